@@ -1,0 +1,58 @@
+import type { Static } from "@sinclair/typebox";
+import { conditionColumn, defineKind } from "./crd.ts";
+import { bindingTerms } from "./propagation-policy.ts";
+import { anyObject, conditions, flag, health, int32, int64, list, type ObjectOf, opt, struct, text } from "./schema.ts";
+
+const targetCluster = struct({ name: text(), replicas: opt(int32({ minimum: 0 })) });
+export type TargetCluster = Static<typeof targetCluster>;
+
+const spec = struct({
+  resource: struct({
+    apiVersion: text(),
+    kind: text(),
+    name: text(),
+    namespace: opt(text()),
+    uid: opt(text()),
+    resourceVersion: opt(text()),
+  }),
+  replicas: opt(int32()),
+  clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
+  ...bindingTerms,
+});
+export type BindingSpec = Static<typeof spec>;
+
+const clusterStatus = struct({
+  clusterName: text(),
+  applied: opt(flag()),
+  appliedMessage: opt(text()),
+  health: opt(health),
+  status: opt(anyObject),
+});
+export type AggregatedStatus = Static<typeof clusterStatus>;
+
+const status = struct({
+  conditions: opt(conditions),
+  aggregatedStatus: opt(list(clusterStatus)),
+  schedulerObservedGeneration: opt(int64()),
+});
+export type BindingStatus = Static<typeof status>;
+
+const schema = struct(
+  { spec, status: opt(status) },
+  { description: "Where one template is placed, and how it fares." },
+);
+export type Binding = ObjectOf<typeof schema>;
+
+export const RESOURCE_BINDINGS = defineKind({
+  apiVersion: "work.karmada.io/v1alpha2",
+  kind: "ResourceBinding",
+  plural: "resourcebindings",
+  namespaced: true,
+  shortNames: ["rb"],
+  schema,
+  columns: [
+    conditionColumn("Scheduled"),
+    conditionColumn("FullyApplied"),
+    { name: "Clusters", jsonPath: ".spec.clusters", priority: 1 },
+  ],
+});

@@ -1,0 +1,80 @@
+import type { Static } from "@sinclair/typebox";
+import { conditionColumn, defineKind } from "./crd.ts";
+import { conditions, int32, list, type ObjectOf, oneOf, opt, quantityMap, struct, text, time } from "./schema.ts";
+
+const taint = struct({
+  key: text({ minLength: 1 }),
+  value: opt(text()),
+  effect: oneOf(["NoSchedule", "NoExecute"]),
+  timeAdded: opt(time),
+});
+export type Taint = Static<typeof taint>;
+
+/** What the agent says of its cluster. */
+const facts = struct({
+  kubernetesVersion: opt(text()),
+  apiEnablements: opt(
+    list(struct({ groupVersion: text(), resources: opt(list(struct({ name: text(), kind: text() }))) })),
+  ),
+  nodeSummary: opt(struct({ totalNum: opt(int32()), readyNum: opt(int32()) })),
+  resourceSummary: opt(
+    struct({ allocatable: opt(quantityMap), allocating: opt(quantityMap), allocated: opt(quantityMap) }),
+  ),
+});
+
+/** `staleApis` are group versions that are registered in the member but do not answer. */
+export type ClusterFacts = Static<typeof facts> & { staleApis?: readonly string[] };
+
+const schema = struct(
+  {
+    spec: opt(
+      struct(
+        {
+          id: opt(text({ description: "The UID of the member's kube-system namespace. Set at enrolment." })),
+          registrationId: opt(text({ description: "Named by the agent's certificate. Changing it revokes that." })),
+          syncMode: opt(oneOf(["Pull"], { default: "Pull" })),
+          provider: opt(text()),
+          region: opt(text()),
+          zones: opt(list(text())),
+          taints: opt(list(taint)),
+        },
+        { refused: { apiEndpoint: "string", secretRef: "object", proxyURL: "string", resourceModels: "array" } },
+      ),
+    ),
+    status: opt(
+      struct({
+        ...facts.properties,
+        conditions: opt(conditions),
+        connection: opt(
+          struct({ replica: text(), agentVersion: text() }, { description: "The hub replica that holds the stream." }),
+        ),
+        orphanedWorks: opt(
+          struct(
+            { count: int32(), names: list(text()) },
+            { description: "Works that the agent keeps although the hub does not know them; the first 100 by name." },
+          ),
+        ),
+      }),
+    ),
+  },
+  { description: "A member cluster." },
+);
+
+export type Cluster = ObjectOf<typeof schema>;
+export type ClusterStatus = NonNullable<Cluster["status"]>;
+
+export const CLUSTERS = defineKind({
+  apiVersion: "cluster.karmada.io/v1alpha1",
+  kind: "Cluster",
+  plural: "clusters",
+  namespaced: false,
+  schema,
+  columns: [
+    { name: "Version", jsonPath: ".status.kubernetesVersion" },
+    { name: "Mode", jsonPath: ".spec.syncMode" },
+    conditionColumn("Ready"),
+    { name: "Nodes", jsonPath: ".status.nodeSummary.readyNum", type: "integer" },
+    { name: "Region", jsonPath: ".spec.region", priority: 1 },
+    { name: "Provider", jsonPath: ".spec.provider", priority: 1 },
+  ],
+});

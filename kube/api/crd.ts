@@ -1,0 +1,61 @@
+import type { TObject } from "@sinclair/typebox";
+import { type Manifest, splitApiVersion } from "../objects.ts";
+import type { Resource } from "../resources.ts";
+import type { ObjectOf } from "./schema.ts";
+
+export interface Column {
+  readonly name: string;
+  readonly jsonPath: string;
+  readonly type?: "string" | "integer" | "date";
+  /** 1 shows only with `-o wide`. */
+  readonly priority?: 1;
+}
+
+/** A kind that the hub installs. */
+export interface KindDefinition<S extends TObject = TObject> extends Resource<ObjectOf<S>> {
+  readonly shortNames?: readonly string[];
+  readonly schema: S;
+  readonly columns?: readonly Column[];
+}
+
+export function defineKind<S extends TObject>(definition: Omit<KindDefinition<S>, "type">): KindDefinition<S> {
+  return definition;
+}
+
+export function conditionColumn(type: string): Column {
+  return { name: type, jsonPath: `.status.conditions[?(@.type=="${type}")].status` };
+}
+
+export function toCrd(definition: Omit<KindDefinition, "type">): Manifest {
+  const { apiVersion, kind, plural, namespaced, shortNames, schema, columns = [] } = definition;
+  const { group, version } = splitApiVersion(apiVersion);
+  const age: Column = { name: "Age", jsonPath: ".metadata.creationTimestamp", type: "date" };
+  const envelope = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
+  return {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: `${plural}.${group}` },
+    spec: {
+      group,
+      scope: namespaced ? "Namespaced" : "Cluster",
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames,
+        categories: ["towline"],
+      },
+      versions: [
+        {
+          name: version,
+          served: true,
+          storage: true,
+          schema: { openAPIV3Schema: { ...schema, properties: { ...envelope, ...schema.properties } } },
+          subresources: "status" in schema.properties ? { status: {} } : undefined,
+          additionalPrinterColumns: [...columns, age].map((column) => ({ type: "string", ...column })),
+        },
+      ],
+    },
+  };
+}

@@ -1,0 +1,53 @@
+/** Names, labels, annotations and finalizers. They are stored on users' objects, so none may ever change. */
+
+export const Label = {
+  managed: "karmada.io/managed",
+  skipAutoPropagation: "namespace.karmada.io/skip-auto-propagation",
+  /** On execution namespaces and join tokens. */
+  cluster: "towline.dev/cluster",
+} as const;
+
+export const Annotation = {
+  workNamespace: "work.karmada.io/namespace",
+  workName: "work.karmada.io/name",
+  conflictResolution: "work.karmada.io/conflict-resolution",
+  bindingNamespace: "resourcebinding.karmada.io/namespace",
+  bindingName: "resourcebinding.karmada.io/name",
+  policyNamespace: "propagationpolicy.karmada.io/namespace",
+  policyName: "propagationpolicy.karmada.io/name",
+  /** On a Work: the identity of the template that it was rendered from. */
+  template: "towline.dev/template",
+  /** On a Work: it goes because its cluster is leaving. */
+  unjoining: "towline.dev/unjoining",
+  /** On a Cluster or a Work that is being deleted: do not wait for the agent. */
+  force: "towline.dev/force-removal",
+  /** In a member: the Work UID, Work generation and manifest hash that the object was last changed to. */
+  revision: "towline.dev/revision",
+  /** In a member, on a Namespace or CRD: we made it, so we may delete it. */
+  created: "towline.dev/created",
+} as const;
+
+export const Finalizer = {
+  work: "karmada.io/execution-controller",
+  cluster: "karmada.io/cluster-controller",
+  binding: "karmada.io/binding-controller",
+} as const;
+
+export const HUB_NAMESPACE = "towline-system";
+const EXECUTION_PREFIX = "karmada-es-";
+const MAX_CLUSTER_NAME = 63 - EXECUTION_PREFIX.length;
+
+export function executionNamespace(cluster: string): string {
+  return EXECUTION_PREFIX + cluster;
+}
+
+export function clusterOfNamespace(namespace: string | undefined): string | undefined {
+  return namespace?.startsWith(EXECUTION_PREFIX) ? namespace.slice(EXECUTION_PREFIX.length) : undefined;
+}
+
+/** Why a cluster cannot have this name, which becomes part of a namespace's. */
+export function clusterNameProblem(name: string): string | undefined {
+  if (name.length > MAX_CLUSTER_NAME) return `must be at most ${MAX_CLUSTER_NAME} characters long`;
+  if (/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(name)) return undefined;
+  return "must be lower-case letters, digits and '-', and start and end with a letter or digit";
+}

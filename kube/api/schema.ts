@@ -1,0 +1,97 @@
+import { type Static, type TObject, type TProperties, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
+import type { JsonObject } from "../json.ts";
+import type { KubeObject, StringMap } from "../objects.ts";
+
+/** The vocabulary of our schemas. Each one gives a TypeScript type and a CRD's structural schema. */
+
+export const opt: typeof Type.Optional = Type.Optional.bind(Type);
+export const text: typeof Type.String = Type.String.bind(Type);
+export const list: typeof Type.Array = Type.Array.bind(Type);
+export const flag: typeof Type.Boolean = Type.Boolean.bind(Type);
+
+export function int32(options: JsonObject = {}): TUnsafe<number> {
+  return Type.Unsafe<number>({ type: "integer", format: "int32", ...options });
+}
+
+export function int64(options: JsonObject = {}): TUnsafe<number> {
+  return int32({ format: "int64", ...options });
+}
+
+export function oneOf<const T extends string>(values: readonly T[], options: JsonObject = {}): TUnsafe<T> {
+  return Type.Unsafe<T>({ type: "string", enum: values, ...options });
+}
+
+export const stringMap = Type.Unsafe<StringMap>({ type: "object", additionalProperties: { type: "string" } });
+export const anyObject = Type.Unsafe<JsonObject>({ type: "object", "x-kubernetes-preserve-unknown-fields": true });
+export const time = text({ format: "date-time" });
+
+export const quantityMap = Type.Unsafe<Record<string, string | number>>({
+  type: "object",
+  additionalProperties: { "x-kubernetes-int-or-string": true },
+});
+
+/** A CEL rule, which the API server checks at apply time. */
+export interface Rule {
+  readonly rule: string;
+  readonly message: string;
+  readonly fieldPath?: string;
+}
+
+export interface StructOptions {
+  readonly description?: string;
+  readonly rules?: readonly Rule[];
+  /** Karmada's fields that we do not act on. They are in the schema so that they are refused by name, not dropped. */
+  readonly refused?: Readonly<Record<string, "string" | "boolean" | "object" | "array">>;
+}
+
+export function struct<P extends TProperties>(properties: P, options: StructOptions = {}): TObject<P> {
+  const { description, rules = [], refused = {} } = options;
+  const all = [...rules];
+  const placeholders: JsonObject = {};
+  for (const [name, type] of Object.entries(refused)) {
+    const shape = type === "object" ? anyObject : { type, items: type === "array" ? anyObject : undefined };
+    placeholders[name] = { ...shape, description: "Not supported by Towline." };
+    all.push({ rule: `!has(self.${name})`, message: `${name} is not supported by Towline`, fieldPath: `.${name}` });
+  }
+  const schema = Type.Object(properties, { description, "x-kubernetes-validations": all.length ? all : undefined });
+  return { ...schema, properties: { ...schema.properties, ...placeholders } };
+}
+
+export const conditions = list(
+  struct({
+    type: text(),
+    status: oneOf(["True", "False", "Unknown"]),
+    reason: text(),
+    message: text(),
+    observedGeneration: opt(int64()),
+    lastTransitionTime: time,
+  }),
+  { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] },
+);
+
+export const health = oneOf(["Healthy", "Unhealthy", "Unknown"]);
+export type Health = Static<typeof health>;
+
+const requirement = struct(
+  {
+    key: text({ minLength: 1 }),
+    operator: oneOf(["In", "NotIn", "Exists", "DoesNotExist"]),
+    values: opt(list(text())),
+  },
+  {
+    rules: [
+      {
+        rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
+        message: "In and NotIn need values; Exists and DoesNotExist take none",
+      },
+    ],
+  },
+);
+
+export const labelSelector = struct({
+  matchLabels: opt(stringMap),
+  matchExpressions: opt(list(requirement, { maxItems: 64 })),
+});
+
+/** The type of a whole object, from the schema of its fields beside `metadata`. */
+export type ObjectOf<S extends TSchema> = KubeObject & Static<S>;

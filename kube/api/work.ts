@@ -1,0 +1,56 @@
+import type { Static } from "@sinclair/typebox";
+import type { ConditionDraft } from "../conditions.ts";
+import { conditionColumn, defineKind } from "./crd.ts";
+import { anyObject, conditions, flag, health, int32, list, type ObjectOf, opt, struct, text } from "./schema.ts";
+
+const spec = struct({
+  workload: opt(struct({ manifests: opt(list(anyObject)) })),
+  suspendDispatching: opt(flag({ description: "Leave the member's objects as they are. Deletion still goes ahead." })),
+  preserveResourcesOnDeletion: opt(flag({ description: "When the Work is deleted, let go of its objects instead." })),
+});
+export type WorkSpec = Static<typeof spec>;
+
+const manifestStatus = struct({
+  identifier: struct({
+    ordinal: int32(),
+    group: opt(text()),
+    version: text(),
+    kind: text(),
+    resource: text(),
+    namespace: opt(text()),
+    name: text(),
+  }),
+  health: opt(health),
+  status: opt(anyObject),
+  observed: opt(flag({ description: "The member's own controller has seen the object's latest generation." })),
+  truncated: opt(flag({ description: "The status was too large, so its largest fields are left out." })),
+});
+export type ManifestStatus = Static<typeof manifestStatus>;
+
+const schema = struct(
+  { spec, status: opt(struct({ conditions: opt(conditions), manifestStatuses: opt(list(manifestStatus)) })) },
+  { description: "Manifests for the cluster in whose execution namespace this lies." },
+);
+
+export type Work = ObjectOf<typeof schema>;
+export type WorkStatus = NonNullable<Work["status"]>;
+
+/** A Work's status as its agent sends it. The hub adds the transition times. */
+export interface ReportedStatus {
+  readonly conditions: readonly ConditionDraft[];
+  readonly manifestStatuses: ManifestStatus[];
+}
+
+export const WORKS = defineKind({
+  apiVersion: "work.karmada.io/v1alpha1",
+  kind: "Work",
+  plural: "works",
+  namespaced: true,
+  shortNames: ["wk"],
+  schema,
+  columns: [
+    { name: "Workload-Kind", jsonPath: ".spec.workload.manifests[*].kind" },
+    conditionColumn("Applied"),
+    { name: "Message", jsonPath: '.status.conditions[?(@.type=="Applied")].message', priority: 1 },
+  ],
+});

@@ -1,0 +1,164 @@
+import { Cache, type Cacheable } from "./cache.ts";
+import type { KubeClient, Selection, WatchEvent } from "./client.ts";
+import { hasStatus, messageOf } from "./errors.ts";
+import { type KubeObject, keyOf } from "./objects.ts";
+import type { Logger } from "./program/log.ts";
+import { informerRestarts } from "./program/metrics.ts";
+import type { Resource } from "./resources.ts";
+import { type Backoff, fullJitterMs, pause } from "./timing.ts";
+
+export interface InformerOptions<Raw, T> extends Selection {
+  readonly log: Logger;
+  /** Turns an object into what the cache keeps. It may change its argument. The default drops managedFields. */
+  readonly transform?: (object: Raw) => T;
+  /** The server ends each watch after this long, so a longer silence means a dead connection. */
+  readonly watchSeconds?: number;
+}
+
+const RETRY: Backoff = { baseMs: 200, maxMs: 5_000 };
+const MIN_WATCH_MS = 250;
+
+/** Resource versions of one kind on one server are decimal integers. */
+function isNewer(version = "", than = ""): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
+}
+
+function withoutManagedFields<T extends KubeObject>(object: T): T {
+  object.metadata.managedFields = undefined;
+  return object;
+}
+
+/** A cache that follows one collection: it lists, watches from there, and lists again after any failure. */
+export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends Cache<T> {
+  readonly resource: Resource<Raw>;
+  /** Why the cache is not following the server at present. It keeps what it last saw. */
+  error: unknown;
+  readonly #client: KubeClient;
+  readonly #options: InformerOptions<Raw, T>;
+  readonly #transform: (object: Raw) => T;
+  readonly #synced = Promise.withResolvers<void>();
+  readonly #attempted = Promise.withResolvers<void>();
+  #hasSynced = false;
+  #position = "";
+  /** Keys of our own writes that the list under way may be too old to hold. */
+  #writtenDuringList: Set<string> | undefined;
+
+  /** Starts at once, and stops with the client's signal. */
+  constructor(client: KubeClient, resource: Resource<Raw>, options: InformerOptions<Raw, T>) {
+    super();
+    this.resource = resource;
+    this.#client = client;
+    this.#options = options;
+    this.#transform = options.transform ?? (withoutManagedFields as unknown as (object: Raw) => T);
+    void this.#run();
+  }
+
+  /** Until this is true, an object's absence from the cache means nothing. */
+  get hasSynced(): boolean {
+    return this.#hasSynced;
+  }
+
+  /** Waits for the first complete list. Rejects only if the informer is stopped first. */
+  async synced(): Promise<void> {
+    await this.#synced.promise;
+    if (!this.#hasSynced) throw this.#client.signal.reason;
+  }
+
+  /** Waits for the first attempt at a list, and rejects with the cause while there has been no complete one. */
+  async requireSynced(): Promise<void> {
+    await this.#attempted.promise;
+    if (!this.#hasSynced) throw new Error(`cannot list ${this.resource.plural}`, { cause: this.error });
+  }
+
+  /** Takes in the answer to our own request, so that the next reader need not wait for the watch to bring it. */
+  absorb(object: Raw): T {
+    const key = keyOf(object.metadata);
+    const version = object.metadata.resourceVersion;
+    const entry = this.#transform(object);
+    // Past the position, the watch has yet to tell us anything, so this cannot revive a deleted object.
+    if (isNewer(version, this.#position) && isNewer(version, this.get(key)?.metadata.resourceVersion)) {
+      this.#writtenDuringList?.add(key);
+      this.commit([[key, entry]]);
+    }
+    return entry;
+  }
+
+  async #run(): Promise<void> {
+    const { signal } = this.#client;
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        await this.#list();
+        for (;;) {
+          const startedMs = Date.now();
+          const timeoutSeconds = this.#options.watchSeconds ?? 45 + Math.floor(Math.random() * 15);
+          const options = { ...this.#options, resourceVersion: this.#position, timeoutSeconds };
+          await this.#client.watch(this.resource, options, (event) => {
+            failures = 0;
+            this.#onEvent(event);
+          });
+          await pause(startedMs + MIN_WATCH_MS - Date.now(), signal);
+        }
+      } catch (error) {
+        // Even after a mere reset, list again: the server may be back from a backup, with older versions.
+        this.#fail(error);
+        await pause(fullJitterMs(RETRY, failures + 1), signal);
+      }
+    }
+    this.#synced.resolve();
+    this.#attempted.resolve();
+  }
+
+  #fail(error: unknown): void {
+    const expired = hasStatus(error, 410);
+    if (!this.#client.signal.aborted) {
+      const resource = this.resource.plural;
+      informerRestarts.inc({ cause: expired ? "expired" : "error" });
+      if (!expired && !this.error) this.#options.log.warn({ resource, error: messageOf(error) }, "watch interrupted");
+    }
+    if (!expired) this.error = error;
+    this.#attempted.resolve();
+  }
+
+  async #list(): Promise<void> {
+    const written = new Set<string>();
+    const changes = new Map<string, T | undefined>();
+    let version = "";
+    this.#writtenDuringList = written;
+    try {
+      for await (const page of this.#client.pages(this.resource, this.#options)) {
+        version = page.metadata.resourceVersion;
+        for (const item of page.items) {
+          const key = keyOf(item.metadata);
+          const held = this.get(key);
+          const same = held?.metadata.resourceVersion === item.metadata.resourceVersion;
+          changes.set(key, same && held?.metadata.uid === item.metadata.uid ? held : this.#transform(item));
+        }
+      }
+    } finally {
+      this.#writtenDuringList = undefined;
+    }
+    for (const { metadata } of this.list()) {
+      const key = keyOf(metadata);
+      if (written.has(key) && isNewer(metadata.resourceVersion, version)) changes.delete(key);
+      else if (!changes.has(key)) changes.set(key, undefined);
+    }
+    this.#position = version;
+    this.error = undefined;
+    this.#hasSynced = true;
+    this.commit(changes);
+    this.#synced.resolve();
+    this.#attempted.resolve();
+  }
+
+  #onEvent({ type, object }: WatchEvent<Raw>): void {
+    this.#position = object.metadata.resourceVersion ?? this.#position;
+    if (type === "BOOKMARK") return;
+    const key = keyOf(object.metadata);
+    const held = this.get(key)?.metadata.resourceVersion;
+    if (type === "DELETED") {
+      if (!isNewer(held, this.#position)) this.commit([[key, undefined]]);
+    } else if (isNewer(this.#position, held)) {
+      this.commit([[key, this.#transform(object)]]);
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import { hash } from "node:crypto";
+
+export type JsonObject = Record<string, unknown>;
+
+const raw = JSON as unknown as { rawJSON(text: string): unknown; isRawJSON(value: unknown): boolean };
+const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;
+
+function keepDigits(_key: string, value: unknown, context?: { source?: string }): unknown {
+  if (typeof value !== "number" || Number.isSafeInteger(value)) return value;
+  return context?.source && /^-?\d+$/.test(context.source) ? raw.rawJSON(context.source) : value;
+}
+
+/**
+ * Parses JSON and keeps every digit: an integer beyond 2^53 becomes an opaque value that `JSON.stringify` writes
+ * back unchanged. Copy the result with `cloneJson`; `structuredClone` throws on such values.
+ */
+export function parseJson<T = unknown>(text: string): T {
+  // The reviver is eight times slower, so it runs only where it can matter.
+  return LONG_NUMBER.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
+}
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !raw.isRawJSON(value);
+}
+
+export function cloneJson<T>(value: T): T {
+  return value === undefined ? value : parseJson<T>(JSON.stringify(value));
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isObject(value)) return JSON.stringify(value) ?? "null";
+  let members = "";
+  for (const key of Object.keys(value).sort()) {
+    if (value[key] !== undefined) members += `,${JSON.stringify(key)}:${canonicalJson(value[key])}`;
+  }
+  return `{${members.slice(1)}}`;
+}
+
+/** 128 bits of SHA-256, whatever the order of keys. These hashes are stored, so the recipe must never change. */
+export function hashJson(value: unknown): string {
+  return hash("sha256", canonicalJson(value), "base64url").slice(0, 22);
+}
+
+export function jsonEqual(a: unknown, b: unknown): boolean {
+  return a === b || canonicalJson(a) === canonicalJson(b);
+}
+
+/** The value at a path of own keys, or undefined. */
+export function dig(value: unknown, ...path: readonly (string | number)[]): unknown {
+  let current = value;
+  for (const key of path) {
+    if (typeof current !== "object" || current === null || !Object.hasOwn(current, key)) return undefined;
+    current = (current as JsonObject)[key];
+  }
+  return current;
+}
+
+/** The number at a path, or 0: Kubernetes omits counters that are zero. */
+export function digCount(value: unknown, ...path: readonly string[]): number {
+  const found = dig(value, ...path);
+  return typeof found === "number" ? found : 0;
+}
+
+/** The objects in the list at a path; none where there is no list. */
+export function digObjects(value: unknown, ...path: readonly string[]): JsonObject[] {
+  const found = dig(value, ...path);
+  return Array.isArray(found) ? found.filter(isObject) : [];
+}

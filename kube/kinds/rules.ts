@@ -1,0 +1,41 @@
+import type { Health } from "../api/schema.ts";
+import type { JsonObject } from "../json.ts";
+import type { Manifest } from "../objects.ts";
+
+export type FieldPath = readonly string[];
+
+export interface MemberStatus {
+  readonly cluster: string;
+  readonly health: Health;
+  readonly status: JsonObject;
+}
+
+export interface StatusInput {
+  /** As it is sent to members: without status, and stripped. */
+  readonly template: Manifest;
+  /** The template's status on the hub now. */
+  readonly previous: JsonObject;
+  /** One for each target cluster, by name. A target that has reported nothing has an empty status. */
+  readonly members: readonly MemberStatus[];
+  /** The template's generation once every target has observed it; until then, the previous value. */
+  readonly observedGeneration: number | undefined;
+  /** Whether every target has applied and observed the template as it is now. */
+  readonly current: boolean;
+  readonly now: string;
+}
+
+/** What is special about one kind. Every function is pure, and copes with an object of any shape. */
+export interface KindRules {
+  readonly replicasPath?: FieldPath;
+  /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
+  readonly strip?: (object: Manifest) => void;
+  /** Judges a member's object. */
+  readonly health: (live: Manifest) => Health;
+  /** The template's whole new status, which the hub's API server must accept. Equal inputs give an equal result. */
+  readonly sumStatus?: (input: StatusInput) => JsonObject;
+  /**
+   * Other objects live in it. It is applied before them and deleted after them, only if we made it, and never on
+   * unjoin.
+   */
+  readonly holdsOthers?: boolean;
+}

@@ -1,0 +1,40 @@
+import { Counter, Gauge, Histogram } from "prom-client";
+
+export const LATENCY_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
+
+export const reconciles = new Counter({
+  name: "towline_reconciles_total",
+  help: "Reconciles, by controller and result (ok, retry or terminal).",
+  labelNames: ["controller", "result"],
+});
+
+export const reconcileSeconds = new Histogram({
+  name: "towline_reconcile_duration_seconds",
+  help: "How long one reconcile takes.",
+  labelNames: ["controller"],
+  buckets: LATENCY_BUCKETS,
+});
+
+export const informerRestarts = new Counter({
+  name: "towline_informer_restarts_total",
+  help: "Lists forced by a failed watch, by cause (expired or error).",
+  labelNames: ["cause"],
+});
+
+const queues = new Map<{ readonly depth: number }, string>();
+
+new Gauge({
+  name: "towline_queue_depth",
+  help: "Keys that wait for a worker.",
+  labelNames: ["controller"],
+  collect(): void {
+    this.reset();
+    for (const [queue, controller] of queues) this.inc({ controller }, queue.depth);
+  },
+});
+
+/** Reports a queue's depth until the returned function is called. */
+export function trackQueue(controller: string, queue: { readonly depth: number }): () => void {
+  queues.set(queue, controller);
+  return () => queues.delete(queue);
+}

@@ -1,0 +1,24 @@
+const PATTERN = /^([+-]?)(\d*)(?:\.(\d*))?(?:[eE]([+-]?\d{1,2})|([KMGTPE])i|([numkMGTPE]))?$/;
+const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
+
+/** A Kubernetes quantity in thousandths, rounded away from zero. What is not a quantity counts as 0. */
+export function parseMillis(quantity: unknown): bigint {
+  const [, sign, whole = "", fraction = "", exponent, binary, decimal] = PATTERN.exec(String(quantity)) ?? [];
+  const digits = BigInt(whole + fraction) * (binary ? 1024n ** BigInt("KMGTPE".indexOf(binary) + 1) : 1n);
+  const power = 3 - fraction.length + Number(exponent ?? DECIMAL_EXPONENTS[decimal ?? ""] ?? 0);
+  const scale = 10n ** BigInt(Math.abs(power));
+  const millis = power >= 0 ? digits * scale : (digits + scale - 1n) / scale;
+  return sign === "-" ? -millis : millis;
+}
+
+export function formatMillis(millis: bigint): string {
+  if (millis % 1000n !== 0n) return `${millis}m`;
+  let value = millis / 1000n;
+  let suffix = "";
+  for (const next of ["Ki", "Mi", "Gi", "Ti"]) {
+    if (value === 0n || value % 1024n !== 0n) break;
+    value /= 1024n;
+    suffix = next;
+  }
+  return `${value}${suffix}`;
+}

@@ -1,0 +1,22 @@
+/** What both ends of the agent stream agree on, beside its .proto file. */
+
+export const PROTOCOL_VERSION = 1;
+/** A hub serves agents one release older, so this trails PROTOCOL_VERSION by at least a release. */
+export const OLDEST_PROTOCOL_VERSION = 1;
+
+/** Every serving certificate of a hub holds this name, so an agent may reach it under any address. */
+export const HUB_SERVER_NAME = "towline-hub";
+
+/** Each end pings, so a silent peer is noticed within six seconds. */
+export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepalive_timeout_ms": 4_000 } as const;
+
+const DIGEST_CHUNK = 1_000;
+
+/** Splits a digest into messages. An empty digest is still one message. */
+export function chunkDigest<E>(entries: readonly E[]): { entries: E[]; last: boolean }[] {
+  const count = Math.max(Math.ceil(entries.length / DIGEST_CHUNK), 1);
+  return Array.from({ length: count }, (_, index) => ({
+    entries: entries.slice(index * DIGEST_CHUNK, (index + 1) * DIGEST_CHUNK),
+    last: index === count - 1,
+  }));
+}

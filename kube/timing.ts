@@ -1,0 +1,43 @@
+import { setTimeout as sleep } from "node:timers/promises";
+
+export interface Backoff {
+  readonly baseMs: number;
+  readonly maxMs: number;
+}
+
+/** The longest wait after so many failures in a row: it doubles each time. */
+export function backoffMs({ baseMs, maxMs }: Backoff, failures: number): number {
+  return Math.min(maxMs, baseMs * 2 ** Math.max(failures - 1, 0));
+}
+
+/** Anywhere from nothing up to the backoff, so that a fleet does not return in step. */
+export function fullJitterMs(backoff: Backoff, failures: number): number {
+  return Math.random() * backoffMs(backoff, failures);
+}
+
+const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Waits, at most 24 days, and returns early when `signal` ends. It never rejects. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(Math.min(Math.max(ms, 0), MAX_TIMER_MS), undefined, { signal }).catch(() => {});
+}
+
+export function aborted(signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  return new Promise((resolve) => signal.addEventListener("abort", () => resolve(), { once: true }));
+}
+
+/** Runs `each` on every item, `limit` at a time. One failure stops no other item; all failures are returned. */
+export async function forEachBounded<T>(
+  items: readonly T[],
+  limit: number,
+  each: (item: T) => Promise<unknown>,
+): Promise<{ item: T; error: unknown }[]> {
+  const failures: { item: T; error: unknown }[] = [];
+  const queue = items.values();
+  const worker = async (): Promise<void> => {
+    for (const item of queue) await each(item).catch((error: unknown) => failures.push({ item, error }));
+  };
+  await Promise.all(Array.from({ length: Math.min(limit, items.length) }, worker));
+  return failures;
+}
