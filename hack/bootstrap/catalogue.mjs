@@ -1,0 +1,94 @@
+// Every outside program that a command may need, and where it comes from. To add one, add a row.
+
+/**
+ * @typedef {object} Download
+ * @property {string} url
+ * @property {string} checksumUrl A bare SHA-256 digest, or a list in the format of `sha256sum`.
+ * @property {string} [member] The program's path in the archive; absent if `url` is the program itself.
+ *
+ * @typedef {object} Platform
+ * @property {string} os As `process.platform`.
+ * @property {string} arch As `process.arch`.
+ *
+ * @typedef {object} Program
+ * @property {readonly string[]} versionArgs Arguments that make it print its version first.
+ * @property {{ from: string, below?: string }} usable The versions that are taken from PATH.
+ * @property {{ name: string, version: string }} conda Its conda-forge package.
+ * @property {{ version: string, download: (platform: Platform) => Download | undefined }} release
+ *   Its makers' build, where they publish one for the platform.
+ * @property {string} homepage Where to read how to install it by hand.
+ */
+
+const NODE = "24.16.0";
+const KUBERNETES = "1.34.3";
+// conda-forge stops at etcd 3.4, whose official builds refuse to run on arm64.
+const ETCD = { conda: "3.4.16", release: "3.6.5" };
+
+/** @param {string} arch */
+const goArch = (arch) => (arch === "x64" ? "amd64" : arch);
+
+/**
+ * @param {string} name
+ * @param {string} condaName
+ * @param {readonly string[]} systems Those for which Kubernetes publishes this program.
+ * @returns {Program}
+ */
+function kubernetes(name, condaName, systems = ["linux"]) {
+  return {
+    versionArgs: ["--version"],
+    // One minor version, since some of a control plane may come from PATH and the rest from the cache.
+    usable: { from: "1.34.0", below: "1.35.0" },
+    conda: { name: condaName, version: KUBERNETES },
+    release: {
+      version: KUBERNETES,
+      download({ os, arch }) {
+        const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${goArch(arch)}/${name}`;
+        return systems.includes(os) ? { url, checksumUrl: `${url}.sha256` } : undefined;
+      },
+    },
+    homepage: "https://kubernetes.io/releases/download/",
+  };
+}
+
+/** @satisfies {Record<string, Program>} */
+export const CATALOGUE = {
+  node: {
+    versionArgs: ["--version"],
+    usable: { from: "24.3.0" },
+    conda: { name: "nodejs", version: NODE },
+    release: {
+      version: NODE,
+      download({ os, arch }) {
+        const base = `https://nodejs.org/dist/v${NODE}`;
+        const name = `node-v${NODE}-${os}-${arch}`;
+        return { url: `${base}/${name}.tar.gz`, checksumUrl: `${base}/SHASUMS256.txt`, member: `${name}/bin/node` };
+      },
+    },
+    homepage: "https://nodejs.org/en/download",
+  },
+  etcd: {
+    versionArgs: ["--version"],
+    usable: { from: "3.4.16", below: "4.0.0" },
+    conda: { name: "etcd", version: ETCD.conda },
+    release: {
+      version: ETCD.release,
+      download({ os, arch }) {
+        const base = `https://github.com/etcd-io/etcd/releases/download/v${ETCD.release}`;
+        const name = `etcd-v${ETCD.release}-${os}-${goArch(arch)}`;
+        const url = `${base}/${name}.${os === "darwin" ? "zip" : "tar.gz"}`;
+        return { url, checksumUrl: `${base}/SHA256SUMS`, member: `${name}/etcd` };
+      },
+    },
+    homepage: "https://github.com/etcd-io/etcd/releases",
+  },
+  "kube-apiserver": kubernetes("kube-apiserver", "kubernetes-server"),
+  "kube-controller-manager": kubernetes("kube-controller-manager", "kubernetes-server"),
+  "kube-scheduler": kubernetes("kube-scheduler", "kubernetes-server"),
+  kubectl: {
+    ...kubernetes("kubectl", "kubernetes-client", ["linux", "darwin"]),
+    versionArgs: ["version", "--client"],
+    usable: { from: "1.33.0", below: "1.36.0" },
+  },
+};
+
+/** @typedef {keyof typeof CATALOGUE} ProgramName */
