@@ -1,0 +1,119 @@
+import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { type BuildOptions, build as esbuild } from "esbuild";
+import { progress } from "../bootstrap/progress.mjs";
+import { DIST_DIR, ROOT } from "../checkout.mjs";
+import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
+
+export interface BundleRequest {
+  readonly root: string;
+  /** Relative to `root`. */
+  readonly entry: string;
+  readonly outFile: string;
+}
+
+/** What a bundle was last made from and into. Paths are relative to the root. */
+interface Stamp {
+  readonly startedMs: number;
+  readonly inputs: readonly string[];
+  readonly outputs: readonly string[];
+}
+
+const OPTIONS = {
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node24",
+  // A dynamic import becomes a chunk of its own, which costs nothing until it is loaded.
+  splitting: true,
+  chunkNames: "chunks/[name]-[hash]",
+  // V8 keeps source text in memory. Identifiers stay, so that stack traces can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 500,
+  legalComments: "external",
+  // CommonJS dependencies call require() for Node's own modules.
+  banner: {
+    js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
+  },
+  logLevel: "error",
+} as const satisfies BuildOptions;
+
+/** Changes to these make every bundle stale. The lock file stands in for node_modules. */
+const SETTINGS = ["package.json", "package-lock.json", "tsconfig.json", "hack/build/build.ts"];
+
+/** Brings the named programs in dist/ up to date. */
+export async function build(names = Object.keys(BUNDLES) as BundleName[]): Promise<void> {
+  for (const name of names) {
+    const outFile = bundleFile(DIST_DIR, name);
+    if (await bundle({ root: ROOT, entry: BUNDLES[name], outFile })) progress(`Built ${relative(ROOT, outFile)}`);
+  }
+}
+
+/**
+ * Bundles one program unless it is fresh, and tells whether it did.
+ * Chunks are named by content and never removed, so a process that runs an older build can still load its own.
+ */
+export async function bundle({ root, entry, outFile }: BundleRequest): Promise<boolean> {
+  const outdir = dirname(outFile);
+  const name = relative(outdir, outFile).replace(/\.js$/, "");
+  const stampFile = join(outdir, ".stamps", `${name}.json`);
+  if (isFresh(root, stampFile)) return false;
+
+  const startedMs = Date.now();
+  const { outputFiles, metafile } = await esbuild({
+    ...OPTIONS,
+    absWorkingDir: root,
+    entryPoints: { [name]: resolve(root, entry) },
+    outdir,
+    write: false,
+    metafile: true,
+  }).catch((cause: unknown) => {
+    throw new Error(`cannot bundle ${entry}`, { cause });
+  });
+
+  // The entry goes last: whoever starts it meanwhile must find the chunks that it names.
+  const entryLast = outputFiles.toSorted((a, b) => Number(a.path === outFile) - Number(b.path === outFile));
+  for (const { path, text } of entryLast) {
+    const content = path.endsWith(".js") ? toAscii(text) : text;
+    if (path === outFile) replaceFile(path, `#!/usr/bin/env node\n${content.replace(/^#!.*\n/, "")}`, 0o755);
+    else replaceFile(path, content);
+  }
+
+  const sources = Object.keys(metafile.inputs).filter((file) => !file.includes("node_modules/"));
+  const stamp: Stamp = {
+    startedMs,
+    inputs: [...sources, ...SETTINGS].filter((file) => existsSync(resolve(root, file))),
+    outputs: outputFiles.map(({ path }) => relative(root, path)),
+  };
+  replaceFile(stampFile, JSON.stringify(stamp));
+  return true;
+}
+
+function isFresh(root: string, stampFile: string): boolean {
+  if (!existsSync(stampFile)) return false;
+  const { startedMs, inputs, outputs }: Stamp = JSON.parse(readFileSync(stampFile, "utf8"));
+  // ctime, unlike mtime, also moves when an older file is put in a newer one's place.
+  const changedMs = (file: string): number =>
+    statSync(resolve(root, file), { throwIfNoEntry: false })?.ctimeMs ?? Number.POSITIVE_INFINITY;
+  return (
+    inputs.every((file) => changedMs(file) < startedMs) && outputs.every((file) => existsSync(resolve(root, file)))
+  );
+}
+
+/**
+ * One wide character makes V8 store a whole file at two bytes a character. esbuild escapes them in strings and
+ * names but not in regular expressions, where the escape means the same, with or without a backslash before it.
+ */
+function toAscii(code: string): string {
+  return code.replace(/\\\\|\\?([\u0080-\uffff])/g, (match, wide?: string) =>
+    wide === undefined ? match : `\\u${wide.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+function replaceFile(path: string, content: string, mode = 0o644): void {
+  const draft = `${path}.${process.pid}.tmp`;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(draft, content, { mode });
+  renameSync(draft, path);
+}
