@@ -1,0 +1,111 @@
+import { ensurePrograms } from "../bootstrap/programs.mjs";
+import { DIST_DIR } from "../checkout.mjs";
+import { type LocalCluster, MAX_MEMBERS, startCluster } from "./cluster.ts";
+import type { Programs } from "./command-lines.ts";
+import type { Controllers } from "./controllers.ts";
+import { type Etcd, startEtcd } from "./etcd.ts";
+import { Supervisor, type SupervisorOptions } from "./supervisor.ts";
+
+export interface MemberOptions {
+  /** The default is the fleet's `memberControllers`. */
+  readonly controllers?: Controllers;
+  readonly apiServerFlags?: readonly string[];
+}
+
+export interface ControlPlaneOptions extends SupervisorOptions {
+  /** Member API servers, beside the hub's. The default is 0. */
+  readonly members?: number;
+  /** The default is `none`. */
+  readonly memberControllers?: Controllers;
+  /** The default is `housekeeping`. */
+  readonly hubControllers?: Controllers;
+  /** Whether etcd waits for the disk. The default is true. */
+  readonly fsync?: boolean;
+  /** Added to every API server's command line. */
+  readonly apiServerFlags?: readonly string[];
+  /** Where the bundles are. The default is the checkout's dist/. */
+  readonly distDir?: string;
+  /** Told of each step that takes a while. */
+  readonly progress?: (message: string) => void;
+}
+
+export const FLEET_PROGRAMS = [
+  "node",
+  "etcd",
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "kubectl",
+] as const;
+
+/** etcd and the API servers of a hub and its members, with no Towline process. */
+export interface ControlPlane {
+  readonly dir: string;
+  readonly programs: Programs;
+  readonly supervisor: Supervisor;
+  readonly etcd: Etcd;
+  readonly hub: LocalCluster;
+  readonly members: readonly LocalCluster[];
+  /** Throws if there is no such member. */
+  member(name: string): LocalCluster;
+  /** Starts the next member's API server. */
+  addMember(options?: MemberOptions): Promise<LocalCluster>;
+  /** Ends every process in the directory. The logs stay. */
+  stop(): Promise<void>;
+}
+
+/** Resolves once every API server is ready, installing programs as needed. On failure nothing is left running. */
+export async function startControlPlane(options: ControlPlaneOptions): Promise<ControlPlane> {
+  const { members: count = 0, memberControllers = "none", hubControllers = "housekeeping", fsync = true } = options;
+  checkMemberCount(count);
+  const programs = { ...(await ensurePrograms(FLEET_PROGRAMS)), distDir: options.distDir ?? DIST_DIR };
+  const { supervisor, etcd } = await Supervisor.open(options, async (supervisor) => {
+    options.progress?.(`Starting etcd and the API servers of the hub and ${count} member${count === 1 ? "" : "s"}`);
+    return { supervisor, etcd: await startEtcd(supervisor, programs.etcd, fsync) };
+  });
+
+  let started = 0;
+  const startNext = ({
+    controllers = memberControllers,
+    apiServerFlags = [],
+  }: MemberOptions = {}): Promise<LocalCluster> =>
+    startCluster(supervisor, programs, {
+      index: started++,
+      controllers,
+      etcdUrl: etcd.url,
+      apiServerFlags: [...(options.apiServerFlags ?? []), ...apiServerFlags],
+    });
+  const [hub, ...members] = await supervisor.stopOnFailure(() =>
+    Promise.all([startNext({ controllers: hubControllers }), ...Array.from({ length: count }, () => startNext())]),
+  );
+
+  return {
+    dir: supervisor.directory.path,
+    programs,
+    supervisor,
+    etcd,
+    hub,
+    members,
+    member(name) {
+      const member = members.find((each) => each.name === name);
+      if (member === undefined) throw new Error(`this fleet has no member "${name}"`);
+      return member;
+    },
+    async addMember(memberOptions) {
+      checkMemberCount(started);
+      const member = await startNext(memberOptions);
+      members.push(member);
+      return member;
+    },
+    async stop() {
+      for (const { api } of [hub, ...members]) api.close();
+      await supervisor.stop();
+    },
+  };
+}
+
+function checkMemberCount(count: number): void {
+  if (!Number.isInteger(count) || count < 0 || count > MAX_MEMBERS) {
+    throw new Error(`a local fleet has from 0 to ${MAX_MEMBERS} members, not ${count}`);
+  }
+}
