@@ -1,0 +1,31 @@
+// Runs every check, also after one has failed, so that one run shows all that is wrong. Arguments go to vitest.
+import { join } from "node:path";
+import { runToEnd } from "../bootstrap/child.mjs";
+import { progress, reportFailure } from "../bootstrap/progress.mjs";
+import { build } from "../build/build.ts";
+import { checkGenerated } from "../build/generated.ts";
+import { ROOT } from "../checkout.mjs";
+
+async function tool(name: string, ...args: string[]): Promise<void> {
+  const status = await runToEnd(join(ROOT, "node_modules/.bin", name), args, { cwd: ROOT });
+  if (status !== 0) throw new Error(`${name} exited with status ${status}`);
+}
+
+const checks: Record<string, () => Promise<void>> = {
+  biome: () => tool("biome", "ci"),
+  tsc: () => tool("tsc"),
+  "buf lint": () => tool("buf", "lint"),
+  "generated files": checkGenerated,
+  build,
+  vitest: () => tool("vitest", "run", ...process.argv.slice(2)),
+};
+
+const failed: string[] = [];
+for (const [name, check] of Object.entries(checks)) {
+  progress(name);
+  await check().catch((error: unknown) => {
+    reportFailure(error);
+    failed.push(name);
+  });
+}
+progress(failed.length > 0 ? `Failed: ${failed.join(", ")}` : "All checks passed");

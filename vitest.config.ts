@@ -1,0 +1,32 @@
+import { defineConfig } from "vitest/config";
+
+const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
+
+export default defineConfig({
+  test: {
+    // Each integration file runs API servers of its own.
+    maxWorkers: 2,
+    projects: [
+      {
+        test: {
+          name: "unit",
+          include: ["**/*.test.ts"],
+          exclude: [...INTEGRATION, "test/e2e/**", "**/node_modules/**"],
+          testTimeout: 20_000,
+        },
+      },
+      {
+        test: {
+          name: "integration",
+          include: INTEGRATION,
+          globalSetup: "hack/integration-setup.ts",
+          // After the unit tests, which would otherwise share the cores with starting API servers.
+          sequence: { groupOrder: 1 },
+          testTimeout: 120_000,
+          hookTimeout: 240_000,
+          expect: { poll: { timeout: 30_000, interval: 100 } },
+        },
+      },
+    ],
+  },
+});
