@@ -56,9 +56,18 @@ export class Cache<T extends Cacheable> {
       for (const indexer of this.#indexes.keys()) this.#reindex(indexer, key, after, before);
       made.push([after, before]);
     }
+    // A change is announced only once, so a handler's failure waits until all have heard.
+    const failures: unknown[] = [];
     for (const [after, before] of made) {
-      for (const handler of this.#handlers) handler(after, before);
+      for (const handler of this.#handlers) {
+        try {
+          handler(after, before);
+        } catch (error) {
+          failures.push(error);
+        }
+      }
     }
+    if (failures.length > 0) throw failures[0];
   }
 
   #reindex(indexer: Indexer<T>, key: string, after: T | undefined, before: T | undefined): void {

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { isObject } from "./json.ts";
+import { dig, isObject } from "./json.ts";
 
 export interface ClusterEntry {
   server: string;
@@ -47,9 +47,25 @@ async function parseText(text: string): Promise<unknown> {
     return JSON.parse(text);
   } catch {
     const { default: yaml } = await import("yaml");
-    // A pretty error would quote the file, and with it a key or a token.
-    return yaml.parse(text, { prettyErrors: false, logLevel: "error", merge: true });
+    try {
+      return yaml.parse(text, { logLevel: "error", merge: true });
+    } catch (error) {
+      // The parser's message quotes the file, and with it a key or a token, so it is not kept even as a cause.
+      const line = dig(error, "linePos", 0, "line");
+      throw new Error(`it is not valid YAML${line ? ` at line ${line}` : ""}`);
+    }
   }
+}
+
+function checkShape(parsed: unknown): KubeconfigFile {
+  if (!isObject(parsed)) throw new Error("it is not a kubeconfig");
+  for (const member of ["context", "cluster", "user"]) {
+    const entries = parsed[`${member}s`] ?? [];
+    if (!Array.isArray(entries) || !entries.every((entry) => isObject(entry) && isObject(entry[member] ?? {}))) {
+      throw new Error(`"${member}s" is not a list of named ${member}s`);
+    }
+  }
+  return parsed;
 }
 
 async function readKubeconfig(path: string): Promise<KubeconfigFile> {
@@ -57,8 +73,7 @@ async function readKubeconfig(path: string): Promise<KubeconfigFile> {
     const bytes = await readFile(path);
     const utf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
     const parsed = await parseText(new TextDecoder(utf16 ? "utf-16le" : "utf-8").decode(bytes));
-    if (parsed !== null && !isObject(parsed)) throw new Error("it is not a kubeconfig");
-    const file: KubeconfigFile = parsed ?? {};
+    const file = checkShape(parsed ?? {});
     const absolute = (relative?: string): string | undefined => relative && resolve(dirname(path), relative);
     for (const { cluster } of file.clusters ?? []) {
       if (cluster) cluster["certificate-authority"] = absolute(cluster["certificate-authority"]);

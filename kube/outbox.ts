@@ -47,13 +47,16 @@ export class Outbox<M> {
     for (const keys of this.#lanes) {
       for (const [key, make] of keys) {
         keys.delete(key);
-        let hasRoom = true;
-        for (const message of make()) hasRoom = this.#sink.write(message);
-        if (!hasRoom) {
-          if (this.#state === "idle" || this.#state === "scheduled") this.#state = "blocked";
-          return;
-        }
+        if (!this.#write(make())) return;
       }
     }
+  }
+
+  /** Whether to go on. Making or writing a message may have closed the outbox. */
+  #write(messages: readonly M[]): boolean {
+    let hasRoom = true;
+    for (const message of messages) if (this.#state !== "closed") hasRoom = this.#sink.write(message);
+    if (!hasRoom && this.#state !== "closed") this.#state = "blocked";
+    return hasRoom;
   }
 }

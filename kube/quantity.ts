@@ -3,7 +3,9 @@ const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M
 
 /** A Kubernetes quantity in thousandths, rounded away from zero. What is not a quantity counts as 0. */
 export function parseMillis(quantity: unknown): bigint {
-  const [, sign, whole = "", fraction = "", exponent, binary, decimal] = PATTERN.exec(String(quantity)) ?? [];
+  // String() throws on the opaque integers of `parseJson`.
+  const text = typeof quantity === "object" ? JSON.stringify(quantity) : String(quantity);
+  const [, sign, whole = "", fraction = "", exponent, binary, decimal] = PATTERN.exec(text) ?? [];
   const digits = BigInt(whole + fraction) * (binary ? 1024n ** BigInt("KMGTPE".indexOf(binary) + 1) : 1n);
   const power = 3 - fraction.length + Number(exponent ?? DECIMAL_EXPONENTS[decimal ?? ""] ?? 0);
   const scale = 10n ** BigInt(Math.abs(power));

@@ -36,7 +36,13 @@ export async function forEachBounded<T>(
   const failures: { item: T; error: unknown }[] = [];
   const queue = items.values();
   const worker = async (): Promise<void> => {
-    for (const item of queue) await each(item).catch((error: unknown) => failures.push({ item, error }));
+    for (const item of queue) {
+      try {
+        await each(item);
+      } catch (error) {
+        failures.push({ item, error });
+      }
+    }
   };
   await Promise.all(Array.from({ length: Math.min(limit, items.length) }, worker));
   return failures;

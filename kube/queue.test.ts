@@ -1,0 +1,91 @@
+import * as fc from "fast-check";
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { WorkQueue } from "./queue.ts";
+
+const BACKOFF = { baseMs: 100, maxMs: 400 };
+let queue: WorkQueue;
+beforeEach(() => {
+  vi.useFakeTimers();
+  queue = new WorkQueue(BACKOFF);
+});
+afterEach(() => vi.useRealTimers());
+
+async function drain() {
+  const keys = [];
+  while (queue.depth > 0) {
+    keys.push(await queue.take());
+    queue.done(keys.at(-1));
+  }
+  return keys;
+}
+
+function msUntilNextTimer() {
+  const startMs = Date.now();
+  vi.advanceTimersToNextTimer();
+  return Date.now() - startMs;
+}
+
+test("serves each key once, in order, urgent ones first", async () => {
+  for (const key of ["a", "b", "a", "c"]) queue.add(key);
+  queue.add("c", "urgent");
+  queue.add("c");
+  expect(await drain()).toEqual(["c", "a", "b"]);
+});
+
+test("a key added while it is with a worker comes back afterwards, at its best priority", async () => {
+  const taken = queue.take();
+  for (const [key, priority] of [["a"], ["b"], ["a", "urgent"], ["a"]]) queue.add(key, priority);
+  expect([await taken, queue.depth, queue.has("a")]).toEqual(["a", 1, true]);
+  queue.done("a");
+  expect(await drain()).toEqual(["a", "b"]);
+});
+
+test("the shortest delay wins, and a run cancels it", async () => {
+  for (const delayMs of [300, 100, 200]) queue.addAfter("a", delayMs);
+  expect([msUntilNextTimer(), await drain(), vi.getTimerCount()]).toEqual([100, ["a"], 0]);
+  queue.addAfter("a", 100);
+  queue.add("a");
+  expect([await drain(), vi.getTimerCount()]).toEqual([["a"], 0]);
+});
+
+test("backoff doubles up to its limit, and starts afresh once forgotten", async () => {
+  for (const [index, longestMs] of [100, 200, 400, 400].entries()) {
+    expect(queue.retry("a")).toBe(index + 1);
+    expect(msUntilNextTimer()).toSatisfy((ms) => ms >= longestMs * 0.75 && ms <= longestMs);
+    expect(await drain()).toEqual(["a"]);
+  }
+  queue.forget("a");
+  expect(queue.retry("a")).toBe(1);
+});
+
+test("closing releases workers and timers", async () => {
+  const waiting = queue.take();
+  queue.addAfter("a", 100);
+  queue.close();
+  queue.add("b");
+  queue.retry("c");
+  expect([await waiting, await queue.take(), vi.getTimerCount()]).toEqual([undefined, undefined, 0]);
+});
+
+test("no key is lost, run for nothing, or with two workers", async () => {
+  const steps = fc.array(fc.tuple(fc.constantFrom("normal", "urgent", "take", "done"), fc.constantFrom("a", "b")));
+  const property = fc.asyncProperty(steps, async (script) => {
+    queue = new WorkQueue(BACKOFF);
+    const [dirty, active] = [new Set(), new Set()];
+    for (const [step, key] of script) {
+      if (step === "done") {
+        if (active.delete(key)) queue.done(key);
+      } else if (step !== "take") {
+        queue.add(key, step);
+        dirty.add(key);
+      } else if (queue.depth > 0) {
+        const taken = await queue.take();
+        expect([active.has(taken), dirty.delete(taken)]).toEqual([false, true]);
+        active.add(taken);
+      }
+    }
+    for (const key of active) queue.done(key);
+    expect((await drain()).sort()).toEqual([...dirty].sort());
+  });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
+});
