@@ -6,6 +6,7 @@ const COUNTERS = ["replicas", "updatedReplicas", "readyReplicas", "availableRepl
 
 export const deployment: KindRules = {
   replicasPath: ["spec", "replicas"],
+  reportsGeneration: true,
 
   health(live) {
     const wanted = digCount(live, "spec", "replicas");

@@ -29,6 +29,8 @@ export interface KindRules {
   readonly replicasPath?: FieldPath;
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
   readonly strip?: (object: Manifest) => void;
+  /** Its controller always sets status.observedGeneration, so an object without one has not been seen yet. */
+  readonly reportsGeneration?: boolean;
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
   /** The template's whole new status, which the hub's API server must accept. Equal inputs give an equal result. */

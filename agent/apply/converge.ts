@@ -1,0 +1,144 @@
+import { Counter } from "prom-client";
+import { executionNamespace } from "../../kube/api/keys.ts";
+import { hasStatus, isRejection } from "../../kube/errors.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
+import { Pacer } from "../../kube/pacer.ts";
+import { pause } from "../../kube/timing.ts";
+import type { Live } from "../observe/live.ts";
+import type { HeldWork } from "../store/record.ts";
+import { lookUp, type MemberContext } from "./context.ts";
+import { decide, entryFor, ownerOf, type Step } from "./decide.ts";
+import { type Failure, failureOf } from "./failure.ts";
+import { marked, type Wanted } from "./wanted.ts";
+import { createObject, takeOverObject, updateObject } from "./write.ts";
+
+/** How one manifest stands. */
+export interface Standing {
+  /** The object, where it is this Work's to report. */
+  readonly live?: Live | undefined;
+  /** Set when this pass has written the object. */
+  readonly fingerprint?: string;
+  readonly failure?: Failure | undefined;
+  /** Nothing can be said until the store has written the Work. */
+  readonly unrecorded?: true;
+}
+
+/** So that a fight with another controller cannot spin. */
+const MIN_REPAIR_GAP_MS = 200;
+/** A body that the server has rejected is offered again after this long, in case the server has changed its mind. */
+export const REJECTION_MEMORY_MS = 300_000;
+const MAX_REMEMBERED = 10_000;
+
+const writes = new Counter({
+  name: "towline_applies_total",
+  help: "Objects written, by action (create, update, adopt or repair).",
+  labelNames: ["action"],
+});
+
+/** Brings single objects to what their manifests say. */
+export class Converger {
+  readonly #member: MemberContext;
+  readonly #repairs = new Pacer(MIN_REPAIR_GAP_MS);
+  /** The last failure of each object, with the circumstances in which it would only happen again. */
+  readonly #failed = new Map<string, { circumstances: string; failure: Failure; atMs: number }>();
+
+  constructor(member: MemberContext) {
+    this.#member = member;
+  }
+
+  /** With `suspended`, it only looks. */
+  async converge(work: HeldWork, wanted: Wanted, suspended: boolean): Promise<Standing> {
+    const { watches, store } = this.#member;
+    const cached = (await watches.cacheOf(wanted.resource)).get(keyOf(wanted.ref));
+    const memo = `${work.name}/${wanted.identity}`;
+    if (!cached && !suspended && !store.requireRecorded(work.name)) return { unrecorded: true };
+
+    // Most objects that the cache lacks are new, and a create that cannot overwrite saves asking first.
+    const isLikelyNew = !cached && !suspended && !this.#failed.has(memo);
+    const standing = await this.#attempt(
+      work,
+      wanted,
+      isLikelyNew ? undefined : await this.#lookUp(wanted),
+      suspended,
+      memo,
+    );
+    if (standing.failure?.reason !== "Conflict") return standing;
+    return this.#attempt(work, wanted, await this.#lookUp(wanted), suspended, memo);
+  }
+
+  #lookUp({ resource, ref }: Wanted): Promise<Live | undefined> {
+    return lookUp(this.#member, resource, ref);
+  }
+
+  async #attempt(
+    work: HeldWork,
+    wanted: Wanted,
+    live: Live | undefined,
+    suspended: boolean,
+    memo: string,
+  ): Promise<Standing> {
+    const { store, cluster } = this.#member;
+    const owner = live && ownerOf(live, wanted.identity, store.holdersOf(wanted.identity), executionNamespace(cluster));
+    const step = decide({ work, wanted, live, owner, confirmed: store.isConfirmed(work.name) });
+    const ours = owner?.name === work.name ? live : undefined;
+    const circumstances = [wanted.hash, step.action, live?.metadata.uid, live?.fingerprint].join();
+    const fail = (failure: Failure): Standing => {
+      if (this.#failed.size >= MAX_REMEMBERED) this.#failed.clear();
+      this.#failed.set(memo, { circumstances, failure, atMs: Date.now() });
+      return { live: ours, failure };
+    };
+
+    if (step.action === "refuse") return fail({ reason: step.reason, message: step.message, retry: true });
+    if (step.action === "none" || step.action === "shared") {
+      this.#failed.delete(memo);
+      return { live };
+    }
+    if (suspended)
+      return { live: ours, failure: { reason: "Suspended", message: "dispatching is suspended", retry: false } };
+    const last = this.#failed.get(memo);
+    if (last?.circumstances === circumstances && !last.failure.retry && Date.now() < last.atMs + REJECTION_MEMORY_MS) {
+      return { live: ours, failure: last.failure };
+    }
+    if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
+
+    try {
+      const written = await this.#write(work, wanted, live, step.action);
+      this.#failed.delete(memo);
+      return { live: written, fingerprint: written.fingerprint };
+    } catch (error) {
+      // A UID that no longer fits is refused as invalid, but only says that our view was stale.
+      const isStale = hasStatus(error, 409) || (isRejection(error) && /metadata\.uid/.test(String(error)));
+      return fail(isStale ? { ...failureOf(error), reason: "Conflict", retry: true } : failureOf(error));
+    }
+  }
+
+  async #write(work: HeldWork, wanted: Wanted, live: Live | undefined, step: Step["action"]): Promise<Live> {
+    const { client, watches, cluster, log } = this.#member;
+    const { resource, ref, hash, identity } = wanted;
+    const action = step === "create" && entryFor(work, identity)?.uid ? "repair" : step;
+    if (action === "repair") {
+      const waitMs = this.#repairs.reserve(identity);
+      if (waitMs > 0) await pause(waitMs, client.signal);
+    }
+    const manifest = marked(wanted, {
+      workNamespace: executionNamespace(cluster),
+      workName: work.name,
+      revision:
+        live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
+      created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
+    });
+    // What people put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
+    const isDrifted = action !== "update" || live?.fingerprint !== entryFor(work, identity)?.fingerprint;
+    const takesOver = live?.handEdited && isDrifted && !rulesFor(ref).holdsOthers;
+    const answer: Manifest = live
+      ? await (takesOver ? takeOverObject : updateObject)(client, resource, manifest, live.metadata.uid)
+      : await createObject(client, resource, manifest);
+    writes.inc({ action });
+    log[action === "repair" || action === "adopt" ? "info" : "debug"](
+      { work: work.name, object: describe(ref), action },
+      "applied",
+    );
+    return (await watches.cacheOf(resource)).absorb(answer);
+  }
+}

@@ -1,0 +1,109 @@
+import { Annotation } from "../../kube/api/keys.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { groupKind, identityOf, type ObjectRef } from "../../kube/objects.ts";
+import type { Live } from "../observe/live.ts";
+import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import type { Wanted } from "./wanted.ts";
+
+export function entryFor(work: HeldWork, identity: string): InventoryEntry | undefined {
+  return work.inventory.find((entry) => identityOf(entry) === identity);
+}
+
+/**
+ * The Work that an object belongs to, among those that list it. The UID that we recorded outlasts edits to the
+ * annotations; the annotations outlast a crash or a damaged store.
+ */
+export function ownerOf(
+  live: Live,
+  identity: string,
+  holders: readonly HeldWork[],
+  workNamespace: string,
+): HeldWork | undefined {
+  return (
+    holders.find((work) => live.workNamespace === workNamespace && live.workName === work.name) ??
+    holders.find((work) => entryFor(work, identity)?.uid === live.metadata.uid)
+  );
+}
+
+export type Step =
+  /** `shared`: a Namespace that is there, though not through this Work. */
+  | { readonly action: "none" | "shared" | "create" | "update" | "repair" | "adopt" }
+  | { readonly action: "refuse"; readonly reason: string; readonly message: string };
+
+export interface Situation {
+  readonly work: HeldWork;
+  readonly wanted: Wanted;
+  readonly live: Live | undefined;
+  readonly owner: HeldWork | undefined;
+  /** Whether the hub has vouched for our copy of the Work since we started. */
+  readonly confirmed: boolean;
+}
+
+function mayOverwrite({ work, wanted }: Situation): boolean {
+  const own = wanted.manifest.metadata.annotations?.[Annotation.conflictResolution];
+  return own === undefined ? work.overwrite : String(own).toLowerCase() === "overwrite";
+}
+
+/** What to do about one manifest. */
+export function decide(situation: Situation): Step {
+  const { work, wanted, live, owner, confirmed } = situation;
+  const refuse = (reason: string, message: string): Step => ({ action: "refuse", reason, message });
+  if (!live) return { action: "create" };
+  if (live.metadata.deletionTimestamp)
+    return refuse("Terminating", "it is being deleted, and will be made again once it has gone");
+
+  if (owner?.name !== work.name) {
+    // A Namespace or CRD that we made and left behind on an unjoin is ours to take up again.
+    if (!owner && ((live.created && !live.workName) || mayOverwrite(situation))) return { action: "adopt" };
+    if (groupKind(wanted.ref) === "Namespace") return { action: "shared" };
+    if (owner) return refuse("OwnedByAnotherWork", `it belongs to Work ${owner.name}`);
+    return refuse(
+      "AlreadyExists",
+      "it exists already and is not ours; set conflictResolution to Overwrite to take it over",
+    );
+  }
+
+  const { revision } = live;
+  if (revision?.hash !== wanted.hash) {
+    const isAhead = revision?.workUid === work.uid && revision.generation > work.generation;
+    if (isAhead && !confirmed) return refuse("AwaitingHub", "it is newer than the agent's stored copy of the Work");
+    return { action: revision ? "update" : "repair" };
+  }
+  return { action: entryFor(work, wanted.identity)?.fingerprint === live.fingerprint ? "none" : "repair" };
+}
+
+export type Parting =
+  /** `forget`: not ours, or gone. `release`: it stays, without our marks. `park`: the same, but marked as our making. */
+  | { readonly action: "forget" | "delete" | "release" | "park" }
+  | { readonly action: "handOver"; readonly to: string }
+  | { readonly action: "wait"; readonly message: string };
+
+export interface Departure {
+  readonly work: HeldWork;
+  readonly ref: ObjectRef;
+  readonly live: Live | undefined;
+  readonly owner: HeldWork | undefined;
+  readonly preserve: boolean;
+  /** Another Work that wants this very object. */
+  readonly heir: HeldWork | undefined;
+  /** For a Namespace or CRD: a Work whose object lives in it. */
+  readonly tenant: HeldWork | undefined;
+  /** The namespace in which the agent itself runs. */
+  readonly homeNamespace: string;
+}
+
+/** What to do about an object that has left its Work, or whose Work is being deleted. */
+export function decideParting({ work, ref, live, owner, preserve, heir, tenant, homeNamespace }: Departure): Parting {
+  if (!live || owner?.name !== work.name) return { action: "forget" };
+  const isNamespace = groupKind(ref) === "Namespace";
+  if (live.metadata.deletionTimestamp) {
+    // Emptying a Namespace is the member's business, and can take as long as it likes.
+    return isNamespace ? { action: "forget" } : { action: "wait", message: "its finalizers have not let it go yet" };
+  }
+  if (heir) return { action: "handOver", to: heir.name };
+  if (preserve) return { action: "release" };
+  if (!rulesFor(ref).holdsOthers) return { action: "delete" };
+  if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
+  if (work.unjoining) return { action: "park" };
+  return tenant ? { action: "wait", message: `Work ${tenant.name} still has an object in it` } : { action: "delete" };
+}

@@ -1,0 +1,76 @@
+import { dig, hashJson, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/json.ts";
+import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
+
+/** Reads and edits managedFields, the API server's record of who set which field. */
+
+export const FIELD_MANAGER = "towline";
+
+/** Tools that people drive. `kubectl rollout restart` is not among them: undoing its annotation restarts pods again. */
+const PEOPLE = /^(kubectl(?!-rollout)|oc$|k9s|helm|curl|Mozilla|dashboard|before-first-apply)/;
+
+function isOurs({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+  return manager === FIELD_MANAGER && operation === "Apply" && !subresource;
+}
+
+function isByHand({ manager = "", subresource }: ManagedFieldsEntry): boolean {
+  return !subresource && PEOPLE.test(manager);
+}
+
+/** The child that one key of a field set addresses: `f:` a field, `k:` an item by its keys, `v:` by its value. */
+function childAt(value: unknown, key: string): unknown {
+  const rest = key.slice(2);
+  if (key.startsWith("f:")) return dig(value, rest);
+  if (!Array.isArray(value)) return undefined;
+  if (key.startsWith("i:")) return value[Number(rest)];
+  const wanted = parseJson(rest);
+  if (key.startsWith("v:") || !isObject(wanted)) return value.find((item) => jsonEqual(item, wanted));
+  return value.find((item) => Object.entries(wanted).every(([name, part]) => dig(item, name) === part));
+}
+
+function extract(value: unknown, fields: unknown): unknown {
+  const keys = isObject(fields) ? Object.keys(fields).filter((key) => key !== ".") : [];
+  if (keys.length === 0) return value ?? null;
+  return keys.sort().map((key) => [key, extract(childAt(value, key), dig(fields, key))]);
+}
+
+/**
+ * A hash of the fields that we declared, as they stand in the member. It is compared with the same hash of our own
+ * apply's answer, so defaults, a webhook's changes and others' fields never look like drift.
+ */
+export function fingerprintOf(live: Manifest): string {
+  const fields = live.metadata.managedFields?.find(isOurs)?.fieldsV1;
+  return fields ? hashJson(extract(live, fields)) : "";
+}
+
+export function hasHandEdits(live: Manifest): boolean {
+  return live.metadata.managedFields?.some(isByHand) ?? false;
+}
+
+function union(a: JsonObject, b: JsonObject): JsonObject {
+  const merged = { ...a };
+  for (const [key, theirs] of Object.entries(b)) {
+    const ours = merged[key];
+    if (!isObject(ours) || !isObject(theirs)) {
+      merged[key] = theirs;
+      continue;
+    }
+    // An empty set says "this field itself", which among children is spelled ".".
+    const isMixed = (Object.keys(ours).length === 0) !== (Object.keys(theirs).length === 0);
+    merged[key] = { ...(isMixed && { ".": {} }), ...union(ours, theirs) };
+  }
+  return merged;
+}
+
+/** managedFields in which what people set by hand is ours, so that our next apply removes what we do not declare. */
+export function takeOverHandEdits(live: Manifest): ManagedFieldsEntry[] {
+  const entries = live.metadata.managedFields ?? [];
+  const taken = entries.filter((entry) => isOurs(entry) || (isByHand(entry) && entry.apiVersion === live.apiVersion));
+  const fieldsV1 = taken.reduce<JsonObject>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
+  // A finalizer stands for cleanup that someone still owes.
+  const { "f:finalizers": _, "f:ownerReferences": __, ...metadata } = (dig(fieldsV1, "f:metadata") ?? {}) as JsonObject;
+  const ours = { manager: FIELD_MANAGER, operation: "Apply", apiVersion: live.apiVersion, fieldsType: "FieldsV1" };
+  return [
+    { ...ours, fieldsV1: { ...fieldsV1, "f:metadata": Object.keys(metadata).length > 0 ? metadata : undefined } },
+    ...entries.filter((entry) => !taken.includes(entry)),
+  ];
+}

@@ -1,0 +1,107 @@
+import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
+import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { dig, type JsonObject } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { describe, groupKind, identityOf, type Manifest, type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
+import type { Resource } from "../../kube/resources.ts";
+import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import { lookUp, type MemberContext } from "./context.ts";
+import { decideParting, ownerOf, type Parting } from "./decide.ts";
+import { manifestsOf } from "./resolve.ts";
+
+/** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
+export function mightMean(raw: JsonObject, ref: ObjectRef): boolean {
+  const name = dig(raw, "metadata", "name");
+  if (typeof name === "string" && name !== "") return name === ref.name;
+  return typeof raw.kind !== "string" || raw.kind === ref.kind;
+}
+
+/** Any served version will do: the one that was applied may have been retired since. */
+export function resourceOf({ discovery }: MemberContext, ref: ObjectRef): Resource<Manifest> | undefined {
+  const versions = discovery.versionsOf(groupKind(ref));
+  return versions.find(({ apiVersion }) => apiVersion === ref.apiVersion) ?? versions[0];
+}
+
+/** The Namespace and the CRD that an object would go down with. */
+function holdersAround(member: MemberContext, ref: ObjectRef): [Resource<Manifest>, string][] {
+  const { group } = splitApiVersion(ref.apiVersion);
+  const plural = resourceOf(member, ref)?.plural;
+  const around: [Resource<Manifest>, string][] = ref.namespace ? [[NAMESPACES, ref.namespace]] : [];
+  return plural && group.includes(".") ? [...around, [CRDS, `${plural}.${group}`]] : around;
+}
+
+function tenantOf(member: MemberContext, holder: ObjectRef): HeldWork | undefined {
+  const livesIn = (entry: InventoryEntry): boolean =>
+    entry.uid !== undefined &&
+    holdersAround(member, entry).some(([{ kind }, name]) => kind === holder.kind && name === holder.name);
+  return member.store.list().find((work) => work.inventory.some(livesIn));
+}
+
+function heirOf({ store }: MemberContext, work: HeldWork, ref: ObjectRef): HeldWork | undefined {
+  const wants = (other: HeldWork): boolean =>
+    manifestsOf(other).some((raw) => raw.kind === ref.kind && mightMean(raw, ref));
+  return store.holdersOf(identityOf(ref)).find((other) => other.name !== work.name && !other.deleting && wants(other));
+}
+
+/** An object that is to outlast its Work must not go down with a Namespace or a CRD of our making. */
+async function spareHolders(member: MemberContext, ref: ObjectRef): Promise<void> {
+  for (const [resource, name] of holdersAround(member, ref)) {
+    const holder = await member.client.get(resource, { name }).catch(ignoring(403));
+    if (!holder?.metadata.annotations?.[Annotation.created]) continue;
+    await member.client.patch(resource, { name }, { metadata: { annotations: { [Annotation.created]: null } } });
+  }
+}
+
+function marksAfter(parting: Parting): JsonObject {
+  if (parting.action === "handOver") return { annotations: { [Annotation.workName]: parting.to } };
+  const { workName, workNamespace, revision, created, bindingName, bindingNamespace } = Annotation;
+  const keys = [
+    workName,
+    workNamespace,
+    revision,
+    bindingName,
+    bindingNamespace,
+    ...(parting.action === "park" ? [] : [created]),
+  ];
+  return { labels: { [Label.managed]: null }, annotations: Object.fromEntries(keys.map((key) => [key, null])) };
+}
+
+/** Takes one step towards being rid of an object. Resolves with what it waits for, or undefined once it is done. */
+export async function part(
+  member: MemberContext,
+  work: HeldWork,
+  ref: ObjectRef,
+  preserve: boolean,
+): Promise<string | undefined> {
+  const { client, store, discovery, cluster, homeNamespace, log } = member;
+  const resource = resourceOf(member, ref);
+  // Only the server's own word that the kind has gone shows that its objects have.
+  if (!resource) return (await discovery.confirmServed(ref)) ? "its kind is not discovered yet" : undefined;
+
+  const identity = identityOf(ref);
+  const live = await lookUp(member, resource, ref);
+  const parting = decideParting({
+    work,
+    ref,
+    live,
+    preserve,
+    homeNamespace,
+    owner: live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster)),
+    heir: heirOf(member, work, ref),
+    tenant: rulesFor(ref).holdsOthers ? tenantOf(member, ref) : undefined,
+  });
+  if (!live || parting.action === "forget") return undefined;
+  if (parting.action === "wait") return parting.message;
+
+  log.info({ work: work.name, object: describe(ref), action: parting.action }, "parting with an object");
+  if (parting.action === "delete") {
+    await client.delete(resource, live.metadata);
+    return "it is being deleted";
+  }
+  if (parting.action === "release") await spareHolders(member, ref);
+  const metadata = { resourceVersion: live.metadata.resourceVersion, ...marksAfter(parting) };
+  const answer = await client.patch(resource, ref, { metadata });
+  if (parting.action === "handOver") (await member.watches.cacheOf(resource)).absorb(answer);
+  return undefined;
+}

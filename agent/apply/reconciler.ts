@@ -1,0 +1,196 @@
+import type { ManifestStatus } from "../../kube/api/work.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
+import { jsonEqual } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { describe, identityOf, type ObjectRef } from "../../kube/objects.ts";
+import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import type { MemberContext } from "./context.ts";
+import { Converger, REJECTION_MEMORY_MS, type Standing } from "./converge.ts";
+import { failureOf } from "./failure.ts";
+import { Locks } from "./locks.ts";
+import { mightMean, part, resourceOf } from "./prune.ts";
+import { buildReport, type Findings, manifestStatus } from "./report.ts";
+import { Reports } from "./reports.ts";
+import { type Item, resolve, specOf } from "./resolve.ts";
+import { withoutSecrets } from "./wanted.ts";
+
+type Trouble = Findings["failures"][number];
+
+/** What is usually over in a moment is not reported for this long. */
+const PATIENCE_MS = 2_000;
+const rank = (ref: ObjectRef | undefined): number => (ref && rulesFor(ref).holdsOthers ? 0 : 1);
+
+/** Makes the cluster match each stored Work, and says how that went. Its key is the Work's name. */
+export class WorkReconciler {
+  readonly reports = new Reports();
+  readonly #member: MemberContext;
+  readonly #converger: Converger;
+  readonly #controller: Controller;
+  readonly #locks = new Locks();
+  readonly #troubledSinceMs = new Map<string, number>();
+  /** The UIDs of Works that have left the store, until that is written and the hub can be told. */
+  readonly #removed = new Map<string, string>();
+
+  constructor(member: MemberContext) {
+    this.#member = member;
+    this.#converger = new Converger(member);
+    const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
+    this.#controller = new Controller({
+      name: "work",
+      workers: 8,
+      log: member.log,
+      backoff: { baseMs: 50, maxMs: 10_000 },
+      reconcile,
+    });
+  }
+
+  run(): Promise<void> {
+    const { client, store, watches, discovery } = this.#member;
+    // Whatever concerns a Work that is running goes ahead of a backlog of new ones.
+    const touch = (name: string): void => this.#controller.add(name, this.reports.get(name) ? "urgent" : "normal");
+    store.onChange = touch;
+    watches.onChange = (identity) => {
+      for (const { name } of store.holdersOf(identity)) touch(name);
+    };
+    discovery.onChange(() => {
+      for (const name of this.#troubledSinceMs.keys()) touch(name);
+    }, client.signal);
+    for (const { name } of store.list()) touch(name);
+    return this.#controller.run(client.signal);
+  }
+
+  async #reconcile(name: string): Promise<Requeue | undefined> {
+    const { store, watches, discovery, client } = this.#member;
+    const work = store.get(name);
+    if (!work) return this.#confirmRemoval(name);
+    this.#removed.delete(name);
+
+    const spec = specOf(work);
+    const items = resolve(spec, discovery);
+    const suspended = Boolean(spec.suspendDispatching) && !work.deleting;
+    const inventory = new Map(work.inventory.map((entry) => [identityOf(entry), entry]));
+    // A deleted Work's manifests are listed too: a damaged store may have lost the inventory, and their marks will tell.
+    if (!work.deleting || !this.#troubledSinceMs.has(name)) {
+      for (const { wanted } of items)
+        if (wanted) inventory.set(wanted.identity, { ...inventory.get(wanted.identity), ...wanted.ref });
+    }
+    this.#save(name, inventory);
+    watches.need(
+      name,
+      [...inventory.values()].flatMap((entry) => resourceOf(this.#member, entry) ?? []),
+    );
+
+    const applied = work.deleting
+      ? { statuses: [], troubles: [] }
+      : await this.#applyAll(work, items, inventory, suspended);
+    if (!applied) return undefined;
+    const preserve = work.deleting && Boolean(spec.preserveResourcesOnDeletion);
+    const unpruned = suspended ? [] : await this.#pruneAll(work, work.deleting ? [] : items, inventory, preserve);
+    // An order that came meanwhile has its own pass coming, and a stop's errors are not the cluster's.
+    if (!unpruned || client.signal.aborted || store.get(name)?.hash !== work.hash) return undefined;
+    if (work.deleting && inventory.size === 0) {
+      this.#removed.set(name, store.get(name)?.uid ?? work.uid);
+      store.remove(name);
+      return this.#confirmRemoval(name);
+    }
+    return this.#conclude(
+      work,
+      { generation: work.generation, suspended, statuses: applied.statuses, failures: applied.troubles },
+      unpruned,
+    );
+  }
+
+  /** Undefined where the pass has to wait for the store. */
+  async #applyAll(
+    { name, ...order }: HeldWork,
+    items: readonly Item[],
+    inventory: Map<string, InventoryEntry>,
+    suspended: boolean,
+  ): Promise<{ statuses: ManifestStatus[]; troubles: Trouble[] } | undefined> {
+    const statuses: ManifestStatus[] = [];
+    const troubles: Trouble[] = [];
+    try {
+      for (const item of items.toSorted((a, b) => rank(a.wanted?.ref) - rank(b.wanted?.ref))) {
+        const { wanted } = item;
+        const known = wanted && inventory.get(wanted.identity);
+        const work = { ...order, name, inventory: known ? [known] : [] };
+        const { live, fingerprint, failure, unrecorded }: Standing = wanted
+          ? await this.#locks
+              .run(wanted.identity, () => this.#converger.converge(work, wanted, suspended))
+              .catch((error: unknown) => ({ failure: failureOf(error) }))
+          : item;
+        if (unrecorded) return undefined;
+        if (failure)
+          troubles.push({ ...failure, about: item.label, message: withoutSecrets(failure.message, item.raw) });
+        if (wanted && live) statuses.push(manifestStatus(item.ordinal, wanted, live));
+        if (wanted && fingerprint !== undefined)
+          inventory.set(wanted.identity, { ...wanted.ref, uid: live?.metadata.uid, fingerprint });
+      }
+    } finally {
+      this.#save(name, inventory);
+    }
+    return { statuses, troubles };
+  }
+
+  /** Parts with what no manifest stands for any more. Undefined where the pass has to wait for the store. */
+  async #pruneAll(
+    work: HeldWork,
+    items: readonly Item[],
+    inventory: Map<string, InventoryEntry>,
+    preserve: boolean,
+  ): Promise<Trouble[] | undefined> {
+    const kept = new Set(items.map(({ wanted }) => wanted?.identity));
+    const unclear = items.filter(({ wanted }) => !wanted);
+    const leaving = [...inventory].filter(
+      ([identity, entry]) => !kept.has(identity) && !unclear.some(({ raw }) => mightMean(raw, entry)),
+    );
+    const troubles: Trouble[] = [];
+    for (const [identity, entry] of leaving.sort(([, a], [, b]) => rank(b) - rank(a))) {
+      const about = describe(entry);
+      try {
+        // Otherwise a crash could bring back the order that held it, and with that the object.
+        if (!this.#member.store.requireRecorded(work.name)) return undefined;
+        const message = await this.#locks.run(identity, () => part(this.#member, work, entry, preserve));
+        if (message) troubles.push({ about, reason: "Deleting", message, retry: true, passing: true });
+        else inventory.delete(identity);
+        if (!message) this.#save(work.name, inventory);
+      } catch (error) {
+        troubles.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
+      }
+    }
+    return troubles;
+  }
+
+  #conclude(work: HeldWork, findings: Findings, unpruned: readonly Trouble[]): Requeue | undefined {
+    const { name, uid } = work;
+    // That an old object is slow to go does not make the manifests any less applied.
+    const failures = [...findings.failures, ...unpruned.filter(({ reason }) => work.deleting || reason !== "Deleting")];
+    const all = [...findings.failures, ...unpruned];
+    const sinceMs = this.#troubledSinceMs.get(name) ?? Date.now();
+    if (all.length > 0) this.#troubledSinceMs.set(name, sinceMs);
+    else this.#troubledSinceMs.delete(name);
+
+    const isPatient =
+      failures.length > 0 && failures.every(({ passing }) => passing) && Date.now() < sinceMs + PATIENCE_MS;
+    if (!isPatient) this.reports.set(name, uid, buildReport({ ...findings, failures }));
+    const again = all.find(({ retry }) => retry);
+    if (again?.passing && Date.now() < sinceMs + PATIENCE_MS) return { afterMs: 100 };
+    if (again) throw new Error(`${again.about}: ${again.message}`);
+    return all.length > 0 ? { afterMs: REJECTION_MEMORY_MS } : undefined;
+  }
+
+  #confirmRemoval(name: string): undefined {
+    const uid = this.#removed.get(name);
+    this.#member.watches.need(name, []);
+    this.#troubledSinceMs.delete(name);
+    if (uid === undefined || !this.#member.store.requireRecorded(name)) return;
+    this.#removed.delete(name);
+    this.reports.removed(name, uid);
+  }
+
+  #save(name: string, inventory: ReadonlyMap<string, InventoryEntry>): void {
+    const { store } = this.#member;
+    const entries = [...inventory.values()];
+    if (!jsonEqual(entries, store.get(name)?.inventory)) store.setInventory(name, entries);
+  }
+}

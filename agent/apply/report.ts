@@ -1,0 +1,62 @@
+import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
+import { type ConditionDraft, condition } from "../../kube/conditions.ts";
+import { truncate } from "../../kube/errors.ts";
+import { splitApiVersion } from "../../kube/objects.ts";
+import type { Live } from "../observe/live.ts";
+import type { Failure } from "./failure.ts";
+import type { Wanted } from "./wanted.ts";
+
+/** All of a Work's statuses together. The Work has to fit in the hub's etcd with its spec. */
+export const MAX_STATUS_BYTES = 256 * 1024;
+const MAX_FAILURE_LENGTH = 1_000;
+
+const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value ?? null));
+
+export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live: Live): ManifestStatus {
+  const { group, version } = splitApiVersion(resource.apiVersion);
+  const { kind, name, namespace } = ref;
+  const identifier = { ordinal, group: group || undefined, version, kind, resource: resource.plural, namespace, name };
+  return { identifier, health: live.health, status: live.status, observed: live.observed };
+}
+
+/** Keeps a status's smallest fields, which are its counters, within the room that it has. */
+function cutDown(entry: ManifestStatus, roomBytes: number): ManifestStatus {
+  if (sizeOf(entry.status) <= roomBytes) return entry;
+  let left = roomBytes;
+  const kept = Object.entries(entry.status ?? {})
+    .map((field) => ({ field, bytes: sizeOf(field) }))
+    .sort((a, b) => a.bytes - b.bytes)
+    .filter(({ bytes }) => {
+      left -= bytes;
+      return left >= 0;
+    });
+  return { ...entry, status: Object.fromEntries(kept.map(({ field }) => field)), truncated: true };
+}
+
+export interface Findings {
+  readonly generation: number;
+  readonly suspended: boolean;
+  readonly statuses: readonly ManifestStatus[];
+  /** Each with the manifest or object that it is about. */
+  readonly failures: readonly (Failure & { readonly about: string })[];
+}
+
+function appliedCondition({ failures }: Findings): ConditionDraft {
+  const [first] = failures;
+  if (!first) return condition("Applied", true, "AppliedSuccessful", "Every manifest is applied.");
+  const causes = failures.map(({ about, message }) => truncate(`${about}: ${message}`, MAX_FAILURE_LENGTH));
+  return condition("Applied", false, first.reason, causes.join("; "));
+}
+
+export function buildReport(findings: Findings): ReportedStatus {
+  const { generation, suspended } = findings;
+  const statuses = findings.statuses.toSorted((a, b) => a.identifier.ordinal - b.identifier.ordinal);
+  const dispatching = suspended
+    ? condition("Dispatching", false, "SuspendDispatching", "Dispatching is suspended.")
+    : condition("Dispatching", true, "Dispatching", "The Work is being dispatched.");
+  const fits = sizeOf(statuses) <= MAX_STATUS_BYTES;
+  return {
+    conditions: [appliedCondition(findings), dispatching].map((each) => ({ ...each, observedGeneration: generation })),
+    manifestStatuses: fits ? statuses : statuses.map((entry) => cutDown(entry, MAX_STATUS_BYTES / statuses.length)),
+  };
+}

@@ -1,0 +1,47 @@
+import type { WorkSpec } from "../../kube/api/work.ts";
+import type { Discovery } from "../../kube/discovery.ts";
+import { TerminalError } from "../../kube/errors.ts";
+import { dig, type JsonObject, parseJson } from "../../kube/json.ts";
+import { describe } from "../../kube/objects.ts";
+import type { HeldWork } from "../store/record.ts";
+import { type Failure, failureOf } from "./failure.ts";
+import { checkShape, prepare, type Wanted } from "./wanted.ts";
+
+/** One of a Work's manifests: ready to apply, or with the reason why it is not. */
+export type Item = { readonly ordinal: number; readonly raw: JsonObject; readonly label: string } & (
+  | { readonly wanted: Wanted; readonly failure?: undefined }
+  | { readonly wanted?: undefined; readonly failure: Failure }
+);
+
+export function specOf(work: HeldWork): WorkSpec {
+  return parseJson(work.specJson);
+}
+
+export function manifestsOf(work: HeldWork): JsonObject[] {
+  return specOf(work).workload?.manifests ?? [];
+}
+
+/** Takes the spec over, and changes it. */
+export function resolve(spec: WorkSpec, discovery: Pick<Discovery, "find">): Item[] {
+  const ordinals = new Map<string, number>();
+  return (spec.workload?.manifests ?? []).map((raw, ordinal): Item => {
+    const name = [raw.kind, dig(raw, "metadata", "name")].filter((part) => typeof part === "string").join(" ");
+    const item = { ordinal, raw, label: `manifest ${ordinal}${name && ` (${name})`}` };
+    try {
+      checkShape(raw);
+      const resource = discovery.find(raw);
+      if (!resource) {
+        const message = `this cluster does not serve ${raw.kind} in ${raw.apiVersion}`;
+        return { ...item, failure: { reason: "UnknownKind", message, retry: true, passing: true } };
+      }
+      if (!resource.watchable) throw new TerminalError("InvalidManifest", `a ${raw.kind} is not a stored object`);
+      const wanted = prepare(raw, resource);
+      const twin = ordinals.get(wanted.identity);
+      if (twin !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${twin}`);
+      ordinals.set(wanted.identity, ordinal);
+      return { ...item, label: `manifest ${ordinal} (${describe(wanted.ref)})`, wanted };
+    } catch (error) {
+      return { ...item, failure: failureOf(error) };
+    }
+  });
+}

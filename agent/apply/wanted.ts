@@ -1,0 +1,118 @@
+import { Annotation, Label } from "../../kube/api/keys.ts";
+import { TerminalError } from "../../kube/errors.ts";
+import { dig, hashJson, isObject, type JsonObject } from "../../kube/json.ts";
+import { groupKind, identityOf, type Manifest, type ObjectRef, refOf, type StringMap } from "../../kube/objects.ts";
+import { objectPath, type Resource } from "../../kube/resources.ts";
+
+/** One manifest of a Work, made ready to apply. */
+export interface Wanted {
+  readonly resource: Resource<Manifest>;
+  readonly ref: ObjectRef;
+  readonly identity: string;
+  readonly manifest: Manifest;
+  readonly hash: string;
+}
+
+/** Which Work, at which generation, last changed an object, and to what. */
+export interface Revision {
+  readonly workUid: string;
+  readonly generation: number;
+  readonly hash: string;
+}
+
+export function formatRevision({ workUid, generation, hash }: Revision): string {
+  return `${workUid}/${generation}/${hash}`;
+}
+
+export function parseRevision(text: string | undefined): Revision | undefined {
+  const [workUid, generation, hash] = text?.split("/") ?? [];
+  return workUid && hash ? { workUid, generation: Number(generation), hash } : undefined;
+}
+
+/** What a hand-written manifest may bring along from the server that it was copied from. */
+const ASSIGNED = [
+  "uid",
+  "resourceVersion",
+  "generation",
+  "creationTimestamp",
+  "deletionTimestamp",
+  "deletionGracePeriodSeconds",
+  "managedFields",
+  "selfLink",
+];
+
+/** Throws unless the manifest says which object it is. */
+export function checkShape(raw: JsonObject): asserts raw is Manifest {
+  const invalid = (why: string): TerminalError => new TerminalError("InvalidManifest", why);
+  for (const path of [["apiVersion"], ["kind"], ["metadata", "name"]]) {
+    const value = dig(raw, ...path);
+    if (typeof value !== "string" || value === "") throw invalid(`${path.join(".")} is missing or is not a string`);
+  }
+  if (typeof (dig(raw, "metadata", "namespace") ?? "") !== "string")
+    throw invalid("metadata.namespace is not a string");
+  for (const field of ["labels", "annotations"]) {
+    if (!isObject(dig(raw, "metadata", field) ?? {})) throw invalid(`metadata.${field} is not a map`);
+  }
+}
+
+/** The server stores `stringData` as `data`, so only in that form can we own it, and see it drift. */
+function foldStringData(secret: Manifest): void {
+  if (!isObject(secret.stringData)) return;
+  const encoded = Object.entries(secret.stringData).map(([key, text]) => {
+    if (typeof text === "string") return [key, Buffer.from(text).toString("base64")];
+    throw new TerminalError("InvalidManifest", `stringData.${key} is not a string`);
+  });
+  secret.data = { ...(isObject(secret.data) && secret.data), ...Object.fromEntries(encoded) };
+  delete secret.stringData;
+}
+
+/** Takes the manifest over, and changes it. */
+export function prepare(manifest: Manifest, resource: Resource<Manifest>): Wanted {
+  const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
+  for (const field of ASSIGNED) delete metadata[field];
+  for (const key of [Annotation.revision, Annotation.created]) delete metadata.annotations?.[key];
+  metadata.namespace = resource.namespaced ? metadata.namespace || "default" : undefined;
+  // Where status is no subresource, it is a field like any other, but then it is not a user's to declare either.
+  delete manifest.status;
+  if (groupKind(manifest) === "Secret") foldStringData(manifest);
+  const ref = refOf(manifest);
+  // A name that cannot be part of a URL fails here, before it enters the inventory.
+  objectPath(resource, ref);
+  return { resource, ref, identity: identityOf(ref), manifest, hash: hashJson(manifest) };
+}
+
+export interface Marks {
+  readonly workNamespace: string;
+  readonly workName: string;
+  readonly revision: Revision;
+  readonly created: boolean;
+}
+
+/** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
+export function marked({ manifest }: Wanted, marks: Marks): Manifest {
+  const annotations: StringMap = {
+    ...manifest.metadata.annotations,
+    [Annotation.workNamespace]: marks.workNamespace,
+    [Annotation.workName]: marks.workName,
+    [Annotation.revision]: formatRevision(marks.revision),
+    ...(marks.created && { [Annotation.created]: "true" }),
+  };
+  const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
+  return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };
+}
+
+/** The API server may quote what it refuses, so a message about a Secret is cleared of its values. */
+export function withoutSecrets(message: string, manifest: JsonObject): string {
+  if (manifest.kind !== "Secret") return message;
+  const leaves = (value: unknown): string[] =>
+    typeof value === "object" && value !== null ? Object.values(value).flatMap(leaves) : [String(value ?? "")];
+  const values = leaves([manifest.data, manifest.stringData]).flatMap((value) => [
+    value,
+    Buffer.from(value, "base64").toString(),
+  ]);
+  const unquoted = message.replace(/, got .*/s, "").replace(/Invalid value: "?(\{|map\[).*/s, "Invalid value");
+  return values
+    .filter((value) => value.length > 3)
+    .sort((a, b) => b.length - a.length)
+    .reduce((text, value) => text.replaceAll(value, "[hidden]"), unquoted);
+}

@@ -1,0 +1,54 @@
+import type { KubeClient } from "../../kube/client.ts";
+import { isRejection } from "../../kube/errors.ts";
+import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
+import type { Resource } from "../../kube/resources.ts";
+import { FIELD_MANAGER, takeOverHandEdits } from "./fields.ts";
+
+/** The three ways in which a manifest is written. Each is safe against a stale view of the cluster. */
+
+function applyIf(
+  client: KubeClient,
+  resource: Resource<Manifest>,
+  manifest: Manifest,
+  precondition: Pick<ObjectMeta, "uid" | "resourceVersion">,
+): Promise<Manifest> {
+  return client.apply(resource, { ...manifest, metadata: { ...manifest.metadata, ...precondition } }, FIELD_MANAGER);
+}
+
+/** Fails with 409 if the object exists: none has this version, and the server ignores it for a new one. */
+export function createObject(client: KubeClient, resource: Resource<Manifest>, manifest: Manifest): Promise<Manifest> {
+  return applyIf(client, resource, manifest, { resourceVersion: "1" });
+}
+
+/** Fails if the object has gone, or another has taken its name. */
+export function updateObject(
+  client: KubeClient,
+  resource: Resource<Manifest>,
+  manifest: Manifest,
+  uid: string | undefined,
+): Promise<Manifest> {
+  return applyIf(client, resource, manifest, { uid });
+}
+
+/** Like `updateObject`, but what people set by hand becomes ours first, and so goes unless we declare it. */
+export async function takeOverObject(
+  client: KubeClient,
+  resource: Resource<Manifest>,
+  manifest: Manifest,
+  uid: string | undefined,
+): Promise<Manifest> {
+  const before = await client.get(resource, manifest.metadata);
+  if (!before || before.metadata.uid !== uid) throw new Error("it was replaced while we were applying it");
+  const setManagers = ({ metadata }: Manifest, managedFields: ObjectMeta["managedFields"]): Promise<Manifest> =>
+    client.patch(resource, metadata, { metadata: { resourceVersion: metadata.resourceVersion, managedFields } });
+
+  const taken = await setManagers(before, takeOverHandEdits(before));
+  try {
+    return await updateObject(client, resource, manifest, uid);
+  } catch (error) {
+    if (!isRejection(error)) throw error;
+    // Some field of theirs cannot be removed, such as an immutable one. Give theirs back, and apply beside them.
+    await setManagers(taken, before.metadata.managedFields);
+    return updateObject(client, resource, manifest, uid);
+  }
+}

@@ -1,0 +1,34 @@
+import { SECRETS } from "../../kube/builtin.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { decodeSecretData, encodeSecretData } from "../../kube/objects.ts";
+
+/** The keys of the agent's credential Secret. This is a stored format: add keys, never change one. */
+export interface StoredCredentials {
+  readonly "tls.crt"?: string;
+  readonly "tls.key"?: string;
+  readonly "ca.crt"?: string;
+  /** What the certificate was enrolled with, to tell a new token or another hub from the old. */
+  readonly cluster?: string;
+  readonly "token-hash"?: string;
+  readonly "ca-fingerprint"?: string;
+  /** Saved before it is offered: a token is bound to the first key that it sees, so a retry needs the same one. */
+  readonly "pending.key"?: string;
+}
+
+export interface CredentialStore {
+  load(): Promise<StoredCredentials>;
+  save(credentials: StoredCredentials): Promise<void>;
+}
+
+export function credentialSecret(client: KubeClient, namespace: string): CredentialStore {
+  const metadata = { namespace, name: "towline-agent-credentials" };
+  return {
+    async load() {
+      const secret = await client.get(SECRETS, metadata);
+      return secret ? decodeSecretData(secret) : {};
+    },
+    async save(credentials) {
+      await client.apply(SECRETS, { metadata, data: encodeSecretData({ ...credentials }) }, "towline-agent");
+    },
+  };
+}

@@ -1,0 +1,147 @@
+import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, X509Certificate } from "node:crypto";
+import { status } from "@grpc/grpc-js";
+import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
+import { messageOf, TerminalError } from "../../kube/errors.ts";
+import type { Address } from "../../kube/program/flags.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { type ClusterProfile, EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
+import { callOnce, dial, HubError, type Tls } from "./channel.ts";
+import type { CredentialStore, StoredCredentials } from "./credentials.ts";
+
+export interface EnrolmentOptions {
+  readonly hub: Address;
+  readonly caFingerprint: string;
+  readonly cluster: string;
+  readonly memberId: string;
+  readonly profile: ClusterProfile;
+  readonly readToken: () => Promise<string | undefined>;
+  readonly log: Logger;
+}
+
+const FINAL_CODES = [status.UNAUTHENTICATED, status.PERMISSION_DENIED, status.INVALID_ARGUMENT, status.ALREADY_EXISTS];
+
+function newKey(): string {
+  return generateKeyPairSync("ec", { namedCurve: "P-256" })
+    .privateKey.export({ type: "pkcs8", format: "pem" })
+    .toString();
+}
+
+function publicKeyOf(key: string): Buffer {
+  return createPublicKey(key).export({ type: "spki", format: "der" });
+}
+
+/** Undefined where there is no certificate, or it is damaged. */
+function certificateOf(stored: StoredCredentials): X509Certificate | undefined {
+  try {
+    const certificate = new X509Certificate(stored["tls.crt"] ?? "");
+    return stored["ca.crt"] && certificate.checkPrivateKey(createPrivateKey(stored["tls.key"] ?? ""))
+      ? certificate
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Gets the agent's certificate, and keeps it fresh. */
+export class Enrolment {
+  readonly #store: CredentialStore;
+  readonly #options: EnrolmentOptions;
+  #stored: StoredCredentials | undefined;
+
+  constructor(store: CredentialStore, options: EnrolmentOptions) {
+    this.#store = store;
+    this.#options = options;
+  }
+
+  /** Whether this cluster has ever held a certificate. */
+  get hasEnrolled(): boolean {
+    return this.#stored?.["tls.crt"] !== undefined;
+  }
+
+  /** When half of the certificate's life has passed. */
+  get renewAtMs(): number {
+    const certificate = certificateOf(this.#stored ?? {});
+    return certificate ? (certificate.validFromDate.getTime() + certificate.validToDate.getTime()) / 2 : 0;
+  }
+
+  /**
+   * The credentials to dial with. The token is spent only where those that we hold cannot serve; `refused` says that
+   * the hub has turned them down. A TerminalError means that only a person can help.
+   */
+  async credentials(refused: boolean, signal: AbortSignal): Promise<Tls> {
+    const { cluster, caFingerprint, readToken, log } = this.#options;
+    this.#stored ??= await this.#store.load();
+    const stored = this.#stored;
+    const certificate = certificateOf(stored);
+    let problem: string | undefined;
+    if (!certificate) problem = "this cluster has not enrolled";
+    else if (stored.cluster !== cluster) problem = `this cluster enrolled as "${stored.cluster}", not "${cluster}"`;
+    else if (certificate.validToDate.getTime() < Date.now()) problem = "the agent's certificate has expired";
+    if (!problem && !refused && stored["ca-fingerprint"] === caFingerprint) return this.#tls();
+
+    try {
+      const token = await readToken().catch((cause: unknown) => {
+        throw new TerminalError("NoToken", messageOf(cause));
+      });
+      if (token && (!certificate || hash("sha256", token) !== stored["token-hash"])) await this.#enrol(token, signal);
+      else if (problem) throw new TerminalError("NoToken", `${problem}; give it a new join token with --token-file`);
+    } catch (error) {
+      if (problem) throw error;
+      log.warn({ error: messageOf(error) }, "cannot enrol anew; keeping the present certificate");
+    }
+    return this.#tls();
+  }
+
+  async renew(signal: AbortSignal): Promise<void> {
+    const key = newKey();
+    const client = dial(EnrolmentServiceClient, this.#options.hub, this.#tls());
+    const { certificate, caBundle } = await callOnce(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
+    await this.#save({ ...this.#stored, "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
+    this.#options.log.info("certificate renewed");
+  }
+
+  #tls(): Tls {
+    return {
+      ca: this.#stored?.["ca.crt"] ?? "",
+      certificate: this.#stored?.["tls.crt"],
+      key: this.#stored?.["tls.key"],
+    };
+  }
+
+  async #save(credentials: StoredCredentials): Promise<void> {
+    await this.#store.save(credentials);
+    this.#stored = credentials;
+  }
+
+  async #pinnedAuthority(signal: AbortSignal): Promise<string> {
+    const { hub, caFingerprint } = this.#options;
+    const unverified = dial(EnrolmentServiceClient, hub, {});
+    const { caBundle } = await callOnce(unverified, unverified.getAuthority, {}, signal);
+    const pinned = splitPem(caBundle).find((pem) => fingerprintOf(pem) === caFingerprint);
+    if (pinned) return pinned;
+    throw new TerminalError("WrongAuthority", `the hub's CA does not have the fingerprint ${caFingerprint}`);
+  }
+
+  async #enrol(token: string, signal: AbortSignal): Promise<void> {
+    const { hub, cluster, memberId, profile, caFingerprint, log } = this.#options;
+    const ca = await this.#pinnedAuthority(signal);
+    const key = this.#stored?.["pending.key"] ?? newKey();
+    if (key !== this.#stored?.["pending.key"]) await this.#save({ ...this.#stored, "pending.key": key });
+
+    const client = dial(EnrolmentServiceClient, hub, { ca });
+    const request = { token, cluster, memberId, profile, publicKey: publicKeyOf(key) };
+    const { certificate, caBundle } = await callOnce(client, client.enrol, request, signal).catch((cause: unknown) => {
+      const isFinal = cause instanceof HubError && FINAL_CODES.includes(cause.code);
+      throw isFinal ? new TerminalError("Refused", "the hub refuses to enrol this cluster", { cause }) : cause;
+    });
+    await this.#save({
+      "tls.crt": certificate,
+      "tls.key": key,
+      "ca.crt": caBundle,
+      cluster,
+      "token-hash": hash("sha256", token),
+      "ca-fingerprint": caFingerprint,
+    });
+    log.info({ cluster }, "enrolled");
+  }
+}

@@ -1,0 +1,107 @@
+import { status } from "@grpc/grpc-js";
+import { causeOf, messageOf, TerminalError } from "../../kube/errors.ts";
+import { type Address, formatAddress } from "../../kube/program/flags.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
+import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
+import { dial, HubError, type Tls } from "./channel.ts";
+import type { Enrolment } from "./enrolment.ts";
+import { type Member, Session } from "./session.ts";
+
+export interface LinkOptions {
+  readonly hub: Address;
+  readonly memberId: string;
+  readonly log: Logger;
+}
+
+const RECONNECT: Backoff = { baseMs: 250, maxMs: 5_000 };
+const RENEW: Backoff = { baseMs: 1_000, maxMs: 600_000 };
+/** Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. */
+const HELLO_TIMEOUT_MS = 15_000;
+/** A stream that lasted this long was a success, and the backoff starts afresh. */
+const STEADY_MS = 5_000;
+
+/** Keeps one stream to the hub open. */
+export class Link {
+  /** Why there is no stream at present. */
+  problem: string | undefined = "not connected to the hub yet";
+  readonly #enrolment: Enrolment;
+  readonly #options: LinkOptions;
+  readonly #member: Member;
+
+  constructor(enrolment: Enrolment, options: LinkOptions, member: Member) {
+    this.#enrolment = enrolment;
+    this.#options = options;
+    this.#member = member;
+  }
+
+  /** Rejects only where a cluster that has never enrolled cannot. One that has keeps its workloads, and keeps trying. */
+  async run(signal: AbortSignal): Promise<void> {
+    const { hub, log } = this.#options;
+    let refused = false;
+    for (let failures = 1; !signal.aborted; failures++) {
+      const startedMs = Date.now();
+      try {
+        await this.#stream(await this.#enrolment.credentials(refused, signal), signal);
+      } catch (error) {
+        if (signal.aborted) return;
+        if (causeOf(error, TerminalError) && !this.#enrolment.hasEnrolled) throw error;
+        const code = causeOf(error, HubError)?.code;
+        refused = code === status.PERMISSION_DENIED || code === status.UNAUTHENTICATED;
+        if (this.problem === undefined && Date.now() > startedMs + STEADY_MS) failures = 1;
+        const problem = `no stream to the hub at ${formatAddress(hub)}: ${messageOf(error)}`;
+        if (Number.isInteger(Math.log2(failures))) log.warn({ failures }, problem);
+        this.problem = problem;
+      }
+      await pause(fullJitterMs(RECONNECT, failures), signal);
+    }
+  }
+
+  async #stream(tls: Tls, signal: AbortSignal): Promise<void> {
+    const { hub, memberId, log } = this.#options;
+    const client = dial(AgentServiceClient, hub, tls);
+    const call = client.sync();
+    const session = new Session(call, this.#member, memberId);
+    const ended = new AbortController();
+    const { promise, resolve, reject } = Promise.withResolvers<void>();
+    const greeting = setTimeout(() => reject(new Error("it does not answer")), HELLO_TIMEOUT_MS);
+    signal.addEventListener("abort", () => resolve(), { signal: ended.signal });
+    if (signal.aborted) resolve();
+    call.on("error", (error: Error & { code: status; details: string }) => reject(new HubError(error)));
+    call.on("end", () => reject(new Error("it ended the stream")));
+    call.on("data", (response: SyncResponse) => {
+      if (ended.signal.aborted) return;
+      clearTimeout(greeting);
+      session.receive(response);
+      if (!session.isSynced || this.problem === undefined) return;
+      this.problem = undefined;
+      log.info({ hub: formatAddress(hub) }, "connected");
+    });
+    const renewing = this.#keepRenewing(ended.signal);
+    try {
+      await promise;
+    } finally {
+      clearTimeout(greeting);
+      ended.abort();
+      session.close();
+      call.cancel();
+      client.close();
+      await renewing;
+    }
+  }
+
+  /** The open stream is not disturbed: the next one uses the new certificate. */
+  async #keepRenewing(signal: AbortSignal): Promise<void> {
+    for (let failures = 0; !signal.aborted; ) {
+      const waitMs = this.#enrolment.renewAtMs - Date.now();
+      // Never at once: a clock that is far ahead would make every new certificate look old.
+      await pause(Math.max(waitMs, RENEW.baseMs + fullJitterMs(RENEW, failures)), signal);
+      if (signal.aborted || this.#enrolment.renewAtMs > Date.now()) continue;
+      failures++;
+      await this.#enrolment.renew(signal).catch((error: unknown) => {
+        if (!signal.aborted) this.#options.log.warn({ error: messageOf(error) }, "cannot renew the certificate");
+      });
+      if (this.#enrolment.renewAtMs > Date.now()) failures = 0;
+    }
+  }
+}

@@ -1,0 +1,112 @@
+import { compareText } from "../../kube/objects.ts";
+import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
+import { VERSION } from "../../kube/program/run.ts";
+import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
+import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
+import type { Reports } from "../apply/reports.ts";
+import type { ClusterObserver } from "../observe/cluster.ts";
+import type { WorkStore } from "../store/store.ts";
+
+/** The rest of the agent, as a stream sees it. */
+export interface Member {
+  readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm">;
+  readonly reports: Reports;
+  readonly observer: Pick<ClusterObserver, "state" | "onChange">;
+}
+
+const MAX_ORPHANS_NAMED = 100;
+
+/** The agent's end of one stream. What it sends is a function of its reports now and of what the hub has stored. */
+export class Session {
+  readonly #member: Member;
+  readonly #outbox: Outbox<SyncRequest>;
+  /** The Works that the hub knows, each with the status that it has. Undefined until its digest is complete. */
+  #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
+  #chunks: DigestEntry[] = [];
+  #orphans = new Set<string>();
+
+  constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
+    this.#member = member;
+    this.#outbox = new Outbox(sink);
+    const hello = { protocol: PROTOCOL_VERSION, capabilities: [], version: VERSION, memberId };
+    this.#outbox.mark("opening", Lane.control, () => {
+      const held = member.store.list().map(({ name, uid, generation, hash }) => ({ name, uid, generation, hash }));
+      const digest = chunkDigest(held).map((value): SyncRequest => ({ message: { $case: "digest", value } }));
+      return [{ message: { $case: "hello", value: hello } }, ...digest];
+    });
+    this.#reportCluster();
+    member.observer.onChange = () => this.#reportCluster();
+    member.reports.onChange = (name) => this.#reportWork(name);
+    member.reports.onRemoved = (name, uid) => this.#reportRemoval(name, uid);
+  }
+
+  /** Whether the hub has taken up the stream. */
+  get isSynced(): boolean {
+    return this.#hubHas !== undefined;
+  }
+
+  receive({ message }: SyncResponse): void {
+    if (message?.$case === "digest") this.#takeDigest(message.value);
+    else if (message?.$case === "work") this.#takeOrder(message.value);
+  }
+
+  close(): void {
+    this.#outbox.close();
+  }
+
+  #takeDigest({ entries, last }: Digest): void {
+    this.#chunks.push(...entries);
+    if (!last) return;
+    const known = new Map(this.#chunks.splice(0).map((entry) => [entry.name, entry]));
+    const orphans = new Set<string>();
+    this.#hubHas = known;
+    for (const { name, uid, generation } of this.#member.store.list()) {
+      const entry = known.get(name);
+      // A Work that the hub does not know is kept, and repaired, until someone says otherwise.
+      if (!entry) orphans.add(name);
+      else if (entry.uid === uid && entry.generation === generation) this.#member.store.confirm(name);
+      this.#reportWork(name);
+    }
+    const changed = orphans.symmetricDifference(this.#orphans).size > 0;
+    this.#orphans = orphans;
+    if (changed) this.#reportCluster();
+  }
+
+  #takeOrder({ specJson, ...head }: WorkOrder): void {
+    const { name, uid } = head;
+    if (this.#hubHas?.get(name)?.uid !== uid) this.#hubHas?.set(name, { uid, hash: "" });
+    if (this.#orphans.delete(name)) this.#reportCluster();
+    this.#member.store.accept({ ...head, specJson: specJson.toString() });
+  }
+
+  #reportWork(name: string): void {
+    this.#outbox.mark(`work/${name}`, this.#hubHas?.get(name)?.hash ? Lane.urgent : Lane.bulk, () => {
+      const report = this.#member.reports.get(name);
+      const stored = this.#hubHas?.get(name);
+      if (!report || stored?.uid !== report.uid || stored.hash === report.hash) return [];
+      this.#hubHas?.set(name, { uid: report.uid, hash: report.hash });
+      return [{ message: { $case: "status", value: { name, uid: report.uid, statusJson: Buffer.from(report.json) } } }];
+    });
+  }
+
+  #reportRemoval(name: string, uid: string): void {
+    if (this.#hubHas?.get(name)?.uid === uid) this.#hubHas.delete(name);
+    if (this.#orphans.delete(name)) this.#reportCluster();
+    this.#outbox.mark(`removed/${uid}`, Lane.bulk, () => [{ message: { $case: "removed", value: { name, uid } } }]);
+  }
+
+  #reportCluster(): void {
+    this.#outbox.mark("cluster", Lane.control, () => {
+      const { state } = this.#member.observer;
+      if (!state) return [];
+      const value = {
+        healthy: state.problem === undefined,
+        message: state.problem ?? "",
+        factsJson: Buffer.from(JSON.stringify(state.facts)),
+        orphanCount: this.#orphans.size,
+        orphans: [...this.#orphans].sort(compareText).slice(0, MAX_ORPHANS_NAMED),
+      };
+      return [{ message: { $case: "cluster", value } }];
+    });
+  }
+}

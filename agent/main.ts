@@ -1,0 +1,37 @@
+import { InvalidArgumentError, Option } from "commander";
+import { normalizeFingerprint } from "../kube/api/fingerprint.ts";
+import { clusterNameProblem } from "../kube/api/keys.ts";
+import type { StringMap } from "../kube/objects.ts";
+import { checkedBy, collectList, parseDialAddress } from "../kube/program/flags.ts";
+import { createServiceCommand, runProgram } from "../kube/program/run.ts";
+import { type AgentFlags, runAgent } from "./agent.ts";
+
+function parseFingerprint(text: string): string {
+  const fingerprint = normalizeFingerprint(text);
+  if (!fingerprint)
+    throw new InvalidArgumentError("Expected sha256: and 64 hex digits, as `towline token create` prints.");
+  return fingerprint;
+}
+
+function collectLabels(text: string, previous: StringMap = {}): StringMap {
+  const pairs = collectList(text).map((pair) => pair.split("="));
+  if (pairs.some((pair) => pair.length !== 2)) throw new InvalidArgumentError("Expected KEY=VALUE.");
+  return { ...previous, ...Object.fromEntries(pairs) };
+}
+
+const command = createServiceCommand(
+  "towline-agent",
+  "Pulls this cluster's Works from a Towline hub, and keeps them applied.",
+)
+  .requiredOption("--hub <host:port>", "the hub's gRPC address", parseDialAddress)
+  .requiredOption("--ca-fingerprint <sha256:hex>", "the fingerprint of the hub's CA", parseFingerprint)
+  .requiredOption("--cluster <name>", "this cluster's name in the fleet", checkedBy(clusterNameProblem))
+  .addOption(new Option("--token <token>", "join token; needed only to enrol").env("TOWLINE_TOKEN"))
+  .option("--token-file <file>", "file that holds the join token; it wins over --token")
+  .option("--namespace <name>", "where the agent keeps its credentials and its Works", "towline-agent")
+  .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
+  .option("--cluster-provider <name>", "provider that the Cluster starts with")
+  .option("--cluster-region <name>", "region that the Cluster starts with")
+  .option("--cluster-zones <names>", "zones that the Cluster starts with", collectList);
+
+await runProgram("towline-agent", (signal) => runAgent(command.parse().opts<AgentFlags>(), signal));

@@ -1,0 +1,42 @@
+import { Annotation } from "../../kube/api/keys.ts";
+import type { Health } from "../../kube/api/schema.ts";
+import { dig, isObject, type JsonObject } from "../../kube/json.ts";
+import { hasObserved } from "../../kube/kinds/status.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
+import { fingerprintOf, hasHandEdits } from "../apply/fields.ts";
+import { parseRevision, type Revision } from "../apply/wanted.ts";
+
+/** What the agent keeps of an object in its cluster: a summary, without the spec, and so without a Secret's data. */
+export interface Live {
+  readonly metadata: Pick<ObjectMeta, "name" | "namespace" | "uid" | "resourceVersion" | "deletionTimestamp">;
+  /** The Work that the object's annotations name. */
+  readonly workNamespace: string | undefined;
+  readonly workName: string | undefined;
+  readonly revision: Revision | undefined;
+  readonly created: boolean;
+  readonly fingerprint: string;
+  readonly handEdited: boolean;
+  readonly health: Health;
+  /** Whether its own controller has seen its latest generation. Undefined where none says. */
+  readonly observed: boolean | undefined;
+  readonly status: JsonObject | undefined;
+}
+
+export function toLive(object: Manifest): Live {
+  const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
+  const rules = rulesFor(object);
+  const reportsGeneration = rules.reportsGeneration || typeof dig(object, "status", "observedGeneration") === "number";
+  return {
+    metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
+    workNamespace: annotations?.[Annotation.workNamespace],
+    workName: annotations?.[Annotation.workName],
+    revision: parseRevision(annotations?.[Annotation.revision]),
+    created: annotations?.[Annotation.created] === "true",
+    fingerprint: fingerprintOf(object),
+    handEdited: hasHandEdits(object),
+    health: rules.health(object),
+    observed: reportsGeneration ? hasObserved(object) : undefined,
+    status: isObject(object.status) ? object.status : undefined,
+  };
+}

@@ -1,0 +1,68 @@
+import { Label } from "../../kube/api/keys.ts";
+import { latest } from "../../kube/cache.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Informer } from "../../kube/informer.ts";
+import { groupKind, identityOf, type Manifest } from "../../kube/objects.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import type { Resource } from "../../kube/resources.ts";
+import { type Live, toLive } from "./live.ts";
+
+export type LiveCache = Informer<Manifest, Live>;
+
+interface Watch {
+  readonly cache: LiveCache;
+  readonly stop: AbortController;
+  readonly users: Set<string>;
+}
+
+const watchKey = ({ apiVersion, kind }: Resource): string => `${apiVersion}/${kind}`;
+
+/** One informer for each kind that some Work holds, for as long as one does. */
+export class Watches {
+  onChange: (identity: string) => void = () => {};
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #watches = new Map<string, Watch>();
+
+  constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
+    this.#log = log;
+  }
+
+  /** States all the kinds that one Work needs now. */
+  need(work: string, resources: readonly Resource<Manifest>[]): void {
+    const keys = new Set(resources.map(watchKey));
+    for (const resource of resources) this.#watch(resource).users.add(work);
+    for (const [key, { users, stop }] of this.#watches) {
+      if (keys.has(key) || !users.delete(work) || users.size > 0) continue;
+      stop.abort();
+      this.#watches.delete(key);
+    }
+  }
+
+  /** The warm cache of a kind that has been asked for. Throws with the cause where the kind cannot be listed. */
+  async cacheOf(resource: Resource<Manifest>): Promise<LiveCache> {
+    const cache = this.#watches.get(watchKey(resource))?.cache;
+    if (!cache) throw new Error(`${resource.kind} is not being watched`);
+    await cache.requireSynced();
+    return cache;
+  }
+
+  #watch(resource: Resource<Manifest>): Watch {
+    const running = this.#watches.get(watchKey(resource));
+    if (running) return running;
+    const stop = new AbortController();
+    const client = this.#client.until(stop.signal);
+    // A Namespace that existed already counts as applied but never gets our label, and we must see it go.
+    const labelSelector = groupKind(resource) === "Namespace" ? undefined : `${Label.managed}=true`;
+    const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform: toLive });
+    const { apiVersion, kind } = resource;
+    cache.subscribe((after, before) => {
+      const { name, namespace } = latest(after, before).metadata;
+      this.onChange(identityOf({ apiVersion, kind, name, namespace }));
+    }, client.signal);
+    const watch = { cache, stop, users: new Set<string>() };
+    this.#watches.set(watchKey(resource), watch);
+    return watch;
+  }
+}

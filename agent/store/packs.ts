@@ -1,0 +1,184 @@
+import { randomBytes } from "node:crypto";
+import { SECRETS } from "../../kube/builtin.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { ignoring } from "../../kube/errors.ts";
+import type { StringMap } from "../../kube/objects.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { objectPath } from "../../kube/resources.ts";
+import {
+  encode,
+  FORMAT_ANNOTATION,
+  FORMAT_VERSION,
+  keyFor,
+  PACK_BYTES,
+  type Place,
+  readContents,
+  STORE_LABEL,
+} from "./format.ts";
+import type { HeldWork } from "./record.ts";
+
+/** Where a store's Works last. */
+export interface Backend {
+  /** Writes each Work, or removes it where undefined. Resolves with the failures, by name. */
+  write(changes: ReadonlyMap<string, HeldWork | undefined>): Promise<Map<string, unknown>>;
+  /** Names that were found missing since the last call, and must be written again. */
+  takeLost(): string[];
+}
+
+interface Update {
+  readonly name: string;
+  readonly value: Buffer | undefined;
+  readonly parts: readonly string[];
+}
+
+/** Keeps Works in the Secrets of one namespace. One caller at a time. */
+export class Packs implements Backend {
+  readonly #client: KubeClient;
+  readonly #namespace: string;
+  readonly #places = new Map<string, Place>();
+  /** Keys to clear, by pack. Until they are, a Work that left them must not be called removed. */
+  readonly #junk = new Map<string, Set<string>>();
+  readonly #secrets = new Set<string>();
+  #lost: string[] = [];
+  #sequence = 0;
+
+  private constructor(client: KubeClient, namespace: string) {
+    this.#client = client;
+    this.#namespace = namespace;
+  }
+
+  static async open(client: KubeClient, namespace: string, log: Logger): Promise<{ packs: Packs; works: HeldWork[] }> {
+    const secrets = await client.list(SECRETS, { namespace, labelSelector: STORE_LABEL });
+    const { works, junk } = readContents(secrets);
+    const packs = new Packs(client, namespace);
+    for (const { metadata } of secrets) packs.#secrets.add(metadata.name);
+    for (const [name, { place, sequence }] of works) {
+      packs.#places.set(name, place);
+      packs.#sequence = Math.max(packs.#sequence, sequence);
+    }
+    for (const { pack, key, damaged } of junk) {
+      if (damaged) log.warn({ secret: pack, key }, "a stored Work is damaged; the hub will send it again");
+      packs.#discard(pack, key);
+    }
+    return { packs, works: Array.from(works.values(), ({ work }) => work) };
+  }
+
+  takeLost(): string[] {
+    return this.#lost.splice(0);
+  }
+
+  async write(changes: ReadonlyMap<string, HeldWork | undefined>): Promise<Map<string, unknown>> {
+    const failures = new Map<string, unknown>();
+    const sizes = new Map<string, number>();
+    for (const { pack, bytes } of this.#places.values()) sizes.set(pack, (sizes.get(pack) ?? 0) + bytes);
+
+    const batches = new Map<string, Update[]>();
+    for (const [name, work] of changes) {
+      try {
+        const encoded = work && encode(work, ++this.#sequence);
+        for (const [part, bytes] of encoded?.parts ?? [])
+          await this.#create(part, "part", { part: bytes.toString("base64") });
+        const old = this.#places.get(name);
+        const pack = encoded ? choosePack(sizes, old, encoded.value.length) : old?.pack;
+        const update = { name, value: encoded?.value, parts: [...(encoded?.parts.keys() ?? [])] };
+        if (pack) batches.set(pack, [...(batches.get(pack) ?? []), update]);
+      } catch (error) {
+        failures.set(name, error);
+      }
+    }
+    for (const [pack, updates] of batches) {
+      await this.#writePack(pack, updates).catch((error: unknown) => {
+        for (const { name } of updates) failures.set(name, error);
+      });
+    }
+    await this.#tidy().catch((error: unknown) => {
+      for (const [name, work] of changes) if (!work) failures.set(name, error);
+    });
+    return failures;
+  }
+
+  async #writePack(pack: string, updates: readonly Update[]): Promise<void> {
+    const keys = updates.map(({ name }) => keyFor(name));
+    const data = Object.fromEntries(
+      updates.map(({ name, value }) => [keyFor(name), value?.toString("base64") ?? null]),
+    );
+    // A write that fails may still have landed, so until it is known to have, a new copy counts as junk.
+    for (const { name } of updates) if (this.#places.get(name)?.pack !== pack) this.#discard(pack, keyFor(name));
+    if (!this.#secrets.has(pack) || !(await this.#patch(pack, data))) {
+      // Someone may have deleted the Secret. What it held is still in memory.
+      for (const [name, place] of this.#places) {
+        if (place.pack === pack && this.#places.delete(name)) this.#lost.push(name);
+      }
+      this.#secrets.delete(pack);
+      await this.#create(
+        pack,
+        "pack",
+        Object.fromEntries(Object.entries(data).flatMap(([key, value]) => (value ? [[key, value]] : []))),
+      );
+    }
+    for (const key of keys) this.#junk.get(pack)?.delete(key);
+    for (const { name, value, parts } of updates) {
+      const old = this.#places.get(name);
+      if (old && old.pack !== pack) this.#discard(old.pack, keyFor(name));
+      if (value) this.#places.set(name, { pack, bytes: value.length, parts });
+      else this.#places.delete(name);
+    }
+  }
+
+  /** Clears junk keys, and deletes the Secrets that hold nothing. */
+  async #tidy(): Promise<void> {
+    for (const [pack, keys] of this.#junk) {
+      if (keys.size > 0) await this.#patch(pack, Object.fromEntries([...keys].map((key) => [key, null])));
+      this.#junk.delete(pack);
+    }
+    const used = new Set([...this.#places.values()].flatMap(({ pack, parts }) => [pack, ...parts]));
+    for (const name of this.#secrets.difference(used)) {
+      await this.#client.delete(SECRETS, { namespace: this.#namespace, name });
+      this.#secrets.delete(name);
+    }
+  }
+
+  #discard(pack: string, key: string): void {
+    this.#junk.set(pack, (this.#junk.get(pack) ?? new Set<string>()).add(key));
+  }
+
+  /** False where the Secret does not exist. */
+  async #patch(name: string, data: Record<string, string | null>): Promise<boolean> {
+    const answer = await this.#client
+      .text({
+        method: "PATCH",
+        path: objectPath(SECRETS, { namespace: this.#namespace, name }),
+        body: { data },
+        contentType: "application/merge-patch+json",
+        accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
+      })
+      .catch(ignoring(404));
+    return answer !== undefined;
+  }
+
+  async #create(name: string, role: "pack" | "part", data: StringMap): Promise<void> {
+    const labels = { [STORE_LABEL]: role };
+    const metadata = {
+      namespace: this.#namespace,
+      name,
+      labels,
+      annotations: { [FORMAT_ANNOTATION]: `${FORMAT_VERSION}` },
+    };
+    this.#secrets.add(name);
+    // A part is named for its content, so one that exists is the right one.
+    await this.#client
+      .create(SECRETS, { metadata, type: "towline.dev/store", data })
+      .catch(ignoring(role === "part" ? 409 : -1));
+  }
+}
+
+/** A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. */
+function choosePack(sizes: Map<string, number>, old: Place | undefined, bytes: number): string {
+  if (old) sizes.set(old.pack, (sizes.get(old.pack) ?? 0) - old.bytes);
+  const fits = (pack: string, limit: number): boolean => (sizes.get(pack) ?? 0) + bytes <= limit;
+  const pack =
+    (old && fits(old.pack, 2 * PACK_BYTES) ? old.pack : sizes.keys().find((each) => fits(each, PACK_BYTES))) ??
+    `towline-pack-${randomBytes(6).toString("hex")}`;
+  sizes.set(pack, (sizes.get(pack) ?? 0) + bytes);
+  return pack;
+}

@@ -1,0 +1,26 @@
+import type { ObjectRef } from "../../kube/objects.ts";
+
+/** What the hub last said of a Work. */
+export interface Order {
+  readonly name: string;
+  readonly uid: string;
+  readonly generation: number;
+  readonly hash: string;
+  readonly specJson: string;
+  readonly overwrite: boolean;
+  readonly deleting: boolean;
+  readonly unjoining: boolean;
+}
+
+/** An object that a Work holds or once held. It is recorded before it is first created, so no crash can leak it. */
+export interface InventoryEntry extends ObjectRef {
+  /** Set once the object is known to be ours. */
+  readonly uid?: string | undefined;
+  /** Our fields as the API server returned them from our last apply. Any other value is drift. */
+  readonly fingerprint?: string | undefined;
+}
+
+/** A Work as the agent keeps it. This is the stored format: add optional fields, or raise the store's version. */
+export interface HeldWork extends Order {
+  readonly inventory: readonly InventoryEntry[];
+}

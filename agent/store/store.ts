@@ -1,0 +1,150 @@
+import type { KubeClient } from "../../kube/client.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
+import { identityOf } from "../../kube/objects.ts";
+import { Pacer } from "../../kube/pacer.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { type Backend, Packs } from "./packs.ts";
+import type { HeldWork, InventoryEntry, Order } from "./record.ts";
+
+/** Writes that someone waits for are this far apart, so a burst shares them. */
+const MIN_GAP_MS = 200;
+/** Writes that nobody waits for go after this long. */
+const LAZY_MS = 200;
+const KEY = "all";
+
+/** The agent's Works. Changes show at once, and reach the backend in batches. */
+export class WorkStore {
+  /** Called when a Work needs looking at: it has changed, or a write that it waited for has ended. */
+  onChange: (name: string) => void = () => {};
+  readonly #backend: Backend;
+  readonly #works = new Map<string, HeldWork>();
+  readonly #holders = new Map<string, Set<string>>();
+  readonly #dirty = new Set<string>();
+  /** Works whose order or list of objects is not stored yet, each with a count of such changes. */
+  readonly #unrecorded = new Map<string, number>();
+  readonly #waiting = new Set<string>();
+  readonly #unconfirmed = new Set<string>();
+  readonly #pacer = new Pacer(MIN_GAP_MS);
+  readonly #writer: Controller;
+  #failures = new Map<string, unknown>();
+
+  constructor(backend: Backend, works: readonly HeldWork[], log: Logger) {
+    this.#backend = backend;
+    this.#writer = new Controller({ name: "store", workers: 1, log, reconcile: () => this.#paced() });
+    for (const work of works) {
+      this.#set(work.name, work);
+      this.#unconfirmed.add(work.name);
+    }
+  }
+
+  /** `client` should outlive `run`, so that the last changes are written. */
+  static async load(client: KubeClient, namespace: string, log: Logger): Promise<WorkStore> {
+    const { packs, works } = await Packs.open(client, namespace, log).catch((cause: unknown) => {
+      throw new Error(`cannot open the store in namespace ${namespace}`, { cause });
+    });
+    return new WorkStore(packs, works, log);
+  }
+
+  get size(): number {
+    return this.#works.size;
+  }
+
+  get(name: string): HeldWork | undefined {
+    return this.#works.get(name);
+  }
+
+  list(): HeldWork[] {
+    return [...this.#works.values()];
+  }
+
+  /** The Works whose inventory lists this object. */
+  holdersOf(identity: string): HeldWork[] {
+    return Array.from(this.#holders.get(identity) ?? [], (name) => this.#works.get(name) as HeldWork);
+  }
+
+  /** Takes the hub's word. The inventory carries over, even to a new Work of the same name. */
+  accept(order: Order): void {
+    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? [] }, true);
+    this.confirm(order.name);
+    this.onChange(order.name);
+  }
+
+  /** The hub has said that our copy is its latest. Until then, a crash may have left the store behind the cluster. */
+  confirm(name: string): void {
+    this.#unconfirmed.delete(name);
+  }
+
+  isConfirmed(name: string): boolean {
+    return !this.#unconfirmed.has(name);
+  }
+
+  setInventory(name: string, inventory: readonly InventoryEntry[]): void {
+    const work = this.get(name);
+    const isNew = (entry: InventoryEntry): boolean => !this.#holders.get(identityOf(entry))?.has(name);
+    if (work) this.#change(name, { ...work, inventory }, inventory.some(isNew));
+  }
+
+  remove(name: string): void {
+    this.#unconfirmed.delete(name);
+    this.#change(name, undefined, true);
+  }
+
+  /**
+   * Whether the Work's order and list of objects, or its removal, would outlast a crash. If not, they are written
+   * soon and `onChange` is called. Throws while the write keeps failing.
+   */
+  requireRecorded(name: string): boolean {
+    if (!this.#unrecorded.has(name)) return true;
+    this.#waiting.add(name);
+    if (this.#failures.has(name))
+      throw new Error("the agent cannot store the Work", { cause: this.#failures.get(name) });
+    this.#writer.add(KEY);
+    return false;
+  }
+
+  async run(signal: AbortSignal): Promise<void> {
+    await this.#writer.run(signal);
+    await this.#flush();
+  }
+
+  #change(name: string, work: HeldWork | undefined, essential: boolean): void {
+    this.#set(name, work);
+    this.#dirty.add(name);
+    if (essential) this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
+    this.#writer.addAfter(KEY, LAZY_MS);
+  }
+
+  #set(name: string, work: HeldWork | undefined): void {
+    for (const identity of this.get(name)?.inventory.map(identityOf) ?? []) {
+      const names = this.#holders.get(identity);
+      if (names?.delete(name) && names.size === 0) this.#holders.delete(identity);
+    }
+    for (const identity of work?.inventory.map(identityOf) ?? []) {
+      this.#holders.set(identity, (this.#holders.get(identity) ?? new Set<string>()).add(name));
+    }
+    if (work) this.#works.set(name, work);
+    else this.#works.delete(name);
+  }
+
+  async #paced(): Promise<Requeue | undefined> {
+    if (this.#dirty.size === 0) return undefined;
+    const afterMs = this.#pacer.reserve(KEY);
+    if (afterMs > 0) return { afterMs };
+    await this.#flush();
+    return this.#dirty.size > 0 ? { afterMs: LAZY_MS } : undefined;
+  }
+
+  async #flush(): Promise<void> {
+    if (this.#dirty.size === 0) return;
+    const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name)]));
+    const counts = new Map(this.#unrecorded);
+    this.#dirty.clear();
+    this.#failures = await this.#backend.write(changes);
+    for (const name of [...this.#failures.keys(), ...this.#backend.takeLost()]) this.#dirty.add(name);
+    for (const name of changes.keys()) {
+      if (!this.#failures.has(name) && counts.get(name) === this.#unrecorded.get(name)) this.#unrecorded.delete(name);
+      if (this.#waiting.delete(name)) this.onChange(name);
+    }
+    for (const cause of this.#failures.values()) throw new Error("cannot write the store", { cause });
+  }
+}

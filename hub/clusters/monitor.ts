@@ -1,0 +1,53 @@
+import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
+import { LEASES } from "../../kube/builtin.ts";
+import { isTrue } from "../../kube/conditions.ts";
+import { Controller } from "../../kube/controller.ts";
+import { Informer } from "../../kube/informer.ts";
+import { forEachBounded } from "../../kube/timing.ts";
+import type { HubContext } from "../context.ts";
+import { disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
+
+export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
+
+/** How long a replica may be silent before its clusters count as lost. Its agents move elsewhere well within this. */
+const REPLICA_SILENCE_MS = 20_000;
+const CHECK_EVERY_MS = 2_000;
+
+/** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
+export async function runClusterMonitor(hub: HubContext): Promise<void> {
+  const { client, log, clusters } = hub;
+  const leases = new Informer(client, LEASES, { log, namespace: HUB_NAMESPACE });
+  const heardAtMs = new Map<string, number>();
+  let listeningSinceMs = Date.now();
+  leases.subscribe((lease) => {
+    if (lease?.spec.holderIdentity) heardAtMs.set(lease.spec.holderIdentity, Date.now());
+  }, client.signal);
+
+  const isDead = (replica = ""): boolean =>
+    replica !== hub.replica &&
+    Math.max(heardAtMs.get(replica) ?? 0, listeningSinceMs) + REPLICA_SILENCE_MS < Date.now();
+
+  const reconcile = async (): Promise<{ afterMs: number }> => {
+    // Silence says nothing while we cannot hear.
+    if (!leases.hasSynced || leases.error) listeningSinceMs = Date.now();
+    const abandoned = clusters
+      .list()
+      .filter(
+        ({ status }) =>
+          (status?.connection || isTrue(status?.conditions, "Ready")) && isDead(status?.connection?.replica),
+      );
+    const [failure] = await forEachBounded(abandoned, 4, (cluster) =>
+      writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE)),
+    );
+    if (failure) throw failure.error;
+    for (const { metadata, spec } of leases.list()) {
+      if (metadata.name.startsWith(FOLLOWER_LEASE_PREFIX) && isDead(spec.holderIdentity))
+        await client.delete(LEASES, metadata);
+    }
+    for (const replica of heardAtMs.keys()) if (isDead(replica)) heardAtMs.delete(replica);
+    return { afterMs: CHECK_EVERY_MS };
+  };
+  const controller = new Controller({ name: "cluster-monitor", workers: 1, log, reconcile });
+  controller.addAfter("all", CHECK_EVERY_MS);
+  await controller.run(client.signal);
+}

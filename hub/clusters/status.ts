@@ -1,0 +1,61 @@
+import { CLUSTERS, type Cluster, type ClusterFacts, type ClusterStatus } from "../../kube/api/cluster.ts";
+import { type ConditionDraft, condition, findCondition, mergeConditions } from "../../kube/conditions.ts";
+import { jsonEqual } from "../../kube/json.ts";
+import type { HubContext } from "../context.ts";
+
+/** What a connected agent last said of its cluster. */
+export interface MemberReport {
+  readonly agentVersion: string;
+  readonly healthy: boolean;
+  readonly message: string;
+  readonly facts: ClusterFacts;
+  readonly orphans: { count: number; names: string[] };
+}
+
+export function connectedStatus(
+  previous: ClusterStatus | undefined,
+  replica: string,
+  report: MemberReport,
+): ClusterStatus {
+  const { staleApis = [], ...facts } = report.facts;
+  const ready = report.healthy
+    ? condition("Ready", true, "ClusterReady", "The agent is connected and its API server is healthy.")
+    : condition("Ready", false, "ClusterNotReady", report.message);
+  const complete =
+    staleApis.length === 0
+      ? condition("CompleteAPIEnablements", true, "Complete", "Every API answers.")
+      : condition("CompleteAPIEnablements", false, "Partial", `These APIs do not answer: ${staleApis.join(", ")}`);
+  return {
+    // A fact that the agent does not have at present keeps its last value.
+    kubernetesVersion: facts.kubernetesVersion ?? previous?.kubernetesVersion,
+    apiEnablements: facts.apiEnablements ?? previous?.apiEnablements,
+    nodeSummary: facts.nodeSummary ?? previous?.nodeSummary,
+    resourceSummary: facts.resourceSummary ?? previous?.resourceSummary,
+    conditions: mergeConditions([ready, complete], previous?.conditions),
+    connection: { replica, agentVersion: report.agentVersion },
+    orphanedWorks: report.orphans.count > 0 ? report.orphans : undefined,
+  };
+}
+
+export const UNREACHABLE: ConditionDraft = {
+  type: "Ready",
+  status: "Unknown",
+  reason: "ClusterNotReachable",
+  message: "The agent is not connected. Its workloads are left as they are.",
+};
+
+export function disconnectedStatus(previous: ClusterStatus | undefined, ready: ConditionDraft): ClusterStatus {
+  return { ...previous, connection: undefined, conditions: mergeConditions([ready], previous?.conditions) };
+}
+
+/** Compare-and-swap, and only if something changed. A change of readiness gets an event. */
+export async function writeClusterStatus(hub: HubContext, cluster: Cluster, status: ClusterStatus): Promise<void> {
+  if (jsonEqual(status, cluster.status)) return;
+  hub.clusters.absorb(await hub.client.replace(CLUSTERS, { metadata: cluster.metadata, status }, "status"));
+  const ready = findCondition(status.conditions, "Ready");
+  if (ready && ready.reason !== findCondition(cluster.status?.conditions, "Ready")?.reason) {
+    const { reason, message } = ready;
+    hub.log.info({ cluster: cluster.metadata.name, reason }, "cluster readiness changed");
+    hub.events.record(cluster, { type: ready.status === "True" ? "Normal" : "Warning", reason, message });
+  }
+}

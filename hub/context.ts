@@ -1,0 +1,19 @@
+import type { Cluster } from "../kube/api/cluster.ts";
+import type { KubeClient } from "../kube/client.ts";
+import type { Discovery } from "../kube/discovery.ts";
+import type { EventRecorder } from "../kube/events.ts";
+import type { Informer } from "../kube/informer.ts";
+import type { Logger } from "../kube/program/log.ts";
+import type { WorkCache } from "./works/cache.ts";
+
+/** What every part of the hub works with. The leader's parts get a client that ends with its term. */
+export interface HubContext {
+  readonly client: KubeClient;
+  readonly log: Logger;
+  readonly events: EventRecorder;
+  readonly discovery: Discovery;
+  readonly clusters: Informer<Cluster>;
+  readonly works: WorkCache;
+  /** This process among the hub's replicas. It stays the same across a restart. */
+  readonly replica: string;
+}

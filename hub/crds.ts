@@ -1,0 +1,34 @@
+import { RESOURCE_BINDINGS } from "../kube/api/binding.ts";
+import { CLUSTERS } from "../kube/api/cluster.ts";
+import { toCrd } from "../kube/api/crd.ts";
+import { PROPAGATION_POLICIES } from "../kube/api/propagation-policy.ts";
+import { WORKS } from "../kube/api/work.ts";
+import { CRDS } from "../kube/builtin.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { rulesFor } from "../kube/kinds/table.ts";
+import type { Manifest } from "../kube/objects.ts";
+import { pause } from "../kube/timing.ts";
+
+const CORE_KINDS = [CLUSTERS, WORKS];
+const TEMPLATE_KINDS = [PROPAGATION_POLICIES, RESOURCE_BINDINGS];
+const ESTABLISH_TIMEOUT_MS = 60_000;
+
+async function install(client: KubeClient, crd: Manifest): Promise<void> {
+  const deadline = Date.now() + ESTABLISH_TIMEOUT_MS;
+  try {
+    let live: Manifest | undefined = await client.apply(CRDS, crd, "towline-hub");
+    while (!live || rulesFor(CRDS).health(live) !== "Healthy") {
+      if (Date.now() > deadline) throw new Error("it is not established after a minute");
+      await pause(50, client.signal);
+      live = await client.get(CRDS, crd.metadata);
+    }
+  } catch (cause) {
+    throw new Error(`cannot install CRD ${crd.metadata.name}`, { cause });
+  }
+}
+
+/** Creates or updates our CRDs, and waits until they are served. */
+export async function installCrds(client: KubeClient, keepsTemplates: boolean): Promise<void> {
+  const kinds = keepsTemplates ? [...CORE_KINDS, ...TEMPLATE_KINDS] : CORE_KINDS;
+  await Promise.all(kinds.map((kind) => install(client, toCrd(kind))));
+}

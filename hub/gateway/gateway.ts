@@ -1,0 +1,60 @@
+import { promisify } from "node:util";
+import { logVerbosity, Server, setLogVerbosity } from "@grpc/grpc-js";
+import { type Address, formatAddress } from "../../kube/program/flags.ts";
+import { KEEPALIVE_OPTIONS } from "../../kube/stream.ts";
+import { type AgentServiceServer, AgentServiceService } from "../../proto/towline/v1/agent.ts";
+import { EnrolmentServiceService } from "../../proto/towline/v1/enrolment.ts";
+import type { Authority } from "../clusters/authority.ts";
+import type { HubContext } from "../context.ts";
+import { enrolmentService } from "./enrolment-service.ts";
+import { ReportWriter } from "./report-writer.ts";
+import { ServingCertificate } from "./serving-certificate.ts";
+import { Streams } from "./streams.ts";
+
+export interface GatewayOptions {
+  readonly agentCertificateLifeMs: number;
+  /** Status writes give way while this is true. */
+  readonly isDelivering: () => boolean;
+}
+
+/** The hub's gRPC endpoint. Every replica runs one. */
+export class Gateway {
+  readonly #hub: HubContext;
+  readonly #authority: Authority;
+  readonly #server = new Server({ ...KEEPALIVE_OPTIONS, "grpc.enable_channelz": 0 });
+  readonly #reports: ReportWriter;
+  readonly #streams: Streams;
+  #certificate: ServingCertificate | undefined;
+
+  constructor(hub: HubContext, authority: Authority, options: GatewayOptions) {
+    // grpc-js would write plain text among our JSON logs, about errors that it also returns.
+    if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+    this.#hub = hub;
+    this.#authority = authority;
+    this.#reports = new ReportWriter(hub, options.isDelivering);
+    this.#streams = new Streams(hub, this.#reports);
+    const agents: AgentServiceServer = { sync: (call) => this.#streams.serve(call) };
+    this.#server.addService(AgentServiceService, agents);
+    this.#server.addService(EnrolmentServiceService, enrolmentService(hub, authority, options.agentCertificateLifeMs));
+  }
+
+  /** Resolves with the port. `hosts` go into the serving certificate. */
+  async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
+    this.#certificate = await ServingCertificate.issue(this.#authority, hosts);
+    const credentials = this.#certificate.credentials();
+    const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
+    const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);
+    return (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {
+      throw new Error(`cannot listen on ${formatAddress({ host, port })}`, { cause });
+    });
+  }
+
+  async run(): Promise<void> {
+    await Promise.all([
+      this.#streams.run(),
+      this.#reports.run(),
+      this.#certificate?.keepFresh(this.#hub.client.signal),
+    ]);
+    this.#server.forceShutdown();
+  }
+}

@@ -1,0 +1,118 @@
+import { Finalizer } from "../../kube/api/keys.ts";
+import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
+import { type ConditionDraft, findCondition, stampConditions } from "../../kube/conditions.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
+import { ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
+import { setFinalizer } from "../../kube/finalizers.ts";
+import { isObject, jsonEqual, parseJson } from "../../kube/json.ts";
+import { keyOf } from "../../kube/objects.ts";
+import { Pacer } from "../../kube/pacer.ts";
+import { pause } from "../../kube/timing.ts";
+import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
+import type { HubContext } from "../context.ts";
+import type { WorkEntry } from "../works/cache.ts";
+
+/** The agent's last word on a Work. No status means that it has removed the Work. */
+interface Pending {
+  readonly uid: string;
+  readonly statusJson?: string;
+}
+
+const MIN_GAP_MS = 250;
+/** While Works wait to be written, each worker writes one status in this time, so status trickles but never stops. */
+const YIELD_MS = 500;
+
+function unusable(why: string): ReportedStatus {
+  const message = truncate(`The hub cannot store the agent's report: ${why}`, 1_000);
+  return {
+    conditions: [{ type: "Applied", status: "Unknown", reason: "ReportRejected", message }],
+    manifestStatuses: [],
+  };
+}
+
+function parseReport(json: string): ReportedStatus {
+  try {
+    const { conditions, manifestStatuses } = parseJson<ReportedStatus>(json);
+    if (conditions.every(isObject) && manifestStatuses.every(isObject)) return { conditions, manifestStatuses };
+  } catch {
+    // The same answer as for JSON of the wrong shape.
+  }
+  return unusable("it is malformed");
+}
+
+/** Writes what agents say of their Works. It keeps only the latest word on each, and only for Works that exist. */
+export class ReportWriter {
+  readonly #hub: HubContext;
+  readonly #isDelivering: () => boolean;
+  readonly #pending = new Map<string, Pending>();
+  readonly #pacer = new Pacer(MIN_GAP_MS);
+  readonly #controller: Controller;
+
+  constructor(hub: HubContext, isDelivering: () => boolean) {
+    this.#hub = hub;
+    this.#isDelivering = isDelivering;
+    const reconcile = (key: string): Promise<Requeue | undefined> => this.#reconcile(key);
+    this.#controller = new Controller({ name: "work-status", workers: 8, log: hub.log, reconcile });
+  }
+
+  run(): Promise<void> {
+    return this.#controller.run(this.#hub.client.signal);
+  }
+
+  status(namespace: string, { name, uid, statusJson }: WorkReport): void {
+    this.#accept(keyOf({ namespace, name }), { uid, statusJson: statusJson.toString() });
+  }
+
+  removed(namespace: string, { name, uid }: WorkRemoved): void {
+    this.#accept(keyOf({ namespace, name }), { uid });
+  }
+
+  #accept(key: string, pending: Pending): void {
+    const work = this.#hub.works.get(key);
+    if (work?.metadata.uid !== pending.uid) return;
+    this.#pending.set(key, pending);
+    // News of what was running already goes ahead of a backlog of first reports.
+    this.#controller.add(key, work.status ? "urgent" : "normal");
+  }
+
+  async #reconcile(key: string): Promise<Requeue | undefined> {
+    const { client, works } = this.#hub;
+    if (this.#isDelivering()) await pause(YIELD_MS, client.signal);
+    const pending = this.#pending.get(key);
+    const work = works.get(key);
+    if (pending && work?.metadata.uid === pending.uid) {
+      if (pending.statusJson !== undefined) {
+        const afterMs = this.#pacer.reserve(key);
+        if (afterMs > 0) return { afterMs };
+        await this.#write(work, parseReport(pending.statusJson)).catch((error: unknown) => {
+          if (!isRejection(error)) throw error;
+          return this.#write(work, unusable(messageOf(error)));
+        });
+      } else if (work.metadata.deletionTimestamp) {
+        await setFinalizer(client, WORKS, work, Finalizer.work, false);
+      }
+    }
+    if (this.#pending.get(key) === pending) this.#pending.delete(key);
+    return undefined;
+  }
+
+  async #write(work: WorkEntry, reported: ReportedStatus): Promise<void> {
+    const { client, works, events } = this.#hub;
+    const { metadata } = work;
+    const status: WorkStatus = {
+      ...reported,
+      conditions: stampConditions(reported.conditions, work.status?.conditions),
+    };
+    if (jsonEqual(status, work.status)) return;
+    const written = await client.replace(WORKS, { metadata, status }, "status").catch(ignoring(404));
+    if (!written) return;
+    works.absorb(written);
+
+    const applied = findCondition<ConditionDraft>(status.conditions, "Applied");
+    const failedBefore = findCondition(work.status?.conditions, "Applied")?.status === "False";
+    if (applied && (applied.status === "False" || failedBefore)) {
+      const { reason, message } = applied;
+      events.record(written, { type: applied.status === "True" ? "Normal" : "Warning", reason, message });
+    }
+  }
+}

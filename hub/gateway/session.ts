@@ -1,0 +1,162 @@
+import { status } from "@grpc/grpc-js";
+import type { ClusterFacts } from "../../kube/api/cluster.ts";
+import { executionNamespace } from "../../kube/api/keys.ts";
+import { isObject, parseJson } from "../../kube/json.ts";
+import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
+import { VERSION } from "../../kube/program/run.ts";
+import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/stream.ts";
+import type {
+  ClusterReport,
+  Digest,
+  DigestEntry,
+  Hello,
+  SyncRequest,
+  SyncResponse,
+  WorkRemoved,
+  WorkReport,
+} from "../../proto/towline/v1/agent.ts";
+import type { AgentIdentity } from "../clusters/identity.ts";
+import type { MemberReport } from "../clusters/status.ts";
+import type { WorkEntry } from "../works/cache.ts";
+import { isHeld, orderHead, statusDigestEntry } from "./orders.ts";
+import { Refusal } from "./refusal.ts";
+
+/** The hub as one session sees it. Nothing here can reach another cluster's Works. */
+export interface SessionPorts {
+  works(): readonly WorkEntry[];
+  work(name: string): WorkEntry | undefined;
+  memberId(): string | undefined;
+  isLeaving(): boolean;
+  onReport(): void;
+  onStatus(report: WorkReport): void;
+  onRemoved(removed: WorkRemoved): void;
+}
+
+const MAX_DIGEST_ENTRIES = 200_000;
+
+function parseFacts(json: Buffer): ClusterFacts {
+  try {
+    const facts = parseJson(json.toString());
+    if (isObject(facts) && Array.isArray(facts.staleApis ?? [])) return facts;
+  } catch {
+    // The same answer as for JSON of the wrong shape.
+  }
+  throw new Refusal(status.INVALID_ARGUMENT, "the cluster's facts are malformed");
+}
+
+/** The hub's end of one agent's stream. What it sends is a function of the Works now and of what the agent holds. */
+export class Session {
+  readonly agent: AgentIdentity;
+  readonly namespace: string;
+  /** What the agent last said of its cluster. */
+  report: MemberReport | undefined;
+  readonly #ports: SessionPorts;
+  readonly #outbox: Outbox<SyncResponse>;
+  readonly #held = new Map<string, DigestEntry>();
+  #hello: Hello | undefined;
+  #hasDigest = false;
+  #claimed = false;
+
+  constructor(agent: AgentIdentity, sink: Sink<SyncResponse>, ports: SessionPorts) {
+    this.agent = agent;
+    this.namespace = executionNamespace(agent.cluster);
+    this.#ports = ports;
+    this.#outbox = new Outbox(sink);
+  }
+
+  get claimed(): boolean {
+    return this.#claimed;
+  }
+
+  /** Throws a Refusal where the agent breaks the protocol. */
+  receive({ message }: SyncRequest): void {
+    if (message?.$case === "hello") this.#greet(message.value);
+    else if (!this.#hello) throw new Refusal(status.FAILED_PRECONDITION, "the first message must be a Hello");
+    else if (message?.$case === "digest") this.#takeDigest(message.value);
+    else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
+    else if (message?.$case === "status") this.#ports.onStatus(message.value);
+    else if (message?.$case === "removed") this.#takeRemoval(message.value);
+  }
+
+  /** The Cluster's status names this replica. Nothing is served before that. */
+  claim(): void {
+    if (this.#claimed) return;
+    this.#claimed = true;
+    this.sync();
+  }
+
+  /** Sends our digest, and every Work that the agent lacks. */
+  sync(): void {
+    if (!this.#claimed || !this.#hasDigest) return;
+    this.#sendDigest();
+    for (const { metadata } of this.#ports.works()) this.#offer(metadata.name);
+  }
+
+  workChanged(name: string): void {
+    if (!this.#claimed || !this.#hasDigest) return;
+    if (this.#ports.work(name)) this.#offer(name);
+    // It vanished with no word from the agent. That is no order to delete: the digest tells the agent it is orphaned.
+    else if (this.#held.has(name)) this.#sendDigest();
+  }
+
+  close(): void {
+    this.#outbox.close();
+  }
+
+  #greet(hello: Hello): void {
+    if (hello.protocol < OLDEST_PROTOCOL_VERSION) {
+      const why = `protocol ${hello.protocol} is too old for this hub, which needs ${OLDEST_PROTOCOL_VERSION} or later`;
+      throw new Refusal(status.FAILED_PRECONDITION, why);
+    }
+    if (hello.memberId !== this.#ports.memberId()) {
+      throw new Refusal(status.FAILED_PRECONDITION, `the name "${this.agent.cluster}" belongs to another cluster`);
+    }
+    this.#hello = hello;
+    const value = { protocol: PROTOCOL_VERSION, capabilities: [], version: VERSION, memberId: "" };
+    this.#outbox.mark("hello", Lane.control, () => [{ message: { $case: "hello", value } }]);
+  }
+
+  #takeDigest({ entries, last }: Digest): void {
+    for (const entry of entries) this.#held.set(entry.name, entry);
+    if (this.#held.size > MAX_DIGEST_ENTRIES) {
+      throw new Refusal(status.RESOURCE_EXHAUSTED, `a digest may list at most ${MAX_DIGEST_ENTRIES} Works`);
+    }
+    this.#hasDigest ||= last;
+    if (last) this.sync();
+  }
+
+  #takeReport({ healthy, message, factsJson, orphanCount, orphans }: ClusterReport, hello: Hello): void {
+    const facts = parseFacts(factsJson);
+    const agentVersion = hello.version.slice(0, 64);
+    this.report = {
+      agentVersion,
+      healthy,
+      message,
+      facts,
+      orphans: { count: orphanCount, names: orphans.slice(0, 100) },
+    };
+    this.#ports.onReport();
+  }
+
+  #takeRemoval(removed: WorkRemoved): void {
+    if (this.#held.get(removed.name)?.uid === removed.uid) this.#held.delete(removed.name);
+    this.#ports.onRemoved(removed);
+  }
+
+  #sendDigest(): void {
+    this.#outbox.mark("digest", Lane.control, () =>
+      chunkDigest(this.#ports.works().map(statusDigestEntry)).map((value) => ({ message: { $case: "digest", value } })),
+    );
+  }
+
+  #offer(name: string): void {
+    // A change to what is running goes ahead of a backlog of new Works.
+    this.#outbox.mark(`work/${name}`, this.#held.has(name) ? Lane.urgent : Lane.bulk, () => {
+      const work = this.#ports.work(name);
+      const head = work && orderHead(work, this.#ports.isLeaving());
+      if (!head || isHeld(head, this.#held.get(name))) return [];
+      this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
+      return [{ message: { $case: "work", value: { ...head, specJson: Buffer.from(work.specJson) } } }];
+    });
+  }
+}

@@ -1,0 +1,73 @@
+import { hostname } from "node:os";
+import { CLUSTERS } from "../kube/api/cluster.ts";
+import { HUB_NAMESPACE } from "../kube/api/keys.ts";
+import { Discovery } from "../kube/discovery.ts";
+import { messageOf } from "../kube/errors.ts";
+import { EventRecorder } from "../kube/events.ts";
+import { Informer } from "../kube/informer.ts";
+import { type Address, formatAddress } from "../kube/program/flags.ts";
+import { createLogger } from "../kube/program/log.ts";
+import { serveProbes } from "../kube/program/probes.ts";
+import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
+import { Authority } from "./clusters/authority.ts";
+import { publishHubInfo } from "./clusters/hub-info.ts";
+import type { HubContext } from "./context.ts";
+import { installCrds } from "./crds.ts";
+import { Gateway } from "./gateway/gateway.ts";
+import { Leadership } from "./leadership.ts";
+import { refuseWorkloadRunner } from "./propagation/guard.ts";
+import { watchWorks } from "./works/cache.ts";
+
+export interface HubFlags extends ServiceFlags {
+  readonly listen: Address;
+  readonly advertiseAddress?: Address;
+  readonly tlsSan?: readonly string[];
+  readonly mode: "bundled" | "external" | "host";
+  readonly agentCertificateLife: number;
+}
+
+const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
+
+/** Runs one replica of the hub until `signal` ends. */
+export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void> {
+  const log = createLogger(flags.logLevel);
+  const lasting = await connect(flags, "towline-hub");
+  const client = lasting.until(signal);
+  const keepsTemplates = flags.mode !== "host";
+  let readiness = (): string | undefined => "starting";
+  await serveProbes(flags.metricsListen, () => readiness(), signal);
+
+  await ensureNamespace(client, HUB_NAMESPACE);
+  if (keepsTemplates) await refuseWorkloadRunner(client);
+  const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
+  const hub: HubContext = {
+    client,
+    log,
+    events: new EventRecorder(client, "towline-hub", log),
+    discovery: await Discovery.start(client, log),
+    clusters: new Informer(client, CLUSTERS, { log }),
+    works: watchWorks(client, log),
+    // Only one process can hold the port, so no two live replicas share this.
+    replica: `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`,
+  };
+  await Promise.all([hub.clusters.synced(), hub.works.synced()]);
+
+  const leadership = new Leadership(hub, lasting, keepsTemplates);
+  const gateway = new Gateway(hub, authority, {
+    agentCertificateLifeMs: flags.agentCertificateLife,
+    isDelivering: () => leadership.isDelivering(),
+  });
+  const host =
+    flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);
+  const port = await gateway.listen(flags.listen, [host, ...(flags.tlsSan ?? [])]);
+  const address = formatAddress(flags.advertiseAddress ?? { host, port });
+  await publishHubInfo(client, { address, caBundle: authority.bundle });
+
+  readiness = () => {
+    const error = hub.clusters.error ?? hub.works.error;
+    return error ? messageOf(error) : undefined;
+  };
+  log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
+  await Promise.all([gateway.run(), leadership.run()]);
+  log.info("hub stopped");
+}

@@ -1,0 +1,81 @@
+import { HUB_NAMESPACE } from "../kube/api/keys.ts";
+import { shortHash } from "../kube/api/names.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { Election } from "../kube/lease.ts";
+import { aborted, pause } from "../kube/timing.ts";
+import { runClusterLifecycle } from "./clusters/lifecycle.ts";
+import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
+import { runTokenSweeper } from "./clusters/tokens.ts";
+import type { HubContext } from "./context.ts";
+import { Propagator } from "./propagation/propagator.ts";
+import { runStatusController } from "./status/controller.ts";
+import { runWorkFinalizers } from "./works/finalizers.ts";
+
+const LEADER_LEASE = "towline-hub";
+/** A replica that wins the election within this time never needs a Lease of its own. */
+const FOLLOWER_DELAY_MS = 3_000;
+
+/** Runs the controllers while this replica leads. Leading or not, it renews exactly one Lease, as its sign of life. */
+export class Leadership {
+  readonly #hub: HubContext;
+  readonly #lasting: KubeClient;
+  readonly #keepsTemplates: boolean;
+  #propagator: Propagator | undefined;
+
+  /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
+  constructor(hub: HubContext, lasting: KubeClient, keepsTemplates: boolean) {
+    this.#hub = hub;
+    this.#lasting = lasting;
+    this.#keepsTemplates = keepsTemplates;
+  }
+
+  /** Whether templates are waiting to be turned into Works. */
+  isDelivering(): boolean {
+    return (this.#propagator?.queue.depth ?? 0) > 0;
+  }
+
+  async run(): Promise<void> {
+    let stopFollowing = this.#follow();
+    await this.#election(LEADER_LEASE).run(async (term) => {
+      await stopFollowing();
+      try {
+        await this.#lead({ ...this.#hub, client: this.#hub.client.until(term) });
+      } finally {
+        this.#propagator = undefined;
+        stopFollowing = this.#follow();
+      }
+    }, this.#hub.client.signal);
+    await stopFollowing();
+  }
+
+  async #lead(hub: HubContext): Promise<void> {
+    const propagate = async (): Promise<unknown> => {
+      const propagator = await Propagator.load(hub);
+      this.#propagator = propagator;
+      return Promise.all([runStatusController(hub, propagator), propagator.run()]);
+    };
+    await Promise.all([
+      runClusterLifecycle(hub),
+      runClusterMonitor(hub),
+      runTokenSweeper(hub),
+      runWorkFinalizers(hub),
+      this.#keepsTemplates && propagate(),
+    ]);
+  }
+
+  #follow(): () => Promise<void> {
+    const stop = new AbortController();
+    const signal = AbortSignal.any([stop.signal, this.#hub.client.signal]);
+    const own = this.#election(FOLLOWER_LEASE_PREFIX + shortHash(this.#hub.replica));
+    const following = pause(FOLLOWER_DELAY_MS, signal).then(() => own.run(aborted, signal));
+    return () => {
+      stop.abort();
+      return following;
+    };
+  }
+
+  #election(name: string): Election {
+    const { replica: identity, log } = this.#hub;
+    return new Election(this.#lasting, { lease: { namespace: HUB_NAMESPACE, name }, identity, log });
+  }
+}

@@ -1,0 +1,25 @@
+import { Option } from "commander";
+import { collectList, parseDialAddress, parseDurationMs, parseListenAddress } from "../kube/program/flags.ts";
+import { createServiceCommand, runProgram } from "../kube/program/run.ts";
+import { type HubFlags, runHub } from "./hub.ts";
+
+const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
+  .addOption(
+    new Option("--listen <host:port>", "where to serve gRPC")
+      .argParser(parseListenAddress)
+      .default(parseListenAddress(":8443"), ":8443"),
+  )
+  .option("--advertise-address <host:port>", "where agents reach this hub (default: from --listen)", parseDialAddress)
+  .option("--tls-san <names>", "more names or IP addresses for the serving certificate", collectList)
+  .addOption(
+    new Option("--mode <mode>", "host: the API server runs workloads, so serve Works but no templates or policies")
+      .choices(["bundled", "external", "host"])
+      .default("external"),
+  )
+  .addOption(
+    new Option("--agent-certificate-life <duration>", "how long an agent's certificate lasts")
+      .argParser(parseDurationMs)
+      .default(parseDurationMs("90d"), "90d"),
+  );
+
+await runProgram("towline-hub", (signal) => runHub(command.parse().opts<HubFlags>(), signal));

@@ -1,0 +1,85 @@
+import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
+import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
+
+/** A user's object on the hub, as the hub keeps it. */
+export interface Template extends KubeObject {
+  readonly identity: string;
+  /** What the user declared: the object without its status, and without what the hub's API server assigned. */
+  readonly manifestJson: string;
+  readonly hash: string;
+  readonly status: JsonObject;
+}
+
+/** Each says something about the hub's copy alone. The first may also hold a second copy of a large object. */
+const LOCAL_ANNOTATIONS = [
+  "kubectl.kubernetes.io/last-applied-configuration",
+  Annotation.workName,
+  Annotation.workNamespace,
+  Annotation.revision,
+  Annotation.created,
+];
+
+export function toTemplate(object: Manifest): Template {
+  const { apiVersion, kind, metadata, status } = object;
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers } = metadata;
+  const kept = { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers };
+  const hubLabels = metadata.labels && { ...metadata.labels };
+
+  rulesFor(object).strip?.(object);
+  const { labels, annotations } = metadata;
+  for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
+  const manifest = { ...object, metadata: { name, namespace, labels, annotations }, status: undefined };
+  if (Object.keys(labels ?? {}).length === 0) manifest.metadata.labels = undefined;
+  if (Object.keys(annotations ?? {}).length === 0) manifest.metadata.annotations = undefined;
+  return {
+    apiVersion,
+    kind,
+    metadata: { ...kept, labels: hubLabels },
+    identity: identityOf(refOf(object)),
+    manifestJson: JSON.stringify(manifest),
+    hash: hashJson(manifest),
+    status: isObject(status) ? status : {},
+  };
+}
+
+/** A copy of the manifest that the caller may change. */
+export function manifestOf(template: Template): Manifest {
+  return parseJson(template.manifestJson);
+}
+
+/** A terminating Namespace still has objects in it, so it counts as deleted only once it has gone. */
+export function isDeleted(template: Template): boolean {
+  return template.metadata.deletionTimestamp !== undefined && !rulesFor(template).holdsOthers;
+}
+
+function isSystemNamespace(name: string): boolean {
+  const reserved = [HUB_NAMESPACE, "towline-agent", "karmada-system", "karmada-cluster"];
+  return reserved.includes(name) || name.startsWith("kube-") || clusterOfNamespace(name) !== undefined;
+}
+
+/** Objects that every cluster has its own of, and those of the hub itself. No policy can select them. */
+export function isReserved(template: Template): boolean {
+  const { name, namespace, labels } = template.metadata;
+  const kind = groupKind(template);
+  if (isSystemNamespace(kind === "Namespace" ? name : (namespace ?? ""))) return true;
+  if (
+    /\.((policy|work|cluster)\.karmada\.io|towline\.dev)$/.test(
+      kind === "CustomResourceDefinition.apiextensions.k8s.io" ? name : kind,
+    )
+  )
+    return true;
+  if (kind === "Event" || kind === "Event.events.k8s.io") return true;
+  if (labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults") return true;
+  if (kind === "ConfigMap") return name === "kube-root-ca.crt";
+  const isApiServer = namespace === "default" && name === "kubernetes";
+  return isApiServer && ["Service", "Endpoints", "EndpointSlice.discovery.k8s.io"].includes(kind);
+}
+
+/** Whether it is a Namespace that goes to every cluster without a policy. */
+export function goesEverywhere(template: Template): boolean {
+  const { name, labels } = template.metadata;
+  const skipped = labels?.[Label.skipAutoPropagation]?.toLowerCase() === "true";
+  return groupKind(template) === "Namespace" && name !== "default" && !skipped && !isReserved(template);
+}

@@ -1,0 +1,106 @@
+import { type Binding, type BindingStatus, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { latest } from "../../kube/cache.ts";
+import { findCondition, timestamp } from "../../kube/conditions.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { type JsonObject, jsonEqual } from "../../kube/json.ts";
+import { groupKind } from "../../kube/objects.ts";
+import { Pacer } from "../../kube/pacer.ts";
+import type { HubContext } from "../context.ts";
+import { boundIdentity } from "../propagation/binding-plan.ts";
+import { worksOf } from "../propagation/dispatch.ts";
+import type { Propagator } from "../propagation/propagator.ts";
+import type { Template } from "../propagation/template.ts";
+import { templateOf } from "../works/cache.ts";
+import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
+
+const MIN_GAP_MS = 250;
+/** Answers that are on their way get this long to arrive, so that one write holds them all. */
+const PATIENCE_MS = 1_000;
+/** While first answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
+const BURST_PATIENCE_MS = 30_000;
+
+/** Carries status from Works to their binding and their template. Its key is the template's identity. */
+export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
+  const { client, log, events } = hub;
+  const { templates, bindings, outcomes } = propagator;
+  const pacer = new Pacer(MIN_GAP_MS);
+  const awaitedSinceMs = new Map<string, number>();
+  let lastFirstAnswerMs = 0;
+
+  const patienceLeftMs = (identity: string): number => {
+    const sinceMs = awaitedSinceMs.get(identity) ?? Date.now();
+    awaitedSinceMs.set(identity, sinceMs);
+    return Math.min(Math.max(sinceMs, lastFirstAnswerMs) + PATIENCE_MS, sinceMs + BURST_PATIENCE_MS) - Date.now();
+  };
+
+  const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
+    const written = await client
+      .replace(RESOURCE_BINDINGS, { metadata: binding.metadata, status }, "status")
+      .catch(ignoring(404));
+    if (written) bindings.cache.absorb(written);
+    const scheduled = findCondition(status.conditions, "Scheduled");
+    if (scheduled?.status === "False")
+      events.record(binding, { type: "Warning", reason: scheduled.reason, message: scheduled.message });
+  };
+
+  const writeTemplate = async (template: Template, status: JsonObject): Promise<void> => {
+    const cache = templates.cacheOf(groupKind(template), template.apiVersion);
+    // A patch, since a replace would also write the annotations; and no version check, since the status is all ours.
+    const patch = [
+      { op: "test", path: "/metadata/uid", value: template.metadata.uid },
+      { op: "add", path: "/status", value: status },
+    ];
+    const written =
+      cache && (await client.patch(cache.resource, template.metadata, patch, "status").catch(ignoring(404)));
+    if (written) cache.absorb(written);
+  };
+
+  const reconcile = async (identity: string): Promise<Requeue | undefined> => {
+    const outcome = outcomes.get(identity);
+    const binding = bindings.of(identity);
+    const template = templates.get(identity, outcome?.template.apiVersion);
+    if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
+      awaitedSinceMs.delete(identity);
+      return undefined;
+    }
+    const works = worksOf(hub, identity);
+    const targets = (binding.spec.clusters ?? []).map(({ name }) =>
+      targetState(name, works.get(name), outcome.deliveries?.get(name)),
+    );
+    if (!targets.some(({ awaited }) => awaited)) {
+      awaitedSinceMs.delete(identity);
+    } else {
+      const afterMs = patienceLeftMs(identity);
+      if (afterMs > 0) return { afterMs };
+    }
+
+    const ofBinding = bindingStatus(binding, outcome, targets);
+    const ofTemplate = templateStatus(template, outcome, targets, timestamp());
+    const bindingDiffers = !jsonEqual(ofBinding, binding.status);
+    const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
+    if (!bindingDiffers && !templateDiffers) return undefined;
+    const afterMs = pacer.reserve(identity);
+    if (afterMs > 0) return { afterMs };
+    // The template goes first, since that is where people look; its failure must not keep the binding stale.
+    try {
+      if (templateDiffers) await writeTemplate(template, ofTemplate);
+    } finally {
+      if (bindingDiffers) await writeBinding(binding, ofBinding);
+    }
+    return undefined;
+  };
+
+  const controller = new Controller({ name: "status", workers: 4, log, reconcile });
+  const touch = (identity: string | undefined): void => {
+    if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity))) controller.add(identity);
+  };
+  propagator.onOutcome = touch;
+  templates.onChange((after) => touch(after?.identity));
+  bindings.cache.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
+  hub.works.subscribe((after, before) => {
+    if (after?.status && before && !before.status) lastFirstAnswerMs = Date.now();
+    touch(templateOf(latest(after, before)));
+  }, client.signal);
+  await controller.run(client.signal);
+}
