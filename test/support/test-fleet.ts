@@ -1,0 +1,71 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, onTestFailed } from "vitest";
+import { type Fleet, type FleetOptions, startFleet } from "../../hack/fleet/fleet.ts";
+import { Server } from "./server.ts";
+
+/** A real fleet for the test file that constructs this. Tests keep out of each other's way by namespace. */
+export class TestFleet {
+  readonly dir = mkdtempSync(join(tmpdir(), "towline-test-"));
+  fleet!: Fleet;
+  #namespaces = 0;
+
+  constructor(options: Partial<FleetOptions> = {}) {
+    beforeAll(async () => {
+      this.fleet = await startFleet({ dir: join(this.dir, "fleet"), members: 2, fsync: false, ...options });
+    });
+    afterAll(async () => {
+      await this.fleet?.stop();
+      rmSync(this.dir, { recursive: true, force: true });
+    });
+  }
+
+  get hub() {
+    return new Server(this.fleet.plane.hub);
+  }
+
+  member(number: number) {
+    return new Server(this.fleet.plane.member(`member${number}`));
+  }
+
+  /** Makes a namespace on the hub, and waits until every member with a running agent has it. */
+  async namespace() {
+    const name = `test-${++this.#namespaces}`;
+    onTestFailed(() => this.printLogs());
+    await this.hub.create({ apiVersion: "v1", kind: "Namespace", metadata: { name } });
+    for (const [member, agent] of this.fleet.agents) {
+      if (agent.running) await new Server(this.fleet.plane.member(member)).until("Namespace", name);
+    }
+    return name;
+  }
+
+  /** Resolves once neither the hub nor an agent has a key waiting, twice in a row. Use it before asserting absence. */
+  async settled() {
+    const processes = [...this.fleet.hubs, ...this.fleet.agents.values()].filter(({ running }) => running);
+    const progress = async () => {
+      const pages = await Promise.all(
+        processes.map(async ({ probeUrl }) => (await fetch(`${probeUrl}/metrics`)).text()),
+      );
+      const lines = pages.flatMap((page) => page.split("\n"));
+      const isBusy = lines.some((line) => /^towline_queue_depth\S* [1-9]/.test(line));
+      const isProgress = (line: string) =>
+        /^towline_reconciles_total\{controller="(propagation|status|work|work-status|store)",result="ok"/.test(line);
+      return isBusy ? String(Math.random()) : lines.filter(isProgress).join();
+    };
+    let last = await progress();
+    const isStill = async () => {
+      await new Promise((done) => setTimeout(done, 400));
+      const before = last;
+      last = await progress();
+      return last === before;
+    };
+    await expect.poll(isStill).toBe(true);
+  }
+
+  printLogs() {
+    for (const process of [...this.fleet.hubs, ...this.fleet.agents.values()]) {
+      console.error(process.log().split("\n").slice(-15).join("\n"));
+    }
+  }
+}
