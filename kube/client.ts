@@ -119,6 +119,7 @@ export class KubeClient {
       for (const line of lines) {
         const event = parseJson<WatchEvent<T> | { type: "ERROR"; object: { code: number; message?: string } }>(line);
         if (event.type === "ERROR") throw new ApiError(event.object.code, event.object);
+        if (metadataOnly) Object.assign(event.object, { apiVersion: resource.apiVersion, kind: resource.kind });
         onEvent(event);
       }
     }

@@ -1,7 +1,9 @@
 import { readFile } from "node:fs/promises";
 import type { RequestOptions } from "node:https";
 import type { KubeConfig } from "@kubernetes/client-node";
+import { jsonEqual } from "./json.ts";
 import type { KubeContext } from "./kubeconfig.ts";
+import { unlessAborted } from "./timing.ts";
 
 /** What proves the server to us, and us to the server. */
 export interface Credentials {
@@ -14,6 +16,8 @@ export interface Credentials {
 const FILE_REREAD_MS = 60_000;
 /** KubeConfig keeps a plugin's answer until it expires, so asking often is cheap. */
 const PLUGIN_REREAD_MS = 1_000;
+/** Long enough for a person to log in. A plugin that hangs must not hold up every later call. */
+const PLUGIN_TIMEOUT_MS = 120_000;
 
 async function pem(data: string | undefined, path: string | undefined): Promise<string | undefined> {
   if (data) return Buffer.from(data, "base64").toString();
@@ -41,6 +45,7 @@ export class CredentialSource {
   readonly #usesPlugin: boolean;
   #plugins: KubeConfig | undefined;
   #current: Promise<Credentials> | undefined;
+  #latest: Credentials | undefined;
   #staleAtMs = 0;
 
   constructor(context: KubeContext) {
@@ -54,6 +59,7 @@ export class CredentialSource {
     this.#current = this.#read().then(
       (credentials) => {
         this.#staleAtMs = Date.now() + (this.#usesPlugin ? PLUGIN_REREAD_MS : FILE_REREAD_MS);
+        this.#latest = credentials;
         return credentials;
       },
       (cause: unknown) => {
@@ -64,9 +70,9 @@ export class CredentialSource {
     return this.#current;
   }
 
-  /** The server refused what we hold: read afresh, unless a read is under way. */
-  invalidate(): void {
-    if (this.#staleAtMs === Number.POSITIVE_INFINITY) return;
+  /** The server refused these: read afresh, unless a read is under way or has brought others. */
+  invalidate(refused: Credentials | undefined = this.#latest): void {
+    if (this.#staleAtMs === Number.POSITIVE_INFINITY || !jsonEqual(refused, this.#latest)) return;
     this.#staleAtMs = 0;
     this.#plugins = undefined;
   }
@@ -77,7 +83,11 @@ export class CredentialSource {
     if (this.#usesPlugin) {
       this.#plugins ??= await loadPlugins(this.#context);
       const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-      await this.#plugins.applyToHTTPSOptions(options);
+      const applying = this.#plugins.applyToHTTPSOptions(options);
+      await unlessAborted(applying, AbortSignal.timeout(PLUGIN_TIMEOUT_MS)).catch((error: unknown) => {
+        // A SyntaxError quotes the plugin's output, which may be a token.
+        throw error instanceof SyntaxError ? new Error("the plugin's output is not JSON") : error;
+      });
       const authorization = options.headers.Authorization;
       return { ca, cert: options.cert?.toString(), key: options.key?.toString(), authorization };
     }

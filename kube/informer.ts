@@ -70,7 +70,10 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     if (!this.#hasSynced) throw new Error(`cannot list ${this.resource.plural}`, { cause: this.error });
   }
 
-  /** Takes in the answer to our own request, so that the next reader need not wait for the watch to bring it. */
+  /**
+   * Takes in the answer to our own request, so that the next reader need not wait for the watch to bring it.
+   * The object must lie within the informer's selection, or no event will ever remove it.
+   */
   absorb(object: Raw): T {
     const key = keyOf(object.metadata);
     const version = object.metadata.resourceVersion;

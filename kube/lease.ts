@@ -13,6 +13,11 @@ export interface ElectionOptions {
   readonly durationMs?: number;
 }
 
+interface Sighting {
+  readonly lease: Lease;
+  readonly sinceMs: number;
+}
+
 const DEFAULT_DURATION_MS = 15_000;
 const RELEASE_TIMEOUT_MS = 2_000;
 
@@ -21,7 +26,7 @@ export class Election {
   readonly #client: KubeClient;
   readonly #options: ElectionOptions;
   readonly #durationMs: number;
-  #seen: { lease: Lease; sinceMs: number } | undefined;
+  #seen: Sighting | undefined;
 
   /** `client` should outlive `run`, so that the Lease can be handed back. */
   constructor(client: KubeClient, options: ElectionOptions) {
@@ -78,10 +83,11 @@ export class Election {
     const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 3))]));
     try {
       const lease = await client.get(LEASES, name);
-      if (lease) {
-        const { sinceMs } = this.#see(lease);
-        const { holderIdentity, leaseDurationSeconds = 0 } = lease.spec;
-        const lapsed = performance.now() - sinceMs > leaseDurationSeconds * 1000;
+      // The holder of a Lease that was deleted still leads, so what we last saw of it counts.
+      const seen = lease ? this.#see(lease) : this.#seen;
+      if (seen) {
+        const { holderIdentity, leaseDurationSeconds = 0 } = seen.lease.spec;
+        const lapsed = performance.now() - seen.sinceMs > leaseDurationSeconds * 1000;
         if (holderIdentity && holderIdentity !== identity && !lapsed) return false;
       }
       const spec = {
@@ -98,7 +104,7 @@ export class Election {
     }
   }
 
-  #see(lease: Lease): { sinceMs: number } {
+  #see(lease: Lease): Sighting {
     if (this.#seen && this.#seen.lease.metadata.resourceVersion === lease.metadata.resourceVersion) return this.#seen;
     this.#seen = { lease, sinceMs: performance.now() };
     return this.#seen;

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Dispatcher, Pool, ProxyAgent } from "undici";
+import type { Dispatcher } from "undici";
 import { CredentialSource, type Credentials } from "./credentials.ts";
 import { ApiError, truncate } from "./errors.ts";
 import { isObject } from "./json.ts";
 import type { KubeContext } from "./kubeconfig.ts";
+import { Pools } from "./pools.ts";
+import { unlessAborted } from "./timing.ts";
 
 export interface Request {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
@@ -14,7 +16,7 @@ export interface Request {
   readonly accept?: string | undefined;
   /** The longest silence to put up with, and the longest time to spend on Retry-After. */
   readonly timeoutMs?: number;
-  /** A long-lived response. It gets a connection of its own, which is pinged. */
+  /** A long-lived response. It travels apart from calls, on a connection that is pinged. */
   readonly stream?: boolean;
 }
 
@@ -24,14 +26,8 @@ export interface TransportOptions {
   readonly pingIntervalMs?: number;
 }
 
-interface Pools {
-  readonly credentials: Credentials;
-  readonly calls: Dispatcher;
-  readonly streams: Dispatcher;
-}
-
 const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_CALL_CONNECTIONS = 32;
+const DEFAULT_PING_INTERVAL_MS = 5_000;
 
 function refusal(status: number, text: string): ApiError {
   try {
@@ -59,7 +55,7 @@ export class Transport {
   readonly #context: KubeContext;
   readonly #options: TransportOptions;
   readonly #credentials: CredentialSource;
-  #pools: Pools | undefined;
+  readonly #pools: Pools;
 
   constructor(context: KubeContext, options: TransportOptions) {
     const url = new URL(context.cluster.server);
@@ -69,17 +65,20 @@ export class Transport {
     this.#context = context;
     this.#options = options;
     this.#credentials = new CredentialSource(context);
+    this.#pools = new Pools(context.cluster, options.pingIntervalMs ?? DEFAULT_PING_INTERVAL_MS);
   }
 
   /** Resolves with the body of a 2xx answer, which the caller must consume. Any other answer is an ApiError. */
   async send(request: Request, signal: AbortSignal): Promise<Dispatcher.ResponseData["body"]> {
     const deadline = Date.now() + (request.timeoutMs ?? DEFAULT_TIMEOUT_MS);
-    for (let attempt = 0; ; attempt++) {
-      const { statusCode, headers, body } = await this.#sendOnce(request, signal);
+    for (let renewed = false; ; ) {
+      const credentials = await unlessAborted(this.#credentials.get(), signal);
+      const { statusCode, headers, body } = await this.#sendOnce(request, credentials, signal);
       if (statusCode < 300) return body;
       const error = refusal(statusCode, await body.text());
-      if (statusCode === 401 && attempt === 0) {
-        this.#credentials.invalidate();
+      if (statusCode === 401 && !renewed) {
+        renewed = true;
+        this.#credentials.invalidate(credentials);
         continue;
       }
       const waitMs = Math.max(Number(headers["retry-after"] ?? Number.NaN) * 1000, 100);
@@ -88,18 +87,23 @@ export class Transport {
     }
   }
 
-  async close(): Promise<void> {
-    await Promise.all([this.#pools?.calls.destroy(), this.#pools?.streams.destroy()]);
+  close(): Promise<void> {
+    return this.#pools.destroy();
   }
 
-  async #sendOnce(request: Request, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
-    const credentials = await this.#credentials.get();
+  async #sendOnce(request: Request, credentials: Credentials, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
     signal.throwIfAborted();
     const { user } = this.#context;
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
+    const pool = this.#pools.get(request.stream ? "streams" : "calls", credentials);
+    const attempt = new AbortController();
+    const abort = (): void => attempt.abort(signal.reason);
+    signal.addEventListener("abort", abort);
+    // undici's headersTimeout would not count the wait for a connection.
+    const timer = setTimeout(() => attempt.abort(new Error(`no answer within ${timeoutMs} ms`)), timeoutMs);
     try {
-      return await this.#poolsFor(credentials)[request.stream ? "streams" : "calls"].request({
+      const response = await pool.request({
         origin: this.#origin,
         method: request.method,
         path: this.#prefix + request.path + queryString(request.query),
@@ -112,41 +116,23 @@ export class Transport {
           "impersonate-group": user["as-groups"],
         },
         body,
-        headersTimeout: timeoutMs,
+        headersTimeout: 0,
         bodyTimeout: timeoutMs,
-        signal,
+        signal: attempt.signal,
       });
+      response.body.once("close", () => signal.removeEventListener("abort", abort));
+      response.body.once("error", (error) => {
+        // An AbortError says that the reader left early.
+        if (!signal.aborted && error.name !== "AbortError") this.#pools.reportBroken(pool);
+      });
+      return response;
     } catch (cause) {
-      throw signal.aborted ? cause : new Error(`cannot reach ${this.server}`, { cause });
+      signal.removeEventListener("abort", abort);
+      if (signal.aborted) throw cause;
+      this.#pools.reportBroken(pool);
+      throw new Error(`cannot reach ${this.server}`, { cause });
+    } finally {
+      clearTimeout(timer);
     }
-  }
-
-  #poolsFor(credentials: Credentials): Pools {
-    const old = this.#pools;
-    if (old && (["ca", "cert", "key"] as const).every((part) => old.credentials[part] === credentials[part]))
-      return old;
-    // Requests under way finish on the old connections.
-    for (const pool of old ? [old.calls, old.streams] : []) pool.close().catch(() => {});
-    this.#pools = {
-      credentials,
-      // HTTP/1.1 costs both ends less per call; HTTP/2 has the pings that expose a dead watch.
-      calls: this.#open(credentials, { allowH2: false, connections: MAX_CALL_CONNECTIONS, keepAliveTimeout: 60_000 }),
-      streams: this.#open(credentials, { h2Options: { pingInterval: this.#options.pingIntervalMs ?? 5_000 } }),
-    };
-    return this.#pools;
-  }
-
-  #open({ ca, cert, key }: Credentials, options: Pool.Options): Dispatcher {
-    const { cluster } = this.#context;
-    const tls = {
-      ca,
-      cert,
-      key,
-      rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
-      ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
-    };
-    return cluster["proxy-url"]
-      ? new ProxyAgent({ ...options, uri: cluster["proxy-url"], requestTls: tls })
-      : new Pool(this.#origin, { ...options, connect: tls });
   }
 }

@@ -1,0 +1,76 @@
+import { type Dispatcher, Pool, ProxyAgent } from "undici";
+import type { Credentials } from "./credentials.ts";
+import type { ClusterEntry } from "./kubeconfig.ts";
+
+type Use = "calls" | "streams";
+
+const MAX_CALL_CONNECTIONS = 32;
+
+/** The connections to one API server. They are replaced when certificates change, and when they may be dead. */
+export class Pools {
+  readonly #cluster: ClusterEntry;
+  readonly #options: Record<Use, Pool.Options>;
+  readonly #current = new Map<Use, Dispatcher>();
+  /** Also those that are finishing their last requests. */
+  readonly #all = new Set<Dispatcher>();
+  #credentials: Credentials = {};
+  #destroyed = false;
+
+  constructor(cluster: ClusterEntry, pingIntervalMs: number) {
+    this.#cluster = cluster;
+    // HTTP/1.1 costs both ends less per call; HTTP/2 has the pings that expose a dead watch.
+    this.#options = {
+      calls: { allowH2: false, connections: MAX_CALL_CONNECTIONS, keepAliveTimeout: 60_000 },
+      streams: { h2Options: { pingInterval: pingIntervalMs } },
+    };
+  }
+
+  get(use: Use, credentials: Credentials): Dispatcher {
+    if (this.#destroyed) throw new Error("the client is closed");
+    if ((["ca", "cert", "key"] as const).some((part) => this.#credentials[part] !== credentials[part])) {
+      this.#credentials = credentials;
+      this.#retire("calls");
+      this.#retire("streams");
+    }
+    const pool = this.#current.get(use) ?? this.#open(this.#options[use]);
+    this.#current.set(use, pool);
+    this.#all.add(pool);
+    return pool;
+  }
+
+  /**
+   * Whatever broke one connection may have silenced the idle ones too. Those for calls are not pinged, so each would
+   * cost some call its whole deadline.
+   */
+  reportBroken(pool: Dispatcher): void {
+    if ([...this.#current.values()].includes(pool)) this.#retire("calls");
+  }
+
+  async destroy(): Promise<void> {
+    this.#destroyed = true;
+    await Promise.all([...this.#all].map((pool) => pool.destroy()));
+  }
+
+  /** Requests under way finish on the old connections. */
+  #retire(use: Use): void {
+    const pool = this.#current.get(use);
+    this.#current.delete(use);
+    const forget = (): unknown => pool && this.#all.delete(pool);
+    pool?.close().then(forget, forget);
+  }
+
+  #open(options: Pool.Options): Dispatcher {
+    const cluster = this.#cluster;
+    const { ca, cert, key } = this.#credentials;
+    const tls = {
+      ca,
+      cert,
+      key,
+      rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
+      ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
+    };
+    return cluster["proxy-url"]
+      ? new ProxyAgent({ ...options, uri: cluster["proxy-url"], requestTls: tls })
+      : new Pool(new URL(cluster.server).origin, { ...options, connect: tls });
+  }
+}
