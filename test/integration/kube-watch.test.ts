@@ -1,0 +1,278 @@
+import { describe, expect, test, vi } from "vitest";
+import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES } from "../../kube/builtin.ts";
+import { hasStatus } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import { Election } from "../../kube/lease.ts";
+import { createLogger } from "../../kube/program/log.ts";
+import { aborted } from "../../kube/timing.ts";
+import { KubeServer } from "../support/kube-server.ts";
+
+const server = new KubeServer();
+const log = createLogger("silent");
+const times = (length, each) => Promise.all(Array.from({ length }, (_, index) => each(index)));
+
+/** A new namespace, with an administrator's ways to write there. */
+async function workspace(resource = CONFIG_MAPS) {
+  const admin = server.client();
+  const namespace = (await admin.create(NAMESPACES, { metadata: { generateName: "test-" } })).metadata.name;
+  return {
+    admin,
+    namespace,
+    put: (name, value = "1", labels = {}) =>
+      admin.apply(resource, { metadata: { namespace, name, labels }, data: { value } }, "test"),
+    remove: (name) => admin.delete(resource, { namespace, name }),
+    /** `history` holds each change as `name=value`, or `name gone`. */
+    follow(client, options = {}) {
+      const informer = new Informer(client, resource, { log, namespace, ...options });
+      const history = [];
+      informer.subscribe((after, before) => {
+        history.push(after ? `${after.metadata.name}=${after.data?.value}` : `${before.metadata.name} gone`);
+      }, client.signal);
+      return { informer, history };
+    },
+  };
+}
+
+/** Delays a client's watches until `open` is called. */
+function delayWatches(client) {
+  const gate = Promise.withResolvers();
+  const watch = client.watch.bind(client);
+  const spy = vi.spyOn(client, "watch").mockImplementation((...args) => gate.promise.then(() => watch(...args)));
+  return { open: gate.resolve, spy };
+}
+
+describe("an informer", () => {
+  test("announces a paged list only when it is whole", async () => {
+    const { admin, put, follow } = await workspace();
+    await times(260, (index) => put(`item-${index}`));
+    const requests = vi.spyOn(admin, "request");
+    const { informer } = follow(admin);
+    const sizes = new Set();
+    informer.subscribe(() => sizes.add(informer.size), admin.signal);
+    await informer.synced();
+    expect([requests.mock.calls.length, [...sizes]]).toEqual([2, [260]]);
+    expect(informer.list()[0]).toMatchObject({ kind: "ConfigMap", metadata: { managedFields: undefined } });
+  });
+
+  test("follows a selector, keeps its indexes, and takes events larger than a chunk", async () => {
+    const { admin, put, remove, follow } = await workspace();
+    const [mine, large] = [{ mine: "yes" }, "😀".repeat(100_000)];
+    await Promise.all([put("a", "x", mine), put("b", "x", mine), put("c", "x", mine), put("other", "x")]);
+    const { informer } = follow(admin, { labelSelector: "mine in (yes)" });
+    const byValue = ({ data }) => [data.value];
+    const holding = (value) => informer.find(byValue, value).map(({ metadata }) => metadata.name);
+    await informer.synced();
+    expect(holding("x")).toEqual(["a", "b", "c"]);
+    await Promise.all([remove("a"), put("b", "x"), put("c", large, mine)]);
+    await expect.poll(() => [holding("x"), holding(large)]).toEqual([[], ["c"]]);
+  });
+
+  test("gives metadata the same shape, listed or watched", async () => {
+    const { admin, put, follow } = await workspace();
+    await put("listed");
+    const { informer } = follow(admin, { metadataOnly: true });
+    await informer.synced();
+    await put("watched");
+    const shape = { apiVersion: "v1", kind: "ConfigMap", metadata: expect.any(Object) };
+    await expect.poll(() => informer.list()).toEqual([shape, shape]);
+  });
+
+  test("resumes a quiet watch from a bookmark, without a list", async () => {
+    const [{ admin, follow }, elsewhere] = [await workspace(), await workspace()];
+    const [lists, watches] = [vi.spyOn(admin, "pages"), vi.spyOn(admin, "watch")];
+    const { informer, history } = follow(admin, { watchSeconds: 4 });
+    await informer.synced();
+    const { metadata } = await elsewhere.put("unseen");
+    // The server sends a bookmark only for changes made while the watch was open, so keep making some.
+    const position = async () => {
+      await elsewhere.put("unseen", `${Date.now()}`);
+      return Number(watches.mock.lastCall[1].resourceVersion);
+    };
+    await expect.poll(position).toBeGreaterThanOrEqual(Number(metadata.resourceVersion));
+    expect([lists.mock.calls.length, history]).toEqual([1, []]);
+  });
+
+  test("lists again after a 410, and announces only the difference", async () => {
+    const { admin, put, remove, follow } = await workspace(await server.defineKind("Widget"));
+    await Promise.all([put("changed"), put("kept"), put("removed")]);
+    const { open, spy } = delayWatches(admin);
+    const { informer, history } = follow(admin);
+    await informer.synced();
+    history.length = 0;
+    await Promise.all([put("changed", "2"), remove("removed")]);
+    // A change to a CRD's spec makes the server start that kind's history afresh.
+    await admin.patch(CRDS, { name: "widgets.example.test" }, { spec: { names: { categories: ["new"] } } });
+    const stale = { ...spy.mock.calls[0][1], timeoutSeconds: 1 };
+    const other = server.client();
+    await expect.poll(() => other.watch(informer.resource, stale, () => {}).catch(({ status }) => status)).toBe(410);
+    open();
+    await expect.poll(() => history).toEqual(["changed=2", "removed gone"]);
+    expect(hasStatus(spy.mock.settledResults[0].value, 410)).toBe(true);
+  });
+
+  test("says why it cannot list, keeps what it has through an outage, and catches up", async () => {
+    const { put, remove, follow } = await workspace();
+    const proxy = await server.proxy();
+    await put("a");
+    proxy.refuse();
+    const { informer, history } = follow(server.client({ through: proxy }));
+    await expect(informer.requireSynced()).rejects.toThrow("cannot list configmaps");
+    proxy.resume();
+    await informer.synced();
+    await put("b");
+    await expect.poll(() => history).toEqual(["a=1", "b=1"]);
+    proxy.refuse();
+    await remove("a");
+    await expect.poll(() => informer.error).toBeDefined();
+    expect(informer.size).toBe(2);
+    proxy.resume();
+    await expect.poll(() => history).toEqual(["a=1", "b=1", "a gone"]);
+    expect(informer.error).toBeUndefined();
+  });
+
+  test("notices a silent connection, and lists again on none that fell silent with it", async () => {
+    const { put, remove, follow } = await workspace();
+    const proxy = await server.proxy();
+    const client = server.client({ through: proxy, pingIntervalMs: 1_000 });
+    await times(32, () => client.text({ method: "GET", path: "/version" }));
+    const { informer, history } = follow(client);
+    await informer.synced();
+    await put("a");
+    await expect.poll(() => history).toEqual(["a=1"]);
+    const lists = vi.spyOn(client, "request");
+    proxy.blackhole();
+    await Promise.all([put("b"), remove("a")]);
+    // Polling gives up before the watch's own time limit.
+    await expect.poll(() => history.toSorted()).toEqual(["a gone", "a=1", "b=1"]);
+    expect(lists.mock.settledResults.map(({ type }) => type)).not.toContain("rejected");
+    await put("c");
+    await expect.poll(() => history).toContain("c=1");
+  });
+
+  test("is one of hundreds that block neither each other nor calls", async () => {
+    const { admin, put, follow } = await workspace();
+    const all = await times(300, () => follow(admin).informer);
+    await Promise.all(all.map((informer) => informer.synced()));
+    await times(3, (index) => put(`item-${index}`));
+    await expect.poll(() => all.filter(({ size }) => size === 3).length).toBe(300);
+  });
+
+  test("that is stopped before its first list rejects those who wait", async () => {
+    const { admin, follow } = await workspace();
+    const stop = new AbortController();
+    const { informer } = follow(admin.until(stop.signal));
+    stop.abort();
+    await expect(informer.synced()).rejects.toBe(stop.signal.reason);
+  });
+});
+
+describe("an absorbed write", () => {
+  test("is not undone by older events", async () => {
+    const { admin, put, remove, follow } = await workspace();
+    const { open } = delayWatches(admin);
+    const { informer, history } = follow(admin);
+    await informer.synced();
+    const old = await put("a", "1");
+    await remove("a");
+    informer.absorb(await put("a", "2"));
+    informer.absorb(old);
+    open();
+    await put("last");
+    await expect.poll(() => history).toEqual(["a=2", "last=1"]);
+  });
+
+  test("does not revive what the watch has seen deleted", async () => {
+    const { admin, put, remove, follow } = await workspace();
+    const { informer, history } = follow(admin);
+    await informer.synced();
+    const answer = await put("a");
+    await remove("a");
+    await expect.poll(() => history).toEqual(["a=1", "a gone"]);
+    informer.absorb(answer);
+    expect(informer.size).toBe(0);
+  });
+
+  test("outlasts an older list under way, and yields to a newer one", async () => {
+    const { admin, put, remove, follow } = await workspace();
+    await put("changed");
+    const deleted = await put("deleted");
+    await remove("deleted");
+    const client = server.client();
+    delayWatches(client);
+    vi.spyOn(client, "request").mockImplementationOnce(async (request) => {
+      const page = await admin.request(request);
+      for (const answer of [deleted, await put("changed", "2"), await put("new")]) informer.absorb(answer);
+      return page;
+    });
+    const { informer, history } = follow(client);
+    await informer.synced();
+    expect(history).toEqual(["deleted=1", "changed=2", "new=1", "deleted gone"]);
+  });
+});
+
+describe("an election", () => {
+  /** Candidates for a new Lease. `history` holds the start and the end of each term. */
+  async function contest(durationMs) {
+    const { admin, namespace } = await workspace();
+    const lease = { namespace, name: "leader" };
+    const history = [];
+    function stand(identity, client = server.client(), work = aborted) {
+      const stop = new AbortController();
+      const lead = async (term) => {
+        history.push(`${identity} leads`);
+        await work(term).finally(() => history.push(`${identity} ends`));
+      };
+      const election = new Election(client, { lease, identity, log, durationMs });
+      const running = election.run(lead, AbortSignal.any([client.signal, stop.signal]));
+      return () => {
+        stop.abort();
+        return running;
+      };
+    }
+    return { admin, lease, history, stand };
+  }
+
+  test("has one winner, who hands the Lease back on stopping", async () => {
+    const { admin, lease, history, stand } = await contest(15_000);
+    const stop = { a: stand("a"), b: stand("b") };
+    await expect.poll(() => history).toHaveLength(1);
+    const [first, second] = history[0] === "a leads" ? "ab" : "ba";
+    await stop[first]();
+    expect((await admin.get(LEASES, lease)).spec.holderIdentity).not.toBe(first);
+    await expect.poll(() => history).toEqual([`${first} leads`, `${first} ends`, `${second} leads`]);
+  });
+
+  test("keeps a leader that renews, and ends its term first when it is cut off", async () => {
+    const { admin, lease, history, stand } = await contest(4_000);
+    const proxy = await server.proxy();
+    stand("a", server.client({ through: proxy }));
+    await expect.poll(() => history).toEqual(["a leads"]);
+    stand("b");
+    const versions = new Set();
+    await expect
+      .poll(async () => versions.add((await admin.get(LEASES, lease)).spec.renewTime).size)
+      .toBeGreaterThan(3);
+    expect(history).toEqual(["a leads"]);
+    proxy.stall();
+    await expect.poll(() => history).toEqual(["a leads", "a ends", "b leads"]);
+  });
+
+  test("has no second leader when the Lease is deleted", async () => {
+    const { admin, lease, history, stand } = await contest(4_000);
+    stand("a");
+    await expect.poll(() => history).toEqual(["a leads"]);
+    const rival = server.client();
+    const claims = vi.spyOn(rival, "until");
+    stand("b", rival);
+    await expect.poll(() => claims.mock.calls.length).toBeGreaterThan(1);
+    await admin.delete(LEASES, lease);
+    await expect.poll(async () => (await admin.get(LEASES, lease))?.spec.holderIdentity).toBe("a");
+    expect(history).toEqual(["a leads"]);
+  });
+
+  test("is held again after a term that fails", async () => {
+    const { history, stand } = await contest(15_000);
+    stand("a", server.client(), vi.fn(aborted).mockRejectedValueOnce(new Error("failed")));
+    await expect.poll(() => history).toEqual(["a leads", "a ends", "a leads"]);
+  });
+});
