@@ -30,7 +30,7 @@ export class Server {
   }
 
   async list(kind: string, namespace = ""): Promise<Json[]> {
-    return (await this.get(kind, `${namespace}/`))?.items ?? [];
+    return ((await this.cluster.api.get(await this.#served(kind, `${namespace}/`))) as Json).items;
   }
 
   /** Creates each in turn, and resolves with the last. */
@@ -78,7 +78,8 @@ export class Server {
   }
 
   async untilGone(kind: string, key: string) {
-    await expect.poll(() => this.get(kind, key)).toBeUndefined();
+    const path = await this.#served(kind, key);
+    await expect.poll(() => this.cluster.api.get(path)).toBeUndefined();
   }
 
   /** Write requests served so far, by `resource[/subresource]`, from the server's own counters. */
@@ -102,8 +103,9 @@ export class Server {
   async #discover() {
     const { api } = this.cluster;
     const { groups } = (await api.get("/apis")) as Json;
+    const versions = groups.flatMap((group: Json) => group.versions);
     const kinds = new Map();
-    for (const prefix of ["/api/v1", ...groups.map((group: Json) => `/apis/${group.preferredVersion.groupVersion}`)]) {
+    for (const prefix of ["/api/v1", ...versions.map(({ groupVersion }: Json) => `/apis/${groupVersion}`)]) {
       const list: Json = await api.get(prefix).catch(() => undefined);
       for (const { name, kind, namespaced } of list?.resources ?? []) {
         if (!name.includes("/") && !kinds.has(kind)) kinds.set(kind, { prefix, plural: name, namespaced });
