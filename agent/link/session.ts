@@ -74,7 +74,11 @@ export class Session {
 
   #takeOrder({ specJson, ...head }: WorkOrder): void {
     const { name, uid } = head;
-    if (this.#hubHas?.get(name)?.uid !== uid) this.#hubHas?.set(name, { uid, hash: "" });
+    if (this.#hubHas?.get(name)?.uid !== uid) {
+      this.#hubHas?.set(name, { uid, hash: "" });
+      // A restored Work may give the same report as before, which would otherwise never be sent.
+      this.#reportWork(name);
+    }
     if (this.#orphans.delete(name)) this.#reportCluster();
     this.#member.store.accept({ ...head, specJson: specJson.toString() });
   }

@@ -1,4 +1,5 @@
 import { status } from "@grpc/grpc-js";
+import { Counter } from "prom-client";
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { isObject, parseJson } from "../../kube/json.ts";
@@ -33,6 +34,8 @@ export interface SessionPorts {
 }
 
 const MAX_DIGEST_ENTRIES = 200_000;
+
+const ordersSent = new Counter({ name: "towline_work_orders_total", help: "Works that this replica sent to agents." });
 
 function parseFacts(json: Buffer): ClusterFacts {
   try {
@@ -144,9 +147,12 @@ export class Session {
   }
 
   #sendDigest(): void {
-    this.#outbox.mark("digest", Lane.control, () =>
-      chunkDigest(this.#ports.works().map(statusDigestEntry)).map((value) => ({ message: { $case: "digest", value } })),
-    );
+    this.#outbox.mark("digest", Lane.control, () => {
+      // What this digest omits is orphaned. If a restore brings it back unchanged, only an order will tell the agent.
+      for (const name of this.#held.keys()) if (!this.#ports.work(name)) this.#held.delete(name);
+      const chunks = chunkDigest(this.#ports.works().map(statusDigestEntry));
+      return chunks.map((value) => ({ message: { $case: "digest", value } }));
+    });
   }
 
   #offer(name: string): void {
@@ -156,6 +162,7 @@ export class Session {
       const head = work && orderHead(work, this.#ports.isLeaving());
       if (!head || isHeld(head, this.#held.get(name))) return [];
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
+      ordersSent.inc();
       return [{ message: { $case: "work", value: { ...head, specJson: Buffer.from(work.specJson) } } }];
     });
   }
