@@ -6,7 +6,7 @@ import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "../gateway/refusal.ts";
 import type { AgentIdentity } from "./identity.ts";
-import { findToken, markUsed, type StoredToken, sha256 } from "./tokens.ts";
+import { deleteTokens, findToken, markUsed, type StoredToken, sha256 } from "./tokens.ts";
 
 export interface Applicant {
   readonly cluster: string;
@@ -56,6 +56,10 @@ export async function enrol({ client, clusters }: HubContext, request: EnrolRequ
   // A retry gets the same id. A new token gets another, which revokes every earlier certificate.
   const registrationId = sha256(`${token.hash}/${keyHash}`).slice(0, 32);
   if (existing?.spec?.registrationId !== registrationId) {
+    if (existing?.spec?.registrationId) {
+      // A retry with an earlier token would otherwise bring its registration back, and revoke this one.
+      await deleteTokens(client, (each) => each.cluster === name && each.usedBy !== undefined && each.id !== token.id);
+    }
     const { labels, provider, region, zones } = (existing?.spec?.registrationId ? undefined : profile) ?? {};
     const initial = {
       provider: provider || undefined,
