@@ -1,0 +1,51 @@
+import { generateKeyPairSync } from "node:crypto";
+import { callOnce, dial, type Tls } from "../../agent/link/channel.ts";
+import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
+import { PROTOCOL_VERSION } from "../../kube/stream.ts";
+import { AgentServiceClient } from "../../proto/towline/v1/agent.ts";
+import { EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
+
+const NEVER = new AbortController().signal;
+
+export function newKeys() {
+  const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  return {
+    publicKey: publicKey.export({ type: "spki", format: "der" }),
+    key: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
+  };
+}
+
+/** Makes single calls to a hub's gRPC endpoint, as an agent would. */
+export class HubCaller {
+  readonly #address: Address;
+  readonly #ca: string;
+
+  constructor(address: string, ca: string) {
+    this.#address = parseDialAddress(address);
+    this.#ca = ca;
+  }
+
+  enrol(request: { token: string; cluster: string; memberId: string; publicKey: Buffer }) {
+    const client = dial(EnrolmentServiceClient, this.#address, { ca: this.#ca });
+    return callOnce(client, client.enrol, { ...request, profile: undefined }, NEVER);
+  }
+
+  renew(tls: Tls) {
+    const client = dial(EnrolmentServiceClient, this.#address, { ca: this.#ca, ...tls });
+    return callOnce(client, client.renew, { publicKey: newKeys().publicKey }, NEVER);
+  }
+
+  /** Opens a stream and says Hello. Resolves with the kind of the hub's first message, or rejects with its status. */
+  greet(tls: Tls, memberId: string) {
+    const client = dial(AgentServiceClient, this.#address, { ca: this.#ca, ...tls });
+    const call = client.sync();
+    const value = { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId };
+    call.write({ message: { $case: "hello", value } });
+    return new Promise((resolve, reject) => {
+      call.on("error", reject).on("data", ({ message }) => resolve(message?.$case));
+    }).finally(() => {
+      call.cancel();
+      client.close();
+    });
+  }
+}
