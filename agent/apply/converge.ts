@@ -1,6 +1,5 @@
 import { Counter } from "prom-client";
 import { executionNamespace } from "../../kube/api/keys.ts";
-import { hasStatus, isRejection } from "../../kube/errors.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
@@ -10,6 +9,7 @@ import type { HeldWork } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
 import { decide, entryFor, ownerOf, type Step } from "./decide.ts";
 import { type Failure, failureOf } from "./failure.ts";
+import { FailureMemory } from "./failure-memory.ts";
 import { marked, type Wanted } from "./wanted.ts";
 import { createObject, takeOverObject, updateObject } from "./write.ts";
 
@@ -26,9 +26,6 @@ export interface Standing {
 
 /** So that a fight with another controller cannot spin. */
 const MIN_REPAIR_GAP_MS = 200;
-/** A body that the server has rejected is offered again after this long, in case the server has changed its mind. */
-export const REJECTION_MEMORY_MS = 300_000;
-const MAX_REMEMBERED = 10_000;
 
 const writes = new Counter({
   name: "towline_applies_total",
@@ -40,8 +37,7 @@ const writes = new Counter({
 export class Converger {
   readonly #member: MemberContext;
   readonly #repairs = new Pacer(MIN_REPAIR_GAP_MS);
-  /** The last failure of each object, with the circumstances in which it would only happen again. */
-  readonly #failed = new Map<string, { circumstances: string; failure: Failure; atMs: number }>();
+  readonly #failed = new FailureMemory();
 
   constructor(member: MemberContext) {
     this.#member = member;
@@ -55,7 +51,7 @@ export class Converger {
     if (!cached && !suspended && !store.requireRecorded(work.name)) return { unrecorded: true };
 
     // Most objects that the cache lacks are new, and a create that cannot overwrite saves asking first.
-    const isLikelyNew = !cached && !suspended && !this.#failed.has(memo);
+    const isLikelyNew = !cached && !suspended && !entryFor(work, wanted.identity)?.uid && !this.#failed.has(memo);
     const standing = await this.#attempt(
       work,
       wanted,
@@ -83,33 +79,28 @@ export class Converger {
     const step = decide({ work, wanted, live, owner, confirmed: store.isConfirmed(work.name) });
     const ours = owner?.name === work.name ? live : undefined;
     const circumstances = [wanted.hash, step.action, live?.metadata.uid, live?.fingerprint].join();
-    const fail = (failure: Failure): Standing => {
-      if (this.#failed.size >= MAX_REMEMBERED) this.#failed.clear();
-      this.#failed.set(memo, { circumstances, failure, atMs: Date.now() });
-      return { live: ours, failure };
-    };
+    const fail = (failure: Failure): Standing => ({
+      live: ours,
+      failure: this.#failed.remember(memo, { ref: wanted.ref, circumstances, failure }),
+    });
 
     if (step.action === "refuse") return fail({ reason: step.reason, message: step.message, retry: true });
     if (step.action === "none" || step.action === "shared") {
-      this.#failed.delete(memo);
+      this.#failed.forget(memo);
       return { live };
     }
     if (suspended)
       return { live: ours, failure: { reason: "Suspended", message: "dispatching is suspended", retry: false } };
-    const last = this.#failed.get(memo);
-    if (last?.circumstances === circumstances && !last.failure.retry && Date.now() < last.atMs + REJECTION_MEMORY_MS) {
-      return { live: ours, failure: last.failure };
-    }
+    const rejection = this.#failed.standingRejection(memo, circumstances);
+    if (rejection) return { live: ours, failure: rejection };
     if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
 
     try {
       const written = await this.#write(work, wanted, live, step.action);
-      this.#failed.delete(memo);
+      this.#failed.forget(memo);
       return { live: written, fingerprint: written.fingerprint };
     } catch (error) {
-      // A UID that no longer fits is refused as invalid, but only says that our view was stale.
-      const isStale = hasStatus(error, 409) || (isRejection(error) && /metadata\.uid/.test(String(error)));
-      return fail(isStale ? { ...failureOf(error), reason: "Conflict", retry: true } : failureOf(error));
+      return fail(failureOf(error));
     }
   }
 

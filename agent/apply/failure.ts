@@ -7,13 +7,18 @@ export interface Failure {
   readonly message: string;
   /** Whether trying again can help while nothing that we watch changes. */
   readonly retry: boolean;
-  /** Usually over in a moment: a Namespace or a CRD is on its way. */
+  /** Usually over in a moment: a Namespace or a CRD is on its way, or our view was stale. */
   readonly passing?: boolean;
+  /** When a body that the server has rejected may be offered again. */
+  readonly notBeforeMs?: number;
 }
 
 export function failureOf(error: unknown): Failure {
   const message = messageOf(error);
   const terminal = causeOf(error, TerminalError);
+  // A UID that no longer fits is refused as invalid, but only says that our view was stale.
+  if (hasStatus(error, 409) || (isRejection(error) && /metadata\.uid/.test(message)))
+    return { reason: "Conflict", message, retry: true, passing: true };
   if (terminal || isRejection(error)) return { reason: "InvalidManifest", message, retry: false };
   return {
     reason: hasStatus(error, 403) ? "Forbidden" : "ApplyFailed",

@@ -5,7 +5,7 @@ import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, identityOf, type ObjectRef } from "../../kube/objects.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";
-import { Converger, REJECTION_MEMORY_MS, type Standing } from "./converge.ts";
+import { Converger, type Standing } from "./converge.ts";
 import { failureOf } from "./failure.ts";
 import { Locks } from "./locks.ts";
 import { mightMean, part, resourceOf } from "./prune.ts";
@@ -60,7 +60,7 @@ export class WorkReconciler {
   }
 
   async #reconcile(name: string): Promise<Requeue | undefined> {
-    const { store, watches, discovery, client } = this.#member;
+    const { store, discovery, client } = this.#member;
     const work = store.get(name);
     if (!work) return this.#confirmRemoval(name);
     this.#removed.delete(name);
@@ -75,10 +75,7 @@ export class WorkReconciler {
         if (wanted) inventory.set(wanted.identity, { ...inventory.get(wanted.identity), ...wanted.ref });
     }
     this.#save(name, inventory);
-    watches.need(
-      name,
-      [...inventory.values()].flatMap((entry) => resourceOf(this.#member, entry) ?? []),
-    );
+    this.#watch(name, inventory);
 
     const applied = work.deleting
       ? { statuses: [], troubles: [] }
@@ -86,6 +83,7 @@ export class WorkReconciler {
     if (!applied) return undefined;
     const preserve = work.deleting && Boolean(spec.preserveResourcesOnDeletion);
     const unpruned = suspended ? [] : await this.#pruneAll(work, work.deleting ? [] : items, inventory, preserve);
+    this.#watch(name, inventory);
     // An order that came meanwhile has its own pass coming, and a stop's errors are not the cluster's.
     if (!unpruned || client.signal.aborted || store.get(name)?.hash !== work.hash) return undefined;
     if (work.deleting && inventory.size === 0) {
@@ -100,7 +98,7 @@ export class WorkReconciler {
     );
   }
 
-  /** Undefined where the pass has to wait for the store. */
+  /** Undefined where the pass has to wait for the store, or a deletion has overtaken it. */
   async #applyAll(
     { name, ...order }: HeldWork,
     items: readonly Item[],
@@ -111,6 +109,8 @@ export class WorkReconciler {
     const troubles: Trouble[] = [];
     try {
       for (const item of items.toSorted((a, b) => rank(a.wanted?.ref) - rank(b.wanted?.ref))) {
+        // A long pass must not go on making objects for a Work that has since been deleted.
+        if (this.#member.store.get(name)?.deleting) return undefined;
         const { wanted } = item;
         const known = wanted && inventory.get(wanted.identity);
         const work = { ...order, name, inventory: known ? [known] : [] };
@@ -152,8 +152,7 @@ export class WorkReconciler {
         if (!this.#member.store.requireRecorded(work.name)) return undefined;
         const message = await this.#locks.run(identity, () => part(this.#member, work, entry, preserve));
         if (message) troubles.push({ about, reason: "Deleting", message, retry: true, passing: true });
-        else inventory.delete(identity);
-        if (!message) this.#save(work.name, inventory);
+        else if (inventory.delete(identity)) this.#save(work.name, inventory);
       } catch (error) {
         troubles.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
       }
@@ -176,7 +175,8 @@ export class WorkReconciler {
     const again = all.find(({ retry }) => retry);
     if (again?.passing && Date.now() < sinceMs + PATIENCE_MS) return { afterMs: 100 };
     if (again) throw new Error(`${again.about}: ${again.message}`);
-    return all.length > 0 ? { afterMs: REJECTION_MEMORY_MS } : undefined;
+    const dueMs = all.flatMap(({ notBeforeMs }) => notBeforeMs ?? []);
+    return dueMs.length > 0 ? { afterMs: Math.max(1, Math.min(...dueMs) - Date.now()) } : undefined;
   }
 
   #confirmRemoval(name: string): undefined {
@@ -186,6 +186,11 @@ export class WorkReconciler {
     if (uid === undefined || !this.#member.store.requireRecorded(name)) return;
     this.#removed.delete(name);
     this.reports.removed(name, uid);
+  }
+
+  #watch(name: string, inventory: ReadonlyMap<string, InventoryEntry>): void {
+    const resources = [...inventory.values()].flatMap((entry) => resourceOf(this.#member, entry) ?? []);
+    this.#member.watches.need(name, resources);
   }
 
   #save(name: string, inventory: ReadonlyMap<string, InventoryEntry>): void {

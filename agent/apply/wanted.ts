@@ -111,7 +111,9 @@ export function withoutSecrets(message: string, manifest: JsonObject): string {
     Buffer.from(value, "base64").toString(),
   ]);
   const unquoted = message.replace(/, got .*/s, "").replace(/Invalid value: "?(\{|map\[).*/s, "Invalid value");
+  // Line by line, since a message has its line breaks escaped or folded.
   return values
+    .flatMap((value) => value.split("\n").map((line) => line.trim()))
     .filter((value) => value.length > 3)
     .sort((a, b) => b.length - a.length)
     .reduce((text, value) => text.replaceAll(value, "[hidden]"), unquoted);

@@ -1,0 +1,46 @@
+import { type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
+import type { Failure } from "./failure.ts";
+
+/** A body that the server has rejected is offered again after this long, in case the server has changed its mind. */
+const MAX_HOLD_MS = 300_000;
+/** A custom kind's schema may be a moment behind the resource that needs it, so its holds start short and double. */
+const FIRST_CUSTOM_HOLD_MS = 1_000;
+const MAX_REMEMBERED = 10_000;
+
+export interface Attempt {
+  readonly ref: ObjectRef;
+  /** Equal for two attempts that would end alike. */
+  readonly circumstances: string;
+  readonly failure: Failure;
+}
+
+/** The last failure of each object, which keeps a rejected body from being sent on every pass. */
+export class FailureMemory {
+  readonly #last = new Map<string, Attempt & { readonly holdMs: number }>();
+
+  has(key: string): boolean {
+    return this.#last.has(key);
+  }
+
+  forget(key: string): void {
+    this.#last.delete(key);
+  }
+
+  /** Returns the failure, with `notBeforeMs` where it is a rejection. */
+  remember(key: string, attempt: Attempt, nowMs: number = Date.now()): Failure {
+    const last = this.#last.get(key);
+    const firstMs = splitApiVersion(attempt.ref.apiVersion).group.includes(".") ? FIRST_CUSTOM_HOLD_MS : MAX_HOLD_MS;
+    const holdMs = last?.circumstances === attempt.circumstances ? Math.min(2 * last.holdMs, MAX_HOLD_MS) : firstMs;
+    const { retry } = attempt.failure;
+    const failure = retry ? attempt.failure : { ...attempt.failure, notBeforeMs: nowMs + holdMs };
+    if (this.#last.size >= MAX_REMEMBERED) this.#last.clear();
+    this.#last.set(key, { ...attempt, failure, holdMs: retry ? firstMs / 2 : holdMs });
+    return failure;
+  }
+
+  /** The rejection that another attempt would only repeat. */
+  standingRejection(key: string, circumstances: string, nowMs: number = Date.now()): Failure | undefined {
+    const last = this.#last.get(key);
+    return last?.circumstances === circumstances && nowMs < (last.failure.notBeforeMs ?? 0) ? last.failure : undefined;
+  }
+}
