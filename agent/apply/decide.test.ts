@@ -1,0 +1,72 @@
+import { expect, test } from "vitest";
+import { identityOf } from "../../kube/objects.ts";
+import { decide, decideParting, ownerOf } from "./decide.ts";
+
+const map = { apiVersion: "v1", kind: "ConfigMap", namespace: "shop", name: "web" };
+const namespace = { apiVersion: "v1", kind: "Namespace", name: "shop" };
+const inventory = [{ ...map, uid: "u", fingerprint: "f" }];
+const work = { name: "mine", uid: "w", generation: 2, overwrite: false, inventory };
+const other = { name: "other", inventory: [map] };
+const live = { metadata: { uid: "u" }, revision: { workUid: "w", generation: 2, hash: "h" }, fingerprint: "f" };
+const dying = { ...live, metadata: { uid: "u", deletionTimestamp: "now" } };
+const made = { ...live, created: true };
+const want = (ref, annotations) => ({
+  ref,
+  identity: identityOf(ref),
+  hash: "h",
+  manifest: { metadata: { annotations } },
+});
+const resolving = (how) => want(map, { "work.karmada.io/conflict-resolution": how });
+const at = (generation) => ({ ...live, revision: { workUid: "w", generation, hash: "different" } });
+const overwriting = { ...work, overwrite: true };
+
+test.each([
+  ["converged", {}, "none"],
+  ["missing", { live: undefined, owner: undefined }, "create"],
+  ["drifted", { live: { ...live, fingerprint: "g" } }, "repair"],
+  ["stripped of its revision", { live: { ...live, revision: undefined } }, "repair"],
+  ["behind", { live: at(1), confirmed: false }, "update"],
+  ["ahead of an unconfirmed store", { live: at(3), confirmed: false }, "AwaitingHub"],
+  ["ahead of what the hub vouches for", { live: at(3) }, "update"],
+  ["terminating", { live: dying }, "Terminating"],
+  ["a stranger's", { owner: undefined }, "AlreadyExists"],
+  ["a stranger's, and the Work overwrites", { owner: undefined, work: overwriting }, "adopt"],
+  ["a stranger's, and the manifest overwrites", { owner: undefined, wanted: resolving("Overwrite") }, "adopt"],
+  [
+    "a stranger's, and the manifest aborts",
+    { owner: undefined, work: overwriting, wanted: resolving("abort") },
+    "AlreadyExists",
+  ],
+  ["another Work's, even with Overwrite", { owner: other, work: overwriting }, "OwnedByAnotherWork"],
+  ["a stranger's Namespace", { owner: undefined, wanted: want(namespace) }, "shared"],
+  ["a Namespace that we left on an unjoin", { owner: undefined, wanted: want(namespace), live: made }, "adopt"],
+])("decide: an object that is %s", (_, situation, outcome) => {
+  const step = decide({ work, wanted: want(map), live, owner: work, confirmed: true, ...situation });
+  expect(step.reason ?? step.action).toBe(outcome);
+});
+
+test.each([
+  ["ours", {}, "delete"],
+  ["gone", { live: undefined }, "forget"],
+  ["a stranger's", { owner: undefined }, "forget"],
+  ["another Work's", { owner: other }, "forget"],
+  ["held by a finalizer", { live: dying }, "wait"],
+  ["wanted by another Work", { heir: other, preserve: true }, "handOver"],
+  ["preserved", { preserve: true }, "release"],
+  ["a Namespace that we adopted", { ref: namespace }, "release"],
+  ["a Namespace that we made", { ref: namespace, live: made }, "delete"],
+  ["a Namespace in use", { ref: namespace, live: made, tenant: other }, "wait"],
+  ["a Namespace being emptied", { ref: namespace, live: dying }, "forget"],
+  ["the agent's own Namespace", { ref: namespace, live: made, homeNamespace: "shop" }, "release"],
+  ["a Namespace, on an unjoin", { ref: namespace, live: made, work: { ...work, unjoining: true } }, "park"],
+])("decideParting: an object that is %s", (_, departure, action) => {
+  expect(decideParting({ work, ref: map, live, owner: work, homeNamespace: "home", ...departure }).action).toBe(action);
+});
+
+test.each([
+  ["its annotations first", { workNamespace: "es", workName: "other" }, "other"],
+  ["the recorded UID where they are gone", {}, "mine"],
+  ["neither for another cluster's marks", { workNamespace: "x", workName: "mine", metadata: { uid: "v" } }, undefined],
+])("ownerOf goes by %s", (_, marks, name) => {
+  expect(ownerOf({ ...live, ...marks }, identityOf(map), [work, other], "es")?.name).toBe(name);
+});

@@ -1,0 +1,37 @@
+import { expect, test } from "vitest";
+import { fingerprintOf, hasHandEdits, takeOverHandEdits } from "./fields.ts";
+
+const entry = (manager, fieldsV1, rest = {}) => ({ manager, operation: "Update", apiVersion: "v1", fieldsV1, ...rest });
+const ours = (fieldsV1) => entry("towline", fieldsV1, { operation: "Apply" });
+const object = (managedFields, spec) => ({ apiVersion: "v1", metadata: { managedFields }, spec });
+const declared = ours({ "f:spec": { "f:containers": { 'k:{"name":"web"}': { ".": {}, "f:image": {} } } } });
+const web = { name: "web", image: "web:1" };
+
+test.each([
+  ["a default", { containers: [{ ...web, imagePullPolicy: "Always" }], replicas: 1 }, false],
+  ["an injected list item", { containers: [{ name: "proxy", image: "proxy:1" }, web] }, false],
+  ["a changed value", { containers: [{ ...web, image: "web:2" }] }, true],
+  ["a removed list item", { containers: [] }, true],
+])("fingerprintOf and %s", (_, spec, drifts) => {
+  const before = fingerprintOf(object([declared], { containers: [web] }));
+  expect(fingerprintOf(object([declared], spec)) !== before).toBe(drifts);
+});
+
+test.each([
+  ["kubectl-edit", undefined, true],
+  ["helm", undefined, true],
+  ["kubectl-rollout", undefined, false],
+  ["kubectl", "status", false],
+  ["kube-controller-manager", undefined, false],
+])("hasHandEdits: %s on subresource %s is %s", (manager, subresource, expected) => {
+  expect(hasHandEdits(object([declared, entry(manager, {}, { subresource })]))).toBe(expected);
+});
+
+test("takeOverHandEdits takes people's fields, but no finalizer and nothing of a controller's", () => {
+  const operator = entry("operator", { "f:data": { "f:c": {} } });
+  const byHand = entry("kubectl-edit", { "f:data": { "f:b": {} }, "f:metadata": { "f:finalizers": {} } });
+  expect(takeOverHandEdits(object([ours({ "f:data": { "f:a": {} } }), byHand, operator]))).toEqual([
+    { ...ours({ "f:data": { "f:a": {}, "f:b": {} } }), fieldsType: "FieldsV1" },
+    operator,
+  ]);
+});

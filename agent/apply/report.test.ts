@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { buildReport, MAX_STATUS_BYTES } from "./report.ts";
+
+const findings = { generation: 4, suspended: false, statuses: [], failures: [] };
+
+test("Applied has the first failure's reason and every failure's cause", () => {
+  const failures = ["Forbidden", "InvalidManifest"].map((reason, n) => ({ reason, about: `m${n}`, message: "no" }));
+  expect(buildReport({ ...findings, failures }).conditions).toMatchObject([
+    { type: "Applied", status: "False", reason: "Forbidden", message: "m0: no; m1: no", observedGeneration: 4 },
+    { type: "Dispatching", status: "True", observedGeneration: 4 },
+  ]);
+});
+
+test("statuses come in the manifests' order, and one too large keeps its counters", () => {
+  const small = { identifier: { ordinal: 0 }, status: { ready: 1 } };
+  const large = { identifier: { ordinal: 1 }, status: { log: "x".repeat(MAX_STATUS_BYTES), ready: 2 } };
+  expect(buildReport({ ...findings, statuses: [large, small] }).manifestStatuses).toEqual([
+    small,
+    { ...large, status: { ready: 2 }, truncated: true },
+  ]);
+});

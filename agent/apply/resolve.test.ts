@@ -1,0 +1,25 @@
+import { expect, test } from "vitest";
+import { resolve } from "./resolve.ts";
+
+const discovery = {
+  find: ({ apiVersion, kind }) =>
+    kind === "Unknown"
+      ? undefined
+      : { apiVersion, kind, plural: "things", namespaced: true, watchable: kind !== "Review" },
+};
+const manifest = (metadata, kind = "ConfigMap") => ({ apiVersion: "v1", kind, metadata });
+
+test.each([
+  ["no name", manifest({}), "InvalidManifest", /metadata\.name is missing/],
+  ["a list for labels", manifest({ name: "b", labels: [] }), "InvalidManifest", /labels is not a map/],
+  ["a number for a namespace", manifest({ name: "b", namespace: 1 }), "InvalidManifest", /namespace is not a string/],
+  ["a name that no URL can hold", manifest({ name: ".." }), "InvalidManifest", /\.\./],
+  ["a twin", manifest({ name: "a", namespace: "default" }), "InvalidManifest", /same object as manifest 0/],
+  ["a kind that is not stored", manifest({ name: "b" }, "Review"), "InvalidManifest", /not a stored object/],
+  ["a kind that is not served", manifest({ name: "b" }, "Unknown"), "UnknownKind", /does not serve Unknown/],
+])("a manifest with %s fails alone", (_, bad, reason, message) => {
+  expect(resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, discovery)).toMatchObject([
+    { ordinal: 0, wanted: { ref: { namespace: "default", name: "a" } } },
+    { ordinal: 1, failure: { reason, message: expect.stringMatching(message) } },
+  ]);
+});

@@ -1,0 +1,85 @@
+import { expect, onTestFinished, test } from "vitest";
+import { identityOf } from "../../kube/objects.ts";
+import { createLogger } from "../../kube/program/log.ts";
+import { WorkStore } from "./store.ts";
+
+const order = (name, uid = "u") => ({ name, uid, generation: 1, hash: "h", specJson: "{}" });
+const entry = { apiVersion: "v1", kind: "ConfigMap", namespace: "shop", name: "web" };
+const eventually = (read) => expect.poll(read, { timeout: 10_000 });
+
+function open(works = []) {
+  const backend = {
+    batches: [],
+    lost: [],
+    broken: new Set(),
+    gate: undefined,
+    takeLost: () => backend.lost.splice(0),
+    async write(changes) {
+      backend.batches.push(Object.fromEntries(changes));
+      await backend.gate?.promise;
+      return new Map([...backend.broken.intersection(changes)].map((name) => [name, new Error("quota")]));
+    },
+  };
+  const store = new WorkStore(backend, works, createLogger("silent"));
+  const ending = new AbortController();
+  const running = store.run(ending.signal);
+  const stop = () => {
+    ending.abort();
+    return running;
+  };
+  onTestFinished(stop);
+  return { store, backend, stop };
+}
+
+test("a burst shares one write, and whoever waited is told", async () => {
+  const { store, backend } = open();
+  for (const name of ["a", "b"]) store.accept(order(name));
+  const told = new Promise((resolve) => Object.assign(store, { onChange: resolve }));
+  expect(store.requireRecorded("b")).toBe(false);
+  expect(await told).toBe("b");
+  expect([store.requireRecorded("b"), backend.batches.map(Object.keys)]).toEqual([true, [["a", "b"]]]);
+});
+
+test("an object listed during a write is not recorded by that write", async () => {
+  const { store, backend } = open();
+  backend.gate = Promise.withResolvers();
+  store.accept(order("a"));
+  await eventually(() => backend.batches).toHaveLength(1);
+  store.setInventory("a", [entry]);
+  backend.gate.resolve();
+  await eventually(() => store.requireRecorded("a") && backend.batches.at(-1).a.inventory).toEqual([entry]);
+});
+
+test("a fingerprint holds nothing up, and a stop writes it", async () => {
+  const { store, backend, stop } = open([{ ...order("a"), inventory: [entry] }]);
+  store.setInventory("a", [{ ...entry, fingerprint: "f" }]);
+  expect(store.requireRecorded("a")).toBe(true);
+  await stop();
+  expect(backend.batches).toMatchObject([{ a: { inventory: [{ fingerprint: "f" }] } }]);
+});
+
+test("a Work that cannot be written fails alone, until it can", async () => {
+  const { store, backend } = open();
+  backend.broken.add("a");
+  for (const name of ["a", "b"]) store.accept(order(name));
+  await eventually(() => store.requireRecorded("b")).toBe(true);
+  expect(() => store.requireRecorded("a")).toThrow("cannot store the Work");
+  backend.broken.clear();
+  await eventually(() => store.requireRecorded("a")).toBe(true);
+});
+
+test("what the backend has lost is written again", async () => {
+  const { store, backend } = open([{ ...order("a"), inventory: [] }]);
+  backend.lost.push("a");
+  store.accept(order("b"));
+  await eventually(() => backend.batches.map(Object.keys)).toEqual([["b"], ["a"]]);
+});
+
+test("a loaded Work awaits the hub's word, and its inventory passes to its namesake", () => {
+  const { store } = open([{ ...order("a"), inventory: [entry] }]);
+  expect(store.isConfirmed("a")).toBe(false);
+  store.accept(order("a", "new"));
+  expect([store.isConfirmed("a"), store.holdersOf(identityOf(entry))]).toMatchObject([true, [{ uid: "new" }]]);
+  store.remove("a");
+  expect(store.holdersOf(identityOf(entry))).toEqual([]);
+});
