@@ -23,6 +23,9 @@ const NODE = "24.16.0";
 const KUBERNETES = "1.34.3";
 // conda-forge stops at etcd 3.4, whose official builds refuse to run on arm64.
 const ETCD = { conda: "3.4.16", release: "3.6.5" };
+const HELM = "4.2.0";
+const COREDNS = "1.8.4";
+const ACTIONLINT = "1.7.12";
 
 /** @param {string} arch */
 const goArch = (arch) => (arch === "x64" ? "amd64" : arch);
@@ -88,6 +91,53 @@ export const CATALOGUE = {
     ...kubernetes("kubectl", "kubernetes-client", ["linux", "darwin"]),
     versionArgs: ["version", "--client"],
     usable: { from: "1.33.0", below: "1.36.0" },
+  },
+  // The servers' package brings these two along.
+  kubelet: kubernetes("kubelet", "kubernetes-server"),
+  "kube-proxy": kubernetes("kube-proxy", "kubernetes-server"),
+  helm: {
+    versionArgs: ["version", "--short"],
+    usable: { from: "3.14.0" },
+    conda: { name: "kubernetes-helm", version: HELM },
+    release: {
+      version: HELM,
+      download({ os, arch }) {
+        const url = `https://get.helm.sh/helm-v${HELM}-${os}-${goArch(arch)}.tar.gz`;
+        return { url, checksumUrl: `${url}.sha256sum`, member: `${os}-${goArch(arch)}/helm` };
+      },
+    },
+    homepage: "https://helm.sh/docs/intro/install/",
+  },
+  coredns: {
+    versionArgs: ["-version"],
+    usable: { from: COREDNS },
+    conda: { name: "coredns", version: COREDNS },
+    release: {
+      version: COREDNS,
+      download({ os, arch }) {
+        const base = `https://github.com/coredns/coredns/releases/download/v${COREDNS}`;
+        const url = `${base}/coredns_${COREDNS}_${os}_${goArch(arch)}.tgz`;
+        return { url, checksumUrl: `${url}.sha256`, member: "coredns" };
+      },
+    },
+    homepage: "https://github.com/coredns/coredns/releases",
+  },
+  actionlint: {
+    versionArgs: ["-version"],
+    usable: { from: "1.7.0" },
+    conda: { name: "actionlint", version: ACTIONLINT },
+    release: {
+      version: ACTIONLINT,
+      download({ os, arch }) {
+        const base = `https://github.com/rhysd/actionlint/releases/download/v${ACTIONLINT}/actionlint_${ACTIONLINT}`;
+        return {
+          url: `${base}_${os}_${goArch(arch)}.tar.gz`,
+          checksumUrl: `${base}_checksums.txt`,
+          member: "actionlint",
+        };
+      },
+    },
+    homepage: "https://github.com/rhysd/actionlint/releases",
   },
 };
 

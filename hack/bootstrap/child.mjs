@@ -12,7 +12,8 @@ export const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
  * first, so that it can clean up, and ends this process once the program has gone.
  * @param {string} file
  * @param {readonly string[]} args
- * @param {import("node:child_process").SpawnOptions} [options]
+ * @param {import("node:child_process").SpawnOptions & { childDecides?: boolean }} [options]
+ *   With `childDecides`, a stop signal ends only the program, whose own exit status then counts.
  * @returns {Promise<number>}
  */
 export async function runToEnd(file, args, options) {
@@ -29,7 +30,7 @@ export async function runToEnd(file, args, options) {
     return status ?? 1;
   } finally {
     for (const signal of STOP_SIGNALS) process.off(signal, forward);
-    if (stoppedBy) process.exit(128 + constants.signals[stoppedBy]);
+    if (stoppedBy && !options?.childDecides) process.exit(128 + constants.signals[stoppedBy]);
   }
 }
 

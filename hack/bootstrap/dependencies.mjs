@@ -17,7 +17,17 @@ export async function ensureDependencies(root, node) {
   await withLock(lockPath(`npm-${createHash("sha256").update(root).digest("hex").slice(0, 16)}`), async () => {
     if (isCurrent(root)) return;
     progress("Installing dependencies with npm ci");
-    const args = ["ci", "--include=dev", "--no-audit", "--no-fund"];
+    // Our own `prepare` script would come back here. And inside `npm install --global` or `npm pack --dry-run`,
+    // those settings are inherited.
+    const args = [
+      "ci",
+      "--include=dev",
+      "--ignore-scripts",
+      "--global=false",
+      "--dry-run=false",
+      "--no-audit",
+      "--no-fund",
+    ];
     /** @type {import("node:child_process").SpawnOptions} */
     const options = { cwd: root, stdio: ["ignore", 2, 2] };
     const npm = process.env.npm_execpath;

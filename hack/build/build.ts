@@ -4,6 +4,7 @@ import { type BuildOptions, build as esbuild } from "esbuild";
 import { progress } from "../bootstrap/progress.mjs";
 import { DIST_DIR, ROOT } from "../checkout.mjs";
 import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
+import { licensesOf } from "./licenses.ts";
 
 export interface BundleRequest {
   readonly root: string;
@@ -79,6 +80,8 @@ export async function bundle({ root, entry, outFile }: BundleRequest): Promise<b
     if (path === outFile) replaceFile(path, `#!/usr/bin/env node\n${content.replace(/^#!.*\n/, "")}`, 0o755);
     else replaceFile(path, content);
   }
+
+  replaceFile(join(outdir, `${name}.licenses.txt`), licensesOf(root, Object.keys(metafile.inputs)));
 
   const sources = Object.keys(metafile.inputs).filter((file) => !file.includes("node_modules/"));
   const stamp: Stamp = {

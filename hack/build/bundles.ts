@@ -5,6 +5,7 @@ export const BUNDLES = {
   "towline-hub": "hub/main.ts",
   "towline-agent": "agent/main.ts",
   towline: "hub/cli/main.ts",
+  "towline-demo": "hack/fleet/demo-main.ts",
   "node-simulator": "hack/simulator/main.ts",
 } as const;
 

@@ -1,20 +1,27 @@
 // Runs every check, also after one has failed, so that one run shows all that is wrong. Arguments go to vitest.
-import { join } from "node:path";
+
+import { basename, join } from "node:path";
 import { runToEnd } from "../bootstrap/child.mjs";
+import { ensurePrograms } from "../bootstrap/programs.mjs";
 import { progress, reportFailure } from "../bootstrap/progress.mjs";
 import { build } from "../build/build.ts";
 import { checkGenerated } from "../build/generated.ts";
 import { ROOT } from "../checkout.mjs";
 
-async function tool(name: string, ...args: string[]): Promise<void> {
-  const status = await runToEnd(join(ROOT, "node_modules/.bin", name), args, { cwd: ROOT });
-  if (status !== 0) throw new Error(`${name} exited with status ${status}`);
+async function run(file: string, ...args: string[]): Promise<void> {
+  const status = await runToEnd(file, args, { cwd: ROOT });
+  if (status !== 0) throw new Error(`${basename(file)} exited with status ${status}`);
+}
+
+function tool(name: string, ...args: string[]): Promise<void> {
+  return run(join(ROOT, "node_modules/.bin", name), ...args);
 }
 
 const checks: Record<string, () => Promise<void>> = {
   biome: () => tool("biome", "ci"),
   tsc: () => tool("tsc"),
   "buf lint": () => tool("buf", "lint"),
+  actionlint: async () => run((await ensurePrograms(["actionlint"])).actionlint, ".github/workflows/ci.yaml"),
   "generated files": checkGenerated,
   build,
   vitest: () => tool("vitest", "run", ...process.argv.slice(2)),

@@ -1,5 +1,6 @@
 import { join, relative } from "node:path";
 import type { V1Deployment } from "@kubernetes/client-node";
+import { shellWord } from "../../kube/program/terminal.ts";
 import { outputOf } from "../bootstrap/child.mjs";
 import { commandFor, ensurePrograms } from "../bootstrap/programs.mjs";
 import { explain, progress } from "../bootstrap/progress.mjs";
@@ -118,9 +119,4 @@ function report(
     `  ${options.stopCommand}`,
     "",
   ].join("\n");
-}
-
-/** Quoted, if need be, for the user to paste into a shell. */
-function shellWord(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { type Command, Option } from "commander";
 import { fingerprintOf } from "../../kube/api/fingerprint.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
 import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
-import { connect, type KubeFlags, printable } from "../../kube/program/run.ts";
+import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import { printable, shellWord } from "../../kube/program/terminal.ts";
 import { readHubInfo } from "../clusters/hub-info.ts";
 import { createToken } from "../clusters/tokens.ts";
 
@@ -20,9 +23,10 @@ interface CreateFlags extends KubeFlags {
   readonly output?: "json";
 }
 
-/** One word for a POSIX shell, whatever the text holds. */
-function shellWord(text: string): string {
-  return /^[\w.:=/-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+/** The chart ships beside the bundle's folder. In the image it does not, and the user has their own copy. */
+function agentChart(): string {
+  const shipped = join(import.meta.dirname, "../charts/agent");
+  return existsSync(shipped) ? shipped : "./charts/agent";
 }
 
 export function describeInvitation({ token, cluster, address, caFingerprint, expires }: Invitation): string {
@@ -39,9 +43,10 @@ export function describeInvitation({ token, cluster, address, caFingerprint, exp
     "",
     `It joins one cluster, once, as "${cluster}". With that cluster's kubeconfig, run:`,
     "",
-    ["  helm install towline-agent ./charts/agent --namespace towline-agent --create-namespace", ...settings].join(
-      " \\\n",
-    ),
+    [
+      `  helm install towline-agent ${shellWord(agentChart())} --namespace towline-agent --create-namespace`,
+      ...settings,
+    ].join(" \\\n"),
   ].join("\n");
 }
 

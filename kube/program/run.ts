@@ -8,6 +8,7 @@ import { loadContext } from "../kubeconfig.ts";
 import { Transport } from "../transport.ts";
 import { type Address, parseListenAddress } from "./flags.ts";
 import { LOG_LEVELS } from "./log.ts";
+import { printable } from "./terminal.ts";
 
 export const VERSION: string = manifest.version;
 
@@ -22,11 +23,6 @@ export interface ServiceFlags extends KubeFlags {
 }
 
 const STOP_TIMEOUT_MS = 10_000;
-
-/** Makes text from elsewhere safe to print: a terminal obeys control characters. */
-export function printable(text: string): string {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, "\uFFFD");
-}
 
 export function createCommand(name: string, description: string): Command {
   return new Command(name)
