@@ -1,0 +1,96 @@
+// Two kind clusters on Docker's "kind" network.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { findOnPath } from "../../bootstrap/search-path.mjs";
+import { ROOT } from "../../checkout.mjs";
+import {
+  CLUSTER_NAMES,
+  type ClusterName,
+  type ProvidedCluster,
+  type Provider,
+  RANGES,
+  run,
+  type Testbed,
+} from "../provider.ts";
+
+const NODE_IMAGE = "kindest/node:v1.34.0";
+/** The nodes pull every image but ours. */
+const IMAGES = { towline: "localhost/towline:e2e", workload: "docker.io/library/busybox:1.37" };
+
+const kindName = (name: ClusterName): string => `towline-e2e-${name}`;
+const container = (name: ClusterName): string => `${kindName(name)}-control-plane`;
+
+async function missing(): Promise<string[]> {
+  const advice: string[] = [];
+  if (findOnPath("kind") === undefined) advice.push("kind 0.30 or later (https://kind.sigs.k8s.io)");
+  await run(["docker", "info"]).catch(() => advice.push("a running Docker engine (https://docs.docker.com/engine/)"));
+  return advice;
+}
+
+async function prepare(): Promise<void> {
+  await run(["docker", "pull", NODE_IMAGE]);
+}
+
+async function createCluster(name: ClusterName, dir: string): Promise<ProvidedCluster> {
+  const kubeconfig = join(dir, `${name}.kubeconfig`);
+  const config = {
+    apiVersion: "kind.x-k8s.io/v1alpha4",
+    kind: "Cluster",
+    name: kindName(name),
+    networking: { podSubnet: RANGES[name].pods, serviceSubnet: RANGES[name].services },
+    nodes: [{ role: "control-plane", image: NODE_IMAGE }],
+  };
+  const create = ["create", "cluster", "--config=-", `--kubeconfig=${kubeconfig}`, "--wait=3m"];
+  await run(["kind", ...create], JSON.stringify(config));
+  await run(["kind", "load", "docker-image", IMAGES.towline, `--name=${kindName(name)}`]);
+  const format = "--format={{.NetworkSettings.Networks.kind.IPAddress}}";
+  return {
+    name,
+    kubeconfig,
+    nodeAddress: (await run(["docker", "inspect", format, container(name)])).trim(),
+    beside: (command) => command,
+    onNode: (command) => ["docker", "exec", container(name), ...command],
+  };
+}
+
+async function routePods(from: ProvidedCluster, to: ProvidedCluster): Promise<void> {
+  const { pods } = RANGES[to.name];
+  await run(from.onNode(["ip", "route", "add", pods, "via", to.nodeAddress]));
+  // Ahead of kind's rule that masquerades whatever leaves the cluster's own pod range.
+  const exempt = ["-I", "POSTROUTING", "-s", RANGES[from.name].pods, "-d", pods, "-j", "ACCEPT"];
+  await run(from.onNode(["iptables", "-t", "nat", ...exempt]));
+}
+
+async function nodeLogs(): Promise<string> {
+  const journal = ["journalctl", "--unit=kubelet", "--lines=20"];
+  return (await Promise.all(CLUSTER_NAMES.map((name) => run(["docker", "exec", container(name), ...journal])))).join(
+    "",
+  );
+}
+
+async function start(): Promise<Testbed> {
+  const scratchDir = mkdtempSync(join(tmpdir(), "towline-kind-"));
+  // The flag keeps kind from editing the user's own kubeconfig.
+  const deleteClusters = (): Promise<string> =>
+    run(["kind", "delete", "clusters", `--kubeconfig=${join(scratchDir, "none")}`, ...CLUSTER_NAMES.map(kindName)]);
+  const stop = async (): Promise<void> => {
+    await deleteClusters();
+    rmSync(scratchDir, { recursive: true, force: true });
+  };
+  try {
+    // A run that was killed leaves its clusters.
+    await deleteClusters();
+    await run(["docker", "build", `--tag=${IMAGES.towline}`, ROOT]);
+    const east = await createCluster("east", scratchDir);
+    const west = await createCluster("west", scratchDir);
+    await routePods(east, west);
+    await routePods(west, east);
+    return { clusters: { east, west }, images: IMAGES, scratchDir, nodeLogs, stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+export const kind: Provider = { missing, prepare, start };
