@@ -9,6 +9,7 @@ import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { createLogger } from "../kube/program/log.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
+import { connectWhenUp } from "./bundled/connect.ts";
 import { Authority } from "./clusters/authority.ts";
 import { publishHubInfo } from "./clusters/hub-info.ts";
 import type { HubContext } from "./context.ts";
@@ -16,6 +17,7 @@ import { installCrds } from "./crds.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { Leadership } from "./leadership.ts";
 import { refuseWorkloadRunner } from "./propagation/guard.ts";
+import { installRoles } from "./roles.ts";
 import { watchWorks } from "./works/cache.ts";
 
 export interface HubFlags extends ServiceFlags {
@@ -31,15 +33,19 @@ const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
 /** Runs one replica of the hub until `signal` ends. */
 export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void> {
   const log = createLogger(flags.logLevel);
-  const lasting = await connect(flags, "towline-hub");
-  const client = lasting.until(signal);
-  const keepsTemplates = flags.mode !== "host";
   let readiness = (): string | undefined => "starting";
   await serveProbes(flags.metricsListen, () => readiness(), signal);
+  const lasting = await (flags.mode === "bundled" ? connectWhenUp(flags, log, signal) : connect(flags, "towline-hub"));
+  const client = lasting.until(signal);
+  const keepsTemplates = flags.mode !== "host";
 
   await ensureNamespace(client, HUB_NAMESPACE);
   if (keepsTemplates) await refuseWorkloadRunner(client);
-  const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
+  const [authority] = await Promise.all([
+    Authority.load(client),
+    installCrds(client, keepsTemplates),
+    installRoles(client, keepsTemplates),
+  ]);
   const hub: HubContext = {
     client,
     log,

@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import { collectList, parseDialAddress, parseDurationMs, parseListenAddress } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
+import { addBundledSecretsCommand } from "./bundled/command.ts";
 import { type HubFlags, runHub } from "./hub.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
@@ -22,4 +23,7 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseDurationMs("90d"), "90d"),
   );
 
-await runProgram("towline-hub", (signal) => runHub(command.parse().opts<HubFlags>(), signal));
+await runProgram("towline-hub", (signal) => {
+  addBundledSecretsCommand(command, signal);
+  return command.action((flags: HubFlags) => runHub(flags, signal)).parseAsync();
+});

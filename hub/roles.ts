@@ -1,0 +1,48 @@
+import type { KubeClient } from "../kube/client.ts";
+import type { Manifest } from "../kube/objects.ts";
+import type { Resource } from "../kube/resources.ts";
+
+interface Rule {
+  readonly apiGroups: readonly string[];
+  readonly resources: readonly string[];
+  readonly verbs: readonly string[];
+}
+
+const CLUSTER_ROLES: Resource<Manifest> = {
+  apiVersion: "rbac.authorization.k8s.io/v1",
+  kind: "ClusterRole",
+  plural: "clusterroles",
+  namespaced: false,
+};
+const READ = ["get", "list", "watch"];
+const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
+
+const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
+const READ_PLACEMENT: readonly Rule[] = [
+  { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies"], verbs: READ },
+  { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
+];
+/** An override may hold a Secret's data, so only editors, who can read Secrets anyway, can read one. */
+const EDIT_POLICIES: Rule = {
+  apiGroups: ["policy.karmada.io"],
+  resources: ["propagationpolicies", "overridepolicies"],
+  verbs: EDIT,
+};
+
+/**
+ * Creates or updates the roles that extend Kubernetes' `view` and `edit`. Neither names Works or Foos: reading one
+ * shows Secret data, and writing one is member-admin power.
+ *
+ * Without templates they name no policies or bindings, for which that hub holds no rights and so could grant none.
+ */
+export async function installRoles(client: KubeClient, keepsTemplates: boolean): Promise<void> {
+  const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
+  const edit = keepsTemplates ? [...view, EDIT_POLICIES] : view;
+  const install = (name: string, into: string, rules: readonly Rule[]): Promise<unknown> => {
+    const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
+    return client.apply(CLUSTER_ROLES, { metadata, rules }, "towline-hub").catch((cause: unknown) => {
+      throw new Error(`cannot install ClusterRole ${name}`, { cause });
+    });
+  };
+  await Promise.all([install("towline-viewer", "view", view), install("towline-editor", "edit", edit)]);
+}
