@@ -1,0 +1,81 @@
+{{- include "towline-agent.require" . -}}
+{{- $name := include "towline-agent.name" . -}}
+{{- $settings := print $name "-settings" -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
+spec:
+  # Agents hold no election, so two must never run at once.
+  replicas: 1
+  strategy: { type: Recreate }
+  selector:
+    matchLabels:
+      {{- include "towline-agent.selector" (list . "agent") | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "towline-agent.labels" (list . "agent") | nindent 8 }}
+      annotations:
+        {{- $checksum := list .Values.token .Values.proxy.url | toJson | sha256sum | trunc 8 }}
+        {{- merge (dict "towline.dev/settings" $checksum) .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name | quote }}
+      {{- include "towline-agent.pod" (list . .Values) | nindent 6 }}
+      containers:
+        - name: agent
+          {{- include "towline-agent.image" (list . .Values.image) | nindent 10 }}
+          {{- include "towline-agent.command" . | nindent 10 }}
+          args:
+            - {{ print "--hub=" .Values.hub.address | quote }}
+            - {{ print "--ca-fingerprint=" .Values.hub.caFingerprint | quote }}
+            - {{ print "--cluster=" .Values.cluster.name | quote }}
+            - {{ print "--namespace=" .Release.Namespace | quote }}
+            - {{ print "--log-level=" .Values.logLevel | quote }}
+            - --token-file=/etc/towline/join/token
+            {{- range $key, $value := .Values.cluster.labels }}
+            - {{ printf "--cluster-labels=%s=%s" $key $value | quote }}
+            {{- end }}
+            {{- with .Values.cluster.provider }}
+            - {{ print "--cluster-provider=" . | quote }}
+            {{- end }}
+            {{- with .Values.cluster.region }}
+            - {{ print "--cluster-region=" . | quote }}
+            {{- end }}
+            {{- range .Values.cluster.zones }}
+            - {{ print "--cluster-zones=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- if or .Values.proxy.url .Values.extraEnv }}
+          env:
+            {{- if .Values.proxy.url }}
+            # grpc-js reads only the lower-case names. The URL comes from a Secret because it may hold a password.
+            - name: https_proxy
+              valueFrom:
+                secretKeyRef: { name: {{ quote $settings }}, key: https_proxy }
+            - name: no_proxy
+              value: {{ join "," .Values.proxy.noProxy | quote }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- end }}
+          ports:
+            - { name: metrics, containerPort: 8080 }
+          {{- include "towline-agent.probes" . | nindent 10 }}
+          {{- include "towline-agent.containerSecurity" list | nindent 10 }}
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          volumeMounts:
+            - { name: join, mountPath: /etc/towline/join, readOnly: true }
+      volumes:
+        - name: join
+          secret:
+            secretName: {{ .Values.existingSecret | default $settings | quote }}
+            # An enrolled agent needs no token.
+            optional: true
+            items:
+              - key: {{ empty .Values.existingSecret | ternary "token" .Values.existingSecretKey | quote }}
+                path: token

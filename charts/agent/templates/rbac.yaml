@@ -1,0 +1,59 @@
+{{- $name := include "towline-agent.name" . -}}
+{{- $clusterName := include "towline-agent.clusterName" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
+{{- if .Values.rbac.create }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
+rules:
+  # Its credentials and its store.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, create, update, patch, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ quote $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ quote $name }}, namespace: {{ quote .Release.Namespace }} }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ quote $clusterName }}
+  labels:
+    {{- include "towline-agent.labels" (list . "agent") | nindent 4 }}
+rules:
+  # The cluster's identity, and whether a Namespace that a Work holds exists already.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Its capacity.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [list, watch]
+  # When the kinds that it serves change.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  {{- with .Values.rbac.rules }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ quote $clusterName }}
+  labels:
+    {{- include "towline-agent.labels" (list . "agent") | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $clusterName }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ quote $name }}, namespace: {{ quote .Release.Namespace }} }
+{{- end }}

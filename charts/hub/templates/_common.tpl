@@ -1,0 +1,91 @@
+{{/* Starts every object's name. It is short enough for any suffix that we add, and valid for a Service. */}}
+{{- define "towline-hub.name" -}}
+{{- if regexMatch "^[a-z][-a-z0-9]{0,35}$" .Release.Name -}}
+{{ .Release.Name }}
+{{- else -}}
+towline-{{ .Release.Name | sha256sum | trunc 10 }}
+{{- end -}}
+{{- end }}
+
+{{/* Starts the name of a cluster-scoped object, which releases in other namespaces must not share. */}}
+{{- define "towline-hub.clusterName" -}}
+{{ include "towline-hub.name" . }}:{{ .Release.Namespace }}
+{{- end }}
+
+{{/* Takes (list $ component). Selectors are immutable, so these may never change. */}}
+{{- define "towline-hub.selector" -}}
+app.kubernetes.io/name: towline-hub
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{/* Takes (list $ component). */}}
+{{- define "towline-hub.labels" -}}
+{{ include "towline-hub.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service | quote }}
+{{- end }}
+
+{{/* The name, namespace and labels of an object. Takes (list $ component suffix). */}}
+{{- define "towline-hub.metadata" -}}
+name: {{ print (include "towline-hub.name" (first .)) (last .) | quote }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "towline-hub.labels" (initial .) | nindent 2 }}
+{{- end }}
+
+{{/* Takes (list $ image). */}}
+{{- define "towline-hub.image" -}}
+{{- $image := last . -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default (first .).Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $image.pullPolicy | quote }}
+{{- end }}
+
+{{- define "towline-hub.command" -}}
+command: ["node", "--max-semi-space-size=4", "/opt/towline/towline-hub.js"]
+{{- end }}
+
+{{/* What every pod has in common. Takes (list $ settings), where the settings say how it is scheduled. */}}
+{{- define "towline-hub.pod" -}}
+{{- $values := (first .).Values -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml $values.podSecurityContext | nindent 2 }}
+{{- with $values.imagePullSecrets }}
+imagePullSecrets:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" "priorityClassName" }}
+{{- with get (last $) $key }}
+{{ dict $key . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the list of capabilities to keep. */}}
+{{- define "towline-hub.containerSecurity" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: ["ALL"]
+    {{- with . }}
+    add: {{ toJson . }}
+    {{- end }}
+{{- end }}
+
+{{- define "towline-hub.probes" -}}
+startupProbe:
+  httpGet: { path: /healthz, port: metrics }
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 60
+livenessProbe:
+  httpGet: { path: /healthz, port: metrics }
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: { path: /readyz, port: metrics }
+  periodSeconds: 3
+  timeoutSeconds: 5
+{{- end }}

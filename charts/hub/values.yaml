@@ -1,0 +1,123 @@
+# Which API server holds the fleet's objects:
+#   bundled   one that this chart runs, with no workload controllers
+#   external  such a server of your own; see `external`
+#   host      this cluster's. It serves Works, but no templates or policies. Install in towline-system.
+mode: bundled
+
+replicas: 1
+
+grpc:
+  # Where agents reach the hub, as host:port. It goes into the certificate and into what `towline token create` prints.
+  # The default is the Service's name, which only this cluster can resolve.
+  publicAddress: ""
+  # More names and IP addresses for the certificate.
+  extraNames: []
+  service:
+    # ClusterIP, NodePort or LoadBalancer. TLS must reach the hub unopened.
+    type: ClusterIP
+    port: 8443
+    # 0 lets the cluster choose.
+    nodePort: 0
+    annotations: {}
+    loadBalancerSourceRanges: []
+
+agentCertificateLife: 90d
+
+external:
+  # A Secret in the release's namespace with a cluster-admin kubeconfig. Its other keys are mounted beside that file.
+  kubeconfigSecret: ""
+  kubeconfigKey: kubeconfig
+
+# One pod, RELEASE-control-plane-0, runs these three programs. Each image needs its program on PATH, and no shell.
+# The Secret RELEASE-admin holds an admin `kubeconfig` for https://127.0.0.1:6443, where a port-forward puts it.
+bundled:
+  etcd:
+    image: { repository: registry.k8s.io/etcd, tag: 3.6.5-0, pullPolicy: IfNotPresent }
+    extraArgs: []
+    resources:
+      requests: { cpu: 100m, memory: 128Mi }
+      limits: { memory: 2Gi }
+    # The claim outlives the release. A StatefulSet cannot change its claim, so choose these before installing.
+    persistence:
+      # With false, all data goes when the pod does. For trials only.
+      enabled: true
+      size: 8Gi
+      # Empty means the cluster's default class.
+      storageClass: ""
+      # A claim of your own, in place of size and storageClass. Its volume must honour fsGroup or be writable by runAsUser.
+      existingClaim: ""
+  apiServer:
+    image: { repository: registry.k8s.io/kube-apiserver, tag: v1.34.3, pullPolicy: IfNotPresent }
+    extraArgs: []
+    resources:
+      requests: { cpu: 200m, memory: 512Mi }
+      limits: { memory: 4Gi }
+    # More names and IP addresses for its certificate, which always has localhost, 127.0.0.1 and the Service's name.
+    extraNames: []
+    # Service templates get addresses from this range. Nothing routes to them.
+    serviceClusterIPRange: 10.96.0.0/16
+    # The Service RELEASE-apiserver.
+    service:
+      type: ClusterIP
+      port: 6443
+      nodePort: 0
+      annotations: {}
+      loadBalancerSourceRanges: []
+  controllerManager:
+    image: { repository: registry.k8s.io/kube-controller-manager, tag: v1.34.3, pullPolicy: IfNotPresent }
+    extraArgs: []
+    resources:
+      requests: { cpu: 50m, memory: 128Mi }
+      limits: { memory: 1Gi }
+  # A Job makes the keys and certificates that are missing. It runs again on this schedule, to renew certificates.
+  certificates:
+    schedule: "17 3 * * *"
+    resources:
+      requests: { cpu: 50m, memory: 96Mi }
+      limits: { memory: 256Mi }
+  # For the control plane's pod and that Job's.
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+
+# No image is published: build the Dockerfile and push it where your nodes can pull it.
+image:
+  repository: towline
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+logLevel: info
+# More flags and environment variables for towline-hub.
+extraArgs: []
+extraEnv: []
+
+resources:
+  requests: { cpu: 100m, memory: 192Mi }
+  limits: { memory: 1Gi }
+
+# For every pod. Where the cluster assigns ids, set runAsUser, runAsGroup and fsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: { type: RuntimeDefault }
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Needs the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
