@@ -1,0 +1,88 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { NODE_FLAGS } from "../../hack/build/bundles.ts";
+import { disabledAdmission } from "../../hack/fleet/controllers.ts";
+import { VERSION } from "../../kube/program/run.ts";
+import { chartDir, helm, JOIN_VALUES, render } from "../support/charts.ts";
+
+const serviceMonitor = { enabled: true, labels: { release: "prometheus" } };
+
+test.each([
+  { chart: "hub", name: "defaults", values: {} },
+  { chart: "hub", name: "external", values: { mode: "external", external: { kubeconfigSecret: "api" } } },
+  { chart: "hub", name: "host", values: { mode: "host", serviceMonitor } },
+  { chart: "agent", name: "a token", values: { ...JOIN_VALUES, serviceMonitor } },
+] as const)("the $chart chart with $name passes a strict lint and renders alike twice", async ({ chart, values }) => {
+  const lint = await helm(["lint", "--strict", chartDir(chart), "--namespace", "towline-system"], values);
+  const [first, second] = [await render(chart, values), await render(chart, values)];
+
+  expect(lint).toContain("0 chart(s) failed");
+  expect(second.text).toBe(first.text);
+  expect(first.pod("Deployment").containers[0]).toMatchObject({
+    image: `towline:${VERSION}`,
+    command: ["node", ...NODE_FLAGS, `/opt/towline/towline-${chart}.js`],
+  });
+  expect(parse(readFileSync(join(chartDir(chart), "Chart.yaml"), "utf8")).version).toBe(VERSION);
+});
+
+test.each([
+  ["agent", {}, "missing values: hub.address, hub.caFingerprint, cluster.name, token (or existingSecret)"],
+  ["agent", { ...JOIN_VALUES, cluster: {} }, "missing values: cluster.name."],
+  ["agent", { ...JOIN_VALUES, existingSecret: "join" }, "token or existingSecret, not both"],
+  ["agent", { ...JOIN_VALUES, cluster: { name: "East" } }, /cluster.name/],
+  ["agent", { ...JOIN_VALUES, hub: { ...JOIN_VALUES.hub, address: "hub" } }, /hub.address/],
+  ["agent", { ...JOIN_VALUES, proxy: { url: "socks5://proxy:1080" } }, /proxy.url/],
+  ["hub", { mode: "external" }, "missing value: external.kubeconfigSecret"],
+  ["hub", { mode: "host" }, "--namespace towline-system"],
+  ["hub", { grpc: { publicAdress: "hub:1" } }, "publicAdress"],
+] as const)("the %s chart refuses bad values (%#)", async (chart, values, message) => {
+  await expect(render(chart, values, "elsewhere")).rejects.toThrow(message);
+});
+
+test("values that look like numbers, booleans or YAML stay text", async () => {
+  const cluster = { name: "010", region: "no", provider: "a: b #c", zones: ["1e3"], labels: { gpu: "true" } };
+  const values = { ...JOIN_VALUES, cluster, token: "", existingSecret: "123", existingSecretKey: "on" };
+  const { pod, find } = await render("agent", values, "007");
+
+  expect(pod("Deployment").containers[0].args).toEqual(
+    expect.arrayContaining([
+      "--cluster=010",
+      "--cluster-region=no",
+      "--cluster-provider=a: b #c",
+      "--cluster-zones=1e3",
+      "--cluster-labels=gpu=true",
+      "--namespace=007",
+    ]),
+  );
+  expect(pod("Deployment").volumes[0].secret).toMatchObject({ secretName: "123", items: [{ key: "on" }] });
+  expect(find("ClusterRoleBinding").subjects[0].namespace).toBe("007");
+  expect(find("Secret")).toBeUndefined();
+});
+
+test("the token is in the agent's Secret alone, and one agent runs at a time", async () => {
+  const { text, find } = await render("agent", JOIN_VALUES);
+
+  expect(text).not.toContain(JOIN_VALUES.token);
+  expect(atob(find("Secret").data.token)).toBe(JOIN_VALUES.token);
+  expect(find("Deployment").spec).toMatchObject({ replicas: 1, strategy: { type: "Recreate" } });
+});
+
+test("the bundled hub owns no Secret or claim, and admits what the local fleet's hub does", async () => {
+  const { objects, find, pod } = await render("hub");
+
+  expect(objects.filter(({ kind }) => kind === "Secret" || kind === "PersistentVolumeClaim")).toEqual([]);
+  expect(find("StatefulSet").spec.volumeClaimTemplates).toHaveLength(1);
+  expect(pod("StatefulSet").initContainers[1].args).toContain(
+    `--disable-admission-plugins=${disabledAdmission(true, "housekeeping").join(",")}`,
+  );
+});
+
+test("the gRPC Service and its public name follow the values", async () => {
+  const grpc = { publicAddress: "hub.example.com:30443", service: { type: "NodePort", nodePort: 30443 } };
+  const { find, pod } = await render("hub", { mode: "host", grpc });
+
+  expect(find("Service").spec).toMatchObject({ type: "NodePort", ports: [{ port: 8443, nodePort: 30443 }] });
+  expect(pod("Deployment").containers[0].args).toContain("--advertise-address=hub.example.com:30443");
+});
