@@ -1,5 +1,6 @@
 import type { ManifestStatus } from "../../kube/api/work.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
+import { hasStatus } from "../../kube/errors.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, identityOf, type ObjectRef } from "../../kube/objects.ts";
@@ -154,7 +155,10 @@ export class WorkReconciler {
         if (message) troubles.push({ about, reason: "Deleting", message, retry: true, passing: true });
         else if (inventory.delete(identity)) this.#save(work.name, inventory);
       } catch (error) {
-        troubles.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
+        // An object that we never got to make, of a kind that we may not even look at, is not ours to wait for.
+        if (entry.uid === undefined && hasStatus(error, 403) && inventory.delete(identity))
+          this.#save(work.name, inventory);
+        else troubles.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
       }
     }
     return troubles;

@@ -12,7 +12,6 @@ import { reserveAddress, reservePort } from "../../hack/fleet/ports.ts";
 import type { FleetProcess } from "../../hack/fleet/process.ts";
 import { answersOk } from "../../hack/fleet/wait.ts";
 import { Issuer } from "../../hub/certificates.ts";
-import { Annotation } from "../../kube/api/keys.ts";
 import { connect } from "../../kube/program/run.ts";
 import { ChartHost } from "../support/chart-host.ts";
 import { JOIN_VALUES, render } from "../support/charts.ts";
@@ -257,8 +256,6 @@ test("a host-mode hub and a narrowed agent work under their own roles, through a
   expect(proxy.requests).toContainEqual({ target: `127.0.0.1:${closed}`, authorization });
   expect(proxy.requests).toContainEqual({ target: `localhost:${closed}`, authorization });
 
-  // The agent cannot confirm the absence of a kind that it may not list.
-  await host.patch("Work", "karmada-es-east/denied", { metadata: { annotations: { [Annotation.force]: "true" } } });
   await host.delete("Cluster", "east");
   await member.untilGone("ConfigMap", "default/settings");
   await host.untilGone("Work", "karmada-es-east/denied");

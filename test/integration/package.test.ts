@@ -1,0 +1,89 @@
+import { execFile } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { ROOT } from "../../hack/checkout.mjs";
+import { stopFleet } from "../../hack/fleet/down.ts";
+
+const dir = mkdtempSync(join(tmpdir(), "towline package "));
+const source = join(dir, "source");
+const demoDir = join(dir, "demo");
+const PROGRAMS = ["towline", "towline-hub", "towline-agent"];
+
+// A user's shell: the Node that npm was started with, which may be 20, and none of npm's script settings.
+const env = {
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|INIT_CWD|NODE_ENV)/.test(name))),
+  PATH: [dirname(process.env.npm_node_execpath ?? process.execPath), process.env.PATH].join(delimiter),
+};
+
+async function run(cwd: string, file: string, ...args: string[]) {
+  return (await promisify(execFile)(file, args, { cwd, env })).stdout;
+}
+
+async function expectPrograms(bin: string) {
+  for (const name of PROGRAMS) expect(await run(dir, join(bin, name), "--help")).toContain(`Usage: ${name} `);
+}
+
+beforeAll(async () => {
+  const files = await run(ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
+  for (const file of files.split("\0"))
+    if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(source, file));
+  await run(source, "git", "init", "--quiet");
+  await run(source, "git", "add", "--all");
+  await run(
+    source,
+    "git",
+    "-c",
+    "user.name=test",
+    "-c",
+    "user.email=test@example.test",
+    "commit",
+    "--quiet",
+    "-m",
+    "Test",
+  );
+});
+
+afterAll(async () => {
+  await stopFleet(demoDir);
+  rmSync(dir, { recursive: true, force: true });
+});
+
+test("a packed tarball gives the three programs, the charts and a demo", { timeout: 300_000 }, async () => {
+  await run(source, "npm", "pack", "--pack-destination", dir);
+  const tarball = readdirSync(dir).find((file) => file.endsWith(".tgz")) as string;
+  await run(dir, "npm", "install", "--global", "--prefix", join(dir, "global"), join(dir, tarball));
+  const towline = join(dir, "global/bin/towline");
+  await expectPrograms(dirname(towline));
+
+  expect(await run(dir, towline, "demo", "--dir", demoDir)).toMatch(
+    /member1 +2\/2 ready\n +member2 +1\/1 ready\n +hub +3\/3/,
+  );
+  const invitation = await run(
+    dir,
+    towline,
+    "token",
+    "create",
+    "--cluster",
+    "east",
+    "--kubeconfig",
+    join(demoDir, "hub.kubeconfig"),
+  );
+  expect(readdirSync(/helm install towline-agent '(.*?)'/.exec(invitation)?.[1] ?? "")).toContain("Chart.yaml");
+
+  const { hub } = JSON.parse(readFileSync(join(demoDir, "pids.json"), "utf8"));
+  expect(await run(dir, towline, "demo", "--stop", "--dir", demoDir)).toBe("Stopped the demo\n");
+  await expect.poll(() => existsSync(`/proc/${hub[0]}/exe`)).toBe(false);
+});
+
+test.each([
+  { where: "in a project", flags: [], bin: "node_modules/.bin" },
+  { where: "globally", flags: ["--global"], bin: "bin" },
+])("a git URL gives the three programs $where", { timeout: 300_000 }, async ({ where, flags, bin }) => {
+  const prefix = join(dir, where);
+  mkdirSync(prefix);
+  await run(prefix, "npm", "install", ...flags, "--prefix", prefix, `git+file://${source}`);
+  await expectPrograms(join(prefix, bin));
+});
