@@ -57,9 +57,8 @@ async function layOut(root: string, name: string, program: string): Promise<void
   mkdirSync(join(root, "tmp"));
   chmodSync(join(root, "tmp"), 0o1777);
 
-  // ldd fails on a static program. One that brings its own libraries finds them in ../lib.
-  const linked = await run(["ldd", program]).catch(() => "");
-  for (const library of linked.match(/\/\S+/g) ?? []) {
+  for (const library of await librariesOf(program)) {
+    // A program that brings its own libraries finds them in ../lib.
     const place = /^(\/usr)?\/lib/.test(library) ? library : join("usr/local/lib", basename(library));
     copy(library, join(root, place));
   }
@@ -67,6 +66,14 @@ async function layOut(root: string, name: string, program: string): Promise<void
   if (program !== BUSYBOX) return;
   const applets = (await run([BUSYBOX, "--list"])).trim().split("\n");
   for (const applet of applets) if (applet !== name) symlinkSync(name, join(bin, applet));
+}
+
+async function librariesOf(program: string): Promise<string[]> {
+  // ldd fails on a static program.
+  const linked = await run(["ldd", program]).catch(() => undefined);
+  if (linked === undefined) return [];
+  // One that is position-independent needs the loader even if it needs no library, and then ldd does not name it.
+  return linked.match(/\/\S+/g) ?? (await librariesOf("/bin/sh"));
 }
 
 function copy(from: string, to: string): void {

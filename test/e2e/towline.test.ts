@@ -1,0 +1,23 @@
+// One fleet's life, from `helm install` to unjoining. The steps run in order, on the same two clusters.
+import { describe } from "vitest";
+import { hostMode } from "./steps/host-mode.ts";
+import { install } from "./steps/install.ts";
+import { leave } from "./steps/leave.ts";
+import { restarts } from "./steps/restarts.ts";
+import { storage } from "./steps/storage.ts";
+import { workloads } from "./steps/workloads.ts";
+import { useStage } from "./support/stage.ts";
+
+useStage();
+
+describe("installing", install);
+
+// Add steps here. The hub runs in east, and east and west are its Ready members. Leave them so.
+describe("a joined fleet", () => {
+  describe("workloads", workloads);
+  describe("storage", storage);
+  describe("restarts", restarts);
+});
+
+describe("leaving", leave);
+describe("host mode", hostMode);
