@@ -55,13 +55,14 @@ async function spareHolders(member: MemberContext, ref: ObjectRef): Promise<void
 
 function marksAfter(parting: Parting): JsonObject {
   if (parting.action === "handOver") return { annotations: { [Annotation.workName]: parting.to } };
-  const { workName, workNamespace, revision, created, bindingName, bindingNamespace } = Annotation;
+  const { workName, workNamespace, revision, created, bindingName, bindingNamespace, clusterBindingName } = Annotation;
   const keys = [
     workName,
     workNamespace,
     revision,
     bindingName,
     bindingNamespace,
+    clusterBindingName,
     ...(parting.action === "park" ? [] : [created]),
   ];
   return { labels: { [Label.managed]: null }, annotations: Object.fromEntries(keys.map((key) => [key, null])) };

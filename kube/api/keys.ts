@@ -3,6 +3,9 @@
 export const Label = {
   managed: "karmada.io/managed",
   skipAutoPropagation: "namespace.karmada.io/skip-auto-propagation",
+  retainReplicas: "resourcetemplate.karmada.io/retain-replicas",
+  fooNamespace: "foo.toolkit.firefly.io/namespace",
+  fooName: "foo.toolkit.firefly.io/name",
   /** On execution namespaces and join tokens. */
   cluster: "towline.dev/cluster",
 } as const;
@@ -13,10 +16,22 @@ export const Annotation = {
   conflictResolution: "work.karmada.io/conflict-resolution",
   bindingNamespace: "resourcebinding.karmada.io/namespace",
   bindingName: "resourcebinding.karmada.io/name",
+  clusterBindingName: "clusterresourcebinding.karmada.io/name",
+  clusterPolicyName: "clusterpropagationpolicy.karmada.io/name",
+  appliedOverrides: "policy.karmada.io/applied-overrides",
+  appliedClusterOverrides: "policy.karmada.io/applied-cluster-overrides",
   policyNamespace: "propagationpolicy.karmada.io/namespace",
   policyName: "propagationpolicy.karmada.io/name",
   /** On a Work: the identity of the template that it was rendered from. */
   template: "towline.dev/template",
+  /** On a binding under a lazy policy: the hash of the template for which the policy's terms were last taken. */
+  activatedFor: "towline.dev/activated-for",
+  /** On a binding: the group of `clusterAffinities` that it is placed in. */
+  affinity: "towline.dev/affinity",
+  /** On a binding: what its workload needs, as JSON. Each identity has its clusters, or null for all of them. */
+  dependencies: "towline.dev/dependencies",
+  /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */
+  foo: "towline.dev/foo",
   /** On a Work: it goes because its cluster is leaving. */
   unjoining: "towline.dev/unjoining",
   /** On a Cluster or a Work that is being deleted: do not wait for the agent. */
@@ -31,6 +46,7 @@ export const Finalizer = {
   work: "karmada.io/execution-controller",
   cluster: "karmada.io/cluster-controller",
   binding: "karmada.io/binding-controller",
+  foo: "toolkit.firefly.io/foo-controller",
 } as const;
 
 export const HUB_NAMESPACE = "towline-system";

@@ -1,6 +1,6 @@
 import type { Health } from "../api/schema.ts";
 import type { JsonObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import type { Manifest, ObjectRef } from "../objects.ts";
 
 export type FieldPath = readonly string[];
 
@@ -27,6 +27,13 @@ export interface StatusInput {
 /** What is special about one kind. Every function is pure, and copes with an object of any shape. */
 export interface KindRules {
   readonly replicasPath?: FieldPath;
+  /** For a kind that runs pods but has no field to count them. */
+  readonly fixedReplicas?: number;
+  /** Adjusts, in place, whatever else follows from dividing the replicas. `shares` holds every cluster's, by name. */
+  readonly divide?: (manifest: Manifest, cluster: string, shares: ReadonlyMap<string, number>) => void;
+  readonly podSpecPath?: FieldPath;
+  /** The objects in its own namespace that it cannot run without. */
+  readonly dependencies?: (manifest: Manifest) => ObjectRef[];
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
   readonly strip?: (object: Manifest) => void;
   /** Its controller always sets status.observedGeneration, so an object without one has not been seen yet. */
