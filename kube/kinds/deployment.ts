@@ -1,10 +1,12 @@
 import { digCount } from "../json.ts";
+import { runsPods } from "./dependencies.ts";
 import type { KindRules } from "./rules.ts";
 import { everywhere, hasObserved, healthyIf, sumCounters, unlessEmpty } from "./status.ts";
 
 const COUNTERS = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas"];
 
 export const deployment: KindRules = {
+  ...runsPods(),
   replicasPath: ["spec", "replicas"],
   reportsGeneration: true,
 

@@ -1,0 +1,5 @@
+import { runsPods } from "./dependencies.ts";
+import { generic } from "./generic.ts";
+import type { KindRules } from "./rules.ts";
+
+export const job: KindRules = { ...generic, ...runsPods(), replicasPath: ["spec", "parallelism"] };

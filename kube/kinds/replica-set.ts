@@ -1,0 +1,10 @@
+import { runsPods } from "./dependencies.ts";
+import { generic } from "./generic.ts";
+import type { KindRules } from "./rules.ts";
+
+export const replicaSet: KindRules = {
+  ...generic,
+  ...runsPods(),
+  replicasPath: ["spec", "replicas"],
+  reportsGeneration: true,
+};
