@@ -1,16 +1,18 @@
-// Prints "N passed, N failed" from the vitest JSON report that the first argument names.
+// Prints "N passed, N failed" summed over the vitest JSON reports that the arguments name.
 import { existsSync, readFileSync } from "node:fs";
 
 /** @typedef {{ status: string, assertionResults: { status: string }[] }} FileResult */
 
-const [, , reportFile = ""] = process.argv;
 /** @type {FileResult[]} */
-let files = [];
-if (existsSync(reportFile)) {
-  files = JSON.parse(readFileSync(reportFile, "utf8")).testResults;
-} else {
-  console.error("vitest wrote no report");
-  process.exitCode = 1;
+const files = [];
+for (const reportFile of process.argv.slice(2)) {
+  if (existsSync(reportFile)) {
+    files.push(...JSON.parse(readFileSync(reportFile, "utf8")).testResults);
+  } else {
+    console.error(`vitest did not write ${reportFile}`);
+    // A suite that could not start counts as one failure.
+    files.push({ status: "failed", assertionResults: [] });
+  }
 }
 
 let passed = 0;
@@ -22,3 +24,4 @@ for (const { status, assertionResults } of files) {
   failed += Math.max(count("failed"), status === "failed" ? 1 : 0);
 }
 console.log(`${passed} passed, ${failed} failed`);
+if (failed > 0) process.exitCode = 1;
