@@ -1,5 +1,5 @@
 import type { Static } from "@sinclair/typebox";
-import { int64, labelSelector, list, oneOf, opt, struct, text } from "./schema.ts";
+import { int32, int64, labelSelector, list, oneOf, opt, struct, text } from "./schema.ts";
 
 const fieldRequirement = struct({
   key: oneOf(["provider", "region", "zone"]),
@@ -15,26 +15,118 @@ export const clusterAffinity = struct({
 });
 export type ClusterAffinity = Static<typeof clusterAffinity>;
 
-export const staticWeightList = list(struct({ targetCluster: clusterAffinity, weight: int64({ minimum: 1 }) }), {
-  maxItems: 2_000,
-});
+const weight = int64({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
+export const staticWeightList = list(struct({ targetCluster: clusterAffinity, weight }), { maxItems: 2_000 });
 export type StaticWeights = Static<typeof staticWeightList>;
+
+const affinityGroup = struct(
+  {
+    affinityName: text({
+      minLength: 1,
+      maxLength: 32,
+      pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$",
+    }),
+    ...clusterAffinity.properties,
+  },
+  { refused: { overflowAffinities: "array" } },
+);
+
+const affinityGroups = list(affinityGroup, {
+  description: "Groups of clusters, tried in order.",
+  maxItems: 64,
+  "x-kubernetes-validations": [
+    {
+      rule: "self.all(a, self.exists_one(b, b.affinityName == a.affinityName))",
+      message: "each affinityName must be unique",
+    },
+  ],
+});
+
+const toleration = struct({
+  key: opt(text({ description: "Empty matches every key." })),
+  operator: opt(oneOf(["", "Equal", "Exists"])),
+  value: opt(text()),
+  effect: opt(text({ description: "Empty matches every effect." })),
+  tolerationSeconds: opt(int64()),
+});
+export type Toleration = Static<typeof toleration>;
+
+const spreadConstraint = struct(
+  {
+    spreadByField: opt(
+      oneOf(["cluster", "region", "zone", "provider"], {
+        maxLength: 8,
+        description: "Without this or spreadByLabel, cluster.",
+      }),
+    ),
+    spreadByLabel: opt(text({ maxLength: 317 })),
+    minGroups: opt(int32({ minimum: 0, description: "Absent or 0 means 1." })),
+    maxGroups: opt(int32({ minimum: 0, description: "Absent or 0 means no limit." })),
+  },
+  {
+    rules: [
+      {
+        rule: "!has(self.spreadByField) || !has(self.spreadByLabel) || self.spreadByLabel == ''",
+        message: "spreadByLabel cannot be used with spreadByField",
+      },
+      {
+        rule: "!has(self.minGroups) || !has(self.maxGroups) || self.maxGroups == 0 || self.maxGroups >= self.minGroups",
+        message: "maxGroups cannot be lower than minGroups",
+      },
+    ],
+  },
+);
+export type SpreadConstraint = Static<typeof spreadConstraint>;
+
+/** CEL for "constraint `c` spreads by cluster", which is also what one that names nothing does. */
+const BY_CLUSTER =
+  "(has(c.spreadByField) ? c.spreadByField == 'cluster' : !has(c.spreadByLabel) || c.spreadByLabel == '')";
+
+const spreadConstraints = list(spreadConstraint, {
+  maxItems: 16,
+  "x-kubernetes-validations": [
+    {
+      rule: `!self.exists(c, ${BY_CLUSTER}) || self.exists_one(c, ${BY_CLUSTER})`,
+      message: "only one constraint may spread by cluster",
+    },
+    {
+      rule: "self.all(a, !has(a.spreadByField) || self.exists_one(b, has(b.spreadByField) && b.spreadByField == a.spreadByField))",
+      message: "only one constraint may spread by each field",
+    },
+    {
+      rule: `!self.exists(c, has(c.spreadByField)) || self.exists(c, ${BY_CLUSTER})`,
+      message: "spreading by region, zone or provider needs a constraint that spreads by cluster too",
+    },
+  ],
+});
 
 const replicaScheduling = struct({
   replicaSchedulingType: opt(oneOf(["Duplicated", "Divided"], { default: "Divided" })),
-  replicaDivisionPreference: opt(oneOf(["Weighted"])),
-  weightPreference: opt(struct({ staticWeightList: opt(staticWeightList) }, { refused: { dynamicWeight: "string" } })),
+  replicaDivisionPreference: opt(oneOf(["Aggregated", "Weighted"], { description: "Absent means Weighted." })),
+  weightPreference: opt(
+    struct({
+      staticWeightList: opt(staticWeightList),
+      dynamicWeight: opt(oneOf(["AvailableReplicas"], { description: "Takes the place of staticWeightList." })),
+    }),
+  ),
 });
 
 export const placement = struct(
-  { clusterAffinity: opt(clusterAffinity), replicaScheduling: opt(replicaScheduling) },
   {
-    refused: {
-      clusterAffinities: "array",
-      clusterTolerations: "array",
-      spreadConstraints: "array",
-      workloadAffinity: "object",
-    },
+    clusterAffinity: opt(clusterAffinity),
+    clusterAffinities: opt(affinityGroups),
+    clusterTolerations: opt(list(toleration)),
+    spreadConstraints: opt(spreadConstraints),
+    replicaScheduling: opt(replicaScheduling),
+  },
+  {
+    rules: [
+      {
+        rule: "!has(self.clusterAffinity) || !has(self.clusterAffinities)",
+        message: "clusterAffinities cannot be used with clusterAffinity",
+      },
+    ],
+    refused: { workloadAffinity: "object" },
   },
 );
 export type Placement = Static<typeof placement>;

@@ -1,80 +1,116 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
-import type { Cluster } from "../../../kube/api/cluster.ts";
-import type { Placement, StaticWeights } from "../../../kube/api/placement.ts";
+import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { compareText } from "../../../kube/objects.ts";
-import { affinityMismatch } from "./affinity.ts";
-import { webster } from "./webster.ts";
+import { affinityCheck } from "./affinity.ts";
+import { screen } from "./candidates.ts";
+import { divide } from "./divide.ts";
+import { modeOf, type Schedule, type ScheduleInput } from "./model.ts";
+import { spreadOf } from "./spread.ts";
 
-export interface Workload {
-  readonly apiVersion: string;
-  readonly kind: string;
-  readonly uid: string;
-  /** Undefined for a kind without replicas. */
-  readonly replicas: number | undefined;
+export { needsCapacity, type Schedule, type ScheduleInput, type Workload } from "./model.ts";
+
+type AffinityGroup = ClusterAffinity & { readonly affinityName: string };
+
+const SETTLING_ROUNDS = 8;
+
+function whyNoShare({ workload, placement }: ScheduleInput): string {
+  if (workload.replicas === 0) return "the workload is scaled to zero and stays where it is";
+  return modeOf(placement) === "Static" ? "its share rounds to no replicas" : "the replicas fit in other clusters";
 }
 
-export interface ScheduleInput {
-  readonly workload: Workload;
-  readonly placement: Placement;
-  readonly clusters: readonly Cluster[];
-  /** Where it is now. */
-  readonly previous: readonly TargetCluster[];
-}
-
-export interface Schedule {
-  /** By name. Undefined where nothing fits: that is not "nowhere", and the last placement stands. */
-  readonly targets: TargetCluster[] | undefined;
-  /** Why each other cluster was not chosen. */
-  readonly passedOver: ReadonlyMap<string, string>;
-}
-
-function serves({ status }: Cluster, { apiVersion, kind }: Workload): boolean {
-  const api = status?.apiEnablements?.find(({ groupVersion }) => groupVersion === apiVersion);
-  return api?.resources?.some((resource) => resource.kind === kind) ?? false;
-}
-
-function unfitness(cluster: Cluster, { workload, placement, previous }: ScheduleInput): string | undefined {
-  if (cluster.metadata.deletionTimestamp) return "it is being unjoined";
-  const mismatch = affinityMismatch(cluster, placement.clusterAffinity);
-  // A gap in a member's discovery must not take away what runs there.
-  if (mismatch || previous.some(({ name }) => name === cluster.metadata.name)) return mismatch;
-  if (!cluster.status?.apiEnablements) return "its agent has not reported yet";
-  return serves(cluster, workload) ? undefined : `it does not serve ${workload.kind} in ${workload.apiVersion}`;
-}
-
-/** A cluster's weight is the largest that fits it. Where none has any, all are equal. */
-function staticWeights(clusters: readonly Cluster[], list: StaticWeights = []): Map<string, number> {
-  const weighted = clusters.flatMap((cluster) => {
-    const fitting = list.filter(({ targetCluster }) => !affinityMismatch(cluster, targetCluster));
-    return fitting.length > 0
-      ? [[cluster.metadata.name, Math.max(...fitting.map(({ weight }) => weight))] as const]
-      : [];
-  });
-  return new Map(weighted.length > 0 ? weighted : clusters.map(({ metadata }) => [metadata.name, 1]));
-}
-
-function assign(fit: readonly Cluster[], { workload, placement, previous }: ScheduleInput): TargetCluster[] {
-  const { replicas, uid } = workload;
-  const strategy = placement.replicaScheduling;
-  if (replicas === undefined || !strategy || strategy.replicaSchedulingType === "Duplicated") {
-    return fit.map(({ metadata }) => ({ name: metadata.name, replicas }));
+function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Schedule {
+  const spread = spreadOf(input.placement.spreadConstraints);
+  const { candidates, reasons: passedOver } = screen(input, affinity, spread);
+  if (candidates.length === 0) {
+    const problem = input.clusters.length > 0 ? "no cluster fits" : "no cluster has joined";
+    return { targets: undefined, passedOver, problem };
   }
-  const shares = webster(replicas, staticWeights(fit, strategy.weightPreference?.staticWeightList), uid);
-  const targets = [...shares].map(([name, share]) => ({ name, replicas: share }));
-  if (replicas > 0) return targets.filter((target) => target.replicas > 0);
-  // Scaling to zero is not deleting: the objects stay where they are.
-  const staying = targets.filter((target) => previous.some(({ name }) => name === target.name));
-  return staying.length > 0 ? staying : targets;
+  const division = divide(candidates, spread, input);
+  const unexplained = candidates.filter(({ name }) => !passedOver.has(name));
+  if ("problem" in division) {
+    for (const { name, held, spare } of unexplained) {
+      passedOver.set(
+        name,
+        spare > 0 ? `it has room for ${held + spare}` : "it fits, but the spread constraints are not met",
+      );
+    }
+    return { targets: undefined, passedOver, problem: division.problem };
+  }
+  const admitted = new Set(division.pool.map(({ name }) => name));
+  for (const { name } of unexplained) {
+    passedOver.set(name, admitted.has(name) ? whyNoShare(input) : "it would exceed a spread constraint's maxGroups");
+  }
+  const targets = [...division.shares]
+    .map(([name, replicas]) => (input.workload.replicas === undefined ? { name } : { name, replicas }))
+    .sort((a, b) => compareText(a.name, b.name));
+  for (const { name } of targets) passedOver.delete(name);
+  return { targets, passedOver };
 }
 
-/** Where a workload should be. */
+function sameTargets(a: readonly TargetCluster[], b: readonly TargetCluster[]): boolean {
+  return (
+    a.length === b.length && a.every(({ name, replicas }, at) => name === b[at]?.name && replicas === b[at].replicas)
+  );
+}
+
+/**
+ * Under `maxGroups`, a cluster whose static share rounds to nothing gives up its place, and the one that takes it
+ * changes the shares. That is played out here, rather than in the members over several reconciles.
+ */
+function settle(input: ScheduleInput, affinity: ClusterAffinity | undefined): Schedule {
+  let result = place(input, affinity);
+  if (modeOf(input.placement) !== "Static" || !input.placement.spreadConstraints?.length) return result;
+  let { previous } = input;
+  for (let round = 0; round < SETTLING_ROUNDS && result.targets && !sameTargets(result.targets, previous); round++) {
+    previous = result.targets;
+    const next = place({ ...input, previous, placementChanged: false }, affinity);
+    if (next.targets) result = next;
+  }
+  return result;
+}
+
+/** Adds to `reasons` what a group's result says of its own members. The first group to speak of a cluster stands. */
+function explain(reasons: Map<string, string>, group: AffinityGroup, result: Schedule, input: ScheduleInput): void {
+  const mismatch = affinityCheck(group);
+  for (const cluster of input.clusters) {
+    const { name } = cluster.metadata;
+    const why = result.passedOver.get(name);
+    if (why && !reasons.has(name) && !mismatch(cluster)) reasons.set(name, `${why} (group ${group.affinityName})`);
+  }
+}
+
+function placeInGroups(input: ScheduleInput, groups: readonly AffinityGroup[]): Schedule {
+  const isCurrent = ({ affinityName }: AffinityGroup): number =>
+    Number(!input.placementChanged && affinityName === input.previousAffinity);
+  const reasons = new Map<string, string>();
+  const problems: string[] = [];
+  for (const group of groups.toSorted((a, b) => isCurrent(b) - isCurrent(a))) {
+    const { affinityName } = group;
+    const result = settle(input, group);
+    explain(reasons, group, result, input);
+    if (result.targets) {
+      const others = [...result.passedOver.keys()];
+      const outside = `it is not in ${affinityName}, the affinity group in use`;
+      return {
+        ...result,
+        affinityName,
+        passedOver: new Map(others.map((name) => [name, reasons.get(name) ?? outside])),
+      };
+    }
+    problems.push(`group ${affinityName}: ${result.problem}`);
+  }
+  const names = input.clusters.map(({ metadata }) => metadata.name);
+  const passedOver = new Map(names.map((name) => [name, reasons.get(name) ?? "it is in no affinity group"]));
+  return { targets: undefined, passedOver, problem: problems.join("; ") };
+}
+
+/**
+ * Where a workload should be. The order of `clusters` does not matter, and feeding the result back as `previous` changes
+ * nothing, even once free capacity has moved. Readiness plays no part.
+ */
 export function schedule(input: ScheduleInput): Schedule {
-  const passedOver = new Map<string, string>();
-  const fit = input.clusters.filter((cluster) => {
-    const why = unfitness(cluster, input);
-    if (why) passedOver.set(cluster.metadata.name, why);
-    return !why;
-  });
-  const targets = fit.length > 0 ? assign(fit, input).sort((a, b) => compareText(a.name, b.name)) : undefined;
-  return { targets, passedOver };
+  const { clusterAffinity, clusterAffinities } = input.placement;
+  const result = clusterAffinities?.length ? placeInGroups(input, clusterAffinities) : settle(input, clusterAffinity);
+  // Callers write the reasons into a status, which must not change with the order of a cache.
+  return { ...result, passedOver: new Map([...result.passedOver].sort(([a], [b]) => compareText(a, b))) };
 }

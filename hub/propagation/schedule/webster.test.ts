@@ -1,12 +1,11 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
+import { drawLot } from "./rank.ts";
 import { webster } from "./webster.ts";
 
-const named = (weights: number[]) => new Map(weights.map((weight, index) => [`c${index}`, weight]));
-const divide = (total: number, weights: number[], seed = "uid") => {
-  const shares = webster(total, named(weights), seed);
-  return weights.map((_, index) => shares.get(`c${index}`));
-};
+const parties = (weights: number[], seed = "uid") =>
+  weights.map((weight, index) => ({ name: `c${index}`, weight, lot: drawLot(seed, `c${index}`) }));
+const divide = (total: number, weights: number[], seed = "uid") => [...webster(total, parties(weights, seed)).values()];
 
 test.each([
   [5, [170, 110, 60], [2, 2, 1]],
@@ -31,4 +30,22 @@ test("the total is exact, and one more gives nobody less", () => {
 test("odd replicas of different workloads go to different clusters", () => {
   const winners = Array.from({ length: 30 }, (_, uid) => divide(1, [1, 1, 1], `uid-${uid}`).indexOf(1));
   expect(new Set(winners).size).toBe(3);
+});
+
+test("no unit has a better claim elsewhere, apart from assured ones", () => {
+  const weights = fc.array(fc.oneof(fc.integer({ min: 1, max: 5 }), fc.integer({ min: 1, max: 5000 })), {
+    minLength: 1,
+  });
+  const property = fc.property(fc.nat(60), weights, fc.nat(10), (total, weights, wanted) => {
+    const all = parties(weights);
+    const assured = new Set(all.slice(0, Math.min(wanted, total)).map(({ name }) => name));
+    const shares = webster(total, all, assured);
+    const won = all.filter(({ name }) => shares.get(name) > Number(assured.has(name)));
+    const weakestWin = Math.min(...won.map(({ name, weight }) => weight / (2 * shares.get(name) - 1)));
+    const strongestLoss = Math.max(...all.map(({ name, weight }) => weight / (2 * shares.get(name) + 1)));
+    expect(weakestWin).toBeGreaterThanOrEqual(strongestLoss);
+    expect([...shares.values()].reduce((a, b) => a + b)).toBe(total);
+    expect([...assured].filter((name) => shares.get(name) === 0)).toEqual([]);
+  });
+  fc.assert(property, { seed: 1, numRuns: 1000 });
 });

@@ -1,0 +1,49 @@
+import { divideByCapacity } from "./by-capacity.ts";
+import { type Candidate, type Division, modeOf, type ScheduleInput } from "./model.ts";
+import { holding, rank, type Score } from "./rank.ts";
+import { cover, reachesMinimums, relax, type Spread, select, spreadProblem } from "./spread.ts";
+import { webster } from "./webster.ts";
+
+const weight: Score = (candidate) => candidate.weight;
+
+function divideByWeight(ranked: readonly Candidate[], spread: Spread, replicas: number): Division {
+  const pool = select(spread, ranked, replicas);
+  if (!pool) return { problem: spreadProblem(spread, ranked) };
+  let shares = webster(replicas, pool);
+  const used = (): Candidate[] => pool.filter(({ name }) => shares.get(name));
+  if (!reachesMinimums(spread, used())) {
+    // The heaviest are the likeliest to get a replica anyway, so assuring them of one bends the weights least.
+    const core = cover(spread, rank(pool, weight, holding), replicas);
+    if (!core) return { problem: spreadProblem(spread, pool) };
+    shares = webster(replicas, pool, new Set(core.map(({ name }) => name)));
+  }
+  return { pool, shares: new Map([...shares].filter(([, share]) => share > 0)) };
+}
+
+/** Chooses among the candidates and gives each target its replicas; 0 for a kind that has none. */
+export function divide(candidates: readonly Candidate[], spread: Spread, input: ScheduleInput): Division {
+  const { workload, placement, placementChanged } = input;
+  const { replicas } = workload;
+  const mode = modeOf(placement);
+  const ranked = rank(candidates, holding, weight);
+  const unspreadable = (): Division => ({ problem: spreadProblem(spread, ranked) });
+
+  if (replicas === undefined || mode === "Duplicated") {
+    const pool = select(spread, ranked);
+    return pool ? { pool, shares: new Map(pool.map(({ name }) => [name, replicas ?? 0])) } : unspreadable();
+  }
+  // Having few replicas excuses a workload from some groups, but a placement that can never be met is reported at once.
+  const isNew = placementChanged || !ranked.some(holding);
+  if (isNew && !cover(spread, ranked)) return unspreadable();
+  const relaxed = relax(spread, replicas);
+  if (replicas === 0) {
+    // Scaling to zero is not deleting: the objects stay where they are.
+    const pool = select(isNew ? spread : relaxed, ranked);
+    if (!pool) return unspreadable();
+    const staying = pool.some(holding) ? pool.filter(holding) : pool;
+    return { pool, shares: new Map(staying.map(({ name }) => [name, 0])) };
+  }
+  return mode === "Static"
+    ? divideByWeight(ranked, relaxed, replicas)
+    : divideByCapacity(candidates, { replicas, spread: relaxed, aggregated: mode === "Aggregated", placementChanged });
+}

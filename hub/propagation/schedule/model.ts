@@ -1,0 +1,72 @@
+import type { TargetCluster } from "../../../kube/api/binding.ts";
+import type { Cluster } from "../../../kube/api/cluster.ts";
+import type { Placement } from "../../../kube/api/placement.ts";
+import type { Amounts } from "../../../kube/requests.ts";
+
+export interface Workload {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly uid: string;
+  /** Undefined for a kind without replicas. */
+  readonly replicas: number | undefined;
+  /** What one replica asks for. May be empty. */
+  readonly requests: Amounts;
+}
+
+export interface ScheduleInput {
+  readonly workload: Workload;
+  readonly placement: Placement;
+  readonly clusters: readonly Cluster[];
+  /** Where it is now. */
+  readonly previous: readonly TargetCluster[];
+  /** The group of `clusterAffinities` that gave `previous`. */
+  readonly previousAffinity?: string;
+  /** Whether `placement` differs from the one that gave `previous`. */
+  readonly placementChanged: boolean;
+}
+
+export interface Schedule {
+  /** By name. Undefined where nothing fits: that is not "nowhere", and the last placement stands. */
+  readonly targets: TargetCluster[] | undefined;
+  /** The group of `clusterAffinities` that the targets come from. */
+  readonly affinityName?: string;
+  /** Why each cluster that is not a target was not chosen. */
+  readonly passedOver: ReadonlyMap<string, string>;
+  /** The overall cause, where `targets` is undefined. */
+  readonly problem?: string;
+}
+
+/** A cluster that may take the workload. */
+export interface Candidate {
+  readonly name: string;
+  readonly cluster: Cluster;
+  /** Whether the workload is there now, with or without replicas. */
+  readonly holder: boolean;
+  /** The replicas that it has now. */
+  readonly held: number;
+  /** How many more fit. 0 in the modes that do not read capacity. */
+  readonly spare: number;
+  /** Its static weight. 1 in the modes that have none. */
+  readonly weight: number;
+  readonly lot: string;
+}
+
+/** Replicas by cluster name. */
+export type Shares = ReadonlyMap<string, number>;
+
+/** The clusters that the spread constraints let in, and the targets among them; or why there are none. */
+export type Division = { readonly pool: readonly Candidate[]; readonly shares: Shares } | { readonly problem: string };
+
+export type Mode = "Duplicated" | "Static" | "Dynamic" | "Aggregated";
+
+export function modeOf({ replicaScheduling: strategy }: Placement): Mode {
+  if (!strategy || strategy.replicaSchedulingType === "Duplicated") return "Duplicated";
+  if (strategy.replicaDivisionPreference === "Aggregated") return "Aggregated";
+  return strategy.weightPreference?.dynamicWeight ? "Dynamic" : "Static";
+}
+
+/** Whether the placement divides replicas by the clusters' free capacity. */
+export function needsCapacity(placement: Placement): boolean {
+  const mode = modeOf(placement);
+  return mode === "Dynamic" || mode === "Aggregated";
+}
