@@ -1,7 +1,7 @@
 import { divideByCapacity } from "./by-capacity.ts";
 import { type Candidate, type Division, modeOf, type ScheduleInput } from "./model.ts";
 import { holding, rank, type Score } from "./rank.ts";
-import { cover, reachesMinimums, relax, type Spread, select, spreadProblem } from "./spread.ts";
+import { cover, relax, type Spread, select, spreadProblem } from "./spread.ts";
 import { webster } from "./webster.ts";
 
 const weight: Score = (candidate) => candidate.weight;
@@ -9,14 +9,14 @@ const weight: Score = (candidate) => candidate.weight;
 function divideByWeight(ranked: readonly Candidate[], spread: Spread, replicas: number): Division {
   const pool = select(spread, ranked, replicas);
   if (!pool) return { problem: spreadProblem(spread, ranked) };
-  let shares = webster(replicas, pool);
-  const used = (): Candidate[] => pool.filter(({ name }) => shares.get(name));
-  if (!reachesMinimums(spread, used())) {
-    // The heaviest are the likeliest to get a replica anyway, so assuring them of one bends the weights least.
-    const core = cover(spread, rank(pool, weight, holding), replicas);
-    if (!core) return { problem: spreadProblem(spread, pool) };
-    shares = webster(replicas, pool, new Set(core.map(({ name }) => name)));
-  }
+  // The heaviest are the likeliest to get a replica anyway, so assuring them of one bends the weights least. The
+  // smallest core is sought first: one that changed with the number of replicas could shrink a cluster on scaling up.
+  const heaviest = rank(pool, weight, holding);
+  const fewest = Math.max(0, ...spread.map(({ min }) => min));
+  const within = (limit: number): Candidate[] | undefined => cover(spread, heaviest, Math.min(limit, replicas));
+  const core = within(fewest) ?? within(fewest + 1) ?? within(replicas);
+  if (!core) return { problem: spreadProblem(spread, pool) };
+  const shares = webster(replicas, pool, new Set(core.map(({ name }) => name)));
   return { pool, shares: new Map([...shares].filter(([, share]) => share > 0)) };
 }
 

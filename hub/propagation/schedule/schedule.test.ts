@@ -205,7 +205,7 @@ describe("for any fleet", () => {
       fc.pre(result.targets !== undefined);
       check(state, result, { ...state, previous: shares(result), placementChanged: false }, extra);
     });
-    fc.assert(property, { seed: 1, numRuns: 1000 });
+    return fc.assert(property, { seed: 1, numRuns: 1000 });
   };
 
   test("totals are exact, and every other cluster has a reason", () =>

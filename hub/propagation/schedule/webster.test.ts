@@ -24,7 +24,7 @@ test("the total is exact, and one more gives nobody less", () => {
     expect(now.reduce((a, b) => a + b)).toBe(total);
     expect(next.every((share, index) => share >= now[index])).toBe(true);
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  return fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test("odd replicas of different workloads go to different clusters", () => {
@@ -47,5 +47,5 @@ test("no unit has a better claim elsewhere, apart from assured ones", () => {
     expect([...shares.values()].reduce((a, b) => a + b)).toBe(total);
     expect([...assured].filter((name) => shares.get(name) === 0)).toEqual([]);
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  return fc.assert(property, { seed: 1, numRuns: 1000 });
 });
