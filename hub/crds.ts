@@ -1,7 +1,10 @@
-import { RESOURCE_BINDINGS } from "../kube/api/binding.ts";
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../kube/api/binding.ts";
 import { CLUSTERS } from "../kube/api/cluster.ts";
 import { toCrd } from "../kube/api/crd.ts";
-import { PROPAGATION_POLICIES } from "../kube/api/propagation-policy.ts";
+import { FOOS } from "../kube/api/foo.ts";
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../kube/api/override-policy.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../kube/api/propagation-policy.ts";
+import { REPLICA_SCHEDULING_POLICIES } from "../kube/api/replica-scheduling-policy.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { CRDS } from "../kube/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -9,8 +12,16 @@ import { rulesFor } from "../kube/kinds/table.ts";
 import type { Manifest } from "../kube/objects.ts";
 import { pause } from "../kube/timing.ts";
 
-const CORE_KINDS = [CLUSTERS, WORKS];
-const TEMPLATE_KINDS = [PROPAGATION_POLICIES, RESOURCE_BINDINGS];
+const CORE_KINDS = [CLUSTERS, WORKS, FOOS];
+const TEMPLATE_KINDS = [
+  PROPAGATION_POLICIES,
+  CLUSTER_PROPAGATION_POLICIES,
+  OVERRIDE_POLICIES,
+  CLUSTER_OVERRIDE_POLICIES,
+  REPLICA_SCHEDULING_POLICIES,
+  RESOURCE_BINDINGS,
+  CLUSTER_RESOURCE_BINDINGS,
+];
 const ESTABLISH_TIMEOUT_MS = 60_000;
 
 async function install(client: KubeClient, crd: Manifest): Promise<void> {

@@ -19,13 +19,13 @@ const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"
 
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
 const READ_PLACEMENT: readonly Rule[] = [
-  { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies"], verbs: READ },
+  { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
 ];
 /** An override may hold a Secret's data, so only editors, who can read Secrets anyway, can read one. */
 const EDIT_POLICIES: Rule = {
   apiGroups: ["policy.karmada.io"],
-  resources: ["propagationpolicies", "overridepolicies"],
+  resources: ["propagationpolicies", "overridepolicies", "replicaschedulingpolicies"],
   verbs: EDIT,
 };
 

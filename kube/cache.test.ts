@@ -16,7 +16,7 @@ test("an index agrees with a scan, whenever it is first used", () => {
         expect(new Set(cache.find(byTag, "x"))).toEqual(new Set(cache.list().filter((o) => o.tags.includes("x"))));
     }
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });
 
 test("a handler gets what is held, then whole commits, until its signal ends", () => {

@@ -42,5 +42,5 @@ test("truncating keeps to the limit and never leaves half a character", () => {
     expect(short.isWellFormed()).toBe(true);
     expect(short === text).toBe(text.length <= limit);
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });

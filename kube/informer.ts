@@ -19,7 +19,7 @@ const RETRY: Backoff = { baseMs: 200, maxMs: 5_000 };
 const MIN_WATCH_MS = 250;
 
 /** Resource versions of one kind on one server are decimal integers. */
-function isNewer(version = "", than = ""): boolean {
+export function isNewer(version = "", than = ""): boolean {
   return version.length === than.length ? version > than : version.length > than.length;
 }
 

@@ -19,7 +19,7 @@ test("integers of any size keep every digit, wherever they stand", () => {
       expect(canonicalJson(parseJson(text.replace(`${n}`, `\n ${n}`)))).toBe(text);
     }
   });
-  fc.assert(property, { seed: 1, examples: [[2n ** 53n + 1n], [-(2n ** 53n) - 1n]] });
+  return fc.assert(property, { seed: 1, examples: [[2n ** 53n + 1n], [-(2n ** 53n) - 1n]] });
 });
 
 test("everything beside a long integer is parsed as usual", () => {
@@ -33,7 +33,7 @@ test("canonical JSON keeps the value and ignores the order of keys", () => {
     expect(JSON.parse(canonicalJson(value))).toEqual(JSON.parse(JSON.stringify(value)));
     expect(hashJson(Object.fromEntries(Object.entries(value).reverse()))).toBe(hashJson(value));
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });
 
 test("the recipe of stored hashes does not change", () => {

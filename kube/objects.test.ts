@@ -27,7 +27,7 @@ test("Secret data survives encoding", () => {
   const property = fc.property(fc.dictionary(fc.string(), fc.string({ unit: "grapheme" })), (data) => {
     expect(decodeSecretData({ data: encodeSecretData(data) })).toEqual({ ...data });
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });
 
 test("text is ordered by code unit", () => {

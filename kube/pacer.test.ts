@@ -13,7 +13,7 @@ test("each key waits for exactly the rest of its own gap", () => {
       if (freeAtMs[key] <= nowMs) freeAtMs[key] = nowMs + 100;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  return fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test("a fraction of a millisecond is still a wait", () => {

@@ -27,5 +27,5 @@ test("formatting loses nothing", () => {
   const property = fc.property(fc.bigInt(), fc.constantFrom(1n, 1000n, 1000n << 20n, 1000n << 60n), (count, unit) => {
     expect(parseMillis(formatMillis(count * unit))).toBe(count * unit);
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });

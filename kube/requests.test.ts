@@ -21,5 +21,5 @@ test("a malformed spec is no error", () => {
     const spec = { initContainers: junk, containers: [junk, asks(junk)], overhead: junk };
     expect(podRequests(spec).get("cpu")).toBeTypeOf("bigint");
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });

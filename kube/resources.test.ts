@@ -30,5 +30,5 @@ test("any other name stays text in a URL", () => {
       name,
     ]);
   });
-  fc.assert(property, { seed: 1, examples: [["a?b=c", "#\\\n é"]] });
+  return fc.assert(property, { seed: 1, examples: [["a?b=c", "#\\\n é"]] });
 });

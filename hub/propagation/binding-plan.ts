@@ -1,74 +1,132 @@
-import type { Binding, BindingSpec } from "../../kube/api/binding.ts";
-import type { Cluster } from "../../kube/api/cluster.ts";
+import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
+import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
-import { dig } from "../../kube/json.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
-import { compareText, identityOf, keyOf, refOf, type StringMap } from "../../kube/objects.ts";
+import { isNewer } from "../../kube/informer.ts";
+import { dig, jsonEqual } from "../../kube/json.ts";
+import { compareText, refOf } from "../../kube/objects.ts";
+import { formatAmounts, podRequests } from "../../kube/requests.ts";
+import { ownerAnnotations, ownerOf } from "./binding.ts";
+import { replicasInWork, replicasOf } from "./replicas.ts";
 import { schedule } from "./schedule/schedule.ts";
 import { manifestOf, type Template } from "./template.ts";
+import type { World } from "./world.ts";
 
+/** What a template's own policy asks for, before any workload's need of it is added. */
 export interface BindingPlan {
   readonly spec: BindingSpec;
-  readonly annotations: StringMap;
-  readonly scheduled: ConditionDraft;
+  /** One that is undefined must be absent. */
+  readonly annotations: Readonly<Record<string, string | undefined>>;
+  /** Undefined where someone else schedules the binding. */
+  readonly scheduled?: ConditionDraft;
+  /** Why each cluster that was not chosen was not. */
+  readonly passedOver?: ReadonlyMap<string, string>;
+  /** The Works must stay as they are. */
+  readonly frozen?: boolean;
 }
 
-/** The template that a binding places. It is always in the binding's own namespace, whatever the spec says. */
-export function boundIdentity({ metadata, spec }: Binding): string {
-  return identityOf({ ...spec.resource, namespace: metadata.namespace });
+type Terms = Omit<BindingSpec, "resource" | "replicas" | "clusters" | "replicaRequirements" | "requiredBy">;
+
+function termsOf(source: Terms & { association?: boolean }): Terms {
+  const { placement, conflictResolution, preserveResourcesOnDeletion, schedulerName, suspension, failover } = source;
+  const propagateDeps = source.propagateDeps || source.association || undefined;
+  return {
+    placement,
+    conflictResolution,
+    preserveResourcesOnDeletion,
+    propagateDeps,
+    schedulerName,
+    suspension,
+    failover,
+  };
 }
 
-/** The key of the policy that last placed the binding. A hand-written binding has none. */
-export function ownerOf({ metadata: { annotations } }: Binding): string | undefined {
-  const name = annotations?.[Annotation.policyName];
-  return name && keyOf({ namespace: annotations?.[Annotation.policyNamespace], name });
+/**
+ * Whether a lazy policy is still waiting to place a template for the first time: the template has not been written
+ * since the policy was. Both live in one etcd, whose revisions order them.
+ */
+export function awaitsActivation(template: Template, policy: PropagationPolicy, current: Binding | undefined): boolean {
+  if (policy.spec.activationPreference !== "Lazy" || (current && ownerOf(current))) return false;
+  return !isNewer(template.metadata.resourceVersion, policy.metadata.resourceVersion);
 }
 
-function replicasOf(template: Template): number | undefined {
-  const path = rulesFor(template).replicasPath;
-  const replicas = path && dig(manifestOf(template), ...path);
-  return typeof replicas === "number" ? replicas : undefined;
+/** Under a lazy policy, a binding keeps its terms until its template changes. */
+function activeTerms(template: Template, policy: PropagationPolicy, current: Binding | undefined): Terms {
+  const isLazy = policy.spec.activationPreference === "Lazy";
+  const activatedFor = current?.metadata.annotations?.[Annotation.activatedFor] ?? template.hash;
+  return termsOf(isLazy && current && ownerOf(current) && activatedFor === template.hash ? current.spec : policy.spec);
 }
 
-function whyNowhere(passedOver: ReadonlyMap<string, string>): string {
-  if (passedOver.size === 0) return "No cluster has joined.";
+/** Where the template is now. Its Works still know if its binding has been deleted. */
+function presentPlacement(world: World, template: Template, current: Binding | undefined): TargetCluster[] | undefined {
+  if (current) return current.spec.clusters;
+  const works = [...world.worksOf(template.identity)].filter(([, work]) => !work.metadata.deletionTimestamp);
+  const targets = works.map(([name, work]) => ({ name, replicas: replicasInWork(work, world.rulesOf(template)) }));
+  return targets.length > 0 ? targets.sort((a, b) => compareText(a.name, b.name)) : undefined;
+}
+
+function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string, string>): string {
+  if (passedOver.size === 0) return problem ?? "No cluster has joined.";
   const reasons = [...passedOver].sort(([a], [b]) => compareText(a, b)).map(([name, why]) => `${name}: ${why}`);
-  return `No cluster fits. ${reasons.join("; ")}.`;
+  return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
+}
+
+function missingOverrides(world: World, template: Template, policy: PropagationPolicy): string[] {
+  const isPresent = (name: string): boolean =>
+    world.overrides(template.metadata.namespace).some((each) => each.metadata.name === name);
+  return policy.spec.dependentOverrides?.filter((name) => !isPresent(name)) ?? [];
 }
 
 /** The binding that a policy asks for, scheduled, so that it is written once. */
 export function planBinding(
+  world: World,
   template: Template,
   policy: PropagationPolicy,
-  clusters: readonly Cluster[],
-  current: BindingSpec | undefined,
+  current: Binding | undefined,
 ): BindingPlan {
-  const { placement, conflictResolution, preserveResourcesOnDeletion } = policy.spec;
   const { apiVersion, kind, metadata } = template;
-  const replicas = replicasOf(template);
-  const { targets, passedOver } = schedule({
-    workload: { apiVersion, kind, uid: metadata.uid ?? "", replicas },
-    placement: placement ?? {},
-    clusters,
-    previous: current?.clusters ?? [],
+  const rules = world.rulesOf(template);
+  const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
+  const replicas = replicasOf(manifest, rules);
+  const requests = podRequests(
+    rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined,
+  );
+  const terms = activeTerms(template, policy, current);
+  const previous = presentPlacement(world, template, current);
+  const spec: BindingSpec = {
+    ...terms,
+    resource: { ...refOf(template), uid: metadata.uid },
+    replicas,
+    replicaRequirements: requests.size > 0 ? { resourceRequest: formatAmounts(requests) } : undefined,
+    clusters: previous,
+  };
+  const annotations = {
+    ...ownerAnnotations(policy.metadata),
+    [Annotation.activatedFor]: policy.spec.activationPreference === "Lazy" ? template.hash : undefined,
+  };
+
+  const missing = missingOverrides(world, template, policy);
+  if (missing.length > 0) {
+    const message = `Waiting for these override policies to exist: ${missing.join(", ")}.`;
+    return { spec, annotations, scheduled: condition("Scheduled", false, "MissingOverrides", message), frozen: true };
+  }
+  if ((terms.schedulerName || DEFAULT_SCHEDULER) !== DEFAULT_SCHEDULER) return { spec, annotations };
+
+  const previousAffinity = current?.metadata.annotations?.[Annotation.affinity];
+  const { targets, affinityName, passedOver, problem } = schedule({
+    workload: { apiVersion, kind, uid: metadata.uid ?? "", replicas, requests },
+    placement: terms.placement ?? {},
+    clusters: world.clusters(),
+    previous: previous ?? [],
+    previousAffinity,
+    placementChanged: current !== undefined && !jsonEqual(terms.placement, current.spec.placement),
   });
   return {
-    spec: {
-      resource: { ...refOf(template), uid: metadata.uid },
-      replicas,
-      clusters: targets ?? current?.clusters,
-      placement,
-      conflictResolution,
-      preserveResourcesOnDeletion,
-    },
-    annotations: {
-      [Annotation.policyNamespace]: policy.metadata.namespace ?? "",
-      [Annotation.policyName]: policy.metadata.name,
-    },
+    spec: { ...spec, clusters: targets ?? previous },
+    annotations: { ...annotations, [Annotation.affinity]: targets ? affinityName : previousAffinity },
+    passedOver,
     scheduled: targets
       ? condition("Scheduled", true, "Success", "The binding is scheduled.")
-      : condition("Scheduled", false, "NoClusterFit", whyNowhere(passedOver)),
+      : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver)),
   };
 }

@@ -4,8 +4,9 @@ import { keyOf, refOf } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { byTemplate, type WorkEntry } from "../works/cache.ts";
-import { createWork, deleteWork, isUpToDate, updateWork, type WorkDraft } from "../works/writer.ts";
+import { createWork, deleteWork, isUpToDate, updateWork } from "../works/writer.ts";
 import { customaryWorkName } from "./names.ts";
+import type { Rendering } from "./render.ts";
 import type { Template } from "./template.ts";
 
 /** How far one cluster's Work has got: the generation that holds the present rendering, or why there is none. */
@@ -15,7 +16,7 @@ export type Delivery =
 const PARALLEL_WRITES = 16;
 
 /** A template's Works, by cluster. */
-export function worksOf({ works }: HubContext, identity: string): Map<string, WorkEntry> {
+export function worksOf({ works }: Pick<HubContext, "works">, identity: string): Map<string, WorkEntry> {
   const found = works.find(byTemplate, identity);
   return new Map(found.map((work) => [clusterOfNamespace(work.metadata.namespace) ?? "", work]));
 }
@@ -27,8 +28,9 @@ function isLeaving({ clusters }: HubContext, cluster: string): boolean {
 async function deliver(
   hub: HubContext,
   template: Template,
-  { cluster, draft, work }: { cluster: string; draft: WorkDraft; work: WorkEntry | undefined },
+  { cluster, draft, work }: { cluster: string; draft: Rendering; work: WorkEntry | undefined },
 ): Promise<Delivery> {
+  if ("blocked" in draft) return draft;
   if (!hub.clusters.get(cluster) || isLeaving(hub, cluster)) return { blocked: "the cluster is not in the fleet" };
   if (work?.metadata.deletionTimestamp) return { blocked: "the previous Work is still being deleted" };
   let written = work;
@@ -58,7 +60,7 @@ export async function withdraw(
 export async function dispatch(
   hub: HubContext,
   template: Template,
-  drafts: ReadonlyMap<string, WorkDraft>,
+  drafts: ReadonlyMap<string, Rendering>,
 ): Promise<Map<string, Delivery>> {
   const existing = worksOf(hub, template.identity);
   const deliveries = new Map<string, Delivery>();

@@ -9,7 +9,7 @@ export interface Match {
 }
 
 /** Karmada's implicit priority: a name beats labels, and labels beat a bare kind. */
-function specificity({ name, labelSelector }: ResourceSelector): number {
+export function specificity({ name, labelSelector }: ResourceSelector): number {
   return name ? 3 : labelSelector ? 2 : 1;
 }
 
@@ -22,26 +22,43 @@ export function selects(selector: ResourceSelector, template: KubeObject): boole
 
 /** A namespaced policy reaches only its own namespace, whatever its selectors say. */
 export function matchOf(policy: PropagationPolicy, template: KubeObject): Match | undefined {
-  if (policy.metadata.deletionTimestamp || policy.metadata.namespace !== template.metadata.namespace) return undefined;
+  const { namespace, deletionTimestamp } = policy.metadata;
+  if (deletionTimestamp || (namespace && namespace !== template.metadata.namespace)) return undefined;
   const fitting = policy.spec.resourceSelectors.filter((selector) => selects(selector, template));
   const [selector] = fitting.sort((a, b) => specificity(b) - specificity(a));
   return selector && { policy, selector };
 }
 
+/** Positive where `a` is of higher rank: a namespaced policy outranks every cluster-wide one, then priority decides. */
+function rankOver({ policy: a }: Match, { policy: b }: Match): number {
+  const scope = Number(Boolean(a.metadata.namespace)) - Number(Boolean(b.metadata.namespace));
+  return scope || (a.spec.priority ?? 0) - (b.spec.priority ?? 0);
+}
+
 function byPrecedence(a: Match, b: Match): number {
   return (
-    (b.policy.spec.priority ?? 0) - (a.policy.spec.priority ?? 0) ||
+    rankOver(b, a) ||
     specificity(b.selector) - specificity(a.selector) ||
     compareText(a.policy.metadata.name, b.policy.metadata.name)
   );
 }
 
-/** The policy that places a template. Its present owner, given by key, keeps it for as long as it matches. */
+/** Every policy that selects the template, the best first. */
+export function matchesOf(template: KubeObject, policies: readonly PropagationPolicy[]): Match[] {
+  return policies.flatMap((policy) => matchOf(policy, template) ?? []).sort(byPrecedence);
+}
+
+/**
+ * The policy that places a template. Its present owner, given by key, keeps it for as long as it matches, unless a
+ * policy of higher rank preempts.
+ */
 export function choosePolicy(
   template: KubeObject,
   policies: readonly PropagationPolicy[],
   owner: string | undefined,
 ): Match | undefined {
-  const matches = policies.flatMap((policy) => matchOf(policy, template) ?? []).sort(byPrecedence);
-  return matches.find(({ policy }) => keyOf(policy.metadata) === owner) ?? matches[0];
+  const matches = matchesOf(template, policies);
+  const held = matches.find(({ policy }) => keyOf(policy.metadata) === owner);
+  if (!held) return matches[0];
+  return matches.find((match) => match.policy.spec.preemption === "Always" && rankOver(match, held) > 0) ?? held;
 }

@@ -20,5 +20,5 @@ test("a chosen name is valid and free, and customary where it can be", () => {
     expect(new Set([first, second, third]).size).toBe(3);
     expect(first === customary).toBe(isSubdomain(customary));
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  return fc.assert(property, { seed: 1, numRuns: 300 });
 });

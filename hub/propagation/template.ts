@@ -65,7 +65,7 @@ export function isReserved(template: Template): boolean {
   const kind = groupKind(template);
   if (isSystemNamespace(kind === "Namespace" ? name : (namespace ?? ""))) return true;
   if (
-    /\.((policy|work|cluster)\.karmada\.io|towline\.dev)$/.test(
+    /\.((policy|work|cluster)\.karmada\.io|toolkit\.firefly\.io|towline\.dev)$/.test(
       kind === "CustomResourceDefinition.apiextensions.k8s.io" ? name : kind,
     )
   )

@@ -1,15 +1,20 @@
 import type { Cluster } from "../../kube/api/cluster.ts";
-import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
-import { latest } from "../../kube/cache.ts";
+import type { ResourceSelector } from "../../kube/api/propagation-policy.ts";
+import { type ChangeHandler, latest } from "../../kube/cache.ts";
+import { findCondition } from "../../kube/conditions.ts";
 import { Controller } from "../../kube/controller.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import { templateOf } from "../works/cache.ts";
-import { boundIdentity } from "./binding-plan.ts";
-import { matchOf } from "./match.ts";
+import { boundIdentity } from "./binding.ts";
+import { bindingKeyOf } from "./catalog.ts";
+import { dependenciesOf } from "./dependencies.ts";
+import { selects } from "./match.ts";
 import type { Propagator } from "./propagator.ts";
 import type { Need } from "./template-store.ts";
+
+type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
 
 /** Whether anything but the status may have changed. */
 function declarationChanged(
@@ -26,18 +31,18 @@ function affectsPlacement(after: Cluster | undefined, before: Cluster | undefine
   return declarationChanged(after, before) || !jsonEqual(after?.status?.apiEnablements, before?.status?.apiEnablements);
 }
 
-/** Every template that has a binding or a Work. */
-function placedIdentities({ works }: HubContext, { bindings }: Propagator): Set<string> {
+/** Every template that has a binding or a Work, or that a workload needs. */
+function placedIdentities({ works }: HubContext, { catalog }: Propagator): Set<string> {
   return new Set([
-    ...bindings.cache.list().map(boundIdentity),
+    ...catalog.bindings.list().flatMap((binding) => [boundIdentity(binding), ...dependenciesOf(binding).keys()]),
     ...works.list().flatMap((work) => templateOf(work) ?? []),
   ]);
 }
 
 function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
   const named = [
-    ...propagator.policies.list().flatMap(({ spec }) => spec.resourceSelectors),
-    ...propagator.bindings.cache.list().map(({ spec }) => spec.resource),
+    ...propagator.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
+    ...propagator.catalog.bindings.list().map(({ spec }) => spec.resource),
   ];
   return [
     { groupKind: "Namespace" },
@@ -49,18 +54,30 @@ function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
 /** Decides which change calls for which template to be looked at again. A status write calls for none. */
 export async function connectTriggers(hub: HubContext, propagator: Propagator): Promise<void> {
   const { signal } = hub.client;
-  const { queue, templates, policies, bindings } = propagator;
+  const { queue, templates, catalog, outcomes } = propagator;
 
-  // Both chores walk over everything, so a burst of changes shares one walk.
+  const touchPlaced = (namespace?: string): void => {
+    for (const binding of catalog.bindings.list()) {
+      if (!namespace || binding.metadata.namespace === namespace) queue.add(boundIdentity(binding));
+    }
+    if (!namespace) for (const { identity } of templates.list("Namespace")) queue.add(identity);
+  };
+  // Each of these walks over everything, so a burst of changes shares one walk.
+  const walks: Record<string, () => void> = {
+    kinds: () => templates.watch(neededKinds(hub, propagator)),
+    placed: touchPlaced,
+    unscheduled() {
+      for (const [identity, { conditions }] of outcomes) {
+        const reason = findCondition(conditions, "Scheduled")?.reason;
+        if (reason === "NoClusterFit" || reason === "MissingOverrides") queue.add(identity);
+      }
+    },
+  };
   const chores = new Controller({
     name: "propagation-chores",
     workers: 1,
     log: hub.log,
-    async reconcile(chore) {
-      if (chore === "kinds") return templates.watch(neededKinds(hub, propagator));
-      for (const binding of bindings.cache.list()) queue.add(boundIdentity(binding));
-      for (const { identity } of templates.list("Namespace")) queue.add(identity);
-    },
+    reconcile: async (walk) => walks[walk]?.(),
   });
   const touch = (identity: string, gone: boolean): void => {
     queue.add(identity);
@@ -81,29 +98,50 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     }
   });
 
-  const touchMatches = (policy: PropagationPolicy): void => {
-    for (const kind of new Set(policy.spec.resourceSelectors.map(groupKind))) {
-      for (const template of templates.list(kind, policy.metadata.namespace)) {
-        if (matchOf(policy, template)) queue.add(template.identity);
+  /** Touches what the policy selects, and what it selected before. An override without selectors selects all. */
+  const touchSelected: ChangeHandler<Policy> = (after, before) => {
+    for (const { metadata, spec } of [after ?? [], before ?? []].flat()) {
+      const selectors = spec.resourceSelectors ?? [];
+      if (selectors.length === 0) touchPlaced(metadata.namespace);
+      for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
+        for (const template of templates.list(kind, metadata.namespace)) {
+          if (ofKind.some((selector) => selects(selector, template))) queue.add(template.identity);
+        }
       }
     }
   };
-  policies.subscribe((after, before) => {
+  catalog.propagationPolicies.subscribe((after, before) => {
     chores.add("kinds");
-    for (const policy of [after, before]) if (policy) touchMatches(policy);
+    touchSelected(after, before);
+  }, signal);
+  catalog.overridePolicies.subscribe((after, before) => {
+    chores.add("unscheduled");
+    touchSelected(after, before);
+  }, signal);
+  catalog.replicaSchedulingPolicies.subscribe(touchSelected, signal);
+  catalog.customKinds.subscribe((after, before) => {
+    if (after && after.metadata.generation !== before?.metadata.generation) {
+      for (const { identity } of templates.list(after.groupKind)) queue.add(identity);
+    }
   }, signal);
 
-  bindings.cache.subscribe((after, before) => {
+  catalog.bindings.subscribe((after, before) => {
     if (!declarationChanged(after, before)) return;
-    if (before) touch(boundIdentity(before), !after);
-    if (after) touch(boundIdentity(after), false);
+    for (const binding of [before ?? [], after ?? []].flat()) {
+      for (const identity of [boundIdentity(binding), ...dependenciesOf(binding).keys()]) touch(identity, !after);
+    }
   }, signal);
   hub.works.subscribe((after, before) => {
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && declarationChanged(after, before)) touch(identity, !after);
+    if (after || !before) return;
+    for (const needed of catalog.requiredFor(bindingKeyOf(before) ?? "")) queue.add(boundIdentity(needed));
   }, signal);
   hub.clusters.subscribe((after, before) => {
-    if (affectsPlacement(after, before)) chores.addAfter("everything", 20);
+    if (affectsPlacement(after, before)) chores.addAfter("placed", 20);
+    // Free capacity never moves what is placed, but it may make room for what is not.
+    else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))
+      chores.addAfter("unscheduled", 200);
   }, signal);
   hub.discovery.onChange(() => chores.add("kinds"), signal);
 

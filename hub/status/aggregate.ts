@@ -1,8 +1,9 @@
 import type { AggregatedStatus, Binding, BindingStatus } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
 import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../kube/conditions.ts";
 import { hasStatus, messageOf, truncate } from "../../kube/errors.ts";
 import { digCount, type JsonObject } from "../../kube/json.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import type { Delivery } from "../propagation/dispatch.ts";
 import type { Outcome } from "../propagation/propagator.ts";
 import { manifestOf, type Template } from "../propagation/template.ts";
@@ -17,6 +18,8 @@ export interface TargetState {
   readonly observed: boolean;
 }
 
+/** Conditions that a binding has only while they have something to say. */
+const OCCASIONAL = ["OverridesApplied", "ReplicasDivided"];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 
@@ -72,32 +75,39 @@ export function bindingStatus(binding: Binding, outcome: Outcome, targets: reado
     entries.length > 0 && failing.length === 0
       ? condition("FullyApplied", true, "FullyAppliedSuccess", "Every Work is applied.")
       : condition("FullyApplied", false, "FullyAppliedFailed", failing.join("; ") || "It is placed in no cluster.");
-  const drafts = [...(outcome.scheduled ? [outcome.scheduled] : []), fullyApplied];
+  const drafts = [...outcome.conditions, fullyApplied].map((each) => ({
+    ...each,
+    observedGeneration: outcome.bindingGeneration,
+  }));
+  // Another scheduler may keep conditions of its own here.
+  const kept = binding.status?.conditions?.filter(
+    ({ type }) => !OCCASIONAL.includes(type) || findCondition(drafts, type),
+  );
+  const scheduler = findCondition(drafts, "Scheduled") && {
+    schedulerObservedGeneration: outcome.bindingGeneration,
+    schedulerObservingAffinityName: binding.metadata.annotations?.[Annotation.affinity],
+  };
   return {
     ...binding.status,
-    conditions: mergeConditions(
-      drafts.map((draft) => ({ ...draft, observedGeneration: outcome.bindingGeneration })),
-      binding.status?.conditions,
-    ),
+    ...scheduler,
+    conditions: mergeConditions(drafts, kept),
     aggregatedStatus: withinLimit(entries),
-    schedulerObservedGeneration: outcome.scheduled
-      ? outcome.bindingGeneration
-      : binding.status?.schedulerObservedGeneration,
   };
 }
 
 /** The sum of what members last reported, or undefined for a kind that has none. */
 export function templateStatus(
   template: Template,
+  rules: KindRules,
   outcome: Outcome,
   targets: readonly TargetState[],
   now: string,
 ): JsonObject | undefined {
   const { generation } = template.metadata;
   const isRendered = outcome.template.hash === template.hash && outcome.template.generation === generation;
-  const isPlaced = targets.length > 0 && outcome.scheduled?.status !== "False";
+  const isPlaced = targets.length > 0 && findCondition(outcome.conditions, "Scheduled")?.status !== "False";
   const current = isRendered && isPlaced && targets.every(({ observed }) => observed);
-  return rulesFor(template).sumStatus?.({
+  return rules.sumStatus?.({
     get template() {
       return manifestOf(template);
     },

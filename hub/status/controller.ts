@@ -1,13 +1,13 @@
-import { type Binding, type BindingStatus, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import type { Binding, BindingStatus } from "../../kube/api/binding.ts";
 import { latest } from "../../kube/cache.ts";
-import { findCondition, timestamp } from "../../kube/conditions.ts";
+import { timestamp } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
-import { ignoring } from "../../kube/errors.ts";
+import { ignoring, isRejection, TerminalError } from "../../kube/errors.ts";
 import { type JsonObject, jsonEqual } from "../../kube/json.ts";
 import { groupKind } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
 import type { HubContext } from "../context.ts";
-import { boundIdentity } from "../propagation/binding-plan.ts";
+import { boundIdentity, targetsOf } from "../propagation/binding.ts";
 import { worksOf } from "../propagation/dispatch.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import type { Template } from "../propagation/template.ts";
@@ -23,7 +23,7 @@ const BURST_PATIENCE_MS = 30_000;
 /** Carries status from Works to their binding and their template. Its key is the template's identity. */
 export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
   const { client, log, events } = hub;
-  const { templates, bindings, outcomes } = propagator;
+  const { catalog, templates, outcomes } = propagator;
   const pacer = new Pacer(MIN_GAP_MS);
   const awaitedSinceMs = new Map<string, number>();
   let lastFirstAnswerMs = 0;
@@ -35,13 +35,13 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   };
 
   const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
+    const cache = catalog.bindings.cacheFor(binding.metadata.namespace);
     const written = await client
-      .replace(RESOURCE_BINDINGS, { metadata: binding.metadata, status }, "status")
+      .replace(cache.resource, { metadata: binding.metadata, status }, "status")
       .catch(ignoring(404));
-    if (written) bindings.cache.absorb(written);
-    const scheduled = findCondition(status.conditions, "Scheduled");
-    if (scheduled?.status === "False")
-      events.record(binding, { type: "Warning", reason: scheduled.reason, message: scheduled.message });
+    if (written) cache.absorb(written);
+    const failed = status.conditions?.find((each) => each.status === "False" && each.type !== "FullyApplied");
+    if (failed) events.record(binding, { type: "Warning", reason: failed.reason, message: failed.message });
   };
 
   const writeTemplate = async (template: Template, status: JsonObject): Promise<void> => {
@@ -58,14 +58,14 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
 
   const reconcile = async (identity: string): Promise<Requeue | undefined> => {
     const outcome = outcomes.get(identity);
-    const binding = bindings.of(identity);
+    const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, outcome?.template.apiVersion);
     if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
       awaitedSinceMs.delete(identity);
       return undefined;
     }
     const works = worksOf(hub, identity);
-    const targets = (binding.spec.clusters ?? []).map(({ name }) =>
+    const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries?.get(name)),
     );
     if (!targets.some(({ awaited }) => awaited)) {
@@ -76,7 +76,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     }
 
     const ofBinding = bindingStatus(binding, outcome, targets);
-    const ofTemplate = templateStatus(template, outcome, targets, timestamp());
+    const ofTemplate = templateStatus(template, catalog.rulesOf(template), outcome, targets, timestamp());
     const bindingDiffers = !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
     if (!bindingDiffers && !templateDiffers) return undefined;
@@ -85,6 +85,10 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     // The template goes first, since that is where people look; its failure must not keep the binding stale.
     try {
       if (templateDiffers) await writeTemplate(template, ofTemplate);
+    } catch (error) {
+      throw isRejection(error)
+        ? new TerminalError("StatusRejected", "the template's status is refused", { cause: error })
+        : error;
     } finally {
       if (bindingDiffers) await writeBinding(binding, ofBinding);
     }
@@ -97,7 +101,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   };
   propagator.onOutcome = touch;
   templates.onChange((after) => touch(after?.identity));
-  bindings.cache.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
+  catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
   hub.works.subscribe((after, before) => {
     if (after?.status && before && !before.status) lastFirstAnswerMs = Date.now();
     touch(templateOf(latest(after, before)));

@@ -1,10 +1,26 @@
 import type { Static } from "@sinclair/typebox";
-import { conditionColumn, defineKind } from "./crd.ts";
+import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { bindingTerms } from "./propagation-policy.ts";
-import { anyObject, conditions, flag, health, int32, int64, list, type ObjectOf, opt, struct, text } from "./schema.ts";
+import {
+  anyObject,
+  conditions,
+  flag,
+  health,
+  int32,
+  int64,
+  list,
+  type ObjectOf,
+  opt,
+  quantityMap,
+  struct,
+  text,
+} from "./schema.ts";
 
 const targetCluster = struct({ name: text(), replicas: opt(int32({ minimum: 0 })) });
 export type TargetCluster = Static<typeof targetCluster>;
+
+const requirer = struct({ name: text(), namespace: opt(text()), clusters: opt(list(targetCluster)) });
+export type Requirer = Static<typeof requirer>;
 
 const spec = struct({
   resource: struct({
@@ -17,6 +33,8 @@ const spec = struct({
   }),
   replicas: opt(int32()),
   clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
+  replicaRequirements: opt(struct({ resourceRequest: opt(quantityMap) })),
+  requiredBy: opt(list(requirer, { description: "Bindings whose workloads need this object, and where they run." })),
   ...bindingTerms,
 });
 export type BindingSpec = Static<typeof spec>;
@@ -34,6 +52,7 @@ const status = struct({
   conditions: opt(conditions),
   aggregatedStatus: opt(list(clusterStatus)),
   schedulerObservedGeneration: opt(int64()),
+  schedulerObservingAffinityName: opt(text()),
 });
 export type BindingStatus = Static<typeof status>;
 
@@ -56,3 +75,5 @@ export const RESOURCE_BINDINGS = defineKind({
     { name: "Clusters", jsonPath: ".spec.clusters", priority: 1 },
   ],
 });
+
+export const CLUSTER_RESOURCE_BINDINGS = clusterTwin(RESOURCE_BINDINGS);

@@ -22,6 +22,17 @@ export function defineKind<S extends TObject>(definition: Omit<KindDefinition<S>
   return definition;
 }
 
+/** The cluster-scoped kind with the same fields: ClusterResourceBinding, `crb`, for ResourceBinding, `rb`. */
+export function clusterTwin<S extends TObject>(definition: KindDefinition<S>): KindDefinition<S> {
+  const { kind, plural, shortNames } = definition;
+  const names = {
+    kind: `Cluster${kind}`,
+    plural: `cluster${plural}`,
+    shortNames: shortNames?.map((name) => `c${name}`),
+  };
+  return { ...definition, ...names, namespaced: false };
+}
+
 export function conditionColumn(type: string): Column {
   return { name: type, jsonPath: `.status.conditions[?(@.type=="${type}")].status` };
 }

@@ -161,13 +161,6 @@ test("a template deleted while the hub is down loses its copies, though its poli
   expect(await t.member(1).list("Secret", ns)).toEqual([]);
 });
 
-test("a field that we do not act on is refused by name", async () => {
-  const placement = { workloadAffinity: { affinity: { groupByLabelKey: "app" } } };
-  await expect(t.hub.create(policyFor(configMap("default", "a"), { placement }))).rejects.toThrow(
-    /workloadAffinity is not supported/,
-  );
-});
-
 test("a converged fleet makes no writes, even across a restart of every program", async () => {
   const ns = await t.namespace();
   const web = deployment(ns, "web");

@@ -63,3 +63,15 @@ export function crd(kind: string, version: Json = {}): Json {
     },
   };
 }
+
+export function clusterPolicyFor(object: Json, spec: Json, name: string): Json {
+  const { apiVersion, kind, metadata } = object;
+  const resourceSelectors = [{ apiVersion, kind, name: metadata.name, namespace: metadata.namespace }];
+  return { ...policyFor(object, { resourceSelectors, ...spec }), kind: "ClusterPropagationPolicy", metadata: { name } };
+}
+
+/** Without a namespace, a ClusterOverridePolicy. */
+export function override(namespace: string | undefined, name: string, spec: Json): Json {
+  const kind = namespace ? "OverridePolicy" : "ClusterOverridePolicy";
+  return { apiVersion: "policy.karmada.io/v1alpha1", kind, metadata: { namespace, name }, spec };
+}

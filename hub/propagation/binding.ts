@@ -1,0 +1,42 @@
+import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { compareText, identityOf, keyOf, type ObjectMeta } from "../../kube/objects.ts";
+
+/** What a stored binding says. A ClusterResourceBinding is one without a namespace. */
+
+/** The template that a binding places. It is always in the binding's own namespace, whatever the spec says. */
+export function boundIdentity({ metadata, spec }: Binding): string {
+  return identityOf({ ...spec.resource, namespace: metadata.namespace });
+}
+
+/** The key of the policy that last placed the binding. One that is hand-written, or only required, has none. */
+export function ownerOf({ metadata: { annotations = {} } }: Binding): string | undefined {
+  const name = annotations[Annotation.policyName];
+  return name
+    ? keyOf({ namespace: annotations[Annotation.policyNamespace], name })
+    : annotations[Annotation.clusterPolicyName];
+}
+
+export function ownerAnnotations({ namespace, name }: ObjectMeta): Record<string, string | undefined> {
+  return {
+    [Annotation.policyNamespace]: namespace,
+    [Annotation.policyName]: namespace && name,
+    [Annotation.clusterPolicyName]: namespace ? undefined : name,
+  };
+}
+
+/** Where it is scheduled, and wherever else a workload needs it. */
+export function targetsOf({ clusters = [], requiredBy = [] }: BindingSpec): TargetCluster[] {
+  const required = requiredBy.flatMap((user) => user.clusters ?? []).map(({ name }) => ({ name }));
+  const byName = new Map<string, TargetCluster>([...required, ...clusters].map((target) => [target.name, target]));
+  return [...byName.values()].sort((a, b) => compareText(a.name, b.name));
+}
+
+/** Whether the binding exists only because workloads need its object. */
+export function isAttached(binding: Binding): boolean {
+  return !ownerOf(binding) && !binding.spec.clusters && Boolean(binding.spec.requiredBy?.length);
+}
+
+export function isSuspended({ suspension }: BindingSpec, cluster: string): boolean {
+  return Boolean(suspension?.dispatching || suspension?.dispatchingOnClusters?.clusterNames?.includes(cluster));
+}

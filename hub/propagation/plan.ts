@@ -1,0 +1,104 @@
+import type { Binding } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { chooseName } from "../../kube/api/names.ts";
+import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../kube/api/propagation-policy.ts";
+import { type ConditionDraft, condition } from "../../kube/conditions.ts";
+import { keyOf, refOf } from "../../kube/objects.ts";
+import { isAttached, ownerOf, targetsOf } from "./binding.ts";
+import { awaitsActivation, type BindingPlan, planBinding } from "./binding-plan.ts";
+import { dependencyAnnotation, inheritedTerms, requirersOf } from "./dependencies.ts";
+import { customaryBindingName } from "./names.ts";
+import { type BindingDraft, type Rendering, render } from "./render.ts";
+import { applyReplicaPolicy } from "./replicas.ts";
+import { goesEverywhere, isReserved, type Template } from "./template.ts";
+import type { World } from "./world.ts";
+
+/** Everything that should exist for one template. */
+export interface Plan {
+  readonly binding?: BindingDraft & Pick<BindingPlan, "annotations">;
+  readonly conditions: readonly ConditionDraft[];
+  readonly passedOver?: ReadonlyMap<string, string> | undefined;
+  /** Undefined where the Works must stay as they are. */
+  readonly renderings?: ReadonlyMap<string, Rendering>;
+  /** Whether Works in other clusters should go. "Not scheduled yet" is not "scheduled nowhere". */
+  readonly exhaustive?: boolean;
+}
+
+const RELEASED = condition(
+  "Scheduled",
+  false,
+  "NoPolicy",
+  "No policy selects the template any more. Its copies stay as they are until one does, or until it is deleted.",
+);
+const REQUIRED = condition("Scheduled", true, "Required", "It goes wherever the workloads that need it go.");
+
+/** What places the template in its own right: its policy, the last word of one that has gone, or a person. */
+function ownPlan(
+  world: World,
+  template: Template,
+  policy: PropagationPolicy | undefined,
+  current: Binding | undefined,
+): BindingPlan | undefined {
+  if (policy && !awaitsActivation(template, policy, current)) return planBinding(world, template, policy, current);
+  if (!current || isAttached(current)) return undefined;
+  const kept = { spec: current.spec, annotations: {} };
+  if (!ownerOf(current) && !isReserved(template)) return kept;
+  // What a workload needs must stay up to date, whatever became of its own policy.
+  const isNeeded = Boolean(current.spec.requiredBy?.length) || world.usersOf(template.identity).length > 0;
+  return { ...kept, scheduled: RELEASED, frozen: !isNeeded || isReserved(template) };
+}
+
+function overrideFailures(renderings: ReadonlyMap<string, Rendering>): ConditionDraft[] {
+  const failed = [...renderings].flatMap(([cluster, each]) => ("blocked" in each ? `${cluster}: ${each.blocked}` : []));
+  return failed.length > 0 ? [condition("OverridesApplied", false, "OverrideFailed", failed.join("; "))] : [];
+}
+
+/** Undefined where nothing asks for the template. `policy` is the one that `choosePolicy` gave. */
+export function planTemplate(
+  world: World,
+  template: Template,
+  policy: PropagationPolicy | undefined,
+  current: Binding | undefined,
+): Plan | undefined {
+  if (goesEverywhere(template)) {
+    const targets = world.clusters().flatMap(({ metadata: { name }, spec }) => (spec?.id ? { name } : []));
+    const renderings = render(world, template, undefined, targets);
+    return { conditions: overrideFailures(renderings), renderings, exhaustive: true };
+  }
+
+  const own = ownPlan(world, template, policy, current);
+  const requirers = isReserved(template) ? [] : requirersOf(world, template.identity, current?.spec.requiredBy);
+  if (!own && requirers.length === 0) return undefined;
+  const base = own ?? {
+    spec: {
+      resource: { ...refOf(template), uid: template.metadata.uid },
+      schedulerName: DEFAULT_SCHEDULER,
+      ...inheritedTerms(world, requirers, current?.spec),
+    },
+    annotations: {},
+    scheduled: REQUIRED,
+  };
+
+  const { namespace } = template.metadata;
+  const isTaken = (name: string): boolean => world.binding(keyOf({ namespace, name })) !== undefined;
+  const name = current?.metadata.name ?? chooseName(customaryBindingName(refOf(template)), template.identity, isTaken);
+  const spec = { ...base.spec, requiredBy: requirers.length > 0 ? requirers : undefined };
+  const binding = { namespace, name, spec, annotations: base.annotations };
+  const scheduled = base.scheduled ? [base.scheduled] : [];
+  const wasRequired = Boolean(spec.requiredBy ?? current?.spec.requiredBy);
+  if (own?.frozen || (!spec.clusters && !wasRequired))
+    return { binding, conditions: scheduled, passedOver: own?.passedOver };
+
+  const { targets, divided } = applyReplicaPolicy(world, template, targetsOf(spec));
+  const renderings = render(world, template, binding, targets);
+  const dependencies = dependencyAnnotation(spec, renderings, current);
+  const works = world.worksOf(template.identity);
+  return {
+    binding: { ...binding, annotations: { ...base.annotations, [Annotation.dependencies]: dependencies } },
+    conditions: [...scheduled, ...(divided ? [divided] : []), ...overrideFailures(renderings)],
+    passedOver: own?.passedOver,
+    renderings,
+    // A move to a cluster whose Work is held back would leave the workload running nowhere.
+    exhaustive: [...renderings].every(([cluster, each]) => !("blocked" in each) || works.has(cluster)),
+  };
+}

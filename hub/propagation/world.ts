@@ -1,0 +1,23 @@
+import type { Binding } from "../../kube/api/binding.ts";
+import type { Cluster } from "../../kube/api/cluster.ts";
+import type { OverridePolicy } from "../../kube/api/override-policy.ts";
+import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
+import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
+import type { WorkEntry } from "../works/cache.ts";
+
+/** All that a plan may depend on. A list for a namespace includes the cluster-wide twins. */
+export interface World {
+  clusters(): readonly Cluster[];
+  policies(namespace: string | undefined): readonly PropagationPolicy[];
+  overrides(namespace: string | undefined): readonly OverridePolicy[];
+  replicaPolicies(namespace: string | undefined): readonly ReplicaSchedulingPolicy[];
+  rulesOf(type: { apiVersion: string; kind: string }): KindRules;
+  binding(key: string): Binding | undefined;
+  /** The bindings whose workloads depend on this object. */
+  usersOf(identity: string): readonly Binding[];
+  /** A template's Works, by cluster. */
+  worksOf(identity: string): ReadonlyMap<string, WorkEntry>;
+  /** The Works that name this binding, even if it has gone. */
+  worksOfBinding(key: string): readonly WorkEntry[];
+}
