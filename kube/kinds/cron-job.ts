@@ -1,5 +1,17 @@
-import { runsPods } from "./dependencies.ts";
-import { generic } from "./generic.ts";
+import { digObjects } from "../json.ts";
 import type { KindRules } from "./rules.ts";
+import { timesOf, unlessEmpty } from "./status.ts";
+import { POD_TEMPLATE_SPEC, runsPods } from "./workload.ts";
 
-export const cronJob: KindRules = { ...generic, ...runsPods(["spec", "jobTemplate", "spec", "template", "spec"]) };
+const MAX_ACTIVE = 1_000;
+
+export const cronJob: KindRules = {
+  ...runsPods(["spec", "jobTemplate", ...POD_TEMPLATE_SPEC]),
+  health: () => "Healthy",
+
+  sumStatus: ({ members }) => ({
+    active: unlessEmpty(members.flatMap(({ status }) => digObjects(status, "active")).slice(0, MAX_ACTIVE)),
+    lastScheduleTime: timesOf(members, "lastScheduleTime").at(-1),
+    lastSuccessfulTime: timesOf(members, "lastSuccessfulTime").at(-1),
+  }),
+};

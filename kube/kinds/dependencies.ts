@@ -1,6 +1,5 @@
 import { dig } from "../json.ts";
 import type { Manifest, ObjectRef } from "../objects.ts";
-import type { FieldPath, KindRules } from "./rules.ts";
 
 type DependencyKind = "ConfigMap" | "Secret" | "ServiceAccount" | "PersistentVolumeClaim";
 
@@ -54,11 +53,4 @@ export function namedAt(
 
 export function podDependencies(manifest: Manifest, podSpec: unknown): ObjectRef[] {
   return Object.entries(NAMED_AT).flatMap(([kind, paths]) => namedAt(manifest, podSpec, kind as DependencyKind, paths));
-}
-
-/** The rules that follow from having a pod's spec at this path. */
-export function runsPods(
-  podSpecPath: FieldPath = ["spec", "template", "spec"],
-): Pick<KindRules, "podSpecPath" | "dependencies"> {
-  return { podSpecPath, dependencies: (manifest) => podDependencies(manifest, dig(manifest, ...podSpecPath)) };
 }

@@ -1,12 +1,18 @@
 import { digCount } from "../json.ts";
-import { runsPods } from "./dependencies.ts";
+import { drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
-import { everywhere, hasObserved, healthyIf, sumCounters, unlessEmpty } from "./status.ts";
+import { alsoTimed, anywhere, everywhere, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
+import { POD_TEMPLATE_SPEC, runsPods, withGeneration } from "./workload.ts";
 
 const COUNTERS = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas", "unavailableReplicas"];
 
+/** Each cluster's Deployment controller keeps these for itself, on Deployments and on their ReplicaSets. */
+export const REVISION_ANNOTATIONS = ["revision", "revision-history", "desired-replicas", "max-replicas"].map(
+  (name) => `deployment.kubernetes.io/${name}`,
+);
+
 export const deployment: KindRules = {
-  ...runsPods(),
+  ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
   reportsGeneration: true,
 
@@ -16,9 +22,20 @@ export const deployment: KindRules = {
     return healthyIf(hasObserved(live) && counts.every((count) => count === wanted));
   },
 
-  sumStatus: (input) => ({
-    observedGeneration: input.observedGeneration,
-    ...sumCounters(input.members, COUNTERS),
-    conditions: unlessEmpty([...everywhere(input, "Available"), ...everywhere(input, "Progressing")]),
-  }),
+  sumStatus(input) {
+    const { members } = input;
+    const conditions = [
+      ...everywhere(input, "Available"),
+      ...everywhere(input, "Progressing"),
+      ...anywhere(input, "ReplicaFailure"),
+    ];
+    const updated = total(members, "updatedReplicas");
+    const looksFinished =
+      !conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded") &&
+      updated >= total(members, "replicas") &&
+      updated <= total(members, "availableReplicas") &&
+      updated >= digCount(input.template, "spec", "replicas");
+    const sum = { ...sumCounters(members, COUNTERS), conditions: alsoTimed("lastUpdateTime", conditions) };
+    return withGeneration(input, sum, looksFinished);
+  },
 };

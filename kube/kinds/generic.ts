@@ -1,12 +1,18 @@
 import { dig } from "../json.ts";
 import type { KindRules } from "./rules.ts";
-import { conditionOf, hasObserved, healthyIf } from "./status.ts";
+import { conditionOf, healthyIf, holds } from "./status.ts";
+
+/** Conditions that by convention are True only while something is amiss or unfinished. */
+export const TROUBLE = ["Stalled", "Reconciling", "Failed", "Degraded"];
 
 /** For every kind without a file of its own. */
 export const generic: KindRules = {
-  health(live) {
-    if (dig(live, "status", "observedGeneration") !== undefined && !hasObserved(live)) return "Unhealthy";
-    const verdict = conditionOf(live.status, "Ready") ?? conditionOf(live.status, "Available");
-    return healthyIf(!verdict || verdict.status === "True");
+  health({ metadata, status }) {
+    const verdict = conditionOf(status, "Ready") ?? conditionOf(status, "Available");
+    const isStale = [status, verdict]
+      .map((each) => dig(each, "observedGeneration"))
+      .some((seen) => typeof seen === "number" && seen < (metadata.generation ?? 0));
+    const isTroubled = TROUBLE.some((type) => holds(status, type));
+    return healthyIf(!isStale && !isTroubled && (!verdict || verdict.status === "True"));
   },
 };

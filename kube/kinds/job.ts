@@ -1,5 +1,83 @@
-import { runsPods } from "./dependencies.ts";
-import { generic } from "./generic.ts";
-import type { KindRules } from "./rules.ts";
+import { dig, digCount, digObjects, isObject, type JsonObject } from "../json.ts";
+import type { Manifest } from "../objects.ts";
+import { drop } from "./assigned.ts";
+import type { KindRules, StatusInput } from "./rules.ts";
+import { alsoTimed, anywhere, conditionOf, everywhere, healthyIf, holds, timed, timesOf, total } from "./status.ts";
+import { POD_TEMPLATE_SPEC, portion, runsPods } from "./workload.ts";
 
-export const job: KindRules = { ...generic, ...runsPods(), replicasPath: ["spec", "parallelism"] };
+const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((name) => [name, `batch.kubernetes.io/${name}`]);
+
+function stripSelector(job: Manifest): void {
+  if (dig(job, "spec", "manualSelector") === true) return;
+  const podLabels = dig(job, "spec", "template", "metadata", "labels");
+  // A Job without labels of its own is given its pods'.
+  const { labels } = job.metadata;
+  drop(labels, ...GENERATED_LABELS.filter((key) => labels?.[key] === dig(podLabels, key)));
+  drop(podLabels, ...GENERATED_LABELS);
+  if (isObject(podLabels) && Object.keys(podLabels).length === 0)
+    drop(dig(job, "spec", "template", "metadata"), "labels");
+  drop(job.spec, "selector");
+}
+
+/** A verdict cannot be taken back, so it is given only on reports about the template as it is now. */
+function conditionsOf(input: StatusInput): JsonObject[] {
+  const { previous, members, current } = input;
+  if (holds(previous, "Failed")) return digObjects(previous, "conditions");
+
+  const [failure] = holds(previous, "FailureTarget")
+    ? [conditionOf(previous, "FailureTarget")]
+    : current
+      ? anywhere(input, "Failed")
+      : [];
+  if (failure) {
+    const { reason, message } = failure;
+    const isStill = total(members, "active") + total(members, "terminating") === 0;
+    const types = isStill ? ["FailureTarget", "Failed"] : ["FailureTarget"];
+    return types.map((type) => timed(input, { type, status: "True", reason, message }));
+  }
+  if (current && members.every(({ status }) => holds(status, "Complete"))) {
+    const verdict = { status: "True", reason: "CompletionsReached", message: "Complete in every cluster" };
+    return ["SuccessCriteriaMet", "Complete"].map((type) => timed(input, { type, ...verdict }));
+  }
+  return everywhere(input, "Suspended");
+}
+
+/**
+ * The server holds a Job's status to the order in which one controller would write it: the start time is set once,
+ * counts of ended pods never fall, each verdict follows its forerunner, and a finished Job has no running pods.
+ */
+function sumStatus(input: StatusInput): JsonObject {
+  const { previous, members, now } = input;
+  if (holds(previous, "Complete")) return previous;
+  const conditions = conditionsOf(input);
+  const isComplete = holds({ conditions }, "Complete");
+  const isFinished = isComplete || holds({ conditions }, "Failed");
+  const running = (field: string): number => (isFinished ? 0 : total(members, field));
+  const ended = (field: string): number => Math.max(total(members, field), digCount(previous, field));
+  const startTime = previous.startTime ?? timesOf(members, "startTime")[0] ?? (isFinished ? now : undefined);
+  return {
+    startTime,
+    completionTime: isComplete ? [startTime, timesOf(members, "completionTime").at(-1) ?? now].sort()[1] : undefined,
+    active: running("active") || undefined,
+    ready: Math.min(running("ready"), running("active")) || undefined,
+    terminating: running("terminating") || undefined,
+    succeeded: ended("succeeded") || undefined,
+    failed: ended("failed") || undefined,
+    conditions: alsoTimed("lastProbeTime", conditions),
+  };
+}
+
+export const job: KindRules = {
+  ...runsPods(POD_TEMPLATE_SPEC, stripSelector),
+  replicasPath: ["spec", "parallelism"],
+
+  divide({ spec }, cluster, shares) {
+    if (!isObject(spec) || typeof spec.completions !== "number") return;
+    const completions = portion(spec.completions, cluster, shares);
+    spec.completions = completions;
+    if (digCount(spec, "maxFailedIndexes") > completions) spec.maxFailedIndexes = completions;
+  },
+
+  health: (live) => healthyIf(!holds(live.status, "Failed") && !holds(live.status, "FailureTarget")),
+  sumStatus,
+};

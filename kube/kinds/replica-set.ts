@@ -1,10 +1,21 @@
-import { runsPods } from "./dependencies.ts";
-import { generic } from "./generic.ts";
+import { digCount } from "../json.ts";
+import { drop } from "./assigned.ts";
+import { REVISION_ANNOTATIONS } from "./deployment.ts";
 import type { KindRules } from "./rules.ts";
+import { anywhere, hasObserved, healthyIf, sumCounters, unlessEmpty } from "./status.ts";
+import { POD_TEMPLATE_SPEC, runsPods } from "./workload.ts";
 
 export const replicaSet: KindRules = {
-  ...generic,
-  ...runsPods(),
+  ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
   reportsGeneration: true,
+
+  health: (live) =>
+    healthyIf(hasObserved(live) && digCount(live, "status", "availableReplicas") >= digCount(live, "spec", "replicas")),
+
+  sumStatus: (input) => ({
+    observedGeneration: input.observedGeneration,
+    ...sumCounters(input.members, ["fullyLabeledReplicas", "readyReplicas", "availableReplicas"], ["replicas"]),
+    conditions: unlessEmpty(anywhere(input, "ReplicaFailure")),
+  }),
 };

@@ -1,12 +1,12 @@
 import type { Health } from "../api/schema.ts";
-import { dig, digCount, digObjects, type JsonObject } from "../json.ts";
+import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../json.ts";
 import type { Manifest } from "../objects.ts";
 import type { MemberStatus, StatusInput } from "./rules.ts";
 
 /** Pieces from which the kinds build their health and their sums. */
 
-export function healthyIf(holds: boolean): Health {
-  return holds ? "Healthy" : "Unhealthy";
+export function healthyIf(isWell: boolean): Health {
+  return isWell ? "Healthy" : "Unhealthy";
 }
 
 export function hasObserved(live: Manifest): boolean {
@@ -17,10 +17,41 @@ export function conditionOf(status: unknown, type: string): JsonObject | undefin
   return digObjects(status, "conditions").find((each) => each.type === type);
 }
 
-/** The sum of each counter. Zeros are left out, as the API server leaves them out. */
-export function sumCounters(members: readonly MemberStatus[], fields: readonly string[]): JsonObject {
-  const sums = fields.map((field) => [field, members.reduce((sum, { status }) => sum + digCount(status, field), 0)]);
-  return Object.fromEntries(sums.filter(([, sum]) => sum !== 0));
+export function holds(status: unknown, type: string): boolean {
+  return conditionOf(status, type)?.status === "True";
+}
+
+export function total(members: readonly MemberStatus[], ...path: readonly string[]): number {
+  return members.reduce((sum, { status }) => sum + digCount(status, ...path), 0);
+}
+
+/**
+ * The sum of each counter. A status has to read back as it was written, so zeros are left out where the API server
+ * leaves them out, and kept in the fields that it `always` emits.
+ */
+export function sumCounters(
+  members: readonly MemberStatus[],
+  fields: readonly string[],
+  always: readonly string[] = [],
+): JsonObject {
+  return Object.fromEntries([
+    ...fields.map((field) => [field, total(members, field)]).filter(([, sum]) => sum !== 0),
+    ...always.map((field) => [field, total(members, field)]),
+  ]);
+}
+
+/** A field's value, if every target reports the same. */
+export function agreed(members: readonly MemberStatus[], field: string): unknown {
+  const [first, ...rest] = members.map(({ status }) => status[field]);
+  return rest.every((value) => jsonEqual(value, first)) ? first : undefined;
+}
+
+/** The times that targets report in a field, earliest first. The server writes all in UTC, so they sort as text. */
+export function timesOf(members: readonly MemberStatus[], field: string): string[] {
+  return members
+    .map(({ status }) => status[field])
+    .filter((time) => typeof time === "string")
+    .sort();
 }
 
 /** Gives a condition its transition time: the previous one, unless its status changed. */
@@ -46,6 +77,19 @@ export function everywhere(input: StatusInput, type: string): JsonObject[] {
   const { cluster, said = { status: "Unknown", reason: "NotReported", message: "not reported yet" } } = dissent;
   const message = `${cluster}: ${said.message ?? said.status}`;
   return [timed(input, { type, status: said.status, reason: said.reason, message })];
+}
+
+/** A condition that reports trouble: the word of the first target where it is True, and otherwise none. */
+export function anywhere(input: StatusInput, type: string): JsonObject[] {
+  const member = input.members.find(({ status }) => holds(status, type));
+  if (!member) return [];
+  const { reason, message = type } = conditionOf(member.status, type) ?? {};
+  return [timed(input, { type, status: "True", reason, message: `${member.cluster}: ${message}` })];
+}
+
+/** Fills the second time that some kinds' conditions have, which the server would otherwise emit as null. */
+export function alsoTimed(field: string, conditions: readonly JsonObject[]): readonly JsonObject[] | undefined {
+  return unlessEmpty(conditions.map((each) => ({ ...each, [field]: each.lastTransitionTime })));
 }
 
 /** A list for a status, where an empty one is left out. */

@@ -1,0 +1,42 @@
+import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../json.ts";
+import type { Manifest } from "../objects.ts";
+
+/** Pieces for `strip`. The server records a request's fields before it assigns any, so its own have no manager. */
+
+/** A field by name, or a list's item by its keys. */
+type Step = string | JsonObject;
+
+const CONTROLLERS = new Set(["kube-controller-manager", "kube-scheduler"]);
+
+function descend(fields: unknown, step: Step): unknown {
+  if (typeof step === "string") return dig(fields, `f:${step}`);
+  const items = Object.entries(isObject(fields) ? fields : {});
+  return items.find(([key]) => key.startsWith("k:") && jsonEqual(parseJson(key.slice(2)), step))?.[1];
+}
+
+/** Whether a user set the field. Where the record has been cleared, every field counts as a user's. */
+export function isDeclared({ metadata }: Manifest, ...path: readonly Step[]): boolean {
+  const entries = (metadata.managedFields ?? []).filter(({ subresource }) => subresource !== "status");
+  return (
+    entries.length === 0 ||
+    entries.some(({ manager = "", fieldsV1 }) => !CONTROLLERS.has(manager) && path.reduce<unknown>(descend, fieldsV1))
+  );
+}
+
+export function drop(parent: unknown, ...keys: readonly string[]): void {
+  if (isObject(parent)) for (const key of keys) delete parent[key];
+}
+
+/** Removes each of these fields of the spec, unless a user set it. */
+export function dropUndeclared(object: Manifest, ...fields: readonly string[]): void {
+  drop(object.spec, ...fields.filter((field) => !isDeclared(object, "spec", field)));
+}
+
+/** Removes items from a list of objects, and the list if that empties it. */
+export function dropItems(parent: unknown, key: string, goes: (item: JsonObject, index: number) => boolean): void {
+  const items = dig(parent, key);
+  if (!isObject(parent) || !Array.isArray(items)) return;
+  const kept = items.filter((item, index) => !isObject(item) || !goes(item, index));
+  if (kept.length > 0) parent[key] = kept;
+  else delete parent[key];
+}

@@ -1,0 +1,35 @@
+import { dig } from "../json.ts";
+import { parseMillis } from "../quantity.ts";
+import { drop, dropUndeclared } from "./assigned.ts";
+import type { KindRules } from "./rules.ts";
+import { agreed, healthyIf } from "./status.ts";
+
+const BINDING_ANNOTATIONS = [
+  "pv.kubernetes.io/bind-completed",
+  "pv.kubernetes.io/bound-by-controller",
+  "pv.kubernetes.io/migrated-to",
+  "volume.beta.kubernetes.io/storage-provisioner",
+  "volume.kubernetes.io/selected-node",
+  "volume.kubernetes.io/storage-provisioner",
+  "volume.kubernetes.io/storage-resizer",
+];
+
+export const persistentVolumeClaim: KindRules = {
+  strip(object) {
+    drop(object.metadata.annotations, ...BINDING_ANNOTATIONS);
+    dropUndeclared(object, "volumeName", "storageClassName");
+  },
+
+  health: (live) => healthyIf(dig(live, "status", "phase") === "Bound"),
+
+  sumStatus({ members }) {
+    if (agreed(members, "phase") !== "Bound") {
+      return { phase: members.some(({ status }) => status.phase === "Lost") ? "Lost" : "Pending" };
+    }
+    // Each member has a volume of its own, so the room to count on is the smallest.
+    const [storage] = members
+      .flatMap(({ status }) => dig(status, "capacity", "storage") ?? [])
+      .sort((a, b) => Number(parseMillis(a) - parseMillis(b)));
+    return { phase: "Bound", accessModes: agreed(members, "accessModes"), capacity: storage && { storage } };
+  },
+};

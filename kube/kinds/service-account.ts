@@ -1,0 +1,17 @@
+import { dropItems, isDeclared } from "./assigned.ts";
+import { dropRepeatedNames } from "./repeats.ts";
+import type { KindRules } from "./rules.ts";
+
+export const serviceAccount: KindRules = {
+  strip(object) {
+    const tokenPrefix = `${object.metadata.name}-token-`;
+    dropItems(
+      object,
+      "secrets",
+      ({ name }) => String(name).startsWith(tokenPrefix) && !isDeclared(object, "secrets", { name }),
+    );
+    dropRepeatedNames(object, "secrets");
+  },
+
+  health: () => "Healthy",
+};

@@ -1,0 +1,50 @@
+import { dig, type JsonObject } from "../json.ts";
+import type { Manifest } from "../objects.ts";
+import { podDependencies } from "./dependencies.ts";
+import { foldRepeats } from "./repeats.ts";
+import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
+
+/** What the kinds that run pods have in common. */
+
+export const POD_TEMPLATE_SPEC: FieldPath = ["spec", "template", "spec"];
+
+/** The rules that follow from having a pod's spec at this path. `strip` is the kind's own part. */
+export function runsPods(
+  podSpecPath: FieldPath,
+  strip?: (object: Manifest) => void,
+): Pick<KindRules, "podSpecPath" | "dependencies" | "strip"> {
+  return {
+    podSpecPath,
+    dependencies: (manifest) => podDependencies(manifest, dig(manifest, ...podSpecPath)),
+    strip(object) {
+      strip?.(object);
+      foldRepeats(dig(object, ...podSpecPath));
+    },
+  };
+}
+
+/** One cluster's part of a total, in proportion to the shares, or evenly if all are zero. The parts add up exactly. */
+export function portion(total: number, cluster: string, shares: ReadonlyMap<string, number>): number {
+  const isEven = ![...shares.values()].some((share) => share > 0);
+  const weights = [...shares.keys()].sort().map((name) => ({ name, weight: isEven ? 1 : (shares.get(name) ?? 0) }));
+  const whole = weights.reduce((sum, { weight }) => sum + weight, 0);
+  const parts = weights
+    .map(({ name, weight }) => ({ name, floor: Math.floor((total * weight) / whole), rest: (total * weight) % whole }))
+    .sort((a, b) => b.rest - a.rest);
+  const leftOver = parts.reduce((left, { floor }) => left - floor, total);
+  const rank = parts.findIndex(({ name }) => name === cluster);
+  return rank < 0 ? 0 : (parts[rank]?.floor ?? 0) + (rank < leftOver ? 1 : 0);
+}
+
+/**
+ * Completes a sum with its observedGeneration. `kubectl rollout status` compares the sum with the template's replicas,
+ * which one member can satisfy alone. So while the sum looks finished and a member is not, the generation is withheld.
+ */
+export function withGeneration(input: StatusInput, sum: JsonObject, looksFinished: boolean): JsonObject {
+  const { members, current, observedGeneration } = input;
+  if (looksFinished && current && members.some(({ health }) => health !== "Healthy")) {
+    return { ...sum, observedGeneration: (observedGeneration ?? 1) - 1 || undefined };
+  }
+  const isAwaited = members.some(({ status }) => status.observedGeneration === undefined);
+  return { ...sum, observedGeneration: looksFinished && isAwaited ? undefined : observedGeneration };
+}
