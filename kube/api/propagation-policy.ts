@@ -66,16 +66,7 @@ const spec = struct(
     association: opt(flag({ description: "The older name of propagateDeps." })),
     ...bindingTerms,
   },
-  {
-    refused: { schedulePriority: "object" },
-    rules: [
-      {
-        rule: "self.preemption != 'Always' || self.resourceSelectors.all(s, has(s.name) && s.name != '')",
-        message: "with preemption Always, every selector needs a name",
-        fieldPath: ".resourceSelectors",
-      },
-    ],
-  },
+  { refused: { schedulePriority: "object" } },
 );
 
 const schema = struct({ spec }, { description: "Which templates go to which clusters." });

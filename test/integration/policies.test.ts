@@ -149,7 +149,6 @@ describe("matching", () => {
     ],
     ["schedulePriority", { schedulePriority: { priorityClassSource: "KubePriorityClass", priorityClassName: "a" } }],
     ["statePreservation", { failover: { cluster: { statePreservation: { rules: [] } } } }],
-    ["needs a name", { preemption: "Always", resourceSelectors: [{ apiVersion: "v1", kind: "ConfigMap" }] }],
     ["clusterAffinities", { placement: { clusterAffinity: {}, clusterAffinities: [{ affinityName: "a" }] } }],
   ])("a policy is refused at apply time: %s", async (words, spec) => {
     await expect(t.hub.create(policyFor(configMap("default", "a"), spec))).rejects.toThrow(
