@@ -5,11 +5,14 @@ import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
 import { pause } from "../../kube/timing.ts";
 import type { Live } from "../observe/live.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { HeldWork, Run } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
 import { decide, entryFor, ownerOf, type Step } from "./decide.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { FailureMemory } from "./failure-memory.ts";
+import { Fights } from "./fights.ts";
+import { findRetainedPath } from "./retain.ts";
+import { endedRun } from "./runs.ts";
 import { marked, type Wanted } from "./wanted.ts";
 import { createObject, takeOverObject, updateObject } from "./write.ts";
 
@@ -20,6 +23,10 @@ export interface Standing {
   /** Set when this pass has written the object. */
   readonly fingerprint?: string;
   readonly failure?: Failure | undefined;
+  /** Set where the object has finished and expired, and so is not made again. */
+  readonly ended?: Run;
+  /** The object is known to be absent, and is due to be made. */
+  readonly missing?: boolean;
   /** Nothing can be said until the store has written the Work. */
   readonly unrecorded?: true;
 }
@@ -38,6 +45,7 @@ export class Converger {
   readonly #member: MemberContext;
   readonly #repairs = new Pacer(MIN_REPAIR_GAP_MS);
   readonly #failed = new FailureMemory();
+  readonly #fights = new Fights();
 
   constructor(member: MemberContext) {
     this.#member = member;
@@ -74,40 +82,55 @@ export class Converger {
     suspended: boolean,
     memo: string,
   ): Promise<Standing> {
-    const { store, cluster } = this.#member;
+    const { store, cluster, watches } = this.#member;
     const owner = live && ownerOf(live, wanted.identity, store.holdersOf(wanted.identity), executionNamespace(cluster));
     const step = decide({ work, wanted, live, owner, confirmed: store.isConfirmed(work.name) });
     const ours = owner?.name === work.name ? live : undefined;
+    const entry = entryFor(work, wanted.identity);
+    const isGoing = !live || ours?.metadata.deletionTimestamp !== undefined;
+    const ended = isGoing && endedRun(wanted, entry?.run, ours ?? watches.lastSeen(entry?.uid));
+    if (ended) return { ended };
+
     const circumstances = [wanted.hash, step.action, live?.metadata.uid, live?.fingerprint].join();
     const fail = (failure: Failure): Standing => ({
       live: ours,
+      missing: !live,
       failure: this.#failed.remember(memo, { ref: wanted.ref, circumstances, failure }),
     });
 
     if (step.action === "refuse") return fail({ reason: step.reason, message: step.message, retry: true });
     if (step.action === "none" || step.action === "shared") {
       this.#failed.forget(memo);
-      return { live };
+      return { live, failure: this.#fights.converged(memo) };
     }
     if (suspended)
-      return { live: ours, failure: { reason: "Suspended", message: "dispatching is suspended", retry: false } };
+      return {
+        live: ours,
+        missing: !live,
+        failure: { reason: "Suspended", message: "dispatching is suspended", retry: false },
+      };
     const rejection = this.#failed.standingRejection(memo, circumstances);
     if (rejection) return { live: ours, failure: rejection };
     if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
 
+    const action = step.action === "create" && entry?.uid ? "repair" : step.action;
+    const hold = action === "repair" && this.#fights.drifted(memo);
+    if (hold) return { live: ours, failure: hold };
+
     try {
-      const written = await this.#write(work, wanted, live, step.action);
+      const written = await this.#write(work, wanted, live, action);
       this.#failed.forget(memo);
-      return { live: written, fingerprint: written.fingerprint };
+      if (action === "repair") this.#fights.repaired(memo);
+      else this.#fights.forget(memo);
+      return { live: written, fingerprint: written.fingerprint, failure: this.#fights.converged(memo) };
     } catch (error) {
       return fail(failureOf(error));
     }
   }
 
-  async #write(work: HeldWork, wanted: Wanted, live: Live | undefined, step: Step["action"]): Promise<Live> {
+  async #write(work: HeldWork, wanted: Wanted, live: Live | undefined, action: Step["action"]): Promise<Live> {
     const { client, watches, cluster, log } = this.#member;
     const { resource, ref, hash, identity } = wanted;
-    const action = step === "create" && entryFor(work, identity)?.uid ? "repair" : step;
     if (action === "repair") {
       const waitMs = this.#repairs.reserve(identity);
       if (waitMs > 0) await pause(waitMs, client.signal);
@@ -118,6 +141,7 @@ export class Converger {
       revision:
         live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
       created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
+      retained: await findRetainedPath(this.#member, wanted),
     });
     // What people put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
     const isDrifted = action !== "update" || live?.fingerprint !== entryFor(work, identity)?.fingerprint;

@@ -39,6 +39,7 @@ test.each([
   ],
   ["another Work's, even with Overwrite", { owner: other, work: overwriting }, "OwnedByAnotherWork"],
   ["a stranger's Namespace", { owner: undefined, wanted: want(namespace) }, "shared"],
+  ["the hub's own copy of a Foo's CRD", { owner: undefined, live: { ...live, keptByHub: true } }, "shared"],
   ["a Namespace that we left on an unjoin", { owner: undefined, wanted: want(namespace), live: made }, "adopt"],
 ])("decide: an object that is %s", (_, situation, outcome) => {
   const step = decide({ work, wanted: want(map), live, owner: work, confirmed: true, ...situation });

@@ -26,7 +26,7 @@ export function ownerOf(
 }
 
 export type Step =
-  /** `shared`: a Namespace that is there, though not through this Work. */
+  /** `shared`: a Namespace, or the hub's copy of a CRD, that is there, though not through this Work. */
   | { readonly action: "none" | "shared" | "create" | "update" | "repair" | "adopt" }
   | { readonly action: "refuse"; readonly reason: string; readonly message: string };
 
@@ -55,7 +55,7 @@ export function decide(situation: Situation): Step {
   if (owner?.name !== work.name) {
     // A Namespace or CRD that we made and left behind on an unjoin is ours to take up again.
     if (!owner && ((live.created && !live.workName) || mayOverwrite(situation))) return { action: "adopt" };
-    if (groupKind(wanted.ref) === "Namespace") return { action: "shared" };
+    if (groupKind(wanted.ref) === "Namespace" || (!owner && live.keptByHub)) return { action: "shared" };
     if (owner) return refuse("OwnedByAnotherWork", `it belongs to Work ${owner.name}`);
     return refuse(
       "AlreadyExists",

@@ -35,3 +35,18 @@ test("takeOverHandEdits takes people's fields, but no finalizer and nothing of a
     operator,
   ]);
 });
+
+test("a map that we declared empty may be filled", () => {
+  const managers = [ours({ "f:spec": { "f:resources": {} } })];
+  expect(fingerprintOf(object(managers, { resources: { cpu: 1 } }))).toBe(
+    fingerprintOf(object(managers, { resources: {} })),
+  );
+});
+
+test("a retained count may change, and change hands", () => {
+  const retaining = (fields, replicas) => {
+    const live = object([ours({ "f:metadata": { "f:name": {} }, "f:spec": fields })], { replicas });
+    return { ...live, metadata: { ...live.metadata, annotations: { "towline.dev/retained": "spec.replicas" } } };
+  };
+  expect(fingerprintOf(retaining({}, 7))).toBe(fingerprintOf(retaining({ ".": {}, "f:replicas": {} }, 2)));
+});

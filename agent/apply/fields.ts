@@ -1,9 +1,12 @@
 import { dig, hashJson, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/json.ts";
+import type { FieldPath } from "../../kube/kinds/rules.ts";
 import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
 
 /** Reads and edits managedFields, the API server's record of who set which field. */
 
 export const FIELD_MANAGER = "towline";
+/** On an object in a member: the dotted path of a replica count that is the member's to change. */
+export const RETAINED_ANNOTATION = "towline.dev/retained";
 
 /** Tools that people drive. `kubectl rollout restart` is not among them: undoing its annotation restarts pods again. */
 const PEOPLE = /^(kubectl(?!-rollout)|oc$|k9s|helm|curl|Mozilla|dashboard|before-first-apply)/;
@@ -29,8 +32,21 @@ function childAt(value: unknown, key: string): unknown {
 
 function extract(value: unknown, fields: unknown): unknown {
   const keys = isObject(fields) ? Object.keys(fields).filter((key) => key !== ".") : [];
-  if (keys.length === 0) return value ?? null;
+  // A map without children is one that we declared empty, whose contents are others', or an atomic one, which leaves
+  // our field set when anyone changes it.
+  if (keys.length === 0) return isObject(value) ? null : (value ?? null);
   return keys.sort().map((key) => [key, extract(childAt(value, key), dig(fields, key))]);
+}
+
+export function retainedPathOf({ metadata }: Manifest): FieldPath | undefined {
+  return metadata.annotations?.[RETAINED_ANNOTATION]?.split(".");
+}
+
+/** A field set without one field, and without the parents that this leaves childless. */
+function without(fields: JsonObject, [name, ...rest]: FieldPath): JsonObject {
+  const { [`f:${name}`]: child, ...others } = fields;
+  const left = isObject(child) && rest.length > 0 ? without(child, rest) : {};
+  return Object.keys(left).some((key) => key !== ".") ? { ...others, [`f:${name}`]: left } : others;
 }
 
 /**
@@ -39,7 +55,8 @@ function extract(value: unknown, fields: unknown): unknown {
  */
 export function fingerprintOf(live: Manifest): string {
   const fields = live.metadata.managedFields?.find(isOurs)?.fieldsV1;
-  return fields ? hashJson(extract(live, fields)) : "";
+  const retained = retainedPathOf(live);
+  return fields ? hashJson(extract(live, retained ? without(fields, retained) : fields)) : "";
 }
 
 export function hasHandEdits(live: Manifest): boolean {

@@ -13,6 +13,7 @@ import { mightMean, part, resourceOf } from "./prune.ts";
 import { buildReport, type Findings, manifestStatus } from "./report.ts";
 import { Reports } from "./reports.ts";
 import { type Item, resolve, specOf } from "./resolve.ts";
+import { remainsOf, runOf } from "./runs.ts";
 import { withoutSecrets } from "./wanted.ts";
 
 type Trouble = Findings["failures"][number];
@@ -92,11 +93,18 @@ export class WorkReconciler {
       store.remove(name);
       return this.#confirmRemoval(name);
     }
-    return this.#conclude(
-      work,
-      { generation: work.generation, suspended, statuses: applied.statuses, failures: applied.troubles },
-      unpruned,
-    );
+    const { statuses, troubles } = applied;
+    const failures = troubles.length > 0 ? troubles : this.#storeTroubles(name);
+    const specBytes = Buffer.byteLength(work.specJson);
+    return this.#conclude(work, { generation: work.generation, specBytes, suspended, statuses, failures }, unpruned);
+  }
+
+  /** An update is applied without waiting for the store, but could not be repaired after a restart. */
+  #storeTroubles(name: string): Trouble[] {
+    const error = this.#member.store.failureOf(name);
+    return error
+      ? [{ ...failureOf(error), about: `Work ${name}`, reason: "StoreFailed", retry: true, passing: true }]
+      : [];
   }
 
   /** Undefined where the pass has to wait for the store, or a deletion has overtaken it. */
@@ -115,7 +123,7 @@ export class WorkReconciler {
         const { wanted } = item;
         const known = wanted && inventory.get(wanted.identity);
         const work = { ...order, name, inventory: known ? [known] : [] };
-        const { live, fingerprint, failure, unrecorded }: Standing = wanted
+        const { live, fingerprint, failure, ended, missing, unrecorded }: Standing = wanted
           ? await this.#locks
               .run(wanted.identity, () => this.#converger.converge(work, wanted, suspended))
               .catch((error: unknown) => ({ failure: failureOf(error) }))
@@ -123,9 +131,15 @@ export class WorkReconciler {
         if (unrecorded) return undefined;
         if (failure)
           troubles.push({ ...failure, about: item.label, message: withoutSecrets(failure.message, item.raw) });
-        if (wanted && live) statuses.push(manifestStatus(item.ordinal, wanted, live));
-        if (wanted && fingerprint !== undefined)
-          inventory.set(wanted.identity, { ...wanted.ref, uid: live?.metadata.uid, fingerprint });
+        if (!wanted) continue;
+        const seen = ended ? remainsOf(ended) : live;
+        if (seen) statuses.push(manifestStatus(item.ordinal, wanted, seen));
+        inventory.set(wanted.identity, {
+          ...known,
+          ...wanted.ref,
+          ...(fingerprint !== undefined && { uid: live?.metadata.uid, fingerprint }),
+          run: ended ?? (live ? runOf(live, wanted, known?.run) : missing ? undefined : known?.run),
+        });
       }
     } finally {
       this.#save(name, inventory);

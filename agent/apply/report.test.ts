@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { buildReport, MAX_STATUS_BYTES } from "./report.ts";
 
-const findings = { generation: 4, suspended: false, statuses: [], failures: [] };
+const findings = { generation: 4, specBytes: 100, suspended: false, statuses: [], failures: [] };
 
 test("Applied has the first failure's reason and every failure's cause", () => {
   const failures = ["Forbidden", "InvalidManifest"].map((reason, n) => ({ reason, about: `m${n}`, message: "no" }));
@@ -18,4 +18,15 @@ test("statuses come in the manifests' order, and one too large keeps its counter
     small,
     { ...large, status: { ready: 2 }, truncated: true },
   ]);
+});
+
+test.each([
+  { specKiB: 1300, truncated: undefined },
+  { specKiB: 1450, truncated: true },
+  { specKiB: 2000, truncated: undefined },
+])("a status of 100 KiB beside a spec of $specKiB KiB: truncated is $truncated", ({ specKiB, truncated }) => {
+  const statuses = [{ identifier: { ordinal: 0 }, status: { log: "x".repeat(100 * 1024) } }];
+  expect(buildReport({ ...findings, specBytes: specKiB * 1024, statuses }).manifestStatuses[0].truncated).toBe(
+    truncated,
+  );
 });

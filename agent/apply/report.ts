@@ -2,17 +2,20 @@ import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { truncate } from "../../kube/errors.ts";
 import { splitApiVersion } from "../../kube/objects.ts";
-import type { Live } from "../observe/live.ts";
+import type { Observation } from "../observe/live.ts";
 import type { Failure } from "./failure.ts";
 import type { Wanted } from "./wanted.ts";
 
 /** All of a Work's statuses together. The Work has to fit in the hub's etcd with its spec. */
 export const MAX_STATUS_BYTES = 256 * 1024;
+/** etcd's default limit on a whole Work, and what its metadata and conditions may take of that. */
+const MAX_WORK_BYTES = 1536 * 1024;
+const ENVELOPE_BYTES = 16 * 1024;
 const MAX_FAILURE_LENGTH = 1_000;
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value ?? null));
 
-export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live: Live): ManifestStatus {
+export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live: Observation): ManifestStatus {
   const { group, version } = splitApiVersion(resource.apiVersion);
   const { kind, name, namespace } = ref;
   const identifier = { ordinal, group: group || undefined, version, kind, resource: resource.plural, namespace, name };
@@ -21,9 +24,9 @@ export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live:
 
 /** Keeps a status's smallest fields, which are its counters, within the room that it has. */
 function cutDown(entry: ManifestStatus, roomBytes: number): ManifestStatus {
-  if (sizeOf(entry.status) <= roomBytes) return entry;
+  if (!entry.status || sizeOf(entry.status) <= roomBytes) return entry;
   let left = roomBytes;
-  const kept = Object.entries(entry.status ?? {})
+  const kept = Object.entries(entry.status)
     .map((field) => ({ field, bytes: sizeOf(field) }))
     .sort((a, b) => a.bytes - b.bytes)
     .filter(({ bytes }) => {
@@ -35,6 +38,7 @@ function cutDown(entry: ManifestStatus, roomBytes: number): ManifestStatus {
 
 export interface Findings {
   readonly generation: number;
+  readonly specBytes: number;
   readonly suspended: boolean;
   readonly statuses: readonly ManifestStatus[];
   /** Each with the manifest or object that it is about. */
@@ -49,14 +53,17 @@ function appliedCondition({ failures }: Findings): ConditionDraft {
 }
 
 export function buildReport(findings: Findings): ReportedStatus {
-  const { generation, suspended } = findings;
+  const { generation, specBytes, suspended } = findings;
   const statuses = findings.statuses.toSorted((a, b) => a.identifier.ordinal - b.identifier.ordinal);
   const dispatching = suspended
     ? condition("Dispatching", false, "SuspendDispatching", "Dispatching is suspended.")
     : condition("Dispatching", true, "Dispatching", "The Work is being dispatched.");
-  const fits = sizeOf(statuses) <= MAX_STATUS_BYTES;
+  // A spec beyond the default limit shows that this hub has a higher one.
+  const leftBytes = specBytes > MAX_WORK_BYTES ? MAX_STATUS_BYTES : MAX_WORK_BYTES - ENVELOPE_BYTES - specBytes;
+  const roomBytes = Math.min(MAX_STATUS_BYTES, leftBytes);
+  const fits = sizeOf(statuses) <= roomBytes;
   return {
     conditions: [appliedCondition(findings), dispatching].map((each) => ({ ...each, observedGeneration: generation })),
-    manifestStatuses: fits ? statuses : statuses.map((entry) => cutDown(entry, MAX_STATUS_BYTES / statuses.length)),
+    manifestStatuses: fits ? statuses : statuses.map((entry) => cutDown(entry, roomBytes / statuses.length)),
   };
 }

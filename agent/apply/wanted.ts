@@ -1,8 +1,11 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { TerminalError } from "../../kube/errors.ts";
 import { dig, hashJson, isObject, type JsonObject } from "../../kube/json.ts";
+import { retentionFor } from "../../kube/kinds/retention.ts";
+import type { FieldPath } from "../../kube/kinds/rules.ts";
 import { groupKind, identityOf, type Manifest, type ObjectRef, refOf, type StringMap } from "../../kube/objects.ts";
 import { objectPath, type Resource } from "../../kube/resources.ts";
+import { RETAINED_ANNOTATION } from "./fields.ts";
 
 /** One manifest of a Work, made ready to apply. */
 export interface Wanted {
@@ -70,11 +73,12 @@ function foldStringData(secret: Manifest): void {
 export function prepare(manifest: Manifest, resource: Resource<Manifest>): Wanted {
   const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
   for (const field of ASSIGNED) delete metadata[field];
-  for (const key of [Annotation.revision, Annotation.created]) delete metadata.annotations?.[key];
+  for (const key of [Annotation.revision, Annotation.created, RETAINED_ANNOTATION]) delete metadata.annotations?.[key];
   metadata.namespace = resource.namespaced ? metadata.namespace || "default" : undefined;
   // Where status is no subresource, it is a field like any other, but then it is not a user's to declare either.
   delete manifest.status;
   if (groupKind(manifest) === "Secret") foldStringData(manifest);
+  retentionFor(manifest).cede?.(manifest);
   const ref = refOf(manifest);
   // A name that cannot be part of a URL fails here, before it enters the inventory.
   objectPath(resource, ref);
@@ -86,6 +90,7 @@ export interface Marks {
   readonly workName: string;
   readonly revision: Revision;
   readonly created: boolean;
+  readonly retained: FieldPath | undefined;
 }
 
 /** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
@@ -96,6 +101,7 @@ export function marked({ manifest }: Wanted, marks: Marks): Manifest {
     [Annotation.workName]: marks.workName,
     [Annotation.revision]: formatRevision(marks.revision),
     ...(marks.created && { [Annotation.created]: "true" }),
+    ...(marks.retained && { [RETAINED_ANNOTATION]: marks.retained.join(".") }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
   return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };

@@ -1,8 +1,9 @@
 import type { KubeClient } from "../../kube/client.ts";
-import { isRejection } from "../../kube/errors.ts";
+import { ApiError, isRejection } from "../../kube/errors.ts";
 import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
 import { FIELD_MANAGER, takeOverHandEdits } from "./fields.ts";
+import { retainsAnything, withRetained } from "./retain.ts";
 
 /** The three ways in which a manifest is written. Each is safe against a stale view of the cluster. */
 
@@ -20,14 +21,31 @@ export function createObject(client: KubeClient, resource: Resource<Manifest>, m
   return applyIf(client, resource, manifest, { resourceVersion: "1" });
 }
 
-/** Fails if the object has gone, or another has taken its name. */
-export function updateObject(
+async function read(
   client: KubeClient,
   resource: Resource<Manifest>,
   manifest: Manifest,
   uid: string | undefined,
 ): Promise<Manifest> {
-  return applyIf(client, resource, manifest, { uid });
+  const live = await client.get(resource, manifest.metadata);
+  if (!live || live.metadata.uid !== uid)
+    throw new ApiError(409, { message: "it was replaced while we were applying it" });
+  return live;
+}
+
+/** Fails if the object has gone, another has taken its name, or a value that we retain may have changed meanwhile. */
+export async function updateObject(
+  client: KubeClient,
+  resource: Resource<Manifest>,
+  manifest: Manifest,
+  uid: string | undefined,
+): Promise<Manifest> {
+  if (!retainsAnything(manifest)) return applyIf(client, resource, manifest, { uid });
+  const live = await read(client, resource, manifest, uid);
+  return applyIf(client, resource, withRetained(manifest, live), {
+    uid,
+    resourceVersion: live.metadata.resourceVersion,
+  });
 }
 
 /** Like `updateObject`, but what people set by hand becomes ours first, and so goes unless we declare it. */
@@ -37,8 +55,7 @@ export async function takeOverObject(
   manifest: Manifest,
   uid: string | undefined,
 ): Promise<Manifest> {
-  const before = await client.get(resource, manifest.metadata);
-  if (!before || before.metadata.uid !== uid) throw new Error("it was replaced while we were applying it");
+  const before = await read(client, resource, manifest, uid);
   const setManagers = ({ metadata }: Manifest, managedFields: ObjectMeta["managedFields"]): Promise<Manifest> =>
     client.patch(resource, metadata, { metadata: { resourceVersion: metadata.resourceVersion, managedFields } });
 

@@ -1,14 +1,23 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import { dig, isObject, type JsonObject } from "../../kube/json.ts";
+import { type Expiry, retentionFor } from "../../kube/kinds/retention.ts";
 import { hasObserved } from "../../kube/kinds/status.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
 import { fingerprintOf, hasHandEdits } from "../apply/fields.ts";
 import { parseRevision, type Revision } from "../apply/wanted.ts";
 
+/** What is reported of an object. */
+export interface Observation {
+  readonly health: Health;
+  /** Whether its own controller has seen its latest generation. Undefined where none says. */
+  readonly observed: boolean | undefined;
+  readonly status: JsonObject | undefined;
+}
+
 /** What the agent keeps of an object in its cluster: a summary, without the spec, and so without a Secret's data. */
-export interface Live {
+export interface Live extends Observation {
   readonly metadata: Pick<ObjectMeta, "name" | "namespace" | "uid" | "resourceVersion" | "deletionTimestamp">;
   /** The Work that the object's annotations name. */
   readonly workNamespace: string | undefined;
@@ -17,10 +26,9 @@ export interface Live {
   readonly created: boolean;
   readonly fingerprint: string;
   readonly handEdited: boolean;
-  readonly health: Health;
-  /** Whether its own controller has seen its latest generation. Undefined where none says. */
-  readonly observed: boolean | undefined;
-  readonly status: JsonObject | undefined;
+  /** A Foo's CRD, in a member that is also the hub's API server. */
+  readonly keptByHub: boolean;
+  readonly expiry: Expiry | undefined;
 }
 
 export function toLive(object: Manifest): Live {
@@ -35,6 +43,8 @@ export function toLive(object: Manifest): Live {
     created: annotations?.[Annotation.created] === "true",
     fingerprint: fingerprintOf(object),
     handEdited: hasHandEdits(object),
+    keptByHub: Boolean(rules.holdsOthers && annotations?.[Annotation.foo]),
+    expiry: retentionFor(object).expiry?.(object),
     health: rules.health(object),
     observed: reportsGeneration ? hasObserved(object) : undefined,
     status: isObject(object.status) ? object.status : undefined,

@@ -15,6 +15,8 @@ interface Watch {
   readonly users: Set<string>;
 }
 
+const MAX_DEPARTED = 1_000;
+
 const watchKey = ({ apiVersion, kind }: Resource): string => `${apiVersion}/${kind}`;
 
 /** One informer for each kind that some Work holds, for as long as one does. */
@@ -23,6 +25,8 @@ export class Watches {
   readonly #client: KubeClient;
   readonly #log: Logger;
   readonly #watches = new Map<string, Watch>();
+  /** By UID, oldest first. */
+  readonly #departed = new Map<string | undefined, Live>();
 
   constructor(client: KubeClient, log: Logger) {
     this.#client = client;
@@ -48,6 +52,16 @@ export class Watches {
     return cache;
   }
 
+  /** An expiring object as it was when it went, which may be too soon after it finished for any pass to see. */
+  lastSeen(uid: string | undefined): Live | undefined {
+    return this.#departed.get(uid);
+  }
+
+  #noteDeparture(live: Live): void {
+    this.#departed.set(live.metadata.uid, live);
+    if (this.#departed.size > MAX_DEPARTED) this.#departed.delete(this.#departed.keys().next().value);
+  }
+
   #watch(resource: Resource<Manifest>): Watch {
     const running = this.#watches.get(watchKey(resource));
     if (running) return running;
@@ -58,6 +72,7 @@ export class Watches {
     const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform: toLive });
     const { apiVersion, kind } = resource;
     cache.subscribe((after, before) => {
+      if (!after && before?.expiry) this.#noteDeparture(before);
       const { name, namespace } = latest(after, before).metadata;
       this.onChange(identityOf({ apiVersion, kind, name, namespace }));
     }, client.signal);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { SECRETS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { ignoring } from "../../kube/errors.ts";
+import { hasStatus, ignoring, isRejection } from "../../kube/errors.ts";
 import type { StringMap } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { objectPath } from "../../kube/resources.ts";
@@ -86,15 +86,24 @@ export class Packs implements Backend {
         failures.set(name, error);
       }
     }
-    for (const [pack, updates] of batches) {
-      await this.#writePack(pack, updates).catch((error: unknown) => {
-        for (const { name } of updates) failures.set(name, error);
-      });
-    }
+    for (const [pack, updates] of batches) await this.#writeOrSplit(pack, updates, failures);
     await this.#tidy().catch((error: unknown) => {
       for (const [name, work] of changes) if (!work) failures.set(name, error);
     });
     return failures;
+  }
+
+  /** The server may be refusing only one of the Works, so a refused batch is tried again in halves. */
+  async #writeOrSplit(pack: string, updates: readonly Update[], failures: Map<string, unknown>): Promise<void> {
+    try {
+      await this.#writePack(pack, updates);
+    } catch (error) {
+      if (updates.length > 1 && (isRejection(error) || hasStatus(error, 403))) {
+        const half = updates.length >> 1;
+        await this.#writeOrSplit(pack, updates.slice(0, half), failures);
+        await this.#writeOrSplit(pack, updates.slice(half), failures);
+      } else for (const { name } of updates) failures.set(name, error);
+    }
   }
 
   async #writePack(pack: string, updates: readonly Update[]): Promise<void> {

@@ -1,3 +1,6 @@
+import type { Health } from "../../kube/api/schema.ts";
+import type { JsonObject } from "../../kube/json.ts";
+import type { Expiry } from "../../kube/kinds/retention.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
 
 /** What the hub last said of a Work. */
@@ -12,12 +15,21 @@ export interface Order {
   readonly unjoining: boolean;
 }
 
+/** An object that its cluster removes once it has finished, as we last saw it. */
+export interface Run extends Expiry {
+  /** Of the declared spec that it ran with. */
+  readonly specHash: string;
+  readonly health: Health;
+  readonly status: JsonObject | undefined;
+}
+
 /** An object that a Work holds or once held. It is recorded before it is first created, so no crash can leak it. */
 export interface InventoryEntry extends ObjectRef {
   /** Set once the object is known to be ours. */
   readonly uid?: string | undefined;
   /** Our fields as the API server returned them from our last apply. Any other value is drift. */
   readonly fingerprint?: string | undefined;
+  readonly run?: Run | undefined;
 }
 
 /** A Work as the agent keeps it. This is the stored format: add optional fields, or raise the store's version. */

@@ -14,7 +14,7 @@ const KEY = "all";
 
 /** The agent's Works. Changes show at once, and reach the backend in batches. */
 export class WorkStore {
-  /** Called when a Work needs looking at: it has changed, or a write that it waited for has ended. */
+  /** Called when a Work needs looking at: it has changed, or a write of it has ended or begun to fail. */
   onChange: (name: string) => void = () => {};
   readonly #backend: Backend;
   readonly #works = new Map<string, HeldWork>();
@@ -96,10 +96,16 @@ export class WorkStore {
   requireRecorded(name: string): boolean {
     if (!this.#unrecorded.has(name)) return true;
     this.#waiting.add(name);
-    if (this.#failures.has(name))
-      throw new Error("the agent cannot store the Work", { cause: this.#failures.get(name) });
+    const failure = this.failureOf(name);
+    if (failure) throw failure;
     this.#writer.add(KEY);
     return false;
+  }
+
+  /** Why the Work's order or list of objects is not stored, where the last attempt failed. */
+  failureOf(name: string): Error | undefined {
+    if (!this.#unrecorded.has(name) || !this.#failures.has(name)) return undefined;
+    return new Error("the agent cannot store the Work", { cause: this.#failures.get(name) });
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -139,11 +145,12 @@ export class WorkStore {
     const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name)]));
     const counts = new Map(this.#unrecorded);
     this.#dirty.clear();
+    const failedBefore = this.#failures;
     this.#failures = await this.#backend.write(changes);
     for (const name of [...this.#failures.keys(), ...this.#backend.takeLost()]) this.#dirty.add(name);
     for (const name of changes.keys()) {
       if (!this.#failures.has(name) && counts.get(name) === this.#unrecorded.get(name)) this.#unrecorded.delete(name);
-      if (this.#waiting.delete(name)) this.onChange(name);
+      if (this.#waiting.delete(name) || this.#failures.has(name) !== failedBefore.has(name)) this.onChange(name);
     }
     for (const cause of this.#failures.values()) throw new Error("cannot write the store", { cause });
   }

@@ -1,0 +1,41 @@
+import { expect, test } from "vitest";
+import { retentionFor } from "./retention.ts";
+
+const object = (apiVersion, kind, rest, annotations) => ({ apiVersion, kind, metadata: { annotations }, ...rest });
+const ceded = (manifest) => {
+  retentionFor(manifest).cede(manifest);
+  return manifest;
+};
+const pem = btoa("-----BEGIN CERTIFICATE-----");
+
+test.each([
+  ["a real one", pem, undefined, pem],
+  ["a placeholder", "Cg==", undefined, undefined],
+  ["an empty one", "", undefined, undefined],
+  ["one that cert-manager replaces", pem, { "cert-manager.io/inject-ca-from": "a/b" }, undefined],
+  ["one whose injection is off", pem, { "service.beta.openshift.io/inject-cabundle": "false" }, pem],
+])("caBundle: %s", (_, caBundle, annotations, expected) => {
+  const holders = [{ caBundle }, { caBundle }, { caBundle }];
+  const webhooks = [null, { clientConfig: holders[0] }];
+  const spec = { conversion: { webhook: { clientConfig: holders[1] } } };
+  ceded(object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", { webhooks }, annotations));
+  ceded(object("apiextensions.k8s.io/v1", "CustomResourceDefinition", { spec }, annotations));
+  ceded(object("apiregistration.k8s.io/v1", "APIService", { spec: holders[2] }, annotations));
+  expect(holders.map((holder) => holder.caBundle)).toEqual([expected, expected, expected]);
+});
+
+test("a plain ClusterRole keeps its rules, and a claim its choice of no class", () => {
+  expect(ceded(object("rbac.authorization.k8s.io/v1", "ClusterRole", { rules: [] })).rules).toEqual([]);
+  const spec = { storageClassName: "", volumeName: "" };
+  expect(ceded(object("v1", "PersistentVolumeClaim", { spec })).spec).toEqual({ storageClassName: "" });
+});
+
+test.each([
+  ["1Gi", "2Gi", "2Gi"],
+  ["3Gi", "2Gi", "3Gi"],
+])("a claim for %s that has %s in the member asks for %s", (ours, theirs, expected) => {
+  const claim = (storage) => object("v1", "PersistentVolumeClaim", { spec: { resources: { requests: { storage } } } });
+  const manifest = claim(ours);
+  retentionFor(manifest).retain(manifest, claim(theirs));
+  expect(manifest).toEqual(claim(expected));
+});
