@@ -9,6 +9,7 @@ import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
 import { Propagator } from "./propagation/propagator.ts";
 import { runStatusController } from "./status/controller.ts";
+import { runFooController } from "./toolkit/controller.ts";
 import { runWorkFinalizers } from "./works/finalizers.ts";
 
 const LEADER_LEASE = "towline-hub";
@@ -59,6 +60,7 @@ export class Leadership {
       runClusterMonitor(hub),
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
+      runFooController(hub),
       this.#keepsTemplates && propagate(),
     ]);
   }
