@@ -1,33 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { configMap, crd, deployment, work } from "../support/manifests.ts";
-import { TestFleet } from "../support/test-fleet.ts";
+import { describeFoo } from "./agent/foo.ts";
+import { describeLimits } from "./agent/limits.ts";
+import { describeRetention } from "./agent/retention.ts";
+import { agent, answered, appliedOf, change, core, keyOf, member, rig, send, withdraw } from "./agent/rig.ts";
 
-const rig = new TestFleet({ members: 1 });
-const member = () => rig.member(1);
-const agent = () => rig.fleet.agents.get("member1");
-const keyOf = (name) => `karmada-es-member1/${name}`;
 const base64 = (text) => Buffer.from(text).toString("base64");
-const core = (kind, namespace, name, rest = {}) => ({ apiVersion: "v1", kind, metadata: { namespace, name }, ...rest });
-const appliedOf = ({ status }) => status.conditions.find(({ type }) => type === "Applied");
-
-/** Waits until the agent has answered this generation of the Work, and resolves with the Work. */
-function answered({ metadata }, expected = { status: "True" }) {
-  const condition = { type: "Applied", observedGeneration: metadata.generation, ...expected };
-  return rig.hub.untilCondition("Work", keyOf(metadata.name), condition);
-}
-
-async function send(name, manifests, { spec, expected } = {}) {
-  return answered(await rig.hub.create(work("member1", name, manifests, spec)), expected);
-}
-
-async function change(name, manifests, { spec, expected } = {}) {
-  return answered(await rig.hub.patch("Work", keyOf(name), { spec: { workload: { manifests }, ...spec } }), expected);
-}
-
-async function withdraw(name) {
-  await rig.hub.delete("Work", keyOf(name));
-  await rig.hub.untilGone("Work", keyOf(name));
-}
 
 async function workloadWrites() {
   const { configmaps, deployments, namespaces, services } = await member().writes();
@@ -295,3 +273,7 @@ describe("the store", () => {
     expect(stored.map(({ metadata }) => metadata.name).filter((name) => name.startsWith("towline-part-"))).toEqual([]);
   });
 });
+
+describe("what stays the member's", describeRetention);
+describe("one bad item", describeLimits);
+describe("Foo", describeFoo);
