@@ -1,3 +1,4 @@
+import { Annotation } from "../../kube/api/keys.ts";
 import { dig, hashJson, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/json.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
 import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
@@ -5,8 +6,6 @@ import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
 /** Reads and edits managedFields, the API server's record of who set which field. */
 
 export const FIELD_MANAGER = "towline";
-/** On an object in a member: the dotted path of a replica count that is the member's to change. */
-export const RETAINED_ANNOTATION = "towline.dev/retained";
 
 /** Tools that people drive. `kubectl rollout restart` is not among them: undoing its annotation restarts pods again. */
 const PEOPLE = /^(kubectl(?!-rollout)|oc$|k9s|helm|curl|Mozilla|dashboard|before-first-apply)/;
@@ -39,7 +38,7 @@ function extract(value: unknown, fields: unknown): unknown {
 }
 
 export function retainedPathOf({ metadata }: Manifest): FieldPath | undefined {
-  return metadata.annotations?.[RETAINED_ANNOTATION]?.split(".");
+  return metadata.annotations?.[Annotation.retained]?.split(".");
 }
 
 /** A field set without one field, and without the parents that this leaves childless. */

@@ -8,7 +8,6 @@ import type { Resource } from "../../kube/resources.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
 import { decideParting, ownerOf, type Parting } from "./decide.ts";
-import { RETAINED_ANNOTATION } from "./fields.ts";
 import { manifestsOf } from "./resolve.ts";
 
 /** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
@@ -61,7 +60,7 @@ function marksAfter(parting: Parting): JsonObject {
     workName,
     workNamespace,
     revision,
-    RETAINED_ANNOTATION,
+    Annotation.retained,
     bindingName,
     bindingNamespace,
     clusterBindingName,

@@ -5,7 +5,6 @@ import { retentionFor } from "../../kube/kinds/retention.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
 import { groupKind, identityOf, type Manifest, type ObjectRef, refOf, type StringMap } from "../../kube/objects.ts";
 import { objectPath, type Resource } from "../../kube/resources.ts";
-import { RETAINED_ANNOTATION } from "./fields.ts";
 
 /** One manifest of a Work, made ready to apply. */
 export interface Wanted {
@@ -73,7 +72,7 @@ function foldStringData(secret: Manifest): void {
 export function prepare(manifest: Manifest, resource: Resource<Manifest>): Wanted {
   const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
   for (const field of ASSIGNED) delete metadata[field];
-  for (const key of [Annotation.revision, Annotation.created, RETAINED_ANNOTATION]) delete metadata.annotations?.[key];
+  for (const key of [Annotation.revision, Annotation.created, Annotation.retained]) delete metadata.annotations?.[key];
   metadata.namespace = resource.namespaced ? metadata.namespace || "default" : undefined;
   // Where status is no subresource, it is a field like any other, but then it is not a user's to declare either.
   delete manifest.status;
@@ -101,7 +100,7 @@ export function marked({ manifest }: Wanted, marks: Marks): Manifest {
     [Annotation.workName]: marks.workName,
     [Annotation.revision]: formatRevision(marks.revision),
     ...(marks.created && { [Annotation.created]: "true" }),
-    ...(marks.retained && { [RETAINED_ANNOTATION]: marks.retained.join(".") }),
+    ...(marks.retained && { [Annotation.retained]: marks.retained.join(".") }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
   return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };

@@ -86,7 +86,12 @@ export class ReportWriter {
         if (afterMs > 0) return { afterMs };
         await this.#write(work, parseReport(pending.statusJson)).catch((error: unknown) => {
           if (!isRejection(error)) throw error;
-          return this.#write(work, unusable(messageOf(error)));
+          return this.#write(work, unusable(messageOf(error))).catch((again: unknown) => {
+            if (!isRejection(again)) throw again;
+            const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata: work.metadata };
+            const message = `The hub cannot store any status for this Work: ${messageOf(again)}`;
+            this.#hub.events.record(subject, { type: "Warning", reason: "ReportRejected", message });
+          });
         });
       } else if (work.metadata.deletionTimestamp) {
         await setFinalizer(client, WORKS, work, Finalizer.work, false);

@@ -19,6 +19,8 @@ const LOCAL_ANNOTATIONS = [
   Annotation.workNamespace,
   Annotation.revision,
   Annotation.created,
+  Annotation.retained,
+  Annotation.foo,
 ];
 
 export function toTemplate(object: Manifest): Template {

@@ -38,6 +38,8 @@ export const Annotation = {
   force: "towline.dev/force-removal",
   /** In a member: the Work UID, Work generation and manifest hash that the object was last changed to. */
   revision: "towline.dev/revision",
+  /** In a member: the fields that we set at first but leave to the member since. */
+  retained: "towline.dev/retained",
   /** In a member, on a Namespace or CRD: we made it, so we may delete it. */
   created: "towline.dev/created",
 } as const;

@@ -73,7 +73,9 @@ const noOverriders = Object.keys(overriders.properties)
 const spec = struct(
   {
     resourceSelectors: opt(list(resourceSelector, { maxItems: 2_000, description: "None selects every template." })),
-    overrideRules: opt(list(struct({ targetCluster: opt(clusterAffinity), overriders }), { maxItems: 2_000 })),
+    overrideRules: opt(
+      list(struct({ targetCluster: opt(clusterAffinity), overriders: opt(overriders) }), { maxItems: 2_000 }),
+    ),
     targetCluster: opt(clusterAffinity),
     overriders: opt(overriders),
   },

@@ -1,18 +1,19 @@
 import { expect, test } from "vitest";
-import { work } from "../../support/manifests.ts";
+import { policyFor } from "../../support/manifests.ts";
 import { harbourPods } from "../support/harbour.ts";
 import { east, hub, west } from "../support/stage.ts";
 import { fetchFrom } from "../support/web.ts";
 
 export function workloads() {
-  test("a Service in a Work answers to its name in a member", async () => {
+  test("a propagated Service answers to its name in a member", async () => {
     const service = {
       apiVersion: "v1",
       kind: "Service",
       metadata: { name: "harbour", namespace: "default" },
       spec: { selector: { app: "harbour" }, ports: [{ port: 80, targetPort: 8080 }] },
     };
-    await hub.apply(work("west", "harbour-service", [service]));
+    await hub.apply(service);
+    await hub.apply(policyFor(service, {}, "harbour-service"));
 
     const [pod] = (await harbourPods()).west;
     await west.until("service", "default/harbour");
