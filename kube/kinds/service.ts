@@ -12,6 +12,8 @@ export const service: KindRules = {
     // Even an address that the user chose lies in the hub's range, which need not be the member's.
     drop(object.spec, "clusterIPs");
     if (dig(object, "spec", "clusterIP") !== "None") drop(object.spec, "clusterIP");
+    // Left over from an earlier type, it shows in a watch but not in a list.
+    if (dig(object, "spec", "type") === "ExternalName") drop(object.spec, "internalTrafficPolicy");
     dropUndeclared(object, "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort");
     for (const each of digObjects(object, "spec", "ports")) {
       const { port, protocol } = each;
