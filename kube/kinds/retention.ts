@@ -1,3 +1,4 @@
+import { drop } from "./assigned.ts";
 import { dig, digObjects, isObject, type JsonObject, jsonEqual } from "../json.ts";
 import { groupKind, type Manifest } from "../objects.ts";
 import { parseMillis } from "../quantity.ts";
@@ -17,10 +18,6 @@ export interface Retention {
   readonly retain?: (manifest: Manifest, live: Manifest) => void;
   /** Undefined for an object that stays until someone deletes it. */
   readonly expiry?: (live: Manifest) => Expiry | undefined;
-}
-
-function drop(parent: unknown, ...fields: readonly string[]): void {
-  if (isObject(parent)) for (const field of fields) delete parent[field];
 }
 
 /** Declaring a field as empty would still make it ours, and so make filling it in drift. */
@@ -80,6 +77,11 @@ const claim: Retention = {
 };
 
 const job: Retention = {
+  // Dividing a Job anew would change its share of completions, which is fixed once it exists.
+  retain({ spec }, live) {
+    const isFixed = dig(live, "spec", "completionMode") !== "Indexed";
+    if (isFixed && isObject(spec) && "completions" in spec) spec.completions = dig(live, "spec", "completions");
+  },
   expiry(live) {
     const ttlSeconds = dig(live, "spec", "ttlSecondsAfterFinished");
     if (typeof ttlSeconds !== "number") return undefined;
