@@ -12,6 +12,8 @@ import { Enrolment } from "./link/enrolment.ts";
 import { Link } from "./link/link.ts";
 import { ClusterObserver } from "./observe/cluster.ts";
 import { Watches } from "./observe/watches.ts";
+import { keepServiceCrds } from "./services/crds.ts";
+import { Exports } from "./services/exports.ts";
 import { WorkStore } from "./store/store.ts";
 
 export interface AgentFlags extends ServiceFlags {
@@ -79,10 +81,18 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
     readToken: () => readToken(flags),
     log,
   });
-  const link = new Link(enrolment, { hub, memberId, log }, { store, reports: reconciler.reports, observer });
+  const exports = new Exports(client, discovery, store, log);
+  const link = new Link(enrolment, { hub, memberId, log }, { store, reports: reconciler.reports, observer, exports });
 
   readiness = () => link.problem;
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");
-  await Promise.all([reconciler.run(), store.run(signal), observer.run(), link.run(signal)]);
+  await Promise.all([
+    reconciler.run(),
+    store.run(signal),
+    observer.run(),
+    exports.run(),
+    keepServiceCrds(client, discovery, log),
+    link.run(signal),
+  ]);
   log.info("agent stopped");
 }

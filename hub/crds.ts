@@ -5,6 +5,7 @@ import { FOOS } from "../kube/api/foo.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../kube/api/replica-scheduling-policy.ts";
+import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../kube/api/services.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { CRDS } from "../kube/builtin.ts";
 import type { KubeClient } from "../kube/client.ts";
@@ -14,6 +15,8 @@ import { pause } from "../kube/timing.ts";
 
 const CORE_KINDS = [CLUSTERS, WORKS, FOOS];
 const TEMPLATE_KINDS = [
+  SERVICE_EXPORTS,
+  SERVICE_IMPORTS,
   PROPAGATION_POLICIES,
   CLUSTER_PROPAGATION_POLICIES,
   OVERRIDE_POLICIES,

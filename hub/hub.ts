@@ -26,6 +26,7 @@ export interface HubFlags extends ServiceFlags {
   readonly tlsSan?: readonly string[];
   readonly mode: "bundled" | "external" | "host";
   readonly agentCertificateLife: number;
+  readonly endpointGrace: number;
 }
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
@@ -58,7 +59,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   };
   await Promise.all([hub.clusters.synced(), hub.works.synced()]);
 
-  const leadership = new Leadership(hub, lasting, keepsTemplates);
+  const leadership = new Leadership(hub, lasting, { keepsTemplates, endpointGraceMs: flags.endpointGrace });
   const gateway = new Gateway(hub, authority, {
     agentCertificateLifeMs: flags.agentCertificateLife,
     isDelivering: () => leadership.isDelivering(),

@@ -8,6 +8,7 @@ import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts"
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
 import { Propagator } from "./propagation/propagator.ts";
+import { runServiceController, type ServiceOptions } from "./services/controller.ts";
 import { runStatusController } from "./status/controller.ts";
 import { runFooController } from "./toolkit/controller.ts";
 import { runWorkFinalizers } from "./works/finalizers.ts";
@@ -20,14 +21,14 @@ const FOLLOWER_DELAY_MS = 3_000;
 export class Leadership {
   readonly #hub: HubContext;
   readonly #lasting: KubeClient;
-  readonly #keepsTemplates: boolean;
+  readonly #options: ServiceOptions;
   #propagator: Propagator | undefined;
 
   /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
-  constructor(hub: HubContext, lasting: KubeClient, keepsTemplates: boolean) {
+  constructor(hub: HubContext, lasting: KubeClient, options: ServiceOptions) {
     this.#hub = hub;
     this.#lasting = lasting;
-    this.#keepsTemplates = keepsTemplates;
+    this.#options = options;
   }
 
   /** Whether templates are waiting to be turned into Works. */
@@ -61,7 +62,8 @@ export class Leadership {
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
       runFooController(hub),
-      this.#keepsTemplates && propagate(),
+      runServiceController(hub, this.#options),
+      this.#options.keepsTemplates && propagate(),
     ]);
   }
 

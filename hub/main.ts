@@ -21,6 +21,11 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
     new Option("--agent-certificate-life <duration>", "how long an agent's certificate lasts")
       .argParser(parseDurationMs)
       .default(parseDurationMs("90d"), "90d"),
+  )
+  .addOption(
+    new Option("--endpoint-grace <duration>", "how long an unreachable cluster's endpoints stay imported")
+      .argParser(parseDurationMs)
+      .default(parseDurationMs("5m"), "5m"),
   );
 
 await runProgram("towline-hub", (signal) => {

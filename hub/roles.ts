@@ -17,9 +17,11 @@ const CLUSTER_ROLES: Resource<Manifest> = {
 const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
+const SERVICES = { apiGroups: ["multicluster.x-k8s.io"], resources: ["serviceexports", "serviceimports"] };
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
 const READ_PLACEMENT: readonly Rule[] = [
   { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
+  { ...SERVICES, verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
 ];
 /** An override may hold a Secret's data, so only editors, who can read Secrets anyway, can read one. */
@@ -37,7 +39,7 @@ const EDIT_POLICIES: Rule = {
  */
 export async function installRoles(client: KubeClient, keepsTemplates: boolean): Promise<void> {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
-  const edit = keepsTemplates ? [...view, EDIT_POLICIES] : view;
+  const edit = keepsTemplates ? [...view, EDIT_POLICIES, { ...SERVICES, verbs: EDIT }] : view;
   const install = (name: string, into: string, rules: readonly Rule[]): Promise<unknown> => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
     return client.apply(CLUSTER_ROLES, { metadata, rules }, "towline-hub").catch((cause: unknown) => {

@@ -11,6 +11,8 @@ function builtin<T extends KubeObject>(apiVersion: string, kind: string, namespa
 
 export const CONFIG_MAPS = builtin<ConfigMap>("v1", "ConfigMap", true);
 export const CRDS = builtin<Manifest>("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
+export const ENDPOINT_SLICES = builtin<Manifest>("discovery.k8s.io/v1", "EndpointSlice", true);
+export const SERVICES = builtin<Manifest>("v1", "Service", true);
 export const EVENTS = builtin<Manifest>("v1", "Event", true);
 export const LEASES = builtin<Lease>("coordination.k8s.io/v1", "Lease", true);
 export const NAMESPACES = builtin<Manifest>("v1", "Namespace", false);

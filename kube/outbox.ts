@@ -5,7 +5,7 @@ export interface Sink<M> {
 }
 
 /** Lower lanes are sent first. */
-export const Lane = { control: 0, urgent: 1, bulk: 2 } as const;
+export const Lane = { control: 0, endpoints: 1, urgent: 2, bulk: 3 } as const;
 export type Lane = (typeof Lane)[keyof typeof Lane];
 
 /**
@@ -14,7 +14,7 @@ export type Lane = (typeof Lane)[keyof typeof Lane];
  */
 export class Outbox<M> {
   readonly #sink: Sink<M>;
-  readonly #lanes: Map<string, () => readonly M[]>[] = [new Map(), new Map(), new Map()];
+  readonly #lanes: Map<string, () => readonly M[]>[] = Object.values(Lane).map(() => new Map());
   #state: "idle" | "scheduled" | "blocked" | "closed" = "idle";
 
   constructor(sink: Sink<M>) {

@@ -57,6 +57,7 @@ function ends(...names: string[]) {
       onReport: () => {},
       onStatus: ({ name, statusJson }) =>
         works.set(name, { ...(works.get(name) as WorkEntry), status: JSON.parse(statusJson.toString()) }),
+      onExport: () => {},
       onRemoved: ({ name }) => works.delete(name),
     });
     const store = {
@@ -66,7 +67,11 @@ function ends(...names: string[]) {
       confirm: () => {},
     };
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
-    const agent = new AgentSession(up, { store, reports, observer }, "member");
+    const agent = new AgentSession(
+      up,
+      { store, reports, observer, exports: { get: () => undefined, keys: () => [] } },
+      "member",
+    );
     down.deliver = (message) => agent.receive(message);
     up.deliver = (message) => hub.receive(message);
     if (claim) hub.claim();

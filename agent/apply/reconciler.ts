@@ -49,7 +49,8 @@ export class WorkReconciler {
   run(): Promise<void> {
     const { client, store, watches, discovery } = this.#member;
     // Whatever concerns a Work that is running goes ahead of a backlog of new ones.
-    const touch = (name: string): void => this.#controller.add(name, this.reports.get(name) ? "urgent" : "normal");
+    const touch = (name: string): void =>
+      this.#controller.add(name, this.reports.get(name) || store.get(name)?.urgent ? "urgent" : "normal");
     store.onChange = touch;
     watches.onChange = (identity) => {
       for (const { name } of store.holdersOf(identity)) touch(name);

@@ -5,6 +5,7 @@ import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
+import { ExportSender, type ExportSource } from "../services/sender.ts";
 import type { WorkStore } from "../store/store.ts";
 
 /** The rest of the agent, as a stream sees it. */
@@ -12,6 +13,7 @@ export interface Member {
   readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm">;
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
+  readonly exports: ExportSource;
 }
 
 const MAX_ORPHANS_NAMED = 100;
@@ -22,6 +24,8 @@ export class Session {
   readonly #outbox: Outbox<SyncRequest>;
   /** The Works that the hub knows, each with the status that it has. Undefined until its digest is complete. */
   #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
+  /** Undefined until the hub has taken up the stream. */
+  #exports: ExportSender | undefined;
   #chunks: DigestEntry[] = [];
   #orphans = new Set<string>();
 
@@ -48,6 +52,7 @@ export class Session {
   receive({ message }: SyncResponse): void {
     if (message?.$case === "digest") this.#takeDigest(message.value);
     else if (message?.$case === "work") this.#takeOrder(message.value);
+    else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
   }
 
   close(): void {
@@ -60,6 +65,7 @@ export class Session {
     const known = new Map(this.#chunks.splice(0).map((entry) => [entry.name, entry]));
     const orphans = new Set<string>();
     this.#hubHas = known;
+    this.#exports ??= new ExportSender(this.#outbox, this.#member.exports);
     for (const { name, uid, generation } of this.#member.store.list()) {
       const entry = known.get(name);
       // A Work that the hub does not know is kept, and repaired, until someone says otherwise.

@@ -13,6 +13,7 @@ export interface Order {
   readonly overwrite: boolean;
   readonly deleting: boolean;
   readonly unjoining: boolean;
+  readonly urgent?: boolean;
 }
 
 /** An object that its cluster removes once it has finished, as we last saw it. */

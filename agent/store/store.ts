@@ -1,6 +1,6 @@
 import type { KubeClient } from "../../kube/client.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
-import { identityOf } from "../../kube/objects.ts";
+import { identityOf, type ObjectRef } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { type Backend, Packs } from "./packs.ts";
@@ -16,6 +16,8 @@ const KEY = "all";
 export class WorkStore {
   /** Called when a Work needs looking at: it has changed, or a write of it has ended or begun to fail. */
   onChange: (name: string) => void = () => {};
+  /** Called for each object of a Work that has changed in any way, or gone. */
+  onObject: (ref: ObjectRef) => void = () => {};
   readonly #backend: Backend;
   readonly #works = new Map<string, HeldWork>();
   readonly #holders = new Map<string, Set<string>>();
@@ -114,7 +116,9 @@ export class WorkStore {
   }
 
   #change(name: string, work: HeldWork | undefined, essential: boolean): void {
+    const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
     this.#set(name, work);
+    for (const ref of objects) this.onObject(ref);
     this.#dirty.add(name);
     if (essential) this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
     this.#writer.addAfter(KEY, LAZY_MS);

@@ -22,6 +22,8 @@ grpc:
     loadBalancerSourceRanges: []
 
 agentCertificateLife: 90d
+# How long the endpoints of an unreachable cluster stay imported in the others.
+endpointGrace: 5m
 
 external:
   # A Secret in the release's namespace with a cluster-admin kubeconfig. Its other keys are mounted beside that file.

@@ -9,14 +9,16 @@ import { dig } from "../../kube/json.ts";
 import { keyOf, type Manifest } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
-import { specOf, type WorkEntry } from "../works/cache.ts";
+import { isSuppressed, specOf, type WorkEntry } from "../works/cache.ts";
 import { isForced } from "../works/finalizers.ts";
 import { deleteWork } from "../works/writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
 /** The objects that these Works put in their cluster, for people. */
 export function objectsOf(works: readonly WorkEntry[]): string[] {
-  const manifests = works.flatMap((work) => specOf(work).workload?.manifests ?? []);
+  const manifests = works
+    .filter((work) => !isSuppressed(work))
+    .flatMap((work) => specOf(work).workload?.manifests ?? []);
   return manifests.map((manifest) => {
     const [namespace, name] = ["namespace", "name"].map((field) => String(dig(manifest, "metadata", field) ?? ""));
     return `${manifest.kind} ${keyOf({ namespace, name: name ?? "" })}`;

@@ -7,6 +7,10 @@ import type { WorkEntry } from "../works/cache.ts";
 /** What an agent is told of a Work, without the spec itself. */
 export type OrderHead = Omit<WorkOrder, "specJson">;
 
+export function isUrgent(work: WorkEntry | undefined): boolean {
+  return work?.metadata.annotations?.[Annotation.serviceImport] !== undefined;
+}
+
 /** Undefined for a Work without its finalizer: it could vanish without the agent ever being told to delete it. */
 export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead | undefined {
   if (!hasFinalizer(work, Finalizer.work)) return undefined;
@@ -15,7 +19,7 @@ export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead
   const deleting = deletionTimestamp !== undefined;
   const unjoining = deleting && (clusterIsLeaving || annotations?.[Annotation.unjoining] === "true");
   const hash = `${work.specHash}.${[overwrite, deleting, unjoining].map(Number).join("")}`;
-  return { name, uid, generation, hash, overwrite, deleting, unjoining };
+  return { name, uid, generation, hash, overwrite, deleting, unjoining, urgent: isUrgent(work) };
 }
 
 export function isHeld(head: OrderHead, held: DigestEntry | undefined): boolean {

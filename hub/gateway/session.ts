@@ -10,7 +10,9 @@ import type {
   ClusterReport,
   Digest,
   DigestEntry,
+  ExportReport,
   Hello,
+  SlicesWanted,
   SyncRequest,
   SyncResponse,
   WorkRemoved,
@@ -19,7 +21,7 @@ import type {
 import type { AgentIdentity } from "../clusters/identity.ts";
 import type { MemberReport } from "../clusters/status.ts";
 import type { WorkEntry } from "../works/cache.ts";
-import { isHeld, orderHead, statusDigestEntry } from "./orders.ts";
+import { isHeld, isUrgent, orderHead, statusDigestEntry } from "./orders.ts";
 import { Refusal } from "./refusal.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
@@ -31,6 +33,7 @@ export interface SessionPorts {
   onReport(): void;
   onStatus(report: WorkReport): void;
   onRemoved(removed: WorkRemoved): void;
+  onExport(report: ExportReport): void;
 }
 
 const MAX_DIGEST_ENTRIES = 200_000;
@@ -79,6 +82,7 @@ export class Session {
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
     else if (message?.$case === "status") this.#ports.onStatus(message.value);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
+    else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
   }
 
   /** The Cluster's status names this replica. Nothing is served before that. */
@@ -100,6 +104,11 @@ export class Session {
     if (this.#ports.work(name)) this.#offer(name);
     // It vanished with no word from the agent. That is no order to delete: the digest tells the agent it is orphaned.
     else if (this.#held.has(name)) this.#sendDigest();
+  }
+
+  askForSlices(value: SlicesWanted): void {
+    const key = `slices/${value.namespace}/${value.service}`;
+    this.#outbox.mark(key, Lane.endpoints, () => [{ message: { $case: "slicesWanted", value } }]);
   }
 
   close(): void {
@@ -157,7 +166,8 @@ export class Session {
 
   #offer(name: string): void {
     // A change to what is running goes ahead of a backlog of new Works.
-    this.#outbox.mark(`work/${name}`, this.#held.has(name) ? Lane.urgent : Lane.bulk, () => {
+    const lane = isUrgent(this.#ports.work(name)) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
+    this.#outbox.mark(`work/${name}`, lane, () => {
       const work = this.#ports.work(name);
       const head = work && orderHead(work, this.#ports.isLeaving());
       if (!head || isHeld(head, this.#held.get(name))) return [];

@@ -8,6 +8,8 @@ import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts"
 import { type AgentIdentity, isRegistered } from "../clusters/identity.ts";
 import { connectedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "../clusters/status.ts";
 import type { HubContext } from "../context.ts";
+import { SliceRecorder } from "../services/recorder.ts";
+import { isSuppressed } from "../works/cache.ts";
 import { authenticateAgent, revoked } from "./agent-auth.ts";
 import { Refusal, toStatus } from "./refusal.ts";
 import type { ReportWriter } from "./report-writer.ts";
@@ -31,6 +33,7 @@ const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Age
 export class Streams {
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
+  readonly #slices: SliceRecorder;
   readonly #streams = new Map<string, Stream>();
   readonly #expectedUntilMs = new Map<string, number>();
   readonly #presence: Controller;
@@ -39,6 +42,9 @@ export class Streams {
   constructor(hub: HubContext, reports: ReportWriter) {
     this.#hub = hub;
     this.#reports = reports;
+    this.#slices = new SliceRecorder(hub, (cluster, wanted) =>
+      this.#streams.get(cluster)?.session.askForSlices(wanted),
+    );
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
     this.#presence = new Controller({ name: "cluster-presence", workers: 8, log: hub.log, reconcile });
   }
@@ -50,7 +56,7 @@ export class Streams {
       const { namespace, name } = latest(after, before).metadata;
       this.#streams.get(clusterOfNamespace(namespace) ?? "")?.session.workChanged(name);
     }, client.signal);
-    await this.#presence.run(client.signal);
+    await Promise.all([this.#presence.run(client.signal), this.#slices.run()]);
     for (const stream of this.#streams.values()) stream.end(new Refusal(status.UNAVAILABLE, "the hub is stopping"));
   }
 
@@ -73,6 +79,7 @@ export class Streams {
       session.close();
       if (this.#streams.get(name) !== stream) return;
       this.#streams.delete(name);
+      this.#slices.forget(name);
       connectedAgents.dec();
       this.#expectedUntilMs.set(name, Date.now() + RECONNECT_GRACE_MS);
       this.#presence.add(name);
@@ -110,12 +117,16 @@ export class Streams {
     const { works, clusters } = this.#hub;
     const namespace = executionNamespace(cluster);
     return {
-      works: () => works.find(byNamespace, namespace),
-      work: (name) => works.get(keyOf({ namespace, name })),
+      works: () => works.find(byNamespace, namespace).filter((work) => !isSuppressed(work)),
+      work(name) {
+        const work = works.get(keyOf({ namespace, name }));
+        return work && !isSuppressed(work) ? work : undefined;
+      },
       memberId: () => clusters.get(cluster)?.spec?.id,
       isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
       onReport: () => this.#presence.add(cluster),
       onStatus: (report) => this.#reports.status(namespace, report),
+      onExport: (report) => this.#slices.accept(cluster, report),
       onRemoved: (removed) => this.#reports.removed(namespace, removed),
     };
   }

@@ -1,4 +1,4 @@
-import { Annotation } from "../../kube/api/keys.ts";
+import { Annotation, Label } from "../../kube/api/keys.ts";
 import { WORKS, type Work, type WorkSpec, type WorkStatus } from "../../kube/api/work.ts";
 import type { Indexer } from "../../kube/cache.ts";
 import type { KubeClient } from "../../kube/client.ts";
@@ -50,4 +50,9 @@ export const byTemplate: Indexer<WorkEntry> = (work) => {
 /** Whether the Work's status speaks of its present spec. */
 export function isReported(work: WorkEntry): boolean {
   return findCondition(work.status?.conditions, "Applied")?.observedGeneration === work.metadata.generation;
+}
+
+/** Such a Work only records something. It is never sent to its cluster, so nothing waits for its agent. */
+export function isSuppressed({ metadata }: WorkEntry): boolean {
+  return metadata.labels?.[Label.instruction] === "suppressed";
 }

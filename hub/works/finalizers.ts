@@ -6,7 +6,7 @@ import { Controller } from "../../kube/controller.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
-import type { WorkEntry } from "./cache.ts";
+import { isSuppressed, type WorkEntry } from "./cache.ts";
 
 export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
   return Boolean(metadata.deletionTimestamp) && metadata.annotations?.[Annotation.force] === "true";
@@ -17,6 +17,7 @@ export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
  * unless no agent can give it or someone has said not to wait.
  */
 export function wantsFinalizer(work: WorkEntry, cluster: Cluster | undefined): boolean {
+  if (isSuppressed(work)) return false;
   const has = hasFinalizer(work, Finalizer.work);
   if (!work.metadata.deletionTimestamp) return has || cluster !== undefined;
   return has && Boolean(cluster?.spec?.registrationId) && !isForced(work);

@@ -1,4 +1,4 @@
-import { Finalizer } from "../../kube/api/keys.ts";
+import { Finalizer, Label } from "../../kube/api/keys.ts";
 import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
@@ -33,7 +33,10 @@ export async function createWork(
   name: { namespace: string; name: string },
   draft: WorkDraft,
 ): Promise<WorkEntry> {
-  const metadata = withKeys({ ...name, finalizers: [Finalizer.work] }, draft);
+  const metadata = withKeys(
+    { ...name, finalizers: draft.labels[Label.instruction] ? undefined : [Finalizer.work] },
+    draft,
+  );
   return works.absorb(await client.create(WORKS, { metadata, spec: draft.spec }));
 }
 

@@ -14,6 +14,8 @@ export interface Column {
 /** A kind that the hub installs. */
 export interface KindDefinition<S extends TObject = TObject> extends Resource<ObjectOf<S>> {
   readonly shortNames?: readonly string[];
+  /** More versions with the same schema. The one in `apiVersion` is stored. */
+  readonly alsoServedAs?: readonly string[];
   readonly schema: S;
   readonly columns?: readonly Column[];
 }
@@ -38,7 +40,7 @@ export function conditionColumn(type: string): Column {
 }
 
 export function toCrd(definition: Omit<KindDefinition, "type">): Manifest {
-  const { apiVersion, kind, plural, namespaced, shortNames, schema, columns = [] } = definition;
+  const { apiVersion, kind, plural, namespaced, shortNames, schema, columns = [], alsoServedAs = [] } = definition;
   const { group, version } = splitApiVersion(apiVersion);
   const age: Column = { name: "Age", jsonPath: ".metadata.creationTimestamp", type: "date" };
   const envelope = { apiVersion: { type: "string" }, kind: { type: "string" }, metadata: { type: "object" } };
@@ -57,16 +59,14 @@ export function toCrd(definition: Omit<KindDefinition, "type">): Manifest {
         shortNames,
         categories: ["towline"],
       },
-      versions: [
-        {
-          name: version,
-          served: true,
-          storage: true,
-          schema: { openAPIV3Schema: { ...schema, properties: { ...envelope, ...schema.properties } } },
-          subresources: "status" in schema.properties ? { status: {} } : undefined,
-          additionalPrinterColumns: [...columns, age].map((column) => ({ type: "string", ...column })),
-        },
-      ],
+      versions: [version, ...alsoServedAs].map((name) => ({
+        name,
+        served: true,
+        storage: name === version,
+        schema: { openAPIV3Schema: { ...schema, properties: { ...envelope, ...schema.properties } } },
+        subresources: "status" in schema.properties ? { status: {} } : undefined,
+        additionalPrinterColumns: [...columns, age].map((column) => ({ type: "string", ...column })),
+      })),
     },
   };
 }

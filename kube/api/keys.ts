@@ -6,6 +6,12 @@ export const Label = {
   retainReplicas: "resourcetemplate.karmada.io/retain-replicas",
   fooNamespace: "foo.toolkit.firefly.io/namespace",
   fooName: "foo.toolkit.firefly.io/name",
+  /** `suppressed` on a Work that only records something, and is never sent to its cluster. */
+  instruction: "propagation.karmada.io/instruction",
+  /** On a reported slice's Work: its Service, and the dot-joined set of those who keep it. */
+  sliceNamespace: "endpointslice.karmada.io/namespace",
+  sliceService: "endpointslice.karmada.io/name",
+  sliceManagers: "endpointslice.karmada.io/managed-by",
   /** On execution namespaces and join tokens. */
   cluster: "towline.dev/cluster",
 } as const;
@@ -32,6 +38,12 @@ export const Annotation = {
   dependencies: "towline.dev/dependencies",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */
   foo: "towline.dev/foo",
+  /** On a reported slice's Work: the slice's name, the hash that its agent gave, and its Service's ports. */
+  sliceName: "towline.dev/slice",
+  sliceHash: "towline.dev/slice-hash",
+  servicePorts: "towline.dev/service-ports",
+  /** On a Work for a derived Service or an imported slice: the `namespace/name` of the ServiceImport. */
+  serviceImport: "towline.dev/service-import",
   /** On a Work: it goes because its cluster is leaving. */
   unjoining: "towline.dev/unjoining",
   /** On a Cluster or a Work that is being deleted: do not wait for the agent. */

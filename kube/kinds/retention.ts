@@ -1,7 +1,7 @@
-import { drop } from "./assigned.ts";
 import { dig, digObjects, isObject, type JsonObject, jsonEqual } from "../json.ts";
 import { groupKind, type Manifest } from "../objects.ts";
 import { parseMillis } from "../quantity.ts";
+import { drop } from "./assigned.ts";
 
 /** How an object that runs once and is then removed by its own cluster stands. */
 export interface Expiry {

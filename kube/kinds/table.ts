@@ -8,6 +8,7 @@ import { generic } from "./generic.ts";
 import { horizontalPodAutoscaler } from "./horizontal-pod-autoscaler.ts";
 import { ingress } from "./ingress.ts";
 import { job } from "./job.ts";
+import { multiClusterService } from "./multi-cluster-service.ts";
 import { namespace } from "./namespace.ts";
 import { persistentVolume } from "./persistent-volume.ts";
 import { persistentVolumeClaim } from "./persistent-volume-claim.ts";
@@ -38,6 +39,8 @@ const KINDS = new Map<string, KindRules>([
   ["Secret", secret],
   ["Service", service],
   ["ServiceAccount", serviceAccount],
+  ["ServiceExport.multicluster.x-k8s.io", multiClusterService],
+  ["ServiceImport.multicluster.x-k8s.io", multiClusterService],
   ["StatefulSet.apps", statefulSet],
 ]);
 

@@ -28,6 +28,7 @@ export interface SyncRequest {
     | { $case: "cluster"; value: ClusterReport }
     | { $case: "status"; value: WorkReport }
     | { $case: "removed"; value: WorkRemoved }
+    | { $case: "export"; value: ExportReport }
     | undefined;
 }
 
@@ -38,6 +39,7 @@ export interface SyncResponse {
     /** The Works that the hub knows, each with the hash of the status that it has stored. */
     { $case: "digest"; value: Digest }
     | { $case: "work"; value: WorkOrder }
+    | { $case: "slicesWanted"; value: SlicesWanted }
     | undefined;
 }
 
@@ -77,6 +79,8 @@ export interface WorkOrder {
   deleting: boolean;
   /** With deleting: the cluster is leaving, so Namespaces and CRDs stay. */
   unjoining: boolean;
+  /** It carries endpoints, and goes ahead of other Works. */
+  urgent: boolean;
 }
 
 export interface WorkReport {
@@ -102,6 +106,29 @@ export interface ClusterReport {
   orphans: string[];
 }
 
+/** Every EndpointSlice of one exported Service. The hub drops those that it holds and this does not list. */
+export interface ExportReport {
+  namespace: string;
+  service: string;
+  /** The Service's ports: a list of name, protocol and port. */
+  portsJson: Buffer;
+  slices: SliceReport[];
+}
+
+export interface SliceReport {
+  name: string;
+  hash: string;
+  /** addressType, ports and endpoints. Left out where the hub should have them already, or can ask. */
+  bodyJson: Buffer;
+}
+
+/** Asks for the Service's report again, with these slices' bodies. */
+export interface SlicesWanted {
+  namespace: string;
+  service: string;
+  slices: string[];
+}
+
 function createBaseSyncRequest(): SyncRequest {
   return { message: undefined };
 }
@@ -123,6 +150,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
         break;
       case "removed":
         WorkRemoved.encode(message.message.value, writer.uint32(42).fork()).join();
+        break;
+      case "export":
+        ExportReport.encode(message.message.value, writer.uint32(50).fork()).join();
         break;
     }
     return writer;
@@ -181,6 +211,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "removed", value: WorkRemoved.decode(reader, reader.uint32()) };
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = { $case: "export", value: ExportReport.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -209,6 +247,9 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "work":
         WorkOrder.encode(message.message.value, writer.uint32(26).fork()).join();
+        break;
+      case "slicesWanted":
+        SlicesWanted.encode(message.message.value, writer.uint32(34).fork()).join();
         break;
     }
     return writer;
@@ -249,6 +290,14 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             }
 
             message.message = { $case: "work", value: WorkOrder.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.message = { $case: "slicesWanted", value: SlicesWanted.decode(reader, reader.uint32()) };
             continue;
           }
         }
@@ -489,6 +538,7 @@ function createBaseWorkOrder(): WorkOrder {
     overwrite: false,
     deleting: false,
     unjoining: false,
+    urgent: false,
   };
 }
 
@@ -517,6 +567,9 @@ export const WorkOrder: MessageFns<WorkOrder> = {
     }
     if (message.unjoining !== false) {
       writer.uint32(64).bool(message.unjoining);
+    }
+    if (message.urgent !== false) {
+      writer.uint32(72).bool(message.urgent);
     }
     return writer;
   },
@@ -596,6 +649,14 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.unjoining = reader.bool();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.urgent = reader.bool();
             continue;
           }
         }
@@ -811,6 +872,221 @@ export const ClusterReport: MessageFns<ClusterReport> = {
             }
 
             message.orphans.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseExportReport(): ExportReport {
+  return { namespace: "", service: "", portsJson: Buffer.alloc(0), slices: [] };
+}
+
+export const ExportReport: MessageFns<ExportReport> = {
+  encode(message: ExportReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.service !== "") {
+      writer.uint32(18).string(message.service);
+    }
+    if (message.portsJson.length !== 0) {
+      writer.uint32(26).bytes(message.portsJson);
+    }
+    for (const v of message.slices) {
+      SliceReport.encode(v!, writer.uint32(34).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExportReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExportReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.service = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.portsJson = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.slices.push(SliceReport.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseSliceReport(): SliceReport {
+  return { name: "", hash: "", bodyJson: Buffer.alloc(0) };
+}
+
+export const SliceReport: MessageFns<SliceReport> = {
+  encode(message: SliceReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.hash !== "") {
+      writer.uint32(18).string(message.hash);
+    }
+    if (message.bodyJson.length !== 0) {
+      writer.uint32(26).bytes(message.bodyJson);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SliceReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSliceReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.hash = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.bodyJson = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseSlicesWanted(): SlicesWanted {
+  return { namespace: "", service: "", slices: [] };
+}
+
+export const SlicesWanted: MessageFns<SlicesWanted> = {
+  encode(message: SlicesWanted, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.service !== "") {
+      writer.uint32(18).string(message.service);
+    }
+    for (const v of message.slices) {
+      writer.uint32(26).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): SlicesWanted {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseSlicesWanted();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.service = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.slices.push(reader.string());
             continue;
           }
         }

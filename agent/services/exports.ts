@@ -1,0 +1,130 @@
+import { SERVICE_EXPORTS, SliceLabel } from "../../kube/api/services.ts";
+import { ENDPOINT_SLICES, SERVICES } from "../../kube/builtin.ts";
+import { type Indexer, latest } from "../../kube/cache.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Controller } from "../../kube/controller.ts";
+import type { Discovery } from "../../kube/discovery.ts";
+import { Informer } from "../../kube/informer.ts";
+import {
+  groupKind,
+  identityOf,
+  keyOf,
+  type Manifest,
+  nameOfKey,
+  type ObjectMeta,
+  type ObjectRef,
+} from "../../kube/objects.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { entryFor } from "../apply/decide.ts";
+import type { WorkStore } from "../store/store.ts";
+import type { Export, ExportSource } from "./sender.ts";
+import { type ServiceSummary, type Slice, toBare, toServiceSummary, toSlice } from "./summaries.ts";
+
+interface NamespaceWatch {
+  readonly exports: Informer<Manifest, { metadata: ObjectMeta }>;
+  readonly services: Informer<Manifest, ServiceSummary>;
+  readonly slices: Informer<Manifest, Slice>;
+  /** The Services in it that Works export. */
+  readonly names: Set<string>;
+  readonly stop: AbortController;
+}
+
+const EXPORT_KIND = groupKind(SERVICE_EXPORTS);
+const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
+
+/** The Services that applied Works export, with their slices. It watches only the namespaces that have one. */
+export class Exports implements ExportSource {
+  onChange: (key: string) => void = () => {};
+  readonly #client: KubeClient;
+  readonly #discovery: Discovery;
+  readonly #store: WorkStore;
+  readonly #log: Logger;
+  readonly #watches = new Map<string, NamespaceWatch>();
+  readonly #exports = new Map<string, Export>();
+  readonly #controller: Controller;
+
+  constructor(client: KubeClient, discovery: Discovery, store: WorkStore, log: Logger) {
+    this.#client = client;
+    this.#discovery = discovery;
+    this.#store = store;
+    this.#log = log;
+    this.#controller = new Controller({ name: "export", workers: 4, log, reconcile: (key) => this.#reconcile(key) });
+  }
+
+  keys(): Iterable<string> {
+    return this.#exports.keys();
+  }
+
+  get(key: string): Export | undefined {
+    return this.#exports.get(key);
+  }
+
+  run(): Promise<void> {
+    const touch = (ref: ObjectRef): void => {
+      if (groupKind(ref) === EXPORT_KIND) this.#controller.add(keyOf(ref));
+    };
+    this.#store.onObject = touch;
+    for (const work of this.#store.list()) work.inventory.forEach(touch);
+    return this.#controller.run(this.#client.signal);
+  }
+
+  async #reconcile(key: string): Promise<void> {
+    const { namespace = "", name } = nameOfKey(key);
+    const identity = identityOf({
+      apiVersion: SERVICE_EXPORTS.apiVersion,
+      kind: SERVICE_EXPORTS.kind,
+      namespace,
+      name,
+    });
+    if (!this.#store.holdersOf(identity).some((work) => !work.deleting && entryFor(work, identity)?.uid)) {
+      // Nothing is said: the hub sees from its own Works that the export has gone.
+      this.#release(namespace, name);
+      if (this.#exports.delete(key)) this.onChange(key);
+      return;
+    }
+    const watch = this.#watches.get(namespace) ?? this.#watch(namespace);
+    watch.names.add(name);
+    // A cold cache would report that the Service has no slices.
+    await Promise.all([watch.exports, watch.services, watch.slices].map((cache) => cache.requireSynced()));
+    const live = watch.exports.get(key);
+    const slices = live && !live.metadata.deletionTimestamp ? watch.slices.find(byService, name) : [];
+    this.#exports.set(key, { portsJson: JSON.stringify(watch.services.get(key)?.ports ?? []), slices });
+    this.onChange(key);
+  }
+
+  #release(namespace: string, name: string): void {
+    const watch = this.#watches.get(namespace);
+    if (!watch?.names.delete(name) || watch.names.size > 0) return;
+    watch.stop.abort();
+    this.#watches.delete(namespace);
+  }
+
+  #watch(namespace: string): NamespaceWatch {
+    const [exportResource] = this.#discovery.versionsOf(EXPORT_KIND);
+    if (!exportResource) throw new Error("this cluster does not serve ServiceExports");
+    const stop = new AbortController();
+    const client = this.#client.until(stop.signal);
+    const scope = { log: this.#log, namespace };
+    const watch: NamespaceWatch = {
+      exports: new Informer(client, exportResource, { ...scope, transform: toBare }),
+      services: new Informer(client, SERVICES, { ...scope, transform: toServiceSummary }),
+      slices: new Informer(client, ENDPOINT_SLICES, {
+        ...scope,
+        labelSelector: SliceLabel.service,
+        transform: toSlice,
+      }),
+      names: new Set(),
+      stop,
+    };
+    const touch = (name: string | undefined): void => {
+      if (name && watch.names.has(name)) this.#controller.add(keyOf({ namespace, name }));
+    };
+    watch.exports.subscribe((after, before) => touch(latest(after, before).metadata.name), client.signal);
+    watch.services.subscribe((after, before) => touch(latest(after, before).metadata.name), client.signal);
+    watch.slices.subscribe((after, before) => {
+      for (const slice of [after, before]) touch(slice?.service);
+    }, client.signal);
+    this.#watches.set(namespace, watch);
+    return watch;
+  }
+}

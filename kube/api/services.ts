@@ -1,0 +1,81 @@
+import { conditionColumn, defineKind } from "./crd.ts";
+import { conditions, int32, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
+
+/** The Multi-Cluster Services API, and the labels that tie EndpointSlices to it. */
+
+export const SliceLabel = {
+  service: "kubernetes.io/service-name",
+  manager: "endpointslice.kubernetes.io/managed-by",
+  sourceCluster: "multicluster.kubernetes.io/source-cluster",
+  importedService: "multicluster.kubernetes.io/service-name",
+} as const;
+
+/** The manager of the slices that we import. They are never exported again. */
+export const IMPORTER = "import.towline.dev";
+
+export interface ServicePort {
+  readonly name: string;
+  readonly protocol: string;
+  readonly port: number;
+}
+
+const exportSchema = struct(
+  {
+    spec: opt(struct({}, { refused: { exportedLabels: "object", exportedAnnotations: "object" } })),
+    status: opt(struct({ conditions: opt(conditions) })),
+  },
+  { description: "Offers the Service of the same name to other clusters." },
+);
+export type ServiceExport = ObjectOf<typeof exportSchema>;
+
+const port = struct({
+  name: opt(text()),
+  protocol: opt(oneOf(["TCP", "UDP", "SCTP"])),
+  appProtocol: opt(text()),
+  port: int32({ minimum: 1, maximum: 65_535 }),
+});
+
+const importSchema = struct(
+  {
+    spec: opt(
+      struct({
+        type: oneOf(["ClusterSetIP", "Headless"]),
+        ports: list(port, { maxItems: 100 }),
+        ips: opt(
+          list(text(), {
+            maxItems: 2,
+            description: "The derived Service's addresses. By default each member picks its own.",
+          }),
+        ),
+        sessionAffinity: opt(oneOf(["None", "ClientIP"])),
+        sessionAffinityConfig: opt(struct({ clientIP: opt(struct({ timeoutSeconds: opt(int32()) })) })),
+      }),
+    ),
+    status: opt(struct({ clusters: opt(list(struct({ cluster: text() }))) })),
+  },
+  { description: "Gives a cluster the Service derived-<name>, with the endpoints of every exporter." },
+);
+export type ServiceImport = ObjectOf<typeof importSchema>;
+
+const shared = { apiVersion: "multicluster.x-k8s.io/v1alpha1", alsoServedAs: ["v1beta1"], namespaced: true };
+
+export const SERVICE_EXPORTS = defineKind({
+  ...shared,
+  kind: "ServiceExport",
+  plural: "serviceexports",
+  shortNames: ["svcex"],
+  schema: exportSchema,
+  columns: [conditionColumn("Conflict")],
+});
+
+export const SERVICE_IMPORTS = defineKind({
+  ...shared,
+  kind: "ServiceImport",
+  plural: "serviceimports",
+  shortNames: ["svcim"],
+  schema: importSchema,
+  columns: [
+    { name: "Type", jsonPath: ".spec.type" },
+    { name: "Exporters", jsonPath: ".status.clusters" },
+  ],
+});
