@@ -1,0 +1,55 @@
+import { expect, test } from "vitest";
+import { cleanServicePorts, cleanSlice, MAX_SLICE_BYTES } from "./slices.ts";
+
+const json = (value: unknown) => Buffer.from(JSON.stringify(value));
+const at = (address: unknown) => ({ addresses: [address], conditions: {} });
+const GOOD = { IPv4: "10.0.0.1", IPv6: "fd00::1" };
+
+test.each([
+  ...["0.0.0.0", "127.0.0.2", "169.254.0.1", "224.0.0.1", "255.255.255.255", "010.0.0.1", "fd00::2", "web", 7].map(
+    (address) => ["IPv4", address] as const,
+  ),
+  ...["::", "::1", "::ffff:127.0.0.1", "fe80::1", "fd00::2%eth0", "ff02::1", "10.0.0.2"].map(
+    (address) => ["IPv6", address] as const,
+  ),
+])("in an %s slice, %s is dropped alone", (addressType, address) => {
+  const { body, problem } = cleanSlice(json({ addressType, endpoints: [at(address), at(GOOD[addressType])] }));
+  expect(body.endpoints).toEqual([at(GOOD[addressType])]);
+  expect(problem).toMatch(/^1 of its endpoints/);
+});
+
+test.each([
+  [/malformed/, Buffer.from("{")],
+  [/not IPv4 or IPv6/, json({ addressType: "FQDN", endpoints: [at("example.test")] })],
+  [/more than 1000/, json({ addressType: "IPv4", endpoints: Array(1_001).fill(at(GOOD.IPv4)) })],
+  [/larger than/, json({ addressType: "IPv4", endpoints: [at(GOOD.IPv4)], padding: "x".repeat(MAX_SLICE_BYTES) })],
+])("a slice that is %s has no endpoints", (problem, given) => {
+  expect(cleanSlice(given)).toMatchObject({ body: { endpoints: [] }, problem: expect.stringMatching(problem) });
+});
+
+test("only known, valid fields are taken over", () => {
+  const endpoint = {
+    addresses: [GOOD.IPv4, "127.0.0.1"],
+    conditions: { ready: false, serving: "yes" },
+    hostname: "Not a label",
+    zone: "north",
+    nodeName: "node",
+  };
+  expect(cleanSlice(json({ addressType: "IPv4", metadata: { name: "other" }, endpoints: [endpoint] }))).toEqual({
+    body: {
+      addressType: "IPv4",
+      ports: [],
+      endpoints: [{ addresses: [GOOD.IPv4], conditions: { ready: false }, zone: "north" }],
+    },
+  });
+});
+
+test("an invalid port is dropped alone", () => {
+  const ports = [
+    { name: "a", port: 65_536 },
+    { name: "B", port: 1 },
+    { name: "c", port: 1, protocol: "X" },
+    { port: 80 },
+  ];
+  expect(cleanServicePorts(json(ports))).toEqual([{ name: "", protocol: "TCP", port: 80 }]);
+});
