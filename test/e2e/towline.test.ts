@@ -4,6 +4,7 @@ import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
 import { restarts } from "./steps/restarts.ts";
+import { services } from "./steps/services.ts";
 import { storage } from "./steps/storage.ts";
 import { workloads } from "./steps/workloads.ts";
 import { useStage } from "./support/stage.ts";
@@ -15,6 +16,7 @@ describe("installing", install);
 // Add steps here. The hub runs in east, and east and west are its Ready members. Leave them so.
 describe("a joined fleet", () => {
   describe("workloads", workloads);
+  describe("services", services);
   describe("storage", storage);
   describe("restarts", restarts);
 });
