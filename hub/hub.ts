@@ -16,6 +16,7 @@ import type { HubContext } from "./context.ts";
 import { installCrds } from "./crds.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { Leadership } from "./leadership.ts";
+import { Catalog } from "./propagation/catalog.ts";
 import { refuseWorkloadRunner } from "./propagation/guard.ts";
 import { installRoles } from "./roles.ts";
 import { watchWorks } from "./works/cache.ts";
@@ -57,11 +58,16 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     // Only one process can hold the port, so no two live replicas share this.
     replica: `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`,
   };
-  await Promise.all([hub.clusters.synced(), hub.works.synced()]);
+  const [catalog] = await Promise.all([
+    keepsTemplates ? Catalog.load(hub) : undefined,
+    hub.clusters.synced(),
+    hub.works.synced(),
+  ]);
 
-  const leadership = new Leadership(hub, lasting, { keepsTemplates, endpointGraceMs: flags.endpointGrace });
+  const leadership = new Leadership(hub, lasting, catalog, { keepsTemplates, endpointGraceMs: flags.endpointGrace });
   const gateway = new Gateway(hub, authority, {
     agentCertificateLifeMs: flags.agentCertificateLife,
+    catalog,
     isDelivering: () => leadership.isDelivering(),
   });
   const host =

@@ -7,6 +7,7 @@ import { runClusterLifecycle } from "./clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
+import type { Catalog } from "./propagation/catalog.ts";
 import { Propagator } from "./propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./services/controller.ts";
 import { runStatusController } from "./status/controller.ts";
@@ -21,11 +22,13 @@ const FOLLOWER_DELAY_MS = 3_000;
 export class Leadership {
   readonly #hub: HubContext;
   readonly #lasting: KubeClient;
+  readonly #catalog: Catalog | undefined;
   readonly #options: ServiceOptions;
   #propagator: Propagator | undefined;
 
   /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
-  constructor(hub: HubContext, lasting: KubeClient, options: ServiceOptions) {
+  constructor(hub: HubContext, lasting: KubeClient, catalog: Catalog | undefined, options: ServiceOptions) {
+    this.#catalog = catalog;
     this.#hub = hub;
     this.#lasting = lasting;
     this.#options = options;
@@ -51,8 +54,8 @@ export class Leadership {
   }
 
   async #lead(hub: HubContext): Promise<void> {
-    const propagate = async (): Promise<unknown> => {
-      const propagator = await Propagator.load(hub);
+    const propagate = (catalog: Catalog): Promise<unknown> => {
+      const propagator = new Propagator(hub, catalog);
       this.#propagator = propagator;
       return Promise.all([runStatusController(hub, propagator), propagator.run()]);
     };
@@ -63,7 +66,7 @@ export class Leadership {
       runWorkFinalizers(hub),
       runFooController(hub),
       runServiceController(hub, this.#options),
-      this.#options.keepsTemplates && propagate(),
+      this.#catalog && propagate(this.#catalog),
     ]);
   }
 

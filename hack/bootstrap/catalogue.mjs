@@ -25,6 +25,7 @@ const KUBERNETES = "1.34.3";
 const ETCD = { conda: "3.4.16", release: "3.6.5" };
 const HELM = "4.2.0";
 const COREDNS = "1.8.4";
+const GRPCURL = "1.9.3";
 const ACTIONLINT = "1.7.12";
 
 /** @param {string} arch */
@@ -121,6 +122,20 @@ export const CATALOGUE = {
       },
     },
     homepage: "https://github.com/coredns/coredns/releases",
+  },
+  grpcurl: {
+    versionArgs: ["-version"],
+    usable: { from: "1.8.0" },
+    conda: { name: "grpcurl", version: GRPCURL },
+    release: {
+      version: GRPCURL,
+      download({ os, arch }) {
+        const base = `https://github.com/fullstorydev/grpcurl/releases/download/v${GRPCURL}/grpcurl_${GRPCURL}`;
+        const url = `${base}_${os === "darwin" ? "osx" : os}_${arch === "x64" ? "x86_64" : arch}.tar.gz`;
+        return { url, checksumUrl: `${base}_checksums.txt`, member: "grpcurl" };
+      },
+    },
+    homepage: "https://github.com/fullstorydev/grpcurl/releases",
   },
   actionlint: {
     versionArgs: ["-version"],

@@ -6,6 +6,7 @@ import { type AgentServiceServer, AgentServiceService } from "../../proto/towlin
 import { EnrolmentServiceService } from "../../proto/towline/v1/enrolment.ts";
 import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
+import type { Catalog } from "../propagation/catalog.ts";
 import { enrolmentService } from "./enrolment-service.ts";
 import { ReportWriter } from "./report-writer.ts";
 import { ServingCertificate } from "./serving-certificate.ts";
@@ -13,6 +14,8 @@ import { Streams } from "./streams.ts";
 
 export interface GatewayOptions {
   readonly agentCertificateLifeMs: number;
+  /** Undefined in host mode, which has no policies or bindings. */
+  readonly catalog: Catalog | undefined;
   /** Status writes give way while this is true. */
   readonly isDelivering: () => boolean;
 }

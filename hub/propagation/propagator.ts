@@ -5,7 +5,7 @@ import { isRejection, TerminalError } from "../../kube/errors.ts";
 import type { HubContext } from "../context.ts";
 import { ownerOf } from "./binding.ts";
 import { removeBinding, writeBinding } from "./binding-writer.ts";
-import { Catalog } from "./catalog.ts";
+import type { Catalog } from "./catalog.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { type Delivery, dispatch, withdraw } from "./dispatch.ts";
 import { choosePolicy } from "./match.ts";
@@ -37,17 +37,13 @@ export class Propagator {
   /** Objects that an orphaned workload needed, until they have been let go with it. */
   readonly #spared = new Set<string>();
 
-  private constructor(hub: HubContext, catalog: Catalog) {
+  constructor(hub: HubContext, catalog: Catalog) {
     this.#hub = hub;
     this.catalog = catalog;
     this.templates = new TemplateStore(hub);
     const reconcile = (identity: string): Promise<void> =>
       this.#reconcile(identity).finally(() => this.onOutcome(identity));
     this.queue = new Controller({ name: "propagation", workers: 8, log: hub.log, reconcile });
-  }
-
-  static async load(hub: HubContext): Promise<Propagator> {
-    return new Propagator(hub, await Catalog.load(hub));
   }
 
   async run(): Promise<void> {
