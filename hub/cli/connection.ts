@@ -1,0 +1,134 @@
+import {
+  type CallOptions,
+  type ClientReadableStream,
+  type ClientUnaryCall,
+  status as Code,
+  credentials,
+  Metadata,
+  type ServiceError,
+} from "@grpc/grpc-js";
+import type { KubeClient } from "../../kube/client.ts";
+import { CredentialSource } from "../../kube/credentials.ts";
+import { dial, HubError } from "../../kube/dial.ts";
+import { causeOf } from "../../kube/errors.ts";
+import { loadContext } from "../../kube/kubeconfig.ts";
+import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
+import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import { InspectServiceClient } from "../../proto/towline/v1/inspect.ts";
+import { StatusServiceClient } from "../../proto/towline/v1/status.ts";
+import { readHubInfo } from "../clusters/hub-info.ts";
+
+export { resolveRef } from "./refs.ts";
+
+/** The global flags. Read them with `command.optsWithGlobals()`. */
+export interface HubFlags extends KubeFlags {
+  readonly namespace?: string;
+  readonly hub?: Address;
+}
+
+export interface Hub {
+  readonly kube: KubeClient;
+  /** From `-n`, the context, or `default`. */
+  readonly namespace: string;
+  readonly status: StatusServiceClient;
+  readonly inspect: InspectServiceClient;
+}
+
+type UnaryMethod<In, Out> = (
+  request: In,
+  metadata: Metadata,
+  options: Partial<CallOptions>,
+  done: (error: ServiceError | null, response: Out) => void,
+) => ClientUnaryCall;
+
+const CALL_TIMEOUT_MS = 30_000;
+const CHANNEL_OPTIONS = {
+  "grpc.initial_reconnect_backoff_ms": 250,
+  "grpc.max_reconnect_backoff_ms": 2_000,
+  "grpc.max_receive_message_length": 64 * 2 ** 20,
+};
+
+/** Finds the hub's gRPC endpoint through its API server. Calls carry the kubeconfig's credentials. */
+export async function openHub(flags: HubFlags, signal: AbortSignal): Promise<Hub> {
+  const context = await loadContext(flags);
+  if (Object.entries(context.user).some(([key, value]) => /^as(-|$)/.test(key) && value)) {
+    throw new Error("this kubeconfig impersonates a user, which the hub's gRPC API does not support");
+  }
+  const kube = (await connect(flags, "towline")).until(signal);
+  const source = new CredentialSource(context);
+  const [{ address, caBundle }, { cert, key }] = await Promise.all([readHubInfo(kube), source.get()]);
+  const perCall = credentials.createFromMetadataGenerator((_call, done) => {
+    source
+      .get()
+      .then(({ authorization }) => {
+        const metadata = new Metadata();
+        if (authorization) metadata.set("authorization", authorization);
+        done(null, metadata);
+      })
+      .catch(done);
+  });
+  const hub = flags.hub ?? parseDialAddress(address);
+  const tls = { ca: caBundle, certificate: cert, key, perCall };
+  return {
+    kube,
+    namespace: flags.namespace || context.namespace || "default",
+    status: dial(StatusServiceClient, hub, tls, CHANNEL_OPTIONS),
+    inspect: dial(InspectServiceClient, hub, tls, CHANNEL_OPTIONS),
+  };
+}
+
+const PREFACES: Partial<Record<Code, string>> = {
+  [Code.UNAVAILABLE]: "the hub is not available (--hub HOST:PORT dials another address)",
+  [Code.UNAUTHENTICATED]: "the hub refuses these credentials",
+  [Code.PERMISSION_DENIED]: "permission denied",
+  [Code.DEADLINE_EXCEEDED]: "the hub did not answer in time",
+  [Code.UNIMPLEMENTED]: "the hub does not serve this",
+};
+
+function explained(error: ServiceError): Error {
+  const cause = new HubError(error);
+  const preface = PREFACES[error.code];
+  return preface ? new Error(preface, { cause }) : cause;
+}
+
+/** Whether a call failed with one of these gRPC codes. */
+export function hasCode(error: unknown, ...codes: readonly Code[]): boolean {
+  return codes.includes(causeOf(error, HubError)?.code ?? Code.OK);
+}
+
+/** Makes one call: `unary(hub.inspect, hub.inspect.explain, { ref }, signal)`. */
+export function unary<In, Out>(
+  client: object,
+  method: UnaryMethod<In, Out>,
+  request: In,
+  signal: AbortSignal,
+): Promise<Out> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const cancel = (): void => call.cancel();
+    const options = { deadline: Date.now() + CALL_TIMEOUT_MS };
+    const call = method.call(client, request, new Metadata(), options, (error, response) => {
+      signal.removeEventListener("abort", cancel);
+      if (error) reject(explained(error));
+      else resolve(response);
+    });
+    signal.addEventListener("abort", cancel);
+  });
+}
+
+/** Reads a stream to its end: `streamed(hub.inspect.logs(request), signal)`. It throws when `signal` ends. */
+export async function* streamed<Out>(call: ClientReadableStream<Out>, signal: AbortSignal): AsyncGenerator<Out> {
+  const cancel = (): void => call.cancel();
+  // Cancelling gives an error event, which may come after the loop has gone.
+  call.on("error", () => {});
+  signal.addEventListener("abort", cancel);
+  if (signal.aborted) cancel();
+  try {
+    yield* call;
+  } catch (error) {
+    throw explained(error as ServiceError);
+  } finally {
+    signal.removeEventListener("abort", cancel);
+    cancel();
+  }
+}
