@@ -1,6 +1,7 @@
 import type { KubeClient } from "../kube/client.ts";
 import type { Manifest } from "../kube/objects.ts";
 import type { Resource } from "../kube/resources.ts";
+import { HUB_INFO } from "./clusters/hub-info.ts";
 
 interface Rule {
   readonly apiGroups: readonly string[];
@@ -14,6 +15,8 @@ const CLUSTER_ROLES: Resource<Manifest> = {
   plural: "clusterroles",
   namespaced: false,
 };
+const ROLES: Resource<Manifest> = { ...CLUSTER_ROLES, kind: "Role", plural: "roles", namespaced: true };
+const ROLE_BINDINGS: Resource<Manifest> = { ...ROLES, kind: "RoleBinding", plural: "rolebindings" };
 const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
@@ -31,6 +34,21 @@ const EDIT_POLICIES: Rule = {
   verbs: EDIT,
 };
 
+/** Lets every user find the hub. hub-info holds an address and a CA certificate, which any caller is shown anyway. */
+async function shareHubInfo(client: KubeClient): Promise<void> {
+  const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
+  const apiGroup = "rbac.authorization.k8s.io";
+  const rules = [{ apiGroups: [""], resources: ["configmaps"], resourceNames: [HUB_INFO.name], verbs: ["get"] }];
+  const roleRef = { apiGroup, kind: "Role", name: metadata.name };
+  const subjects = [{ apiGroup, kind: "Group", name: "system:authenticated" }];
+  try {
+    await client.apply(ROLES, { metadata, rules }, "towline-hub");
+    await client.apply(ROLE_BINDINGS, { metadata, roleRef, subjects }, "towline-hub");
+  } catch (cause) {
+    throw new Error(`cannot install Role ${metadata.name} and its binding`, { cause });
+  }
+}
+
 /**
  * Creates or updates the roles that extend Kubernetes' `view` and `edit`. Neither names Works or Foos: reading one
  * shows Secret data, and writing one is member-admin power.
@@ -46,5 +64,9 @@ export async function installRoles(client: KubeClient, keepsTemplates: boolean):
       throw new Error(`cannot install ClusterRole ${name}`, { cause });
     });
   };
-  await Promise.all([install("towline-viewer", "view", view), install("towline-editor", "edit", edit)]);
+  await Promise.all([
+    install("towline-viewer", "view", view),
+    install("towline-editor", "edit", edit),
+    shareHubInfo(client),
+  ]);
 }

@@ -8,7 +8,7 @@ export interface HubInfo {
   readonly caBundle: string;
 }
 
-const HUB_INFO = { namespace: HUB_NAMESPACE, name: "hub-info" };
+export const HUB_INFO = { namespace: HUB_NAMESPACE, name: "hub-info" };
 
 export async function publishHubInfo(client: KubeClient, { address, caBundle }: HubInfo): Promise<void> {
   await client.apply(CONFIG_MAPS, { metadata: HUB_INFO, data: { address, "ca.crt": caBundle } }, "towline-hub");

@@ -180,7 +180,8 @@ test("a converged fleet makes no writes, even across a restart of every program"
   expect(await writesExcept(/^leases$/)).toEqual(idle);
 
   // A start applies the CRDs, the roles and hub-info, and a cluster may be seen to go and come back.
-  const startup = /^(leases|customresourcedefinitions|clusters\/status|events|configmaps|clusterroles)/;
+  const startup =
+    /^(leases|customresourcedefinitions|clusters\/status|events|configmaps|clusterroles|roles|rolebindings)/;
   const before = await writesExcept(startup);
   await t.fleet.hubs[0].restart();
   await Promise.all([...t.fleet.agents.values()].map((agent) => agent.restart()));
