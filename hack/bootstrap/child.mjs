@@ -38,13 +38,13 @@ export async function runToEnd(file, args, options) {
  * Resolves to what a program prints on stdout. If it fails, the error holds the end of its stderr.
  * @param {string} file
  * @param {readonly string[]} args
- * @param {{ input?: string, timeoutMs?: number, cwd?: string }} [options]
+ * @param {{ input?: string, timeoutMs?: number, cwd?: string, withStderr?: boolean }} [options]
  * @returns {Promise<string>}
  */
-export function outputOf(file, args, { input, timeoutMs, cwd } = {}) {
+export function outputOf(file, args, { input, timeoutMs, cwd, withStderr } = {}) {
   return new Promise((resolve, reject) => {
     const child = execFile(file, args, { timeout: timeoutMs, cwd, maxBuffer: 1 << 28 }, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
+      if (!error) return resolve(withStderr ? stdout + stderr : stdout);
       const said = (stderr.trim() || stdout.trim()).split("\n").slice(-15).join("\n");
       const ending = error.killed ? "timed out" : `failed (${error.signal ?? error.code})`;
       reject(new Error(`${basename(file)} ${ending}${said && `: ${said}`}`));

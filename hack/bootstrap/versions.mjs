@@ -23,7 +23,7 @@ export function describeRange({ from, below }) {
  * @param {Program} program
  */
 export async function checkVersion(file, program) {
-  const output = await outputOf(file, program.versionArgs, { timeoutMs: 30_000 });
+  const output = await outputOf(file, program.versionArgs, { timeoutMs: 30_000, withStderr: true });
   const version = output.match(/\d+\.\d+\.\d+/)?.[0];
   if (version === undefined) throw new Error(`${file} reports no version`);
   if (!inRange(version, program.usable)) throw new Error(`${file} is version ${version}`);
