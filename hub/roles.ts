@@ -34,6 +34,9 @@ const EDIT_POLICIES: Rule = {
   verbs: EDIT,
 };
 
+/** Logs may show whatever a pod can read, so viewers get none. */
+const READ_LOGS: Rule = { apiGroups: ["work.karmada.io"], resources: ["resourcebindings/log"], verbs: ["get"] };
+
 /** Lets every user find the hub. hub-info holds an address and a CA certificate, which any caller is shown anyway. */
 async function shareHubInfo(client: KubeClient): Promise<void> {
   const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
@@ -57,7 +60,7 @@ async function shareHubInfo(client: KubeClient): Promise<void> {
  */
 export async function installRoles(client: KubeClient, keepsTemplates: boolean): Promise<void> {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
-  const edit = keepsTemplates ? [...view, EDIT_POLICIES, { ...SERVICES, verbs: EDIT }] : view;
+  const edit = keepsTemplates ? [...view, EDIT_POLICIES, READ_LOGS, { ...SERVICES, verbs: EDIT }] : view;
   const install = (name: string, into: string, rules: readonly Rule[]): Promise<unknown> => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
     return client.apply(CLUSTER_ROLES, { metadata, rules }, "towline-hub").catch((cause: unknown) => {

@@ -5,7 +5,7 @@ export interface Sink<M> {
 }
 
 /** Lower lanes are sent first. */
-export const Lane = { control: 0, endpoints: 1, urgent: 2, bulk: 3 } as const;
+export const Lane = { control: 0, endpoints: 1, urgent: 2, bulk: 3, answers: 4 } as const;
 export type Lane = (typeof Lane)[keyof typeof Lane];
 
 /**

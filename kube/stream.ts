@@ -10,6 +10,18 @@ export const HUB_SERVER_NAME = "towline-hub";
 /** Each end pings, so a silent peer is noticed within six seconds. */
 export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepalive_timeout_ms": 4_000 } as const;
 
+/** For each question that a hub can ask: the capability that an agent must state, and how many a stream carries. */
+export const CALLS = {
+  dryRun: { capability: "dry-run", atOnce: 8 },
+  logs: { capability: "logs", atOnce: 16 },
+} as const;
+/** How many answers to one call an agent may send ahead of those that the hub has passed on. */
+export const CALL_WINDOW = 8;
+/** A message over 4 MiB would break the stream, so a dry run's question and answer each stay below this. */
+export const MAX_DRY_RUN_BYTES = 3.5 * 2 ** 20;
+/** The most text in one answer of logs, and so the longest line, with its line feed. */
+export const MAX_LOG_BYTES = 32 * 2 ** 10;
+
 const DIGEST_CHUNK = 1_000;
 
 /** Splits a digest into messages. An empty digest is still one message. */

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { HUB_SERVER_NAME } from "../../kube/stream.ts";
@@ -7,8 +8,9 @@ import { type AgentIdentity, agentUri } from "./identity.ts";
 export type { KeyPair };
 
 const CA_SECRET = { namespace: HUB_NAMESPACE, name: "towline-ca" };
+const REPLICA_URI = "towline://replica";
 
-/** The hub's certificate authority. It signs the hub's serving certificates and every agent's. */
+/** The hub's certificate authority. It signs the hub's own certificates and every agent's. */
 export class Authority {
   /** The PEM certificates that peers should trust. */
   readonly bundle: string;
@@ -27,6 +29,22 @@ export class Authority {
   issueAgent(agent: AgentIdentity, publicKey: Buffer, lifeMs: number): Promise<string> {
     const subject = `CN=${agent.cluster}, O=towline:agents`;
     return this.#issuer.certify({ subject, usages: ["clientAuth"], uri: agentUri(agent), lifeMs }, publicKey);
+  }
+
+  /** What one replica shows to another. Its key never leaves the process. */
+  issueReplica(lifeMs: number): Promise<KeyPair> {
+    const subject = `CN=${HUB_SERVER_NAME}, O=towline:replicas`;
+    return this.#issuer.issue({ subject, usages: ["clientAuth"], uri: REPLICA_URI, lifeMs });
+  }
+
+  /** The signature is checked here, because the endpoint also takes users' certificates, which may claim any name. */
+  isReplica(der: Buffer | undefined): boolean {
+    const certificate = der && new X509Certificate(der);
+    return (
+      certificate?.subjectAltName === `URI:${REPLICA_URI}` &&
+      Date.parse(certificate.validTo) > Date.now() &&
+      certificate.verify(new X509Certificate(this.bundle).publicKey)
+    );
   }
 
   issueServing(names: readonly string[], lifeMs: number): Promise<KeyPair> {

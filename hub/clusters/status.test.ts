@@ -4,24 +4,25 @@ import { connectedStatus, disconnectedStatus, type MemberReport, UNREACHABLE } f
 
 const facts = { kubernetesVersion: "v1.34.0", nodeSummary: { totalNum: 2, readyNum: 1 } };
 const report: MemberReport = { agentVersion: "1", healthy: true, message: "", facts, orphans: { count: 0, names: [] } };
-const ready = connectedStatus(undefined, "replica", report);
+const holder = { replica: "replica", address: "10.0.0.1:8443" };
+const ready = connectedStatus(undefined, holder, report);
 
 test("a healthy report makes the cluster Ready, and names the replica", () => {
-  expect(ready).toMatchObject({ ...facts, connection: { replica: "replica" }, orphanedWorks: undefined });
+  expect(ready).toMatchObject({ ...facts, connection: holder, orphanedWorks: undefined });
   expect(findCondition(ready.conditions, "Ready")?.status).toBe("True");
 });
 
 test("the same report changes nothing, nor does one that lacks facts", () => {
   const conditions = ready.conditions?.map((each) => ({ ...each, lastTransitionTime: "2020-01-01T00:00:00Z" }));
   const stored = { ...ready, conditions };
-  expect(connectedStatus(stored, "replica", report)).toEqual(stored);
-  expect(connectedStatus(stored, "replica", { ...report, facts: {} })).toEqual(stored);
+  expect(connectedStatus(stored, holder, report)).toEqual(stored);
+  expect(connectedStatus(stored, holder, { ...report, facts: {} })).toEqual(stored);
 });
 
 test("troubles show with their causes", () => {
   const orphans = { count: 1, names: ["web"] };
   const troubled = { ...report, healthy: false, message: "etcd is down", facts: { staleApis: ["a.test/v1"] }, orphans };
-  const { conditions, orphanedWorks } = connectedStatus(ready, "replica", troubled);
+  const { conditions, orphanedWorks } = connectedStatus(ready, holder, troubled);
   expect(findCondition(conditions, "Ready")).toMatchObject({ status: "False", message: "etcd is down" });
   expect(findCondition(conditions, "CompleteAPIEnablements")?.message).toContain("a.test/v1");
   expect(orphanedWorks).toEqual(orphans);

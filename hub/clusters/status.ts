@@ -12,9 +12,15 @@ export interface MemberReport {
   readonly orphans: { count: number; names: string[] };
 }
 
+/** The replica that holds a stream, and where its peers reach it. */
+export interface Holder {
+  readonly replica: string;
+  readonly address: string | undefined;
+}
+
 export function connectedStatus(
   previous: ClusterStatus | undefined,
-  replica: string,
+  holder: Holder,
   report: MemberReport,
 ): ClusterStatus {
   const { staleApis = [], ...facts } = report.facts;
@@ -32,7 +38,7 @@ export function connectedStatus(
     nodeSummary: facts.nodeSummary ?? previous?.nodeSummary,
     resourceSummary: facts.resourceSummary ?? previous?.resourceSummary,
     conditions: mergeConditions([ready, complete], previous?.conditions),
-    connection: { replica, agentVersion: report.agentVersion },
+    connection: { ...holder, agentVersion: report.agentVersion },
     orphanedWorks: report.orphans.count > 0 ? report.orphans : undefined,
   };
 }

@@ -21,6 +21,7 @@ import type {
 import type { AgentIdentity } from "../clusters/identity.ts";
 import type { MemberReport } from "../clusters/status.ts";
 import type { WorkEntry } from "../works/cache.ts";
+import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, statusDigestEntry } from "./orders.ts";
 import { Refusal } from "./refusal.ts";
 
@@ -54,6 +55,7 @@ function parseFacts(json: Buffer): ClusterFacts {
 export class Session {
   readonly agent: AgentIdentity;
   readonly namespace: string;
+  readonly calls: OpenCalls;
   /** What the agent last said of its cluster. */
   report: MemberReport | undefined;
   readonly #ports: SessionPorts;
@@ -68,6 +70,7 @@ export class Session {
     this.namespace = executionNamespace(agent.cluster);
     this.#ports = ports;
     this.#outbox = new Outbox(sink);
+    this.calls = new OpenCalls(this.#outbox, (capability) => this.#hello?.capabilities.includes(capability) ?? false);
   }
 
   get claimed(): boolean {
@@ -82,6 +85,7 @@ export class Session {
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
     else if (message?.$case === "status") this.#ports.onStatus(message.value);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
+    else if (message?.$case === "reply") this.calls.receive(message.value);
     else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
   }
 
@@ -113,6 +117,7 @@ export class Session {
 
   close(): void {
     this.#outbox.close();
+    this.calls.close();
   }
 
   #greet(hello: Hello): void {

@@ -11,6 +11,7 @@ import type { HubContext } from "../context.ts";
 import { SliceRecorder } from "../services/recorder.ts";
 import { isSuppressed } from "../works/cache.ts";
 import { authenticateAgent, revoked } from "./agent-auth.ts";
+import type { OpenCalls } from "./open-calls.ts";
 import { Refusal, toStatus } from "./refusal.ts";
 import type { ReportWriter } from "./report-writer.ts";
 import { Session, type SessionPorts } from "./session.ts";
@@ -31,6 +32,8 @@ const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Age
 
 /** The agent streams of this replica: one for each cluster, claimed and reflected in that Cluster's status. */
 export class Streams {
+  /** Where the other replicas reach this one. Set once it listens. */
+  address: string | undefined;
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
@@ -64,6 +67,12 @@ export class Streams {
     authenticateAgent(this.#hub, call)
       .then((agent) => this.#open(call, agent))
       .catch((error: unknown) => call.emit("error", toStatus(error, this.#hub.log)));
+  }
+
+  /** Undefined unless this replica holds the cluster's stream. */
+  callsTo(cluster: string): OpenCalls | undefined {
+    const session = this.#streams.get(cluster)?.session;
+    return session?.claimed ? session.calls : undefined;
   }
 
   #open(call: Call, agent: AgentIdentity): void {
@@ -148,7 +157,8 @@ export class Streams {
     } else if (stream.session.claimed && holder !== undefined && holder !== hub.replica) {
       stream.end(new Refusal(status.ABORTED, "another hub replica has taken over"));
     } else if (stream.session.report) {
-      await writeClusterStatus(hub, cluster, connectedStatus(cluster.status, hub.replica, stream.session.report));
+      const self = { replica: hub.replica, address: this.address };
+      await writeClusterStatus(hub, cluster, connectedStatus(cluster.status, self, stream.session.report));
       stream.session.claim();
     }
     return undefined;

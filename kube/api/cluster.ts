@@ -46,7 +46,14 @@ const schema = struct(
         ...facts.properties,
         conditions: opt(conditions),
         connection: opt(
-          struct({ replica: text(), agentVersion: text() }, { description: "The hub replica that holds the stream." }),
+          struct(
+            {
+              replica: text(),
+              address: opt(text({ description: "Where the other replicas reach it." })),
+              agentVersion: text(),
+            },
+            { description: "The hub replica that holds the stream." },
+          ),
         ),
         orphanedWorks: opt(
           struct(

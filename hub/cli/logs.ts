@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import { type Command, InvalidArgumentError } from "commander";
+import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import type { LogsResponse } from "../../proto/towline/v1/inspect.ts";
+import { type HubFlags, openHub, resolveRef, streamed } from "./connection.ts";
+import { type Style, styleFor } from "./style.ts";
+
+interface LogsFlags extends HubFlags {
+  readonly cluster?: string[];
+  readonly follow?: boolean;
+  readonly container?: string;
+  readonly tail?: number;
+  /** In milliseconds. */
+  readonly since?: number;
+}
+
+const COLOURS = ["cyan", "green", "magenta", "yellow", "blue"] as const;
+
+function parseTail(text: string): number {
+  if (!/^(-1|\d{1,9})$/.test(text)) throw new InvalidArgumentError("Expected a number of lines, or -1 for all.");
+  return Number(text);
+}
+
+function sourceOf({ cluster, pod }: LogsResponse): string {
+  return printable(pod ? `${cluster}/${pod}` : cluster);
+}
+
+/** A pod's own colours are dropped, and its tabs kept. No other control character gets through. */
+function safeLine(line: Buffer): string {
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: it matches the escape sequence that sets a colour
+  const text = line.toString().replace(/\u001b\[[\d;]*m|\r$/g, "");
+  return text.split("\t").map(printable).join("\t");
+}
+
+/** Each line behind its cluster and pod, in a colour that the pod keeps. */
+export function formatLines(response: LogsResponse, style: Style): string {
+  const source = sourceOf(response);
+  const sum = Buffer.from(source).reduce((total, byte) => total + byte, 0);
+  const prefix = style[COLOURS[sum % COLOURS.length] ?? "cyan"](`[${source}]`);
+  return response.lines.map((line) => `${prefix} ${safeLine(line)}\n`).join("");
+}
+
+async function printLogs(args: readonly string[], flags: LogsFlags, signal: AbortSignal): Promise<void> {
+  const hub = await openHub(flags, signal);
+  const call = hub.inspect.logs({
+    ref: await resolveRef(hub.kube, hub.namespace, args),
+    clusters: flags.cluster ?? [],
+    follow: flags.follow ?? false,
+    container: flags.container ?? "",
+    tailLines: flags.tail === -1 ? undefined : flags.tail,
+    sinceSeconds: flags.since && Math.ceil(flags.since / 1000),
+  });
+  const style = styleFor();
+  for await (const response of streamed(call, signal)) {
+    if (!process.stdout.write(formatLines(response, style))) await once(process.stdout, "drain", { signal });
+    if (!response.error) continue;
+    process.stderr.write(`towline: ${sourceOf(response)}: ${printable(response.error)}\n`);
+    process.exitCode = 1;
+  }
+}
+
+export function addLogsCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("logs")
+    .description("print the logs of a workload's pods, from every cluster that runs it")
+    .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
+    .option("--cluster <names>", "only these clusters", collectList)
+    .option("-f, --follow", "go on printing, also from new pods and restarted containers")
+    .option("-c, --container <name>", "container to read (default: each pod's default container)")
+    .option("--tail <lines>", "start this many lines before the end of each log", parseTail)
+    .option("--since <duration>", "start this long ago, such as 90s or 1h", parseDurationMs)
+    .action((args: string[], _flags: unknown, command: Command) => printLogs(args, command.optsWithGlobals(), signal));
+}

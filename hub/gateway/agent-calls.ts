@@ -1,0 +1,88 @@
+import { type Server, status } from "@grpc/grpc-js";
+import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import type {
+  Answer,
+  DryRunAnswer,
+  DryRunQuestion,
+  LogsAnswer,
+  LogsQuestion,
+  Question,
+} from "../../proto/towline/v1/agent.ts";
+import { type RelayServiceServer, RelayServiceService } from "../../proto/towline/v1/relay.ts";
+import type { Authority } from "../clusters/authority.ts";
+import type { HubContext } from "../context.ts";
+import { unanswered } from "./open-calls.ts";
+import { pacedStream } from "./paced-stream.ts";
+import { Peers } from "./peers.ts";
+import { Refusal } from "./refusal.ts";
+import type { Streams } from "./streams.ts";
+
+const DRY_RUN_TIMEOUT_MS = 20_000;
+const NOT_CONNECTED = "the agent is not connected";
+
+/** Asks any agent, from any replica. Where the cluster does not answer, a call fails with a Refusal that says why. */
+export class AgentCalls {
+  readonly #hub: HubContext;
+  readonly #authority: Authority;
+  readonly #streams: Streams;
+  readonly #peers: Peers;
+
+  constructor(hub: HubContext, authority: Authority, streams: Streams) {
+    this.#hub = hub;
+    this.#authority = authority;
+    this.#streams = streams;
+    this.#peers = new Peers(authority);
+  }
+
+  /** Serves the other replicas. */
+  addTo(server: Server): void {
+    const service: RelayServiceServer = {
+      relay: pacedStream(this.#hub.log, async (call, { send, signal }) => {
+        if (!this.#authority.isReplica(call.getAuthContext().sslPeerCertificate?.raw)) {
+          throw new Refusal(status.UNAUTHENTICATED, "this call needs the certificate of a hub replica");
+        }
+        const { cluster, question = { kind: undefined } } = call.request;
+        try {
+          const calls = this.#streams.callsTo(cluster);
+          if (!calls) throw unanswered(NOT_CONNECTED);
+          for await (const answer of calls.ask(question, signal)) await send({ answer, error: "" });
+        } catch (error) {
+          if (!(error instanceof Refusal)) throw error;
+          await send({ answer: undefined, error: error.message });
+        }
+      }),
+    };
+    server.addService(RelayServiceService, service);
+  }
+
+  /** What a Work with one manifest would do in the cluster. Nothing is written. */
+  async dryRun(cluster: string, value: DryRunQuestion, signal: AbortSignal): Promise<DryRunAnswer> {
+    if (Buffer.byteLength(value.workName + value.specJson) > MAX_DRY_RUN_BYTES) {
+      return { beforeJson: "", afterJson: "", refusal: "it is too large for a Work" };
+    }
+    const timeout = AbortSignal.timeout(DRY_RUN_TIMEOUT_MS);
+    const answers = this.#ask(cluster, { kind: { $case: "dryRun", value } }, AbortSignal.any([signal, timeout]));
+    try {
+      for await (const { kind } of answers) if (kind?.$case === "dryRun") return kind.value;
+    } catch (error) {
+      throw timeout.aborted ? unanswered(`the agent gave no answer within ${DRY_RUN_TIMEOUT_MS / 1000} s`) : error;
+    }
+    throw unanswered("the agent ended the call without an answer");
+  }
+
+  /** The agent reads its pods no faster than this is read. */
+  async *logs(cluster: string, value: LogsQuestion, signal: AbortSignal): AsyncGenerator<LogsAnswer> {
+    for await (const { kind } of this.#ask(cluster, { kind: { $case: "logs", value } }, signal)) {
+      if (kind?.$case === "logs") yield kind.value;
+    }
+  }
+
+  async *#ask(cluster: string, question: Question, signal: AbortSignal): AsyncGenerator<Answer> {
+    const calls = this.#streams.callsTo(cluster);
+    const holder = this.#hub.clusters.get(cluster)?.status?.connection;
+    if (calls) yield* calls.ask(question, signal);
+    else if (!holder || holder.replica === this.#hub.replica) throw unanswered(NOT_CONNECTED);
+    else if (holder.address) yield* this.#peers.ask(holder.address, { cluster, question }, signal);
+    else throw unanswered("the hub replica that holds the stream is too old to relay calls");
+  }
+}

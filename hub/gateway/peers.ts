@@ -1,0 +1,85 @@
+import { networkInterfaces } from "node:os";
+import type { ServiceError } from "@grpc/grpc-js";
+import { dial, HubError } from "../../kube/dial.ts";
+import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
+import type { Answer } from "../../proto/towline/v1/agent.ts";
+import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
+import type { Authority } from "../clusters/authority.ts";
+import { unanswered } from "./open-calls.ts";
+import { Refusal } from "./refusal.ts";
+
+interface Peer {
+  readonly client: Promise<RelayServiceClient>;
+  /** The calls under way, and one more while new calls may use it. */
+  holds: number;
+}
+
+/** New calls share a connection for this long, so none meets an old certificate or a long backoff. */
+const SHARE_MS = 10_000;
+const CERTIFICATE_LIFE_MS = 3_600_000;
+
+/** Where other replicas reach one that listens here. For every interface, that is the first address: a pod's own. */
+export function peerAddress({ host, port }: Address, interfaces = networkInterfaces()): string {
+  if (!["", "0.0.0.0", "::"].includes(host)) return formatAddress({ host, port });
+  const routable = Object.values(interfaces)
+    .flatMap((addresses) => addresses ?? [])
+    .filter(({ internal, address }) => !internal && !/^(fe80:|169\.254\.)/i.test(address));
+  const chosen = routable.find(({ family }) => family === "IPv4") ?? (host === "0.0.0.0" ? undefined : routable[0]);
+  return formatAddress({ host: chosen?.address ?? "127.0.0.1", port });
+}
+
+/** Passes calls to the replicas that hold their streams. */
+export class Peers {
+  readonly #authority: Authority;
+  readonly #shared = new Map<string, Peer>();
+
+  constructor(authority: Authority) {
+    this.#authority = authority;
+  }
+
+  async *ask(address: string, request: RelayRequest, signal: AbortSignal): AsyncGenerator<Answer> {
+    const peer = this.#shared.get(address) ?? this.#connect(address);
+    const done = new AbortController();
+    peer.holds++;
+    try {
+      const client = await peer.client;
+      signal.throwIfAborted();
+      const call = client.relay(request);
+      // Cancelling gives an error event, which may come after the loop has gone.
+      call.on("error", () => {});
+      done.signal.addEventListener("abort", () => call.cancel());
+      signal.addEventListener("abort", () => done.abort(), { signal: done.signal });
+      for await (const { answer, error } of call as AsyncIterable<RelayResponse>) {
+        if (!answer) throw unanswered(error);
+        yield answer;
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof Refusal || !(error instanceof Error && "details" in error)) throw error;
+      const { message } = new HubError(error as ServiceError);
+      throw unanswered(`the hub replica that holds the stream, at ${address}, does not answer: ${message}`);
+    } finally {
+      done.abort();
+      this.#release(peer);
+    }
+  }
+
+  #connect(address: string): Peer {
+    const client = this.#authority.issueReplica(CERTIFICATE_LIFE_MS).then((pair) => {
+      const tls = { ca: this.#authority.bundle, ...pair };
+      return dial(RelayServiceClient, parseDialAddress(address), tls, { "grpc.enable_http_proxy": 0 });
+    });
+    const peer = { client, holds: 1 };
+    this.#shared.set(address, peer);
+    setTimeout(() => {
+      this.#shared.delete(address);
+      this.#release(peer);
+    }, SHARE_MS).unref();
+    return peer;
+  }
+
+  #release(peer: Peer): void {
+    // A failure to connect has been reported by the call that met it.
+    if (--peer.holds === 0) peer.client.then((client) => client.close()).catch(() => {});
+  }
+}
