@@ -1,10 +1,32 @@
-import { type ServerUnaryCall, status } from "@grpc/grpc-js";
+import {
+  ServerInterceptingCall,
+  type ServerInterceptor,
+  type ServerUnaryCall,
+  type ServiceDefinition,
+  status,
+} from "@grpc/grpc-js";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { type AgentIdentity, isRegistered, parseAgentName } from "../clusters/identity.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "./refusal.ts";
+import type { Signers } from "./signers.ts";
 
 export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;
+
+/**
+ * Hides every certificate that the hub's own CA did not sign, except from the services for users. Whoever can get a
+ * user's certificate can often choose its names, and so could pose as an agent.
+ */
+export function showOnlyAgents(signers: Signers, forUsers: readonly ServiceDefinition[]): ServerInterceptor {
+  const exempt = new Set(forUsers.flatMap((service) => Object.values(service).map(({ path }) => path)));
+  class AgentCall extends ServerInterceptingCall {
+    override getAuthContext(): ReturnType<Caller["getAuthContext"]> {
+      const context = super.getAuthContext();
+      return context.sslPeerCertificate && signers.holderOf(context.sslPeerCertificate) === "agent" ? context : {};
+    }
+  }
+  return ({ path }, call) => (exempt.has(path) ? new ServerInterceptingCall(call) : new AgentCall(call));
+}
 
 export function revoked({ cluster }: AgentIdentity): Refusal {
   return new Refusal(status.PERMISSION_DENIED, `this certificate for "${cluster}" is revoked; enrol with a new token`);
@@ -12,7 +34,7 @@ export function revoked({ cluster }: AgentIdentity): Refusal {
 
 /** Who is calling, from the certificate alone. */
 export async function authenticateAgent({ client, clusters }: HubContext, call: Caller): Promise<AgentIdentity> {
-  // The TLS layer shows a certificate only if a CA that we trust has signed it.
+  // `showOnlyAgents` lets a certificate through only if our own CA has signed it.
   const certificate = call.getAuthContext().sslPeerCertificate;
   const agent = parseAgentName(certificate?.subjectaltname);
   // A connection can outlive the certificate that opened it.

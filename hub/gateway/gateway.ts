@@ -4,12 +4,16 @@ import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import { KEEPALIVE_OPTIONS } from "../../kube/stream.ts";
 import { type AgentServiceServer, AgentServiceService } from "../../proto/towline/v1/agent.ts";
 import { EnrolmentServiceService } from "../../proto/towline/v1/enrolment.ts";
+import { InspectServiceService } from "../../proto/towline/v1/inspect.ts";
+import { StatusServiceService } from "../../proto/towline/v1/status.ts";
 import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
 import type { Catalog } from "../propagation/catalog.ts";
+import { showOnlyAgents } from "./agent-auth.ts";
 import { enrolmentService } from "./enrolment-service.ts";
 import { ReportWriter } from "./report-writer.ts";
 import { ServingCertificate } from "./serving-certificate.ts";
+import { Signers } from "./signers.ts";
 import { Streams } from "./streams.ts";
 
 export interface GatewayOptions {
@@ -24,7 +28,8 @@ export interface GatewayOptions {
 export class Gateway {
   readonly #hub: HubContext;
   readonly #authority: Authority;
-  readonly #server = new Server({ ...KEEPALIVE_OPTIONS, "grpc.enable_channelz": 0 });
+  readonly #signers: Signers;
+  readonly #server: Server;
   readonly #reports: ReportWriter;
   readonly #streams: Streams;
   #certificate: ServingCertificate | undefined;
@@ -34,6 +39,9 @@ export class Gateway {
     if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
     this.#hub = hub;
     this.#authority = authority;
+    this.#signers = new Signers(authority.bundle);
+    const interceptors = [showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService])];
+    this.#server = new Server({ ...KEEPALIVE_OPTIONS, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub, options.isDelivering);
     this.#streams = new Streams(hub, this.#reports);
     const agents: AgentServiceServer = { sync: (call) => this.#streams.serve(call) };
@@ -43,7 +51,8 @@ export class Gateway {
 
   /** Resolves with the port. `hosts` go into the serving certificate. */
   async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
-    this.#certificate = await ServingCertificate.issue(this.#authority, hosts);
+    await this.#signers.follow(this.#hub);
+    this.#certificate = await ServingCertificate.issue(this.#authority, this.#signers, hosts);
     const credentials = this.#certificate.credentials();
     const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
     const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);

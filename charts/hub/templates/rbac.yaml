@@ -51,6 +51,11 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To know the gRPC API's callers: the API server's client CAs, which lie in kube-system, and its reviews.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [extension-apiserver-authentication]
+    verbs: [list, watch]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -1,0 +1,162 @@
+import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
+import { findCondition } from "../../kube/conditions.ts";
+import { dig, digObjects, isObject, type JsonObject } from "../../kube/json.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
+import { groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
+import { Health, type ObjectRef, type Placement, type Replicas, type Workload } from "../../proto/towline/v1/status.ts";
+import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../propagation/binding.ts";
+import type { Catalog } from "../propagation/catalog.ts";
+import { replicasOf } from "../propagation/replicas.ts";
+import { targetState } from "../status/aggregate.ts";
+import { specOf, type WorkEntry } from "../works/cache.ts";
+import type { Caches } from "./listing.ts";
+import { conditionViews, dateOf, healthView, refView, staleOf, uint32 } from "./parts.ts";
+
+/** What a view needs of a Work's manifest. */
+interface Declared {
+  readonly labels: StringMap;
+  readonly replicas: number | undefined;
+}
+
+const declarations = new WeakMap<WorkEntry, Declared>();
+const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
+/** The conditions that tell why an object is unhealthy, the most telling first. */
+const SYMPTOMS = [
+  ["ReplicaFailure", "True"],
+  ["Failed", "True"],
+  ["FailureTarget", "True"],
+  ["Progressing", "False"],
+  ["PodScheduled", "False"],
+  ["Available", "False"],
+  ["Ready", "False"],
+];
+
+function declaredIn(work: WorkEntry, rules: KindRules): Declared {
+  return declarations.get(work) ?? declare(work, rules);
+}
+
+function declare(work: WorkEntry, rules: KindRules): Declared {
+  const manifest = specOf(work).workload?.manifests?.[0];
+  const labels = dig(manifest, "metadata", "labels");
+  const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
+  const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules) };
+  declarations.set(work, declared);
+  return declared;
+}
+
+function replicasView(
+  kind: string,
+  desired: number | undefined,
+  status: JsonObject,
+  isHealthy: boolean,
+): Replicas | undefined {
+  const counted = (wanted: unknown, ready: unknown, updated: unknown): Replicas => ({
+    desired: uint32(wanted),
+    ready: uint32(ready),
+    updated: uint32(updated),
+  });
+  if (kind === "DaemonSet.apps") {
+    return counted(status.desiredNumberScheduled, status.numberReady, status.updatedNumberScheduled);
+  }
+  if (desired === undefined) return undefined;
+  if (kind === "Pod") return counted(desired, Number(isHealthy), Number(isHealthy));
+  return counted(desired, status.readyReplicas ?? status.ready, status.updatedReplicas);
+}
+
+function whyUnhealthy(status: JsonObject, replicas: Replicas | undefined): string {
+  const conditions = digObjects(status, "conditions");
+  for (const [type, value] of SYMPTOMS) {
+    const found = conditions.find((each) => each.type === type && each.status === value);
+    const text = found?.message || found?.reason;
+    if (typeof text === "string") return text;
+  }
+  if (!replicas) return "the member reports it unhealthy";
+  return `${replicas.ready} of ${replicas.desired} replicas are ready, and ${replicas.updated} up to date`;
+}
+
+function placementView(
+  caches: Caches,
+  binding: Binding,
+  rules: KindRules,
+  { name: cluster, replicas: scheduled }: TargetCluster,
+  work: WorkEntry | undefined,
+): Placement {
+  const delivery = work && { uid: work.metadata.uid ?? "", generation: work.metadata.generation ?? 0 };
+  const { entry, observed } = targetState(cluster, work, delivery);
+  // Only the leader knows why a Work could not be written, as when an override fails. It says so in the binding.
+  const recorded = binding.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === cluster);
+  const blocked = recorded?.appliedMessage === WAITING ? undefined : recorded?.appliedMessage;
+  const applied = entry.applied === true && !blocked;
+  const status = entry.status ?? {};
+  const desired = (work && declaredIn(work, rules).replicas) ?? scheduled;
+  const replicas = replicasView(groupKind(binding.spec.resource), desired, status, entry.health === "Healthy");
+  const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
+  const unhealthy = entry.health === "Unhealthy" ? whyUnhealthy(status, replicas) : "";
+  return {
+    cluster,
+    work: work?.metadata.name ?? "",
+    applied,
+    observed: applied && observed,
+    health: healthView(entry.health),
+    replicas,
+    error: applied ? unhealthy : (blocked ?? suspended ?? entry.appliedMessage ?? ""),
+    stale: staleOf(caches.clusters.get(cluster)),
+  };
+}
+
+function policyOf(binding: Binding): ObjectRef | undefined {
+  const owner = ownerOf(binding);
+  if (!owner) return undefined;
+  const name = nameOfKey(owner);
+  return refView({ ...(name.namespace ? PROPAGATION_POLICIES : CLUSTER_PROPAGATION_POLICIES), ...name });
+}
+
+function sumReplicas(placements: readonly Placement[], declared: number | undefined): Replicas | undefined {
+  const counted = placements.flatMap(({ replicas }) => replicas ?? []);
+  if (counted.length === 0)
+    return declared === undefined ? undefined : { desired: uint32(declared), ready: 0, updated: 0 };
+  const sum = (field: keyof Replicas): number => uint32(counted.reduce((total, each) => total + each[field], 0));
+  return { desired: sum("desired"), ready: sum("ready"), updated: sum("updated") };
+}
+
+function overallHealth(placements: readonly Placement[]): Health {
+  if (placements.some(({ health }) => health === Health.HEALTH_UNHEALTHY)) return Health.HEALTH_UNHEALTHY;
+  const isHealthy = placements.length > 0 && placements.every(({ health }) => health === Health.HEALTH_HEALTHY);
+  return isHealthy ? Health.HEALTH_HEALTHY : Health.HEALTH_UNKNOWN;
+}
+
+/** A binding, with what its Works say now. Only the leader caches templates, so the labels are those of a Work. */
+export function workloadView(
+  caches: Caches,
+  catalog: Pick<Catalog, "rulesOf" | "worksOf">,
+  binding: Binding,
+): Workload {
+  const { metadata, spec, status } = binding;
+  const rules = catalog.rulesOf(spec.resource);
+  const works = catalog.worksOf(boundIdentity(binding));
+  const targets = targetsOf(spec);
+  const placements = targets.map((target) => placementView(caches, binding, rules, target, works.get(target.name)));
+  const labelled = targets.map(({ name }) => works.get(name)).find(Boolean);
+  const health = overallHealth(placements);
+  // Until the leader has spoken of this generation, the Works may be those of the last one.
+  const fullyApplied = findCondition(status?.conditions, "FullyApplied");
+  const isCarriedOut = fullyApplied?.status === "True" && fullyApplied.observedGeneration === metadata.generation;
+  return {
+    ref: refView({ ...spec.resource, namespace: metadata.namespace }),
+    labels: labelled ? declaredIn(labelled, rules).labels : {},
+    policy: policyOf(binding),
+    binding: metadata.name,
+    conditions: conditionViews(status?.conditions),
+    health,
+    replicas: sumReplicas(placements, spec.replicas),
+    placements,
+    ready:
+      isCarriedOut &&
+      !metadata.deletionTimestamp &&
+      findCondition(status?.conditions, "Scheduled")?.status !== "False" &&
+      health === Health.HEALTH_HEALTHY &&
+      placements.every(({ observed, stale }) => observed && !stale),
+    created: dateOf(metadata.creationTimestamp),
+  };
+}
