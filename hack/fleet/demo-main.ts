@@ -16,9 +16,8 @@ await new Command("towline demo")
     if (flags.stop) return console.log((await stopFleet(dir)) > 0 ? "Stopped the demo" : "The demo is not running");
     const distDir = import.meta.dirname;
     const stopCommand = `towline demo --stop${flags.dir ? ` --dir ${shellWord(dir)}` : ""}`;
-    console.log(
-      await demo({ dir, distDir, exampleDir: join(distDir, "../hack/examples"), cwd: process.cwd(), stopCommand }),
-    );
+    const exampleDir = join(distDir, "../hack/examples");
+    console.log(await demo({ dir, distDir, exampleDir, cwd: process.cwd(), stopCommand, installed: true }));
   })
   .parseAsync()
   .catch(reportFailure);

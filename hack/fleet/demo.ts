@@ -21,6 +21,8 @@ export interface DemoOptions {
   readonly cwd: string;
   /** What the user types to end the fleet. */
   readonly stopCommand: string;
+  /** Whether `towline` is on the user's PATH. Otherwise the path of its launcher is shown. */
+  readonly installed?: boolean;
 }
 
 interface Replicas {
@@ -98,6 +100,8 @@ function report(
     return shellWord(nearby.startsWith("..") ? path : nearby);
   };
   const on = (cluster: string): string => `${shellWord(kubectl)} --kubeconfig ${shown(directory.kubeconfig(cluster))}`;
+  const launcher = options.installed ? "towline" : `node ${shown(join(options.distDir, "../hack/bin/towline.mjs"))}`;
+  const towline = `${launcher} --kubeconfig ${shown(directory.kubeconfig("hub"))}`;
   return [
     "",
     `Deployment "${DEPLOYMENT}" was applied to the hub and divided by its policy (${shown(options.exampleDir)}):`,
@@ -111,11 +115,12 @@ function report(
     "",
     "The fleet is still running. Try:",
     "",
-    `  ${on("hub")} get clusters`,
+    `  ${towline} get clusters`,
     `  ${on("hub")} scale deployment ${DEPLOYMENT} --replicas 9`,
+    `  ${towline} status deploy/${DEPLOYMENT} --wait`,
+    `  ${towline} explain deploy/${DEPLOYMENT}`,
     `  ${on("member1")} get pods -o wide`,
     `  ${on("member2")} delete deployment ${DEPLOYMENT}   # the agent puts it back`,
-    `  ${on("hub")} get deployments,resourcebindings,works --all-namespaces`,
     `  ${options.stopCommand}`,
     "",
   ].join("\n");

@@ -96,6 +96,18 @@ export function hasCode(error: unknown, ...codes: readonly Code[]): boolean {
   return codes.includes(causeOf(error, HubError)?.code ?? Code.OK);
 }
 
+/** Whether the same call may succeed later: these are what a hub gives while it restarts, or is overloaded. */
+export function isPassing(error: unknown): boolean {
+  return hasCode(
+    error,
+    Code.UNAVAILABLE,
+    Code.DEADLINE_EXCEEDED,
+    Code.CANCELLED,
+    Code.INTERNAL,
+    Code.RESOURCE_EXHAUSTED,
+  );
+}
+
 /** Makes one call: `unary(hub.inspect, hub.inspect.explain, { ref }, signal)`. */
 export function unary<In, Out>(
   client: object,

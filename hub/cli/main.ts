@@ -1,13 +1,48 @@
-import { createCommand, runProgram } from "../../kube/program/run.ts";
+import { parseDialAddress } from "../../kube/program/flags.ts";
+import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
+import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
+import { addCordonCommands } from "./cordon.ts";
+import { addDiffCommand } from "./diff.ts";
+import { addExplainCommand } from "./explain.ts";
+import { addGetCommand } from "./get.ts";
+import { addLogsCommand } from "./logs.ts";
+import { addStatusCommand } from "./status.ts";
 import { addTokenCommands } from "./token.ts";
+import { addUnjoinCommand } from "./unjoin.ts";
 
-await runProgram("towline", (signal) => {
-  const program = createCommand("towline", "Manages a Towline hub and its fleet.");
-  program.configureHelp({ showGlobalOptions: true });
+function main(signal: AbortSignal): Promise<unknown> {
+  const program = createCommand("towline", "Manages a Towline hub and its fleet.")
+    .configureHelp({ showGlobalOptions: true })
+    .option("-n, --namespace <name>", "namespace to use (default: the context's)")
+    .option("--hub <host:port>", "the hub's gRPC endpoint (default: the address in hub-info)", parseDialAddress);
+  addGetCommand(program, signal);
+  addStatusCommand(program, signal);
+  addExplainCommand(program, signal);
+  addDiffCommand(program, signal);
+  addLogsCommand(program, signal);
   addTokenCommands(program, signal);
+  addCordonCommands(program, signal);
+  addUnjoinCommand(program, signal);
+  addCompletionCommand(program);
   // A program of its own, beside this one: it holds the local fleet, which the hub's code may not import.
   program
     .executableDir(import.meta.dirname)
     .command("demo", "run a hub and two members on this machine", { executableFile: "towline-demo.js" });
-  return program.parseAsync();
-});
+
+  const args = process.argv.slice(2);
+  if (args[0] === COMPLETE) return complete(program, args.slice(1), signal);
+  // kubectl takes `-o=json`, where commander would keep the `=`.
+  const words = args.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/s.exec(arg)?.slice(1) ?? arg);
+  return program.parseAsync(words, { from: "user" });
+}
+
+// Node ignores SIGPIPE. A reader that has gone ends the command quietly, as it would any other, and not as a success.
+for (const out of [process.stdout, process.stderr]) {
+  out.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code === "EPIPE") process.exit(exitCodeOf("SIGPIPE"));
+    if (out === process.stdout) process.stderr.write(`towline: cannot write the output: ${error.message}\n`);
+    process.exit(1);
+  });
+}
+
+await runProgram("towline", main, { task: true });

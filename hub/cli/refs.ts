@@ -1,4 +1,5 @@
 import type { KubeClient } from "../../kube/client.ts";
+import { splitApiVersion } from "../../kube/objects.ts";
 import type { ObjectRef } from "../../proto/towline/v1/status.ts";
 
 interface ListedResource {
@@ -22,6 +23,12 @@ export function splitRef(args: readonly string[]): { type: string; name: string 
   const [type, name, ...rest] = args.length === 1 ? (args[0]?.split("/") ?? []) : args;
   if (type && name && rest.length === 0 && !`${type}${name}`.includes("/")) return { type, name };
   throw new Error(`expected TYPE/NAME or TYPE NAME, such as deploy/web, not "${args.join(" ")}"`);
+}
+
+/** `deployment.apps/web`: what `resolveRef`, and kubectl, read back. */
+export function typedName({ apiVersion, kind, name }: ObjectRef): string {
+  const { group } = splitApiVersion(apiVersion);
+  return `${kind.toLowerCase()}${group && `.${group}`}/${name}`;
 }
 
 /** Reads `RESOURCE[.VERSION][.GROUP]` as kubectl does: full names before short ones, then in the server's order. */

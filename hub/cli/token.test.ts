@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { describeInvitation } from "./token.ts";
+import type { StoredToken } from "../clusters/tokens.ts";
+import { describeInvitation, summarise } from "./token.ts";
 
 const invitation = {
   token: "id.secret",
@@ -26,4 +27,14 @@ test.each([
   ["a\nb", "'hub.address=a\uFFFDb'"],
 ])("the address %j stays one value for the shell and for Helm", (address, word) => {
   expect(describeInvitation({ ...invitation, address })).toContain(`--set-string ${word} \\\n`);
+});
+
+test.each([
+  ["2030-01-01T00:00:00Z", undefined, "Unused"],
+  ["2020-01-01T00:00:00Z", undefined, "Expired"],
+  ["", undefined, "Expired"],
+  ["2020-01-01T00:00:00Z", "key", "Used"],
+])("a token that expires at %j, used by %s, is listed as %s and without its hash", (expires, usedBy, state) => {
+  const stored = { id: "id", cluster: "east", hash: "hash", expires, usedBy } as StoredToken;
+  expect(summarise(stored, Date.parse("2025-01-01"))).toEqual({ id: "id", cluster: "east", state, expires });
 });

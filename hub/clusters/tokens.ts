@@ -67,8 +67,11 @@ export async function markUsed(client: KubeClient, { secret }: StoredToken, keyH
   await client.replace(SECRETS, { ...secret, data: { ...secret.data, ...encodeSecretData({ usedBy: keyHash }) } });
 }
 
-export async function deleteTokens(client: KubeClient, where: (token: StoredToken) => boolean): Promise<void> {
-  for (const { secret } of (await listTokens(client)).filter(where)) await client.delete(SECRETS, secret.metadata);
+/** Resolves to those that it deleted. */
+export async function deleteTokens(client: KubeClient, where: (token: StoredToken) => boolean): Promise<StoredToken[]> {
+  const tokens = (await listTokens(client)).filter(where);
+  for (const { secret } of tokens) await client.delete(SECRETS, secret.metadata);
+  return tokens;
 }
 
 export async function runTokenSweeper({ client, log }: HubContext): Promise<void> {

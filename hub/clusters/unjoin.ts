@@ -1,6 +1,6 @@
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
-import { WORKS } from "../../kube/api/work.ts";
+import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
 import { NAMESPACES } from "../../kube/builtin.ts";
 import { byNamespace } from "../../kube/cache.ts";
 import { ignoring } from "../../kube/errors.ts";
@@ -15,10 +15,8 @@ import { deleteWork } from "../works/writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
 /** The objects that these Works put in their cluster, for people. */
-export function objectsOf(works: readonly WorkEntry[]): string[] {
-  const manifests = works
-    .filter((work) => !isSuppressed(work))
-    .flatMap((work) => specOf(work).workload?.manifests ?? []);
+export function objectsOf(specs: readonly WorkSpec[]): string[] {
+  const manifests = specs.flatMap(({ workload }) => workload?.manifests ?? []);
   return manifests.map((manifest) => {
     const [namespace, name] = ["namespace", "name"].map((field) => String(dig(manifest, "metadata", field) ?? ""));
     return `${manifest.kind} ${keyOf({ namespace, name: name ?? "" })}`;
@@ -44,7 +42,7 @@ export async function unjoin(hub: HubContext, cluster: Cluster, namespace: Manif
 
   const abandoned = forced ? works.filter(({ metadata }) => metadata.annotations?.[Annotation.force] !== "true") : [];
   if (abandoned.length > 0) {
-    const objects = objectsOf(abandoned);
+    const objects = objectsOf(abandoned.filter((work) => !isSuppressed(work)).map(specOf));
     hub.log.warn({ cluster: name, objects }, "forced unjoin leaves objects behind");
     const message = `Left in the cluster (${objects.length}; the hub's log has them all): ${objects.join(", ")}`;
     hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });

@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
+import { constants } from "node:os";
 import { Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { NAMESPACES } from "../builtin.ts";
 import { KubeClient } from "../client.ts";
-import { hasStatus, ignoring, messageOf } from "../errors.ts";
+import { causeOf, hasStatus, ignoring, messageOf } from "../errors.ts";
 import { loadContext } from "../kubeconfig.ts";
 import { Transport } from "../transport.ts";
 import { type Address, parseListenAddress } from "./flags.ts";
@@ -41,12 +42,38 @@ export function createServiceCommand(name: string, description: string): Command
     .addOption(new Option("--log-level <level>", "least level to log").choices(LOG_LEVELS).default("info"));
 }
 
-/** Runs a program and exits. SIGTERM and SIGINT end its signal; a failure becomes one line and exit code 1. */
-export async function runProgram(name: string, main: (signal: AbortSignal) => Promise<unknown>): Promise<never> {
+/** A failure with an exit code of its own. */
+export class ExitError extends Error {
+  override readonly name = "ExitError";
+  readonly exitCode: number;
+
+  constructor(exitCode: number, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.exitCode = exitCode;
+  }
+}
+
+/** The exit code that a shell gives a process which this signal ended. */
+export function exitCodeOf(signal: NodeJS.Signals): number {
+  return 128 + constants.signals[signal];
+}
+
+/**
+ * Runs a program and exits. SIGTERM and SIGINT end its signal; a failure becomes one line and exit code 1.
+ *
+ * Being stopped is how a service ends. A `task` that fails once stopped has not done its job, and exits as if killed.
+ */
+export async function runProgram(
+  name: string,
+  main: (signal: AbortSignal) => Promise<unknown>,
+  { task = false } = {},
+): Promise<never> {
   const stop = new AbortController();
+  let stoppedBy: NodeJS.Signals | undefined;
   setMaxListeners(0, stop.signal);
-  for (const signal of ["SIGTERM", "SIGINT"]) {
+  for (const signal of ["SIGTERM", "SIGINT"] as const) {
     process.once(signal, () => {
+      stoppedBy = signal;
       stop.abort();
       setTimeout(() => process.exit(1), STOP_TIMEOUT_MS);
     });
@@ -54,10 +81,10 @@ export async function runProgram(name: string, main: (signal: AbortSignal) => Pr
   try {
     await main(stop.signal);
   } catch (error) {
-    if (!stop.signal.aborted) {
+    if (!stoppedBy) {
       process.stderr.write(`${name}: ${printable(messageOf(error))}\n`);
-      process.exitCode = 1;
-    }
+      process.exitCode = causeOf(error, ExitError)?.exitCode ?? 1;
+    } else if (task) process.exitCode = exitCodeOf(stoppedBy);
   }
   // A pipe takes its output asynchronously.
   await Promise.all([process.stdout, process.stderr].map((out) => new Promise((done) => out.write("", done))));

@@ -1,0 +1,6 @@
+/** Beside 0, and 1 for any other failure. Pipelines depend on these, so none may ever change. */
+export const Exit = {
+  timedOut: 2,
+  /** The object does not exist, or no policy places it. */
+  notPlaced: 3,
+} as const;

@@ -1,0 +1,62 @@
+import type { Command } from "commander";
+import { printable } from "../../kube/program/terminal.ts";
+import type { ClusterVerdict, ExplainResponse } from "../../proto/towline/v1/inspect.ts";
+import { type HubFlags, openHub, resolveRef, unary } from "./connection.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { type Style, styleFor } from "./style.ts";
+import { counted, titleOf } from "./words.ts";
+
+interface Choice {
+  readonly name: string;
+  readonly chosen: boolean;
+  readonly why: string;
+  readonly notes?: readonly string[];
+}
+
+function choiceLines(choices: readonly Choice[], style: Style): string[] {
+  const width = Math.max(...choices.map(({ name }) => name.length));
+  return choices
+    .toSorted((a, b) => Number(b.chosen) - Number(a.chosen))
+    .flatMap(({ name, chosen, why, notes = [] }) => [
+      `${chosen ? style.green("✓") : style.dim("✗")} ${printable(`${name.padEnd(width)}  ${why}`).trimEnd()}`,
+      ...notes.map((note) => `${" ".repeat(width + 4)}${printable(note)}`),
+    ]);
+}
+
+function clusterChoice({ cluster, chosen, why, replicas, overrides }: ClusterVerdict): Choice {
+  const share = chosen && replicas !== undefined && counted(replicas, "replica");
+  const notes = overrides.map((override) => `overridden by ${titleOf(override)}`);
+  return { name: cluster, chosen, why: [share, why].filter(Boolean).join(": "), notes };
+}
+
+export function describeExplanation(answer: ExplainResponse, style: Style): string[] {
+  const section = (title: string, lines: readonly string[]): string[] =>
+    lines.length > 0 ? ["", style.bold(title), ...lines.map((line) => `  ${line}`)] : [];
+  const policies = answer.policies.map(({ policy, chosen, why }) => ({ name: titleOf(policy), chosen, why }));
+  const unselected = policies.some(({ chosen }) => chosen) ? [] : ["No policy places it."];
+  const blockers = [
+    ...answer.blockers.map((blocker) => style.red(printable(blocker))),
+    ...(answer.pending ? [style.yellow("The hub has yet to act on the latest change.")] : []),
+  ];
+  return [
+    style.bold(printable(titleOf(answer.ref))),
+    ...section("Policies", [...unselected, ...choiceLines(policies, style)]),
+    ...section("Required by", answer.requiredBy.map(printable)),
+    ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
+    ...(blockers.length > 0 ? section("Blocked by", blockers) : ["", style.green("Nothing blocks it.")]),
+  ];
+}
+
+export function addExplainCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("explain")
+    .description("say why a workload is where it is, or is nowhere")
+    .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
+    .addOption(outputOption(...DATA_FORMATS))
+    .action(async (args: string[], _options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<HubFlags & { output?: DataFormat }>();
+      const { kube, namespace, inspect } = await openHub(flags, signal);
+      const answer = await unary(inspect, inspect.explain, { ref: await resolveRef(kube, namespace, args) }, signal);
+      printLines(flags.output ? [serialise(answer, flags.output)] : describeExplanation(answer, styleFor()));
+    });
+}

@@ -1,0 +1,96 @@
+import { once } from "node:events";
+import type { Command } from "commander";
+import { printable } from "../../kube/program/terminal.ts";
+import { rowOf, shownColumns } from "./columns.ts";
+import { type HubFlags, openHub, resolveRef } from "./connection.ts";
+import { type Change, follow } from "./follow.ts";
+import { fetchAll, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
+import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { Table } from "./table.ts";
+
+export interface GetFlags extends HubFlags {
+  readonly allNamespaces?: boolean;
+  readonly selector?: string;
+  readonly cluster?: string;
+  readonly output?: DataFormat | "wide" | "name";
+  readonly watch?: boolean;
+  readonly headers?: boolean;
+}
+
+/** Reads `KIND [NAME]` or `KIND/NAME`, and refuses a filter that would be ignored. */
+export function parseTarget(first: string, second: string | undefined, flags: GetFlags): { kind: Kind; name: string } {
+  const [word = "", ...rest] = second === undefined ? first.split("/") : [first, second];
+  const name = rest.join("/");
+  const lower = word.toLowerCase();
+  const kind = lower === "svc" ? "services" : KINDS.find((each) => each === lower || each === `${lower}s`);
+  if (!kind) throw new Error(`cannot get "${word}": expected ${KINDS.join(", ")}`);
+  if (rest.length > 0 && !name) throw new Error("the name may not be empty");
+  if (name && flags.selector) throw new Error("give a name or a selector, not both");
+  if (kind === "services" && flags.selector) throw new Error("services have no labels to select by");
+  if (kind === "clusters" && flags.cluster)
+    throw new Error('--cluster does not filter clusters: use "get clusters NAME"');
+  return { kind, name };
+}
+
+/** Turns changes into lines. A table has one header, however many calls follow. */
+export function printerFor<T>(
+  listing: Pick<Listing<T>, "columns" | "nameOf">,
+  { output, allNamespaces = false, headers = true }: GetFlags,
+): (changes: readonly Change<T>[], nowMs: number) => string[] {
+  if (output === "json") return (changes) => changes.map((change) => serialise(change, output));
+  if (output === "yaml") return (changes) => changes.flatMap((change) => ["---", serialise(change, output)]);
+  if (output === "name") return (changes) => changes.map(({ object }) => printable(listing.nameOf(object)));
+  const columns = shownColumns(listing.columns, output === "wide", allNamespaces);
+  const table = new Table();
+  const header = headers ? [columns.map(({ title }) => title)] : [];
+  return (changes, nowMs) => {
+    const rows = changes.map(({ type, object }) => rowOf(columns, object, nowMs, type === "DELETED"));
+    return rows.length > 0 ? table.lines([...header.splice(0), ...rows]) : [];
+  };
+}
+
+async function get(first: string, second: string | undefined, flags: GetFlags, signal: AbortSignal): Promise<void> {
+  const { kind, name } = parseTarget(first, second, flags);
+  const hub = await openHub(flags, signal);
+  const namespace = flags.allNamespaces || kind === "clusters" || kind === "works" ? "" : hub.namespace;
+  const ref = kind === "workloads" && name.includes("/") ? await resolveRef(hub.kube, namespace, [name]) : undefined;
+  if (ref && flags.allNamespaces) throw new Error("TYPE/NAME is one workload, so it cannot go with --all-namespaces");
+  const query = { namespace, name, ref, cluster: flags.cluster ?? "", labelSelector: flags.selector ?? "" };
+  const listing = listingOf(kind, hub, query, signal);
+  const linesOf = printerFor(listing, flags);
+  if (flags.watch) {
+    for await (const changes of follow(hub, listing, signal)) {
+      printLines(linesOf(changes, Date.now()));
+      // Behind a slow reader, the hub coalesces changes that would otherwise pile up here.
+      if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal });
+    }
+    return;
+  }
+
+  const items = await fetchAll(listing);
+  const where = namespace && ` in ${namespace} namespace`;
+  if (name && items.length === 0) throw new Error(`${kind} "${name}" not found${where}`);
+  if (isDataFormat(flags.output)) console.log(serialise((listing.single && items[0]) || { items }, flags.output));
+  else if (items.length === 0) console.error(printable(`No resources found${where && `${where}.`}`));
+  else {
+    const changes = items.map((object): Change<object> => ({ type: "ADDED", object }));
+    printLines(linesOf(changes, Date.now()));
+  }
+}
+
+export function addGetCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("get")
+    .description("list clusters, workloads, works or services")
+    .argument("<kind>", KINDS.join(", "))
+    .argument("[name]", "only this one; for a workload, NAME or TYPE/NAME")
+    .option("-A, --all-namespaces", "workloads or services in every namespace")
+    .option("-l, --selector <selector>", "filter by labels, as in kubectl")
+    .option("--cluster <name>", "only what is in this cluster")
+    .addOption(outputOption(...DATA_FORMATS, "wide", "name"))
+    .option("--no-headers", "leave out the table's header")
+    .option("-w, --watch", "go on, and print each change")
+    .action((kind: string, name: string | undefined, _options: unknown, command: Command) =>
+      get(kind, name, command.optsWithGlobals(), signal),
+    );
+}
