@@ -1,0 +1,126 @@
+import { Annotation } from "../../kube/api/keys.ts";
+import { chooseName } from "../../kube/api/names.ts";
+import { messageOf } from "../../kube/errors.ts";
+import { cloneJson, jsonEqual, parseJson } from "../../kube/json.ts";
+import { groupKind, type Manifest, refOf } from "../../kube/objects.ts";
+import { forEachBounded } from "../../kube/timing.ts";
+import { Change, type DiffRequest, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
+import type { HubContext } from "../context.ts";
+import type { AgentCalls } from "../gateway/agent-calls.ts";
+import type { Callers, User } from "../gateway/callers.ts";
+import type { Catalog } from "../propagation/catalog.ts";
+import { customaryWorkName } from "../propagation/names.ts";
+import { type Template, toTemplate } from "../propagation/template.ts";
+import { type Changes, foresee } from "./affected.ts";
+import { isPolicy } from "./forecast.ts";
+import { access } from "./lookup.ts";
+import { dryRunOnHub, type Proposal, readProposals, refusalOf } from "./proposal.ts";
+import { entry, stepsOf, type Trial } from "./steps.ts";
+
+export interface DiffPorts {
+  readonly hub: HubContext;
+  readonly catalog: Catalog;
+  readonly callers: Callers;
+  readonly agents: Pick<AgentCalls, "dryRun">;
+  /** Resolves once the caller can take more. */
+  readonly send: (response: DiffResponse) => Promise<void>;
+}
+
+const PARALLEL = 8;
+/** Later than any stored version, so that a lazy policy sees the files in their order. */
+const FUTURE_VERSION = 10n ** 18n;
+
+async function each<T>(items: readonly T[], run: (item: T) => Promise<void>): Promise<void> {
+  const [failure] = await forEachBounded(items, PARALLEL, run);
+  if (failure) throw failure.error;
+}
+
+/** The stored objects, once the caller has been found to have every right that `kubectl apply` would need. */
+async function authorise(
+  ports: DiffPorts,
+  user: User,
+  proposals: readonly Proposal[],
+): Promise<Map<Manifest, Manifest>> {
+  const stored = new Map<Manifest, Manifest>();
+  await each(proposals, async ({ object, resource }) => {
+    if (!resource) return;
+    const { namespace, name } = object.metadata;
+    await ports.callers.require(user, access("get", resource, { namespace, name }));
+    const live = resource.isServed ? await ports.hub.client.get(resource, object.metadata) : undefined;
+    const write = live ? access("patch", resource, { namespace, name }) : access("create", resource, { namespace });
+    await ports.callers.require(user, write);
+    if (live) stored.set(object, live);
+  });
+  return stored;
+}
+
+async function changesOf(ports: DiffPorts, user: User, proposals: readonly Proposal[]): Promise<Changes> {
+  const { hub, send } = ports;
+  const stored = await authorise(ports, user, proposals);
+  const newNamespaces = proposals.flatMap(({ object }) =>
+    groupKind(object) === "Namespace" && !stored.has(object) ? object.metadata.name : [],
+  );
+  const templates: Template[] = [];
+  const policies: Changes["policies"][number][] = [];
+  await each([...proposals.entries()], async ([index, { object, resource }]) => {
+    const refuse = (message: string): Promise<void> => send(entry(object, Change.CHANGE_REFUSED, { message }));
+    if (!resource) return refuse(`the hub does not serve ${object.kind} in ${object.apiVersion}`);
+    const live = stored.get(object);
+    const isNamespaceNew = newNamespaces.includes(object.metadata.namespace ?? "");
+    let after = object;
+    try {
+      if (resource.isServed) after = await dryRunOnHub(hub, resource, { object, live, isNamespaceNew });
+    } catch (error) {
+      const why = refusalOf(error, object);
+      if (why === undefined) throw error;
+      return refuse(why);
+    }
+    const isSame = live && toTemplate(cloneJson(live)).hash === toTemplate(cloneJson(after)).hash;
+    if (!isSame) after.metadata.resourceVersion = String(FUTURE_VERSION + BigInt(index));
+    if (!isPolicy(after)) templates.push(toTemplate(after));
+    else if (!isSame) policies.push({ after, before: live });
+  });
+  return { templates, policies };
+}
+
+/** Renders what the caller's objects would come to, and has each member try it. Nothing is written. */
+export async function diff(ports: DiffPorts, user: User, request: DiffRequest): Promise<void> {
+  const { hub, catalog, callers, agents, send } = ports;
+  const changes = await changesOf(ports, user, readProposals(hub, request));
+  const proposed = new Set(changes.templates.map(({ identity }) => identity));
+  const trials: Trial[] = [];
+  let hidden = 0;
+  await each(await foresee(hub, catalog, changes), async (foreseen) => {
+    const { template } = foreseen;
+    const isProposed = proposed.has(template.identity);
+    const steps = stepsOf(catalog, foreseen, isProposed);
+    if (steps.length === 0) return;
+    const resource = hub.discovery.find(template);
+    if (!isProposed && !(resource && (await callers.may(user, access("get", resource, template.metadata))))) hidden++;
+    else for (const step of steps) "draft" in step ? trials.push(step) : await send(step);
+  });
+  if (hidden > 0) {
+    const message = `this also affects ${hidden} ${hidden === 1 ? "object" : "objects"} that you may not read`;
+    await send(entry(undefined, Change.CHANGE_UPDATE, { message }));
+  }
+
+  // A silent cluster is waited for once.
+  const silent = new Map<string, string>();
+  await each(trials, async ({ template, cluster, draft, work }) => {
+    const workName =
+      work?.metadata.name ?? chooseName(customaryWorkName(refOf(template)), template.identity, () => false);
+    const overwrite = draft.annotations[Annotation.conflictResolution] === "overwrite";
+    const question = { workName, specJson: JSON.stringify(draft.spec), overwrite };
+    const answer = silent.has(cluster)
+      ? undefined
+      : await agents.dryRun(cluster, question, hub.client.signal).catch((error: unknown) => {
+          silent.set(cluster, messageOf(error));
+        });
+    if (!answer) return send(entry(template, Change.CHANGE_UNANSWERED, { cluster, message: silent.get(cluster) }));
+    const { beforeJson, afterJson, refusal } = answer;
+    if (refusal) return send(entry(template, Change.CHANGE_REFUSED, { cluster, message: refusal }));
+    if (beforeJson && jsonEqual(parseJson(beforeJson), parseJson(afterJson))) return;
+    const change = beforeJson ? Change.CHANGE_UPDATE : Change.CHANGE_CREATE;
+    await send(entry(template, change, { cluster, beforeJson, afterJson }));
+  });
+}

@@ -1,0 +1,81 @@
+import { type ServerUnaryCall, status } from "@grpc/grpc-js";
+import { describe } from "../../kube/objects.ts";
+import { unlessAborted } from "../../kube/timing.ts";
+import type {
+  DiffRequest,
+  DiffResponse,
+  ExplainRequest,
+  ExplainResponse,
+  InspectServiceServer,
+} from "../../proto/towline/v1/inspect.ts";
+import type { HubContext } from "../context.ts";
+import type { AgentCalls } from "../gateway/agent-calls.ts";
+import type { Callers } from "../gateway/callers.ts";
+import { pacedStream } from "../gateway/paced-stream.ts";
+import { Refusal, unary } from "../gateway/refusal.ts";
+import type { Catalog } from "../propagation/catalog.ts";
+import { diff } from "./diff.ts";
+import { explain, matchFor } from "./explain.ts";
+import { logsHandler } from "./logs.ts";
+import { access, checkName, readTemplate, resourceOf } from "./lookup.ts";
+
+const MAX_DIFFS = 4;
+const DIFF_TIMEOUT_MS = 300_000;
+
+export function inspectService(
+  hub: HubContext,
+  catalogIfAny: Catalog | undefined,
+  callers: Callers,
+  agents: AgentCalls,
+): InspectServiceServer {
+  const requireCatalog = (): Catalog => {
+    if (!catalogIfAny) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
+    return catalogIfAny;
+  };
+
+  const answerExplain = async (call: ServerUnaryCall<ExplainRequest, ExplainResponse>): Promise<ExplainResponse> => {
+    const user = await callers.authenticate(call);
+    const catalog = requireCatalog();
+    const { ref } = call.request;
+    if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
+    const resource = resourceOf(hub, ref);
+    const name = checkName(resource, ref);
+    const bindings = catalog.bindings.cacheFor(name.namespace).resource;
+    await callers.require(user, access("get", resource, name));
+    await callers.require(user, access("get", bindings, { namespace: name.namespace }));
+
+    const found = await readTemplate(hub, resource, name);
+    if (!found) throw new Refusal(status.NOT_FOUND, `${describe({ ...resource, ...name })} does not exist on the hub`);
+    // Members get the version that the policy names.
+    const before = catalog.bindingOf(found.identity);
+    const { apiVersion = before?.spec.resource.apiVersion ?? "" } = matchFor(catalog, found, before)?.selector ?? {};
+    const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
+    const template = (other && (await readTemplate(hub, other, name))) || found;
+    return explain(catalog, template, catalog.bindingOf(found.identity));
+  };
+
+  let diffs = 0;
+  const answerDiff = pacedStream<DiffRequest, DiffResponse>(hub.log, async (call, { signal, send }) => {
+    const user = await callers.authenticate(call);
+    const catalog = requireCatalog();
+    if (diffs >= MAX_DIFFS) throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_DIFFS} diffs are running; try again`);
+    const late = new AbortController();
+    const tooLong = new Refusal(status.DEADLINE_EXCEEDED, `a diff may take at most ${DIFF_TIMEOUT_MS / 1000} s`);
+    const timer = setTimeout(() => late.abort(tooLong), DIFF_TIMEOUT_MS);
+    const client = hub.client.until(AbortSignal.any([signal, late.signal]));
+    diffs++;
+    try {
+      const ports = { hub: { ...hub, client }, catalog, callers, agents, send };
+      await unlessAborted(diff(ports, user, call.request), client.signal);
+    } finally {
+      diffs--;
+      clearTimeout(timer);
+    }
+  });
+
+  return {
+    explain: unary(hub.log, answerExplain),
+    diff: answerDiff,
+    logs: logsHandler(hub, catalogIfAny, callers, agents),
+  };
+}

@@ -1,0 +1,125 @@
+import type { Binding } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/override-policy.ts";
+import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
+import { compareText, groupKind, keyOf, refOf } from "../../kube/objects.ts";
+import type { ClusterVerdict, Verdict } from "../../proto/towline/v1/inspect.ts";
+import { ownerOf } from "../propagation/binding.ts";
+import { type Match, matchesOf, specificity } from "../propagation/match.ts";
+import { rulesForCluster, selectOverrides } from "../propagation/override/select.ts";
+import type { Plan } from "../propagation/plan.ts";
+import { replicasOf } from "../propagation/replicas.ts";
+import { modeOf } from "../propagation/schedule/model.ts";
+import type { Template } from "../propagation/template.ts";
+import type { World } from "../propagation/world.ts";
+import { refMessage } from "./lookup.ts";
+
+const MAX_NEAR_MISSES = 10;
+const HOW = ["", "kind", "labels", "name"];
+
+function whyOutranked(loser: Match, winner: Match, owner: string | undefined, isBetter: boolean): string {
+  const [{ metadata, spec }, won] = [loser.policy, winner.policy];
+  const { name } = won.metadata;
+  if (isBetter && keyOf(won.metadata) === owner) return `${name} placed it first, and this one does not preempt it`;
+  if (won.metadata.namespace && !metadata.namespace)
+    return `${name} is namespaced, which outranks a cluster-wide policy`;
+  if ((won.spec.priority ?? 0) !== (spec.priority ?? 0)) {
+    return `its priority ${spec.priority ?? 0} is below the ${won.spec.priority ?? 0} of ${name}`;
+  }
+  return specificity(winner.selector) > specificity(loser.selector)
+    ? `${name} selects it more closely, by ${HOW[specificity(winner.selector)]}`
+    : `${name} is as close, and comes first by name`;
+}
+
+/** Why a selector that is right in kind or in name still does not select the template. */
+function nearMiss(selector: ResourceSelector, template: Template): string | undefined {
+  const { name, namespace } = template.metadata;
+  if (groupKind(selector) !== groupKind(template)) {
+    const isMeant = selector.kind.toLowerCase() === template.kind.toLowerCase();
+    const actual = `${template.kind} in ${template.apiVersion}`;
+    return isMeant ? `it selects ${selector.kind} in ${selector.apiVersion}, not ${actual}` : undefined;
+  }
+  if (selector.namespace && selector.namespace !== namespace) {
+    return selector.name === name ? `it selects the namespace ${selector.namespace}` : undefined;
+  }
+  return selector.name ? `it selects the name ${selector.name}` : "its labelSelector does not match";
+}
+
+/** The policy that places the template, then those that lost to it; or, where none matches, those that nearly do. */
+export function policyVerdicts(
+  template: Template,
+  policies: readonly PropagationPolicy[],
+  chosen: Match | undefined,
+  binding: Binding | undefined,
+): Verdict[] {
+  const verdict = (policy: PropagationPolicy, why: string): Verdict => ({
+    policy: refMessage(refOf(policy)),
+    chosen: policy === chosen?.policy,
+    why,
+  });
+  if (!chosen) {
+    return policies
+      .toSorted((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)))
+      .flatMap((policy) => {
+        const [why] = policy.spec.resourceSelectors.flatMap((selector) => nearMiss(selector, template) ?? []);
+        return why ? verdict(policy, why) : [];
+      })
+      .slice(0, MAX_NEAR_MISSES);
+  }
+  const matches = matchesOf(template, policies);
+  const rank = matches.findIndex(({ policy }) => policy === chosen.policy);
+  const owner = binding && ownerOf(binding);
+  return [
+    verdict(chosen.policy, `it selects the object by ${HOW[specificity(chosen.selector)]}`),
+    ...matches.flatMap((match, at) =>
+      at === rank ? [] : verdict(match.policy, whyOutranked(match, chosen, owner, at < rank)),
+    ),
+  ];
+}
+
+const SHARES = {
+  Duplicated: "gets a full copy",
+  Static: "gets its share by static weight",
+  Dynamic: "gets its share by free capacity",
+  Aggregated: "takes replicas that are packed into few clusters",
+};
+
+function whyChosen({ binding, conditions }: Plan, cluster: string): string {
+  if (!binding) return "every cluster gets the hub's namespaces";
+  const { clusters, requiredBy = [], placement = {}, replicas } = binding.spec;
+  if (!clusters?.some(({ name }) => name === cluster)) {
+    const users = requiredBy.filter((user) => user.clusters?.some(({ name }) => name === cluster));
+    return `it is needed there by ${users.map(({ name }) => name).join(", ")}`;
+  }
+  const scheduled = conditions.find(({ type }) => type === "Scheduled");
+  if (!scheduled) return "the binding names it";
+  if (scheduled.status !== "True") return "it keeps the last placement";
+  const group = binding.annotations[Annotation.affinity];
+  const fits = group ? `it fits the affinity group ${group}` : "it fits the placement";
+  return replicas === undefined ? fits : `${fits}, and ${SHARES[modeOf(placement)]}`;
+}
+
+/** Every cluster of the fleet: the chosen ones first. */
+export function clusterVerdicts(world: World, template: Template, plan: Plan): ClusterVerdict[] {
+  const overrides = selectOverrides(template, world.overrides(template.metadata.namespace));
+  const verdicts = world.clusters().map((each): ClusterVerdict => {
+    const cluster = each.metadata.name;
+    const rendering = plan.renderings?.get(cluster);
+    const target = plan.binding?.spec.clusters?.find(({ name }) => name === cluster);
+    if (!rendering && !target) {
+      return { cluster, chosen: false, why: plan.passedOver?.get(cluster) ?? "nothing places it there", overrides: [] };
+    }
+    const manifest = rendering && "spec" in rendering ? rendering.spec.workload?.manifests?.[0] : undefined;
+    const applied = new Map(rulesForCluster(overrides, each).map(({ policy }) => [keyOf(policy), policy]));
+    return {
+      cluster,
+      chosen: true,
+      why: whyChosen(plan, cluster),
+      replicas: manifest ? replicasOf(manifest, world.rulesOf(template)) : target?.replicas,
+      overrides: Array.from(applied.values(), (policy) =>
+        refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
+      ),
+    };
+  });
+  return verdicts.sort((a, b) => Number(b.chosen) - Number(a.chosen) || compareText(a.cluster, b.cluster));
+}

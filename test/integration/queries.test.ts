@@ -1,0 +1,16 @@
+// The gRPC API and the command line, on one fleet.
+import { describe } from "vitest";
+import { TestFleet } from "../support/test-fleet.ts";
+import { cli } from "./queries/cli.ts";
+import { diff } from "./queries/diff.ts";
+import { grpc } from "./queries/grpc.ts";
+import { logs } from "./queries/logs.ts";
+import { monitoring } from "./queries/monitoring.ts";
+
+const t = new TestFleet();
+
+describe("grpc", () => grpc(t));
+describe("diff", () => diff(t));
+describe("logs", () => logs(t));
+describe("monitoring", () => monitoring(t));
+describe("cli", () => cli(t));
