@@ -56,9 +56,11 @@ export class Gateway {
     const credentials = this.#certificate.credentials();
     const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
     const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);
-    return (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {
+    const bound = await (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {
       throw new Error(`cannot listen on ${formatAddress({ host, port })}`, { cause });
     });
+    this.#streams.listensOn({ host, port: bound });
+    return bound;
   }
 
   async run(): Promise<void> {

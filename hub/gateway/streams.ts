@@ -4,6 +4,7 @@ import { clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
 import { byNamespace, latest } from "../../kube/cache.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { keyOf } from "../../kube/objects.ts";
+import type { Address } from "../../kube/program/flags.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { type AgentIdentity, isRegistered } from "../clusters/identity.ts";
 import { connectedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "../clusters/status.ts";
@@ -12,6 +13,7 @@ import { SliceRecorder } from "../services/recorder.ts";
 import { isSuppressed } from "../works/cache.ts";
 import { authenticateAgent, revoked } from "./agent-auth.ts";
 import type { OpenCalls } from "./open-calls.ts";
+import { peerAddress } from "./peers.ts";
 import { Refusal, toStatus } from "./refusal.ts";
 import type { ReportWriter } from "./report-writer.ts";
 import { Session, type SessionPorts } from "./session.ts";
@@ -32,8 +34,6 @@ const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Age
 
 /** The agent streams of this replica: one for each cluster, claimed and reflected in that Cluster's status. */
 export class Streams {
-  /** Where the other replicas reach this one. Set once it listens. */
-  address: string | undefined;
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
@@ -41,6 +41,7 @@ export class Streams {
   readonly #expectedUntilMs = new Map<string, number>();
   readonly #presence: Controller;
   readonly #startedMs = Date.now();
+  #address: string | undefined;
 
   constructor(hub: HubContext, reports: ReportWriter) {
     this.#hub = hub;
@@ -61,6 +62,11 @@ export class Streams {
     }, client.signal);
     await Promise.all([this.#presence.run(client.signal), this.#slices.run()]);
     for (const stream of this.#streams.values()) stream.end(new Refusal(status.UNAVAILABLE, "the hub is stopping"));
+  }
+
+  /** Each claim then tells the other replicas where to reach this one. */
+  listensOn(address: Address): void {
+    this.#address = peerAddress(address);
   }
 
   serve(call: Call): void {
@@ -157,7 +163,7 @@ export class Streams {
     } else if (stream.session.claimed && holder !== undefined && holder !== hub.replica) {
       stream.end(new Refusal(status.ABORTED, "another hub replica has taken over"));
     } else if (stream.session.report) {
-      const self = { replica: hub.replica, address: this.address };
+      const self = { replica: hub.replica, address: this.#address };
       await writeClusterStatus(hub, cluster, connectedStatus(cluster.status, self, stream.session.report));
       stream.session.claim();
     }
