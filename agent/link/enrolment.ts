@@ -2,6 +2,7 @@ import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, X509Certi
 import { status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { messageOf, TerminalError } from "../../kube/errors.ts";
+import { trackCertificate } from "../../kube/program/certificate-expiry.ts";
 import type { Address } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { type ClusterProfile, EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
@@ -51,6 +52,8 @@ export class Enrolment {
   constructor(store: CredentialStore, options: EnrolmentOptions) {
     this.#store = store;
     this.#options = options;
+    trackCertificate("ca", () => this.#stored?.["ca.crt"]);
+    trackCertificate("agent", () => this.#stored?.["tls.crt"]);
   }
 
   /** Whether this cluster has ever held a certificate. */
