@@ -1,6 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client.ts";
+import { trackCertificate } from "../../kube/program/certificate-expiry.ts";
 import { HUB_SERVER_NAME } from "../../kube/stream.ts";
 import { Issuer, type KeyPair } from "../certificates.ts";
 import { type AgentIdentity, agentUri } from "./identity.ts";
@@ -19,6 +20,7 @@ export class Authority {
   private constructor(issuer: Issuer) {
     this.bundle = issuer.bundle;
     this.#issuer = issuer;
+    trackCertificate("ca", () => this.bundle);
   }
 
   /** Reads the CA's Secret, or makes it. */
@@ -47,8 +49,10 @@ export class Authority {
     );
   }
 
-  issueServing(names: readonly string[], lifeMs: number): Promise<KeyPair> {
+  async issueServing(names: readonly string[], lifeMs: number): Promise<KeyPair> {
     const hosts = [HUB_SERVER_NAME, "localhost", "127.0.0.1", ...names];
-    return this.#issuer.issue({ subject: `CN=${HUB_SERVER_NAME}`, usages: ["serverAuth"], hosts, lifeMs });
+    const pair = await this.#issuer.issue({ subject: `CN=${HUB_SERVER_NAME}`, usages: ["serverAuth"], hosts, lifeMs });
+    trackCertificate("serving", () => pair.certificate);
+    return pair;
   }
 }
