@@ -7,6 +7,7 @@ import { createLogger } from "../kube/program/log.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { WorkReconciler } from "./apply/reconciler.ts";
+import { answerer } from "./calls/answer.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";
 import { Link } from "./link/link.ts";
@@ -23,6 +24,7 @@ export interface AgentFlags extends ServiceFlags {
   readonly token?: string;
   readonly tokenFile?: string;
   readonly namespace: string;
+  readonly logs: boolean;
   readonly clusterLabels?: StringMap;
   readonly clusterProvider?: string;
   readonly clusterRegion?: string;
@@ -57,15 +59,10 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
 
   const { cluster, hub, caFingerprint } = flags;
   const watches = new Watches(client, log);
-  const reconciler = new WorkReconciler({
-    client,
-    log,
-    discovery,
-    store,
-    watches,
-    cluster,
-    homeNamespace: flags.namespace,
-  });
+  const member = { client, log, discovery, store, watches, cluster, homeNamespace: flags.namespace };
+  const reconciler = new WorkReconciler(member);
+  // The hub's calls have connections of their own, so that no log holds up an apply or a watch.
+  const answer = answerer({ ...member, client: await connect(flags, "towline-agent") }, flags);
   const observer = new ClusterObserver(client, discovery, log);
   const enrolment = new Enrolment(credentialSecret(client, flags.namespace), {
     hub,
@@ -82,7 +79,8 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
     log,
   });
   const exports = new Exports(client, discovery, store, log);
-  const link = new Link(enrolment, { hub, memberId, log }, { store, reports: reconciler.reports, observer, exports });
+  const { reports } = reconciler;
+  const link = new Link(enrolment, { hub, memberId, log }, { store, reports, observer, exports, answer });
 
   readiness = () => link.problem;
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");

@@ -29,6 +29,7 @@ const command = createServiceCommand(
   .addOption(new Option("--token <token>", "join token; needed only to enrol").env("TOWLINE_TOKEN"))
   .option("--token-file <file>", "file that holds the join token; it wins over --token")
   .option("--namespace <name>", "where the agent keeps its credentials and its Works", "towline-agent")
+  .option("--no-logs", "refuse to send pods' logs to the hub")
   .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
   .option("--cluster-provider <name>", "provider that the Cluster starts with")
   .option("--cluster-region <name>", "region that the Cluster starts with")

@@ -26,6 +26,8 @@ export interface Page<T> {
 /** An object to write. Its resource supplies `apiVersion` and `kind`. */
 export type Draft<T extends KubeObject> = Pick<T, "metadata"> & Partial<T>;
 
+type Sender = Pick<Transport, "server" | "send">;
+
 const PAGE_SIZE = 250;
 /** How long after its own time limit a watch may stay silent before it counts as dead. */
 const WATCH_GRACE_MS = 5_000;
@@ -38,9 +40,9 @@ function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, draft: D
 /** The verbs of the Kubernetes API, on plain JSON. Every call ends when the client's signal does. */
 export class KubeClient {
   readonly signal: AbortSignal;
-  readonly #transport: Transport;
+  readonly #transport: Sender;
 
-  constructor(transport: Transport, signal: AbortSignal) {
+  constructor(transport: Sender, signal: AbortSignal) {
     setMaxListeners(0, signal);
     this.#transport = transport;
     this.signal = signal;
@@ -53,6 +55,22 @@ export class KubeClient {
   /** The same connections, for a lifetime that also ends with `signal`. */
   until(signal: AbortSignal): KubeClient {
     return new KubeClient(this.#transport, AbortSignal.any([this.signal, signal]));
+  }
+
+  /** The same, but the server checks and answers each write without storing it. */
+  dryRun(): KubeClient {
+    const send: Sender["send"] = (request, signal) => {
+      // The server reads a deletion's options from its body alone, and would carry it out.
+      if (request.method === "DELETE") throw new Error("a deletion cannot be rehearsed");
+      const query = request.method === "GET" ? request.query : { ...request.query, dryRun: "All" };
+      return this.#transport.send({ ...request, query }, signal);
+    };
+    return new KubeClient({ server: this.server, send }, this.signal);
+  }
+
+  /** A long-lived body, which arrives no faster than it is read. The caller must read it, or leave it. */
+  stream(request: Request): Promise<AsyncIterable<Buffer>> {
+    return this.#transport.send({ ...request, stream: true, quiet: true }, this.signal);
   }
 
   async text(request: Request): Promise<string> {

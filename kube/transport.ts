@@ -18,6 +18,8 @@ export interface Request {
   readonly timeoutMs?: number;
   /** A long-lived response. It travels apart from calls, on a connection that is pinged. */
   readonly stream?: boolean;
+  /** Once the response has begun, it may be silent for any time. */
+  readonly quiet?: boolean;
 }
 
 export interface TransportOptions {
@@ -117,7 +119,7 @@ export class Transport {
         },
         body,
         headersTimeout: 0,
-        bodyTimeout: timeoutMs,
+        bodyTimeout: request.quiet ? 0 : timeoutMs,
         signal: attempt.signal,
       });
       response.body.once("close", () => signal.removeEventListener("abort", abort));

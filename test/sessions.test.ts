@@ -2,12 +2,16 @@ import { EventEmitter } from "node:events";
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Reports } from "../agent/apply/reports.ts";
+import type { Answerer } from "../agent/calls/calls.ts";
 import { Session as AgentSession } from "../agent/link/session.ts";
 import type { HeldWork, Order } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/works/cache.ts";
 import { Finalizer } from "../kube/api/keys.ts";
-import type { SyncRequest, SyncResponse } from "../proto/towline/v1/agent.ts";
+import { messageOf } from "../kube/errors.ts";
+import { CALL_WINDOW, CALLS } from "../kube/stream.ts";
+import { aborted } from "../kube/timing.ts";
+import type { Answer, Question, SyncRequest, SyncResponse } from "../proto/towline/v1/agent.ts";
 import type { Json } from "./support/server.ts";
 
 /** One direction of a stream. As with a real one, a write to a full wire is taken, and answered with false. */
@@ -47,7 +51,7 @@ function ends(...names: string[]) {
     });
   for (const name of names) put(name);
 
-  async function connect({ claim = true } = {}) {
+  async function connect({ claim = true, answer = (async () => {}) as Answerer } = {}) {
     const [down, up] = [new Wire<SyncResponse>(), new Wire<SyncRequest>()];
     const hub = new HubSession({ cluster: "east", registrationId: "id" }, down, {
       works: () => [...works.values()],
@@ -69,7 +73,7 @@ function ends(...names: string[]) {
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
     const agent = new AgentSession(
       up,
-      { store, reports, observer, exports: { get: () => undefined, keys: () => [] } },
+      { store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer },
       "member",
     );
     down.deliver = (message) => agent.receive(message);
@@ -160,4 +164,97 @@ test("a Work that vanishes is an orphan until it is back, and one that the agent
   await turn();
   expect(hub.report?.orphans.count).toBe(0);
   expect(works.get("vanished")?.status?.conditions).toMatchObject([{ reason: "Kept" }]);
+});
+
+const NEVER = new AbortController().signal;
+const LOGS: Question = {
+  kind: { $case: "logs", value: { workName: "web", identity: "", follow: true, container: "" } },
+};
+const DRY_RUN: Question = { kind: { $case: "dryRun", value: { workName: "web", specJson: "{}", overwrite: false } } };
+const line = (text: string): Answer => ({
+  kind: { $case: "logs", value: { pod: "web", container: "web", text: Buffer.from(text), error: "" } },
+});
+
+test("a reader that stalls holds back its own call, and neither Works nor statuses", async () => {
+  const { put, report, connect } = ends("web");
+  let ended = false;
+  const answer: Answerer = async (_question, send, signal) => {
+    signal.addEventListener("abort", () => (ended = true));
+    for (let count = 0; ; count++) await send(line(String(count)));
+  };
+  const { hub, down, up } = await connect({ answer });
+  const answers = hub.calls.ask(LOGS, NEVER);
+  await answers.next();
+  put("new");
+  hub.workChanged("new");
+  report("web", "Applied");
+  await turn();
+  expect(up.values("reply")).toHaveLength(1 + CALL_WINDOW);
+  expect({ down: down.names("work"), up: up.names("status") }).toEqual({ down: ["web", "new"], up: ["web"] });
+
+  for (let count = 1; count < 30; count++) expect((await answers.next()).value).toEqual(line(String(count)));
+  await answers.return(undefined);
+  await turn();
+  expect(ended).toBe(true);
+});
+
+test("on a full stream, a status overtakes answers, and a failure comes after them", async () => {
+  const { report, connect } = ends("web");
+  const failing = Promise.withResolvers<void>();
+  const answer: Answerer = async (_question, send) => {
+    await send(line("fits"));
+    await failing.promise;
+    await send(line("waits"));
+    throw new Error("no more");
+  };
+  const { hub, up } = await connect({ answer });
+  up.full = true;
+  const answers = hub.calls.ask(LOGS, NEVER);
+  await answers.next();
+  failing.resolve();
+  await turn();
+  report("web", "Applied");
+  up.full = false;
+  up.emit("drain");
+  await turn();
+  expect(up.sent.slice(-3).map(({ message }) => message?.$case)).toEqual(["status", "reply", "reply"]);
+  expect((await answers.next()).value).toEqual(line("waits"));
+  await expect(answers.next()).rejects.toThrow("no more");
+});
+
+test("dry runs wait their turn, logs are refused when busy, and a lost stream fails them all", async () => {
+  const { hub, down } = await ends().connect({ answer: (_question, _send, signal) => aborted(signal) });
+  const ask = (question: Question, signal = NEVER) => hub.calls.ask(question, signal).next().catch(messageOf);
+  const first = new AbortController();
+  const cancelled = ask(DRY_RUN, first.signal);
+  const rest = [
+    ...Array.from({ length: CALLS.dryRun.atOnce + 1 }, () => ask(DRY_RUN, new AbortController().signal)),
+    ...Array.from({ length: CALLS.logs.atOnce }, () => ask(LOGS, new AbortController().signal)),
+  ];
+  expect(await ask(LOGS)).toMatch(/busy with 16 other logs calls/);
+  await turn();
+  const atOnce = CALLS.dryRun.atOnce + CALLS.logs.atOnce;
+  expect(down.values("call")).toHaveLength(atOnce);
+
+  first.abort(new Error("gone"));
+  expect(await cancelled).toBe("gone");
+  await turn();
+  expect(down.values("call")).toHaveLength(atOnce + 1);
+  hub.close();
+  expect(new Set(await Promise.all(rest))).toEqual(new Set(["the agent's stream was lost"]));
+});
+
+test("an agent that ignores the window loses the call, and an older one is not asked", async () => {
+  const { hub, down } = await ends().connect({ answer: (_question, _send, signal) => aborted(signal) });
+  const flooded = hub.calls.ask(LOGS, NEVER).next();
+  for (let count = 0; count <= CALL_WINDOW; count++) {
+    hub.receive({ message: { $case: "reply", value: { id: 1, answer: line("flood"), error: "" } } });
+  }
+  await expect(flooded).rejects.toThrow("broke the limits");
+
+  hub.receive({
+    message: { $case: "hello", value: { protocol: 1, capabilities: [], version: "", memberId: "member" } },
+  });
+  await expect(hub.calls.ask(DRY_RUN, NEVER).next()).rejects.toThrow("too old for dry-run calls");
+  expect(down.values("call").filter(({ id }) => id > 1)).toEqual([]);
 });

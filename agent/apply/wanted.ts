@@ -120,6 +120,7 @@ export function withoutSecrets(message: string, manifest: JsonObject): string {
   return values
     .flatMap((value) => value.split("\n").map((line) => line.trim()))
     .filter((value) => value.length > 3)
+    .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
     .sort((a, b) => b.length - a.length)
     .reduce((text, value) => text.replaceAll(value, "[hidden]"), unquoted);
 }

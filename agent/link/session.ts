@@ -4,6 +4,7 @@ import { VERSION } from "../../kube/program/run.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
+import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import type { WorkStore } from "../store/store.ts";
@@ -14,6 +15,7 @@ export interface Member {
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
+  readonly answer: Answerer;
 }
 
 const MAX_ORPHANS_NAMED = 100;
@@ -22,6 +24,7 @@ const MAX_ORPHANS_NAMED = 100;
 export class Session {
   readonly #member: Member;
   readonly #outbox: Outbox<SyncRequest>;
+  readonly #calls: Calls;
   /** The Works that the hub knows, each with the status that it has. Undefined until its digest is complete. */
   #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
   /** Undefined until the hub has taken up the stream. */
@@ -32,7 +35,8 @@ export class Session {
   constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
     this.#member = member;
     this.#outbox = new Outbox(sink);
-    const hello = { protocol: PROTOCOL_VERSION, capabilities: [], version: VERSION, memberId };
+    this.#calls = new Calls(this.#outbox, member.answer);
+    const hello = { protocol: PROTOCOL_VERSION, capabilities: CAPABILITIES, version: VERSION, memberId };
     this.#outbox.mark("opening", Lane.control, () => {
       const held = member.store.list().map(({ name, uid, generation, hash }) => ({ name, uid, generation, hash }));
       const digest = chunkDigest(held).map((value): SyncRequest => ({ message: { $case: "digest", value } }));
@@ -53,10 +57,13 @@ export class Session {
     if (message?.$case === "digest") this.#takeDigest(message.value);
     else if (message?.$case === "work") this.#takeOrder(message.value);
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
+    else if (message?.$case === "call") this.#calls.start(message.value);
+    else if (message?.$case === "progress") this.#calls.progress(message.value);
   }
 
   close(): void {
     this.#outbox.close();
+    this.#calls.close();
   }
 
   #takeDigest({ entries, last }: Digest): void {

@@ -25,6 +25,10 @@ proxy:
   # Hosts, domain suffixes and IPv4 ranges to reach directly.
   noProxy: []
 
+logs:
+  # Whether `towline logs` may read the pods of workloads that the hub delivered.
+  enabled: true
+
 rbac:
   # With false, bind the release's ServiceAccount yourself.
   create: true

@@ -45,6 +45,9 @@ spec:
             {{- range .Values.cluster.zones }}
             - {{ print "--cluster-zones=" . | quote }}
             {{- end }}
+            {{- if not .Values.logs.enabled }}
+            - --no-logs
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

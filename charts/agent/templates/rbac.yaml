@@ -43,6 +43,18 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list, watch]
+  {{- if .Values.logs.enabled }}
+  # Pods' logs, and what stands between a pod and its Deployment or CronJob.
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  {{- end }}
   {{- with .Values.rbac.rules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

@@ -1,0 +1,112 @@
+import { executionNamespace } from "../../kube/api/keys.ts";
+import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/errors.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { type Manifest, splitApiVersion } from "../../kube/objects.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
+import type { MemberContext } from "../apply/context.ts";
+import { decide, entryFor, ownerOf } from "../apply/decide.ts";
+import { failureOf } from "../apply/failure.ts";
+import { resolve, specOf } from "../apply/resolve.ts";
+import { findRetainedPath } from "../apply/retain.ts";
+import { endedRun } from "../apply/runs.ts";
+import { marked, type Wanted, withoutSecrets } from "../apply/wanted.ts";
+import { createObject, updateObject } from "../apply/write.ts";
+import { toLive } from "../observe/live.ts";
+import type { HeldWork } from "../store/record.ts";
+import { shown } from "./shown.ts";
+
+interface Outcome {
+  readonly before?: Manifest | undefined;
+  readonly after?: Manifest | undefined;
+  readonly refusal?: string;
+}
+
+/** An object can change between our reading it and the dry run. */
+const MAX_ATTEMPTS = 3;
+const MAX_REFUSAL_LENGTH = 4_000;
+/** Stands in for the UID of a Work that the hub has yet to make. */
+const NO_UID = "00000000-0000-0000-0000-000000000000";
+
+/** The Work as we would hold it, had the hub sent it. */
+function supposed({ store }: MemberContext, { workName: name, specJson, overwrite }: DryRunQuestion): HeldWork {
+  const { uid = NO_UID, generation = 0, inventory = [] } = store.get(name) ?? {};
+  const state = { hash: "", deleting: false, unjoining: false };
+  return { name, uid, generation: generation + 1, specJson, overwrite, inventory, ...state };
+}
+
+/** Decides and writes as the Converger does, through a client that only rehearses. */
+async function rehearse(
+  member: MemberContext,
+  work: HeldWork,
+  wanted: Wanted,
+  before: Manifest | undefined,
+  suspended: boolean,
+): Promise<Outcome> {
+  const { resource, ref, identity, hash } = wanted;
+  const workNamespace = executionNamespace(member.cluster);
+  const live = before && toLive(before);
+  const owner = live && ownerOf(live, identity, member.store.holdersOf(identity), workNamespace);
+  const step = decide({ work, wanted, live, owner, confirmed: true });
+  const ours = owner?.name === work.name ? before : undefined;
+  if (step.action === "refuse") return { before: ours, refusal: step.message };
+  const hasEnded = !live && endedRun(wanted, entryFor(work, identity)?.run, undefined);
+  if (step.action === "none" || step.action === "shared" || hasEnded) return { before, after: before };
+  if (suspended) return { before: ours, after: ours };
+
+  const manifest = marked(wanted, {
+    workNamespace,
+    workName: work.name,
+    revision: live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
+    created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
+    retained: await findRetainedPath(member, wanted),
+  });
+  const client = member.client.dryRun();
+  const after = live
+    ? await updateObject(client, resource, manifest, live.metadata.uid)
+    : await createObject(client, resource, manifest);
+  return { before, after };
+}
+
+async function tryOut(member: MemberContext, work: HeldWork, wanted: Wanted, suspended: boolean): Promise<Outcome> {
+  for (let attempt = 1; ; attempt++) {
+    let before: Manifest | undefined;
+    try {
+      before = await member.client.get(wanted.resource, wanted.ref);
+      return await rehearse(member, work, wanted, before, suspended);
+    } catch (error) {
+      if (failureOf(error).reason === "Conflict" && attempt < MAX_ATTEMPTS) continue;
+      // Its Namespace may come with the same change.
+      if (hasStatus(error, 404) && causeOf(error, ApiError)?.subject.kind === "namespaces") {
+        return { after: wanted.manifest };
+      }
+      // A webhook is shown the old object too, and may quote either.
+      const message = withoutSecrets(withoutSecrets(messageOf(error), wanted.manifest), before ?? {});
+      const status = causeOf(error, ApiError)?.status ?? 500;
+      if (isRejection(error) || (status < 500 && ![401, 409, 429].includes(status)))
+        return { before, refusal: message };
+      throw new Error(message);
+    }
+  }
+}
+
+async function outcomeOf(member: MemberContext, work: HeldWork): Promise<Outcome> {
+  const spec = specOf(work);
+  const [item, ...more] = resolve(spec, member.discovery);
+  if (!item || more.length > 0) throw new Error("a dry run takes exactly one manifest");
+  if (item.wanted) return tryOut(member, work, item.wanted, spec.suspendDispatching ?? false);
+  // Its CRD may come with the same change. A group without a dot is built in, and no CRD can supply it.
+  const manifest = item.raw as Manifest;
+  const awaitsCrd = item.failure.reason === "UnknownKind" && splitApiVersion(manifest.apiVersion).group.includes(".");
+  return awaitsCrd ? { after: manifest } : { refusal: withoutSecrets(item.failure.message, manifest) };
+}
+
+/** What a Work with one manifest would do here. It throws where the API server gives no verdict. */
+export async function dryRun(member: MemberContext, question: DryRunQuestion): Promise<DryRunAnswer> {
+  const { before, after, refusal = "" } = await outcomeOf(member, supposed(member, question));
+  const objects = shown(before, after);
+  if (Buffer.byteLength(objects.beforeJson + objects.afterJson) > MAX_DRY_RUN_BYTES) {
+    throw new Error("the object is too large to show");
+  }
+  return { ...objects, refusal: truncate(refusal, MAX_REFUSAL_LENGTH) };
+}

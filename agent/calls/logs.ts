@@ -1,0 +1,113 @@
+import { PODS } from "../../kube/builtin.ts";
+import { messageOf, truncate } from "../../kube/errors.ts";
+import { Informer } from "../../kube/informer.ts";
+import { compareText, keyOf } from "../../kube/objects.ts";
+import { objectPath } from "../../kube/resources.ts";
+import { pause } from "../../kube/timing.ts";
+import type { LogsAnswer, LogsQuestion } from "../../proto/towline/v1/agent.ts";
+import type { MemberContext } from "../apply/context.ts";
+import { deliveredWorkload, descentFrom, likelyPods } from "./lineage.ts";
+import { wholeLines } from "./lines.ts";
+import { type PodLog, toPodLog } from "./pods.ts";
+
+type Send = (answer: LogsAnswer) => Promise<void>;
+
+interface Call {
+  readonly member: MemberContext;
+  readonly question: LogsQuestion;
+  readonly pods: Pick<Informer<never, PodLog>, "list">;
+  readonly send: Send;
+}
+
+const MAX_FOLLOWED_PODS = 20;
+/** How often a follower looks at its cache of pods, and at whether the workload is still ours. */
+const LOOK_MS = 250;
+
+function byName({ pods }: Call): PodLog[] {
+  return pods.list().sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+}
+
+function complain({ send }: Call, { metadata, container }: PodLog, why: string): Promise<void> {
+  return send({ pod: metadata.name, container, text: Buffer.alloc(0), error: truncate(why, 1_000) });
+}
+
+/** One pod's failure is an answer like any other. This rejects only once the call has ended. */
+async function readPod(call: Call, pod: PodLog, fromStart: boolean): Promise<void> {
+  const { follow, tailLines, sinceSeconds } = call.question;
+  const { metadata, container } = pod;
+  if (pod.run === undefined) return complain(call, pod, pod.problem);
+  try {
+    const body = await call.member.client.stream({
+      method: "GET",
+      path: objectPath(PODS, metadata, "log"),
+      query: { container, follow, ...(!fromStart && { tailLines, sinceSeconds }) },
+      accept: "application/json, */*",
+    });
+    for await (const text of wholeLines(body)) await call.send({ pod: metadata.name, container, text, error: "" });
+  } catch (error) {
+    await complain(call, pod, `cannot read its log: ${messageOf(error)}`);
+  }
+}
+
+async function readEach(call: Call): Promise<void> {
+  const descends = descentFrom(call.member, deliveredWorkload(call.member, call.question));
+  let count = 0;
+  for (const pod of byName(call)) {
+    if (!(await descends(pod))) continue;
+    count++;
+    await readPod(call, pod, false);
+  }
+  if (count === 0) throw new Error("it has no pods in this cluster");
+}
+
+/** What decides whether a pod has a log that we have yet to look at. */
+function stateOf({ metadata, controller, run }: PodLog): string {
+  return [metadata.uid, controller?.uid, run].join();
+}
+
+async function follow(call: Call): Promise<void> {
+  const { member, question } = call;
+  const { signal } = member.client;
+  // `--tail` and `--since` are for what ran before the call. A later run is read whole.
+  const earlier = new Set(call.pods.list().map(stateOf));
+  const reading = new Set<string>();
+  let handled = new Set<string>();
+  let isCrowded = false;
+  for (; !signal.aborted; await pause(LOOK_MS, signal)) {
+    const workload = deliveredWorkload(member, question);
+    const descends = descentFrom(member, workload);
+    const pods = byName(call);
+    // An object that was made again has another UID, which its pods may show before the Work records it.
+    const markOf = (pod: PodLog): string => `${workload.uid},${stateOf(pod)}`;
+    handled = handled.intersection(new Set(pods.map(markOf)));
+    for (const pod of pods) {
+      const key = keyOf(pod.metadata);
+      if (handled.has(markOf(pod)) || reading.has(key) || (pod.run === undefined && pod.isAwaited)) continue;
+      if (reading.size >= MAX_FOLLOWED_PODS && isCrowded) break;
+      if (await descends(pod)) {
+        if (reading.size >= MAX_FOLLOWED_PODS) {
+          isCrowded = true;
+          await complain(call, pod, `it waits, with any others: ${MAX_FOLLOWED_PODS} pods are followed at once`);
+          break;
+        }
+        const done = (): boolean => reading.delete(key);
+        reading.add(key);
+        readPod(call, pod, !earlier.has(stateOf(pod))).then(done, done);
+      }
+      handled.add(markOf(pod));
+    }
+  }
+}
+
+/** Sends the logs of a delivered workload's pods. Whatever it starts ends with the member's client. */
+export async function sendLogs(member: MemberContext, question: LogsQuestion, send: Send): Promise<void> {
+  const workload = deliveredWorkload(member, question);
+  const pods = new Informer(member.client, PODS, {
+    log: member.log,
+    namespace: workload.namespace,
+    ...(await likelyPods(member, workload)),
+    transform: (pod) => toPodLog(pod, question.container),
+  });
+  await pods.requireSynced();
+  await (question.follow ? follow : readEach)({ member, question, pods, send });
+}

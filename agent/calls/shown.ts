@@ -1,0 +1,65 @@
+import { Annotation, Label } from "../../kube/api/keys.ts";
+import { canonicalJson, cloneJson, isObject, type JsonObject, jsonEqual } from "../../kube/json.ts";
+import { groupKind, type Manifest } from "../../kube/objects.ts";
+
+/** What may leave the cluster of an object before and after a dry run. */
+
+const BOOKKEEPING = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
+const TRACKING = [
+  Annotation.workNamespace,
+  Annotation.workName,
+  Annotation.revision,
+  Annotation.created,
+  Annotation.retained,
+  Annotation.bindingNamespace,
+  Annotation.bindingName,
+  Annotation.clusterBindingName,
+];
+/** Annotations in which tools keep a copy of the whole object. */
+const COPY = /last-?applied|\/(original|applied)$/i;
+
+function tidied(object: Manifest): Manifest {
+  const { status: _, ...copy } = cloneJson(object);
+  const metadata = copy.metadata as Manifest["metadata"] & JsonObject;
+  for (const field of BOOKKEEPING) delete metadata[field];
+  for (const key of TRACKING) delete metadata.annotations?.[key];
+  delete metadata.labels?.[Label.managed];
+  for (const field of ["annotations", "labels"] as const) {
+    if (Object.keys(metadata[field] ?? {}).length === 0) delete metadata[field];
+  }
+  return copy;
+}
+
+function masked(own: unknown, other: unknown, side: string): string {
+  return other === undefined || jsonEqual(own, other) ? "***" : `*** (${side})`;
+}
+
+function maskedMap(own: JsonObject, other: unknown, side: string, isSecret: (key: string) => boolean): JsonObject {
+  const theirs = new Map(Object.entries(isObject(other) ? other : {}));
+  return Object.fromEntries(
+    Object.entries(own).map(([key, value]) => [key, isSecret(key) ? masked(value, theirs.get(key), side) : value]),
+  );
+}
+
+function withoutValues(own: Manifest, other: Manifest | undefined, side: string): JsonObject {
+  if (groupKind(own) !== "Secret") return own;
+  const values = (field: string): unknown => {
+    const map = own[field];
+    if (isObject(map)) return maskedMap(map, other?.[field], side, () => true);
+    return map === undefined ? undefined : masked(map, other?.[field], side);
+  };
+  const { annotations: copies } = own.metadata;
+  const annotations = copies && maskedMap(copies, other?.metadata.annotations, side, (key) => COPY.test(key));
+  return { ...own, metadata: { ...own.metadata, annotations }, data: values("data"), stringData: values("stringData") };
+}
+
+/** Equal text where nothing changes. A Secret's value is `***`, with its side added where the two differ. */
+export function shown(
+  before: Manifest | undefined,
+  after: Manifest | undefined,
+): { beforeJson: string; afterJson: string } {
+  return {
+    beforeJson: before ? canonicalJson(withoutValues(tidied(before), after, "before")) : "",
+    afterJson: after ? canonicalJson(withoutValues(tidied(after), before, "after")) : "",
+  };
+}
