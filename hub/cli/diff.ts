@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import { messageOf } from "../../kube/errors.ts";
 import { dig } from "../../kube/json.ts";
-import { printable } from "../../kube/program/terminal.ts";
+import { ExitError } from "../../kube/program/run.ts";
 import { type HubFlags, openHub, streamed } from "./connection.ts";
 import { diffData, diffText, diffTrouble, Exit, exitCodeOf } from "./diff-print.ts";
 import { readManifests, type Source } from "./manifests.ts";
@@ -60,8 +60,7 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
     .exitOverride(({ exitCode }) => process.exit(exitCode && Exit.failed))
     .action(async (_options: unknown, command: Command) => {
       process.exitCode = await runDiff(command.optsWithGlobals<DiffFlags>(), signal).catch((error: unknown) => {
-        if (!signal.aborted) process.stderr.write(`towline: ${printable(messageOf(error))}\n`);
-        return Exit.failed;
+        throw new ExitError(Exit.failed, messageOf(error));
       });
     });
 }

@@ -33,7 +33,8 @@ export function resolvePlain(text: string): Scalar {
   const word = WORDS.get(text);
   if (word !== undefined) return word;
   if (!/^([-+\d]|\.\d)/.test(text)) return text;
-  const bare = text.replaceAll("_", "");
+  // Where a number starts with its point, an underscore counts only between digits.
+  const bare = text.replace(text.startsWith(".") ? /(?<=\d)_(?=\d)/g : /_/g, "");
   return integerOf(bare) ?? (FLOAT.test(bare) && Number.isFinite(Number(bare)) ? Number(bare) : text);
 }
 

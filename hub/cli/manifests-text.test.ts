@@ -35,7 +35,7 @@ test.each([
 });
 
 test.each(
-  "12:30 1:30.5 2001-12-14 2001-12-14T21:59:43Z yEs tRue nULL _1 ._5 0x 1e400 .inF = << 0xFFFFFFFFFFFFFFFFFF".split(
+  "12:30 1:30.5 2001-12-14 2001-12-14T21:59:43Z yEs tRue nULL _1 ._5 .5_ 0x 1e400 .inF = << 0xFFFFFFFFFFFFFFFFFF".split(
     " ",
   ),
 )("%s stays text", (word) => {
@@ -119,6 +119,9 @@ test.each([
   ["v: {~: hunter2}", "8: a key cannot be null"],
   ["v: {<<: hunter2}", '8: "<<" takes a mapping'],
   ["v: !!int hunter2", "8: the value does not fit its tag"],
+  ["v:\u00a0hunter2\nw: 1", "8: it has a no-break space"],
+  ["```", "8: a Markdown fence"],
+  [`---\n// hunter2\n{\n  "v": 1\n}`, '9: a comment starts with "#"'],
   ["v: .inf", "8: JSON has no infinity"],
   ["v: hunter2\u0001", "8: it holds a control character"],
   ["--- hunter2", '8: only a comment may follow "---"'],

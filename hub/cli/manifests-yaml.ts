@@ -34,13 +34,22 @@ const CAUSES: Partial<Record<ErrorCode, string>> = {
   TAB_AS_INDENT: "YAML is indented with spaces, not tabs",
 };
 
+/** What comes along when text is copied from a page, and is hard to see from the parser's complaint. */
+const STRAYS: readonly (readonly [line: RegExp, cause: string])[] = [
+  [/^\s*```/, "a Markdown fence is not part of a manifest"],
+  [/^\s*\/[/*]/, 'a comment starts with "#"'],
+  [/^ *\u00a0|[:-]\u00a0/, "it has a no-break space where YAML needs a plain one"],
+];
+
 function parse(text: string): { root: ParsedNode | null; fault?: { offset: number; cause: string } } {
   const { contents: root, errors } = parseDocument(text, OPTIONS);
   // kubectl needs no space between a closing quote and a comment.
   const error = errors.find(({ message }) => !message.startsWith("Comments must be separated"));
   if (!error) return { root };
   const offset = Math.min(error.pos[0], text.trimEnd().length);
-  return { root, fault: { offset, cause: CAUSES[error.code] ?? "this is not valid YAML or JSON" } };
+  const line = text.slice(text.slice(0, offset).lastIndexOf("\n") + 1).split("\n", 1)[0] ?? "";
+  const cause = STRAYS.find(([pattern]) => pattern.test(line))?.[1] ?? CAUSES[error.code];
+  return { root, fault: { offset, cause: cause ?? "this is not valid YAML or JSON" } };
 }
 
 /** Reads the YAML documents of one file as kubectl does. They share one allowance for what aliases repeat. */
