@@ -7,6 +7,7 @@ import { runClusterLifecycle } from "./clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
+import { leader, trackFleet } from "./metrics.ts";
 import type { Catalog } from "./propagation/catalog.ts";
 import { Propagator } from "./propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./services/controller.ts";
@@ -40,12 +41,15 @@ export class Leadership {
   }
 
   async run(): Promise<void> {
+    trackFleet(this.#hub);
     let stopFollowing = this.#follow();
     await this.#election(LEADER_LEASE).run(async (term) => {
       await stopFollowing();
+      leader.set(1);
       try {
         await this.#lead({ ...this.#hub, client: this.#hub.client.until(term) });
       } finally {
+        leader.set(0);
         this.#propagator = undefined;
         stopFollowing = this.#follow();
       }

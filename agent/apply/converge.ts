@@ -1,4 +1,3 @@
-import { Counter } from "prom-client";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
@@ -11,6 +10,7 @@ import { decide, entryFor, ownerOf, type Step } from "./decide.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { FailureMemory } from "./failure-memory.ts";
 import { Fights } from "./fights.ts";
+import { writes } from "./metrics.ts";
 import { findRetainedPath } from "./retain.ts";
 import { endedRun } from "./runs.ts";
 import { marked, type Wanted } from "./wanted.ts";
@@ -33,12 +33,6 @@ export interface Standing {
 
 /** So that a fight with another controller cannot spin. */
 const MIN_REPAIR_GAP_MS = 200;
-
-const writes = new Counter({
-  name: "towline_applies_total",
-  help: "Objects written, by action (create, update, adopt or repair).",
-  labelNames: ["action"],
-});
 
 /** Brings single objects to what their manifests say. */
 export class Converger {

@@ -9,6 +9,7 @@ import type { MemberContext } from "./context.ts";
 import { Converger, type Standing } from "./converge.ts";
 import { failureOf } from "./failure.ts";
 import { Locks } from "./locks.ts";
+import { countErrors } from "./metrics.ts";
 import { mightMean, part, resourceOf } from "./prune.ts";
 import { buildReport, type Findings, manifestStatus } from "./report.ts";
 import { Reports } from "./reports.ts";
@@ -190,7 +191,10 @@ export class WorkReconciler {
 
     const isPatient =
       failures.length > 0 && failures.every(({ passing }) => passing) && Date.now() < sinceMs + PATIENCE_MS;
-    if (!isPatient) this.reports.set(name, uid, buildReport({ ...findings, failures }));
+    if (!isPatient) {
+      countErrors(failures);
+      this.reports.set(name, uid, buildReport({ ...findings, failures }));
+    }
     const again = all.find(({ retry }) => retry);
     if (again?.passing && Date.now() < sinceMs + PATIENCE_MS) return { afterMs: 100 };
     if (again) throw new Error(`${again.about}: ${again.message}`);

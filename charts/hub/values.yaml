@@ -123,3 +123,19 @@ serviceMonitor:
   enabled: false
   interval: 30s
   labels: {}
+
+# Alert rules, from monitoring/rules.yaml. Needs the Prometheus Operator's CRDs.
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Alerts to leave out, by name.
+  disabled: []
+
+# monitoring/dashboard.json, in a ConfigMap that Grafana's sidecar finds by its label.
+grafanaDashboard:
+  enabled: false
+  # The default is the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}

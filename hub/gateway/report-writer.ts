@@ -1,5 +1,6 @@
 import { Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
+import { changedKey } from "../../kube/cache.ts";
 import { type ConditionDraft, findCondition, stampConditions } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
@@ -10,7 +11,8 @@ import { Pacer } from "../../kube/pacer.ts";
 import { pause } from "../../kube/timing.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
 import type { HubContext } from "../context.ts";
-import type { WorkEntry } from "../works/cache.ts";
+import { timeDeliveries, timeStatuses } from "../metrics.ts";
+import { isReported, isSuppressed, type WorkEntry } from "../works/cache.ts";
 
 /** The agent's last word on a Work. No status means that it has removed the Work. */
 interface Pending {
@@ -40,12 +42,19 @@ function parseReport(json: string): ReportedStatus {
   return unusable("it is malformed");
 }
 
+function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
+  const conditions = statusJson === undefined ? [] : parseReport(statusJson).conditions;
+  return conditions.some(({ observedGeneration }) => observedGeneration === metadata.generation);
+}
+
 /** Writes what agents say of their Works. It keeps only the latest word on each, and only for Works that exist. */
 export class ReportWriter {
   readonly #hub: HubContext;
   readonly #isDelivering: () => boolean;
   readonly #pending = new Map<string, Pending>();
   readonly #pacer = new Pacer(MIN_GAP_MS);
+  readonly #deliveries = timeDeliveries();
+  readonly #statuses = timeStatuses("work");
   readonly #controller: Controller;
 
   constructor(hub: HubContext, isDelivering: () => boolean) {
@@ -56,7 +65,18 @@ export class ReportWriter {
   }
 
   run(): Promise<void> {
-    return this.#controller.run(this.#hub.client.signal);
+    const { client, works } = this.#hub;
+    // Nobody knows how long the Works that are there already have waited.
+    let isNews = false;
+    works.subscribe((after, before) => {
+      const key = changedKey(after, before);
+      const isAwaited = after && !isReported(after) && !isSuppressed(after) && !after.metadata.deletionTimestamp;
+      const isNewOrder = after?.metadata.generation !== before?.metadata.generation;
+      if (isNewOrder || !isAwaited) this.#deliveries.cancel(key);
+      if (isNewOrder && isAwaited && isNews) this.#deliveries.start(key);
+    }, client.signal);
+    isNews = true;
+    return this.#controller.run(client.signal);
   }
 
   status(namespace: string, { name, uid, statusJson }: WorkReport): void {
@@ -71,6 +91,8 @@ export class ReportWriter {
     const work = this.#hub.works.get(key);
     if (work?.metadata.uid !== pending.uid) return;
     this.#pending.set(key, pending);
+    this.#statuses.start(key);
+    if (this.#deliveries.has(key) && answers(pending, work)) this.#deliveries.stop(key);
     // News of what was running already goes ahead of a backlog of first reports.
     this.#controller.add(key, work.status ? "urgent" : "normal");
   }
@@ -97,7 +119,12 @@ export class ReportWriter {
         await setFinalizer(client, WORKS, work, Finalizer.work, false);
       }
     }
-    if (this.#pending.get(key) === pending) this.#pending.delete(key);
+    if (this.#pending.get(key) === pending) {
+      this.#pending.delete(key);
+      this.#statuses.cancel(key);
+    } else {
+      this.#statuses.start(key);
+    }
     return undefined;
   }
 
@@ -111,6 +138,7 @@ export class ReportWriter {
     if (jsonEqual(status, work.status)) return;
     const written = await client.replace(WORKS, { metadata, status }, "status").catch(ignoring(404));
     if (!written) return;
+    this.#statuses.stop(keyOf(metadata));
     works.absorb(written);
 
     const applied = findCondition<ConditionDraft>(status.conditions, "Applied");

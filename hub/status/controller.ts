@@ -7,6 +7,7 @@ import { type JsonObject, jsonEqual } from "../../kube/json.ts";
 import { groupKind } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
 import type { HubContext } from "../context.ts";
+import { timeStatuses } from "../metrics.ts";
 import { boundIdentity, targetsOf } from "../propagation/binding.ts";
 import { worksOf } from "../propagation/dispatch.ts";
 import type { Propagator } from "../propagation/propagator.ts";
@@ -26,6 +27,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   const { catalog, templates, outcomes } = propagator;
   const pacer = new Pacer(MIN_GAP_MS);
   const awaitedSinceMs = new Map<string, number>();
+  const waits = timeStatuses("template");
   let lastFirstAnswerMs = 0;
 
   const patienceLeftMs = (identity: string): number => {
@@ -62,6 +64,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     const template = templates.get(identity, outcome?.template.apiVersion);
     if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
       awaitedSinceMs.delete(identity);
+      waits.cancel(identity);
       return undefined;
     }
     const works = worksOf(hub, identity);
@@ -79,7 +82,10 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     const ofTemplate = templateStatus(template, catalog.rulesOf(template), outcome, targets, timestamp());
     const bindingDiffers = !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
-    if (!bindingDiffers && !templateDiffers) return undefined;
+    if (!bindingDiffers && !templateDiffers) {
+      waits.cancel(identity);
+      return undefined;
+    }
     const afterMs = pacer.reserve(identity);
     if (afterMs > 0) return { afterMs };
     // The template goes first, since that is where people look; its failure must not keep the binding stale.
@@ -92,19 +98,25 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     } finally {
       if (bindingDiffers) await writeBinding(binding, ofBinding);
     }
+    waits.stop(identity);
     return undefined;
   };
 
   const controller = new Controller({ name: "status", workers: 4, log, reconcile });
   const touch = (identity: string | undefined): void => {
-    if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity))) controller.add(identity);
+    if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity) || waits.has(identity))) {
+      controller.add(identity);
+    }
   };
   propagator.onOutcome = touch;
   templates.onChange((after) => touch(after?.identity));
   catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
   hub.works.subscribe((after, before) => {
     if (after?.status && before && !before.status) lastFirstAnswerMs = Date.now();
-    touch(templateOf(latest(after, before)));
+    const identity = templateOf(latest(after, before));
+    const isReport = after?.status && after.metadata.generation === before?.metadata.generation;
+    if (isReport && identity && outcomes.has(identity)) waits.start(identity);
+    touch(identity);
   }, client.signal);
   await controller.run(client.signal);
 }

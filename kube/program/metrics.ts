@@ -20,6 +20,7 @@ export const informerRestarts = new Counter({
   help: "Lists forced by a failed watch, by cause (expired or error).",
   labelNames: ["cause"],
 });
+for (const cause of ["expired", "error"]) informerRestarts.inc({ cause }, 0);
 
 const queues = new Map<{ readonly depth: number }, string>();
 

@@ -8,11 +8,12 @@ import { VERSION } from "../../kube/program/run.ts";
 import { chartDir, helm, JOIN_VALUES, render } from "../support/charts.ts";
 
 const serviceMonitor = { enabled: true, labels: { release: "prometheus" } };
+const monitoring = { serviceMonitor, prometheusRule: { enabled: true }, grafanaDashboard: { enabled: true } };
 
 test.each([
   { chart: "hub", name: "defaults", values: {} },
   { chart: "hub", name: "external", values: { mode: "external", external: { kubeconfigSecret: "api" } } },
-  { chart: "hub", name: "host", values: { mode: "host", serviceMonitor } },
+  { chart: "hub", name: "host", values: { mode: "host", ...monitoring } },
   { chart: "agent", name: "a token", values: { ...JOIN_VALUES, serviceMonitor } },
 ] as const)("the $chart chart with $name passes a strict lint and renders alike twice", async ({ chart, values }) => {
   const lint = await helm(["lint", "--strict", chartDir(chart), "--namespace", "towline-system"], values);
@@ -37,6 +38,7 @@ test.each([
   ["hub", { mode: "external" }, "missing value: external.kubeconfigSecret"],
   ["hub", { mode: "host" }, "--namespace towline-system"],
   ["hub", { grpc: { publicAdress: "hub:1" } }, "publicAdress"],
+  ["hub", { prometheusRule: { enabled: true, disabled: ["NoLeader"] } }, "names no alert of this chart: NoLeader"],
 ] as const)("the %s chart refuses bad values (%#)", async (chart, values, message) => {
   await expect(render(chart, values, "elsewhere")).rejects.toThrow(message);
 });
@@ -85,4 +87,25 @@ test("the gRPC Service and its public name follow the values", async () => {
 
   expect(find("Service").spec).toMatchObject({ type: "NodePort", ports: [{ port: 8443, nodePort: 30443 }] });
   expect(pod("Deployment").containers[0].args).toContain("--advertise-address=hub.example.com:30443");
+});
+
+test("the dashboard and the alerts are opt-in, and follow the values", async () => {
+  const [plain, { find }] = await Promise.all([
+    render("hub"),
+    render("hub", {
+      prometheusRule: { enabled: true, labels: { release: "prometheus" }, disabled: ["TowlineNoLeader"] },
+      grafanaDashboard: { enabled: true, namespace: "grafana", annotations: { grafana_folder: "Fleet" } },
+    }),
+  ]);
+  const alerts = find("PrometheusRule").spec.groups.flatMap(({ rules }) => rules.map(({ alert }) => alert));
+
+  expect(plain.text).not.toMatch(/PrometheusRule|grafana_dashboard/);
+  expect(find("PrometheusRule").metadata.labels.release).toBe("prometheus");
+  expect(alerts).toContain("TowlineClusterNotReady");
+  expect(alerts).not.toContain("TowlineNoLeader");
+  expect(find("ConfigMap").metadata).toMatchObject({
+    namespace: "grafana",
+    labels: { grafana_dashboard: "1" },
+    annotations: { grafana_folder: "Fleet" },
+  });
 });
