@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { matchesLabels } from "./selectors.ts";
+import { matchesLabels, parseSelector } from "./selectors.ts";
 
 const where = (key, operator, ...values) => ({ matchExpressions: [{ key, operator, values }] });
 
@@ -19,3 +19,26 @@ test.each([
   [where("app", "Like", "web"), false],
   [{ matchLabels: { app: "web" }, ...where("absent", "Exists") }, false],
 ])("%j matches: %s", (selector, matches) => expect(matchesLabels(selector, { app: "web", blank: "" })).toBe(matches));
+
+test.each([
+  ["", true],
+  [" app = web , blank= ", true],
+  ["app==web,example.test/rank=10", true],
+  ["app=web,absent", false],
+  ["app!=web", false],
+  ["absent!=web,! absent,blank", true],
+  ["app in (db, web),blank in (a,),app notin(db)", true],
+  ["blank in ()", true],
+  ["app notin (db,web)", false],
+  ["example.test/rank>9,example.test/rank<11", true],
+  ["example.test/rank>10", false],
+  ["app<1", false],
+  ["constructor", false],
+])("-l %j matches: %s", (text, matches) => {
+  expect(matchesLabels(parseSelector(text), { app: "web", blank: "", "example.test/rank": "10" })).toBe(matches);
+});
+
+test.each([",", "a,", "=a", "a=b=c", "a=b c", "a in b", "a in (b", "a is (b)", "!a=b", "a>b", "a/b/c", "-a", "a=é"])(
+  "-l %j is refused",
+  (text) => expect(() => parseSelector(text)).toThrow("the label selector has"),
+);

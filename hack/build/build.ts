@@ -4,7 +4,9 @@ import { type BuildOptions, build as esbuild } from "esbuild";
 import { progress } from "../bootstrap/progress.mjs";
 import { DIST_DIR, ROOT } from "../checkout.mjs";
 import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
+import { writeClientTypes } from "./client-types.ts";
 import { licensesOf } from "./licenses.ts";
+import { embedProtos } from "./protos.ts";
 
 export interface BundleRequest {
   readonly root: string;
@@ -37,17 +39,33 @@ const OPTIONS = {
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
   },
+  // Libraries build paths from it, to the .proto files that the plugin embeds.
+  define: { __dirname: "import.meta.dirname" },
+  plugins: [embedProtos],
   logLevel: "error",
 } as const satisfies BuildOptions;
 
 /** Changes to these make every bundle stale. The lock file stands in for node_modules. */
-const SETTINGS = ["package.json", "package-lock.json", "tsconfig.json", "hack/build/build.ts"];
+const SETTINGS = [
+  "package.json",
+  "package-lock.json",
+  "tsconfig.json",
+  "hack/build/build.ts",
+  "hack/build/protos.ts",
+  "hack/build/client-types.ts",
+];
 
-/** Brings the named programs in dist/ up to date. */
-export async function build(names = Object.keys(BUNDLES) as BundleName[]): Promise<void> {
-  for (const name of names) {
+/** Brings the programs and the client in dist/ up to date. */
+export async function build(): Promise<void> {
+  for (const name of Object.keys(BUNDLES) as BundleName[]) {
     const outFile = bundleFile(DIST_DIR, name);
     if (await bundle({ root: ROOT, entry: BUNDLES[name], outFile })) progress(`Built ${relative(ROOT, outFile)}`);
+  }
+  const types = join(DIST_DIR, "types");
+  const isRebuilt = await bundle({ root: ROOT, entry: "client/index.ts", outFile: join(DIST_DIR, "client.js") });
+  if (isRebuilt || !existsSync(types)) {
+    await writeClientTypes(types);
+    progress("Built dist/client.js");
   }
 }
 

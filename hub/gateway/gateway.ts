@@ -4,16 +4,21 @@ import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import { KEEPALIVE_OPTIONS } from "../../kube/stream.ts";
 import { type AgentServiceServer, AgentServiceService } from "../../proto/towline/v1/agent.ts";
 import { EnrolmentServiceService } from "../../proto/towline/v1/enrolment.ts";
-import { InspectServiceService } from "../../proto/towline/v1/inspect.ts";
-import { StatusServiceService } from "../../proto/towline/v1/status.ts";
+import { InspectServiceClient, InspectServiceService } from "../../proto/towline/v1/inspect.ts";
+import { StatusServiceClient, StatusServiceService } from "../../proto/towline/v1/status.ts";
 import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
+import { inspectService } from "../inspect/service.ts";
 import type { Catalog } from "../propagation/catalog.ts";
+import { statusService } from "../query/service.ts";
 import { showOnlyAgents } from "./agent-auth.ts";
+import { AgentCalls } from "./agent-calls.ts";
+import { Callers } from "./callers.ts";
 import { enrolmentService } from "./enrolment-service.ts";
 import { ReportWriter } from "./report-writer.ts";
 import { ServingCertificate } from "./serving-certificate.ts";
 import { Signers } from "./signers.ts";
+import { addReflection, HealthService } from "./standard-services.ts";
 import { Streams } from "./streams.ts";
 
 export interface GatewayOptions {
@@ -32,6 +37,7 @@ export class Gateway {
   readonly #server: Server;
   readonly #reports: ReportWriter;
   readonly #streams: Streams;
+  readonly #health: HealthService;
   #certificate: ServingCertificate | undefined;
 
   constructor(hub: HubContext, authority: Authority, options: GatewayOptions) {
@@ -47,6 +53,14 @@ export class Gateway {
     const agents: AgentServiceServer = { sync: (call) => this.#streams.serve(call) };
     this.#server.addService(AgentServiceService, agents);
     this.#server.addService(EnrolmentServiceService, enrolmentService(hub, authority, options.agentCertificateLifeMs));
+
+    const agentCalls = new AgentCalls(hub, authority, this.#streams);
+    const callers = new Callers(hub.client, this.#signers);
+    agentCalls.addTo(this.#server);
+    this.#server.addService(StatusServiceService, statusService(hub, options.catalog, callers));
+    this.#server.addService(InspectServiceService, inspectService(hub, options.catalog, callers, agentCalls));
+    addReflection(this.#server);
+    this.#health = new HealthService(this.#server, [StatusServiceClient.serviceName, InspectServiceClient.serviceName]);
   }
 
   /** Resolves with the port. `hosts` go into the serving certificate. */
@@ -64,10 +78,12 @@ export class Gateway {
   }
 
   async run(): Promise<void> {
+    const { client, clusters, works } = this.#hub;
     await Promise.all([
+      this.#health.run(() => !clusters.error && !works.error, client.signal),
       this.#streams.run(),
       this.#reports.run(),
-      this.#certificate?.keepFresh(this.#hub.client.signal),
+      this.#certificate?.keepFresh(client.signal),
     ]);
     this.#server.forceShutdown();
   }

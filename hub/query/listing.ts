@@ -50,3 +50,12 @@ export function followStaleness({ clusters }: Caches, changed: (cluster: string)
   }, signal);
   isReplaying = false;
 }
+
+/** Sorts by its first part, then by the next. No name can hold the separator. */
+export function joinKey(...parts: readonly string[]): string {
+  return parts.join("\0");
+}
+
+export function splitKey(key: string): string[] {
+  return key.split("\0");
+}

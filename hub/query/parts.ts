@@ -52,3 +52,8 @@ export function staleOf(cluster: Cluster | undefined, nowMs: number = Date.now()
   const since = dateOf(ready?.lastTransitionTime ?? cluster?.metadata.creationTimestamp);
   return { since, ageSeconds: uint32(since && (nowMs - since.getTime()) / 1_000) };
 }
+
+/** A message with every field at its default. */
+export function blank<Message>(type: { decode(bytes: Uint8Array): Message }): Message {
+  return type.decode(new Uint8Array());
+}

@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
@@ -24,6 +24,25 @@ async function run(cwd: string, file: string, ...args: string[]) {
 
 async function expectPrograms(bin: string) {
   for (const name of PROGRAMS) expect(await run(dir, join(bin, name), "--help")).toContain(`Usage: ${name} `);
+}
+
+/** A program that uses the client must pass strict tsc with no other package, and run on the user's Node. */
+async function expectClient(cwd: string, kubeconfig: string) {
+  const kubectl = (...args: string[]) => run(dir, "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", dir, ...args);
+  const { data } = JSON.parse(await kubectl("get", "configmap", "hub-info", "-n", "towline-system", "-o", "json"));
+  const [{ user }] = JSON.parse(await kubectl("config", "view", "--raw", "-o", "json")).users;
+  const [certificate, key] = ["certificate", "key"].map((part) => atob(user[`client-${part}-data`]));
+  const program = `
+    import { connect, Health } from "towline";
+    const hub = connect(${JSON.stringify({ address: data.address, ca: data["ca.crt"], certificate, key })});
+    const { workloads } = await hub.listWorkloads({ kind: "Deployment" });
+    console.log(workloads.map(({ health, replicas }) => [health === Health.HEALTH_HEALTHY, replicas?.ready]).join());
+    // @ts-expect-error
+    workloads[0]?.nonsense;
+    hub.close();`;
+  writeFileSync(join(cwd, "use.mts"), program);
+  await run(cwd, join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "use.mts");
+  expect(await run(cwd, "node", "use.mjs")).toBe("true,3\n");
 }
 
 beforeAll(async () => {
@@ -51,7 +70,7 @@ afterAll(async () => {
   rmSync(dir, { recursive: true, force: true });
 });
 
-test("a packed tarball gives the three programs, the charts and a demo", { timeout: 300_000 }, async () => {
+test("a packed tarball gives the three programs, the charts, the client and a demo", { timeout: 300_000 }, async () => {
   await run(source, "npm", "pack", "--pack-destination", dir);
   const tarball = readdirSync(dir).find((file) => file.endsWith(".tgz")) as string;
   await run(dir, "npm", "install", "--global", "--prefix", join(dir, "global"), join(dir, tarball));
@@ -72,6 +91,7 @@ test("a packed tarball gives the three programs, the charts and a demo", { timeo
     join(demoDir, "hub.kubeconfig"),
   );
   expect(readdirSync(/helm install towline-agent '(.*?)'/.exec(invitation)?.[1] ?? "")).toContain("Chart.yaml");
+  await expectClient(join(dir, "global/lib"), join(demoDir, "hub.kubeconfig"));
 
   const { hub } = JSON.parse(readFileSync(join(demoDir, "pids.json"), "utf8"));
   expect(await run(dir, towline, "demo", "--stop", "--dir", demoDir)).toBe("Stopped the demo\n");

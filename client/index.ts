@@ -1,0 +1,97 @@
+import { type CallCredentials, Client as Channel, credentials, Metadata, type MethodDefinition } from "@grpc/grpc-js";
+import { dial } from "../kube/dial.ts";
+import { type Address, parseDialAddress } from "../kube/program/flags.ts";
+import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
+import { ObjectRef, StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
+import { callStream, callUnary, withDefaults } from "./calls.ts";
+import type { CallOptions, Client, ConnectOptions, WatchTarget } from "./types.ts";
+
+export type {
+  ClusterVerdict,
+  DiffResponse,
+  ExplainResponse,
+  LogsResponse,
+  Verdict,
+} from "../proto/towline/v1/inspect.ts";
+export { Change } from "../proto/towline/v1/inspect.ts";
+export type {
+  Cluster,
+  Condition,
+  Exporter,
+  ObjectRef,
+  Placement,
+  Replicas,
+  Service,
+  Stale,
+  Taint,
+  WatchResponse,
+  Work,
+  Workload,
+  WorkObject,
+} from "../proto/towline/v1/status.ts";
+export { EventType, Health } from "../proto/towline/v1/status.ts";
+export * from "./types.ts";
+
+const LISTS = {
+  clusters: STATUS.listClusters,
+  workloads: STATUS.listWorkloads,
+  works: STATUS.listWorks,
+  services: STATUS.listServices,
+};
+/** A diff of one large object holds it twice. */
+const CHANNEL_OPTIONS = { "grpc.max_receive_message_length": 64 * 2 ** 20, "grpc.max_reconnect_backoff_ms": 5_000 };
+
+function complete<In>(method: Pick<MethodDefinition<In, never>, "requestDeserialize">, given: object = {}): In {
+  const ref = "ref" in given && given.ref ? withDefaults(ObjectRef.decode, given.ref) : undefined;
+  return withDefaults(method.requestDeserialize, { ...given, ref });
+}
+
+function watchRequest(target: WatchTarget): WatchRequest {
+  const [$case, filters] = Object.entries(target).find(([key]) => Object.hasOwn(LISTS, key)) ?? [];
+  const list = $case && { $case, value: complete<unknown>(LISTS[$case as keyof typeof LISTS], filters) };
+  return { list } as WatchRequest;
+}
+
+function bearer(token: NonNullable<ConnectOptions["token"]>): CallCredentials {
+  const metadataOf = async (): Promise<Metadata> => {
+    const metadata = new Metadata();
+    metadata.set("authorization", `Bearer ${(typeof token === "string" ? token : await token()).trim()}`);
+    return metadata;
+  };
+  return credentials.createFromMetadataGenerator((_call, done) => {
+    metadataOf().then((metadata) => done(null, metadata), done);
+  });
+}
+
+function addressOf(text: string): Address {
+  try {
+    return parseDialAddress(text);
+  } catch {
+    throw new TypeError(`address is ${JSON.stringify(text)}, where HOST:PORT is needed`);
+  }
+}
+
+/** A client of one hub. It dials at the first call, and again whenever the connection is lost. */
+export function connect({ address, ca, token, certificate, key }: ConnectOptions): Client {
+  if (!ca) throw new TypeError("ca is required: credentials are sent only to a hub that is verified");
+  const tls = { ca, certificate, key, perCall: token ? bearer(token) : undefined };
+  const channel = dial(Channel, addressOf(address), tls, CHANNEL_OPTIONS);
+  const unary =
+    <In, Out>(method: MethodDefinition<In, Out>) =>
+    (request?: object, options?: CallOptions): Promise<Out> =>
+      callUnary(channel, method, complete(method, request), options);
+  return {
+    listClusters: unary(STATUS.listClusters),
+    getCluster: unary(STATUS.getCluster),
+    listWorkloads: unary(STATUS.listWorkloads),
+    getWorkload: unary(STATUS.getWorkload),
+    listWorks: unary(STATUS.listWorks),
+    getWork: unary(STATUS.getWork),
+    listServices: unary(STATUS.listServices),
+    watch: (target, options) => callStream(channel, STATUS.watch, watchRequest(target), options),
+    explain: unary(INSPECT.explain),
+    diff: (request, options) => callStream(channel, INSPECT.diff, complete(INSPECT.diff, request), options),
+    logs: (request, options) => callStream(channel, INSPECT.logs, complete(INSPECT.logs, request), options),
+    close: () => channel.close(),
+  };
+}

@@ -1,0 +1,73 @@
+import type {
+  DiffRequest,
+  DiffResponse,
+  ExplainRequest,
+  ExplainResponse,
+  LogsRequest,
+  LogsResponse,
+} from "../proto/towline/v1/inspect.ts";
+import type * as status from "../proto/towline/v1/status.ts";
+
+export interface ConnectOptions {
+  /** `HOST:PORT`: the `address` of the ConfigMap towline-system/hub-info, or any other way to the hub. */
+  readonly address: string;
+  /** PEM: that ConfigMap's `ca.crt`. */
+  readonly ca: string;
+  /** A bearer token. A function is asked at each call. */
+  readonly token?: string | (() => string | Promise<string>);
+  /** PEM: a client certificate that the hub's API server trusts, and its key. */
+  readonly certificate?: string;
+  readonly key?: string;
+}
+
+export interface CallOptions {
+  /** Cancels the call, which then fails with the signal's reason. */
+  readonly signal?: AbortSignal;
+  /** The default is 30 s, and no limit for a stream. */
+  readonly timeoutMs?: number;
+}
+
+/** A request in which any field may be left out. */
+export type Given<Request> = {
+  readonly [Field in keyof Request]?: Field extends "ref" ? Partial<status.ObjectRef> : Request[Field];
+};
+
+type Filters<Request> = Given<Omit<Request, "pageSize" | "pageToken">>;
+
+export type WatchTarget =
+  | { readonly clusters: Filters<status.ListClustersRequest> }
+  | { readonly workloads: Filters<status.ListWorkloadsRequest> }
+  | { readonly works: Filters<status.ListWorksRequest> }
+  | { readonly services: Filters<status.ListServicesRequest> };
+
+type Unary<In, Out> = (request?: Given<In>, options?: CallOptions) => Promise<Out>;
+/** The call starts with the loop over it, and leaving the loop cancels it. */
+type Stream<In, Out> = (request: In, options?: CallOptions) => AsyncIterable<Out>;
+
+/** StatusService and InspectService. A call that the hub refuses, or does not answer, fails with a TowlineError. */
+export interface Client {
+  readonly listClusters: Unary<status.ListClustersRequest, status.ListClustersResponse>;
+  readonly getCluster: Unary<status.GetClusterRequest, status.GetClusterResponse>;
+  readonly listWorkloads: Unary<status.ListWorkloadsRequest, status.ListWorkloadsResponse>;
+  readonly getWorkload: Unary<status.GetWorkloadRequest, status.GetWorkloadResponse>;
+  readonly listWorks: Unary<status.ListWorksRequest, status.ListWorksResponse>;
+  readonly getWork: Unary<status.GetWorkRequest, status.GetWorkResponse>;
+  readonly listServices: Unary<status.ListServicesRequest, status.ListServicesResponse>;
+  readonly watch: Stream<WatchTarget, status.WatchResponse>;
+  readonly explain: Unary<ExplainRequest, ExplainResponse>;
+  readonly diff: Stream<Given<DiffRequest>, DiffResponse>;
+  readonly logs: Stream<Given<LogsRequest>, LogsResponse>;
+  /** Closes the connection. */
+  close(): void;
+}
+
+export class TowlineError extends Error {
+  override readonly name = "TowlineError";
+  /** The gRPC status by name, such as `PERMISSION_DENIED`. */
+  readonly code: string;
+
+  constructor(code: string, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
