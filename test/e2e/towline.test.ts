@@ -3,6 +3,7 @@ import { describe } from "vitest";
 import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
+import { logs } from "./steps/logs.ts";
 import { restarts } from "./steps/restarts.ts";
 import { services } from "./steps/services.ts";
 import { storage } from "./steps/storage.ts";
@@ -16,6 +17,7 @@ describe("installing", install);
 // Add steps here. The hub runs in east, and east and west are its Ready members. Leave them so.
 describe("a joined fleet", () => {
   describe("workloads", workloads);
+  describe("logs", logs);
   describe("services", services);
   describe("storage", storage);
   describe("restarts", restarts);
