@@ -41,6 +41,15 @@ export function grpc(t: TestFleet) {
     subjects: [subject],
   });
 
+  /** These members run no controllers, so the test reports as a Deployment controller would. */
+  async function rollOut(member: number) {
+    const { metadata, spec } = await t.member(member).until("Deployment", `${namespace}/web`);
+    const counters = ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"];
+    const counts = Object.fromEntries(counters.map((counter) => [counter, spec.replicas]));
+    const status = { ...counts, observedGeneration: metadata.generation };
+    await t.member(member).patch("Deployment", `${namespace}/web`, { status }, "status");
+  }
+
   function grpcurl(flags: string[], ...words: string[]) {
     return new Promise<string>((resolve) => {
       const args = ["-cacert", file("ca"), ...flags, endpoint.address, ...words];
@@ -87,6 +96,7 @@ export function grpc(t: TestFleet) {
     leaversWatch = record(clientOf({ token: await tokenOf("leaver") }).watch({ workloads: { namespace } }));
     await expect.poll(() => leaversWatch.events).toContainEqual({ type: EventType.EVENT_TYPE_SYNCED });
     await t.hub.delete("RoleBinding", `${namespace}/leaver`);
+    await Promise.all([1, 2].map(rollOut));
     await expect.poll(async () => (await admin.getWorkload({ ref: web })).workload?.ready).toBe(true);
   });
 
@@ -234,7 +244,7 @@ export function grpc(t: TestFleet) {
     await expect.poll(() => workloads.events).toMatchObject([{ type: ADDED, ref: { name: "web" } }, synced]);
 
     const metadata = { namespace, name: "web" };
-    const apiVersion = "multicluster.x-k8s.io/v1alpha1";
+    const apiVersion = "multicluster.x-k8s.io/v1beta1";
     const ports = [{ port: 80 }];
     const service = { apiVersion: "v1", kind: "Service", metadata, spec: { selector: { app: "web" }, ports } };
     const exported = { apiVersion, kind: "ServiceExport", metadata };
@@ -244,7 +254,15 @@ export function grpc(t: TestFleet) {
       ...[exported, policyFor(exported, onClusters("member2"), "export")],
       ...[imported, policyFor(imported, onClusters("member1"), "import")],
     );
-    const exporter = { cluster: "member2", endpoints: 1, readyEndpoints: 1 };
+    await t.member(2).create({
+      apiVersion: "discovery.k8s.io/v1",
+      kind: "EndpointSlice",
+      metadata: { ...metadata, labels: { "kubernetes.io/service-name": "web" } },
+      addressType: "IPv4",
+      ports,
+      endpoints: [true, false].map((ready, index) => ({ addresses: [`10.162.0.${index + 1}`], conditions: { ready } })),
+    });
+    const exporter = { cluster: "member2", endpoints: 2, readyEndpoints: 1 };
     await expect.poll(() => services.events.at(-1)).toMatchObject({ exporters: [exporter], importers: ["member1"] });
 
     const agent = t.fleet.agents.get("member2");
@@ -266,6 +284,7 @@ export function grpc(t: TestFleet) {
     await expect.poll(() => workloads.events.at(-1)).toMatchObject({ type: DELETED, ref: { name: "web" } });
     for (const { kind } of [imported, exported, service]) await t.hub.delete(kind, `${namespace}/web`);
     await expect.poll(() => services.events.at(-1)).toMatchObject({ type: DELETED, ...metadata });
+    await t.member(2).delete("EndpointSlice", `${namespace}/web`);
     over.abort();
     expect(await lost.ended).toBe(over.signal.reason);
   });
