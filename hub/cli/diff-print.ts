@@ -3,7 +3,7 @@ import { type JsonObject, parseJson } from "../../kube/json.ts";
 import { describe } from "../../kube/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
-import { toJson, toYaml } from "./diff-format.ts";
+import { toJson, toYaml } from "./encode.ts";
 import type { Style } from "./style.ts";
 
 /** As `kubectl diff` exits. */

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { canonicalJson, parseJson } from "../../kube/json.ts";
 import { Change } from "../../proto/towline/v1/inspect.ts";
 import { problemWith } from "./diff.ts";
-import { toJson, toYaml } from "./diff-format.ts";
 import { diffData, diffText, diffTrouble, exitCodeOf } from "./diff-print.ts";
+import { toJson, toYaml } from "./encode.ts";
 import { parseManifests } from "./manifests-text.ts";
 import { COLOURED, PLAIN } from "./style.ts";
 

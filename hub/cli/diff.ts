@@ -56,8 +56,6 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
     .option("-R, --recursive", "also read the folders in a folder")
     .addOption(new Option("-o, --output <format>", "print for a program").choices(["json", "yaml"]))
     .addHelpText("after", EXIT_HELP)
-    // Elsewhere a failure exits with 1, which here means "it differs".
-    .exitOverride(({ exitCode }) => process.exit(exitCode && Exit.failed))
     .action(async (_options: unknown, command: Command) => {
       process.exitCode = await runDiff(command.optsWithGlobals<DiffFlags>(), signal).catch((error: unknown) => {
         throw new ExitError(Exit.failed, messageOf(error));

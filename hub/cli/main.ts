@@ -10,8 +10,13 @@ import { addStatusCommand } from "./status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
 
+const args = process.argv.slice(2);
+/** From `diff`, 1 means "it differs". */
+const FAILED = args.includes("diff") ? 2 : 1;
+
 function main(signal: AbortSignal): Promise<unknown> {
   const program = createCommand("towline", "Manages a Towline hub and its fleet.")
+    .exitOverride(({ exitCode }) => process.exit(exitCode && FAILED))
     .configureHelp({ showGlobalOptions: true })
     .option("-n, --namespace <name>", "namespace to use (default: the context's)")
     .option("--hub <host:port>", "the hub's gRPC endpoint (default: the address in hub-info)", parseDialAddress);
@@ -29,7 +34,6 @@ function main(signal: AbortSignal): Promise<unknown> {
     .executableDir(import.meta.dirname)
     .command("demo", "run a hub and two members on this machine", { executableFile: "towline-demo.js" });
 
-  const args = process.argv.slice(2);
   if (args[0] === COMPLETE) return complete(program, args.slice(1), signal);
   // kubectl takes `-o=json`, where commander would keep the `=`.
   const words = args.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/s.exec(arg)?.slice(1) ?? arg);
@@ -41,7 +45,7 @@ for (const out of [process.stdout, process.stderr]) {
   out.on("error", (error: NodeJS.ErrnoException) => {
     if (error.code === "EPIPE") process.exit(exitCodeOf("SIGPIPE"));
     if (out === process.stdout) process.stderr.write(`towline: cannot write the output: ${error.message}\n`);
-    process.exit(1);
+    process.exit(FAILED);
   });
 }
 

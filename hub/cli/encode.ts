@@ -4,7 +4,13 @@ import { resolvePlain } from "./manifests-scalars.ts";
 
 /** What a terminal would obey, and what YAML 1.1 takes for a line break. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\p{Bidi_Control}\u2028\u2029]/gu;
-const LAYOUT = { indentSeq: false, lineWidth: 0, blockQuote: "literal", doubleQuotedAsJSON: true } as const;
+const LAYOUT = {
+  compat: "yaml-1.1",
+  indentSeq: false,
+  lineWidth: 0,
+  blockQuote: "literal",
+  doubleQuotedAsJSON: true,
+} as const;
 
 /** Sound only where such characters stand in double quotes. */
 function escaped(text: string): string {
