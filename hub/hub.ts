@@ -28,6 +28,7 @@ export interface HubFlags extends ServiceFlags {
   readonly mode: "bundled" | "external" | "host";
   readonly agentCertificateLife: number;
   readonly endpointGrace: number;
+  readonly reconnectGrace: number;
 }
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
@@ -64,7 +65,11 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     hub.works.synced(),
   ]);
 
-  const leadership = new Leadership(hub, lasting, catalog, { keepsTemplates, endpointGraceMs: flags.endpointGrace });
+  const leadership = new Leadership(hub, lasting, catalog, {
+    keepsTemplates,
+    endpointGraceMs: flags.endpointGrace,
+    reconnectGraceMs: flags.reconnectGrace,
+  });
   const gateway = new Gateway(hub, authority, {
     agentCertificateLifeMs: flags.agentCertificateLife,
     catalog,

@@ -7,6 +7,7 @@ import { runClusterLifecycle } from "./clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
+import { type FailoverOptions, runTaintController } from "./failover/controller.ts";
 import { leader, trackFleet } from "./metrics.ts";
 import type { Catalog } from "./propagation/catalog.ts";
 import { Propagator } from "./propagation/propagator.ts";
@@ -24,11 +25,16 @@ export class Leadership {
   readonly #hub: HubContext;
   readonly #lasting: KubeClient;
   readonly #catalog: Catalog | undefined;
-  readonly #options: ServiceOptions;
+  readonly #options: ServiceOptions & FailoverOptions;
   #propagator: Propagator | undefined;
 
   /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
-  constructor(hub: HubContext, lasting: KubeClient, catalog: Catalog | undefined, options: ServiceOptions) {
+  constructor(
+    hub: HubContext,
+    lasting: KubeClient,
+    catalog: Catalog | undefined,
+    options: ServiceOptions & FailoverOptions,
+  ) {
     this.#catalog = catalog;
     this.#hub = hub;
     this.#lasting = lasting;
@@ -59,6 +65,7 @@ export class Leadership {
 
   async #lead(hub: HubContext): Promise<void> {
     const propagate = (catalog: Catalog): Promise<unknown> => {
+      catalog.judgingFromMs = Date.now() + this.#options.reconnectGraceMs;
       const propagator = new Propagator(hub, catalog);
       this.#propagator = propagator;
       return Promise.all([runStatusController(hub, propagator), propagator.run()]);
@@ -66,6 +73,7 @@ export class Leadership {
     await Promise.all([
       runClusterLifecycle(hub),
       runClusterMonitor(hub),
+      runTaintController(hub, this.#options),
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
       runFooController(hub),

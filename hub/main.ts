@@ -23,6 +23,11 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseDurationMs("90d"), "90d"),
   )
   .addOption(
+    new Option("--reconnect-grace <duration>", "how long agents get to find a restarted hub before any failover")
+      .argParser(parseDurationMs)
+      .default(parseDurationMs("30s"), "30s"),
+  )
+  .addOption(
     new Option("--endpoint-grace <duration>", "how long an unreachable cluster's endpoints stay imported")
       .argParser(parseDurationMs)
       .default(parseDurationMs("5m"), "5m"),

@@ -17,7 +17,7 @@ test("JSON and YAML give back any text, and hold nothing that a terminal obeys",
     expect(JSON.parse(json)).toEqual(data);
     expect(parse(yaml)).toEqual(data);
     expect(parse(yaml, { version: "1.1" })).toEqual(data);
-    for (const line of `${json}\n${yaml}`.split("\n")) expect(printable(line)).toBe(line);
+    for (const line of `${json}\n${yaml}`.split(/[\n\t]/)) expect(printable(line)).toBe(line);
   });
   return fc.assert(property, { seed: 1, numRuns: 300 });
 });

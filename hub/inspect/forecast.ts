@@ -5,6 +5,7 @@ import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { type KubeObject, keyOf, type StringMap } from "../../kube/objects.ts";
+import type { Clock } from "../failover/taints.ts";
 import { dependenciesOf } from "../propagation/dependencies.ts";
 import type { Plan } from "../propagation/plan.ts";
 import type { World } from "../propagation/world.ts";
@@ -37,6 +38,10 @@ export class Forecast implements World {
     };
     this.#bindings.set(keyOf(binding.metadata), binding);
     return binding;
+  }
+
+  clock(): Clock {
+    return this.#now.clock();
   }
 
   clusters(): Cluster[] {

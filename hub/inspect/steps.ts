@@ -56,8 +56,7 @@ export function stepsOf(catalog: Catalog, { template, plan }: Foreseen, isPropos
     else steps.push(entry(template, Change.CHANGE_NONE, { cluster, message: "dispatching is suspended" }));
   }
   if (plan ? plan.exhaustive : catalog.bindingOf(template.identity)) {
-    for (const [cluster, work] of works)
-      if (!plan?.renderings?.has(cluster)) steps.push(removal(template, cluster, work));
+    for (const [cluster, work] of works) if (!plan?.keep?.has(cluster)) steps.push(removal(template, cluster, work));
   }
   return steps;
 }

@@ -6,9 +6,11 @@ import { isNewer } from "../../kube/informer.ts";
 import { dig, jsonEqual } from "../../kube/json.ts";
 import { compareText, refOf } from "../../kube/objects.ts";
 import { formatAmounts, podRequests } from "../../kube/requests.ts";
+import { memoryAnnotation, memoryOf } from "../failover/memory.ts";
+import { type Relocation, relocate } from "../failover/relocate.ts";
+import { reportedHealth } from "../works/health.ts";
 import { ownerAnnotations, ownerOf } from "./binding.ts";
 import { replicasInWork, replicasOf } from "./replicas.ts";
-import { schedule } from "./schedule/schedule.ts";
 import { manifestOf, type Template } from "./template.ts";
 import type { World } from "./world.ts";
 
@@ -23,6 +25,7 @@ export interface BindingPlan {
   readonly passedOver?: ReadonlyMap<string, string>;
   /** The Works must stay as they are. */
   readonly frozen?: boolean;
+  readonly failover?: Pick<Relocation, "held" | "recheckAtMs" | "watchful">;
 }
 
 type Terms = Omit<BindingSpec, "resource" | "replicas" | "clusters" | "replicaRequirements" | "requiredBy">;
@@ -99,6 +102,8 @@ export function planBinding(
     replicas,
     replicaRequirements: requests.size > 0 ? { resourceRequest: formatAmounts(requests) } : undefined,
     clusters: previous,
+    gracefulEvictionTasks: current?.spec.gracefulEvictionTasks,
+    rescheduleTriggeredAt: current?.spec.rescheduleTriggeredAt,
   };
   const annotations = {
     ...ownerAnnotations(policy.metadata),
@@ -113,17 +118,32 @@ export function planBinding(
   if ((terms.schedulerName || DEFAULT_SCHEDULER) !== DEFAULT_SCHEDULER) return { spec, annotations };
 
   const previousAffinity = current?.metadata.annotations?.[Annotation.affinity];
-  const { targets, affinityName, passedOver, problem } = schedule({
+  const input = {
     workload: { apiVersion, kind, uid: metadata.uid ?? "", replicas, requests },
     placement: terms.placement ?? {},
     clusters: world.clusters(),
     previous: previous ?? [],
     previousAffinity,
     placementChanged: current !== undefined && !jsonEqual(terms.placement, current.spec.placement),
+  };
+  const works = terms.failover?.application && world.worksOf(template.identity);
+  const relocation = relocate(input, {
+    spec,
+    memory: memoryOf(current),
+    clock: world.clock(),
+    isUnhealthy: (cluster) => reportedHealth(works?.get(cluster)) === "Unhealthy",
   });
+  const { targets, affinityName, passedOver, problem, tasks } = relocation;
+  const gracefulEvictionTasks =
+    tasks.length > 0 ? [...(spec.gracefulEvictionTasks ?? []), ...tasks] : spec.gracefulEvictionTasks;
   return {
-    spec: { ...spec, clusters: targets ?? previous },
-    annotations: { ...annotations, [Annotation.affinity]: targets ? affinityName : previousAffinity },
+    spec: { ...spec, clusters: targets ?? previous, gracefulEvictionTasks },
+    annotations: {
+      ...annotations,
+      [Annotation.affinity]: targets ? affinityName : previousAffinity,
+      [Annotation.failover]: memoryAnnotation(relocation.memory),
+    },
+    failover: relocation,
     passedOver,
     scheduled: targets
       ? condition("Scheduled", true, "Success", "The binding is scheduled.")

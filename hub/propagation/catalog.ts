@@ -16,6 +16,7 @@ import type { KindRules } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
+import type { Clock } from "../failover/taints.ts";
 import type { WorkEntry } from "../works/cache.ts";
 import { boundIdentity } from "./binding.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
@@ -42,6 +43,8 @@ export class Catalog implements World {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: Twins<Binding>;
   readonly customKinds: CustomKinds;
+  /** The leader sets this at the start of each term. */
+  judgingFromMs = 0;
   readonly #hub: HubContext;
 
   private constructor(hub: HubContext) {
@@ -60,6 +63,10 @@ export class Catalog implements World {
     const caches = [propagationPolicies, overridePolicies, replicaSchedulingPolicies, bindings, customKinds];
     await Promise.all(caches.map((cache) => cache.synced()));
     return catalog;
+  }
+
+  clock(): Clock {
+    return { nowMs: Date.now(), judgingFromMs: this.judgingFromMs };
   }
 
   clusters(): Cluster[] {

@@ -49,7 +49,7 @@ async function deliver(
 export async function withdraw(
   hub: HubContext,
   identity: string,
-  options: { readonly keep?: ReadonlyMap<string, unknown>; readonly preserve?: boolean } = {},
+  options: { readonly keep?: ReadonlySet<string> | undefined; readonly preserve?: boolean } = {},
 ): Promise<void> {
   const going = [...worksOf(hub, identity)].filter(([name]) => !options.keep?.has(name) && !isLeaving(hub, name));
   const [failure] = await forEachBounded(going, PARALLEL_WRITES, ([, work]) => deleteWork(hub, work, options.preserve));

@@ -4,6 +4,10 @@ import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
+import { type Copies, planPurge } from "../failover/purge.ts";
+import { isReady } from "../failover/taints.ts";
+import { reportedHealth } from "../works/health.ts";
+import { isUpToDate } from "../works/writer.ts";
 import { isAttached, ownerOf, targetsOf } from "./binding.ts";
 import { awaitsActivation, type BindingPlan, planBinding } from "./binding-plan.ts";
 import { dependencyAnnotation, inheritedTerms, requirersOf } from "./dependencies.ts";
@@ -22,6 +26,12 @@ export interface Plan {
   readonly renderings?: ReadonlyMap<string, Rendering>;
   /** Whether Works in other clusters should go. "Not scheduled yet" is not "scheduled nowhere". */
   readonly exhaustive?: boolean;
+  /** The clusters with a rendering, and those where an old copy waits for its replacements. */
+  readonly keep?: ReadonlySet<string>;
+  /** Whether the readiness of clusters, or the status of Works, can change the plan. */
+  readonly watchful?: boolean;
+  /** When the passing of time alone can change it. */
+  readonly recheckAtMs?: number | undefined;
 }
 
 const RELEASED = condition(
@@ -53,6 +63,21 @@ function overrideFailures(renderings: ReadonlyMap<string, Rendering>): Condition
   return failed.length > 0 ? [condition("OverridesApplied", false, "OverrideFailed", failed.join("; "))] : [];
 }
 
+function copiesOf(world: World, identity: string, renderings: ReadonlyMap<string, Rendering>): Copies {
+  const works = world.worksOf(identity);
+  return {
+    exists: (cluster) => works.has(cluster) && !works.get(cluster)?.metadata.deletionTimestamp,
+    isServing(name) {
+      const [work, rendering] = [works.get(name), renderings.get(name)];
+      if (!work || !rendering || "blocked" in rendering || !isUpToDate(work, rendering)) return false;
+      return (
+        reportedHealth(work) === "Healthy" &&
+        world.clusters().some((each) => each.metadata.name === name && isReady(each))
+      );
+    },
+  };
+}
+
 /** Undefined where nothing asks for the template. `policy` is the one that `choosePolicy` gave. */
 export function planTemplate(
   world: World,
@@ -63,13 +88,13 @@ export function planTemplate(
   if (goesEverywhere(template)) {
     const targets = world.clusters().flatMap(({ metadata: { name }, spec }) => (spec?.id ? { name } : []));
     const renderings = render(world, template, undefined, targets);
-    return { conditions: overrideFailures(renderings), renderings, exhaustive: true };
+    return { conditions: overrideFailures(renderings), renderings, exhaustive: true, keep: new Set(renderings.keys()) };
   }
 
   const own = ownPlan(world, template, policy, current);
   const requirers = isReserved(template) ? [] : requirersOf(world, template.identity, current?.spec.requiredBy);
   if (!own && requirers.length === 0) return undefined;
-  const base = own ?? {
+  const base: BindingPlan = own ?? {
     spec: {
       resource: { ...refOf(template), uid: template.metadata.uid },
       schedulerName: DEFAULT_SCHEDULER,
@@ -87,17 +112,29 @@ export function planTemplate(
   const scheduled = base.scheduled ? [base.scheduled] : [];
   const wasRequired = Boolean(spec.requiredBy ?? current?.spec.requiredBy);
   if (own?.frozen || (!spec.clusters && !wasRequired))
-    return { binding, conditions: scheduled, passedOver: own?.passedOver };
+    return { binding, conditions: scheduled, passedOver: own?.passedOver, watchful: own?.failover?.watchful };
 
   const { targets, divided } = applyReplicaPolicy(world, template, targetsOf(spec));
   const renderings = render(world, template, binding, targets);
   const dependencies = dependencyAnnotation(spec, renderings, current);
   const works = world.worksOf(template.identity);
+  const purge =
+    spec.gracefulEvictionTasks && planPurge(spec, copiesOf(world, template.identity, renderings), world.clock().nowMs);
+  const tasks = purge?.tasks.length ? purge.tasks : undefined;
+  const evicted = own?.failover?.held ?? purge?.evicted;
+  const rechecks = [own?.failover?.recheckAtMs ?? [], purge?.recheckAtMs ?? []].flat();
   return {
-    binding: { ...binding, annotations: { ...base.annotations, [Annotation.dependencies]: dependencies } },
-    conditions: [...scheduled, ...(divided ? [divided] : []), ...overrideFailures(renderings)],
+    binding: {
+      ...binding,
+      spec: { ...spec, gracefulEvictionTasks: tasks },
+      annotations: { ...base.annotations, [Annotation.dependencies]: dependencies },
+    },
+    conditions: [scheduled, divided ?? [], evicted ?? [], overrideFailures(renderings)].flat(),
     passedOver: own?.passedOver,
     renderings,
+    keep: new Set([...renderings.keys(), ...(tasks ?? []).map(({ fromCluster }) => fromCluster)]),
+    watchful: own?.failover?.watchful || tasks !== undefined,
+    recheckAtMs: rechecks.length > 0 ? Math.min(...rechecks) : undefined,
     // A move to a cluster whose Work is held back would leave the workload running nowhere.
     exhaustive: [...renderings].every(([cluster, each]) => !("blocked" in each) || works.has(cluster)),
   };

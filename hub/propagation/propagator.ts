@@ -31,6 +31,8 @@ export class Propagator {
   readonly outcomes = new Map<string, Outcome>();
   /** Templates that we saw being deleted, as they last were, until their copies have been withdrawn. */
   readonly deleted = new Map<string, Template>();
+  /** Templates whose plan depends on the readiness of clusters and the status of Works. */
+  readonly watchful = new Set<string>();
   /** Called after each reconcile. */
   onOutcome: (identity: string) => void = () => {};
   readonly #hub: HubContext;
@@ -71,6 +73,7 @@ export class Propagator {
 
   async #retire(identity: string, binding: Binding | undefined, preserve = false): Promise<void> {
     this.outcomes.delete(identity);
+    this.watchful.delete(identity);
     await withdraw(this.#hub, identity, { preserve });
     if (binding) await removeBinding(this.#hub.client, this.catalog.bindings, binding);
   }
@@ -105,6 +108,9 @@ export class Propagator {
   async #carryOut(template: Template, current: Binding | undefined, plan: Plan): Promise<void> {
     const hub = this.#hub;
     const { identity, apiVersion, hash, metadata } = template;
+    if (plan.watchful) this.watchful.add(identity);
+    else this.watchful.delete(identity);
+    if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
     const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
     const deliveries = plan.renderings && (await dispatch(hub, template, plan.renderings));
     const { conditions } = plan;
@@ -125,6 +131,6 @@ export class Propagator {
     if (retryable) throw retryable;
     if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
     // Only now, so that a refused write leaves the old placement standing.
-    if (plan.exhaustive) await withdraw(hub, identity, { keep: plan.renderings });
+    if (plan.exhaustive) await withdraw(hub, identity, { keep: plan.keep });
   }
 }

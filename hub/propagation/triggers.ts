@@ -6,6 +6,7 @@ import { Controller } from "../../kube/controller.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
+import { isHealthTaint, isReady } from "../failover/taints.ts";
 import { templateOf } from "../works/cache.ts";
 import { boundIdentity } from "./binding.ts";
 import { bindingKeyOf } from "./catalog.ts";
@@ -27,8 +28,18 @@ function declarationChanged(
   return !jsonEqual([a.labels, a.annotations], [b.labels, b.annotations]);
 }
 
+/** The taints of ill health are left out: they concern only the watchful. */
 function affectsPlacement(after: Cluster | undefined, before: Cluster | undefined): boolean {
-  return declarationChanged(after, before) || !jsonEqual(after?.status?.apiEnablements, before?.status?.apiEnablements);
+  if (!after || !before) return true;
+  const traits = ({ metadata: { uid, labels, annotations, deletionTimestamp }, spec, status }: Cluster): unknown => {
+    const taints = spec?.taints?.filter((taint) => !isHealthTaint(taint)) ?? [];
+    return [uid, labels, annotations, deletionTimestamp, { ...spec, taints }, status?.apiEnablements];
+  };
+  return !jsonEqual(traits(after), traits(before));
+}
+
+function healthChanged(after: Cluster | undefined, before: Cluster | undefined): boolean {
+  return Boolean(after && before && (isReady(after) !== isReady(before) || declarationChanged(after, before)));
 }
 
 /** Every template that has a binding or a Work, or that a workload needs. */
@@ -51,7 +62,7 @@ function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
   ];
 }
 
-/** Decides which change calls for which template to be looked at again. A status write calls for none. */
+/** Decides which change calls for which template to be looked at again. A status write calls for none but the watchful. */
 export async function connectTriggers(hub: HubContext, propagator: Propagator): Promise<void> {
   const { signal } = hub.client;
   const { queue, templates, catalog, outcomes } = propagator;
@@ -66,10 +77,14 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   const walks: Record<string, () => void> = {
     kinds: () => templates.watch(neededKinds(hub, propagator)),
     placed: touchPlaced,
+    watchful() {
+      for (const identity of propagator.watchful) queue.add(identity);
+    },
     unscheduled() {
       for (const [identity, { conditions }] of outcomes) {
         const reason = findCondition(conditions, "Scheduled")?.reason;
-        if (reason === "NoClusterFit" || reason === "MissingOverrides") queue.add(identity);
+        const isStuck = findCondition(conditions, "Evicted")?.reason === "NoReplacement";
+        if (reason === "NoClusterFit" || reason === "MissingOverrides" || isStuck) queue.add(identity);
       }
     },
   };
@@ -134,10 +149,12 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   hub.works.subscribe((after, before) => {
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && declarationChanged(after, before)) touch(identity, !after);
+    else if (identity && propagator.watchful.has(identity)) queue.add(identity);
     if (after || !before) return;
     for (const needed of catalog.requiredFor(bindingKeyOf(before) ?? "")) queue.add(boundIdentity(needed));
   }, signal);
   hub.clusters.subscribe((after, before) => {
+    if (healthChanged(after, before)) chores.addAfter("watchful", 20);
     if (affectsPlacement(after, before)) chores.addAfter("placed", 20);
     // Free capacity never moves what is placed, but it may make room for what is not.
     else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))

@@ -4,10 +4,12 @@ import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
+import type { Clock } from "../failover/taints.ts";
 import type { WorkEntry } from "../works/cache.ts";
 
 /** All that a plan may depend on. A list for a namespace includes the cluster-wide twins. */
 export interface World {
+  clock(): Clock;
   clusters(): readonly Cluster[];
   policies(namespace: string | undefined): readonly PropagationPolicy[];
   overrides(namespace: string | undefined): readonly OverridePolicy[];

@@ -19,7 +19,7 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", "ReplicasDivided"];
+const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted"];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 

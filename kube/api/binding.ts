@@ -10,10 +10,12 @@ import {
   int64,
   list,
   type ObjectOf,
+  oneOf,
   opt,
   quantityMap,
   struct,
   text,
+  time,
 } from "./schema.ts";
 
 const targetCluster = struct({ name: text(), replicas: opt(int32({ minimum: 0 })) });
@@ -21,6 +23,23 @@ export type TargetCluster = Static<typeof targetCluster>;
 
 const requirer = struct({ name: text(), namespace: opt(text()), clusters: opt(list(targetCluster)) });
 export type Requirer = Static<typeof requirer>;
+
+const evictionTask = struct(
+  {
+    fromCluster: text(),
+    reason: text(),
+    producer: text(),
+    message: opt(text()),
+    replicas: opt(int32()),
+    purgeMode: opt(oneOf(["Directly", "Gracefully", "Never"])),
+    gracePeriodSeconds: opt(int32()),
+    suppressDeletion: opt(flag({ description: "The old copy stays until this is set to false." })),
+    clustersBeforeFailover: opt(list(text())),
+    creationTimestamp: opt(time),
+  },
+  { refused: { preservedLabelState: "object" } },
+);
+export type EvictionTask = Static<typeof evictionTask>;
 
 const spec = struct({
   resource: struct({
@@ -35,6 +54,8 @@ const spec = struct({
   clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
   replicaRequirements: opt(struct({ resourceRequest: opt(quantityMap) })),
   requiredBy: opt(list(requirer, { description: "Bindings whose workloads need this object, and where they run." })),
+  gracefulEvictionTasks: opt(list(evictionTask, { description: "Old copies that wait for their replacements." })),
+  rescheduleTriggeredAt: opt(text({ format: "date-time", description: "A new value asks for a rebalance." })),
   ...bindingTerms,
 });
 export type BindingSpec = Static<typeof spec>;

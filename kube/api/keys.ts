@@ -34,6 +34,8 @@ export const Annotation = {
   activatedFor: "towline.dev/activated-for",
   /** On a binding: the group of `clusterAffinities` that it is placed in. */
   affinity: "towline.dev/affinity",
+  /** On a binding: what failover has to remember, as JSON. */
+  failover: "towline.dev/failover",
   /** On a binding: what its workload needs, as JSON. Each identity has its clusters, or null for all of them. */
   dependencies: "towline.dev/dependencies",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */
@@ -54,6 +56,13 @@ export const Annotation = {
   retained: "towline.dev/retained",
   /** In a member, on a Namespace or CRD: we made it, so we may delete it. */
   created: "towline.dev/created",
+} as const;
+
+export const TaintKey = {
+  cordon: "cluster.karmada.io/unschedulable",
+  drain: "towline.dev/drain",
+  notReady: "cluster.karmada.io/not-ready",
+  unreachable: "cluster.karmada.io/unreachable",
 } as const;
 
 export const Finalizer = {

@@ -1,5 +1,6 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
+import { isHealthTaint } from "../../failover/taints.ts";
 import { affinityCheck } from "./affinity.ts";
 import { spareCapacity } from "./capacity.ts";
 import { type Candidate, modeOf, needsCapacity, type ScheduleInput, type Workload } from "./model.ts";
@@ -13,13 +14,16 @@ export interface Screening {
   readonly reasons: Map<string, string>;
 }
 
-function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
+export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
   return operator === "Exists" || value === (taint.value ?? "");
 }
 
+/** The taints of ill health are failover's business, and that is opt-in. */
 function taintObstacle({ spec }: Cluster, tolerations: readonly Toleration[] = []): string | undefined {
-  const taint = spec?.taints?.find((each) => !tolerations.some((toleration) => tolerates(toleration, each)));
+  const taint = spec?.taints?.find(
+    (each) => !isHealthTaint(each) && !tolerations.some((toleration) => tolerates(toleration, each)),
+  );
   return taint && `its taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} is not tolerated`;
 }
 
@@ -57,6 +61,7 @@ export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefin
     const obstacle =
       (deletionTimestamp ? "it is being unjoined" : undefined) ??
       mismatch(cluster) ??
+      input.barred?.get(name) ??
       (ungrouped && `it has no ${ungrouped.by} to spread by`) ??
       // Neither a taint nor a gap in a member's discovery takes away what runs there.
       (holder ? undefined : (taint ?? apiObstacle(cluster, workload)));

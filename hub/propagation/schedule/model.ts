@@ -17,6 +17,8 @@ export interface ScheduleInput {
   readonly workload: Workload;
   readonly placement: Placement;
   readonly clusters: readonly Cluster[];
+  /** Clusters that are out even if the workload is there now, each with the reason. */
+  readonly barred?: ReadonlyMap<string, string>;
   /** Where it is now. */
   readonly previous: readonly TargetCluster[];
   /** The group of `clusterAffinities` that gave `previous`. */
