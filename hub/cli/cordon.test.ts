@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withCordon } from "./cordon.ts";
+import { CORDON, withTaints } from "./cordon.ts";
 
 const cordon = { key: "cluster.karmada.io/unschedulable", effect: "NoSchedule", timeAdded: "now" } as const;
 const other = { ...cordon, effect: "NoExecute" } as const;
@@ -11,5 +11,5 @@ test.each([
   [[cordon, other], false, [other]],
   [[other], false, undefined],
 ])("the taints %j, with a cordon wanted: %s", (taints, wanted, result) => {
-  expect(withCordon(taints, wanted, "now")).toEqual(result);
+  expect(withTaints(taints, [CORDON], wanted, "now")).toEqual(result);
 });

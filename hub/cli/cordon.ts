@@ -1,12 +1,13 @@
 import type { Command } from "commander";
 import { CLUSTERS, type Cluster, type Taint } from "../../kube/api/cluster.ts";
+import { TaintKey } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { timestamp } from "../../kube/conditions.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { connect } from "../../kube/program/run.ts";
 
-/** Karmada's own, so that its users' tolerations hold. */
-const CORDON = { key: "cluster.karmada.io/unschedulable", effect: "NoSchedule" } as const;
+export const CORDON: Taint = { key: TaintKey.cordon, effect: "NoSchedule" };
+export const DRAIN: Taint = { key: TaintKey.drain, effect: "NoExecute" };
 const ATTEMPTS = 10;
 
 export async function getCluster(client: KubeClient, name: string): Promise<Cluster> {
@@ -16,17 +17,30 @@ export async function getCluster(client: KubeClient, name: string): Promise<Clus
 }
 
 /** The taints to write, or undefined where they are right already. */
-export function withCordon(taints: readonly Taint[], wanted: boolean, now: string): Taint[] | undefined {
-  const others = taints.filter(({ key, effect }) => key !== CORDON.key || effect !== CORDON.effect);
-  if (others.length < taints.length === wanted) return undefined;
-  return wanted ? [...others, { ...CORDON, timeAdded: now }] : others;
+export function withTaints(
+  taints: readonly Taint[],
+  ours: readonly Taint[],
+  wanted: boolean,
+  now: string,
+): Taint[] | undefined {
+  const isAmong = (list: readonly Taint[], { key, effect }: Taint): boolean =>
+    list.some((each) => each.key === key && each.effect === effect);
+  const result = wanted
+    ? [...taints, ...ours.filter((each) => !isAmong(taints, each)).map((each) => ({ ...each, timeAdded: now }))]
+    : taints.filter((each) => !isAmong(ours, each));
+  return result.length === taints.length ? undefined : result;
 }
 
 /** Resolves to whether it changed anything. The patch replaces the whole list, so it names the version that it read. */
-async function setCordon(client: KubeClient, name: string, wanted: boolean): Promise<boolean> {
+export async function setTaints(
+  client: KubeClient,
+  name: string,
+  ours: readonly Taint[],
+  wanted: boolean,
+): Promise<boolean> {
   for (let attempt = 1; ; attempt++) {
     const { metadata, spec } = await getCluster(client, name);
-    const taints = withCordon(spec?.taints ?? [], wanted, timestamp());
+    const taints = withTaints(spec?.taints ?? [], ours, wanted, timestamp());
     if (!taints) return false;
     const patch = {
       metadata: { resourceVersion: metadata.resourceVersion },
@@ -44,7 +58,7 @@ async function setCordon(client: KubeClient, name: string, wanted: boolean): Pro
 export function addCordonCommands(program: Command, signal: AbortSignal): void {
   const verbs = {
     cordon: "keep new workloads out of a cluster; what runs there stays",
-    uncordon: "let new workloads into a cluster again",
+    uncordon: "let new workloads into a cluster again, and end a drain",
   };
   for (const [verb, description] of Object.entries(verbs)) {
     program
@@ -53,7 +67,8 @@ export function addCordonCommands(program: Command, signal: AbortSignal): void {
       .argument("<cluster>")
       .action(async (name: string, _options: unknown, command: Command) => {
         const client = (await connect(command.optsWithGlobals(), "towline")).until(signal);
-        const changed = await setCordon(client, name, verb === "cordon");
+        const wanted = verb === "cordon";
+        const changed = await setTaints(client, name, wanted ? [CORDON] : [CORDON, DRAIN], wanted);
         console.log(`cluster/${name} ${changed ? "" : "already "}${verb}ed`);
       });
   }

@@ -3,9 +3,11 @@ import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
 import { addCordonCommands } from "./cordon.ts";
 import { addDiffCommand } from "./diff.ts";
+import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get.ts";
 import { addLogsCommand } from "./logs.ts";
+import { addRebalanceCommand } from "./rebalance.ts";
 import { addStatusCommand } from "./status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
@@ -27,6 +29,8 @@ function main(signal: AbortSignal): Promise<unknown> {
   addLogsCommand(program, signal);
   addTokenCommands(program, signal);
   addCordonCommands(program, signal);
+  addDrainCommand(program, signal);
+  addRebalanceCommand(program, signal);
   addUnjoinCommand(program, signal);
   addCompletionCommand(program);
   // A program of its own, beside this one: it holds the local fleet, which the hub's code may not import.

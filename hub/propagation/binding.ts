@@ -1,5 +1,7 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
+import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
+import { findCondition } from "../../kube/conditions.ts";
 import { compareText, identityOf, keyOf, type ObjectMeta } from "../../kube/objects.ts";
 
 /** What a stored binding says. A ClusterResourceBinding is one without a namespace. */
@@ -39,4 +41,11 @@ export function isAttached(binding: Binding): boolean {
 
 export function isSuspended({ suspension }: BindingSpec, cluster: string): boolean {
   return Boolean(suspension?.dispatching || suspension?.dispatchingOnClusters?.clusterNames?.includes(cluster));
+}
+
+/** Whether our scheduler decides the binding's clusters at present. */
+export function isScheduledByUs(binding: Binding): boolean {
+  const reason = findCondition(binding.status?.conditions, "Scheduled")?.reason;
+  const isOurs = (binding.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
+  return isOurs && ownerOf(binding) !== undefined && reason !== "NoPolicy" && reason !== "MissingOverrides";
 }

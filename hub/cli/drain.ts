@@ -1,0 +1,79 @@
+import { type Command, Option } from "commander";
+import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { findCondition } from "../../kube/conditions.ts";
+import { describe } from "../../kube/objects.ts";
+import { parseDurationMs } from "../../kube/program/flags.ts";
+import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { pause } from "../../kube/timing.ts";
+import { isScheduledByUs } from "../propagation/binding.ts";
+import { CORDON, DRAIN, setTaints } from "./cordon.ts";
+import { Exit } from "./exit-codes.ts";
+import { counted } from "./words.ts";
+
+interface DrainFlags extends KubeFlags {
+  readonly timeout: number;
+}
+
+const POLL_MS = 500;
+
+export async function listBindings(client: KubeClient): Promise<Binding[]> {
+  return (await Promise.all([RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS].map((kind) => client.list(kind)))).flat();
+}
+
+/** How one workload stands in a drain. Undefined where it is not in the cluster. */
+export function drainState(binding: Binding, cluster: string): { stays: boolean; text: string } | undefined {
+  const { spec, status } = binding;
+  const task = spec.gracefulEvictionTasks?.find(({ fromCluster }) => fromCluster === cluster);
+  if (task?.suppressDeletion) return { stays: true, text: "stays: its eviction task has suppressDeletion" };
+  if (task) return { stays: false, text: `moving to ${spec.clusters?.map(({ name }) => name).join(", ")}` };
+  if (!spec.clusters?.some(({ name }) => name === cluster)) return undefined;
+  if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
+  const evicted = findCondition(status?.conditions, "Evicted");
+  return evicted?.reason === "NoReplacement" && evicted.message.includes(` ${cluster}: `)
+    ? { stays: true, text: "stays: no other cluster can take it" }
+    : { stays: false, text: "waiting for the hub" };
+}
+
+async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlags): Promise<void> {
+  // Read first: a caller who could not follow the drain does not start one.
+  let bindings = await listBindings(client);
+  await setTaints(client, cluster, [CORDON, DRAIN], true);
+  console.log(`cluster/${cluster} cordoned`);
+  let shown = new Map<string, string>();
+  for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
+    const states = bindings.flatMap((binding) => {
+      const state = drainState(binding, cluster);
+      return state ? { ...state, name: printable(describe(binding.spec.resource)) } : [];
+    });
+    const now = new Map(states.map(({ name, text }) => [name, text]));
+    for (const [name, text] of now) {
+      if (shown.get(name) !== text && !text.startsWith("waiting")) console.log(`${name} ${printable(text)}`);
+    }
+    for (const name of shown.keys()) if (!now.has(name)) console.log(`${name} moved`);
+    shown = now;
+    const left = `${counted(states.length, "workload")} left in ${cluster}`;
+    if (states.length === 0) return console.log(`cluster/${cluster} drained`);
+    if (states.every(({ stays }) => stays)) throw new Error(`${left}, with nowhere to go`);
+    if (Date.now() >= deadline) throw new ExitError(Exit.timedOut, `timed out with ${left}; the hub goes on`);
+    await pause(POLL_MS, client.signal);
+  }
+}
+
+export function addDrainCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("drain")
+    .description("cordon a cluster, and move its workloads to others; each leaves once its replacements are healthy")
+    .argument("<cluster>")
+    .addOption(
+      new Option("--timeout <duration>", "how long to wait")
+        .argParser(parseDurationMs)
+        .default(parseDurationMs("10m"), "10m"),
+    )
+    .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")
+    .action(async (name: string, _options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<DrainFlags>();
+      await drain((await connect(flags, "towline")).until(signal), name, flags);
+    });
+}
