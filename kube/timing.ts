@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
-
 export interface Backoff {
   readonly baseMs: number;
   readonly maxMs: number;
@@ -18,8 +16,18 @@ export function fullJitterMs(backoff: Backoff, failures: number): number {
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Waits, at most 24 days, and returns early when `signal` ends. It never rejects. */
-export async function pause(ms: number, signal: AbortSignal): Promise<void> {
-  await sleep(Math.min(Math.max(ms, 0), MAX_TIMER_MS), undefined, { signal }).catch(() => {});
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const end = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    // The global timer, because that is the one which the simulation replaces.
+    const timer = setTimeout(end, Math.min(Math.max(ms, 0), MAX_TIMER_MS));
+    signal.addEventListener("abort", end);
+  });
 }
 
 export function aborted(signal: AbortSignal): Promise<void> {
