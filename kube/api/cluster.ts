@@ -51,8 +51,15 @@ const schema = struct(
               replica: text(),
               address: opt(text({ description: "Where the other replicas reach it." })),
               agentVersion: text(),
+              instance: opt(text({ description: "The agent process at the other end." })),
             },
             { description: "The hub replica that holds the stream." },
+          ),
+        ),
+        contender: opt(
+          struct(
+            { replica: text(), instance: text() },
+            { description: "Another agent with this cluster's credentials, which waits for the stream." },
           ),
         ),
         orphanedWorks: opt(
