@@ -75,3 +75,10 @@ export function override(namespace: string | undefined, name: string, spec: Json
   const kind = namespace ? "OverridePolicy" : "ClusterOverridePolicy";
   return { apiVersion: "policy.karmada.io/v1alpha1", kind, metadata: { namespace, name }, spec };
 }
+
+/** What a member's Deployment controller would report, once all replicas are available or none is. */
+export function deploymentStatus({ metadata, spec: { replicas } }: Json, healthy = true): Json {
+  const available = healthy ? replicas : 0;
+  const counts = { replicas, updatedReplicas: replicas, readyReplicas: available, availableReplicas: available };
+  return { status: { observedGeneration: metadata.generation, ...counts } };
+}
