@@ -1,0 +1,46 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import { reportFailure } from "../bootstrap/progress.mjs";
+import { describeFailure, simulate } from "../simulation/simulate.ts";
+
+const MAX_SEED = 2 ** 31 - 1;
+const MAX_TRACES = 3;
+
+function wholeNumber(text: string): number {
+  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= MAX_SEED) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_SEED}.`);
+}
+
+async function runOne(seed: number): Promise<void> {
+  const { lines, violation } = await simulate(seed);
+  console.log(lines.join("\n"));
+  if (violation) throw new Error(`seed ${seed}: ${violation}`);
+  console.log(`Seed ${seed} passed`);
+}
+
+async function runMany(from: number, count: number): Promise<void> {
+  const startedMs = performance.now();
+  let failures = 0;
+  for (let seed = from; seed < from + count; seed++) {
+    const trace = await simulate(seed);
+    if (!trace.violation) continue;
+    console.log(++failures <= MAX_TRACES ? `${describeFailure(seed, trace)}\n` : `Seed ${seed}: ${trace.violation}`);
+  }
+  const seconds = ((performance.now() - startedMs) / 1_000).toFixed(1);
+  if (failures > 0) throw new Error(`${failures} of ${count} seeds failed, in ${seconds} s`);
+  console.log(`${count} seeds passed in ${seconds} s`);
+}
+
+await new Command("npm run simulate --")
+  .description("Run hub and agent in memory, under random edits and faults.")
+  .option("--seeds <count>", "how many seeds to run", wholeNumber, 300)
+  .option("--from <seed>", "the first of them", wholeNumber, 1)
+  .addOption(
+    new Option("--seed <seed>", "run one seed, and print its trace")
+      .argParser(wholeNumber)
+      .conflicts(["seeds", "from"]),
+  )
+  .action(({ seed, seeds, from }: { seed?: number; seeds: number; from: number }) =>
+    seed === undefined ? runMany(from, seeds) : runOne(seed),
+  )
+  .parseAsync()
+  .catch(reportFailure);

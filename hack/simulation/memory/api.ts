@@ -1,0 +1,116 @@
+import { KubeClient } from "../../../kube/client.ts";
+import { ApiError } from "../../../kube/errors.ts";
+import { cloneJson, dig, type JsonObject } from "../../../kube/json.ts";
+import { type Manifest, splitApiVersion } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/resources.ts";
+import { matchesLabels, parseSelector } from "../../../kube/selectors.ts";
+import type { Request, Transport } from "../../../kube/transport.ts";
+import type { Change, MemoryObjects } from "./objects.ts";
+
+/** A call's JSON, or a watch's lines. */
+export type Answer = string | AsyncIterable<Buffer>;
+export type Send = (request: Request, signal: AbortSignal) => Promise<Answer>;
+
+const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/(status))?$/;
+
+/** The product's own client, with `send` in place of HTTP. */
+export function clientOver(send: Send, signal: AbortSignal): KubeClient {
+  const sendForBody = async (request: Request, until: AbortSignal): Promise<unknown> => {
+    until.throwIfAborted();
+    const answer = await send(request, until);
+    return typeof answer === "string" ? { text: async () => answer } : answer;
+  };
+  return new KubeClient({ server: "memory", send: sendForBody as Transport["send"] }, signal);
+}
+
+function discovery(resources: readonly Resource[], isCore: boolean): JsonObject {
+  const items = [...Map.groupBy(resources, ({ apiVersion }) => apiVersion)].flatMap(([apiVersion, kinds]) => {
+    const { group, version } = splitApiVersion(apiVersion);
+    const listed = kinds.map(({ kind, plural, namespaced }) => ({
+      resource: plural,
+      responseKind: { kind },
+      scope: namespaced ? "Namespaced" : "Cluster",
+      verbs: ["watch"],
+    }));
+    return isCore === !group ? [{ metadata: { name: group }, versions: [{ version, resources: listed }] }] : [];
+  });
+  return { items };
+}
+
+/** An object that leaves the selection is DELETED, and one that enters it is ADDED. */
+function eventLine({ before, after, revision }: Change, selects: (object: Manifest) => boolean): string {
+  const was = before && selects(before);
+  if (after && selects(after)) return `${JSON.stringify({ type: was ? "MODIFIED" : "ADDED", object: after })}\n`;
+  if (!was) return "";
+  const object = { ...before, metadata: { ...before.metadata, resourceVersion: String(revision) } };
+  return `${JSON.stringify({ type: "DELETED", object })}\n`;
+}
+
+/** Lasts until `signal` ends. */
+async function* watch(
+  objects: MemoryObjects,
+  selects: (object: Manifest) => boolean,
+  since: number,
+  signal: AbortSignal,
+): AsyncGenerator<Buffer> {
+  if (since < objects.revision - objects.history.length || since > objects.revision)
+    throw new ApiError(410, { message: `resource version ${since} is not available` });
+  let lines = "";
+  let wake = (): void => {};
+  const hear = (change: Change): void => {
+    if (change.revision > since) lines += eventLine(change, selects);
+    if (lines) wake();
+  };
+  const end = (): void => wake();
+  objects.history.forEach(hear);
+  objects.listeners.add(hear);
+  signal.addEventListener("abort", end);
+  try {
+    for (;;) {
+      if (!lines && !signal.aborted) await new Promise<void>((resolve) => (wake = resolve));
+      signal.throwIfAborted();
+      const chunk = Buffer.from(lines);
+      lines = "";
+      yield chunk;
+    }
+  } finally {
+    objects.listeners.delete(hear);
+    signal.removeEventListener("abort", end);
+  }
+}
+
+/** Answers one request as an API server would, without paging or field selectors. `user` is its default manager. */
+export function serve(objects: MemoryObjects, user: string, request: Request, signal: AbortSignal): Answer {
+  const { method, path, query = {}, contentType } = request;
+  if (path === "/api" || path === "/apis") return JSON.stringify(discovery(objects.resources, path === "/api"));
+  const [, namespace, plural, name, subresource] = PATH.exec(decodeURIComponent(path)) ?? [];
+  const kind = objects.resources.find((resource) => resource.plural === plural)?.kind;
+  if (!kind) throw new ApiError(404, { message: `the server does not serve ${path}` });
+  if (query.dryRun || Array.isArray(request.body))
+    throw new ApiError(400, { message: "the in-memory server takes no dry runs and no JSON patches" });
+
+  const body = cloneJson(request.body) as Manifest;
+  if (method === "POST") return JSON.stringify(objects.create(body, user));
+  if (name === undefined) {
+    const selector = parseSelector(String(query.labelSelector ?? ""));
+    const selects = (object: Manifest): boolean =>
+      object.kind === kind &&
+      (!namespace || object.metadata.namespace === namespace) &&
+      matchesLabels(selector, object.metadata.labels);
+    if (query.watch) return watch(objects, selects, Number(query.resourceVersion), signal);
+    const items = objects.list(kind).filter(selects);
+    return JSON.stringify({ metadata: { resourceVersion: String(objects.revision) }, items });
+  }
+
+  const target = { kind, namespace, name };
+  const verbs = {
+    GET: () => objects.require(target),
+    PUT: () => objects.replace(body, user, subresource),
+    PATCH: () =>
+      contentType === "application/apply-patch+yaml"
+        ? objects.apply(body, String(query.fieldManager))
+        : objects.patch(target, body, user, subresource),
+    DELETE: () => objects.delete(target, user, dig(body, "preconditions", "uid") as string | undefined),
+  };
+  return JSON.stringify(verbs[method]());
+}

@@ -1,0 +1,135 @@
+import { ApiError } from "../../../kube/errors.ts";
+import type { JsonObject } from "../../../kube/json.ts";
+import { keyOf, type Manifest, type ObjectName } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/resources.ts";
+import { applied, merge, same, updated } from "./fields.ts";
+
+export type Target = ObjectName & { readonly kind: string };
+
+/** One stored write. `after` is undefined where the object has gone. */
+export interface Change {
+  readonly before: Manifest | undefined;
+  readonly after: Manifest | undefined;
+  readonly revision: number;
+  readonly manager: string;
+}
+
+const MAX_HISTORY = 200;
+
+export const targetOf = ({ kind, metadata: { namespace, name } }: Manifest): Target => ({ kind, namespace, name });
+const slotOf = (target: Target): string => `${target.kind}/${keyOf(target)}`;
+const specOf = ({ metadata: _, status: __, ...spec }: Manifest): JsonObject => spec;
+const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
+
+function refusal(status: number, { kind, name }: Target, why: string): ApiError {
+  return new ApiError(status, { message: `${kind} "${name}" ${why}`, details: { kind, name } });
+}
+
+/**
+ * What an API server stores, with its rules for UIDs, versions, generations, finalizers and status. It has no
+ * defaults, validation or garbage collector. What it takes and returns is shared: never change it.
+ */
+export class MemoryObjects {
+  readonly name: string;
+  readonly resources: readonly Resource[];
+  readonly listeners = new Set<(change: Change) => void>();
+  revision = 1;
+  /** The latest changes, from which a watch resumes. */
+  history: Change[] = [];
+  readonly #objects = new Map<string, Manifest>();
+  #uids = 0;
+
+  constructor(name: string, resources: readonly Resource[]) {
+    this.name = name;
+    this.resources = resources;
+  }
+
+  get(target: Target): Manifest | undefined {
+    return this.#objects.get(slotOf(target));
+  }
+
+  require(target: Target): Manifest {
+    const object = this.get(target);
+    if (!object) throw refusal(404, target, "not found");
+    return object;
+  }
+
+  list(kind?: string): Manifest[] {
+    return [...this.#objects.values()].filter((object) => kind === undefined || object.kind === kind);
+  }
+
+  create(object: Manifest, manager: string): Manifest {
+    if (this.get(targetOf(object))) throw refusal(409, targetOf(object), "already exists");
+    return this.#create(updated(undefined, object, manager), manager);
+  }
+
+  replace(object: Manifest, manager: string, subresource?: string): Manifest {
+    const before = this.require(targetOf(object));
+    this.#check(before, object);
+    if (subresource) return this.#commit(before, { ...before, status: object.status }, manager);
+    const metadata = { managedFields: before.metadata.managedFields, ...object.metadata };
+    return this.#update(before, updated(before, { ...object, metadata }, manager), manager);
+  }
+
+  patch(target: Target, patch: JsonObject, manager: string, subresource?: string): Manifest {
+    return this.replace(merge(this.require(target), patch) as Manifest, manager, subresource);
+  }
+
+  /** As on a real server, a new object ignores a resourceVersion, but not a UID. */
+  apply(declared: Manifest, manager: string): Manifest {
+    const before = this.get(targetOf(declared));
+    if (!before && declared.metadata.uid) throw refusal(409, targetOf(declared), "has a uid mismatch");
+    if (!before) return this.#create(applied(undefined, declared, manager), manager);
+    this.#check(before, declared);
+    return this.#update(before, applied(before, declared, manager), manager);
+  }
+
+  delete(target: Target, manager: string, uid?: string): Manifest {
+    const before = this.require(target);
+    const { metadata } = before;
+    if (uid !== undefined && uid !== metadata.uid) throw refusal(409, target, "fails the UID precondition");
+    if (metadata.deletionTimestamp) return before;
+    const marks = { deletionTimestamp: timestamp(), generation: (metadata.generation ?? 0) + 1 };
+    return this.#commit(before, { ...before, metadata: { ...metadata, ...marks } }, manager);
+  }
+
+  /** Goes back to a snapshot, as etcd does: no listener hears of it. */
+  reset(objects: readonly Manifest[], revision: number): void {
+    this.#objects.clear();
+    for (const object of objects) this.#objects.set(slotOf(targetOf(object)), object);
+    this.revision = revision;
+    this.history = [];
+  }
+
+  #check({ metadata }: Manifest, wanted: Manifest): void {
+    const { uid, resourceVersion } = wanted.metadata;
+    if (resourceVersion && resourceVersion !== metadata.resourceVersion)
+      throw refusal(409, targetOf(wanted), "has been modified");
+    if (uid && uid !== metadata.uid) throw refusal(422, targetOf(wanted), "is invalid: metadata.uid is immutable");
+  }
+
+  #create({ status: _, ...object }: Manifest, manager: string): Manifest {
+    const assigned = { uid: `${this.name}-${++this.#uids}`, generation: 1, creationTimestamp: timestamp() };
+    return this.#commit(undefined, { ...object, metadata: { ...object.metadata, ...assigned } }, manager);
+  }
+
+  #update(before: Manifest, after: Manifest, manager: string): Manifest {
+    const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation: old = 0 } = before.metadata;
+    const generation = same(specOf(before), specOf(after)) ? old : old + 1;
+    const metadata = { ...after.metadata, uid, resourceVersion, creationTimestamp, deletionTimestamp, generation };
+    return this.#commit(before, { ...after, metadata, status: before.status }, manager);
+  }
+
+  #commit(before: Manifest | undefined, next: Manifest, manager: string): Manifest {
+    if (before && same(before, next)) return before;
+    const revision = ++this.revision;
+    const object = { ...next, metadata: { ...next.metadata, resourceVersion: String(revision) } };
+    const isGone = object.metadata.deletionTimestamp && !object.metadata.finalizers?.length;
+    if (isGone) this.#objects.delete(slotOf(targetOf(object)));
+    else this.#objects.set(slotOf(targetOf(object)), object);
+    const change = { before, after: isGone ? undefined : object, revision, manager };
+    if (this.history.push(change) > MAX_HISTORY) this.history.shift();
+    for (const listener of this.listeners) listener(change);
+    return object;
+  }
+}
