@@ -95,6 +95,9 @@ export async function part(
   });
   if (!live || parting.action === "forget") return undefined;
   if (parting.action === "wait") return parting.message;
+  // After a crash, an heir that was not recorded would leave the object to this Work, which would delete it.
+  if (parting.action === "handOver" && !store.requireRecorded(parting.to))
+    return `Work ${parting.to}, which takes it over, is not stored yet`;
 
   log.info({ work: work.name, object: describe(ref), action: parting.action }, "parting with an object");
   if (parting.action === "delete") {
