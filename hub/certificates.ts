@@ -1,5 +1,5 @@
 import "reflect-metadata";
-import { createPrivateKey, generateKeyPairSync, randomBytes, webcrypto } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync, randomBytes, webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";
 import * as x509 from "@peculiar/x509";
 import { SECRETS } from "../kube/builtin.ts";
@@ -65,7 +65,7 @@ async function sign(
   return `${certificate.toString("pem")}\n`;
 }
 
-async function newAuthority(label: string): Promise<StringMap> {
+export async function newAuthority(label: string): Promise<KeyPair> {
   const { publicKey, privateKey } = newKey();
   const name = `CN=${label}-${randomBytes(4).toString("hex")}`;
   const extensions = [
@@ -73,7 +73,18 @@ async function newAuthority(label: string): Promise<StringMap> {
     new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
   ];
   const signer = { name, key: await signingKeyOf(privateKey) };
-  return { "tls.crt": await sign(signer, { name, publicKey, lifeMs: CA_LIFE_MS, extensions }), "tls.key": privateKey };
+  return { certificate: await sign(signer, { name, publicKey, lifeMs: CA_LIFE_MS, extensions }), key: privateKey };
+}
+
+/** The data of a CA's Secret, which is made if there is none. A damaged one is never replaced: that locks peers out. */
+export async function ensureAuthority(client: KubeClient, metadata: ObjectName): Promise<StringMap> {
+  for (;;) {
+    const secret = await client.get(SECRETS, metadata);
+    if (secret) return decodeSecretData(secret);
+    const { certificate, key } = await newAuthority(metadata.name);
+    const data = encodeSecretData({ "tls.crt": certificate, "tls.key": key });
+    await client.create(SECRETS, { metadata, type: "kubernetes.io/tls", data }).catch(ignoring(409));
+  }
 }
 
 function leafExtensions({ usages, hosts = [], uri }: Leaf): x509.Extension[] {
@@ -98,21 +109,19 @@ export class Issuer {
     this.#signer = { name: new x509.X509Certificate(bundle).subject, key };
   }
 
-  /** Reads the Secret, or makes it. A damaged one is never replaced: that would lock every peer out. */
-  static async load(client: KubeClient, metadata: ObjectName): Promise<Issuer> {
-    for (;;) {
-      const secret = await client.get(SECRETS, metadata);
-      if (secret) {
-        const { "tls.crt": certificate = "", "tls.key": key = "" } = decodeSecretData(secret);
-        try {
-          return new Issuer(certificate, await signingKeyOf(key));
-        } catch (cause) {
-          throw new Error(`Secret ${keyOf(metadata)} holds no P-256 CA in tls.crt and tls.key`, { cause });
-        }
-      }
-      const data = encodeSecretData(await newAuthority(metadata.name));
-      await client.create(SECRETS, { metadata, type: "kubernetes.io/tls", data }).catch(ignoring(409));
+  static async of({ certificate, key }: KeyPair): Promise<Issuer> {
+    if (!new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key))) {
+      throw new Error("the key is not the certificate's");
     }
+    return new Issuer(certificate, await signingKeyOf(key));
+  }
+
+  /** Reads the Secret, or makes it. */
+  static async load(client: KubeClient, metadata: ObjectName): Promise<Issuer> {
+    const { "tls.crt": certificate = "", "tls.key": key = "" } = await ensureAuthority(client, metadata);
+    return Issuer.of({ certificate, key }).catch((cause: unknown) => {
+      throw new Error(`Secret ${keyOf(metadata)} holds no P-256 CA in tls.crt and tls.key`, { cause });
+    });
   }
 
   /** Certifies a key that someone else holds. */

@@ -11,7 +11,7 @@ import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { connectWhenUp } from "./bundled/connect.ts";
 import { Authority } from "./clusters/authority.ts";
-import { publishHubInfo } from "./clusters/hub-info.ts";
+import { keepHubInfo } from "./clusters/hub-info.ts";
 import type { HubContext } from "./context.ts";
 import { installCrds } from "./crds.ts";
 import { Gateway } from "./gateway/gateway.ts";
@@ -27,6 +27,8 @@ export interface HubFlags extends ServiceFlags {
   readonly tlsSan?: readonly string[];
   readonly mode: "bundled" | "external" | "host";
   readonly agentCertificateLife: number;
+  readonly servingCertificateLife: number;
+  readonly callsPerUser: number;
   readonly endpointGrace: number;
   readonly reconnectGrace: number;
 }
@@ -68,10 +70,13 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   const leadership = new Leadership(hub, lasting, catalog, {
     keepsTemplates,
     endpointGraceMs: flags.endpointGrace,
+    leaseDurationMs: flags.leaseDuration,
     reconnectGraceMs: flags.reconnectGrace,
   });
   const gateway = new Gateway(hub, authority, {
     agentCertificateLifeMs: flags.agentCertificateLife,
+    servingCertificateLifeMs: flags.servingCertificateLife,
+    callsPerSecond: flags.callsPerUser,
     catalog,
     isDelivering: () => leadership.isDelivering(),
   });
@@ -79,7 +84,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);
   const port = await gateway.listen(flags.listen, [host, ...(flags.tlsSan ?? [])]);
   const address = formatAddress(flags.advertiseAddress ?? { host, port });
-  await publishHubInfo(client, { address, caBundle: authority.bundle });
+  await keepHubInfo(hub, address, authority);
 
   readiness = () => {
     const error = hub.clusters.error ?? hub.works.error;

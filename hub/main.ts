@@ -2,6 +2,7 @@ import { Option } from "commander";
 import { collectList, parseDialAddress, parseDurationMs, parseListenAddress } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand } from "./bundled/command.ts";
+import { parseCallRate } from "./gateway/allowance.ts";
 import { type HubFlags, runHub } from "./hub.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
@@ -22,6 +23,12 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .argParser(parseDurationMs)
       .default(parseDurationMs("90d"), "90d"),
   )
+  .addOption(
+    new Option("--serving-certificate-life <duration>", "how long the hub's own certificate lasts")
+      .argParser(parseDurationMs)
+      .default(parseDurationMs("30d"), "30d"),
+  )
+  .option("--calls-per-user <number>", "gRPC calls a second that one user may make to a replica", parseCallRate, 200)
   .addOption(
     new Option("--reconnect-grace <duration>", "how long agents get to find a restarted hub before any failover")
       .argParser(parseDurationMs)

@@ -1,11 +1,15 @@
-import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, X509Certificate } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, verify, X509Certificate } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { messageOf, TerminalError } from "../../kube/errors.ts";
 import { trackCertificate } from "../../kube/program/certificate-expiry.ts";
 import type { Address } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/program/log.ts";
-import { type ClusterProfile, EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
+import {
+  type ClusterProfile,
+  EnrolmentServiceClient,
+  type GetAuthorityResponse,
+} from "../../proto/towline/v1/enrolment.ts";
 import { callOnce, dial, HubError, type Tls } from "./channel.ts";
 import type { CredentialStore, StoredCredentials } from "./credentials.ts";
 
@@ -43,6 +47,13 @@ function certificateOf(stored: StoredCredentials): X509Certificate | undefined {
   }
 }
 
+/** The CAs that a fingerprint vouches for: its own, and the rest of the bundle where that CA has signed it. */
+export function vouchedFor(fingerprint: string, { caBundle, signature }: GetAuthorityResponse): string | undefined {
+  const pinned = splitPem(caBundle).find((pem) => fingerprintOf(pem) === fingerprint);
+  if (!pinned) return undefined;
+  return verify("sha256", Buffer.from(caBundle), new X509Certificate(pinned).publicKey, signature) ? caBundle : pinned;
+}
+
 /** Gets the agent's certificate, and keeps it fresh. */
 export class Enrolment {
   readonly #store: CredentialStore;
@@ -59,6 +70,16 @@ export class Enrolment {
   /** Whether this cluster has ever held a certificate. */
   get hasEnrolled(): boolean {
     return this.#stored?.["tls.crt"] !== undefined;
+  }
+
+  /** Of the CAs that came with the certificate, in order. */
+  get caFingerprints(): string[] {
+    try {
+      return splitPem(this.#stored?.["ca.crt"] ?? "").map(fingerprintOf);
+    } catch {
+      // A damaged bundle is not the hub's, and so is renewed.
+      return [];
+    }
   }
 
   /** When half of the certificate's life has passed. */
@@ -100,7 +121,6 @@ export class Enrolment {
     const client = dial(EnrolmentServiceClient, this.#options.hub, this.#tls());
     const { certificate, caBundle } = await callOnce(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
     await this.#save({ ...this.#stored, "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
-    this.#options.log.info("certificate renewed");
   }
 
   #tls(): Tls {
@@ -119,9 +139,11 @@ export class Enrolment {
   async #pinnedAuthority(signal: AbortSignal): Promise<string> {
     const { hub, caFingerprint } = this.#options;
     const unverified = dial(EnrolmentServiceClient, hub, {});
-    const { caBundle } = await callOnce(unverified, unverified.getAuthority, {}, signal);
-    const pinned = splitPem(caBundle).find((pem) => fingerprintOf(pem) === caFingerprint);
-    if (pinned) return pinned;
+    const pinned = vouchedFor(caFingerprint, await callOnce(unverified, unverified.getAuthority, {}, signal));
+    // The pinned CA may have been retired since, after handing over to those that we hold.
+    const heirs = this.#stored?.["ca-fingerprint"] === caFingerprint ? this.#stored["ca.crt"] : undefined;
+    const trusted = pinned ?? heirs;
+    if (trusted) return trusted;
     throw new TerminalError("WrongAuthority", `the hub's CA does not have the fingerprint ${caFingerprint}`);
   }
 

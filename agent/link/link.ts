@@ -6,6 +6,7 @@ import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { dial, HubError, type Tls } from "./channel.ts";
 import type { Enrolment } from "./enrolment.ts";
+import { keepRenewing } from "./renewal.ts";
 import { type Member, Session } from "./session.ts";
 
 export interface LinkOptions {
@@ -15,7 +16,6 @@ export interface LinkOptions {
 }
 
 const RECONNECT: Backoff = { baseMs: 250, maxMs: 5_000 };
-const RENEW: Backoff = { baseMs: 1_000, maxMs: 600_000 };
 /** Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. */
 const HELLO_TIMEOUT_MS = 15_000;
 /** A stream that lasted this long was a success, and the backoff starts afresh. */
@@ -77,7 +77,7 @@ export class Link {
       this.problem = undefined;
       log.info({ hub: formatAddress(hub) }, "connected");
     });
-    const renewing = this.#keepRenewing(ended.signal);
+    const renewing = keepRenewing(this.#enrolment, client, log, ended.signal);
     try {
       await promise;
     } finally {
@@ -87,21 +87,6 @@ export class Link {
       call.cancel();
       client.close();
       await renewing;
-    }
-  }
-
-  /** The open stream is not disturbed: the next one uses the new certificate. */
-  async #keepRenewing(signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted; ) {
-      const waitMs = this.#enrolment.renewAtMs - Date.now();
-      // Never at once: a clock that is far ahead would make every new certificate look old.
-      await pause(Math.max(waitMs, RENEW.baseMs + fullJitterMs(RENEW, failures)), signal);
-      if (signal.aborted || this.#enrolment.renewAtMs > Date.now()) continue;
-      failures++;
-      await this.#enrolment.renew(signal).catch((error: unknown) => {
-        if (!signal.aborted) this.#options.log.warn({ error: messageOf(error) }, "cannot renew the certificate");
-      });
-      if (this.#enrolment.renewAtMs > Date.now()) failures = 0;
     }
   }
 }

@@ -1,5 +1,6 @@
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
+import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
 import { addCordonCommands } from "./cordon.ts";
 import { addDiffCommand } from "./diff.ts";
@@ -28,6 +29,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addDiffCommand(program, signal);
   addLogsCommand(program, signal);
   addTokenCommands(program, signal);
+  addCaCommands(program, signal);
   addCordonCommands(program, signal);
   addDrainCommand(program, signal);
   addRebalanceCommand(program, signal);

@@ -3,7 +3,8 @@ import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { SECRETS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { messageOf } from "../../kube/errors.ts";
-import { decodeSecretData, encodeSecretData, type ObjectName, type Secret } from "../../kube/objects.ts";
+import { Informer } from "../../kube/informer.ts";
+import { decodeSecretData, encodeSecretData, keyOf, type ObjectName, type Secret } from "../../kube/objects.ts";
 import { pause } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 
@@ -53,13 +54,24 @@ export async function listTokens(client: KubeClient): Promise<StoredToken[]> {
   return (await client.list(SECRETS, { namespace: HUB_NAMESPACE, fieldSelector: `type=${TYPE}` })).map(toStored);
 }
 
-/** The stored form of this very token, used and expired ones included. */
-export async function findToken(client: KubeClient, token: string): Promise<StoredToken | undefined> {
-  const id = /^([0-9a-f]{12})\.[0-9a-f]{48}$/.exec(token)?.[1];
-  const secret = id ? await client.get(SECRETS, secretName(id)) : undefined;
+const idOf = (token: string): string | undefined => /^([0-9a-f]{12})\.[0-9a-f]{48}$/.exec(token)?.[1];
+
+function ifHolds(secret: Secret | undefined, token: string): StoredToken | undefined {
   if (secret?.type !== TYPE) return undefined;
   const stored = toStored(secret);
   return timingSafeEqual(Buffer.from(sha256(stored.hash)), Buffer.from(sha256(sha256(token)))) ? stored : undefined;
+}
+
+/** The stored form of this very token, used and expired ones included. */
+export async function findToken(client: KubeClient, token: string): Promise<StoredToken | undefined> {
+  const id = idOf(token);
+  return id ? ifHolds(await client.get(SECRETS, secretName(id)), token) : undefined;
+}
+
+/** Like `findToken`, but from a cache, which may trail by a moment. */
+export function watchTokens({ client, log }: HubContext): (token: string) => StoredToken | undefined {
+  const secrets = new Informer(client, SECRETS, { log, namespace: HUB_NAMESPACE, fieldSelector: `type=${TYPE}` });
+  return (token) => ifHolds(secrets.get(keyOf(secretName(idOf(token) ?? ""))), token);
 }
 
 /** Fails with 409 if another caller redeemed it first. */

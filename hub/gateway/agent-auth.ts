@@ -32,13 +32,17 @@ export function revoked({ cluster }: AgentIdentity): Refusal {
   return new Refusal(status.PERMISSION_DENIED, `this certificate for "${cluster}" is revoked; enrol with a new token`);
 }
 
-/** Who is calling, from the certificate alone. */
-export async function authenticateAgent({ client, clusters }: HubContext, call: Caller): Promise<AgentIdentity> {
+/** Who is calling, from the certificate alone. With `evenExpired`, it need only have been valid at the handshake. */
+export async function authenticateAgent(
+  { client, clusters }: HubContext,
+  call: Caller,
+  { evenExpired = false } = {},
+): Promise<AgentIdentity> {
   // `showOnlyAgents` lets a certificate through only if our own CA has signed it.
   const certificate = call.getAuthContext().sslPeerCertificate;
   const agent = parseAgentName(certificate?.subjectaltname);
   // A connection can outlive the certificate that opened it.
-  if (!agent || Date.parse(certificate?.valid_to ?? "") < Date.now()) {
+  if (!agent || (!evenExpired && Date.parse(certificate?.valid_to ?? "") < Date.now())) {
     throw new Refusal(status.UNAUTHENTICATED, "this call needs a valid agent certificate from this hub");
   }
   if (isRegistered(agent, clusters.get(agent.cluster))) return agent;

@@ -2,6 +2,7 @@ import type { PeerCertificate } from "node:tls";
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
 import type { KubeClient } from "../../kube/client.ts";
 import { pause } from "../../kube/timing.ts";
+import { Allowance } from "./allowance.ts";
 import { Refusal } from "./refusal.ts";
 import { ReviewCache } from "./review-cache.ts";
 import type { Signers } from "./signers.ts";
@@ -27,6 +28,8 @@ export type UserCall = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext" 
 
 const REVIEW_LIFE_MS = 5_000;
 const REVIEWS_KEPT = 2_000;
+/** A user who was quiet may make this many seconds' calls at once. */
+const BURST_SECONDS = 5;
 const RECHECK_MS = 10_000;
 /** Anyone can send a token, and must not thereby crowd out the hub's own requests. */
 const MAX_TOKEN_REVIEWS = 64;
@@ -53,15 +56,27 @@ export class Callers {
   readonly #signers: Signers;
   readonly #tokens = new ReviewCache<User | undefined>(REVIEW_LIFE_MS, REVIEWS_KEPT);
   readonly #rights = new ReviewCache<boolean>(REVIEW_LIFE_MS, REVIEWS_KEPT);
+  readonly #callsPerSecond: number;
+  readonly #calls: Allowance;
   #tokenReviews = 0;
 
-  constructor(client: KubeClient, signers: Signers) {
+  constructor(client: KubeClient, signers: Signers, callsPerSecond: number) {
     this.#client = client;
     this.#signers = signers;
+    this.#callsPerSecond = callsPerSecond;
+    this.#calls = new Allowance({ perSecond: callsPerSecond, burst: callsPerSecond * BURST_SECONDS });
   }
 
-  /** A valid certificate goes before a token, as at the API server. Rejects with UNAUTHENTICATED. */
+  /** Counts the call against its user. Rejects with UNAUTHENTICATED or RESOURCE_EXHAUSTED. */
   async authenticate(call: UserCall): Promise<User> {
+    const user = await this.#identify(call);
+    if (this.#calls.take(user.username)) return user;
+    const limit = `user "${user.username}" may make at most ${this.#callsPerSecond} calls a second`;
+    throw new Refusal(status.RESOURCE_EXHAUSTED, `${limit}; try again`);
+  }
+
+  /** A valid certificate goes before a token, as at the API server. */
+  async #identify(call: UserCall): Promise<User> {
     const certificate = call.getAuthContext().sslPeerCertificate;
     const holder = certificate && this.#signers.holderOf(certificate);
     // A connection can outlive the certificate that opened it.
@@ -99,14 +114,14 @@ export class Callers {
   /** For a long stream. Rejects once the call's credential or one of the rights is lost; resolves when `signal` ends. */
   async keepChecking(call: UserCall, rights: readonly Attributes[], signal: AbortSignal): Promise<void> {
     for (await pause(RECHECK_MS, signal); !signal.aborted; await pause(RECHECK_MS, signal)) {
-      const user = await this.authenticate(call);
+      const user = await this.#identify(call);
       for (const right of rights) await this.require(user, right);
     }
   }
 
   async #reviewToken(token: string): Promise<User | undefined> {
     if (this.#tokenReviews >= MAX_TOKEN_REVIEWS) {
-      throw new Refusal(status.RESOURCE_EXHAUSTED, "too many tokens are being checked; try again");
+      throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_TOKEN_REVIEWS} tokens are being checked already; try again`);
     }
     this.#tokenReviews++;
     try {

@@ -1,11 +1,22 @@
 import { createPublicKey } from "node:crypto";
 import { status } from "@grpc/grpc-js";
-import type { EnrolmentServiceServer } from "../../proto/towline/v1/enrolment.ts";
+import type { EnrolmentServiceServer, RenewResponse } from "../../proto/towline/v1/enrolment.ts";
 import type { Authority } from "../clusters/authority.ts";
 import { enrol } from "../clusters/enrolment.ts";
+import type { AgentIdentity } from "../clusters/identity.ts";
+import { watchTokens } from "../clusters/tokens.ts";
 import type { HubContext } from "../context.ts";
 import { authenticateAgent } from "./agent-auth.ts";
+import { Allowance } from "./allowance.ts";
+import { EnrolmentGate } from "./enrolment-gate.ts";
 import { Refusal, unary } from "./refusal.ts";
+import { endOf, type Rollover } from "./rollover.ts";
+
+const RENEWALS = { perSecond: 1, burst: 20 };
+
+function tooOften(what: string): Refusal {
+  return new Refusal(status.RESOURCE_EXHAUSTED, `a cluster may ${what} at most once a second; try again`);
+}
 
 function checkPublicKey(der: Buffer): void {
   try {
@@ -17,22 +28,47 @@ function checkPublicKey(der: Buffer): void {
   throw new Refusal(status.INVALID_ARGUMENT, "the public key is not a DER-encoded P-256 key");
 }
 
-export function enrolmentService(hub: HubContext, authority: Authority, lifeMs: number): EnrolmentServiceServer {
+export function enrolmentService(
+  hub: HubContext,
+  authority: Authority,
+  rollover: Rollover,
+  lifeMs: number,
+): EnrolmentServiceServer {
+  const cachedToken = watchTokens(hub);
+  const gate = new EnrolmentGate();
+  const renewals = new Allowance(RENEWALS);
+  // The bundle is read first, so that it names this certificate's signer even if the CA changes meanwhile.
+  const certify = async (agent: AgentIdentity, publicKey: Buffer): Promise<RenewResponse> => ({
+    caBundle: authority.bundle,
+    certificate: await authority.issueAgent(agent, publicKey, lifeMs),
+  });
+
   return {
-    getAuthority: unary(hub.log, async () => ({ caBundle: authority.bundle })),
+    getAuthority: unary(hub.log, async () => ({ caBundle: authority.bundle, signature: authority.signature })),
 
     enrol: unary(hub.log, async ({ request }) => {
+      const refusal = gate.refusalOf(cachedToken(request.token)?.id);
+      if (refusal) throw refusal;
       checkPublicKey(request.publicKey);
       const agent = await enrol(hub, request);
       hub.log.info({ cluster: agent.cluster }, "agent enrolled");
-      return { certificate: await authority.issueAgent(agent, request.publicKey, lifeMs), caBundle: authority.bundle };
+      return certify(agent, request.publicKey);
     }),
 
     renew: unary(hub.log, async (call) => {
       const agent = await authenticateAgent(hub, call);
-      const { publicKey } = call.request;
-      checkPublicKey(publicKey);
-      return { certificate: await authority.issueAgent(agent, publicKey, lifeMs), caBundle: authority.bundle };
+      if (!renewals.take(agent.cluster)) throw tooOften("renew");
+      checkPublicKey(call.request.publicKey);
+      return certify(agent, call.request.publicKey);
+    }),
+
+    awaitRotation: unary(hub.log, async (call) => {
+      const ended = endOf(call);
+      // It shares the stream's connection, which outlives many certificates.
+      const { cluster } = await authenticateAgent(hub, call, { evenExpired: true });
+      if (!renewals.take(`${cluster}/await`)) throw tooOften("ask for the CA");
+      await rollover.untilOutdated(cluster, call.request.caFingerprints, ended);
+      return {};
     }),
   };
 }

@@ -15,7 +15,9 @@ import { showOnlyAgents } from "./agent-auth.ts";
 import { AgentCalls } from "./agent-calls.ts";
 import { Callers } from "./callers.ts";
 import { enrolmentService } from "./enrolment-service.ts";
+import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./limits.ts";
 import { ReportWriter } from "./report-writer.ts";
+import { Rollover } from "./rollover.ts";
 import { ServingCertificate } from "./serving-certificate.ts";
 import { Signers } from "./signers.ts";
 import { addReflection, HealthService } from "./standard-services.ts";
@@ -23,6 +25,9 @@ import { Streams } from "./streams.ts";
 
 export interface GatewayOptions {
   readonly agentCertificateLifeMs: number;
+  readonly servingCertificateLifeMs: number;
+  /** For each user, at this replica. */
+  readonly callsPerSecond: number;
   /** Undefined in host mode, which has no policies or bindings. */
   readonly catalog: Catalog | undefined;
   /** Status writes give way while this is true. */
@@ -38,6 +43,7 @@ export class Gateway {
   readonly #reports: ReportWriter;
   readonly #streams: Streams;
   readonly #health: HealthService;
+  readonly #certificateLifeMs: number;
   #certificate: ServingCertificate | undefined;
 
   constructor(hub: HubContext, authority: Authority, options: GatewayOptions) {
@@ -45,28 +51,48 @@ export class Gateway {
     if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
     this.#hub = hub;
     this.#authority = authority;
-    this.#signers = new Signers(authority.bundle);
-    const interceptors = [showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService])];
-    this.#server = new Server({ ...KEEPALIVE_OPTIONS, "grpc.enable_channelz": 0, interceptors });
+    this.#signers = new Signers(authority);
+    this.#certificateLifeMs = options.servingCertificateLifeMs;
+    const interceptors = [
+      limitCalls(authority),
+      showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService]),
+    ];
+    this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub, options.isDelivering);
     this.#streams = new Streams(hub, this.#reports);
-    const agents: AgentServiceServer = { sync: (call) => this.#streams.serve(call) };
+    const rollover = new Rollover(hub, authority);
+    const agents: AgentServiceServer = {
+      sync: (call) => {
+        this.#streams.serve(call);
+        void rollover.endOnRetirement(call);
+      },
+    };
     this.#server.addService(AgentServiceService, agents);
-    this.#server.addService(EnrolmentServiceService, enrolmentService(hub, authority, options.agentCertificateLifeMs));
+    this.#server.addService(
+      withSmallRequests(EnrolmentServiceService),
+      enrolmentService(hub, authority, rollover, options.agentCertificateLifeMs),
+    );
 
     const agentCalls = new AgentCalls(hub, authority, this.#streams);
-    const callers = new Callers(hub.client, this.#signers);
+    const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
     agentCalls.addTo(this.#server);
-    this.#server.addService(StatusServiceService, statusService(hub, options.catalog, callers));
-    this.#server.addService(InspectServiceService, inspectService(hub, options.catalog, callers, agentCalls));
+    this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, options.catalog, callers));
+    this.#server.addService(
+      withSmallRequests(InspectServiceService, "diff"),
+      inspectService(hub, options.catalog, callers, agentCalls),
+    );
     addReflection(this.#server);
     this.#health = new HealthService(this.#server, [StatusServiceClient.serviceName, InspectServiceClient.serviceName]);
   }
 
   /** Resolves with the port. `hosts` go into the serving certificate. */
   async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
+    this.#authority.follow(this.#hub);
     await this.#signers.follow(this.#hub);
-    this.#certificate = await ServingCertificate.issue(this.#authority, this.#signers, hosts);
+    this.#certificate = await ServingCertificate.issue(this.#authority, this.#signers, {
+      hosts,
+      lifeMs: this.#certificateLifeMs,
+    });
     const credentials = this.#certificate.credentials();
     const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
     const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);

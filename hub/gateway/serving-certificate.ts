@@ -3,20 +3,36 @@ import { pause } from "../../kube/timing.ts";
 import type { Authority, KeyPair } from "../clusters/authority.ts";
 import type { Signers } from "./signers.ts";
 
-const LIFE_MS = 30 * 86_400_000;
+export interface ServingTerms {
+  readonly hosts: readonly string[];
+  readonly lifeMs: number;
+}
 
-/** The hub's own certificate. It lives only in memory, and is replaced at half its life without a dropped stream. */
+interface Issued extends KeyPair {
+  /** The authority's, at the time. */
+  readonly bundle: string;
+}
+
+async function issue(authority: Authority, { hosts, lifeMs }: ServingTerms): Promise<Issued> {
+  const { bundle } = authority;
+  return { bundle, ...(await authority.issueServing(hosts, lifeMs)) };
+}
+
+/**
+ * The hub's own certificate. It lives only in memory, and is replaced without a dropped stream: at half its life, and
+ * when the CA changes.
+ */
 export class ServingCertificate implements experimental.CertificateProvider {
   readonly #authority: Authority;
   readonly #signers: Signers;
-  readonly #hosts: readonly string[];
+  readonly #terms: ServingTerms;
   readonly #caListeners = new Set<experimental.CaCertificateUpdateListener>();
   readonly #listeners = new Set<experimental.IdentityCertificateUpdateListener>();
-  #pair: KeyPair;
+  #pair: Issued;
 
-  private constructor(authority: Authority, signers: Signers, hosts: readonly string[], pair: KeyPair) {
+  private constructor(authority: Authority, signers: Signers, terms: ServingTerms, pair: Issued) {
     this.#authority = authority;
-    this.#hosts = hosts;
+    this.#terms = terms;
     this.#pair = pair;
     this.#signers = signers;
     signers.onChange = () => {
@@ -24,8 +40,8 @@ export class ServingCertificate implements experimental.CertificateProvider {
     };
   }
 
-  static async issue(authority: Authority, signers: Signers, hosts: readonly string[]): Promise<ServingCertificate> {
-    return new ServingCertificate(authority, signers, hosts, await authority.issueServing(hosts, LIFE_MS));
+  static async issue(authority: Authority, signers: Signers, terms: ServingTerms): Promise<ServingCertificate> {
+    return new ServingCertificate(authority, signers, terms, await issue(authority, terms));
   }
 
   /** A client certificate is asked for but not required: an agent has none when it enrols, and a user may have a token. */
@@ -34,8 +50,9 @@ export class ServingCertificate implements experimental.CertificateProvider {
   }
 
   async keepFresh(signal: AbortSignal): Promise<void> {
-    for (await pause(LIFE_MS / 2, signal); !signal.aborted; await pause(LIFE_MS / 2, signal)) {
-      this.#pair = await this.#authority.issueServing(this.#hosts, LIFE_MS);
+    for (await this.#untilDue(signal); !signal.aborted; await this.#untilDue(signal)) {
+      this.#pair = await issue(this.#authority, this.#terms);
+      for (const listener of this.#caListeners) this.#tellCas(listener);
       for (const listener of this.#listeners) this.#tell(listener);
     }
   }
@@ -56,6 +73,13 @@ export class ServingCertificate implements experimental.CertificateProvider {
 
   removeCaCertificateListener(listener: experimental.CaCertificateUpdateListener): void {
     this.#caListeners.delete(listener);
+  }
+
+  async #untilDue(signal: AbortSignal): Promise<void> {
+    const due = new AbortController();
+    const waiting = AbortSignal.any([signal, due.signal]);
+    await Promise.race([pause(this.#terms.lifeMs / 2, waiting), this.#authority.replaced(this.#pair.bundle, waiting)]);
+    due.abort();
   }
 
   #tellCas(listener: experimental.CaCertificateUpdateListener): void {

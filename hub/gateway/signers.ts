@@ -4,6 +4,7 @@ import { CONFIG_MAPS } from "../../kube/builtin.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
 import { keyOf } from "../../kube/objects.ts";
+import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
 
 /** Where an API server publishes the CAs whose client certificates it accepts. */
@@ -22,18 +23,18 @@ function parseBundle(pem: string): X509Certificate[] {
 
 /** The CAs of agents and of users. TLS trusts them all alike, so only a signature tells the two kinds apart. */
 export class Signers {
-  readonly #ofAgents: readonly X509Certificate[];
+  readonly #authority: Authority;
   #ofUsers: readonly X509Certificate[] = [];
-  /** Called when `bundle` has changed. */
+  /** Called when the users' CAs have changed. */
   onChange: () => void = () => {};
 
-  constructor(agentBundle: string) {
-    this.#ofAgents = parseBundle(agentBundle);
+  constructor(authority: Authority) {
+    this.#authority = authority;
   }
 
   /** Every CA, as PEM. */
   get bundle(): string {
-    return [...this.#ofAgents, ...this.#ofUsers].join("");
+    return [this.#authority.bundle, ...this.#ofUsers].join("");
   }
 
   trustUsersOf(bundle: string): void {
@@ -55,7 +56,7 @@ export class Signers {
   holderOf({ raw }: Pick<PeerCertificate, "raw">): "agent" | "user" | undefined {
     const leaf = new X509Certificate(raw);
     const signed = (ca: X509Certificate): boolean => leaf.checkIssued(ca) && leaf.verify(ca.publicKey);
-    if (this.#ofAgents.some(signed)) return "agent";
+    if (this.#authority.hasSigned(leaf)) return "agent";
     return this.#ofUsers.some(signed) ? "user" : undefined;
   }
 }

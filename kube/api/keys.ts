@@ -48,6 +48,8 @@ export const Annotation = {
   serviceImport: "towline.dev/service-import",
   /** On a Work: it goes because its cluster is leaving. */
   unjoining: "towline.dev/unjoining",
+  /** On a Cluster: the fingerprint of the CA that its agent moved to in the last rotation. */
+  authority: "towline.dev/authority",
   /** On a Cluster or a Work that is being deleted: do not wait for the agent. */
   force: "towline.dev/force-removal",
   /** In a member: the Work UID, Work generation and manifest hash that the object was last changed to. */

@@ -24,8 +24,10 @@ export interface GetAuthorityRequest {
 }
 
 export interface GetAuthorityResponse {
-  /** PEM certificates. */
+  /** PEM certificates. The first is of the CA that signs agents' certificates. */
   caBundle: string;
+  /** That CA's ECDSA signature over the SHA-256 of `ca_bundle`. With it, pinning the first CA vouches for the rest. */
+  signature: Buffer;
 }
 
 export interface EnrolRequest {
@@ -68,6 +70,14 @@ export interface RenewResponse {
   caBundle: string;
 }
 
+export interface AwaitRotationRequest {
+  /** Of the bundle that came with the agent's stored certificate, in order: `sha256:` and the hex digest of each DER form. */
+  caFingerprints: string[];
+}
+
+export interface AwaitRotationResponse {
+}
+
 function createBaseGetAuthorityRequest(): GetAuthorityRequest {
   return {};
 }
@@ -104,13 +114,16 @@ export const GetAuthorityRequest: MessageFns<GetAuthorityRequest> = {
 };
 
 function createBaseGetAuthorityResponse(): GetAuthorityResponse {
-  return { caBundle: "" };
+  return { caBundle: "", signature: Buffer.alloc(0) };
 }
 
 export const GetAuthorityResponse: MessageFns<GetAuthorityResponse> = {
   encode(message: GetAuthorityResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.caBundle !== "") {
       writer.uint32(10).string(message.caBundle);
+    }
+    if (message.signature.length !== 0) {
+      writer.uint32(18).bytes(message.signature);
     }
     return writer;
   },
@@ -134,6 +147,14 @@ export const GetAuthorityResponse: MessageFns<GetAuthorityResponse> = {
             }
 
             message.caBundle = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.signature = Buffer.from(reader.bytes());
             continue;
           }
         }
@@ -538,6 +559,87 @@ export const RenewResponse: MessageFns<RenewResponse> = {
   },
 };
 
+function createBaseAwaitRotationRequest(): AwaitRotationRequest {
+  return { caFingerprints: [] };
+}
+
+export const AwaitRotationRequest: MessageFns<AwaitRotationRequest> = {
+  encode(message: AwaitRotationRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.caFingerprints) {
+      writer.uint32(10).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AwaitRotationRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAwaitRotationRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.caFingerprints.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseAwaitRotationResponse(): AwaitRotationResponse {
+  return {};
+}
+
+export const AwaitRotationResponse: MessageFns<AwaitRotationResponse> = {
+  encode(_: AwaitRotationResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): AwaitRotationResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseAwaitRotationResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /** How an agent gets and keeps its certificate. */
 export type EnrolmentServiceService = typeof EnrolmentServiceService;
 export const EnrolmentServiceService = {
@@ -572,6 +674,17 @@ export const EnrolmentServiceService = {
     responseSerialize: (value: RenewResponse): Buffer => Buffer.from(RenewResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): RenewResponse => RenewResponse.decode(value),
   },
+  /** Says which CAs the agent holds, and answers once the hub's differ, which may take years. The agent then renews. */
+  awaitRotation: {
+    path: "/towline.v1.EnrolmentService/AwaitRotation" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: AwaitRotationRequest): Buffer => Buffer.from(AwaitRotationRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): AwaitRotationRequest => AwaitRotationRequest.decode(value),
+    responseSerialize: (value: AwaitRotationResponse): Buffer =>
+      Buffer.from(AwaitRotationResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): AwaitRotationResponse => AwaitRotationResponse.decode(value),
+  },
 } as const;
 
 export interface EnrolmentServiceServer extends UntypedServiceImplementation {
@@ -581,6 +694,8 @@ export interface EnrolmentServiceServer extends UntypedServiceImplementation {
   enrol: handleUnaryCall<EnrolRequest, EnrolResponse>;
   /** Trades a valid certificate, presented in the TLS handshake, for a fresh one. */
   renew: handleUnaryCall<RenewRequest, RenewResponse>;
+  /** Says which CAs the agent holds, and answers once the hub's differ, which may take years. The agent then renews. */
+  awaitRotation: handleUnaryCall<AwaitRotationRequest, AwaitRotationResponse>;
 }
 
 export interface EnrolmentServiceClient extends Client {
@@ -631,6 +746,22 @@ export interface EnrolmentServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: RenewResponse) => void,
+  ): ClientUnaryCall;
+  /** Says which CAs the agent holds, and answers once the hub's differ, which may take years. The agent then renews. */
+  awaitRotation(
+    request: AwaitRotationRequest,
+    callback: (error: ServiceError | null, response: AwaitRotationResponse) => void,
+  ): ClientUnaryCall;
+  awaitRotation(
+    request: AwaitRotationRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: AwaitRotationResponse) => void,
+  ): ClientUnaryCall;
+  awaitRotation(
+    request: AwaitRotationRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: AwaitRotationResponse) => void,
   ): ClientUnaryCall;
 }
 
