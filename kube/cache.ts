@@ -4,8 +4,11 @@ export interface Cacheable {
   readonly metadata: ObjectMeta;
 }
 
-/** `before` is undefined for a new object, and `after` for one that has gone. */
-export type ChangeHandler<T> = (after: T | undefined, before: T | undefined) => void;
+/**
+ * `before` is undefined for a new object, and `after` for one that has gone. With `inferred`, the change was not seen
+ * to happen but found by comparing lists, so an object that has gone may as well have been lost in a restore.
+ */
+export type ChangeHandler<T> = (after: T | undefined, before: T | undefined, inferred?: boolean) => void;
 
 /** The values under which an object is found. */
 export type Indexer<T> = (object: T) => readonly string[];
@@ -46,7 +49,7 @@ export class Cache<T extends Cacheable> {
   }
 
   /** Applies all changes, then tells the handlers, so that none of them sees half a list. */
-  protected commit(changes: Iterable<readonly [key: string, object: T | undefined]>): void {
+  protected commit(changes: Iterable<readonly [key: string, object: T | undefined]>, inferred = false): void {
     const made: [after: T | undefined, before: T | undefined][] = [];
     for (const [key, after] of changes) {
       const before = this.#objects.get(key);
@@ -61,7 +64,7 @@ export class Cache<T extends Cacheable> {
     for (const [after, before] of made) {
       for (const handler of this.#handlers) {
         try {
-          handler(after, before);
+          handler(after, before, inferred);
         } catch (error) {
           failures.push(error);
         }

@@ -17,6 +17,8 @@ export interface InformerOptions<Raw, T> extends Selection {
 
 const RETRY: Backoff = { baseMs: 200, maxMs: 5_000 };
 const MIN_WATCH_MS = 250;
+/** A watch that ends this far from its time limit was cut short, or we were frozen meanwhile. */
+const WATCH_SLACK_MS = 3_000;
 
 /** Resource versions of one kind on one server are decimal integers. */
 export function isNewer(version = "", than = ""): boolean {
@@ -39,6 +41,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   readonly #synced = Promise.withResolvers<void>();
   readonly #attempted = Promise.withResolvers<void>();
   #hasSynced = false;
+  #isFollowing = false;
   #position = "";
   /** Keys of our own writes that the list under way may be too old to hold. */
   #writtenDuringList: Set<string> | undefined;
@@ -56,6 +59,14 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   /** Until this is true, an object's absence from the cache means nothing. */
   get hasSynced(): boolean {
     return this.#hasSynced;
+  }
+
+  /**
+   * False from the loss of a watch until the next complete list. The server may be back from a backup meanwhile, so
+   * whoever combines several caches must wait until all of them follow it.
+   */
+  get isFollowing(): boolean {
+    return this.#isFollowing;
   }
 
   /** Waits for the first complete list. Rejects only if the informer is stopped first. */
@@ -91,7 +102,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     for (let failures = 0; !signal.aborted; failures++) {
       try {
         await this.#list();
-        for (;;) {
+        while (this.#isFollowing) {
           const startedMs = Date.now();
           const timeoutSeconds = this.#options.watchSeconds ?? 45 + Math.floor(Math.random() * 15);
           const options = { ...this.#options, resourceVersion: this.#position, timeoutSeconds };
@@ -99,6 +110,8 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
             failures = 0;
             this.#onEvent(event);
           });
+          // A server that is back from a backup would take a watch from our position, and say nothing for long.
+          if (Math.abs(Date.now() - startedMs - timeoutSeconds * 1000) > WATCH_SLACK_MS) this.#isFollowing = false;
           await pause(startedMs + MIN_WATCH_MS - Date.now(), signal);
         }
       } catch (error) {
@@ -113,6 +126,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
 
   #fail(error: unknown): void {
     const expired = hasStatus(error, 410);
+    this.#isFollowing = false;
     if (!this.#client.signal.aborted) {
       const resource = this.resource.plural;
       informerRestarts.inc({ cause: expired ? "expired" : "error" });
@@ -148,7 +162,8 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     this.#position = version;
     this.error = undefined;
     this.#hasSynced = true;
-    this.commit(changes);
+    this.#isFollowing = true;
+    this.commit(changes, true);
     this.#synced.resolve();
     this.#attempted.resolve();
   }

@@ -1,4 +1,5 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
+import { ApiError } from "../../kube/errors.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
@@ -128,6 +129,9 @@ export class Converger {
     if (action === "repair") {
       const waitMs = this.#repairs.reserve(identity);
       if (waitMs > 0) await pause(waitMs, client.signal);
+      if ((await watches.cacheOf(resource)).get(keyOf(ref))?.paused) {
+        throw new ApiError(409, { message: "its repair was paused while it waited" });
+      }
     }
     const manifest = marked(wanted, {
       workNamespace: executionNamespace(cluster),

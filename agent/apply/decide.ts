@@ -44,8 +44,19 @@ function mayOverwrite({ work, wanted }: Situation): boolean {
   return own === undefined ? work.overwrite : String(own).toLowerCase() === "overwrite";
 }
 
+const PAUSED = {
+  reason: "RepairPaused",
+  message: `the annotation ${Annotation.pauseRepair} in the member keeps it as it is`,
+} as const;
+
 /** What to do about one manifest. */
 export function decide(situation: Situation): Step {
+  const step = stepTowards(situation);
+  const isOursToWrite = step.action !== "shared" && step.action !== "refuse";
+  return situation.live?.paused && isOursToWrite ? { action: "refuse", ...PAUSED } : step;
+}
+
+function stepTowards(situation: Situation): Step {
   const { work, wanted, live, owner, confirmed } = situation;
   const refuse = (reason: string, message: string): Step => ({ action: "refuse", reason, message });
   if (!live) return { action: "create" };
@@ -76,7 +87,7 @@ export type Parting =
   /** `forget`: not ours, or gone. `release`: it stays, without our marks. `park`: the same, but marked as our making. */
   | { readonly action: "forget" | "delete" | "release" | "park" }
   | { readonly action: "handOver"; readonly to: string }
-  | { readonly action: "wait"; readonly message: string };
+  | { readonly action: "wait"; readonly reason?: string; readonly message: string };
 
 export interface Departure {
   readonly work: HeldWork;
@@ -102,8 +113,9 @@ export function decideParting({ work, ref, live, owner, preserve, heir, tenant, 
   }
   if (heir) return { action: "handOver", to: heir.name };
   if (preserve) return { action: "release" };
-  if (!rulesFor(ref).holdsOthers) return { action: "delete" };
+  const deletion: Parting = live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
+  if (!rulesFor(ref).holdsOthers) return deletion;
   if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
   if (work.unjoining) return { action: "park" };
-  return tenant ? { action: "wait", message: `Work ${tenant.name} still has an object in it` } : { action: "delete" };
+  return tenant ? { action: "wait", message: `Work ${tenant.name} still has an object in it` } : deletion;
 }

@@ -62,6 +62,10 @@ export function hasHandEdits(live: Manifest): boolean {
   return live.metadata.managedFields?.some(isByHand) ?? false;
 }
 
+export function isPaused({ metadata }: Manifest): boolean {
+  return metadata.annotations?.[Annotation.pauseRepair]?.toLowerCase() === "true";
+}
+
 function union(a: JsonObject, b: JsonObject): JsonObject {
   const merged = { ...a };
   for (const [key, theirs] of Object.entries(b)) {

@@ -75,11 +75,12 @@ export async function part(
   work: HeldWork,
   ref: ObjectRef,
   preserve: boolean,
-): Promise<string | undefined> {
+): Promise<{ readonly reason?: string; readonly message: string } | undefined> {
   const { client, store, discovery, cluster, homeNamespace, log } = member;
   const resource = resourceOf(member, ref);
   // Only the server's own word that the kind has gone shows that its objects have.
-  if (!resource) return (await discovery.confirmServed(ref)) ? "its kind is not discovered yet" : undefined;
+  if (!resource)
+    return (await discovery.confirmServed(ref)) ? { message: "its kind is not discovered yet" } : undefined;
 
   const identity = identityOf(ref);
   const live = await lookUp(member, resource, ref);
@@ -94,15 +95,15 @@ export async function part(
     tenant: rulesFor(ref).holdsOthers ? tenantOf(member, ref) : undefined,
   });
   if (!live || parting.action === "forget") return undefined;
-  if (parting.action === "wait") return parting.message;
+  if (parting.action === "wait") return parting;
   // After a crash, an heir that was not recorded would leave the object to this Work, which would delete it.
   if (parting.action === "handOver" && !store.requireRecorded(parting.to))
-    return `Work ${parting.to}, which takes it over, is not stored yet`;
+    return { message: `Work ${parting.to}, which takes it over, is not stored yet` };
 
   log.info({ work: work.name, object: describe(ref), action: parting.action }, "parting with an object");
   if (parting.action === "delete") {
     await client.delete(resource, live.metadata);
-    return "it is being deleted";
+    return { message: "it is being deleted" };
   }
   if (parting.action === "release") await spareHolders(member, ref);
   const metadata = { resourceVersion: live.metadata.resourceVersion, ...marksAfter(parting) };

@@ -11,7 +11,7 @@ import { failureOf } from "./failure.ts";
 import { Locks } from "./locks.ts";
 import { countErrors } from "./metrics.ts";
 import { mightMean, part, resourceOf } from "./prune.ts";
-import { buildReport, type Findings, manifestStatus } from "./report.ts";
+import { asHeldBack, buildReport, type Findings, manifestStatus } from "./report.ts";
 import { Reports } from "./reports.ts";
 import { type Item, resolve, specOf } from "./resolve.ts";
 import { remainsOf, runOf } from "./runs.ts";
@@ -167,8 +167,9 @@ export class WorkReconciler {
       try {
         // Otherwise a crash could bring back the order that held it, and with that the object.
         if (!this.#member.store.requireRecorded(work.name)) return undefined;
-        const message = await this.#locks.run(identity, () => part(this.#member, work, entry, preserve));
-        if (message) troubles.push({ about, reason: "Deleting", message, retry: true, passing: true });
+        const wait = await this.#locks.run(identity, () => part(this.#member, work, entry, preserve));
+        const { reason = "Deleting", message } = wait ?? {};
+        if (message) troubles.push({ about, reason, message, retry: true, passing: reason === "Deleting" });
         else if (inventory.delete(identity)) this.#save(work.name, inventory);
       } catch (error) {
         // An object that we never got to make, of a kind that we may not even look at, is not ours to wait for.
@@ -193,7 +194,12 @@ export class WorkReconciler {
       failures.length > 0 && failures.every(({ passing }) => passing) && Date.now() < sinceMs + PATIENCE_MS;
     if (!isPatient) {
       countErrors(failures);
-      this.reports.set(name, uid, buildReport({ ...findings, failures }));
+      const report = buildReport({ ...findings, failures });
+      this.reports.set(
+        name,
+        work.heldBack?.uid ?? uid,
+        work.heldBack ? asHeldBack(report, work, work.heldBack) : report,
+      );
     }
     const again = all.find(({ retry }) => retry);
     if (again?.passing && Date.now() < sinceMs + PATIENCE_MS) return { afterMs: 100 };

@@ -1,8 +1,11 @@
+import { Annotation } from "../../kube/api/keys.ts";
 import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { truncate } from "../../kube/errors.ts";
 import { splitApiVersion } from "../../kube/objects.ts";
 import type { Observation } from "../observe/live.ts";
+import { versionOf } from "../store/admit.ts";
+import type { HeldBack, Order } from "../store/record.ts";
 import type { Failure } from "./failure.ts";
 import type { Wanted } from "./wanted.ts";
 
@@ -50,6 +53,23 @@ function appliedCondition({ failures }: Findings): ConditionDraft {
   if (!first) return condition("Applied", true, "AppliedSuccessful", "Every manifest is applied.");
   const causes = failures.map(({ about, message }) => truncate(`${about}: ${message}`, MAX_FAILURE_LENGTH));
   return condition("Applied", false, first.reason, causes.join("; "));
+}
+
+/** The report on what is held, turned into an answer to the order that is not. */
+export function asHeldBack(
+  report: ReportedStatus,
+  held: Order,
+  { generation, deleting, why }: HeldBack,
+): ReportedStatus {
+  const heldVersion = versionOf(held);
+  const message =
+    `${deleting ? "Its deletion" : "It"} is held back, as after a restore of the hub: ${why}. ` +
+    `The agent keeps what it has. To go ahead, run towline release, or annotate the Work with ${Annotation.release}=${heldVersion}.`;
+  const conditions = report.conditions.map((each) => ({
+    ...(each.type === "Applied" ? condition("Applied", false, "HeldBack", message) : each),
+    observedGeneration: generation,
+  }));
+  return { ...report, conditions, heldVersion };
 }
 
 export function buildReport(findings: Findings): ReportedStatus {

@@ -43,6 +43,9 @@ const ASSIGNED = [
   "selfLink",
 ];
 
+/** Annotations that only the agent, or the member's admin, may set. */
+const MEMBERS_OWN = [Annotation.revision, Annotation.created, Annotation.retained, Annotation.pauseRepair];
+
 /** Throws unless the manifest says which object it is. */
 export function checkShape(raw: JsonObject): asserts raw is Manifest {
   const invalid = (why: string): TerminalError => new TerminalError("InvalidManifest", why);
@@ -72,7 +75,7 @@ function foldStringData(secret: Manifest): void {
 export function prepare(manifest: Manifest, resource: Resource<Manifest>): Wanted {
   const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
   for (const field of ASSIGNED) delete metadata[field];
-  for (const key of [Annotation.revision, Annotation.created, Annotation.retained]) delete metadata.annotations?.[key];
+  for (const key of MEMBERS_OWN) delete metadata.annotations?.[key];
   metadata.namespace = resource.namespaced ? metadata.namespace || "default" : undefined;
   // Where status is no subresource, it is a field like any other, but then it is not a user's to declare either.
   delete manifest.status;

@@ -2,7 +2,7 @@ import type { KubeClient } from "../../kube/client.ts";
 import { ApiError, isRejection } from "../../kube/errors.ts";
 import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
-import { FIELD_MANAGER, takeOverHandEdits } from "./fields.ts";
+import { FIELD_MANAGER, isPaused, takeOverHandEdits } from "./fields.ts";
 import { retainsAnything, withRetained } from "./retain.ts";
 
 /** The three ways in which a manifest is written. Each is safe against a stale view of the cluster. */
@@ -30,6 +30,8 @@ async function read(
   const live = await client.get(resource, manifest.metadata);
   if (!live || live.metadata.uid !== uid)
     throw new ApiError(409, { message: "it was replaced while we were applying it" });
+  // Taking over hand edits would otherwise remove the very annotation.
+  if (isPaused(live)) throw new ApiError(409, { message: "its repair was paused while we were applying it" });
   return live;
 }
 

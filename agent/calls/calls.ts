@@ -19,7 +19,7 @@ interface Running {
 }
 
 export const CAPABILITIES: string[] = Object.values(CALLS).map(({ capability }) => capability);
-const MAX_CALLS = CALLS.dryRun.atOnce + CALLS.logs.atOnce;
+const MAX_CALLS = Object.values(CALLS).reduce((sum, { atOnce }) => sum + atOnce, 0);
 const MAX_ERROR_LENGTH = 1_000;
 
 /** The hub's calls on one stream. Their answers go after everything else, and only as fast as the hub takes them. */

@@ -5,8 +5,11 @@ import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
+import { sendOrphans } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
+import { admit } from "../store/admit.ts";
+import type { HeldWork } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
 
 /** The rest of the agent, as a stream sees it. */
@@ -19,6 +22,12 @@ export interface Member {
 }
 
 const MAX_ORPHANS_NAMED = 100;
+
+/** An order that is held back counts as had, so that the hub sends it again only once it has changed. */
+function digestEntry(work: HeldWork): DigestEntry {
+  const { uid, generation, hash } = work.heldBack ?? work;
+  return { name: work.name, uid, generation, hash };
+}
 
 /** The agent's end of one stream. What it sends is a function of its reports now and of what the hub has stored. */
 export class Session {
@@ -35,11 +44,16 @@ export class Session {
   constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
     this.#member = member;
     this.#outbox = new Outbox(sink);
-    this.#calls = new Calls(this.#outbox, member.answer);
+    this.#calls = new Calls(this.#outbox, async (question, send, signal) =>
+      question.kind?.$case === "orphans"
+        ? sendOrphans(this.#listOrphans(), send)
+        : member.answer(question, send, signal),
+    );
     const hello = { protocol: PROTOCOL_VERSION, capabilities: CAPABILITIES, version: VERSION, memberId };
     this.#outbox.mark("opening", Lane.control, () => {
-      const held = member.store.list().map(({ name, uid, generation, hash }) => ({ name, uid, generation, hash }));
-      const digest = chunkDigest(held).map((value): SyncRequest => ({ message: { $case: "digest", value } }));
+      const digest = chunkDigest(member.store.list().map(digestEntry)).map(
+        (value): SyncRequest => ({ message: { $case: "digest", value } }),
+      );
       return [{ message: { $case: "hello", value: hello } }, ...digest];
     });
     this.#reportCluster();
@@ -73,11 +87,11 @@ export class Session {
     const orphans = new Set<string>();
     this.#hubHas = known;
     this.#exports ??= new ExportSender(this.#outbox, this.#member.exports);
-    for (const { name, uid, generation } of this.#member.store.list()) {
+    for (const { name, uid, generation, heldBack } of this.#member.store.list()) {
       const entry = known.get(name);
       // A Work that the hub does not know is kept, and repaired, until someone says otherwise.
       if (!entry) orphans.add(name);
-      else if (entry.uid === uid && entry.generation === generation) this.#member.store.confirm(name);
+      else if (entry.uid === uid && entry.generation === generation && !heldBack) this.#member.store.confirm(name);
       this.#reportWork(name);
     }
     const changed = orphans.symmetricDifference(this.#orphans).size > 0;
@@ -85,15 +99,32 @@ export class Session {
     if (changed) this.#reportCluster();
   }
 
-  #takeOrder({ specJson, ...head }: WorkOrder): void {
+  #takeOrder({ specJson, reported, ...head }: WorkOrder): void {
+    const { store } = this.#member;
     const { name, uid } = head;
+    const order = admit(store.get(name), { ...head, specJson: specJson.toString() });
+    if (!order) {
+      // The stand-in may go. What we hold is still an orphan.
+      this.#reportRemoval(name, uid);
+      this.#orphans.add(name);
+      this.#reportCluster();
+      return;
+    }
     if (this.#hubHas?.get(name)?.uid !== uid) {
       this.#hubHas?.set(name, { uid, hash: "" });
       // A restored Work may give the same report as before, which would otherwise never be sent.
       this.#reportWork(name);
     }
     if (this.#orphans.delete(name)) this.#reportCluster();
-    this.#member.store.accept({ ...head, specJson: specJson.toString() });
+    store.accept(
+      order,
+      reported.map((object) => ({ ...object, namespace: object.namespace || undefined })),
+    );
+  }
+
+  #listOrphans(): HeldWork[] {
+    if (!this.isSynced) throw new Error("the agent has only just connected; try again");
+    return [...this.#orphans].sort(compareText).flatMap((name) => this.#member.store.get(name) ?? []);
   }
 
   #reportWork(name: string): void {

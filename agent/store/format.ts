@@ -16,7 +16,10 @@ export const PACK_BYTES = 64 * 1024;
 const PART_BYTES = 768 * 1024;
 
 /** The value of a pack's key. `sequence` tells the newer of two copies, which a crash during a move leaves. */
-type Slot = { readonly sequence: number } & ({ readonly work: HeldWork } | { readonly parts: readonly string[] });
+type Slot = { readonly sequence: number; readonly checksum?: string } & (
+  | { readonly work: HeldWork }
+  | { readonly parts: readonly string[] }
+);
 
 export interface Encoded {
   readonly value: Buffer;
@@ -27,11 +30,12 @@ export interface Encoded {
 export interface Place {
   readonly pack: string;
   readonly bytes: number;
+  readonly sequence: number;
   readonly parts: readonly string[];
 }
 
 export interface Contents {
-  readonly works: Map<string, { work: HeldWork; place: Place; sequence: number }>;
+  readonly works: Map<string, { work: HeldWork; place: Place }>;
   /** Keys that are damaged or superseded. */
   readonly junk: { pack: string; key: string; damaged: boolean }[];
 }
@@ -40,15 +44,21 @@ export function keyFor(name: string): string {
   return shortHash(name);
 }
 
+/** Damage that is still JSON would otherwise pass for the hub's word, and might even read as an order to delete. */
+function checksumOf({ name, uid, generation, hash, deleting, specJson }: HeldWork): string {
+  return shortHash(`${[name, uid, generation, hash, deleting].join()},${specJson}`);
+}
+
 export function encode(work: HeldWork, sequence: number): Encoded {
-  const inline = Buffer.from(JSON.stringify({ sequence, work } satisfies Slot));
+  const head = { sequence, checksum: checksumOf(work) };
+  const inline = Buffer.from(JSON.stringify({ ...head, work } satisfies Slot));
   if (inline.length <= PACK_BYTES) return { value: inline, parts: new Map() };
   const text = JSON.stringify(work);
   const [bytes, stem] = [Buffer.from(text), `towline-part-${shortHash(text)}`];
   const parts = new Map<string, Buffer>();
   for (let at = 0; at < bytes.length; at += PART_BYTES)
     parts.set(`${stem}-${parts.size}`, bytes.subarray(at, at + PART_BYTES));
-  return { value: Buffer.from(JSON.stringify({ sequence, parts: [...parts.keys()] } satisfies Slot)), parts };
+  return { value: Buffer.from(JSON.stringify({ ...head, parts: [...parts.keys()] } satisfies Slot)), parts };
 }
 
 function decode(value: Buffer, secrets: ReadonlyMap<string, Secret>): { slot: Slot; work: HeldWork } | undefined {
@@ -59,6 +69,7 @@ function decode(value: Buffer, secrets: ReadonlyMap<string, Secret>): { slot: Sl
     const isWhole =
       [work.name, work.uid, work.hash].every((field) => typeof field === "string") &&
       Number.isInteger(slot.sequence) &&
+      (slot.checksum === undefined || slot.checksum === checksumOf(work)) &&
       isObject(JSON.parse(work.specJson)) &&
       work.inventory.every((entry) =>
         [entry.apiVersion, entry.kind, entry.name].every((field) => typeof field === "string"),
@@ -91,10 +102,10 @@ export function readContents(secrets: readonly Secret[]): Contents {
       }
       const { slot, work } = found;
       const rival = contents.works.get(work.name);
-      const wins = !rival || rival.sequence < slot.sequence;
+      const wins = !rival || rival.place.sequence < slot.sequence;
       if (rival) contents.junk.push({ pack: wins ? rival.place.pack : pack, key, damaged: false });
-      const place = { pack, bytes: value.length, parts: "parts" in slot ? slot.parts : [] };
-      if (wins) contents.works.set(work.name, { work, place, sequence: slot.sequence });
+      const place = { pack, bytes: value.length, sequence: slot.sequence, parts: "parts" in slot ? slot.parts : [] };
+      if (wins) contents.works.set(work.name, { work, place });
     }
   }
   return contents;

@@ -11,16 +11,16 @@ function pickyServer() {
     const data = Object.fromEntries(Object.entries(secret.data).filter(([, value]) => value !== null));
     if (keyFor("bad") in data) throw new ApiError(403, { message: "denied" });
     secrets.set(secret.metadata.name, { ...secret, data });
+    return secret;
   };
   return {
     list: async () => [...secrets.values()],
     create: async (_, secret) => put(secret),
     delete: async (_, { name }) => secrets.delete(name),
-    async text({ path, body }) {
+    async request({ path, body }) {
       const old = secrets.get(path.split("/").at(-1));
       if (!old) throw new ApiError(404, {});
-      put({ ...old, data: { ...old.data, ...body.data } });
-      return "{}";
+      return put({ ...old, data: { ...old.data, ...body.data } });
     },
   };
 }

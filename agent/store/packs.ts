@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { SECRETS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { hasStatus, ignoring, isRejection } from "../../kube/errors.ts";
-import type { StringMap } from "../../kube/objects.ts";
+import type { Secret, StringMap } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { objectPath } from "../../kube/resources.ts";
 import {
@@ -15,6 +15,7 @@ import {
   readContents,
   STORE_LABEL,
 } from "./format.ts";
+import { Intrusions } from "./intrusions.ts";
 import type { HeldWork } from "./record.ts";
 
 /** Where a store's Works last. */
@@ -23,11 +24,16 @@ export interface Backend {
   write(changes: ReadonlyMap<string, HeldWork | undefined>): Promise<Map<string, unknown>>;
   /** Names that were found missing since the last call, and must be written again. */
   takeLost(): string[];
+  /** Until `signal` ends, says when someone else may have changed what is stored. */
+  guard?(signal: AbortSignal, onIntrusion: () => void): void;
+  /** Reads everything back. Resolves with the names that are not stored as they were written. */
+  audit?(): Promise<string[]>;
 }
 
 interface Update {
   readonly name: string;
   readonly value: Buffer | undefined;
+  readonly sequence: number;
   readonly parts: readonly string[];
 }
 
@@ -35,32 +41,37 @@ interface Update {
 export class Packs implements Backend {
   readonly #client: KubeClient;
   readonly #namespace: string;
-  readonly #places = new Map<string, Place>();
+  readonly #log: Logger;
+  readonly #intrusions = new Intrusions();
+  #places = new Map<string, Place>();
   /** Keys to clear, by pack. Until they are, a Work that left them must not be called removed. */
   readonly #junk = new Map<string, Set<string>>();
   readonly #secrets = new Set<string>();
   #lost: string[] = [];
   #sequence = 0;
 
-  private constructor(client: KubeClient, namespace: string) {
+  private constructor(client: KubeClient, namespace: string, log: Logger) {
     this.#client = client;
+    this.#log = log;
     this.#namespace = namespace;
   }
 
   static async open(client: KubeClient, namespace: string, log: Logger): Promise<{ packs: Packs; works: HeldWork[] }> {
-    const secrets = await client.list(SECRETS, { namespace, labelSelector: STORE_LABEL });
-    const { works, junk } = readContents(secrets);
-    const packs = new Packs(client, namespace);
-    for (const { metadata } of secrets) packs.#secrets.add(metadata.name);
-    for (const [name, { place, sequence }] of works) {
-      packs.#places.set(name, place);
-      packs.#sequence = Math.max(packs.#sequence, sequence);
-    }
-    for (const { pack, key, damaged } of junk) {
-      if (damaged) log.warn({ secret: pack, key }, "a stored Work is damaged; the hub will send it again");
-      packs.#discard(pack, key);
-    }
-    return { packs, works: Array.from(works.values(), ({ work }) => work) };
+    const packs = new Packs(client, namespace, log);
+    return { packs, works: await packs.#read() };
+  }
+
+  guard(signal: AbortSignal, onIntrusion: () => void): void {
+    this.#intrusions.watch(this.#client.until(signal), this.#namespace, this.#log, this.#secrets, onIntrusion);
+  }
+
+  async audit(): Promise<string[]> {
+    const written = this.#places;
+    await this.#read();
+    const names = [...new Set([...written.keys(), ...this.#places.keys()])];
+    const lost = names.filter((name) => written.get(name)?.sequence !== this.#places.get(name)?.sequence);
+    if (lost.length > 0) this.#log.warn({ works: lost.length }, "the store was changed from outside; writing it again");
+    return lost;
   }
 
   takeLost(): string[] {
@@ -80,7 +91,12 @@ export class Packs implements Backend {
           await this.#create(part, "part", { part: bytes.toString("base64") });
         const old = this.#places.get(name);
         const pack = encoded ? choosePack(sizes, old, encoded.value.length) : old?.pack;
-        const update = { name, value: encoded?.value, parts: [...(encoded?.parts.keys() ?? [])] };
+        const update = {
+          name,
+          value: encoded?.value,
+          sequence: this.#sequence,
+          parts: [...(encoded?.parts.keys() ?? [])],
+        };
         if (pack) batches.set(pack, [...(batches.get(pack) ?? []), update]);
       } catch (error) {
         failures.set(name, error);
@@ -91,6 +107,24 @@ export class Packs implements Backend {
       for (const [name, work] of changes) if (!work) failures.set(name, error);
     });
     return failures;
+  }
+
+  /** Takes what the server holds as the state of things. A Secret that has lost its label is still ours to delete. */
+  async #read(): Promise<HeldWork[]> {
+    const secrets = await this.#client.list(SECRETS, { namespace: this.#namespace, labelSelector: STORE_LABEL });
+    const { works, junk } = readContents(secrets);
+    for (const secret of secrets) {
+      this.#secrets.add(secret.metadata.name);
+      this.#intrusions.vouchFor(secret);
+    }
+    this.#places = new Map(Array.from(works, ([name, { place }]) => [name, place]));
+    for (const { sequence } of this.#places.values()) this.#sequence = Math.max(this.#sequence, sequence);
+    this.#junk.clear();
+    for (const { pack, key, damaged } of junk) {
+      if (damaged) this.#log.warn({ secret: pack, key }, "a stored Work is damaged, and will be rebuilt");
+      this.#discard(pack, key);
+    }
+    return Array.from(works.values(), ({ work }) => work);
   }
 
   /** The server may be refusing only one of the Works, so a refused batch is tried again in halves. */
@@ -126,10 +160,10 @@ export class Packs implements Backend {
       );
     }
     for (const key of keys) this.#junk.get(pack)?.delete(key);
-    for (const { name, value, parts } of updates) {
+    for (const { name, value, sequence, parts } of updates) {
       const old = this.#places.get(name);
       if (old && old.pack !== pack) this.#discard(old.pack, keyFor(name));
-      if (value) this.#places.set(name, { pack, bytes: value.length, parts });
+      if (value) this.#places.set(name, { pack, bytes: value.length, sequence, parts });
       else this.#places.delete(name);
     }
   }
@@ -152,16 +186,17 @@ export class Packs implements Backend {
   }
 
   /** False where the Secret does not exist. */
-  async #patch(name: string, data: Record<string, string | null>): Promise<boolean> {
+  async #patch(name: string, data: Record<string, string | null>, metadata?: object): Promise<boolean> {
     const answer = await this.#client
-      .text({
+      .request<Secret>({
         method: "PATCH",
         path: objectPath(SECRETS, { namespace: this.#namespace, name }),
-        body: { data },
+        body: { metadata, data },
         contentType: "application/merge-patch+json",
         accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
       })
       .catch(ignoring(404));
+    if (answer) this.#intrusions.vouchFor(answer);
     return answer !== undefined;
   }
 
@@ -174,10 +209,12 @@ export class Packs implements Backend {
       annotations: { [FORMAT_ANNOTATION]: `${FORMAT_VERSION}` },
     };
     this.#secrets.add(name);
-    // A part is named for its content, so one that exists is the right one.
-    await this.#client
-      .create(SECRETS, { metadata, type: "towline.dev/store", data })
-      .catch(ignoring(role === "part" ? 409 : -1));
+    try {
+      this.#intrusions.vouchFor(await this.#client.create(SECRETS, { metadata, type: "towline.dev/store", data }));
+    } catch (error) {
+      // A part is named for its content, so it may exist already, and may be damaged.
+      if (role !== "part" || !hasStatus(error, 409) || !(await this.#patch(name, data, metadata))) throw error;
+    }
   }
 }
 

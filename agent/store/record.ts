@@ -3,7 +3,16 @@ import type { JsonObject } from "../../kube/json.ts";
 import type { Expiry } from "../../kube/kinds/retention.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
 
-/** What the hub last said of a Work. */
+/** An order that was not taken, because it may be older than the one that is held. */
+export interface HeldBack {
+  readonly uid: string;
+  readonly generation: number;
+  readonly hash: string;
+  readonly deleting: boolean;
+  readonly why: string;
+}
+
+/** The last order for a Work that the agent took. */
 export interface Order {
   readonly name: string;
   readonly uid: string;
@@ -14,6 +23,9 @@ export interface Order {
   readonly deleting: boolean;
   readonly unjoining: boolean;
   readonly urgent?: boolean;
+  /** The last id of its lineage. */
+  readonly stamp?: string | undefined;
+  readonly heldBack?: HeldBack | undefined;
 }
 
 /** An object that its cluster removes once it has finished, as we last saw it. */

@@ -29,6 +29,7 @@ export class WorkStore {
   readonly #pacer = new Pacer(MIN_GAP_MS);
   readonly #writer: Controller;
   #failures = new Map<string, unknown>();
+  #isSuspect = false;
 
   constructor(backend: Backend, works: readonly HeldWork[], log: Logger) {
     this.#backend = backend;
@@ -64,10 +65,13 @@ export class WorkStore {
     return Array.from(this.#holders.get(identity) ?? [], (name) => this.#works.get(name) as HeldWork);
   }
 
-  /** Takes the hub's word. The inventory carries over, even to a new Work of the same name. */
-  accept(order: Order): void {
-    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? [] }, true);
-    this.confirm(order.name);
+  /**
+   * Takes the hub's word. The inventory carries over, even to a new Work of the same name. Where there is none, as
+   * after damage to the store, it starts with the objects that we once `reported`, so that none of them is leaked.
+   */
+  accept(order: Order, reported: readonly ObjectRef[] = []): void {
+    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? reported }, true);
+    if (!order.heldBack) this.confirm(order.name);
     this.onChange(order.name);
   }
 
@@ -111,6 +115,10 @@ export class WorkStore {
   }
 
   async run(signal: AbortSignal): Promise<void> {
+    this.#backend.guard?.(signal, () => {
+      this.#isSuspect = true;
+      this.#writer.addAfter(KEY, LAZY_MS);
+    });
     await this.#writer.run(signal);
     await this.#flush();
   }
@@ -137,11 +145,23 @@ export class WorkStore {
   }
 
   async #paced(): Promise<Requeue | undefined> {
+    if (this.#isSuspect) await this.#audit();
     if (this.#dirty.size === 0) return undefined;
     const afterMs = this.#pacer.reserve(KEY);
     if (afterMs > 0) return { afterMs };
     await this.#flush();
     return this.#dirty.size > 0 ? { afterMs: LAZY_MS } : undefined;
+  }
+
+  async #audit(): Promise<void> {
+    this.#isSuspect = false;
+    try {
+      for (const name of (await this.#backend.audit?.()) ?? []) this.#dirty.add(name);
+    } catch (cause) {
+      this.#isSuspect = true;
+      await this.#flush();
+      throw new Error("cannot check the store", { cause });
+    }
   }
 
   async #flush(): Promise<void> {

@@ -21,6 +21,8 @@ export interface ControlPlaneOptions extends SupervisorOptions {
   readonly hubControllers?: Controllers;
   /** Whether etcd waits for the disk. The default is true. */
   readonly fsync?: boolean;
+  /** Give the hub an etcd of its own, so that it can be restored alone. By default it shares the members'. */
+  readonly separateHubEtcd?: boolean;
   /** Added to every API server's command line. */
   readonly apiServerFlags?: readonly string[];
   /** Where the bundles are. The default is the checkout's dist/. */
@@ -44,6 +46,8 @@ export interface ControlPlane {
   readonly programs: Programs;
   readonly supervisor: Supervisor;
   readonly etcd: Etcd;
+  /** The same as `etcd`, unless `separateHubEtcd` is set. */
+  readonly hubEtcd: Etcd;
   readonly hub: LocalCluster;
   readonly members: readonly LocalCluster[];
   /** Throws if there is no such member. */
@@ -64,15 +68,19 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     return { supervisor, etcd: await startEtcd(supervisor, programs.etcd, fsync) };
   });
 
+  const hubEtcd = options.separateHubEtcd
+    ? await supervisor.stopOnFailure(() => startEtcd(supervisor, programs.etcd, fsync, "hub-etcd"))
+    : etcd;
+
   let started = 0;
   const startNext = ({
     controllers = memberControllers,
     apiServerFlags = [],
   }: MemberOptions = {}): Promise<LocalCluster> =>
     startCluster(supervisor, programs, {
+      etcdUrl: (started === 0 ? hubEtcd : etcd).url,
       index: started++,
       controllers,
-      etcdUrl: etcd.url,
       apiServerFlags: [...(options.apiServerFlags ?? []), ...apiServerFlags],
     });
   const [hub, ...members] = await supervisor.stopOnFailure(() =>
@@ -84,6 +92,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     programs,
     supervisor,
     etcd,
+    hubEtcd,
     hub,
     members,
     member(name) {

@@ -7,30 +7,36 @@ import { answersOk } from "./wait.ts";
 export interface Etcd {
   readonly url: string;
   readonly process: FleetProcess;
+  /** Where its data lies and who it is, as both etcd and `etcdctl snapshot restore` take them. */
+  readonly identityFlags: readonly string[];
+  readonly dataDir: string;
 }
 
-/** Starts the one etcd that all of a fleet's API servers share, and waits until it is healthy. */
-export async function startEtcd(supervisor: Supervisor, program: string, fsync: boolean): Promise<Etcd> {
+/** Starts an etcd, which several API servers may share, and waits until it is healthy. */
+export async function startEtcd(supervisor: Supervisor, program: string, fsync: boolean, name = "etcd"): Promise<Etcd> {
   const url = `http://${await reserveAddress()}`;
   const peerUrl = `http://${await reserveAddress()}`;
-  const flags = toFlags({
+  const dataDir = supervisor.directory.state(name);
+  const identityFlags = toFlags({
     name: "fleet",
-    "data-dir": supervisor.directory.state("etcd"),
+    "data-dir": dataDir,
+    "initial-advertise-peer-urls": peerUrl,
+    "initial-cluster": `fleet=${peerUrl}`,
+  });
+  const flags = toFlags({
     "listen-client-urls": url,
     "advertise-client-urls": url,
     "listen-peer-urls": peerUrl,
-    "initial-advertise-peer-urls": peerUrl,
-    "initial-cluster": `fleet=${peerUrl}`,
     logger: "zap",
     "log-level": "warn",
     "unsafe-no-fsync": !fsync,
   });
   const process = supervisor.define({
-    name: "etcd",
-    command: [program, ...flags],
+    name,
+    command: [program, ...identityFlags, ...flags],
     async ready(etcd) {
-      await supervisor.waitFor("etcd to be healthy", [etcd], () => answersOk(`${url}/health`));
+      await supervisor.waitFor(`${name} to be healthy`, [etcd], () => answersOk(`${url}/health`));
     },
   });
-  return { url, process: await process.start() };
+  return { url, dataDir, identityFlags, process: await process.start() };
 }

@@ -8,7 +8,9 @@ import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get.ts";
 import { addLogsCommand } from "./logs.ts";
+import { addPruneCommand } from "./prune.ts";
 import { addRebalanceCommand } from "./rebalance.ts";
+import { addReleaseCommand } from "./release.ts";
 import { addStatusCommand } from "./status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
@@ -34,6 +36,8 @@ function main(signal: AbortSignal): Promise<unknown> {
   addDrainCommand(program, signal);
   addRebalanceCommand(program, signal);
   addUnjoinCommand(program, signal);
+  addReleaseCommand(program, signal);
+  addPruneCommand(program, signal);
   addCompletionCommand(program);
   // A program of its own, beside this one: it holds the local fleet, which the hub's code may not import.
   program

@@ -1,7 +1,7 @@
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
-import { NAMESPACES } from "../../kube/builtin.ts";
+import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
 import { byNamespace } from "../../kube/cache.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
@@ -9,9 +9,10 @@ import { dig } from "../../kube/json.ts";
 import { keyOf, type Manifest } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
+import { crdName, mayHaveTakenDown, readSupport } from "../works/accidents.ts";
 import { isSuppressed, specOf, type WorkEntry } from "../works/cache.ts";
 import { isForced } from "../works/finalizers.ts";
-import { deleteWork } from "../works/writer.ts";
+import { orderDeletion } from "../works/writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
 /** The objects that these Works put in their cluster, for people. */
@@ -30,13 +31,17 @@ async function withdraw(hub: HubContext, work: WorkEntry, forced: boolean): Prom
     const marked = await hub.client.patch(WORKS, work.metadata, { metadata: { annotations } }).catch(ignoring(404));
     if (marked) hub.works.absorb(marked);
   }
-  await deleteWork(hub, work);
+  await orderDeletion(hub, work);
 }
 
 /** One step of unjoining: the Works go first, then the execution namespace, then the Cluster. */
 export async function unjoin(hub: HubContext, cluster: Cluster, namespace: Manifest | undefined): Promise<void> {
   if (!hasFinalizer(cluster, Finalizer.cluster)) return;
   const { name } = cluster.metadata;
+  if (mayHaveTakenDown(await readSupport(hub.client, { resource: CRDS, name: crdName(CLUSTERS) }), cluster.metadata)) {
+    hub.log.warn({ cluster: name }, "the Cluster went down with its CRD; its Works and their objects stay");
+    return setFinalizer(hub.client, CLUSTERS, cluster, Finalizer.cluster, false);
+  }
   const forced = isForced(cluster);
   const works = hub.works.find(byNamespace, executionNamespace(name));
 

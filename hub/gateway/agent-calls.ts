@@ -6,6 +6,7 @@ import type {
   DryRunQuestion,
   LogsAnswer,
   LogsQuestion,
+  OrphansAnswer,
   Question,
 } from "../../proto/towline/v1/agent.ts";
 import { type RelayServiceServer, RelayServiceService } from "../../proto/towline/v1/relay.ts";
@@ -74,6 +75,13 @@ export class AgentCalls {
   async *logs(cluster: string, value: LogsQuestion, signal: AbortSignal): AsyncGenerator<LogsAnswer> {
     for await (const { kind } of this.#ask(cluster, { kind: { $case: "logs", value } }, signal)) {
       if (kind?.$case === "logs") yield kind.value;
+    }
+  }
+
+  /** The Works that the agent holds and the hub does not know. */
+  async *orphans(cluster: string, signal: AbortSignal): AsyncGenerator<OrphansAnswer> {
+    for await (const { kind } of this.#ask(cluster, { kind: { $case: "orphans", value: {} } }, signal)) {
+      if (kind?.$case === "orphans") yield kind.value;
     }
   }
 

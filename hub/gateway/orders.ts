@@ -1,25 +1,57 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
+import { shortHash } from "../../kube/api/names.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { hashJson } from "../../kube/json.ts";
-import type { DigestEntry, WorkOrder } from "../../proto/towline/v1/agent.ts";
+import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { WorkEntry } from "../works/cache.ts";
+import { lineageOf } from "../works/provenance.ts";
 
 /** What an agent is told of a Work, without the spec itself. */
-export type OrderHead = Omit<WorkOrder, "specJson">;
+export type OrderHead = Omit<WorkOrder, "specJson" | "reported">;
 
 export function isUrgent(work: WorkEntry | undefined): boolean {
   return work?.metadata.annotations?.[Annotation.serviceImport] !== undefined;
 }
 
-/** Undefined for a Work without its finalizer: it could vanish without the agent ever being told to delete it. */
+/**
+ * Undefined for a Work without its finalizer, which could vanish without the agent ever being told to delete it, and
+ * for one whose deletion nobody is known to have meant.
+ */
 export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead | undefined {
-  if (!hasFinalizer(work, Finalizer.work)) return undefined;
   const { name, uid = "", generation = 0, annotations, deletionTimestamp } = work.metadata;
+  if (!hasFinalizer(work, Finalizer.work) || work.doubt || annotations?.[Annotation.abandoned]) return undefined;
   const overwrite = annotations?.[Annotation.conflictResolution]?.toLowerCase() === "overwrite";
   const deleting = deletionTimestamp !== undefined;
   const unjoining = deleting && (clusterIsLeaving || annotations?.[Annotation.unjoining] === "true");
-  const hash = `${work.specHash}.${[overwrite, deleting, unjoining].map(Number).join("")}`;
-  return { name, uid, generation, hash, overwrite, deleting, unjoining, urgent: isUrgent(work) };
+  const [release, prune] = [annotations?.[Annotation.release] ?? "", annotations?.[Annotation.prune] ?? ""];
+  if (prune && !deleting) return undefined;
+  const lineage = lineageOf(work.metadata);
+  const marks = [lineage.at(-1) ?? "", release, prune];
+  const flags = [overwrite, deleting, unjoining].map(Number).join("");
+  const hash = `${work.specHash}.${flags}${marks.some(Boolean) ? `.${shortHash(marks.join())}` : ""}`;
+  return {
+    name,
+    uid,
+    generation,
+    hash,
+    overwrite,
+    deleting,
+    unjoining,
+    urgent: isUrgent(work),
+    lineage,
+    release,
+    prune,
+  };
+}
+
+/** The objects that the Work's agent last said it owns. */
+export function reportedObjects({ status }: WorkEntry): ObjectId[] {
+  return (status?.manifestStatuses ?? []).map(({ identifier: { group, version, kind, namespace = "", name } }) => ({
+    apiVersion: group ? `${group}/${version}` : version,
+    kind,
+    namespace,
+    name,
+  }));
 }
 
 export function isHeld(head: OrderHead, held: DigestEntry | undefined): boolean {
@@ -29,6 +61,6 @@ export function isHeld(head: OrderHead, held: DigestEntry | undefined): boolean 
 /** The hub's side of the digest. The hash is that of the stored status, in the form in which an agent sends it. */
 export function statusDigestEntry({ metadata, status }: WorkEntry): DigestEntry {
   const conditions = status?.conditions?.map(({ lastTransitionTime: _, ...reported }) => reported);
-  const hash = status ? hashJson({ conditions, manifestStatuses: status.manifestStatuses }) : "";
+  const hash = status ? hashJson({ ...status, conditions }) : "";
   return { name: metadata.name, uid: metadata.uid ?? "", generation: metadata.generation ?? 0, hash };
 }

@@ -34,8 +34,10 @@ function unusable(why: string): ReportedStatus {
 
 function parseReport(json: string): ReportedStatus {
   try {
-    const { conditions, manifestStatuses } = parseJson<ReportedStatus>(json);
-    if (conditions.every(isObject) && manifestStatuses.every(isObject)) return { conditions, manifestStatuses };
+    const { conditions, manifestStatuses, heldVersion } = parseJson<ReportedStatus>(json);
+    if ([conditions, manifestStatuses].every((list) => list.every(isObject))) {
+      return { conditions, manifestStatuses, heldVersion };
+    }
   } catch {
     // The same answer as for JSON of the wrong shape.
   }

@@ -2,6 +2,7 @@ import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
+import { isNewer } from "../../kube/informer.ts";
 import { isObject, parseJson } from "../../kube/json.ts";
 import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
 import { VERSION } from "../../kube/program/run.ts";
@@ -22,7 +23,7 @@ import type { AgentIdentity } from "../clusters/identity.ts";
 import type { MemberReport } from "../clusters/status.ts";
 import type { WorkEntry } from "../works/cache.ts";
 import { OpenCalls } from "./open-calls.ts";
-import { isHeld, isUrgent, orderHead, statusDigestEntry } from "./orders.ts";
+import { isHeld, isUrgent, orderHead, reportedObjects, statusDigestEntry } from "./orders.ts";
 import { Refusal } from "./refusal.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
@@ -61,6 +62,8 @@ export class Session {
   readonly #ports: SessionPorts;
   readonly #outbox: Outbox<SyncResponse>;
   readonly #held = new Map<string, DigestEntry>();
+  /** The resource version at which each Work was last looked at. */
+  readonly #versions = new Map<string, string | undefined>();
   #hello: Hello | undefined;
   #hasDigest = false;
   #claimed = false;
@@ -105,9 +108,13 @@ export class Session {
 
   workChanged(name: string): void {
     if (!this.#claimed || !this.#hasDigest) return;
-    if (this.#ports.work(name)) this.#offer(name);
-    // It vanished with no word from the agent. That is no order to delete: the digest tells the agent it is orphaned.
-    else if (this.#held.has(name)) this.#sendDigest();
+    const work = this.#ports.work(name);
+    // A Work that vanished with no word from the agent is no order to delete: the digest tells the agent that it is
+    // orphaned. One that went back in time took its status along, and the digest has the agent send that again.
+    if (work ? isNewer(this.#versions.get(name), work.metadata.resourceVersion) : this.#held.has(name))
+      this.#sendDigest();
+    if (work) this.#offer(name);
+    else this.#versions.delete(name);
   }
 
   askForSlices(value: SlicesWanted): void {
@@ -170,15 +177,17 @@ export class Session {
   }
 
   #offer(name: string): void {
+    this.#versions.set(name, this.#ports.work(name)?.metadata.resourceVersion);
     // A change to what is running goes ahead of a backlog of new Works.
     const lane = isUrgent(this.#ports.work(name)) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
     this.#outbox.mark(`work/${name}`, lane, () => {
       const work = this.#ports.work(name);
       const head = work && orderHead(work, this.#ports.isLeaving());
       if (!head || isHeld(head, this.#held.get(name))) return [];
+      const reported = this.#held.has(name) ? [] : reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
-      return [{ message: { $case: "work", value: { ...head, specJson: Buffer.from(work.specJson) } } }];
+      return [{ message: { $case: "work", value: { ...head, reported, specJson: Buffer.from(work.specJson) } } }];
     });
   }
 }

@@ -18,6 +18,7 @@ import { diff } from "./diff.ts";
 import { explain, matchFor } from "./explain.ts";
 import { logsHandler } from "./logs.ts";
 import { access, checkName, readTemplate, resourceOf } from "./lookup.ts";
+import { orphansHandler } from "./orphans.ts";
 
 const MAX_DIFFS = 4;
 const DIFF_TIMEOUT_MS = 300_000;
@@ -77,5 +78,6 @@ export function inspectService(
     explain: unary(hub.log, answerExplain),
     diff: answerDiff,
     logs: logsHandler(hub, catalogIfAny, callers, agents),
+    orphans: orphansHandler(hub, callers, agents),
   };
 }

@@ -1,10 +1,11 @@
-import { clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
+import { Annotation, clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { byTemplate, type WorkEntry } from "../works/cache.ts";
-import { createWork, deleteWork, isUpToDate, updateWork } from "../works/writer.ts";
+import { formatPlacer, type Placer } from "../works/provenance.ts";
+import { createWork, deleteWork, isAdopted, isUpToDate, orderDeletion, updateWork } from "../works/writer.ts";
 import { customaryWorkName } from "./names.ts";
 import type { Rendering } from "./render.ts";
 import type { Template } from "./template.ts";
@@ -39,20 +40,29 @@ async function deliver(
     const isTaken = (name: string): boolean => hub.works.get(keyOf({ namespace, name })) !== undefined;
     const name = chooseName(customaryWorkName(refOf(template)), template.identity, isTaken);
     written = await createWork(hub, { namespace, name }, draft);
-  } else if (!isUpToDate(written, draft)) {
+  } else if (!isUpToDate(written, draft) || !isAdopted(hub, written)) {
     written = await updateWork(hub, written, draft);
   }
   return { uid: written.metadata.uid ?? "", generation: written.metadata.generation ?? 0 };
 }
 
-/** Deletes a template's Works outside `keep`. Those of a leaving cluster are the unjoin's to delete. */
+/**
+ * Deletes a template's Works outside `keep`. Those of a leaving cluster are the unjoin's to delete. Without a `placer`,
+ * someone has deleted the template or its binding, and that is an order for restored Works too.
+ */
 export async function withdraw(
   hub: HubContext,
   identity: string,
-  options: { readonly keep?: ReadonlySet<string> | undefined; readonly preserve?: boolean } = {},
+  options: {
+    readonly keep?: ReadonlySet<string> | undefined;
+    readonly preserve?: boolean;
+    readonly placer?: Placer | undefined;
+  } = {},
 ): Promise<void> {
   const going = [...worksOf(hub, identity)].filter(([name]) => !options.keep?.has(name) && !isLeaving(hub, name));
-  const [failure] = await forEachBounded(going, PARALLEL_WRITES, ([, work]) => deleteWork(hub, work, options.preserve));
+  const [failure] = await forEachBounded(going, PARALLEL_WRITES, ([, work]) =>
+    options.placer ? deleteWork(hub, work, options) : orderDeletion(hub, work, options.preserve),
+  );
   if (failure) throw failure.error;
 }
 
@@ -61,10 +71,15 @@ export async function dispatch(
   hub: HubContext,
   template: Template,
   drafts: ReadonlyMap<string, Rendering>,
+  placer: Placer,
 ): Promise<Map<string, Delivery>> {
   const existing = worksOf(hub, template.identity);
   const deliveries = new Map<string, Delivery>();
-  const failures = await forEachBounded([...drafts], PARALLEL_WRITES, async ([cluster, draft]) => {
+  const failures = await forEachBounded([...drafts], PARALLEL_WRITES, async ([cluster, rendering]) => {
+    const draft =
+      "blocked" in rendering
+        ? rendering
+        : { ...rendering, annotations: { ...rendering.annotations, [Annotation.placedBy]: formatPlacer(placer) } };
     deliveries.set(cluster, await deliver(hub, template, { cluster, draft, work: existing.get(cluster) }));
   });
   for (const { item, error } of failures) deliveries.set(item[0], { blocked: "the Work cannot be written", error });

@@ -1,13 +1,16 @@
 import type { Binding } from "../../kube/api/binding.ts";
+import { WORKS } from "../../kube/api/work.ts";
 import type { ConditionDraft } from "../../kube/conditions.ts";
-import { Controller } from "../../kube/controller.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
 import { isRejection, TerminalError } from "../../kube/errors.ts";
 import type { HubContext } from "../context.ts";
+import { clusterUidFor, isRestored, type Placer } from "../works/provenance.ts";
 import { ownerOf } from "./binding.ts";
 import { removeBinding, writeBinding } from "./binding-writer.ts";
 import type { Catalog } from "./catalog.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { type Delivery, dispatch, withdraw } from "./dispatch.ts";
+import { Footing } from "./footing.ts";
 import { choosePolicy } from "./match.ts";
 import { type Plan, planTemplate } from "./plan.ts";
 import { goesEverywhere, isDeleted, isReserved, type Template } from "./template.ts";
@@ -23,6 +26,8 @@ export interface Outcome {
   readonly deliveries: ReadonlyMap<string, Delivery> | undefined;
 }
 
+const STALE_RETRY_MS = 500;
+
 /** Carries out the plan for each template: its binding, then its Works. Its key is a template's identity. */
 export class Propagator {
   readonly queue: Controller;
@@ -36,6 +41,7 @@ export class Propagator {
   /** Called after each reconcile. */
   onOutcome: (identity: string) => void = () => {};
   readonly #hub: HubContext;
+  readonly #footing: Footing;
   /** Objects that an orphaned workload needed, until they have been let go with it. */
   readonly #spared = new Set<string>();
 
@@ -43,7 +49,8 @@ export class Propagator {
     this.#hub = hub;
     this.catalog = catalog;
     this.templates = new TemplateStore(hub);
-    const reconcile = (identity: string): Promise<void> =>
+    this.#footing = new Footing(hub, catalog);
+    const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.onOutcome(identity));
     this.queue = new Controller({ name: "propagation", workers: 8, log: hub.log, reconcile });
   }
@@ -52,8 +59,11 @@ export class Propagator {
     await Promise.all([connectTriggers(this.#hub, this), this.queue.run(this.#hub.client.signal)]);
   }
 
-  async #reconcile(identity: string): Promise<void> {
+  async #reconcile(identity: string): Promise<Requeue | undefined> {
     const { catalog, templates } = this;
+    const era = await this.#footing.firm();
+    if (this.deleted.get(identity)?.vanished) this.deleted.delete(identity);
+    if (!this.deleted.has(identity) && templates.isStale(identity)) return { afterMs: STALE_RETRY_MS };
     const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, binding?.spec.resource.apiVersion);
     const deleted = this.deleted.get(identity) ?? (template && isDeleted(template) ? template : undefined);
@@ -63,28 +73,52 @@ export class Propagator {
       else await this.#retire(identity, binding);
       if (this.deleted.delete(identity)) this.queue.add(identity);
     } else if (template) {
-      await this.#place(template, binding);
+      await this.#place(template, binding, era);
     } else if (binding?.metadata.deletionTimestamp && !templates.isServed(identity)) {
       await this.#retire(identity, binding);
     } else if ((binding || catalog.worksOf(identity).size > 0) && (await templates.confirmGone(identity))) {
-      await this.#retire(identity, binding);
+      await this.#retireUnlessRestored(identity, binding, { era, bindingUid: binding?.metadata.uid });
+    }
+    return undefined;
+  }
+
+  /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
+  async #retireUnlessRestored(identity: string, binding: Binding | undefined, placer: Placer): Promise<void> {
+    const hub = this.#hub;
+    const works = [...this.catalog.worksOf(identity).values()];
+    const restored = works.filter(
+      ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), placer),
+    );
+    // A binding that comes before its Works has lost its status on the way, and still says what its workload needs.
+    const isEarly = binding && !binding.status && works.length === 0;
+    if ((restored.length === 0 && !isEarly) || binding?.metadata.deletionTimestamp)
+      return this.#retire(identity, binding);
+    this.outcomes.delete(identity);
+    const message = `This Work was restored without its template, ${identity}. It stays until that is back, or until you delete the Work.`;
+    for (const { metadata } of restored) {
+      const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata };
+      hub.events.record(subject, { type: "Warning", reason: "TemplateMissing", message });
     }
   }
 
-  async #retire(identity: string, binding: Binding | undefined, preserve = false): Promise<void> {
+  async #retire(
+    identity: string,
+    binding: Binding | undefined,
+    options?: { readonly preserve: boolean; readonly placer?: Placer },
+  ): Promise<void> {
     this.outcomes.delete(identity);
     this.watchful.delete(identity);
-    await withdraw(this.#hub, identity, { preserve });
+    await withdraw(this.#hub, identity, options);
     if (binding) await removeBinding(this.#hub.client, this.catalog.bindings, binding);
   }
 
   /** The copies stay, and so does whatever they need. */
   async #orphan(identity: string, binding: Binding | undefined): Promise<void> {
     for (const needed of binding ? dependenciesOf(binding).keys() : []) this.#spared.add(needed);
-    await this.#retire(identity, binding, true);
+    await this.#retire(identity, binding, { preserve: true });
   }
 
-  async #place(anyVersion: Template, current: Binding | undefined): Promise<void> {
+  async #place(anyVersion: Template, current: Binding | undefined, era: string): Promise<void> {
     const { catalog } = this;
     const { identity } = anyVersion;
     const policies = isReserved(anyVersion) ? [] : catalog.policies(anyVersion.metadata.namespace);
@@ -100,19 +134,21 @@ export class Propagator {
       return isWanted ? removeBinding(this.#hub.client, catalog.bindings, current) : this.#retire(identity, current);
     }
     const plan = planTemplate(catalog, template, match?.policy, current);
-    if (plan) await this.#carryOut(template, current, plan);
-    else if (current) await this.#retire(identity, current, this.#spared.has(identity));
+    const placer = { era, bindingUid: current?.metadata.uid };
+    if (plan) await this.#carryOut(template, current, plan, era);
+    else if (current) await this.#retire(identity, current, { preserve: this.#spared.has(identity), placer });
     if (!plan) this.#spared.delete(identity);
   }
 
-  async #carryOut(template: Template, current: Binding | undefined, plan: Plan): Promise<void> {
+  async #carryOut(template: Template, current: Binding | undefined, plan: Plan, era: string): Promise<void> {
     const hub = this.#hub;
     const { identity, apiVersion, hash, metadata } = template;
     if (plan.watchful) this.watchful.add(identity);
     else this.watchful.delete(identity);
     if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
     const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
-    const deliveries = plan.renderings && (await dispatch(hub, template, plan.renderings));
+    const placer = { era, bindingUid: binding?.metadata.uid };
+    const deliveries = plan.renderings && (await dispatch(hub, template, plan.renderings, placer));
     const { conditions } = plan;
     if (binding) {
       const rendered = { apiVersion, hash, generation: metadata.generation };
@@ -131,6 +167,6 @@ export class Propagator {
     if (retryable) throw retryable;
     if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
     // Only now, so that a refused write leaves the old placement standing.
-    if (plan.exhaustive) await withdraw(hub, identity, { keep: plan.keep });
+    if (plan.exhaustive) await withdraw(hub, identity, { keep: plan.keep, placer });
   }
 }

@@ -72,6 +72,12 @@ export class TemplateStore {
     return (namespace ? cache?.find(byNamespace, namespace) : cache?.list()) ?? [];
   }
 
+  /** Whether a cache of the template's kind has lost its watch, and may be from before a restore. */
+  isStale(identity: string): boolean {
+    const watches = [...(this.#watches.get(splitIdentity(identity).groupKind)?.values() ?? [])];
+    return watches.some(({ cache }) => cache.hasSynced && !cache.isFollowing);
+  }
+
   isServed(identity: string): boolean {
     return this.#hub.discovery.versionsOf(splitIdentity(identity).groupKind).some((resource) => resource.watchable);
   }
@@ -87,8 +93,9 @@ export class TemplateStore {
     const stop = new AbortController();
     const client = this.#hub.client.until(stop.signal);
     const cache = new Informer(client, resource, { log: this.#hub.log, transform: toTemplate });
-    cache.subscribe((after, before) => {
-      for (const handler of this.#handlers) handler(after, before);
+    cache.subscribe((after, before, inferred) => {
+      const last: Template | undefined = before && !after && inferred ? { ...before, vanished: true } : before;
+      for (const handler of this.#handlers) handler(after, last);
     }, client.signal);
     cache.synced().then(
       () => {

@@ -10,6 +10,8 @@ export interface Template extends KubeObject {
   readonly manifestJson: string;
   readonly hash: string;
   readonly status: JsonObject;
+  /** It is missing from a list, but was not seen being deleted. */
+  readonly vanished?: true;
 }
 
 /** Each says something about the hub's copy alone. The first may also hold a second copy of a large object. */

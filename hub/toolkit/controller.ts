@@ -2,7 +2,7 @@ import { FOOS, type Foo } from "../../kube/api/foo.ts";
 import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import { changedKey, type Indexer } from "../../kube/cache.ts";
-import { Controller } from "../../kube/controller.ts";
+import { Controller, type Requeue } from "../../kube/controller.ts";
 import { hasStatus, isRejection, messageOf } from "../../kube/errors.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
@@ -11,7 +11,7 @@ import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import type { WorkEntry } from "../works/cache.ts";
-import { createWork, deleteWork, updateWork } from "../works/writer.ts";
+import { createWork, deleteWork, isAdopted, updateWork } from "../works/writer.ts";
 import { HubCrds } from "./hub-crds.ts";
 import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
@@ -36,7 +36,7 @@ async function deliver(
   { name, contents, existing }: { name: string; contents: Contents; existing: readonly WorkEntry[] },
   errors: unknown[],
 ): Promise<ClusterOutcome> {
-  const plan = planCluster(contents, existing);
+  const plan = planCluster(contents, existing, (work) => isAdopted(hub, work));
   const failures = [...plan.failures];
   for (const { parcel, work } of plan.write) {
     try {
@@ -99,13 +99,16 @@ async function finalize({ client, clusters, crds, works }: FooContext, foo: Foo)
   await setFinalizer(client, FOOS, foo, Finalizer.foo, false);
 }
 
-async function reconcile(hub: FooContext, key: string): Promise<void> {
+async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefined> {
+  // After a restore, a Foo from before it must not meet Works from after it.
+  if (![hub.foos, hub.works, hub.clusters].every(({ isFollowing }) => isFollowing)) return { afterMs: COALESCE_MS };
   const foo = hub.foos.get(key);
   // A Foo that is merely absent, as in the middle of a restore, takes nothing down.
-  if (!foo) return;
+  if (!foo) return undefined;
   if (foo.metadata.deletionTimestamp) await finalize(hub, foo);
   else if (hasFinalizer(foo, Finalizer.foo)) await distribute(hub, foo);
   else await setFinalizer(hub.client, FOOS, foo, Finalizer.foo, true);
+  return undefined;
 }
 
 /** Keeps a Work for each manifest of each Foo in every cluster. */

@@ -29,7 +29,11 @@ function isProven(work: WorkEntry | undefined): boolean {
 }
 
 /** The fewest writes that turn a Foo's Works in one cluster into the wanted ones, and how those stand. */
-export function planCluster({ parcels, malformed }: Contents, existing: readonly WorkEntry[]): ClusterPlan {
+export function planCluster(
+  { parcels, malformed }: Contents,
+  existing: readonly WorkEntry[],
+  isAdopted: (work: WorkEntry) => boolean = () => true,
+): ClusterPlan {
   const byName = new Map(existing.map((work) => [work.metadata.name, work]));
   const write: Write[] = [];
   const failures: string[] = [];
@@ -40,7 +44,7 @@ export function planCluster({ parcels, malformed }: Contents, existing: readonly
     byName.delete(parcel.workName);
     if (!isProven(work)) doubtful.push(parcel.manifest);
     const isGoing = work?.metadata.deletionTimestamp !== undefined;
-    const isCurrent = work !== undefined && !isGoing && isUpToDate(work, parcel.draft);
+    const isCurrent = work !== undefined && !isGoing && isUpToDate(work, parcel.draft) && isAdopted(work);
     if (!isCurrent && !isGoing) write.push({ parcel, work });
 
     const applied = findCondition(work?.status?.conditions, "Applied");

@@ -1,12 +1,16 @@
-import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Annotation, Finalizer, Label } from "../../kube/api/keys.ts";
 import { WORKS, type Work, type WorkSpec, type WorkStatus } from "../../kube/api/work.ts";
 import type { Indexer } from "../../kube/cache.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { findCondition } from "../../kube/conditions.ts";
+import { Controller } from "../../kube/controller.ts";
+import { hasFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import { hashJson, parseJson } from "../../kube/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
+import { forEachBounded } from "../../kube/timing.ts";
+import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
 
 /** A Work as the hub keeps it. The spec stays text: it is small that way, and ready to send. */
 export interface WorkEntry {
@@ -14,24 +18,72 @@ export interface WorkEntry {
   readonly specJson: string;
   readonly specHash: string;
   readonly status: WorkStatus | undefined;
+  /** Why its deletion is no order to its agent. */
+  readonly doubt?: "unchecked" | "accident" | undefined;
 }
 
-export type WorkCache = Informer<Work, WorkEntry>;
+const KEY = "all";
+const PARALLEL_READS = 8;
+
+function toEntry({ metadata, spec, status }: Work, held: WorkEntry | undefined): WorkEntry {
+  metadata.managedFields = undefined;
+  // A hand-written Work would otherwise be held twice.
+  delete metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  const isKnown =
+    held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
+  const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
+  const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
+  // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
+  const specJson = JSON.stringify(spec);
+  if (held?.specJson === specJson) return { metadata, specJson: held.specJson, specHash: held.specHash, status, doubt };
+  return { metadata, specJson, specHash: hashJson(spec), status, doubt };
+}
+
+/** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
+export class WorkCache extends Informer<Work, WorkEntry> {
+  constructor(client: KubeClient, log: Logger) {
+    super(client, WORKS, { log, transform: (work) => toEntry(work, this.get(keyOf(work.metadata))) });
+    const checks = new Controller({
+      name: "work-deletion",
+      workers: 1,
+      log,
+      reconcile: () => this.#check(client, log),
+    });
+    this.subscribe((work) => work?.doubt === "unchecked" && checks.add(KEY), client.signal);
+    void checks.run(client.signal);
+  }
+
+  /** Works that are deleted together share their reads. */
+  async #check(client: KubeClient, log: Logger): Promise<void> {
+    const unchecked = this.find(byDoubt, "unchecked").map(({ metadata }) => metadata);
+    const titleOf = ({ resource, name }: Support): string => `${resource.kind} ${name}`;
+    const supports = new Map(unchecked.flatMap(supportsOf).map((each) => [titleOf(each), each]));
+    const read = new Map<string, ObjectMeta | undefined>();
+    const [failure] = await forEachBounded([...supports], PARALLEL_READS, async ([title, support]) => {
+      read.set(title, await readSupport(client, support));
+    });
+    if (failure) throw failure.error;
+
+    const causes = new Set<string>();
+    const verdicts = unchecked.flatMap((metadata): [string, WorkEntry][] => {
+      const work = this.get(keyOf(metadata));
+      if (work?.doubt !== "unchecked" || work.metadata.uid !== metadata.uid) return [];
+      const cause = supportsOf(metadata)
+        .map(titleOf)
+        .find((title) => mayHaveTakenDown(read.get(title), metadata));
+      if (cause) causes.add(cause);
+      return [[keyOf(metadata), { ...work, doubt: cause ? "accident" : undefined }]];
+    });
+    for (const cause of causes) log.warn({ cause }, "Works went down with it; their objects stay in the members");
+    this.commit(verdicts);
+  }
+}
 
 export function watchWorks(client: KubeClient, log: Logger): WorkCache {
-  const transform = ({ metadata, spec, status }: Work): WorkEntry => {
-    metadata.managedFields = undefined;
-    // A hand-written Work would otherwise be held twice.
-    delete metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
-    const held = works.get(keyOf(metadata));
-    // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
-    const specJson = JSON.stringify(spec);
-    if (held?.specJson === specJson) return { metadata, specJson: held.specJson, specHash: held.specHash, status };
-    return { metadata, specJson, specHash: hashJson(spec), status };
-  };
-  const works: WorkCache = new Informer(client, WORKS, { log, transform });
-  return works;
+  return new WorkCache(client, log);
 }
+
+const byDoubt: Indexer<WorkEntry> = ({ doubt }) => (doubt ? [doubt] : []);
 
 export function specOf(work: WorkEntry): WorkSpec {
   return parseJson(work.specJson);

@@ -14,13 +14,19 @@ export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
 
 /**
  * Whether a Work should carry our finalizer. While it is being deleted, the finalizer waits for the agent's word,
- * unless no agent can give it or someone has said not to wait.
+ * unless no agent can give it, none is to be told, or someone has said not to wait.
  */
 export function wantsFinalizer(work: WorkEntry, cluster: Cluster | undefined): boolean {
-  if (isSuppressed(work)) return false;
+  if (isSuppressed(work) || work.metadata.annotations?.[Annotation.abandoned]) return false;
   const has = hasFinalizer(work, Finalizer.work);
   if (!work.metadata.deletionTimestamp) return has || cluster !== undefined;
-  return has && Boolean(cluster?.spec?.registrationId) && !isForced(work);
+  return has && Boolean(cluster?.spec?.registrationId) && !isForced(work) && work.doubt !== "accident";
+}
+
+/** A stand-in for an orphan exists in order to be deleted. */
+function isDueForDeletion(work: WorkEntry): boolean {
+  const { annotations, deletionTimestamp } = work.metadata;
+  return Boolean(annotations?.[Annotation.prune]) && !deletionTimestamp && hasFinalizer(work, Finalizer.work);
 }
 
 /** Gives hand-written Works their finalizer, and is the exit for those that no agent will confirm. */
@@ -33,11 +39,14 @@ export function runWorkFinalizers({ client, log, works, clusters }: HubContext):
     log,
     async reconcile(key) {
       const work = works.get(key);
-      if (work) await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
+      if (work && isDueForDeletion(work)) await client.delete(WORKS, work.metadata);
+      else if (work) await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
     },
   });
   const check = (work: WorkEntry | undefined): void => {
-    if (work && wanted(work) !== hasFinalizer(work, Finalizer.work)) controller.add(keyOf(work.metadata));
+    if (work && (wanted(work) !== hasFinalizer(work, Finalizer.work) || isDueForDeletion(work))) {
+      controller.add(keyOf(work.metadata));
+    }
   };
   works.subscribe(check, client.signal);
   clusters.subscribe((after, before) => {

@@ -1,9 +1,11 @@
-import { Finalizer, Label } from "../../kube/api/keys.ts";
+import { Annotation, Finalizer, Label } from "../../kube/api/keys.ts";
 import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
-import { hasStatus } from "../../kube/errors.ts";
-import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
+import { hasStatus, ignoring } from "../../kube/errors.ts";
+import { hashJson } from "../../kube/json.ts";
+import { keyOf, type ObjectMeta, type StringMap } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import type { WorkEntry } from "./cache.ts";
+import { clusterUidFor, extendLineage, isRestored, lineageOf, type Placer, placerOf } from "./provenance.ts";
 
 /** A Work as its owner wants it. An annotation that is undefined must be absent; other keys are left alone. */
 export interface WorkDraft {
@@ -22,43 +24,77 @@ export function isUpToDate(work: WorkEntry, draft: WorkDraft): boolean {
   );
 }
 
-function withKeys(metadata: ObjectMeta, draft: WorkDraft): ObjectMeta {
-  const annotations = { ...metadata.annotations, ...draft.annotations } as StringMap;
+/** Whether the hub has written the Work for its present Cluster. One that is wanted must be written until it has. */
+export function isAdopted(hub: Pick<HubContext, "clusters">, { metadata }: WorkEntry): boolean {
+  const { annotations = {} } = metadata;
+  return annotations[Annotation.clusterUid] === clusterUidFor(hub, metadata) && !annotations[Annotation.abandoned];
+}
+
+function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNewSpec: boolean): ObjectMeta {
+  const clusterUid = clusterUidFor(hub, metadata);
+  const era = placerOf(draft.annotations)?.era;
+  // What a restored Work is first rendered from may be older than itself, or incomplete. The agent then holds it back.
+  const breaks = isRestored(metadata, clusterUid, era ? { ...placerOf(metadata.annotations), era } : undefined);
+  const provenance = !draft.labels[Label.instruction] && {
+    [Annotation.clusterUid]: clusterUid ?? metadata.annotations?.[Annotation.clusterUid],
+    [Annotation.abandoned]: undefined,
+    ...(isNewSpec && { [Annotation.lineage]: extendLineage(breaks ? [] : lineageOf(metadata)) }),
+  };
+  const annotations = { ...metadata.annotations, ...draft.annotations, ...provenance } as StringMap;
   return { ...metadata, labels: { ...metadata.labels, ...draft.labels }, annotations };
 }
 
 /** Creates the Work complete, with its finalizer, so that it can be sent at once. */
 export async function createWork(
-  { client, works }: HubContext,
+  hub: HubContext,
   name: { namespace: string; name: string },
   draft: WorkDraft,
 ): Promise<WorkEntry> {
-  const metadata = withKeys(
-    { ...name, finalizers: draft.labels[Label.instruction] ? undefined : [Finalizer.work] },
-    draft,
-  );
-  return works.absorb(await client.create(WORKS, { metadata, spec: draft.spec }));
+  const finalizers = draft.labels[Label.instruction] ? undefined : [Finalizer.work];
+  const metadata = withKeys(hub, { ...name, finalizers }, draft, true);
+  return hub.works.absorb(await hub.client.create(WORKS, { metadata, spec: draft.spec }));
 }
 
-export async function updateWork({ client, works }: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
-  const replace = async (metadata: ObjectMeta): Promise<WorkEntry> =>
-    works.absorb(await client.replace(WORKS, { metadata: withKeys(metadata, draft), spec: draft.spec }));
+export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
+  const { client, works } = hub;
+  const replace = async (held: ObjectMeta, specHash: string): Promise<WorkEntry> => {
+    const metadata = withKeys(hub, held, draft, specHash !== draft.specHash);
+    return works.absorb(await client.replace(WORKS, { metadata, spec: draft.spec }));
+  };
   try {
-    return await replace(work.metadata);
+    return await replace(work.metadata, work.specHash);
   } catch (error) {
     // Mostly a status write got in first. A busy status must not starve the spec, so try again at once.
     const live = hasStatus(error, 409) ? await client.get(WORKS, work.metadata) : undefined;
     if (!live || live.metadata.uid !== work.metadata.uid || live.metadata.deletionTimestamp) throw error;
-    return replace(live.metadata);
+    return replace(live.metadata, hashJson(live.spec));
   }
 }
 
 /** Asks for the Work's objects to leave its cluster. With `preserve` they stay there, no longer ours. */
-export async function deleteWork({ client }: HubContext, work: WorkEntry, preserve = false): Promise<void> {
+export async function orderDeletion({ client }: HubContext, work: WorkEntry, preserve = false): Promise<void> {
   if (work.metadata.deletionTimestamp) return;
   const { uid } = work.metadata;
   if (preserve) {
     await client.patch(WORKS, work.metadata, { metadata: { uid }, spec: { preserveResourcesOnDeletion: true } });
   }
   await client.delete(WORKS, work.metadata);
+}
+
+/**
+ * For a Work that nothing seems to want. That is an order only where it is the hub's own. A restored one leaves the hub
+ * without a word to its agent, which keeps it as an orphan.
+ */
+export async function deleteWork(
+  hub: HubContext,
+  work: WorkEntry,
+  { preserve, placer }: { readonly preserve?: boolean | undefined; readonly placer?: Placer | undefined } = {},
+): Promise<void> {
+  const { metadata } = work;
+  if (metadata.deletionTimestamp) return;
+  if (!isRestored(metadata, clusterUidFor(hub, metadata), placer)) return orderDeletion(hub, work, preserve);
+  const patch = { metadata: { uid: metadata.uid, annotations: { [Annotation.abandoned]: "true" } } };
+  await hub.client.patch(WORKS, metadata, patch).catch(ignoring(404));
+  await hub.client.delete(WORKS, metadata);
+  hub.log.warn({ work: keyOf(metadata) }, "nothing asks for this restored Work; its objects stay, as an orphan");
 }

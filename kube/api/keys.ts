@@ -52,6 +52,20 @@ export const Annotation = {
   authority: "towline.dev/authority",
   /** On a Cluster or a Work that is being deleted: do not wait for the agent. */
   force: "towline.dev/force-removal",
+  /** On a Work: a random id for each of the last specs that the hub gave it, oldest first. */
+  lineage: "towline.dev/lineage",
+  /** On a Work: the UID of the Cluster that the hub last wrote it for. */
+  clusterUid: "towline.dev/cluster-uid",
+  /** On a template's Work: which policy CRDs and which binding it was last placed by. */
+  placedBy: "towline.dev/placed-by",
+  /** On a Work: it leaves the hub, and its agent is told nothing. */
+  abandoned: "towline.dev/abandoned",
+  /** On a Work that is held back: the `status.heldVersion` that its agent may give up. */
+  release: "towline.dev/release",
+  /** On a Work that stands in for an orphan: the version of the orphan that its agent must remove. */
+  prune: "towline.dev/prune",
+  /** In a member, set by its admin: leave this object as it is. */
+  pauseRepair: "towline.dev/pause-repair",
   /** In a member: the Work UID, Work generation and manifest hash that the object was last changed to. */
   revision: "towline.dev/revision",
   /** In a member: the fields that we set at first but leave to the member since. */

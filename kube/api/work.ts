@@ -27,8 +27,16 @@ const manifestStatus = struct({
 });
 export type ManifestStatus = Static<typeof manifestStatus>;
 
+const status = struct({
+  conditions: opt(conditions),
+  manifestStatuses: opt(list(manifestStatus)),
+  heldVersion: opt(
+    text({ description: "While the Work is held back: what the agent keeps instead. towline.dev/release names it." }),
+  ),
+});
+
 const schema = struct(
-  { spec, status: opt(struct({ conditions: opt(conditions), manifestStatuses: opt(list(manifestStatus)) })) },
+  { spec, status: opt(status) },
   { description: "Manifests for the cluster in whose execution namespace this lies." },
 );
 
@@ -39,7 +47,11 @@ export type WorkStatus = NonNullable<Work["status"]>;
 export interface ReportedStatus {
   readonly conditions: readonly ConditionDraft[];
   readonly manifestStatuses: ManifestStatus[];
+  readonly heldVersion?: string | undefined;
 }
+
+/** How many of its last specs a Work's lineage names. */
+export const MAX_LINEAGE = 32;
 
 export const WORKS = defineKind({
   apiVersion: "work.karmada.io/v1alpha1",

@@ -48,7 +48,7 @@ export interface SyncResponse {
 
 export interface Hello {
   protocol: number;
-  /** From an agent: the questions that it understands, `dry-run` and `logs`. */
+  /** From an agent: the questions that it understands, `dry-run`, `logs` and `orphans`. */
   capabilities: string[];
   /** The program's release, for people. */
   version: string;
@@ -85,6 +85,21 @@ export interface WorkOrder {
   unjoining: boolean;
   /** It carries endpoints, and goes ahead of other Works. */
   urgent: boolean;
+  /** An id for each of the last specs that the hub gave the Work, oldest first. A hand-written Work has none. */
+  lineage: string[];
+  /** The version of the Work that the agent may give up for this order, even if that is newer. */
+  release: string;
+  /** With deleting: this stands in for an orphan, which goes only if the agent holds it in this version. */
+  prune: string;
+  /** For an agent that does not hold the Work: the objects in its last status. The hash does not cover them. */
+  reported: ObjectId[];
+}
+
+export interface ObjectId {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
 }
 
 export interface WorkReport {
@@ -162,11 +177,17 @@ export interface CallReply {
 }
 
 export interface Question {
-  kind: { $case: "dryRun"; value: DryRunQuestion } | { $case: "logs"; value: LogsQuestion } | undefined;
+  kind: { $case: "dryRun"; value: DryRunQuestion } | { $case: "logs"; value: LogsQuestion } | {
+    $case: "orphans";
+    value: OrphansQuestion;
+  } | undefined;
 }
 
 export interface Answer {
-  kind: { $case: "dryRun"; value: DryRunAnswer } | { $case: "logs"; value: LogsAnswer } | undefined;
+  kind: { $case: "dryRun"; value: DryRunAnswer } | { $case: "logs"; value: LogsAnswer } | {
+    $case: "orphans";
+    value: OrphansAnswer;
+  } | undefined;
 }
 
 /** What would this Work do? It need not exist. There is one answer. */
@@ -205,6 +226,24 @@ export interface LogsAnswer {
   text: Buffer;
   /** Why this pod gives no more. */
   error: string;
+}
+
+/** Which Works does the agent hold that the hub does not know? */
+export interface OrphansQuestion {
+}
+
+/** Some of them, in order of name. */
+export interface OrphansAnswer {
+  orphans: Orphan[];
+}
+
+export interface Orphan {
+  name: string;
+  /** What an order to prune it must name. */
+  version: string;
+  objects: ObjectId[];
+  /** Its objects would stay, and lose our marks. */
+  preserved: boolean;
 }
 
 function createBaseSyncRequest(): SyncRequest {
@@ -650,6 +689,10 @@ function createBaseWorkOrder(): WorkOrder {
     deleting: false,
     unjoining: false,
     urgent: false,
+    lineage: [],
+    release: "",
+    prune: "",
+    reported: [],
   };
 }
 
@@ -681,6 +724,18 @@ export const WorkOrder: MessageFns<WorkOrder> = {
     }
     if (message.urgent !== false) {
       writer.uint32(72).bool(message.urgent);
+    }
+    for (const v of message.lineage) {
+      writer.uint32(82).string(v!);
+    }
+    if (message.release !== "") {
+      writer.uint32(90).string(message.release);
+    }
+    if (message.prune !== "") {
+      writer.uint32(98).string(message.prune);
+    }
+    for (const v of message.reported) {
+      ObjectId.encode(v!, writer.uint32(106).fork()).join();
     }
     return writer;
   },
@@ -768,6 +823,117 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.urgent = reader.bool();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.lineage.push(reader.string());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.release = reader.string();
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.prune = reader.string();
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.reported.push(ObjectId.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseObjectId(): ObjectId {
+  return { apiVersion: "", kind: "", namespace: "", name: "" };
+}
+
+export const ObjectId: MessageFns<ObjectId> = {
+  encode(message: ObjectId, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.apiVersion !== "") {
+      writer.uint32(10).string(message.apiVersion);
+    }
+    if (message.kind !== "") {
+      writer.uint32(18).string(message.kind);
+    }
+    if (message.namespace !== "") {
+      writer.uint32(26).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(34).string(message.name);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ObjectId {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseObjectId();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.apiVersion = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.kind = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.name = reader.string();
             continue;
           }
         }
@@ -1419,6 +1585,9 @@ export const Question: MessageFns<Question> = {
       case "logs":
         LogsQuestion.encode(message.kind.value, writer.uint32(18).fork()).join();
         break;
+      case "orphans":
+        OrphansQuestion.encode(message.kind.value, writer.uint32(26).fork()).join();
+        break;
     }
     return writer;
   },
@@ -1452,6 +1621,14 @@ export const Question: MessageFns<Question> = {
             message.kind = { $case: "logs", value: LogsQuestion.decode(reader, reader.uint32()) };
             continue;
           }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.kind = { $case: "orphans", value: OrphansQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1477,6 +1654,9 @@ export const Answer: MessageFns<Answer> = {
         break;
       case "logs":
         LogsAnswer.encode(message.kind.value, writer.uint32(18).fork()).join();
+        break;
+      case "orphans":
+        OrphansAnswer.encode(message.kind.value, writer.uint32(26).fork()).join();
         break;
     }
     return writer;
@@ -1509,6 +1689,14 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "logs", value: LogsAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.kind = { $case: "orphans", value: OrphansAnswer.decode(reader, reader.uint32()) };
             continue;
           }
         }
@@ -1825,6 +2013,166 @@ export const LogsAnswer: MessageFns<LogsAnswer> = {
             }
 
             message.error = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOrphansQuestion(): OrphansQuestion {
+  return {};
+}
+
+export const OrphansQuestion: MessageFns<OrphansQuestion> = {
+  encode(_: OrphansQuestion, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrphansQuestion {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrphansQuestion();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOrphansAnswer(): OrphansAnswer {
+  return { orphans: [] };
+}
+
+export const OrphansAnswer: MessageFns<OrphansAnswer> = {
+  encode(message: OrphansAnswer, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.orphans) {
+      Orphan.encode(v!, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrphansAnswer {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrphansAnswer();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.orphans.push(Orphan.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOrphan(): Orphan {
+  return { name: "", version: "", objects: [], preserved: false };
+}
+
+export const Orphan: MessageFns<Orphan> = {
+  encode(message: Orphan, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    if (message.version !== "") {
+      writer.uint32(18).string(message.version);
+    }
+    for (const v of message.objects) {
+      ObjectId.encode(v!, writer.uint32(26).fork()).join();
+    }
+    if (message.preserved !== false) {
+      writer.uint32(32).bool(message.preserved);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Orphan {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrphan();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.version = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.objects.push(ObjectId.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.preserved = reader.bool();
             continue;
           }
         }

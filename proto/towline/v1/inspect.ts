@@ -17,6 +17,7 @@ import {
   type ServiceError,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { Orphan } from "./agent.ts";
 import { ObjectRef } from "./status.ts";
 
 export const protobufPackage = "towline.v1";
@@ -103,6 +104,16 @@ export interface DiffResponse {
   /** The member's object now, and as its dry run answered. A Secret's values are hidden. */
   beforeJson: string;
   afterJson: string;
+}
+
+export interface OrphansRequest {
+  cluster: string;
+}
+
+export interface OrphansResponse {
+  orphans: Orphan[];
+  /** Why the cluster gives no more. The list is then incomplete. */
+  error: string;
 }
 
 export interface LogsRequest {
@@ -591,6 +602,109 @@ export const DiffResponse: MessageFns<DiffResponse> = {
   },
 };
 
+function createBaseOrphansRequest(): OrphansRequest {
+  return { cluster: "" };
+}
+
+export const OrphansRequest: MessageFns<OrphansRequest> = {
+  encode(message: OrphansRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrphansRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrphansRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOrphansResponse(): OrphansResponse {
+  return { orphans: [], error: "" };
+}
+
+export const OrphansResponse: MessageFns<OrphansResponse> = {
+  encode(message: OrphansResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.orphans) {
+      Orphan.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.error !== "") {
+      writer.uint32(18).string(message.error);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OrphansResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOrphansResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.orphans.push(Orphan.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.error = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBaseLogsRequest(): LogsRequest {
   return { ref: undefined, clusters: [], follow: false, container: "", tailLines: undefined, sinceSeconds: undefined };
 }
@@ -815,6 +929,16 @@ export const InspectServiceService = {
     responseSerialize: (value: LogsResponse): Buffer => Buffer.from(LogsResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): LogsResponse => LogsResponse.decode(value),
   },
+  /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
+  orphans: {
+    path: "/towline.v1.InspectService/Orphans" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: OrphansRequest): Buffer => Buffer.from(OrphansRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): OrphansRequest => OrphansRequest.decode(value),
+    responseSerialize: (value: OrphansResponse): Buffer => Buffer.from(OrphansResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): OrphansResponse => OrphansResponse.decode(value),
+  },
 } as const;
 
 export interface InspectServiceServer extends UntypedServiceImplementation {
@@ -824,6 +948,8 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
   diff: handleServerStreamingCall<DiffRequest, DiffResponse>;
   /** The logs of a workload's pods. Needs `get` on resourcebindings/log. */
   logs: handleServerStreamingCall<LogsRequest, LogsResponse>;
+  /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
+  orphans: handleServerStreamingCall<OrphansRequest, OrphansResponse>;
 }
 
 export interface InspectServiceClient extends Client {
@@ -849,6 +975,13 @@ export interface InspectServiceClient extends Client {
   /** The logs of a workload's pods. Needs `get` on resourcebindings/log. */
   logs(request: LogsRequest, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
   logs(request: LogsRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
+  /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
+  orphans(request: OrphansRequest, options?: Partial<CallOptions>): ClientReadableStream<OrphansResponse>;
+  orphans(
+    request: OrphansRequest,
+    metadata?: Metadata,
+    options?: Partial<CallOptions>,
+  ): ClientReadableStream<OrphansResponse>;
 }
 
 export const InspectServiceClient = makeGenericClientConstructor(

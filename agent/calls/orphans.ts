@@ -1,0 +1,34 @@
+import type { Orphan } from "../../proto/towline/v1/agent.ts";
+import { specOf } from "../apply/resolve.ts";
+import { versionOf } from "../store/admit.ts";
+import type { HeldWork } from "../store/record.ts";
+import type { Send } from "./calls.ts";
+
+/** An answer is sent once it names this many Works and objects. */
+const ANSWER_NAMES = 500;
+
+function describeOrphan(work: HeldWork): Orphan {
+  return {
+    name: work.name,
+    version: versionOf(work),
+    objects: work.inventory.map(({ apiVersion, kind, namespace = "", name }) => ({
+      apiVersion,
+      kind,
+      namespace,
+      name,
+    })),
+    preserved: Boolean(specOf(work).preserveResourcesOnDeletion),
+  };
+}
+
+export async function sendOrphans(works: readonly HeldWork[], send: Send): Promise<void> {
+  const orphans: Orphan[] = [];
+  let names = 0;
+  for (const work of works) {
+    orphans.push(describeOrphan(work));
+    names += 1 + work.inventory.length;
+    if (names < ANSWER_NAMES && work !== works.at(-1)) continue;
+    names = 0;
+    await send({ kind: { $case: "orphans", value: { orphans: orphans.splice(0) } } });
+  }
+}
