@@ -1,10 +1,13 @@
 import { readFile } from "node:fs/promises";
+import { hostname } from "node:os";
 import { NAMESPACES } from "../kube/builtin.ts";
+import type { KubeClient } from "../kube/client.ts";
 import { Discovery } from "../kube/discovery.ts";
+import { Election } from "../kube/lease.ts";
 import type { StringMap } from "../kube/objects.ts";
-import type { Address } from "../kube/program/flags.ts";
-import { createLogger } from "../kube/program/log.ts";
-import { serveProbes } from "../kube/program/probes.ts";
+import { type Address, formatAddress } from "../kube/program/flags.ts";
+import { createLogger, type Logger } from "../kube/program/log.ts";
+import { type Readiness, serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { WorkReconciler } from "./apply/reconciler.ts";
 import { answerer } from "./calls/answer.ts";
@@ -40,15 +43,56 @@ async function readToken({ token, tokenFile }: AgentFlags): Promise<string | und
   }
 }
 
-/** Runs the agent until `signal` ends. It works from its store first, and so does not need the hub in order to start. */
+const LEASE = "towline-agent";
+
+/** What one term as the leader works with. */
+interface Term {
+  readonly log: Logger;
+  readonly signal: AbortSignal;
+  /** Outlives the signal while the Lease is ours, so that the store's last changes are written. */
+  readonly lasting: KubeClient;
+  /** The hub's calls have connections of their own, so that no log holds up an apply or a watch. */
+  readonly forCalls: KubeClient;
+  /** Ends the program. */
+  fail(error: unknown): void;
+  setReadiness(readiness: Readiness): void;
+}
+
+/** Runs one replica of the agent until `signal` ends. A standby does nothing but watch the Lease. */
 export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<void> {
   const log = createLogger(flags.logLevel);
-  const lasting = await connect(flags, "towline-agent");
-  const client = lasting.until(signal);
-  let readiness = (): string | undefined => "starting";
-  await serveProbes(flags.metricsListen, () => readiness(), signal);
+  const [lasting, forCalls] = await Promise.all([connect(flags, "towline-agent"), connect(flags, "towline-agent")]);
+  const { metricsListen, namespace, leaseDuration: durationMs } = flags;
+  // Only one process can hold the port, so no two live replicas share this.
+  const identity = `${hostname()}/${metricsListen.port === 0 ? process.pid : formatAddress(metricsListen)}`;
+  const lease = { namespace, name: LEASE };
+  // While its API server is down, the leader keeps its stream, to tell the hub so.
+  const election = new Election(lasting, { lease, identity, log, durationMs, outlastsOutages: true });
+  // A standby is ready, or a rolling update would wait for ever.
+  const standby: Readiness = () => election.problem ?? (election.rival ? undefined : "starting");
+  let readiness = standby;
+  await serveProbes(metricsListen, () => readiness(), signal);
+  await ensureNamespace(lasting.until(signal), namespace);
 
-  await ensureNamespace(client, flags.namespace);
+  const failed = new AbortController();
+  await election.run(
+    async (term, fence) => {
+      const fail = (error: unknown): void => void (term.aborted || failed.abort(error));
+      const setReadiness = (next: Readiness): void => {
+        readiness = next;
+      };
+      await lead(flags, { log, signal: term, lasting: fence(lasting), forCalls, fail, setReadiness }).catch(fail);
+      readiness = standby;
+    },
+    AbortSignal.any([signal, failed.signal]),
+  );
+  failed.signal.throwIfAborted();
+  log.info("agent stopped");
+}
+
+/** It works from its store first, and so does not need the hub in order to start. */
+async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, setReadiness }: Term): Promise<void> {
+  const client = lasting.until(signal);
   const [kubeSystem, discovery, store] = await Promise.all([
     client.get(NAMESPACES, { name: "kube-system" }),
     Discovery.start(client, log),
@@ -61,8 +105,7 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
   const watches = new Watches(client, log);
   const member = { client, log, discovery, store, watches, cluster, homeNamespace: flags.namespace };
   const reconciler = new WorkReconciler(member);
-  // The hub's calls have connections of their own, so that no log holds up an apply or a watch.
-  const answer = answerer({ ...member, client: await connect(flags, "towline-agent") }, flags);
+  const answer = answerer({ ...member, client: forCalls }, flags);
   const observer = new ClusterObserver(client, discovery, log);
   const enrolment = new Enrolment(credentialSecret(client, flags.namespace), {
     hub,
@@ -82,15 +125,15 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
   const { reports } = reconciler;
   const link = new Link(enrolment, { hub, memberId, log }, { store, reports, observer, exports, answer });
 
-  readiness = () => link.problem;
+  setReadiness(() => link.problem);
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");
-  await Promise.all([
+  const parts = [
     reconciler.run(),
     store.run(signal),
     observer.run(),
     exports.run(),
     keepServiceCrds(client, discovery, log),
     link.run(signal),
-  ]);
-  log.info("agent stopped");
+  ];
+  await Promise.all(parts.map((part) => part.catch(fail)));
 }

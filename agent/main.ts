@@ -28,7 +28,7 @@ const command = createServiceCommand(
   .requiredOption("--cluster <name>", "this cluster's name in the fleet", checkedBy(clusterNameProblem))
   .addOption(new Option("--token <token>", "join token; needed only to enrol").env("TOWLINE_TOKEN"))
   .option("--token-file <file>", "file that holds the join token; it wins over --token")
-  .option("--namespace <name>", "where the agent keeps its credentials and its Works", "towline-agent")
+  .option("--namespace <name>", "where the agent keeps its credentials, its Works and its Lease", "towline-agent")
   .option("--no-logs", "refuse to send pods' logs to the hub")
   .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
   .option("--cluster-provider <name>", "provider that the Cluster starts with")

@@ -8,6 +8,7 @@ import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts"
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
 import { type FailoverOptions, runTaintController } from "./failover/controller.ts";
+import { Barrier } from "./gateway/barrier.ts";
 import { leader, trackFleet } from "./metrics.ts";
 import type { Catalog } from "./propagation/catalog.ts";
 import { Propagator } from "./propagation/propagator.ts";
@@ -20,21 +21,18 @@ const LEADER_LEASE = "towline-hub";
 /** A replica that wins the election within this time never needs a Lease of its own. */
 const FOLLOWER_DELAY_MS = 3_000;
 
+type LeadershipOptions = ServiceOptions & FailoverOptions & { readonly leaseDurationMs: number };
+
 /** Runs the controllers while this replica leads. Leading or not, it renews exactly one Lease, as its sign of life. */
 export class Leadership {
   readonly #hub: HubContext;
   readonly #lasting: KubeClient;
   readonly #catalog: Catalog | undefined;
-  readonly #options: ServiceOptions & FailoverOptions;
+  readonly #options: LeadershipOptions;
   #propagator: Propagator | undefined;
 
   /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
-  constructor(
-    hub: HubContext,
-    lasting: KubeClient,
-    catalog: Catalog | undefined,
-    options: ServiceOptions & FailoverOptions,
-  ) {
+  constructor(hub: HubContext, lasting: KubeClient, catalog: Catalog | undefined, options: LeadershipOptions) {
     this.#catalog = catalog;
     this.#hub = hub;
     this.#lasting = lasting;
@@ -49,11 +47,15 @@ export class Leadership {
   async run(): Promise<void> {
     trackFleet(this.#hub);
     let stopFollowing = this.#follow();
-    await this.#election(LEADER_LEASE).run(async (term) => {
+    const listedMs = performance.now();
+    await this.#election(LEADER_LEASE).run(async (term, fence) => {
+      const hub = { ...this.#hub, client: fence(this.#hub.client.until(term)) };
       await stopFollowing();
-      leader.set(1);
       try {
-        await this.#lead({ ...this.#hub, client: this.#hub.client.until(term) });
+        // From a cache that lacks the last leader's writes, the controllers would undo them. At the start it is new.
+        if (performance.now() > listedMs + FOLLOWER_DELAY_MS) await new Barrier(hub).pass();
+        leader.set(1);
+        await this.#lead(hub);
       } finally {
         leader.set(0);
         this.#propagator = undefined;
@@ -95,6 +97,7 @@ export class Leadership {
 
   #election(name: string): Election {
     const { replica: identity, log } = this.#hub;
-    return new Election(this.#lasting, { lease: { namespace: HUB_NAMESPACE, name }, identity, log });
+    const lease = { namespace: HUB_NAMESPACE, name };
+    return new Election(this.#lasting, { lease, identity, log, durationMs: this.#options.leaseDurationMs });
   }
 }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { ApiError, causeOf, ignoring } from "./errors.ts";
 import { parseJson } from "./json.ts";
+import { isCut, MAX_NESTING } from "./nesting.ts";
 import type { KubeObject, ObjectName } from "./objects.ts";
 import { collectionPath, objectPath, type Resource } from "./resources.ts";
 import type { Request, Transport } from "./transport.ts";
@@ -64,6 +65,15 @@ export class KubeClient {
       if (request.method === "DELETE") throw new Error("a deletion cannot be rehearsed");
       const query = request.method === "GET" ? request.query : { ...request.query, dryRun: "All" };
       return this.#transport.send({ ...request, query }, signal);
+    };
+    return new KubeClient({ server: this.server, send }, this.signal);
+  }
+
+  /** The same, but each write first waits for `ready`. */
+  beforeWrites(ready: () => Promise<void>): KubeClient {
+    const send: Sender["send"] = async (request, signal) => {
+      if (request.method !== "GET") await ready();
+      return this.#transport.send(request, signal);
     };
     return new KubeClient({ server: this.server, send }, this.signal);
   }
@@ -165,8 +175,10 @@ export class KubeClient {
     return this.request({ method: "PATCH", path: objectPath(resource, name, subresource), body: patch, contentType });
   }
 
-  /** Server-side apply, taking any field that another manager holds. */
+  /** Server-side apply, taking any field that another manager holds. An object that was cut is refused. */
   async apply<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>, fieldManager: string): Promise<T> {
+    if (isCut(draft))
+      throw new ApiError(422, { message: `an object may be nested at most ${MAX_NESTING} levels deep` });
     return this.request({
       method: "PATCH",
       path: objectPath(resource, draft.metadata),

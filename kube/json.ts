@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { cutNesting } from "./nesting.ts";
 
 export type JsonObject = Record<string, unknown>;
 
@@ -13,8 +14,11 @@ function keepDigits(_key: string, value: unknown, context?: { source?: string })
 /**
  * Parses JSON and keeps every digit: an integer beyond 2^53 becomes an opaque value that `JSON.stringify` writes
  * back unchanged. Copy the result with `cloneJson`; `structuredClone` throws on such values.
+ *
+ * What lies deeper than MAX_NESTING is cut off and marked, so that one such object overflows no stack and stops no watch.
  */
-export function parseJson<T = unknown>(text: string): T {
+export function parseJson<T = unknown>(whole: string): T {
+  const text = cutNesting(whole);
   // The reviver is eight times slower, so it runs only where it can matter.
   return LONG_NUMBER.test(text) ? JSON.parse(text, keepDigits) : JSON.parse(text);
 }

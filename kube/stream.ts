@@ -10,10 +10,17 @@ export const HUB_SERVER_NAME = "towline-hub";
 /** Each end pings, so a silent peer is noticed within six seconds. */
 export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepalive_timeout_ms": 4_000 } as const;
 
+/**
+ * Metadata of a stream that names one term of one agent process. It tells an agent that reconnects from another that
+ * holds the same credentials.
+ */
+export const INSTANCE_KEY = "towline-instance";
+
 /** For each question that a hub can ask: the capability that an agent must state, and how many a stream carries. */
 export const CALLS = {
   dryRun: { capability: "dry-run", atOnce: 8 },
   logs: { capability: "logs", atOnce: 16 },
+  orphans: { capability: "orphans", atOnce: 2 },
 } as const;
 /** How many answers to one call an agent may send ahead of those that the hub has passed on. */
 export const CALL_WINDOW = 8;

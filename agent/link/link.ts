@@ -1,7 +1,10 @@
-import { status } from "@grpc/grpc-js";
+import { randomBytes } from "node:crypto";
+import { hostname } from "node:os";
+import { Metadata, status } from "@grpc/grpc-js";
 import { causeOf, messageOf, TerminalError } from "../../kube/errors.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/program/log.ts";
+import { INSTANCE_KEY } from "../../kube/stream.ts";
 import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { dial, HubError, type Tls } from "./channel.ts";
@@ -16,8 +19,11 @@ export interface LinkOptions {
 }
 
 const RECONNECT: Backoff = { baseMs: 250, maxMs: 5_000 };
-/** Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. */
-const HELLO_TIMEOUT_MS = 15_000;
+/**
+ * Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. It starts short, as the
+ * first attempt often meets the replica that has just gone, and grows for a hub that is merely busy.
+ */
+const HELLO_TIMEOUT_MS = { least: 4_000, eachFailure: 2_000, most: 15_000 };
 /** A stream that lasted this long was a success, and the backoff starts afresh. */
 const STEADY_MS = 5_000;
 
@@ -28,6 +34,10 @@ export class Link {
   readonly #enrolment: Enrolment;
   readonly #options: LinkOptions;
   readonly #member: Member;
+  /** The host's name is for people. Nothing stored would do for the rest, since a clone has copied that. */
+  readonly #instance = `${hostname()
+    .replace(/[^\w.-]/g, "")
+    .slice(0, 63)}.${randomBytes(6).toString("hex")}`;
 
   constructor(enrolment: Enrolment, options: LinkOptions, member: Member) {
     this.#enrolment = enrolment;
@@ -42,7 +52,9 @@ export class Link {
     for (let failures = 1; !signal.aborted; failures++) {
       const startedMs = Date.now();
       try {
-        await this.#stream(await this.#enrolment.credentials(refused, signal), signal);
+        const { least, eachFailure, most } = HELLO_TIMEOUT_MS;
+        const helloMs = Math.min(Math.max(least, failures * eachFailure), most);
+        await this.#stream(await this.#enrolment.credentials(refused, signal), helloMs, signal);
       } catch (error) {
         if (signal.aborted) return;
         if (causeOf(error, TerminalError) && !this.#enrolment.hasEnrolled) throw error;
@@ -57,14 +69,16 @@ export class Link {
     }
   }
 
-  async #stream(tls: Tls, signal: AbortSignal): Promise<void> {
+  async #stream(tls: Tls, helloMs: number, signal: AbortSignal): Promise<void> {
     const { hub, memberId, log } = this.#options;
     const client = dial(AgentServiceClient, hub, tls);
-    const call = client.sync();
+    const metadata = new Metadata();
+    metadata.set(INSTANCE_KEY, this.#instance);
+    const call = client.sync(metadata);
     const session = new Session(call, this.#member, memberId);
     const ended = new AbortController();
     const { promise, resolve, reject } = Promise.withResolvers<void>();
-    const greeting = setTimeout(() => reject(new Error("it does not answer")), HELLO_TIMEOUT_MS);
+    const greeting = setTimeout(() => reject(new Error("it does not answer")), helloMs);
     signal.addEventListener("abort", () => resolve(), { signal: ended.signal });
     if (signal.aborted) resolve();
     call.on("error", (error: Error & { code: status; details: string }) => reject(new HubError(error)));

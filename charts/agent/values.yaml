@@ -18,6 +18,9 @@ token: ""
 existingSecret: ""
 existingSecretKey: token
 
+# One leads, and the others stand by.
+replicas: 1
+
 # An HTTP proxy through which to CONNECT to the hub.
 proxy:
   # http://[user:password@]host:port
@@ -33,7 +36,7 @@ rbac:
   # With false, bind the release's ServiceAccount yourself.
   create: true
   # What Works may hold. For each kind, the agent needs get, list, watch, create, patch and delete.
-  # Its own needs (its Secrets; reading namespaces, nodes, pods and CRDs) are granted besides.
+  # Its own needs (its Secrets and its Lease; reading namespaces, nodes, pods and CRDs) are granted besides.
   rules:
     - apiGroups: ["*"]
       resources: ["*"]

@@ -5,7 +5,7 @@ import { Controller } from "../../kube/controller.ts";
 import { Informer } from "../../kube/informer.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
-import { disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
+import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
 
 export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
 
@@ -40,6 +40,11 @@ export async function runClusterMonitor(hub: HubContext): Promise<void> {
       writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE)),
     );
     if (failure) throw failure.error;
+    for (const cluster of clusters.list()) {
+      const { contender } = cluster.status ?? {};
+      if (contender && isDead(contender.replica))
+        await writeClusterStatus(hub, cluster, contendedStatus(cluster.status, undefined));
+    }
     for (const { metadata, spec } of leases.list()) {
       if (metadata.name.startsWith(FOLLOWER_LEASE_PREFIX) && isDead(spec.holderIdentity))
         await client.delete(LEASES, metadata);

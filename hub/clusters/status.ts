@@ -1,5 +1,5 @@
 import { CLUSTERS, type Cluster, type ClusterFacts, type ClusterStatus } from "../../kube/api/cluster.ts";
-import { type ConditionDraft, condition, findCondition, mergeConditions } from "../../kube/conditions.ts";
+import { type ConditionDraft, condition, findCondition, isTrue, mergeConditions } from "../../kube/conditions.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import type { HubContext } from "../context.ts";
 
@@ -12,10 +12,33 @@ export interface MemberReport {
   readonly orphans: { count: number; names: string[] };
 }
 
-/** The replica that holds a stream, and where its peers reach it. */
+/** The replica that holds a stream, where its peers reach it, and the agent process at the other end. */
 export interface Holder {
   readonly replica: string;
   readonly address: string | undefined;
+  readonly instance?: string | undefined;
+}
+
+/** The condition that is there, and true, while the contender is known to be a copy of the connected agent. */
+export const DUPLICATE = "Duplicate";
+
+/** Names a contender, or none. The verdict on another goes with it. */
+export function contendedStatus(
+  previous: ClusterStatus | undefined,
+  contender: ClusterStatus["contender"],
+): ClusterStatus {
+  const isSame = contender !== undefined && contender.instance === previous?.contender?.instance;
+  return {
+    ...previous,
+    contender,
+    conditions: previous?.conditions?.filter(({ type }) => isSame || type !== DUPLICATE),
+  };
+}
+
+export function duplicateStatus(previous: ClusterStatus | undefined): ClusterStatus {
+  const message = `A second agent, ${previous?.contender?.instance}, has this cluster's credentials and is served nothing. Was the cluster cloned?`;
+  const duplicate = condition(DUPLICATE, true, "DuplicateAgent", message);
+  return { ...previous, conditions: mergeConditions([duplicate], previous?.conditions) };
 }
 
 export function connectedStatus(
@@ -31,13 +54,16 @@ export function connectedStatus(
     staleApis.length === 0
       ? condition("CompleteAPIEnablements", true, "Complete", "Every API answers.")
       : condition("CompleteAPIEnablements", false, "Partial", `These APIs do not answer: ${staleApis.join(", ")}`);
+  const hasWon = previous?.contender?.instance === holder.instance;
+  const { contender, conditions } = contendedStatus(previous, hasWon ? undefined : previous?.contender);
   return {
     // A fact that the agent does not have at present keeps its last value.
     kubernetesVersion: facts.kubernetesVersion ?? previous?.kubernetesVersion,
     apiEnablements: facts.apiEnablements ?? previous?.apiEnablements,
     nodeSummary: facts.nodeSummary ?? previous?.nodeSummary,
     resourceSummary: facts.resourceSummary ?? previous?.resourceSummary,
-    conditions: mergeConditions([ready, complete], previous?.conditions),
+    conditions: mergeConditions([ready, complete], conditions),
+    contender,
     connection: { ...holder, agentVersion: report.agentVersion },
     orphanedWorks: report.orphans.count > 0 ? report.orphans : undefined,
   };
@@ -54,7 +80,7 @@ export function disconnectedStatus(previous: ClusterStatus | undefined, ready: C
   return { ...previous, connection: undefined, conditions: mergeConditions([ready], previous?.conditions) };
 }
 
-/** Compare-and-swap, and only if something changed. A change of readiness gets an event. */
+/** Compare-and-swap, and only if something changed. New readiness or a duplicate gets an event. */
 export async function writeClusterStatus(hub: HubContext, cluster: Cluster, status: ClusterStatus): Promise<void> {
   if (jsonEqual(status, cluster.status)) return;
   hub.clusters.absorb(await hub.client.replace(CLUSTERS, { metadata: cluster.metadata, status }, "status"));
@@ -63,5 +89,11 @@ export async function writeClusterStatus(hub: HubContext, cluster: Cluster, stat
     const { reason, message } = ready;
     hub.log.info({ cluster: cluster.metadata.name, reason }, "cluster readiness changed");
     hub.events.record(cluster, { type: ready.status === "True" ? "Normal" : "Warning", reason, message });
+  }
+  const duplicate = findCondition(status.conditions, DUPLICATE);
+  if (duplicate && !isTrue(cluster.status?.conditions, DUPLICATE)) {
+    const { reason, message } = duplicate;
+    hub.log.warn({ cluster: cluster.metadata.name, instance: status.contender?.instance }, "duplicate agent");
+    hub.events.record(cluster, { type: "Warning", reason, message });
   }
 }

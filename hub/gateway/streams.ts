@@ -2,71 +2,82 @@ import { type ServerDuplexStream, status } from "@grpc/grpc-js";
 import { Gauge } from "prom-client";
 import { clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
 import { byNamespace, latest } from "../../kube/cache.ts";
-import { Controller, type Requeue } from "../../kube/controller.ts";
+import { isNewer } from "../../kube/informer.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { Address } from "../../kube/program/flags.ts";
+import { INSTANCE_KEY } from "../../kube/stream.ts";
+import { pause } from "../../kube/timing.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { type AgentIdentity, isRegistered } from "../clusters/identity.ts";
-import { connectedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "../clusters/status.ts";
+import type { AgentIdentity } from "../clusters/identity.ts";
 import type { HubContext } from "../context.ts";
 import { SliceRecorder } from "../services/recorder.ts";
 import { isSuppressed } from "../works/cache.ts";
-import { authenticateAgent, revoked } from "./agent-auth.ts";
+import { authenticateAgent } from "./agent-auth.ts";
+import { Barrier, BEHIND } from "./barrier.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
+import { Presence, type Stream } from "./presence.ts";
 import { Refusal, toStatus } from "./refusal.ts";
 import type { ReportWriter } from "./report-writer.ts";
 import { Session, type SessionPorts } from "./session.ts";
+import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 
-interface Stream {
-  readonly session: Session;
-  end(why: unknown): void;
+interface OpenStream extends Stream {
+  isOpen: boolean;
+  isAdmitted: boolean;
+  /** The version that the cache had reached when the stream passed the barrier. */
+  floor?: string;
 }
 
-/** A stream that is back within this time changes nothing in the Cluster's status. */
-const RECONNECT_GRACE_MS = 2_000;
-/** After our own start, agents get this long to find us again. */
-const START_GRACE_MS = 20_000;
+const SELF_CHECK_MS = 1_000;
+/** A check that comes this late shows that the process was frozen, for long enough that agents may have left. */
+const FROZEN_MS = 4_000;
+/** After this long without its watches, a replica sends its agents away, to find one that can serve them. */
+const CUT_OFF_MS = 10_000;
+const CUT_OFF = "the hub has lost its API server";
 
 const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Agent streams that this replica holds." });
 
-/** The agent streams of this replica: one for each cluster, claimed and reflected in that Cluster's status. */
+/** The agent streams of this replica. Of each cluster's, at most one is served. */
 export class Streams {
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
-  readonly #streams = new Map<string, Stream>();
-  readonly #expectedUntilMs = new Map<string, number>();
-  readonly #presence: Controller;
-  readonly #startedMs = Date.now();
-  #address: string | undefined;
+  readonly #barrier: Barrier;
+  readonly #presence: Presence;
+  readonly #limits = new StreamLimits();
+  /** By cluster, oldest first. A list is replaced, never changed. */
+  readonly #streams = new Map<string, readonly OpenStream[]>();
 
   constructor(hub: HubContext, reports: ReportWriter) {
     this.#hub = hub;
     this.#reports = reports;
+    this.#barrier = new Barrier(hub);
+    this.#presence = new Presence(hub, (cluster) => this.#of(cluster));
     this.#slices = new SliceRecorder(hub, (cluster, wanted) =>
-      this.#streams.get(cluster)?.session.askForSlices(wanted),
+      this.#presence.incumbentOf(cluster)?.session.askForSlices(wanted),
     );
-    const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
-    this.#presence = new Controller({ name: "cluster-presence", workers: 8, log: hub.log, reconcile });
   }
 
   async run(): Promise<void> {
-    const { client, clusters, works } = this.#hub;
-    clusters.subscribe((after, before) => this.#presence.add(latest(after, before).metadata.name), client.signal);
+    const { client, works } = this.#hub;
     works.subscribe((after, before) => {
       const { namespace, name } = latest(after, before).metadata;
-      this.#streams.get(clusterOfNamespace(namespace) ?? "")?.session.workChanged(name);
+      for (const { floor, session, end } of this.#of(clusterOfNamespace(namespace) ?? "")) {
+        if (after && floor && !isNewer(after.metadata.resourceVersion, floor))
+          end(new Refusal(status.UNAVAILABLE, BEHIND));
+        else session.workChanged(name);
+      }
     }, client.signal);
-    await Promise.all([this.#presence.run(client.signal), this.#slices.run()]);
-    for (const stream of this.#streams.values()) stream.end(new Refusal(status.UNAVAILABLE, "the hub is stopping"));
+    await Promise.all([this.#presence.run(), this.#slices.run(), this.#checkSelf()]);
+    this.#endAll("the hub is stopping");
   }
 
   /** Each claim then tells the other replicas where to reach this one. */
   listensOn(address: Address): void {
-    this.#address = peerAddress(address);
+    this.#presence.address = peerAddress(address);
   }
 
   serve(call: Call): void {
@@ -77,58 +88,98 @@ export class Streams {
 
   /** Undefined unless this replica holds the cluster's stream. */
   callsTo(cluster: string): OpenCalls | undefined {
-    const session = this.#streams.get(cluster)?.session;
-    return session?.claimed ? session.calls : undefined;
+    return this.#presence.incumbentOf(cluster)?.session.calls;
+  }
+
+  #of(cluster: string): readonly OpenStream[] {
+    return this.#streams.get(cluster) ?? [];
+  }
+
+  #endAll(why: string): void {
+    for (const stream of [...this.#streams.values()].flat()) stream.end(new Refusal(status.UNAVAILABLE, why));
+  }
+
+  async #checkSelf(): Promise<void> {
+    const { client, works, clusters } = this.#hub;
+    for (let failures = 0; !client.signal.aborted; ) {
+      const startedMs = performance.now();
+      await pause(SELF_CHECK_MS, client.signal);
+      failures = works.error || clusters.error ? failures + 1 : 0;
+      if (failures > 0 || performance.now() > startedMs + FROZEN_MS) this.#presence.expectAgents();
+      if (failures * SELF_CHECK_MS >= CUT_OFF_MS) this.#endAll(CUT_OFF);
+    }
   }
 
   #open(call: Call, agent: AgentIdentity): void {
     const { log, works, clusters } = this.#hub;
     const name = agent.cluster;
     if (call.cancelled || call.destroyed) return;
-    if (works.error || clusters.error) throw new Refusal(status.UNAVAILABLE, "the hub has lost its API server");
+    if (works.error || clusters.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
+    this.#limits.admit(name, this.#of(name).length);
+    const instance = instanceOf(call.metadata.get(INSTANCE_KEY));
 
-    let open = true;
+    const closed = new AbortController();
     const close = (): void => {
-      if (!open) return;
-      open = false;
+      if (!stream.isOpen) return;
+      stream.isOpen = false;
+      closed.abort();
       session.close();
-      if (this.#streams.get(name) !== stream) return;
-      this.#streams.delete(name);
+      const others = this.#of(name).filter((each) => each !== stream);
+      if (others.length > 0) this.#streams.set(name, others);
+      else this.#streams.delete(name);
+      this.#presence.closed(name, stream);
+      if (!session.claimed) return;
       this.#slices.forget(name);
       connectedAgents.dec();
-      this.#expectedUntilMs.set(name, Date.now() + RECONNECT_GRACE_MS);
-      this.#presence.add(name);
       log.info({ cluster: name }, "agent disconnected");
     };
     const end = (why: unknown): void => {
-      if (open) call.emit("error", toStatus(why, log));
+      if (stream.isOpen) call.emit("error", toStatus(why, log));
       close();
     };
-    // A stream displaces the last one only after a good Hello, so a wrong cluster cannot disturb the right one.
-    const register = (): void => {
-      this.#streams.get(name)?.end(new Refusal(status.ABORTED, "a newer stream has taken over"));
-      this.#streams.set(name, stream);
-      connectedAgents.inc();
-      log.info({ cluster: name }, "agent connected");
+    const session: Session = new Session(
+      agent,
+      call,
+      this.#portsFor(name, () => session.claimed),
+    );
+    const stream: OpenStream = {
+      session,
+      instance,
+      isOpen: true,
+      isAdmitted: false,
+      requireBarrier: () => this.#requireBarrier(stream),
+      serve: () => this.#serve(stream),
+      end,
     };
-    const session = new Session(agent, call, this.#portsFor(name));
-    const stream: Stream = { session, end };
-
-    call.on("data", (request: SyncRequest) => {
-      if (!open) return;
-      try {
-        session.receive(request);
-        if (this.#streams.get(name) !== stream) register();
-      } catch (error) {
-        end(error);
-      }
-    });
+    this.#streams.set(name, [...this.#of(name), stream]);
+    this.#limits.read(call, { receive: (request) => session.receive(request), end, signal: closed.signal });
     call.on("end", () => end(new Refusal(status.CANCELLED, "the agent ended its stream")));
     // A dead peer gives these two, and no error.
     call.on("cancelled", close).on("close", close);
   }
 
-  #portsFor(cluster: string): SessionPorts {
+  #requireBarrier(stream: OpenStream): boolean {
+    const { agent, namespace } = stream.session;
+    if (!stream.isAdmitted) {
+      stream.isAdmitted = true;
+      this.#barrier.pass(namespace).then((floor) => {
+        stream.floor = floor;
+        this.#presence.touch(agent.cluster);
+      }, stream.end);
+    }
+    return stream.floor !== undefined;
+  }
+
+  #serve(stream: OpenStream): void {
+    const { cluster } = stream.session.agent;
+    if (!stream.isOpen) return;
+    this.#presence.incumbentOf(cluster)?.end(new Refusal(status.ABORTED, "a newer stream has taken over"));
+    connectedAgents.inc();
+    this.#hub.log.info({ cluster }, "agent connected");
+    stream.session.claim();
+  }
+
+  #portsFor(cluster: string, isServed: () => boolean): SessionPorts {
     const { works, clusters } = this.#hub;
     const namespace = executionNamespace(cluster);
     return {
@@ -139,34 +190,11 @@ export class Streams {
       },
       memberId: () => clusters.get(cluster)?.spec?.id,
       isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
-      onReport: () => this.#presence.add(cluster),
-      onStatus: (report) => this.#reports.status(namespace, report),
+      onReport: () => this.#presence.touch(cluster),
+      // A duplicate must not speak for the cluster. What a true agent said too early, the digests bring up again.
+      onStatus: (report) => isServed() && this.#reports.status(namespace, report),
       onExport: (report) => this.#slices.accept(cluster, report),
-      onRemoved: (removed) => this.#reports.removed(namespace, removed),
+      onRemoved: (removed) => isServed() && this.#reports.removed(namespace, removed),
     };
-  }
-
-  async #reconcile(name: string): Promise<Requeue | undefined> {
-    const hub = this.#hub;
-    const cluster = hub.clusters.get(name);
-    const stream = this.#streams.get(name);
-    const holder = cluster?.status?.connection?.replica;
-    if (!stream) {
-      const afterMs = (this.#expectedUntilMs.get(name) ?? this.#startedMs + START_GRACE_MS) - Date.now();
-      if (cluster && holder === hub.replica) {
-        if (afterMs > 0) return { afterMs };
-        await writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE));
-      }
-      this.#expectedUntilMs.delete(name);
-    } else if (!isRegistered(stream.session.agent, cluster)) {
-      stream.end(revoked(stream.session.agent));
-    } else if (stream.session.claimed && holder !== undefined && holder !== hub.replica) {
-      stream.end(new Refusal(status.ABORTED, "another hub replica has taken over"));
-    } else if (stream.session.report) {
-      const self = { replica: hub.replica, address: this.#address };
-      await writeClusterStatus(hub, cluster, connectedStatus(cluster.status, self, stream.session.report));
-      stream.session.claim();
-    }
-    return undefined;
   }
 }

@@ -1,13 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { constants } from "node:os";
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { NAMESPACES } from "../builtin.ts";
 import { KubeClient } from "../client.ts";
 import { causeOf, hasStatus, ignoring, messageOf } from "../errors.ts";
 import { loadContext } from "../kubeconfig.ts";
 import { Transport } from "../transport.ts";
-import { type Address, parseListenAddress } from "./flags.ts";
+import { type Address, parseDurationMs, parseListenAddress } from "./flags.ts";
 import { LOG_LEVELS } from "./log.ts";
 import { printable } from "./terminal.ts";
 
@@ -21,6 +21,7 @@ export interface KubeFlags {
 export interface ServiceFlags extends KubeFlags {
   readonly metricsListen: Address;
   readonly logLevel: string;
+  readonly leaseDuration: number;
 }
 
 const STOP_TIMEOUT_MS = 10_000;
@@ -34,10 +35,19 @@ export function createCommand(name: string, description: string): Command {
     .option("--context <name>", "kubeconfig context to use");
 }
 
+function parseLeaseDuration(text: string): number {
+  const ms = parseDurationMs(text);
+  // Replicas count one another dead after 20 s without a renewal, which comes at a third of this.
+  if (ms < 2_000 || ms > 45_000) throw new InvalidArgumentError("Expected a duration from 2s to 45s.");
+  return ms;
+}
+
 /** A command with the flags that the hub and the agent share. */
 export function createServiceCommand(name: string, description: string): Command {
   const metrics = new Option("--metrics-listen <host:port>", "where to serve /healthz, /readyz and /metrics");
+  const lease = new Option("--lease-duration <duration>", "how long a silent leader keeps the other replicas waiting");
   return createCommand(name, description)
+    .addOption(lease.argParser(parseLeaseDuration).default(parseLeaseDuration("15s"), "15s"))
     .addOption(metrics.argParser(parseListenAddress).default(parseListenAddress(":8080"), ":8080"))
     .addOption(new Option("--log-level <level>", "least level to log").choices(LOG_LEVELS).default("info"));
 }

@@ -251,6 +251,7 @@ test("a host-mode hub and a narrowed agent work under their own roles, through a
   await member.until("ConfigMap", "default/settings");
 
   await first.stop();
+  expect((await member.get("Lease", "edge/towline-agent")).spec).toEqual({});
   await startAgent(`localhost:${closed}`);
   const authorization = `Basic ${btoa("user:secret")}`;
   expect(proxy.requests).toContainEqual({ target: `127.0.0.1:${closed}`, authorization });

@@ -63,12 +63,12 @@ test("values that look like numbers, booleans or YAML stay text", async () => {
   expect(find("Secret")).toBeUndefined();
 });
 
-test("the token is in the agent's Secret alone, and one agent runs at a time", async () => {
-  const { text, find } = await render("agent", JOIN_VALUES);
+test("the token is in the agent's Secret alone, and an update starts a standby first", async () => {
+  const { text, find } = await render("agent", { ...JOIN_VALUES, replicas: 2 });
 
   expect(text).not.toContain(JOIN_VALUES.token);
   expect(atob(find("Secret").data.token)).toBe(JOIN_VALUES.token);
-  expect(find("Deployment").spec).toMatchObject({ replicas: 1, strategy: { type: "Recreate" } });
+  expect(find("Deployment").spec).toMatchObject({ replicas: 2, strategy: { rollingUpdate: { maxUnavailable: 0 } } });
 });
 
 test("the bundled hub owns no Secret or claim, and admits what the local fleet's hub does", async () => {

@@ -10,18 +10,20 @@ interface Link {
   readonly flow: () => void;
   readonly hold: () => void;
   blackholed: boolean;
+  /** What the client sent first. */
+  opening?: Buffer;
 }
 
 /** A TCP proxy between two loopback ports that fails in the ways a network does. */
 export class TcpProxy {
   readonly #server: Server = createServer((socket) => this.#accept(socket));
   readonly #links = new Set<Link>();
-  readonly #targetPort: number;
+  #targetPorts: number[];
   #mode: "open" | "stalled" | "refusing" = "open";
   #accepted = 0;
 
   private constructor(targetPort: number) {
-    this.#targetPort = targetPort;
+    this.#targetPorts = [targetPort];
   }
 
   static async start(targetPort: number): Promise<TcpProxy> {
@@ -37,6 +39,16 @@ export class TcpProxy {
   /** Connections that clients have made so far, refused ones included. */
   get accepted(): number {
     return this.#accepted;
+  }
+
+  /** A load balancer that checks no health: new connections go to each of these in turn. */
+  route(...ports: [number, ...number[]]): void {
+    this.#targetPorts = ports;
+  }
+
+  /** Holds the TLS connections of this moment that offered HTTP/2, until `resume`. Those of a KubeClient are its watches. */
+  stallHttp2(): void {
+    for (const link of this.#links) if (link.opening?.includes("\x02h2")) link.hold();
   }
 
   /** A partition: no connection, old or new, carries a byte or a close until `resume`. */
@@ -64,9 +76,9 @@ export class TcpProxy {
     this.cut();
   }
 
-  /** Ends `stall` or `refuse`. Bytes that were held up arrive late. */
+  /** Ends a stall or `refuse`. Bytes that were held up arrive late. */
   resume(): void {
-    if (this.#mode === "stalled") for (const link of this.#links) if (!link.blackholed) link.flow();
+    for (const link of this.#links) if (!link.blackholed) link.flow();
     this.#mode = "open";
   }
 
@@ -82,7 +94,8 @@ export class TcpProxy {
       near.resetAndDestroy();
       return;
     }
-    const far = connect(this.#targetPort, LOOPBACK).on("error", () => {});
+    const port = this.#targetPorts[this.#accepted % this.#targetPorts.length] as number;
+    const far = connect(port, LOOPBACK).on("error", () => {});
     let flowing = false;
     const passOnClose = (): void => {
       if (!flowing || !(near.destroyed || far.destroyed)) return;
@@ -94,7 +107,9 @@ export class TcpProxy {
       far,
       blackholed: false,
       flow: () => {
+        if (flowing) return;
         flowing = true;
+        near.once("data", (bytes: Buffer) => (link.opening ??= bytes));
         near.pipe(far).pipe(near);
         passOnClose();
       },

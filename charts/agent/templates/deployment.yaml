@@ -6,9 +6,11 @@ kind: Deployment
 metadata:
   {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
 spec:
-  # Agents hold no election, so two must never run at once.
-  replicas: 1
-  strategy: { type: Recreate }
+  replicas: {{ int .Values.replicas }}
+  # A new pod is ready as a standby, and takes the Lease when the old one hands it back.
+  strategy:
+    type: RollingUpdate
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
   selector:
     matchLabels:
       {{- include "towline-agent.selector" (list . "agent") | nindent 6 }}

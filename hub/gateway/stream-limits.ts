@@ -1,0 +1,154 @@
+import { status } from "@grpc/grpc-js";
+import type { ReportedStatus } from "../../kube/api/work.ts";
+import { nestsDeeper } from "../../kube/nesting.ts";
+import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
+import { Allowance, type Rate } from "./allowance.ts";
+import { Refusal } from "./refusal.ts";
+
+/** What one cluster's agent may send. grpc-js itself refuses a message over 4 MiB. */
+export const LIMITS = {
+  helloMs: 10_000,
+  nesting: 200,
+  factsBytes: 2 ** 20,
+  /** Of a name, UID or hash in a digest or a list of orphans, which the hub keeps. */
+  nameLength: 253,
+  streamsAtOnce: 8,
+  streams: { burst: 60, perSecond: 2 },
+  messages: { burst: 20_000, perSecond: 5_000 },
+  bytes: { burst: 64 * 2 ** 20, perSecond: 16 * 2 ** 20 },
+} as const;
+
+/** In messages. A complete digest makes the hub go through all of the cluster's Works. */
+const DIGEST_COST = 2_500;
+const TOO_DEEP = `may be nested at most ${LIMITS.nesting} levels deep`;
+
+/** A token bucket that can go into debt. */
+export class Throttle {
+  readonly #rate: Rate;
+  #left: number;
+  #atMs = 0;
+
+  constructor(rate: Rate) {
+    this.#rate = rate;
+    this.#left = rate.burst;
+  }
+
+  /** Returns how long it takes to pay off the debt, if there is one. */
+  spend(amount: number, nowMs: number): number {
+    const { burst, perSecond } = this.#rate;
+    this.#left = Math.min(burst, this.#left + ((nowMs - this.#atMs) * perSecond) / 1000) - amount;
+    this.#atMs = nowMs;
+    return Math.max(0, (-this.#left * 1000) / perSecond);
+  }
+}
+
+function exceeded(limit: string): Refusal {
+  return new Refusal(status.RESOURCE_EXHAUSTED, limit);
+}
+
+/** An agent's name for itself, from the stream's metadata. It goes into the Cluster's status and an event. */
+export function instanceOf([value]: readonly unknown[]): string | undefined {
+  if (value === undefined || (typeof value === "string" && /^[\w.-]{1,128}$/.test(value))) return value;
+  throw new Refusal(status.INVALID_ARGUMENT, "an agent's instance is at most 128 letters, digits, '_', '.' and '-'");
+}
+
+/** About the size of a decoded message. */
+function sizeOf(value: unknown): number {
+  if (typeof value === "string" || Buffer.isBuffer(value)) return value.length;
+  if (typeof value !== "object" || value === null) return 1;
+  return Object.values(value).reduce((sum: number, each) => sum + sizeOf(each), 1);
+}
+
+/** Every field that holds JSON has a name that ends so. */
+function holdsDeepJson(value: unknown): boolean {
+  if (typeof value !== "object" || value === null || Buffer.isBuffer(value)) return false;
+  return Object.entries(value).some(([key, each]) =>
+    key.endsWith("Json") ? nestsDeeper(String(each), LIMITS.nesting) : holdsDeepJson(each),
+  );
+}
+
+const STATUS_TOO_DEEP: ReportedStatus = {
+  conditions: [{ type: "Applied", status: "Unknown", reason: "ReportRejected", message: `A status ${TOO_DEEP}.` }],
+  manifestStatuses: [],
+};
+
+/**
+ * The message to act on. Throws a Refusal where it breaks a limit. What a member's users can cause, a deep object, fails
+ * its own Work or call instead, and leaves the stream alone.
+ */
+export function withinLimits(request: SyncRequest): SyncRequest {
+  const { message } = request;
+  let names: readonly string[] = [];
+  if (message?.$case === "digest") names = message.value.entries.flatMap(({ name, uid, hash }) => [name, uid, hash]);
+  if (message?.$case === "cluster") {
+    names = message.value.orphans;
+    if (message.value.factsJson.length > LIMITS.factsBytes) {
+      throw exceeded(`a cluster's facts may take at most ${LIMITS.factsBytes} bytes`);
+    }
+  }
+  if (names.some(({ length }) => length > LIMITS.nameLength)) {
+    throw exceeded(`a Work's name, UID or hash may be at most ${LIMITS.nameLength} characters long`);
+  }
+  if (!holdsDeepJson(message)) return request;
+  if (message?.$case === "status") {
+    const statusJson = Buffer.from(JSON.stringify(STATUS_TOO_DEEP));
+    return { message: { $case: "status", value: { ...message.value, statusJson } } };
+  }
+  if (message?.$case !== "reply") throw exceeded(`JSON ${TOO_DEEP}`);
+  return {
+    message: { $case: "reply", value: { ...message.value, answer: undefined, error: `an answer ${TOO_DEEP}` } },
+  };
+}
+
+/** The part of a call that is read. */
+export interface Inflow {
+  on(event: "data", listener: (request: SyncRequest) => void): unknown;
+  pause(): unknown;
+  resume(): unknown;
+}
+
+export interface Reader {
+  /** May throw, which ends the stream. */
+  receive(request: SyncRequest): void;
+  end(why: unknown): void;
+  /** Ends when the stream does. */
+  readonly signal: AbortSignal;
+}
+
+/** Each cluster's limits at this replica. */
+export class StreamLimits {
+  readonly #opened = new Allowance(LIMITS.streams);
+
+  /** Throws a Refusal unless the cluster may open a stream beside the `open` that it has. */
+  admit(cluster: string, open: number): void {
+    const { streamsAtOnce, streams } = LIMITS;
+    if (open >= streamsAtOnce) throw exceeded(`a cluster may have at most ${streamsAtOnce} streams open`);
+    if (this.#opened.take(cluster)) return;
+    throw exceeded(`a cluster may open ${streams.burst} streams in a row, and then ${streams.perSecond} a second`);
+  }
+
+  /** Passes on what keeps the limits. A stream that is too fast is read more slowly, and loses nothing. */
+  read(call: Inflow, { receive, end, signal }: Reader): void {
+    const [messages, bytes] = [new Throttle(LIMITS.messages), new Throttle(LIMITS.bytes)];
+    const silent = `a stream must begin with a Hello within ${LIMITS.helloMs / 1000} s`;
+    let timer = setTimeout(() => end(new Refusal(status.DEADLINE_EXCEEDED, silent)), LIMITS.helloMs);
+    signal.addEventListener("abort", () => clearTimeout(timer));
+    call.on("data", (request) => {
+      if (signal.aborted) return;
+      clearTimeout(timer);
+      const { message } = request;
+      const count = message?.$case === "digest" && message.value.last ? DIGEST_COST : 1;
+      const nowMs = performance.now();
+      const waitMs = Math.max(messages.spend(count, nowMs), bytes.spend(sizeOf(message), nowMs));
+      if (waitMs > 0) {
+        call.pause();
+        timer = setTimeout(() => call.resume(), waitMs);
+      }
+      try {
+        receive(withinLimits(request));
+      } catch (error) {
+        end(error);
+      }
+    });
+  }
+}

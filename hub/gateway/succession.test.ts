@@ -1,0 +1,46 @@
+import { expect, test } from "vitest";
+import {
+  connectedStatus,
+  contendedStatus,
+  disconnectedStatus,
+  duplicateStatus,
+  UNREACHABLE,
+} from "../clusters/status.ts";
+import { isDuplicate, standingOf, UNANSWERED_MS, VACANCY_MS } from "./succession.ts";
+
+const report = { agentVersion: "1", healthy: true, message: "", facts: {}, orphans: { count: 0, names: [] } };
+const connect = (previous, instance, healthy = true) =>
+  connectedStatus(previous, { replica: "A", address: undefined, instance }, { ...report, healthy });
+const held = connect(undefined, "old");
+const contended = contendedStatus(held, { replica: "B", instance: "new" });
+const judged = duplicateStatus(contended);
+const vacant = disconnectedStatus(judged, UNREACHABLE);
+const newcomer = { replica: "B", instance: "new", healthy: true, hasIncumbent: false, contendedMs: 0, vacantMs: 0 };
+
+test.each([
+  ["a cluster's first agent", undefined, {}, "claim"],
+  ["the same agent, while its old stream is half dead", judged, { instance: "old" }, "claim"],
+  ["an agent without an instance", held, { instance: undefined }, "claim"],
+  ["a successor at the replica that lost the stream", held, { replica: "A" }, "claim"],
+  ["a successor, once that replica has given way", connect(contended, undefined), {}, "claim"],
+  ["a successor, while a duplicate waits", vacant, { instance: "third" }, "claim"],
+  ["the standby of a leader without an API server", connect(held, "old", false), {}, "claim"],
+  ["that leader, afterwards", held, { healthy: false }, "wait"],
+  ["another agent at the incumbent's replica", held, { replica: "A", hasIncumbent: true }, "contend"],
+  ["another agent elsewhere", held, {}, "contend"],
+  ["a contender whose rival's replica is dead", contended, { contendedMs: UNANSWERED_MS }, "claim"],
+  ["a third agent", contended, { instance: "third" }, "wait"],
+  ["a duplicate, however long it waits", judged, { contendedMs: 1e9 }, "contend"],
+  ["a duplicate, while the member's API server is down", connect(judged, "old", false), {}, "contend"],
+  ["a duplicate, while the incumbent restarts", vacant, { vacantMs: VACANCY_MS - 1 }, "contend"],
+  ["a duplicate, once the incumbent is gone for good", vacant, { vacantMs: VACANCY_MS }, "claim"],
+])("%s", (_name, status, differences, standing) => {
+  expect(standingOf(status, { ...newcomer, ...differences })).toBe(standing);
+});
+
+test("a verdict stays while its contender does, wherever that connects", () => {
+  expect(isDuplicate(connect(judged, "successor"), "new")).toBe(true);
+  expect(isDuplicate(contendedStatus(judged, { replica: "A", instance: "new" }), "new")).toBe(true);
+  expect(contendedStatus(judged, undefined)).toEqual(held);
+  expect(connect(judged, "new")).toMatchObject({ contender: undefined, conditions: held.conditions });
+});

@@ -1,0 +1,50 @@
+import type { ClusterStatus } from "../../kube/api/cluster.ts";
+import { findCondition, isTrue } from "../../kube/conditions.ts";
+import { DUPLICATE } from "../clusters/status.ts";
+
+/**
+ * Who gets a cluster's stream when two agents have its credentials.
+ *
+ * A successor and a clone say the same, since a clone has copied everything. Only the incumbent tells them apart: a
+ * predecessor falls silent. So a newcomer names itself in the status as the contender, and the incumbent's replica
+ * answers there, by giving way or by calling it a duplicate. Each replica times this on its own clock.
+ */
+
+/** An incumbent that outlives a contender's arrival by this much has answered a ping since. */
+export const VERDICT_MS = 8_000;
+/** Without an answer in this time, the incumbent's replica is dead. */
+export const UNANSWERED_MS = 12_000;
+/** A duplicate gets a cluster that has had no stream for this long, which a restart or an election does not take. */
+export const VACANCY_MS = 30_000;
+
+/** A stream that is not served yet, as its own replica sees it. */
+export interface Newcomer {
+  readonly replica: string;
+  /** Undefined for an agent that does not give one. Nothing tells it from its own earlier stream. */
+  readonly instance: string | undefined;
+  readonly healthy: boolean;
+  /** Whether this replica serves another stream of the cluster. */
+  readonly hasIncumbent: boolean;
+  /** For how long the status has named it as the contender. */
+  readonly contendedMs: number;
+  /** For how long the status has shown no connection. */
+  readonly vacantMs: number;
+}
+
+export function isDuplicate(status: ClusterStatus | undefined, instance: string | undefined): boolean {
+  return instance !== undefined && status?.contender?.instance === instance && isTrue(status.conditions, DUPLICATE);
+}
+
+/** `contend` means that the status should name it as the contender, through this replica. */
+export function standingOf(status: ClusterStatus | undefined, newcomer: Newcomer): "claim" | "contend" | "wait" {
+  const { replica, instance, healthy, hasIncumbent, contendedMs, vacantMs } = newcomer;
+  const { connection, contender, conditions } = status ?? {};
+  if (isDuplicate(status, instance)) return !connection && vacantMs >= VACANCY_MS ? "claim" : "contend";
+  if (!instance || !connection?.instance || connection.instance === instance) return "claim";
+  if (connection.replica === replica && !hasIncumbent) return "claim";
+  // An agent that is cut off from its API server cannot learn that its standby has taken the Lease.
+  if (!healthy) return "wait";
+  if (findCondition(conditions, "Ready")?.status === "False") return "claim";
+  if (contender && contender.instance !== instance) return "wait";
+  return connection.replica !== replica && contendedMs >= UNANSWERED_MS ? "claim" : "contend";
+}
