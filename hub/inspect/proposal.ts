@@ -2,6 +2,7 @@ import { status } from "@grpc/grpc-js";
 import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import { ApiError, causeOf, hasStatus, ignoring } from "../../kube/errors.ts";
 import { cloneJson, dig, isObject, parseJson } from "../../kube/json.ts";
+import { nestsDeeper } from "../../kube/nesting.ts";
 import { groupKind, identityOf, type Manifest, refOf } from "../../kube/objects.ts";
 import { collectionPath, objectPath, type Resource } from "../../kube/resources.ts";
 import type { DiffRequest } from "../../proto/towline/v1/inspect.ts";
@@ -18,11 +19,16 @@ export interface Proposal {
 }
 
 const MAX_OBJECTS = 1_000;
+const MAX_LEVELS = 200;
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 function parseObject(json: Buffer, index: number): Manifest {
+  const text = json.toString();
+  if (nestsDeeper(text, MAX_LEVELS)) {
+    throw new Refusal(status.RESOURCE_EXHAUSTED, `object ${index + 1} may be nested at most ${MAX_LEVELS} levels deep`);
+  }
   try {
-    const object = parseJson<Manifest>(json.toString());
+    const object = parseJson<Manifest>(text);
     const { name, namespace = "" } = object.metadata;
     const names = [object.apiVersion, object.kind, name];
     if (names.every((each) => each && typeof each === "string") && typeof (namespace ?? "") === "string") return object;

@@ -5,50 +5,36 @@ import { beforeEach, describe, expect, onTestFailed, test } from "vitest";
 import { Authority } from "../../hub/clusters/authority.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { decodeSecretData } from "../../kube/objects.ts";
-import { HubCaller, newKeys } from "../support/hub-caller.ts";
+import { newKeys } from "../support/hub-caller.ts";
 import { configMap, crd, work } from "../support/manifests.ts";
 import { metricOf, runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
-import { TestFleet } from "../support/test-fleet.ts";
+import { expiry, renewal } from "./clusters/credentials.ts";
+import { isolation } from "./clusters/isolation.ts";
+import { limits } from "./clusters/limits.ts";
+import {
+  agentOf,
+  caller,
+  change,
+  credentialsOf,
+  deliver,
+  enrolStandIn,
+  hubInfo,
+  hubProcess,
+  readinessOf,
+  t,
+  timesConnected,
+  untilEvent,
+  untilReady,
+} from "./clusters/rig.ts";
+import { rotation } from "./clusters/rotation.ts";
 
-const t = new TestFleet();
 beforeEach(() => onTestFailed(() => t.printLogs()));
 
 const FORCE = { metadata: { annotations: { "towline.dev/force-removal": "true" } } };
 const ANY_PORT = "127.0.0.1:0";
 /** Orders sent for one of each. A deletion is ordered again if the Work changes before its finalizer goes. */
 const EDIT_AND_DELETION = [2, 3];
-
-const hubProcess = () => t.fleet.hubs[0] as (typeof t.fleet.hubs)[number];
-const agentOf = (number: number) => t.fleet.agents.get(`member${number}`) as ReturnType<typeof hubProcess>;
-const hubInfo = async () => (await t.hub.get("ConfigMap", "towline-system/hub-info")).data;
-const caller = async () => new HubCaller(hubProcess().address, (await hubInfo())["ca.crt"]);
-const timesConnected = (name: string) => hubProcess().log().split(`"${name}","msg":"agent connected"`).length - 1;
-const untilReady = (name: string, ready: string) =>
-  t.hub.untilCondition("Cluster", name, { type: "Ready", status: ready });
-
-async function credentialsOf(number: number) {
-  const data = decodeSecretData(await t.member(number).get("Secret", "towline-agent/towline-agent-credentials"));
-  return { certificate: data["tls.crt"] ?? "", key: data["tls.key"] ?? "" };
-}
-
-async function untilEvent(cluster: string, reason: string) {
-  const find = async () =>
-    (await t.hub.list("Event", "default")).find((e) => e.involvedObject.name === cluster && e.reason === reason);
-  await expect.poll(find).toBeDefined();
-  return find();
-}
-
-/** A Work with one ConfigMap of the same name, applied and reported. */
-async function deliver(cluster: string, name: string) {
-  await t.hub.create(work(cluster, name, [configMap("default", name)]));
-  await t.hub.untilCondition("Work", `karmada-es-${cluster}/${name}`, { type: "Applied", status: "True" });
-}
-
-function change(cluster: string, name: string) {
-  const manifests = [configMap("default", name, { key: "changed" })];
-  return t.hub.patch("Work", `karmada-es-${cluster}/${name}`, { spec: { workload: { manifests } } });
-}
 
 /** A second agent in member2, with a home of its own, that is expected to give up. */
 async function runAgent(cluster: string, flags: Record<string, string> = {}) {
@@ -191,6 +177,21 @@ describe("status", () => {
     expect(await t.hub.kubectl(["get", "cluster", "member1"])).toMatch(/member1 +v1\.\S+ +Pull +True +1/);
   });
 
+  test("an aggregated API that is down is named, and everything else is still applied", async () => {
+    const spec = { group: "down.test", version: "v1", groupPriorityMinimum: 100, versionPriority: 1 };
+    await t.member(1).create({
+      apiVersion: "apiregistration.k8s.io/v1",
+      kind: "APIService",
+      metadata: { name: "v1.down.test" },
+      spec: { ...spec, service: { namespace: "default", name: "absent" } },
+    });
+    const partial = { type: "CompleteAPIEnablements", status: "False", message: expect.stringContaining("down.test") };
+    const { status } = await t.hub.untilCondition("Cluster", "member1", partial);
+    expect(status.apiEnablements).toContainEqual(expect.objectContaining({ groupVersion: "example.test/v1" }));
+    await deliver("member1", "despite-an-api");
+    await t.member(1).delete("APIService", "v1.down.test");
+  });
+
   test("a frozen agent's cluster is not Ready until the agent thaws", async () => {
     agentOf(1).kill("SIGSTOP");
     try {
@@ -278,6 +279,11 @@ describe("unjoining", () => {
     const member = t.member(2);
     const namespace = await t.namespace();
     await deliver("member2", "leaving");
+    // As in the cluster that hosts the hub.
+    const home = { apiVersion: "v1", kind: "Namespace", metadata: { name: "towline-system" } };
+    await member.create(home);
+    await t.hub.create(work("member2", "guest", [home, configMap("towline-system", "guest")]));
+    await member.until("ConfigMap", "towline-system/guest");
     const before = await t.hub.get("Cluster", "member2");
     const credentials = await credentialsOf(2);
 
@@ -292,8 +298,10 @@ describe("unjoining", () => {
     await t.hub.untilGone("Cluster", "member2");
     expect(await t.hub.get("Namespace", "karmada-es-member2")).toBeUndefined();
     expect(await member.get("ConfigMap", "default/leaving")).toBeUndefined();
-    expect((await member.get("Namespace", namespace)).status.phase).toBe("Active");
-    await expect.poll(async () => (await fetch(`${agentOf(2).probeUrl}/readyz`)).text()).toContain("revoked");
+    for (const name of [namespace, "towline-system"]) {
+      expect((await member.get("Namespace", name)).status.phase).toBe("Active");
+    }
+    await expect.poll(() => readinessOf(2)).toContain("revoked");
 
     await agentOf(2).stop();
     await t.fleet.startAgent(member.cluster);
@@ -303,6 +311,15 @@ describe("unjoining", () => {
     expect(after.status.orphanedWorks).toBeUndefined();
     expect(await member.get("ConfigMap", "default/leaving")).toBeUndefined();
     await expect((await caller()).greet(credentials, before.spec.id)).rejects.toThrow("revoked");
+  });
+
+  test("closes a live stream, and its certificate opens no other", async () => {
+    const leaver = await enrolStandIn("leaver");
+    const stream = (await caller()).open(leaver, leaver.memberId);
+    await untilReady("leaver", "True");
+    await t.fleet.towline(["unjoin", "leaver", "--force"]);
+    expect(await stream.ended).toMatchObject({ code: status.PERMISSION_DENIED });
+    await expect((await caller()).renew(leaver)).rejects.toThrow("revoked");
   });
 
   test("by force finishes without the agent, and lists what stays behind", async () => {
@@ -317,15 +334,9 @@ describe("unjoining", () => {
   });
 });
 
-// Last, since it leaves the hub issuing certificates that no stopped agent would outlast.
-test("an agent renews its certificate, with a new key, and keeps its stream", async () => {
-  await Promise.all([agentOf(2).stop(), hubProcess().restart({ flags: ["--agent-certificate-life", "12s"] })]);
-  await t.fleet.startAgent(t.member(2).cluster);
-  const connections = timesConnected("member2");
-  const first = await credentialsOf(2);
-
-  await expect.poll(async () => (await credentialsOf(2)).key !== first.key).toBe(true);
-  expect(await (await caller()).renew(await credentialsOf(2))).toHaveProperty("certificate");
-  await deliver("member2", "renewed");
-  expect(timesConnected("member2")).toBe(connections);
-});
+// In this order: member2's certificate runs out while the two in the middle use member1.
+describe("renewal", renewal);
+describe("isolation", isolation);
+describe("limits", limits);
+describe("expiry", expiry);
+describe("rotating the CA", rotation);

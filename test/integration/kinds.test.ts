@@ -121,6 +121,7 @@ test("Jobs get the member's selector, complete or fail on the hub, and take thei
   const nowhere = { spec: { ...once.spec, nodeSelector: { no: "node" } } };
   await propagate(BOTH, job("plain"), manual, job("late", { activeDeadlineSeconds: 1, template: nowhere }));
   await propagate(DIVIDED, job("split", { parallelism: 3, completions: 4 }));
+  await propagate(DIVIDED, job("moved", { parallelism: 3, completions: 6, suspend: true }));
 
   await wait(ns, "--for=condition=Complete job/plain job/manual job/split");
   await wait(ns, "--for=condition=Failed job/late");
@@ -130,6 +131,11 @@ test("Jobs get the member's selector, complete or fail on the hub, and take thei
   expect(JSON.stringify(await t.member(1).get("Job", `${ns}/plain`))).not.toContain(`controller-uid":"${metadata.uid}`);
   expect((await t.member(1).get("Job", `${ns}/manual`)).spec.selector).toEqual({ matchLabels: labels });
   await relabel(job("plain"));
+
+  // A new division would change each share of completions, which no member allows.
+  await t.hub.patch("PropagationPolicy", `${ns}/job-moved`, { spec: byWeights({ member1: 1, member2: 2 }) });
+  await t.member(1).until("Job", `${ns}/moved`, { spec: { parallelism: 1, completions: 4 } });
+  await t.member(2).until("Job", `${ns}/moved`, { spec: { parallelism: 2, completions: 2 } });
 
   const pods = async () => (await t.member(1).list("Pod", ns)).filter((pod) => pod.metadata.name.startsWith("plain-"));
   expect(await pods()).toHaveLength(1);

@@ -1,11 +1,28 @@
 import { generateKeyPairSync } from "node:crypto";
+import { onTestFinished } from "vitest";
 import { callOnce, dial, type Tls } from "../../agent/link/channel.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
 import { PROTOCOL_VERSION } from "../../kube/stream.ts";
-import { AgentServiceClient } from "../../proto/towline/v1/agent.ts";
+import {
+  AgentServiceClient,
+  ClusterReport,
+  Digest,
+  Hello,
+  type SyncRequest,
+  type SyncResponse,
+} from "../../proto/towline/v1/agent.ts";
 import { EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
 
 const NEVER = new AbortController().signal;
+/** Decodes to a message of defaults. */
+const NOTHING = Buffer.alloc(0);
+
+const hello = (memberId: string) => ({
+  ...Hello.decode(NOTHING),
+  protocol: PROTOCOL_VERSION,
+  version: "test",
+  memberId,
+});
 
 export function newKeys() {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -35,12 +52,29 @@ export class HubCaller {
     return callOnce(client, client.renew, { publicKey: newKeys().publicKey }, NEVER);
   }
 
+  /** Opens a stream as a healthy agent that holds nothing. It lasts until the test ends. */
+  open(tls: Tls, memberId: string) {
+    const client = dial(AgentServiceClient, this.#address, { ca: this.#ca, ...tls });
+    const call = client.sync();
+    const received: SyncResponse["message"][] = [];
+    const ended = new Promise((resolve) => call.on("error", resolve));
+    call.on("data", ({ message }) => received.push(message));
+    onTestFinished(() => {
+      call.cancel();
+      client.close();
+    });
+    const send = ($case: string, value: object) => call.write({ message: { $case, value } } as SyncRequest);
+    send("hello", hello(memberId));
+    send("cluster", { ...ClusterReport.decode(NOTHING), healthy: true, factsJson: Buffer.from("{}") });
+    send("digest", { ...Digest.decode(NOTHING), last: true });
+    return { send, received, ended };
+  }
+
   /** Opens a stream and says Hello. Resolves with the kind of the hub's first message, or rejects with its status. */
   greet(tls: Tls, memberId: string) {
     const client = dial(AgentServiceClient, this.#address, { ca: this.#ca, ...tls });
     const call = client.sync();
-    const value = { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId };
-    call.write({ message: { $case: "hello", value } });
+    call.write({ message: { $case: "hello", value: hello(memberId) } });
     return new Promise((resolve, reject) => {
       call.on("error", reject).on("data", ({ message }) => resolve(message?.$case));
     }).finally(() => {
