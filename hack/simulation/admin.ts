@@ -1,4 +1,4 @@
-import { Label } from "../../kube/api/keys.ts";
+import { Annotation, Label } from "../../kube/api/keys.ts";
 import type { JsonObject } from "../../kube/json.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import { targetOf } from "./memory/objects.ts";
@@ -26,14 +26,21 @@ export function unlabelObject(world: World): void {
   patchOne(world, "unlabels", () => ({ metadata: { labels: { [Label.managed]: null } } }));
 }
 
+export function pauseRepair(world: World): void {
+  patchOne(world, "pauses", () => ({ metadata: { annotations: { [Annotation.pauseRepair]: "true" } } }));
+}
+
 export function addFinalizer(world: World): void {
   patchOne(world, "adds a finalizer to", () => ({ metadata: { finalizers: ["example.com/cleanup"] } }));
 }
 
-export function clearFinalizers({ memberObjects, trace }: World): void {
-  for (const object of memberObjects.list().filter(({ metadata }) => metadata.finalizers)) {
-    trace.note("admin clears the finalizer of", nameOf(object));
-    memberObjects.patch(targetOf(object), { metadata: { finalizers: null } }, "kubectl-edit");
+/** Removes every finalizer and pause. */
+export function letGo({ memberObjects, trace }: World): void {
+  const metadata = { finalizers: null, annotations: { [Annotation.pauseRepair]: null } };
+  for (const object of memberObjects.list()) {
+    if (!object.metadata.finalizers && !object.metadata.annotations?.[Annotation.pauseRepair]) continue;
+    trace.note("admin lets go of", nameOf(object));
+    memberObjects.patch(targetOf(object), { metadata }, "kubectl-edit");
   }
 }
 

@@ -1,4 +1,4 @@
-import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { WORKS } from "../../kube/api/work.ts";
 import { EVENTS } from "../../kube/builtin.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import type { World } from "./world.ts";
@@ -8,9 +8,21 @@ export interface Backup {
   readonly revision: number;
 }
 
-export function backUp({ hubObjects, backups, trace }: World): void {
-  const objects = hubObjects.list().filter(({ kind }) => kind !== EVENTS.kind);
-  trace.note("operator backs up", `as ${backups.push({ objects, revision: hubObjects.revision })}`);
+function lasting({ hubObjects }: World): Manifest[] {
+  return hubObjects.list().filter(({ kind }) => kind !== EVENTS.kind);
+}
+
+export function backUp(world: World): void {
+  const count = world.backups.push({ objects: lasting(world), revision: world.hubObjects.revision });
+  world.trace.note("operator backs up", `as ${count}`);
+}
+
+/** Later backups are of a future that has been given up, and are never restored. */
+function goBack({ backups, random, trace }: World, what: string): Backup | undefined {
+  if (backups.length === 0) return undefined;
+  backups.length = random.between(1, backups.length);
+  trace.note(what, `from ${backups.length}`);
+  return backups.at(-1);
 }
 
 /** The hub is either stopped for a restore, or left to find that its API server has gone back in time. */
@@ -21,9 +33,8 @@ function interrupt({ hub, random }: World): void {
 
 /** An etcd snapshot: UIDs, generations and statuses are as they were, and versions come round again. */
 export function restoreSnapshot(world: World): void {
-  const backup = world.random.pick(world.backups);
+  const backup = goBack(world, "operator restores a snapshot");
   if (!backup) return;
-  world.trace.note("operator restores a snapshot", `from ${world.backups.indexOf(backup) + 1}`);
   interrupt(world);
   world.hubObjects.reset(backup.objects, backup.revision);
 }
@@ -40,14 +51,15 @@ function recreate(world: World, objects: readonly Manifest[]): void {
 
 /** Through the API, as Velero does it: every object gets a new UID and generation 1, and has no status. */
 export function restoreWithNewUids(world: World): void {
-  const backup = world.random.pick(world.backups);
-  if (!backup) return;
-  world.trace.note("operator restores with new UIDs", `from ${world.backups.indexOf(backup) + 1}`);
-  recreate(world, backup.objects);
+  const backup = goBack(world, "operator restores with new UIDs");
+  if (backup) recreate(world, backup.objects);
 }
 
 /** The hub knows the cluster again, but none of its Works. */
 export function restoreEmpty(world: World): void {
   world.trace.note("operator restores an empty hub");
-  recreate(world, world.hubObjects.list(CLUSTERS.kind));
+  recreate(
+    world,
+    lasting(world).filter(({ kind }) => kind !== WORKS.kind),
+  );
 }

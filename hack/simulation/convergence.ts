@@ -9,7 +9,7 @@ import type { World } from "./world.ts";
 
 /** What must hold once faults have stopped, judged by what lies in the two API servers. Each yields its objections. */
 
-export function reportedOrphans({ hubObjects }: World): string[] {
+function reportedOrphans({ hubObjects }: World): string[] {
   const [cluster] = hubObjects.list(CLUSTERS.kind) as Cluster[];
   return cluster?.status?.orphanedWorks?.names ?? [];
 }

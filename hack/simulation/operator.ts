@@ -1,7 +1,9 @@
+import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
-import { WORKS } from "../../kube/api/work.ts";
+import { MAX_LINEAGE, WORKS, type WorkStatus } from "../../kube/api/work.ts";
 import type { JsonObject } from "../../kube/json.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import type { Manifest, ObjectMeta, StringMap } from "../../kube/objects.ts";
+import type { Question } from "../../proto/towline/v1/agent.ts";
 import { targetOf } from "./memory/objects.ts";
 import { AGENT } from "./network.ts";
 import { manifestsOf, nameOf, OBJECT_NAMES, stampOf, WORK_NAMES } from "./workloads.ts";
@@ -13,7 +15,27 @@ const label = (manifests: readonly Manifest[]): string =>
   `[${manifests.map((manifest) => `${nameOf(manifest)}@${stampOf(manifest)}`).join(" ")}]`;
 
 function liveWorks({ hubObjects }: World): Manifest[] {
-  return hubObjects.list(WORKS.kind).filter(({ metadata }) => !metadata.deletionTimestamp);
+  return hubObjects
+    .list(WORKS.kind)
+    .filter(({ metadata }) => !metadata.deletionTimestamp && !metadata.annotations?.[Annotation.prune]);
+}
+
+function create({ hubObjects }: World, metadata: ObjectMeta, spec: JsonObject): void {
+  const { apiVersion, kind } = WORKS;
+  const namespace = executionNamespace(AGENT.cluster);
+  hubObjects.create({ apiVersion, kind, metadata: { ...metadata, namespace }, spec }, "kubectl");
+}
+
+/** What the hub's controllers put on a Work with each new spec. The lineage starts afresh once UIDs have changed. */
+function provenance({ hubObjects, random }: World, old: StringMap = {}): StringMap {
+  const clusterUid = hubObjects.list(CLUSTERS.kind)[0]?.metadata.uid ?? "";
+  const lineage = old[Annotation.clusterUid] === clusterUid ? (old[Annotation.lineage]?.split(",") ?? []) : [];
+  lineage.push(random.between(0, 2 ** 32).toString(36));
+  return { [Annotation.clusterUid]: clusterUid, [Annotation.lineage]: lineage.slice(-MAX_LINEAGE).join() };
+}
+
+function absentFrom(manifests: readonly Manifest[]): string[] {
+  return OBJECT_NAMES.filter((name) => !manifests.map(nameOf).includes(name));
 }
 
 function patch({ hubObjects }: World, work: Manifest, changes: JsonObject): void {
@@ -25,8 +47,13 @@ function edit(world: World, work: Manifest, object: string, keep: boolean): void
   const manifests = manifestsOf(work).filter((manifest) => nameOf(manifest) !== object);
   if (keep) manifests.splice(world.random.between(0, manifests.length), 0, world.oracle.declare(nameOf(work), object));
   else world.oracle.withdraw(nameOf(work), [object]);
+  const { annotations } = work.metadata;
+  const isHandWritten = !annotations?.[Annotation.lineage];
+  // Such a Work has no history, so whoever edits it, even after a restore, vouches for all of it.
+  if (isHandWritten) world.oracle.withdraw(nameOf(work), absentFrom(manifests));
   world.trace.note("operator edits", `${nameOf(work)} ${label(manifests)}`);
-  patch(world, work, { spec: { workload: { manifests } } });
+  const metadata = isHandWritten ? {} : { annotations: provenance(world, annotations) };
+  patch(world, work, { metadata, spec: { workload: { manifests } } });
 }
 
 export function createWork(world: World): void {
@@ -35,12 +62,10 @@ export function createWork(world: World): void {
   const name = random.pick(WORK_NAMES.filter((each) => !taken.includes(each)));
   if (!name) return;
   const manifests = OBJECT_NAMES.filter(() => random.chance(0.3)).map((object) => oracle.declare(name, object));
-  // The hub's own Works are born with their finalizer, and hand-written ones without.
-  const finalizers = random.chance(0.5) ? [Finalizer.work] : undefined;
-  const metadata = { namespace: executionNamespace(AGENT.cluster), name, finalizers };
-  trace.note("operator creates", `${name} ${label(manifests)}`);
-  const { apiVersion, kind } = WORKS;
-  hubObjects.create({ apiVersion, kind, metadata, spec: { workload: { manifests } } }, "kubectl");
+  const isHandWritten = random.chance(0.3);
+  const metadata = isHandWritten ? { name } : { name, finalizers: [Finalizer.work], annotations: provenance(world) };
+  trace.note("operator creates", `${name} ${label(manifests)}${isHandWritten ? " by hand" : ""}`);
+  create(world, metadata, { workload: { manifests } });
 }
 
 /** Adds a manifest, or changes one. */
@@ -73,4 +98,31 @@ export function deleteWork(world: World): void {
   world.oracle.withdraw(nameOf(work), OBJECT_NAMES);
   if (isForced) patch(world, work, { metadata: { annotations: { [Annotation.force]: "true" } } });
   world.hubObjects.delete(targetOf(work), "kubectl");
+}
+
+/** Releases every Work that is shown as held back. */
+export function release(world: World): void {
+  for (const work of world.hubObjects.list(WORKS.kind)) {
+    const version = (work.status as WorkStatus | undefined)?.heldVersion;
+    if (!version) continue;
+    world.trace.note("operator releases", nameOf(work));
+    world.oracle.withdraw(nameOf(work), absentFrom(work.metadata.deletionTimestamp ? [] : manifestsOf(work)));
+    patch(world, work, { metadata: { annotations: { [Annotation.release]: version } } });
+  }
+}
+
+/** Asks the agent for its orphans, and makes a stand-in for each, as `towline prune` does. */
+export async function prune(world: World): Promise<void> {
+  const question: Question = { kind: { $case: "orphans", value: {} } };
+  const asked = world.network.calls?.ask(question, new AbortController().signal) ?? [];
+  // The command fails with the stream, and then prunes nothing.
+  const answers = await Array.fromAsync(asked).catch(() => []);
+  for (const { name, version } of answers.flatMap(({ kind }) =>
+    kind?.$case === "orphans" ? kind.value.orphans : [],
+  )) {
+    if (world.hubObjects.list(WORKS.kind).map(nameOf).includes(name)) continue;
+    world.trace.note("operator prunes", name);
+    world.oracle.withdraw(name, OBJECT_NAMES);
+    create(world, { name, finalizers: [Finalizer.work], annotations: { [Annotation.prune]: version } }, {});
+  }
 }

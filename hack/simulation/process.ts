@@ -73,8 +73,8 @@ export class Process {
     const { trace } = this.#around;
     const connection = this.#connection.signal;
     const until = request.stream ? AbortSignal.any([signal, connection]) : signal;
-    // These names are random, and would make two traces of one seed differ.
-    const path = request.path.replace(/^.*\/namespaces\/[^/]+\/|-pack-\w+/g, "");
+    // A pack's name is random, and would make two traces of one seed differ.
+    const path = request.path.replace(/^.*\/v1\w*\/(namespaces\/[^/]+\/)?|-pack-\w+/g, "");
     const note = (outcome: string): void => {
       if (request.method !== "GET") trace.activity(`${this.name} ${request.method}`, `${path} ${outcome}`);
     };

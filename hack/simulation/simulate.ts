@@ -33,7 +33,8 @@ const FAULTS: [number, Action][] = [
   [2, admin.editObject],
   [1, admin.unlabelObject],
   [1, admin.addFinalizer],
-  [1, admin.clearFinalizers],
+  [1, admin.pauseRepair],
+  [1, admin.letGo],
   [2, admin.deleteObject],
   [2, admin.createForeign],
   [2, (world) => Object.assign(world, { weather: randomWeather(world.random) })],
@@ -41,7 +42,11 @@ const FAULTS: [number, Action][] = [
   [1, (world) => eitherSide(world).resetConnection()],
   [2, (world) => eitherSide(world).crash()],
   [3, (world) => eitherSide(world).crashInSteps(world.random.between(0, 12))],
-  // RESTORES
+  [2, backups.restoreSnapshot],
+  [1, backups.restoreWithNewUids],
+  [1, backups.restoreEmpty],
+  [1, operator.release],
+  [1, operator.prune],
 ];
 
 /** Each run goes without some faults, so that the others get far enough to matter. */
@@ -70,10 +75,12 @@ async function recover(world: World, advance: Advance): Promise<void> {
   trace.note("faults stop");
   world.weather = CALM;
   for (const side of [world.hub, world.agent]) side.crashInSteps(Number.POSITIVE_INFINITY);
-  admin.clearFinalizers(world);
+  admin.letGo(world);
   await settle(world, advance);
   for (const objection of checkOrphans(world)) trace.violate(objection);
-  // RECOVER
+  operator.release(world);
+  void operator.prune(world);
+  await settle(world, advance);
   for (const objection of checkConverged(world)) trace.violate(objection);
 
   const { activeAtMs } = trace;

@@ -7,7 +7,11 @@ type Message = SyncRequest | SyncResponse;
 function describe({ message }: Message): string {
   if (message?.$case === "digest") return message.value.entries.map(({ name }) => name).join(" ");
   if (message?.$case === "cluster") return `orphans: [${message.value.orphans}]`;
-  if (message?.$case === "status" || message?.$case === "removed") return `${message.value.name} ${message.value.uid}`;
+  if (message?.$case === "status") {
+    const { name, uid, statusJson } = message.value;
+    return `${name} ${uid} ${JSON.parse(statusJson.toString()).conditions[0].reason}`;
+  }
+  if (message?.$case === "removed") return `${message.value.name} ${message.value.uid}`;
   if (message?.$case !== "work") return "";
   const { name, uid, generation, deleting } = message.value;
   return `${name} ${uid} generation ${generation}${deleting ? " deleting" : ""}`;

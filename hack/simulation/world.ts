@@ -1,16 +1,19 @@
 import type { HubContext } from "../../hub/context.ts";
 import { ReportWriter } from "../../hub/gateway/report-writer.ts";
 import { Streams } from "../../hub/gateway/streams.ts";
+import { crdName } from "../../hub/works/accidents.ts";
 import { watchWorks } from "../../hub/works/cache.ts";
 import { runWorkFinalizers } from "../../hub/works/finalizers.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
-import { CRDS, EVENTS } from "../../kube/builtin.ts";
+import { CRDS, EVENTS, NAMESPACES } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Discovery } from "../../kube/discovery.ts";
 import { EventRecorder } from "../../kube/events.ts";
 import { Informer } from "../../kube/informer.ts";
 import { createLogger } from "../../kube/program/log.ts";
+import type { Resource } from "../../kube/resources.ts";
 import type { Backup } from "./backups.ts";
 import { memoryMember, rollOutDeployments, startAgent } from "./memory/member.ts";
 import { MemoryObjects } from "./memory/objects.ts";
@@ -41,12 +44,21 @@ async function startHub(client: KubeClient, network: Network): Promise<{ running
   return { running: Promise.all([reports.run(), streams.run(), runWorkFinalizers(hub)]) };
 }
 
+/** What installation and enrolment leave on the hub. */
+function furnish(objects: MemoryObjects): void {
+  const create = ({ apiVersion, kind }: Resource, name: string, spec?: object): unknown =>
+    objects.create({ apiVersion, kind, metadata: { name }, spec }, "installer");
+  for (const resource of [WORKS, CLUSTERS]) create(CRDS, crdName(resource));
+  create(NAMESPACES, executionNamespace(AGENT.cluster));
+  create(CLUSTERS, AGENT.cluster, { id: MEMBER_ID, registrationId: AGENT.registrationId });
+}
+
 /** One hub and one member, joined and running. */
 export class World implements Surroundings {
   readonly random: Random;
   readonly trace = new Trace();
   weather = CALM;
-  readonly hubObjects = new MemoryObjects("hub", [WORKS, CLUSTERS, EVENTS, CRDS]);
+  readonly hubObjects = new MemoryObjects("hub", [WORKS, CLUSTERS, EVENTS, CRDS, NAMESPACES]);
   readonly memberObjects = memoryMember(AGENT.cluster);
   readonly oracle = new Oracle(this.memberObjects, this.trace);
   readonly network = new Network(this);
@@ -56,9 +68,7 @@ export class World implements Surroundings {
 
   constructor(random: Random) {
     this.random = random;
-    const { apiVersion, kind } = CLUSTERS;
-    const spec = { id: MEMBER_ID, registrationId: AGENT.registrationId };
-    this.hubObjects.create({ apiVersion, kind, metadata: { name: AGENT.cluster }, spec }, "kubectl");
+    furnish(this.hubObjects);
     rollOutDeployments(this.memberObjects, () => random.delayMs(3_000));
     this.hub = new Process("hub", this, this.hubObjects, (client) => startHub(client, this.network));
     this.agent = new Process("agent", this, this.memberObjects, async (client) => {
