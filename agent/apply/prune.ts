@@ -54,7 +54,9 @@ async function spareHolders(member: MemberContext, ref: ObjectRef): Promise<void
 }
 
 function marksAfter(parting: Parting): JsonObject {
-  if (parting.action === "handOver") return { annotations: { [Annotation.workName]: parting.to } };
+  // The answer goes into the cache, where no event would ever reach an object that had lost our label.
+  if (parting.action === "handOver")
+    return { labels: { [Label.managed]: "true" }, annotations: { [Annotation.workName]: parting.to } };
   const { workName, workNamespace, revision, created, bindingName, bindingNamespace, clusterBindingName } = Annotation;
   const keys = [
     workName,
