@@ -4,10 +4,11 @@ import { expect, test } from "vitest";
 import { Reports } from "../agent/apply/reports.ts";
 import type { Answerer } from "../agent/calls/calls.ts";
 import { Session as AgentSession } from "../agent/link/session.ts";
+import { versionOf } from "../agent/store/admit.ts";
 import type { HeldWork, Order } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/works/cache.ts";
-import { Finalizer } from "../kube/api/keys.ts";
+import { Annotation, Finalizer } from "../kube/api/keys.ts";
 import { messageOf } from "../kube/errors.ts";
 import { CALL_WINDOW, CALLS } from "../kube/stream.ts";
 import { aborted } from "../kube/timing.ts";
@@ -164,6 +165,41 @@ test("a Work that vanishes is an orphan until it is back, and one that the agent
   await turn();
   expect(hub.report?.orphans.count).toBe(0);
   expect(works.get("vanished")?.status?.conditions).toMatchObject([{ reason: "Kept" }]);
+});
+
+test("an older Work is held back, is not sent again, and is taken once it is released", async () => {
+  const { works, held, put, connect } = ends();
+  const version = (generation: number, annotations = {}) => {
+    put("web", generation);
+    const work = works.get("web") as WorkEntry;
+    works.set("web", { ...work, metadata: { ...work.metadata, annotations }, specJson: `{"v":${generation}}` });
+  };
+  version(2);
+  await connect();
+  version(1);
+  await connect();
+  expect(held.get("web")).toMatchObject({ generation: 2, heldBack: { generation: 1 } });
+  expect((await connect()).down.names("work")).toEqual([]);
+
+  version(1, { [Annotation.release]: versionOf(held.get("web") as HeldWork) });
+  await connect();
+  expect([held.get("web")?.generation, held.get("web")?.heldBack]).toEqual([1, undefined]);
+});
+
+test("a status that a restore takes back under an open stream is sent again", async () => {
+  const { works, report, connect } = ends("web");
+  const { hub } = await connect();
+  const at = async (resourceVersion: string, status: WorkEntry["status"]) => {
+    const work = works.get("web") as WorkEntry;
+    works.set("web", { ...work, metadata: { ...work.metadata, resourceVersion }, status });
+    hub.workChanged("web");
+    await turn();
+  };
+  report("web", "Latest");
+  await turn();
+  await at("20", works.get("web")?.status);
+  await at("9", undefined);
+  expect(works.get("web")?.status?.conditions).toMatchObject([{ reason: "Latest" }]);
 });
 
 const NEVER = new AbortController().signal;

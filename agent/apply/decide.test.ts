@@ -22,6 +22,9 @@ const overwriting = { ...work, overwrite: true };
 
 test.each([
   ["converged", {}, "none"],
+  ["paused", { live: { ...live, paused: true } }, "RepairPaused"],
+  ["paused and behind", { live: { ...at(1), paused: true } }, "RepairPaused"],
+  ["paused, to be adopted", { live: { ...live, paused: true }, owner: undefined, work: overwriting }, "RepairPaused"],
   ["missing", { live: undefined, owner: undefined }, "create"],
   ["drifted", { live: { ...live, fingerprint: "g" } }, "repair"],
   ["stripped of its revision", { live: { ...live, revision: undefined } }, "repair"],
@@ -48,6 +51,9 @@ test.each([
 
 test.each([
   ["ours", {}, "delete"],
+  ["paused", { live: { ...live, paused: true } }, "wait"],
+  ["paused and preserved", { live: { ...live, paused: true }, preserve: true }, "release"],
+  ["a paused Namespace that we made", { ref: namespace, live: { ...made, paused: true } }, "wait"],
   ["gone", { live: undefined }, "forget"],
   ["a stranger's", { owner: undefined }, "forget"],
   ["another Work's", { owner: other }, "forget"],

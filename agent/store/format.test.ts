@@ -27,6 +27,10 @@ test.each([
   ["a missing part", stored(large).slice(0, -1)],
   ["no JSON", [secret("pack", "pack", keyFor("web"), Buffer.from("{"))]],
   ["another's key", [secret("pack", "pack", keyFor("other"), encode(work(), 1).value)]],
+  [
+    "an edited order",
+    [secret("pack", "pack", keyFor("web"), Buffer.from(String(encode(work("a"), 1).value).replace('"h"', '"i"')))],
+  ],
   ["a nameless object", stored({ ...work(), inventory: [{ kind: "Pod" }] })],
 ])("a Work with %s is left out as damaged", (_, secrets) => {
   expect(readContents(secrets)).toMatchObject({ works: new Map(), junk: [{ pack: "pack", damaged: true }] });

@@ -14,8 +14,14 @@ const plain = orderHead(work(), false) as OrderHead;
 const deleted = { deletionTimestamp: "2030-01-01T00:00:00Z" };
 const marked = { annotations: { [Annotation.unjoining]: "true" } };
 
-test("a Work without its finalizer gives no order", () => {
-  expect(orderHead(work({ finalizers: ["other"] }), false)).toBeUndefined();
+test.each([
+  ["without its finalizer", work({ finalizers: ["other"] })],
+  ["whose deletion is unchecked", { ...work(deleted), doubt: "unchecked" }],
+  ["deleted by accident", { ...work(deleted), doubt: "accident" }],
+  ["that is abandoned", work({ ...deleted, annotations: { [Annotation.abandoned]: "true" } })],
+  ["that is yet to prune an orphan", work({ annotations: { [Annotation.prune]: "v" } })],
+])("a Work %s gives no order", (_name, entry) => {
+  expect(orderHead(entry, false)).toBeUndefined();
 });
 
 test.each([
@@ -24,6 +30,8 @@ test.each([
   ["deletion from a leaving cluster", deleted, true, { deleting: true, unjoining: true }],
   ["deletion marked as an unjoin", { ...deleted, ...marked }, false, { deleting: true, unjoining: true }],
   ["a new Work of the same name", { uid: "new" }, false, { uid: "new" }],
+  ["a release", { annotations: { [Annotation.release]: "v" } }, false, { release: "v" }],
+  ["another lineage", { annotations: { [Annotation.lineage]: "a,b" } }, false, { lineage: ["a", "b"] }],
   ["a new generation", { generation: 2 }, false, { generation: 2 }],
 ])("%s is a new order", (_name, metadata, leaving, shape) => {
   const head = orderHead(work(metadata), leaving) as OrderHead;
