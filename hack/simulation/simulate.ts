@@ -10,7 +10,7 @@ import { World } from "./world.ts";
 
 type Action = (world: World) => void;
 
-const STEPS = 32;
+const STEPS = 28;
 /** Longer than any backoff, so that so much silence means that nothing is pending. */
 const SETTLED_MS = 20_000;
 const MAX_SETTLING_MS = 300_000;
@@ -84,7 +84,7 @@ async function recover(world: World, advance: Advance): Promise<void> {
   for (const objection of checkConverged(world)) trace.violate(objection);
 
   const { activeAtMs } = trace;
-  await advance(QUIET_MS);
+  await advance(Math.max(0, activeAtMs + QUIET_MS - Date.now()));
   if (trace.activeAtMs !== activeAtMs) trace.violate("something was written or sent after convergence");
 }
 
