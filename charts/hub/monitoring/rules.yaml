@@ -72,4 +72,4 @@ groups:
         for: 1h
         labels: { severity: warning }
         annotations:
-          summary: The hub's CA expires within 90 days. With a new one, every cluster must enrol again.
+          summary: The hub's CA expires within 90 days. Rotate it with `towline ca rotate`.
