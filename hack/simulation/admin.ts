@@ -52,8 +52,8 @@ export function deleteObject({ random, memberObjects, trace }: World): void {
 }
 
 /** It may take the place of one of the agent's, and may bear the agent's label, as another fleet's object would. */
-export function createForeign({ random, memberObjects, trace }: World): void {
-  const object = manifestFor(random.pick(OBJECT_NAMES), 0);
+export function createForeign({ random, memberObjects, trace }: World, name: string = random.pick(OBJECT_NAMES)): void {
+  const object = manifestFor(name, 0);
   if (random.chance(0.3)) object.metadata.labels = { [Label.managed]: "true" };
   const rival = memberObjects.get(targetOf(object));
   if (rival?.metadata.finalizers) return;

@@ -61,7 +61,7 @@ export function createWork(world: World): void {
   const taken = hubObjects.list(WORKS.kind).map(nameOf);
   const name = random.pick(WORK_NAMES.filter((each) => !taken.includes(each)));
   if (!name) return;
-  const manifests = OBJECT_NAMES.filter(() => random.chance(0.3)).map((object) => oracle.declare(name, object));
+  const manifests = OBJECT_NAMES.filter(() => random.chance(0.25)).map((object) => oracle.declare(name, object));
   const isHandWritten = random.chance(0.3);
   const metadata = isHandWritten ? { name } : { name, finalizers: [Finalizer.work], annotations: provenance(world) };
   trace.note("operator creates", `${name} ${label(manifests)}${isHandWritten ? " by hand" : ""}`);
@@ -74,10 +74,13 @@ export function putManifest(world: World): void {
   if (work) edit(world, work, world.random.pick(OBJECT_NAMES), true);
 }
 
-export function removeManifest(world: World): void {
+/** Returns the object's name, if there was one to remove. */
+export function removeManifest(world: World): string | undefined {
   const work = world.random.pick(liveWorks(world));
   const manifest = work && world.random.pick(manifestsOf(work));
-  if (manifest) edit(world, work, nameOf(manifest), false);
+  if (!manifest) return undefined;
+  edit(world, work, nameOf(manifest), false);
+  return nameOf(manifest);
 }
 
 export function moveManifest(world: World): void {

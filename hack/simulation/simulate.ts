@@ -10,7 +10,7 @@ import { World } from "./world.ts";
 
 type Action = (world: World) => void;
 
-const STEPS = 28;
+const STEPS = 24;
 /** Longer than any backoff, so that so much silence means that nothing is pending. */
 const SETTLED_MS = 20_000;
 const MAX_SETTLING_MS = 300_000;
@@ -36,7 +36,9 @@ const FAULTS: [number, Action][] = [
   [1, admin.pauseRepair],
   [1, admin.letGo],
   [2, admin.deleteObject],
-  [2, admin.createForeign],
+  [1, admin.createForeign],
+  // Chance alone would seldom replace an object just as the agent sets out to delete it.
+  [2, (world) => admin.createForeign(world, operator.removeManifest(world))],
   [2, (world) => Object.assign(world, { weather: randomWeather(world.random) })],
   [3, ({ network }) => network.cut()],
   [1, (world) => eitherSide(world).resetConnection()],
