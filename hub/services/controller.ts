@@ -8,7 +8,7 @@ import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { specOf, type WorkEntry } from "../works/cache.ts";
-import { createWork, deleteWork, isUpToDate, updateWork, type WorkDraft } from "../works/writer.ts";
+import { createWork, deleteWork, isAdopted, isUpToDate, updateWork, type WorkDraft } from "../works/writer.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
 import {
   byExport,
@@ -83,7 +83,12 @@ export async function runServiceController(hub: HubContext, options: ServiceOpti
     const failures = await forEachBounded([...wanted], PARALLEL_WRITES, async ([key, draft]) => {
       const { namespace = "", name } = nameOfKey(key);
       const work = works.get(key);
-      if (work) return work.metadata.deletionTimestamp || isUpToDate(work, draft) || updateWork(hub, work, draft);
+      if (work)
+        return (
+          work.metadata.deletionTimestamp ||
+          (isUpToDate(work, draft) && isAdopted(hub, work)) ||
+          updateWork(hub, work, draft)
+        );
       const isService = dig(draft.spec, "workload", "manifests", 0, "kind") === "Service";
       const isReplacing =
         isService && stale.some((old) => old.metadata.namespace === namespace && holdsService(old.specJson));

@@ -14,7 +14,7 @@ rules:
   # Its credentials and its store.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, list, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # Its election. A name cannot narrow `create`.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -32,7 +32,9 @@ export function describeFoo() {
     const { status } = await answered(await rig.hub.create(foo(ns, name, [a, b])));
     expect(status).toMatchObject({ appliedClusters: 1, clusters: [{ name: "member1", applied: true }] });
     const works = await worksOf(key);
-    expect(works.map(({ metadata }) => metadata.annotations)).toEqual([a, b].map(() => ({ "towline.dev/foo": key })));
+    expect(works.map(({ metadata }) => metadata.annotations)).toMatchObject(
+      [a, b].map(() => ({ "towline.dev/foo": key })),
+    );
     await change(key, [b, a]);
     expect(await worksOf(key)).toEqual(works);
 
