@@ -56,5 +56,9 @@ export async function startAgent(
     exports: { get: () => undefined, keys: () => [], onChange: () => {} },
     answer: answerer(context, { logs: false }),
   };
-  return { member, running: Promise.all([reconciler.run(), store.run(client.signal)]) };
+  const running = Promise.all([reconciler.run(), store.run(client.signal)]).catch((error: unknown) => {
+    // The store's last write fails, as in a crash, since its client has ended.
+    if (!client.signal.aborted) throw error;
+  });
+  return { member, running };
 }
