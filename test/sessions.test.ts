@@ -202,6 +202,27 @@ test("a status that a restore takes back under an open stream is sent again", as
   expect(works.get("web")?.status?.conditions).toMatchObject([{ reason: "Latest" }]);
 });
 
+test("an orphan that a restore brings back, but that goes before it is ordered, is an orphan again", async () => {
+  const { works, put, connect } = ends("web");
+  const { hub } = await connect();
+  const orphansAfter = async (change) => {
+    change();
+    await turn();
+    return hub.report?.orphans.names;
+  };
+  const vanish = () => {
+    works.delete("web");
+    hub.workChanged("web");
+  };
+  const comeBackBare = () => {
+    put("web", 1, []);
+    hub.sync();
+  };
+  expect(await orphansAfter(vanish)).toEqual(["web"]);
+  expect(await orphansAfter(comeBackBare)).toEqual([]);
+  expect(await orphansAfter(vanish)).toEqual(["web"]);
+});
+
 const NEVER = new AbortController().signal;
 const LOGS: Question = {
   kind: { $case: "logs", value: { workName: "web", identity: "", follow: true, container: "" } },

@@ -170,7 +170,9 @@ export class Session {
   #sendDigest(): void {
     this.#outbox.mark("digest", Lane.control, () => {
       // What this digest omits is orphaned. If a restore brings it back unchanged, only an order will tell the agent.
-      for (const name of this.#held.keys()) if (!this.#ports.work(name)) this.#held.delete(name);
+      for (const entry of this.#held.values()) {
+        if (!this.#ports.work(entry.name)) this.#held.set(entry.name, { ...entry, hash: "" });
+      }
       const chunks = chunkDigest(this.#ports.works().map(statusDigestEntry));
       return chunks.map((value) => ({ message: { $case: "digest", value } }));
     });
