@@ -3,7 +3,7 @@ import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work
 import { changedKey } from "../../kube/cache.ts";
 import { type ConditionDraft, findCondition, stampConditions } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
-import { ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
+import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
 import { setFinalizer } from "../../kube/finalizers.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/json.ts";
 import { keyOf } from "../../kube/objects.ts";
@@ -54,6 +54,8 @@ export class ReportWriter {
   readonly #hub: HubContext;
   readonly #isDelivering: () => boolean;
   readonly #pending = new Map<string, Pending>();
+  /** Works whose last write failed but may have landed, so that the cache says nothing of their status. */
+  readonly #unsure = new Set<string>();
   readonly #pacer = new Pacer(MIN_GAP_MS);
   readonly #deliveries = timeDeliveries();
   readonly #statuses = timeStatuses("work");
@@ -109,7 +111,10 @@ export class ReportWriter {
         const afterMs = this.#pacer.reserve(key);
         if (afterMs > 0) return { afterMs };
         await this.#write(work, parseReport(pending.statusJson)).catch((error: unknown) => {
-          if (!isRejection(error)) throw error;
+          if (!isRejection(error)) {
+            if (!hasStatus(error, 409)) this.#unsure.add(key);
+            throw error;
+          }
           return this.#write(work, unusable(messageOf(error))).catch((again: unknown) => {
             if (!isRejection(again)) throw again;
             const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata: work.metadata };
@@ -121,6 +126,7 @@ export class ReportWriter {
         await setFinalizer(client, WORKS, work, Finalizer.work, false);
       }
     }
+    this.#unsure.delete(key);
     if (this.#pending.get(key) === pending) {
       this.#pending.delete(key);
       this.#statuses.cancel(key);
@@ -137,7 +143,7 @@ export class ReportWriter {
       ...reported,
       conditions: stampConditions(reported.conditions, work.status?.conditions),
     };
-    if (jsonEqual(status, work.status)) return;
+    if (jsonEqual(status, work.status) && !this.#unsure.has(keyOf(metadata))) return;
     const written = await client.replace(WORKS, { metadata, status }, "status").catch(ignoring(404));
     if (!written) return;
     this.#statuses.stop(keyOf(metadata));
