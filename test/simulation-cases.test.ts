@@ -1,16 +1,20 @@
 import { expect, test } from "vitest";
 import { clientOver, serve } from "../hack/simulation/memory/api.ts";
 import { memoryMember, startAgent } from "../hack/simulation/memory/member.ts";
-import { targetOf } from "../hack/simulation/memory/objects.ts";
+import { MemoryObjects, targetOf } from "../hack/simulation/memory/objects.ts";
 import { Random } from "../hack/simulation/random.ts";
 import { onVirtualTime } from "../hack/simulation/virtual-time.ts";
 import { manifestFor, stampOf } from "../hack/simulation/workloads.ts";
+import { ReportWriter } from "../hub/gateway/report-writer.ts";
+import { watchWorks } from "../hub/works/cache.ts";
 import { Annotation, Label } from "../kube/api/keys.ts";
+import { WORKS } from "../kube/api/work.ts";
 import { createLogger } from "../kube/program/log.ts";
 
 /** Interleavings that few seeds reach, each forced step by step. */
 
 const MAP = manifestFor("map1", 1);
+const log = createLogger("silent");
 
 function order(name, generation, manifests) {
   const flags = { overwrite: false, deleting: false, unjoining: false };
@@ -22,17 +26,21 @@ function order(name, generation, manifests) {
 function withAgent(run) {
   return onVirtualTime(new Random(1), async (advance) => {
     const objects = memoryMember("east");
-    const life = new AbortController();
+    let life = new AbortController();
     const gate = { before: async (_request) => {} };
     const send = async (request, signal) => {
       await gate.before(request);
       return serve(objects, "towline-agent", request, signal);
     };
-    const { member } = await startAgent(clientOver(send, life.signal), "east", createLogger("silent"));
+    const restart = async () => {
+      life.abort();
+      life = new AbortController();
+      return (await startAgent(clientOver(send, life.signal), "east", log)).member.store;
+    };
     try {
       const live = () => objects.get(targetOf(MAP))?.metadata;
       const editByHand = (metadata) => objects.patch(targetOf(MAP), { metadata }, "kubectl-edit");
-      await run({ store: member.store, live, editByHand, gate, advance });
+      await run({ store: await restart(), restart, live, editByHand, gate, advance });
     } finally {
       life.abort();
     }
@@ -75,4 +83,66 @@ test("a paused object that has lost its label is still followed after it is hand
     editByHand({ annotations: { [Annotation.pauseRepair]: null } });
     await advance(15_000);
     expect(stampOf({ metadata: live() })).toBe(2);
+  }));
+
+test("an object that a lost order had put back is not deleted by the order before it", () =>
+  withAgent(async ({ store, restart, live, gate, advance }) => {
+    store.accept(order("web", 1, [MAP]));
+    await advance(1_000);
+    const { uid } = live();
+
+    // The next order arrives while the withdrawal is being recorded, and is applied but never stored.
+    gate.before = async ({ path, method }) => {
+      if (!path.includes("/secrets") || method === "GET") return;
+      if (store.get("web").generation === 3) throw new Error("connection reset");
+      store.accept(order("web", 3, [manifestFor("map1", 3)]));
+    };
+    store.accept(order("web", 2, []));
+    await advance(1_000);
+    const restarted = await restart();
+    gate.before = async () => {};
+    await advance(15_000);
+    expect({ generation: restarted.get("web").generation, uid: live()?.uid }).toEqual({ generation: 2, uid });
+
+    restarted.confirm("web");
+    await advance(15_000);
+    expect(live()).toBeUndefined();
+  }));
+
+test("a status that equals the cached one is still written after a write whose answer was lost", () =>
+  onVirtualTime(new Random(1), async (advance) => {
+    const objects = new MemoryObjects("hub", [WORKS]);
+    const { apiVersion, kind } = WORKS;
+    const work = objects.create({ apiVersion, kind, metadata: { namespace: "east", name: "web" }, spec: {} }, "test");
+    const life = new AbortController();
+    const watchStarts = Promise.withResolvers();
+    let losesAnswer = false;
+    const send = async (request, signal) => {
+      if (request.stream) await watchStarts.promise;
+      const answer = serve(objects, "towline-hub", request, signal);
+      if (losesAnswer) throw new Error("connection reset");
+      return answer;
+    };
+    const client = clientOver(send, life.signal);
+    const works = watchWorks(client, log);
+    await works.synced();
+    const writer = new ReportWriter({ client, log, works, events: { record() {} } }, () => false);
+    const running = writer.run();
+    const report = async (reason) => {
+      const status = { conditions: [{ type: "Applied", status: "True", reason, message: "" }], manifestStatuses: [] };
+      writer.status("east", { name: "web", uid: work.metadata.uid, statusJson: Buffer.from(JSON.stringify(status)) });
+      await advance(1_000);
+      return objects.get(targetOf(work)).status.conditions[0].reason;
+    };
+
+    expect(await report("Lasting")).toBe("Lasting");
+    losesAnswer = true;
+    expect(await report("Passing")).toBe("Passing");
+    losesAnswer = false;
+    await report("Lasting");
+    watchStarts.resolve();
+    await advance(15_000);
+    expect(objects.get(targetOf(work)).status.conditions).toMatchObject([{ reason: "Lasting" }]);
+    life.abort();
+    await running;
   }));

@@ -49,6 +49,15 @@ const PAUSED = {
   message: `the annotation ${Annotation.pauseRepair} in the member keeps it as it is`,
 } as const;
 
+const AWAITING_HUB = {
+  reason: "AwaitingHub",
+  message: "it is newer than the agent's stored copy of the Work",
+} as const;
+
+function isAhead({ revision }: Live, work: HeldWork): boolean {
+  return revision?.workUid === work.uid && revision.generation > work.generation;
+}
+
 /** What to do about one manifest. */
 export function decide(situation: Situation): Step {
   const step = stepTowards(situation);
@@ -76,8 +85,7 @@ function stepTowards(situation: Situation): Step {
 
   const { revision } = live;
   if (revision?.hash !== wanted.hash) {
-    const isAhead = revision?.workUid === work.uid && revision.generation > work.generation;
-    if (isAhead && !confirmed) return refuse("AwaitingHub", "it is newer than the agent's stored copy of the Work");
+    if (isAhead(live, work) && !confirmed) return { action: "refuse", ...AWAITING_HUB };
     return { action: revision ? "update" : "repair" };
   }
   return { action: entryFor(work, wanted.identity)?.fingerprint === live.fingerprint ? "none" : "repair" };
@@ -95,6 +103,8 @@ export interface Departure {
   readonly live: Live | undefined;
   readonly owner: HeldWork | undefined;
   readonly preserve: boolean;
+  /** Whether the hub has vouched for this very copy of the Work since we started. */
+  readonly confirmed: boolean;
   /** Another Work that wants this very object. */
   readonly heir: HeldWork | undefined;
   /** For a Namespace or CRD: a Work whose object lives in it. */
@@ -104,13 +114,16 @@ export interface Departure {
 }
 
 /** What to do about an object that has left its Work, or whose Work is being deleted. */
-export function decideParting({ work, ref, live, owner, preserve, heir, tenant, homeNamespace }: Departure): Parting {
+export function decideParting(departure: Departure): Parting {
+  const { work, ref, live, owner, preserve, confirmed, heir, tenant, homeNamespace } = departure;
   if (!live || owner?.name !== work.name) return { action: "forget" };
   const isNamespace = groupKind(ref) === "Namespace";
   if (live.metadata.deletionTimestamp) {
     // Emptying a Namespace is the member's business, and can take as long as it likes.
     return isNamespace ? { action: "forget" } : { action: "wait", message: "its finalizers have not let it go yet" };
   }
+  // A later order has put it back, and was lost in a crash.
+  if (isAhead(live, work) && !confirmed) return { action: "wait", ...AWAITING_HUB };
   if (heir) return { action: "handOver", to: heir.name };
   if (preserve) return { action: "release" };
   const deletion: Parting = live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };

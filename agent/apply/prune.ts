@@ -91,6 +91,7 @@ export async function part(
     ref,
     live,
     preserve,
+    confirmed: store.isConfirmed(work.name) && store.get(work.name)?.hash === work.hash,
     homeNamespace,
     owner: live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster)),
     heir: heirOf(member, work, ref),
