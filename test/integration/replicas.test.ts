@@ -145,7 +145,9 @@ async function clonedMember() {
   const connections = count(incumbent, "connected");
   const door = await proxyTo(other.address);
   const token = { ...rig.token, token: "", address: `127.0.0.1:${door.port}` };
-  const clone = await t.fleet.startAgent(t.member(2).cluster, { token, wait: false });
+  // A term that lapsed on a busy machine would give the clone a new name, and start its trial afresh.
+  const flags = ["--lease-duration", "30s"];
+  const clone = await t.fleet.startAgent(t.member(2).cluster, { token, wait: false, flags });
   const status = async () => (await cluster()).status;
   const duplicate = expect.objectContaining({ type: "Duplicate", status: "True", reason: "DuplicateAgent" });
 
@@ -190,7 +192,9 @@ async function outage() {
 
 // Each of these spends its time waiting, so they wait together.
 test("a clone, unruly streams and outages leave a healthy stream alone", async () => {
-  await Promise.all([clonedMember(), refusals(), flood(), deepManifest(), cutOffReplica(), outage()]);
+  await Promise.all([clonedMember(), refusals(), deepManifest(), cutOffReplica(), outage()]);
+  // Alone, since it takes the cores that the short Leases need.
+  await flood();
 });
 
 test("a thousand streams at the barrier share their lists", async () => {
