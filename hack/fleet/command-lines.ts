@@ -21,6 +21,11 @@ export function toFlags(settings: Readonly<Record<string, string | number | bool
   );
 }
 
-export function bundleCommand({ node, distDir }: Programs, name: BundleName, args: readonly string[]): CommandLine {
-  return [node, ...NODE_FLAGS, bundleFile(distDir, name), ...args];
+export function bundleCommand(
+  { node, distDir }: Programs,
+  name: BundleName,
+  args: readonly string[],
+  nodeFlags: readonly string[] = [],
+): CommandLine {
+  return [node, ...NODE_FLAGS, ...nodeFlags, bundleFile(distDir, name), ...args];
 }

@@ -11,7 +11,11 @@ export interface FleetOptions extends ControlPlaneOptions {
   readonly hubFlags?: readonly string[];
   /** Added to every agent's command line. */
   readonly agentFlags?: readonly string[];
+  /** More flags for Node itself, by the name of the hub's or agent's process. */
+  readonly nodeFlags?: (name: string) => readonly string[];
 }
+
+type ProgramOptions = Pick<FleetOptions, "hubFlags" | "agentFlags" | "nodeFlags">;
 
 /** What `towline token create` prints. */
 export interface JoinToken {
@@ -41,10 +45,10 @@ export class Fleet {
   readonly hubs: HubProcess[] = [];
   /** The latest agent started in each member, by the member's name. */
   readonly agents = new Map<string, AgentProcess>();
-  readonly #options: Pick<FleetOptions, "hubFlags" | "agentFlags">;
+  readonly #options: ProgramOptions;
   readonly #agentsStarted = new Map<string, number>();
 
-  constructor(plane: ControlPlane, options: Pick<FleetOptions, "hubFlags" | "agentFlags"> = {}) {
+  constructor(plane: ControlPlane, options: ProgramOptions = {}) {
     this.plane = plane;
     this.#options = options;
   }
@@ -62,9 +66,11 @@ export class Fleet {
       "advertise-address": this.hubs[0]?.address ?? address,
       "metrics-listen": probeAddress,
     });
+    const name = numbered("hub", this.hubs.length + 1);
+    const { hubFlags = [], nodeFlags } = this.#options;
     const process = supervisor.define({
-      name: numbered("hub", this.hubs.length + 1),
-      command: bundleCommand(programs, "towline-hub", [...settings, ...(this.#options.hubFlags ?? []), ...flags]),
+      name,
+      command: bundleCommand(programs, "towline-hub", [...settings, ...hubFlags, ...flags], nodeFlags?.(name)),
       record: (pid, previous) =>
         supervisor.directory.updatePids((pids) => {
           pids.hub = [...pids.hub.filter((each) => each !== previous), ...(pid === undefined ? [] : [pid])];
@@ -106,9 +112,10 @@ export class Fleet {
       "token-file": supervisor.directory.writeState(`${name}.token`, token),
       "metrics-listen": probeAddress,
     });
+    const { agentFlags = [], nodeFlags } = this.#options;
     const process = supervisor.define({
       name,
-      command: bundleCommand(programs, "towline-agent", [...settings, ...(this.#options.agentFlags ?? []), ...flags]),
+      command: bundleCommand(programs, "towline-agent", [...settings, ...agentFlags, ...flags], nodeFlags?.(name)),
       record: (pid, previous) =>
         supervisor.directory.updatePids(({ agents }) => {
           if (pid !== undefined) agents[member.name] = pid;

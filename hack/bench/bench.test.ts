@@ -1,0 +1,64 @@
+import { expect, test } from "vitest";
+import { drawChart } from "./chart.ts";
+import { Display } from "./display.ts";
+import { samplesOf } from "./meters.ts";
+import { mergeReports, readReport } from "./results.ts";
+import { findingsOf, formatReport } from "./table.ts";
+
+const saved = (figures: Record<string, number>, title = "small") => ({
+  machine: "a machine",
+  results: [{ scenario: "speed" as const, title, runs: [{ figures, writes: {} }] }],
+});
+const report = mergeReports([
+  saved({ fanOutRatio: 9, changeRatio: 1, repairRatio: 1, idleWrites: 0 }),
+  saved({ fanOutRatio: 3, changeRatio: 1, repairRatio: 1, idleWrites: 2 }),
+  saved({ fanOutRatio: 2, changeRatio: 9, repairRatio: 0, idleWrites: 0 }),
+  saved({ fanOutRatio: 50 }, "<large>"),
+]);
+
+test("comparable runs are judged by their median, and what must never happen by the worst", () => {
+  expect(
+    report.results.map((result) => findingsOf(result).map((each) => [each.key, each.value, each.verdict])),
+  ).toEqual([
+    [
+      ["fanOutRatio", 3, "met"],
+      ["changeRatio", 1, "aim met"],
+      ["repairRatio", 1, "MISSED"],
+      ["idleWrites", 2, "MISSED"],
+    ],
+    [["fanOutRatio", 50, "MISSED"]],
+  ]);
+  expect(formatReport(report)).toMatch(/fan-out ÷ floor +3 +4 +2\.5 +met +9 {2}3 {2}2\n/);
+});
+
+test("the chart marks misses, keeps a long bar inside, and escapes text", () => {
+  const svg = drawChart(report);
+  const bars = [...svg.matchAll(/class="(met|missed)".*? width="(\d+)"/g)].map(
+    ([, style, width]) => `${style} ${width}`,
+  );
+  expect(bars).toEqual(["met 180", "met 96", "missed 267", "missed 300"]);
+  expect(svg).toContain("&lt;large>");
+});
+
+test("a file that holds no results is refused by name", () => {
+  expect(() => readReport("package.json")).toThrow("cannot read results from package.json");
+});
+
+test("a metric is not confused with one whose name it begins", () => {
+  expect(samplesOf('# HELP a x\na{verb="PUT",sub=""} 1e+06\na_total 5\na 2\n', "a")).toEqual([
+    { labels: { verb: "PUT", sub: "" }, value: 1e6 },
+    { labels: {}, value: 2 },
+  ]);
+});
+
+test.each([
+  [false, "==> speed: fan-out  0/4\n"],
+  [true, "\r\x1b[K==> speed: fan-out  [........\r\x1b[K"],
+])("progress, where isTTY is %s", (isTTY, expected) => {
+  const written: unknown[] = [];
+  const display = new Display({ isTTY, columns: 30, write: (text: unknown) => written.push(text) > 0 });
+  display.heading = "speed";
+  display.step("fan-out", 4);
+  display.end();
+  expect(written.join("")).toBe(expected);
+});

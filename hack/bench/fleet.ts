@@ -1,0 +1,139 @@
+import type { Work } from "../../kube/api/work.ts";
+import type { Lease } from "../../kube/builtin.ts";
+import { deployment, deploymentsIn, FIRST_IMAGE, inParallel, numbered, policiesIn, policy, withImage } from "./load.ts";
+import { countCpu, countWrites, cpuSeconds, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
+import type { Figures, Run } from "./results.ts";
+import { type Bench, idleWrites, type Rig, type Settings, withRig } from "./rig.ts";
+import { type Swarm, startSwarm } from "./swarm/swarm.ts";
+import { View } from "./view.ts";
+
+/** It is in every member already, so an agent's Works are its workloads and nothing else. */
+const NAMESPACE = "default";
+const worksIn = (namespace: string | undefined): string =>
+  `/apis/work.karmada.io/v1alpha1/namespaces/${namespace}/works`;
+const workloadsOf = ({ workloads = 10 }: Settings): number => workloads;
+
+/** Gives a function that tells the longest time for which one replica has left the leader's Lease unrenewed. */
+async function watchLease({ hubApi }: Rig): Promise<() => number> {
+  const renewedAtMs = new Map<string, number>();
+  let longestMs = 0;
+  await View.open(
+    hubApi,
+    "/apis/coordination.k8s.io/v1/namespaces/towline-system/leases",
+    ({ metadata, spec }: Lease) => {
+      if (metadata.name !== "towline-hub" || !spec.holderIdentity) return;
+      longestMs = Math.max(longestMs, Date.now() - (renewedAtMs.get(spec.holderIdentity) ?? Date.now()));
+      renewedAtMs.set(spec.holderIdentity, Date.now());
+    },
+  );
+  return () => longestMs / 1_000;
+}
+
+async function place(bench: Bench, { hubApi }: Rig, swarm: Swarm): Promise<Figures> {
+  const names = numbered("web", workloadsOf(bench));
+  await hubApi.create(policiesIn(NAMESPACE), policy("everywhere"));
+  const startedMs = Date.now();
+  await inParallel(names, (name) => hubApi.create(deploymentsIn(NAMESPACE), deployment(name)));
+  await swarm.until("delivering", names.length * bench.agents, ({ images }) => images[FIRST_IMAGE]?.count ?? 0);
+  const placeS = (Date.now() - startedMs) / 1_000;
+  bench.display.step("waiting for status");
+  await untilQuiet(hubApi);
+  return { placeS, settleS: (Date.now() - startedMs) / 1_000 };
+}
+
+async function change(
+  { agents }: Bench,
+  { hub, hubApi, servers }: Rig,
+  swarm: Swarm,
+): Promise<Figures & { changeS: number }> {
+  const image = "nginx:changed";
+  const [startedMs, cpu] = [Date.now(), countCpu([hub, swarm.process, ...servers])];
+  await hubApi.patch(`${deploymentsIn(NAMESPACE)}/web-0`, withImage(image));
+  const { images } = await swarm.until("one change", agents, (state) => state.images[image]?.count ?? 0);
+  const spent = { hubChangeCpuS: cpu([hub]), swarmChangeCpuS: cpu([swarm.process]), serversChangeCpuS: cpu(servers) };
+  await untilQuiet(hubApi);
+  return { changeS: ((images[image]?.lastAtMs ?? Number.NaN) - startedMs) / 1_000, ...spent };
+}
+
+/** The hub comes back under another name, as a new pod does, and so has to claim every Cluster anew. */
+async function restart({ agents, display }: Bench, { hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures> {
+  display.step("restarting the hub");
+  const before = await swarm.state();
+  const [startedMs, cpu] = [Date.now(), countCpu([swarm.process, ...servers])];
+  await hub.restart({ flags: ["--listen", hub.address.replace(/^[^:]+/, "localhost")] });
+  const { streams } = await swarm.until("agents returning", agents, (state) =>
+    Math.min(state.connected, state.streams.count - before.streams.count),
+  );
+  const spent = {
+    hubReturnCpuS: cpuSeconds(hub),
+    swarmReturnCpuS: cpu([swarm.process]),
+    serversReturnCpuS: cpu(servers),
+  };
+  await untilQuiet(hubApi);
+  const resent = (await swarm.state()).orders - before.orders;
+  return { returnS: (streams.lastAtMs - startedMs) / 1_000, resent, ...spent };
+}
+
+/** With the API server to itself, one client creates a copy of a real Work for each cluster. */
+async function floorSeconds({ agents, display }: Bench, { hubApi }: Rig): Promise<number> {
+  display.step("floor", agents);
+  const [{ apiVersion, kind, metadata, spec }] = JSON.parse(await hubApi.text("GET", worksIn("karmada-es-sim-0")))
+    .items as [Work];
+  const { labels, annotations, finalizers } = metadata;
+  const copy = { apiVersion, kind, metadata: { name: "floor", labels, annotations, finalizers }, spec };
+  let written = 0;
+  const write = async (namespace: string): Promise<void> => {
+    await hubApi.text("POST", worksIn(namespace), copy);
+    display.count(++written);
+  };
+  return (await timeMs(() => inParallel(numbered("karmada-es-sim", agents), write))) / 1_000;
+}
+
+async function measure(bench: Bench, rig: Rig): Promise<Run> {
+  const { hub, hubApi } = rig;
+  const leaseGapS = await watchLease(rig);
+  const swarm = await startSwarm(bench, rig);
+  const joinMs = await timeMs(() => swarm.until("enrolling", bench.agents, ({ connected }) => connected));
+  await untilQuiet(hubApi);
+
+  const writes: Record<string, Figures> = {};
+  const counted = async <T>(phase: string, act: (bench: Bench, rig: Rig, swarm: Swarm) => Promise<T>): Promise<T> => {
+    const written = await countWrites([hubApi]);
+    const outcome = await act(bench, rig, swarm);
+    writes[phase] = await written();
+    return outcome;
+  };
+  const placed = await counted("place", place);
+  const changed = await counted("change", change);
+  const firstMiB = peakMiB(hub);
+  const returned = await counted("restart", restart);
+  const cpu = countCpu([hub, swarm.process]);
+  const idle = await idleWrites(bench, rig);
+  const logged = (pattern: RegExp): number => hub.log().match(pattern)?.length ?? 0;
+  const figures = {
+    ...placed,
+    ...changed,
+    ...returned,
+    joinS: joinMs / 1_000,
+    hubIdleCpu: (cpu([hub]) * 100) / bench.idle,
+    swarmIdleCpu: (cpu([swarm.process]) * 100) / bench.idle,
+    idleWrites: totalOf(idle) - (idle.leases ?? 0),
+    hubMiB: Math.max(firstMiB, peakMiB(hub)),
+    apiServerMiB: peakMiB(rig.fleet.plane.hub.apiServer),
+    leaseGapS: leaseGapS(),
+    leaseLosses: logged(/no longer leading/g),
+    unready: logged(/"reason":"ClusterNotReachable"/g),
+    // Each agent needs one stream for each of the hub's two lives.
+    drops: (await swarm.state()).streams.count - 2 * bench.agents,
+    factsKiB: swarm.factsBytes / 1024,
+  };
+
+  await Promise.all([hub.stop(), swarm.process.stop()]);
+  const floorS = await floorSeconds(bench, rig);
+  return { figures: { ...figures, floorS, changeRatio: changed.changeS / floorS }, writes: { ...writes, idle } };
+}
+
+export const fleet = {
+  title: (settings: Settings): string => `${settings.agents} simulated agents, ${workloadsOf(settings)} Works each`,
+  run: (bench: Bench): Promise<Run> => withRig(bench, { name: "fleet", members: 0 }, (rig) => measure(bench, rig)),
+};

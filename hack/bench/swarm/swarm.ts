@@ -1,0 +1,100 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ClusterObserver } from "../../../agent/observe/cluster.ts";
+import { createToken } from "../../../hub/clusters/tokens.ts";
+import type { ClusterFacts } from "../../../kube/api/cluster.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { Discovery } from "../../../kube/discovery.ts";
+import { parseDialAddress } from "../../../kube/program/flags.ts";
+import { createLogger } from "../../../kube/program/log.ts";
+import { connect } from "../../../kube/program/run.ts";
+import { reserveAddress } from "../../fleet/ports.ts";
+import type { FleetProcess } from "../../fleet/process.ts";
+import { answersOk } from "../../fleet/wait.ts";
+import { inParallel, numbered } from "../load.ts";
+import { type Bench, profileFlags, type Rig } from "../rig.ts";
+import type { SwarmPlan, SwarmState } from "./protocol.ts";
+
+export const SWARM_BUNDLE = { entry: "hack/bench/swarm/main.ts", file: "swarm.js" };
+
+const TOKEN_LIFE_MS = 3_600_000;
+const POLL_MS = 250;
+/** A wait fails once its count has not risen for this long. */
+const STALL_MS = 90_000;
+
+export interface Swarm {
+  readonly process: FleetProcess;
+  readonly factsBytes: number;
+  state(): Promise<SwarmState>;
+  /** Shows a step until `count` has reached `total`. */
+  until(step: string, total: number, count: (state: SwarmState) => number): Promise<SwarmState>;
+}
+
+/** What a real agent would report of this API server, had it fifty nodes. */
+async function observeFacts(client: KubeClient): Promise<ClusterFacts> {
+  const log = createLogger("silent");
+  const observer = new ClusterObserver(client, await Discovery.start(client, log), log);
+  await new Promise<void>((resolve, reject) => {
+    observer.onChange = resolve;
+    observer.run().catch(reject);
+  });
+  const allocatable = { cpu: "800", memory: "3200Gi", pods: "5500", "ephemeral-storage": "5000Gi" };
+  const resourceSummary = { allocatable, allocated: { cpu: "412", memory: "1730Gi", pods: "2140" } };
+  return { ...observer.state?.facts, nodeSummary: { totalNum: 50, readyNum: 50 }, resourceSummary };
+}
+
+async function makePlan({ agents, display }: Bench, { fleet }: Rig, listen: string): Promise<SwarmPlan> {
+  display.step("creating tokens", agents);
+  const { address, caFingerprint, cluster, token } = await fleet.createToken("sim-0");
+  const members = [{ cluster, token }];
+  const done = new AbortController();
+  const client = (await connect({ kubeconfig: fleet.plane.hub.kubeconfig }, "towline-bench")).until(done.signal);
+  try {
+    await inParallel(numbered("sim", agents).slice(1), async (name) => {
+      const made = await createToken(client, name, TOKEN_LIFE_MS);
+      display.count(members.push({ cluster: name, token: made.token }));
+    });
+    const facts = await observeFacts(client);
+    return { hub: parseDialAddress(address), listen: parseDialAddress(listen), caFingerprint, members, facts };
+  } finally {
+    done.abort();
+  }
+}
+
+/** Starts the simulated agents, which then enrol. They end with the fleet. */
+export async function startSwarm(bench: Bench, rig: Rig): Promise<Swarm> {
+  const { supervisor, programs } = rig.fleet.plane;
+  const listen = await reserveAddress();
+  const url = `http://${listen}`;
+  const plan = await makePlan(bench, rig, listen);
+  const planFile = supervisor.directory.writeState("swarm.json", JSON.stringify(plan));
+  const process = supervisor.define({
+    name: "swarm",
+    command: [
+      programs.node,
+      ...profileFlags(bench, "fleet", "swarm"),
+      join(bench.distDir, SWARM_BUNDLE.file),
+      planFile,
+    ],
+    async ready(started) {
+      await supervisor.waitFor("the simulated agents to start", [started], () => answersOk(url));
+    },
+  });
+  await process.start();
+
+  const state = (): Promise<SwarmState> =>
+    supervisor.waitFor("the simulated agents to answer", [process, rig.hub], async () => {
+      return (await (await fetch(url)).json()) as SwarmState;
+    });
+  const until: Swarm["until"] = async (step, total, count) => {
+    bench.display.step(step, total);
+    for (let best = { count: 0, atMs: Date.now() }; Date.now() < best.atMs + STALL_MS; await sleep(POLL_MS)) {
+      const now = await state();
+      bench.display.count(count(now));
+      if (count(now) >= total) return now;
+      if (count(now) > best.count) best = { count: count(now), atMs: Date.now() };
+    }
+    throw new Error(`${step}: no progress for ${STALL_MS / 1000} s`);
+  };
+  return { process, factsBytes: JSON.stringify(plan.facts).length, state, until };
+}
