@@ -47,8 +47,16 @@ export function hashJson(value: unknown): string {
   return hash("sha256", canonicalJson(value), "base64url").slice(0, 22);
 }
 
+/** Whether both have the same canonical JSON. */
 export function jsonEqual(a: unknown, b: unknown): boolean {
-  return a === b || canonicalJson(a) === canonicalJson(b);
+  if (a === b) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((each, at) => jsonEqual(each, b[at]));
+  if (!isObject(a) || !isObject(b)) return typeof a !== "string" && canonicalJson(a) === canonicalJson(b);
+  const keysOf = (object: JsonObject): string[] => Object.keys(object).filter((key) => object[key] !== undefined);
+  const keys = keysOf(a);
+  const isShared = (key: string): boolean => Object.hasOwn(b, key) && b[key] !== undefined && jsonEqual(a[key], b[key]);
+  return keys.length === keysOf(b).length && keys.every(isShared);
 }
 
 /** The value at a path of own keys, or undefined. */
