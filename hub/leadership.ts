@@ -41,7 +41,7 @@ export class Leadership {
 
   /** Whether templates are waiting to be turned into Works. */
   isDelivering(): boolean {
-    return (this.#propagator?.queue.depth ?? 0) > 0;
+    return this.#propagator?.hasBacklog ?? false;
   }
 
   async run(): Promise<void> {

@@ -27,6 +27,8 @@ export interface Outcome {
 }
 
 const STALE_RETRY_MS = 500;
+/** A template that goes to more clusters than this is a backlog by itself. */
+const WIDE_CLUSTERS = 100;
 
 /** Carries out the plan for each template: its binding, then its Works. Its key is a template's identity. */
 export class Propagator {
@@ -44,6 +46,8 @@ export class Propagator {
   readonly #footing: Footing;
   /** Objects that an orphaned workload needed, until they have been let go with it. */
   readonly #spared = new Set<string>();
+  /** Templates that are being dispatched to many clusters. */
+  readonly #wide = new Set<string>();
 
   constructor(hub: HubContext, catalog: Catalog) {
     this.#hub = hub;
@@ -53,6 +57,11 @@ export class Propagator {
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.onOutcome(identity));
     this.queue = new Controller({ name: "propagation", workers: 8, log: hub.log, reconcile });
+  }
+
+  /** Whether Works are waiting to be written. */
+  get hasBacklog(): boolean {
+    return this.queue.depth > 0 || this.#wide.size > 0;
   }
 
   async run(): Promise<void> {
@@ -148,7 +157,9 @@ export class Propagator {
     if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
     const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
     const placer = { era, bindingUid: binding?.metadata.uid };
-    const deliveries = plan.renderings && (await dispatch(hub, template, plan.renderings, placer));
+    if ((plan.renderings?.size ?? 0) > WIDE_CLUSTERS) this.#wide.add(identity);
+    const dispatching = plan.renderings && dispatch(hub, template, plan.renderings, placer);
+    const deliveries = await dispatching?.finally(() => this.#wide.delete(identity));
     const { conditions } = plan;
     if (binding) {
       const rendered = { apiVersion, hash, generation: metadata.generation };

@@ -16,6 +16,8 @@ import { templateOf } from "../works/cache.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 
 const MIN_GAP_MS = 250;
+/** A binding's status has an entry for each cluster, so one with many is looked at less often. */
+const WIDE = { clusters: 100, gapMs: 3_000 };
 /** Answers that are on their way get this long to arrive, so that one write holds them all. */
 const PATIENCE_MS = 1_000;
 /** While first answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
@@ -26,6 +28,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   const { client, log, events } = hub;
   const { catalog, templates, outcomes } = propagator;
   const pacer = new Pacer(MIN_GAP_MS);
+  const widePacer = new Pacer(WIDE.gapMs);
   const awaitedSinceMs = new Map<string, number>();
   const waits = timeStatuses("template");
   let lastFirstAnswerMs = 0;
@@ -67,6 +70,8 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       waits.cancel(identity);
       return undefined;
     }
+    const restMs = (outcome.deliveries?.size ?? 0) > WIDE.clusters ? widePacer.reserve(identity) : 0;
+    if (restMs > 0) return { afterMs: restMs };
     const works = worksOf(hub, identity);
     const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries?.get(name)),
