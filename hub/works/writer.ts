@@ -58,7 +58,8 @@ export async function createWork(
 export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
   const { client, works } = hub;
   const replace = async (held: ObjectMeta, specHash: string): Promise<WorkEntry> => {
-    const metadata = withKeys(hub, held, draft, specHash !== draft.specHash);
+    // One empty entry ends the API server's record of who owns each field, which makes every later write cheaper.
+    const metadata = { ...withKeys(hub, held, draft, specHash !== draft.specHash), managedFields: [{}] };
     return works.absorb(await client.replace(WORKS, { metadata, spec: draft.spec }));
   };
   try {
