@@ -221,7 +221,7 @@ export class Packs implements Backend {
 /** A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. */
 function choosePack(sizes: Map<string, number>, old: Place | undefined, bytes: number): string {
   if (old) sizes.set(old.pack, (sizes.get(old.pack) ?? 0) - old.bytes);
-  const fits = (pack: string, limit: number): boolean => (sizes.get(pack) ?? 0) + bytes <= limit;
+  const fits = (pack: string, limit: number): boolean => !sizes.get(pack) || (sizes.get(pack) ?? 0) + bytes <= limit;
   const pack =
     (old && fits(old.pack, 2 * PACK_BYTES) ? old.pack : sizes.keys().find((each) => fits(each, PACK_BYTES))) ??
     `towline-pack-${randomBytes(6).toString("hex")}`;

@@ -7,7 +7,7 @@ import { type Backend, Packs } from "./packs.ts";
 import type { HeldWork, InventoryEntry, Order } from "./record.ts";
 
 /** Writes that someone waits for are this far apart, so a burst shares them. */
-const MIN_GAP_MS = 200;
+const MIN_GAP_MS = 400;
 /** Writes that nobody waits for go after this long. */
 const LAZY_MS = 200;
 const KEY = "all";

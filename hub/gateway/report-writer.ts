@@ -8,11 +8,11 @@ import { setFinalizer } from "../../kube/finalizers.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/json.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
-import { pause } from "../../kube/timing.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
 import type { HubContext } from "../context.ts";
 import { timeDeliveries, timeStatuses } from "../metrics.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../works/cache.ts";
+import { RightOfWay } from "./right-of-way.ts";
 
 /** The agent's last word on a Work. No status means that it has removed the Work. */
 interface Pending {
@@ -21,8 +21,8 @@ interface Pending {
 }
 
 const MIN_GAP_MS = 250;
-/** While Works wait to be written, each worker writes one status in this time, so status trickles but never stops. */
-const YIELD_MS = 500;
+/** The first member to answer a change lets the others apply it before its status is written. */
+const COURTESY_MS = 60;
 
 function unusable(why: string): ReportedStatus {
   const message = truncate(`The hub cannot store the agent's report: ${why}`, 1_000);
@@ -52,7 +52,7 @@ function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
 /** Writes what agents say of their Works. It keeps only the latest word on each, and only for Works that exist. */
 export class ReportWriter {
   readonly #hub: HubContext;
-  readonly #isDelivering: () => boolean;
+  readonly #rightOfWay: RightOfWay;
   readonly #pending = new Map<string, Pending>();
   /** Works whose last write failed but may have landed, so that the cache says nothing of their status. */
   readonly #unsure = new Set<string>();
@@ -63,7 +63,8 @@ export class ReportWriter {
 
   constructor(hub: HubContext, isDelivering: () => boolean) {
     this.#hub = hub;
-    this.#isDelivering = isDelivering;
+    const traffic = { isDelivering, unanswered: () => this.#deliveries.size };
+    this.#rightOfWay = new RightOfWay(traffic, (key) => this.#controller.add(key));
     const reconcile = (key: string): Promise<Requeue | undefined> => this.#reconcile(key);
     this.#controller = new Controller({ name: "work-status", workers: 8, log: hub.log, reconcile });
   }
@@ -77,10 +78,12 @@ export class ReportWriter {
       const isAwaited = after && !isReported(after) && !isSuppressed(after) && !after.metadata.deletionTimestamp;
       const isNewOrder = after?.metadata.generation !== before?.metadata.generation;
       if (isNewOrder || !isAwaited) this.#deliveries.cancel(key);
-      if (isNewOrder && isAwaited && isNews) this.#deliveries.start(key);
+      if (!isNewOrder || !isAwaited || !isNews) return;
+      this.#deliveries.start(key);
+      this.#rightOfWay.moved();
     }, client.signal);
     isNews = true;
-    return this.#controller.run(client.signal);
+    return this.#controller.run(client.signal).finally(() => this.#rightOfWay.stop());
   }
 
   status(namespace: string, { name, uid, statusJson }: WorkReport): void {
@@ -96,14 +99,19 @@ export class ReportWriter {
     if (work?.metadata.uid !== pending.uid) return;
     this.#pending.set(key, pending);
     this.#statuses.start(key);
-    if (this.#deliveries.has(key) && answers(pending, work)) this.#deliveries.stop(key);
+    const isAnswer = this.#deliveries.has(key) && answers(pending, work);
+    if (isAnswer) {
+      this.#deliveries.stop(key);
+      this.#rightOfWay.moved();
+    }
+    if (isAnswer ? this.#rightOfWay.holds(key, !work.status) : this.#rightOfWay.has(key)) return;
+    if (isAnswer && this.#deliveries.size > 0) this.#controller.addAfter(key, COURTESY_MS);
     // News of what was running already goes ahead of a backlog of first reports.
-    this.#controller.add(key, work.status ? "urgent" : "normal");
+    else this.#controller.add(key, work.status ? "urgent" : "normal");
   }
 
   async #reconcile(key: string): Promise<Requeue | undefined> {
     const { client, works } = this.#hub;
-    if (this.#isDelivering()) await pause(YIELD_MS, client.signal);
     const pending = this.#pending.get(key);
     const work = works.get(key);
     if (pending && work?.metadata.uid === pending.uid) {

@@ -1,6 +1,6 @@
 import type { Binding, BindingStatus } from "../../kube/api/binding.ts";
 import { latest } from "../../kube/cache.ts";
-import { timestamp } from "../../kube/conditions.ts";
+import { isTrue, timestamp } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { ignoring, isRejection, TerminalError } from "../../kube/errors.ts";
 import { type JsonObject, jsonEqual } from "../../kube/json.ts";
@@ -12,7 +12,7 @@ import { boundIdentity, targetsOf } from "../propagation/binding.ts";
 import { worksOf } from "../propagation/dispatch.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import type { Template } from "../propagation/template.ts";
-import { templateOf } from "../works/cache.ts";
+import { isReported, templateOf } from "../works/cache.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 
 const MIN_GAP_MS = 250;
@@ -20,8 +20,8 @@ const MIN_GAP_MS = 250;
 const WIDE = { clusters: 100, gapMs: 3_000 };
 /** Answers that are on their way get this long to arrive, so that one write holds them all. */
 const PATIENCE_MS = 1_000;
-/** While first answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
-const BURST_PATIENCE_MS = 30_000;
+/** While answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
+const BURST_PATIENCE_MS = 600_000;
 
 /** Carries status from Works to their binding and their template. Its key is the template's identity. */
 export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
@@ -31,12 +31,14 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   const widePacer = new Pacer(WIDE.gapMs);
   const awaitedSinceMs = new Map<string, number>();
   const waits = timeStatuses("template");
-  let lastFirstAnswerMs = 0;
+  let lastAnswerMs = 0;
 
   const patienceLeftMs = (identity: string): number => {
     const sinceMs = awaitedSinceMs.get(identity) ?? Date.now();
     awaitedSinceMs.set(identity, sinceMs);
-    return Math.min(Math.max(sinceMs, lastFirstAnswerMs) + PATIENCE_MS, sinceMs + BURST_PATIENCE_MS) - Date.now();
+    const leftMs = Math.min(Math.max(sinceMs, lastAnswerMs) + PATIENCE_MS, sinceMs + BURST_PATIENCE_MS) - Date.now();
+    // Thousands may be waiting, so each looks again ever more rarely.
+    return leftMs > 0 ? Math.max(leftMs, (Date.now() - sinceMs) / 2) : 0;
   };
 
   const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
@@ -76,7 +78,8 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries?.get(name)),
     );
-    if (!targets.some(({ awaited }) => awaited)) {
+    const canAnswer = (cluster: string): boolean => isTrue(hub.clusters.get(cluster)?.status?.conditions, "Ready");
+    if (!targets.some(({ awaited, entry }) => awaited && canAnswer(entry.clusterName))) {
       awaitedSinceMs.delete(identity);
     } else {
       const afterMs = patienceLeftMs(identity);
@@ -117,7 +120,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
   templates.onChange((after) => touch(after?.identity));
   catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
   hub.works.subscribe((after, before) => {
-    if (after?.status && before && !before.status) lastFirstAnswerMs = Date.now();
+    if (after && before && isReported(after) && !isReported(before)) lastAnswerMs = Date.now();
     const identity = templateOf(latest(after, before));
     const isReport = after?.status && after.metadata.generation === before?.metadata.generation;
     if (isReport && identity && outcomes.has(identity)) waits.start(identity);

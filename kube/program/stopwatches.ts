@@ -7,6 +7,10 @@ export class Stopwatches {
     this.#observe = observe;
   }
 
+  get size(): number {
+    return this.#startedMs.size;
+  }
+
   has(key: string): boolean {
     return this.#startedMs.has(key);
   }
