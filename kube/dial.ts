@@ -23,21 +23,29 @@ export interface Tls {
 
 type ClientClass<C> = new (address: string, credentials: ChannelCredentials, options: ClientOptions) => C;
 
-/** A client with a connection of its own, so that our backoff alone decides when to dial again. */
-export function dial<C>(
-  Client: ClientClass<C>,
-  hub: Address,
-  { ca, certificate, key, perCall }: Tls,
-  options?: ClientOptions,
-): C {
-  // grpc-js would write plain text among our JSON logs, about errors that it also returns.
-  if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+const channelCredentials = new WeakMap<Tls, ChannelCredentials>();
+
+/** Loading keys costs more than a refused connection does, so a caller that dials again with the same `tls` skips it. */
+function credentialsOf(tls: Tls): ChannelCredentials {
+  const known = channelCredentials.get(tls);
+  if (known) return known;
+  const { ca, certificate, key, perCall } = tls;
   const bytes = (pem: string | undefined): Buffer | null => (pem ? Buffer.from(pem) : null);
-  const tls = credentials.createSsl(bytes(ca), bytes(key), bytes(certificate), {
+  // Given no CAs at all, grpc-js would load the system's.
+  const ssl = credentials.createSsl(Buffer.from(ca ?? ""), bytes(key), bytes(certificate), {
     rejectUnauthorized: ca !== undefined,
     checkServerIdentity: (_host, peer) => checkServerIdentity(HUB_SERVER_NAME, peer),
   });
-  return new Client(`dns:${formatAddress(hub)}`, perCall ? credentials.combineChannelCredentials(tls, perCall) : tls, {
+  const made = perCall ? credentials.combineChannelCredentials(ssl, perCall) : ssl;
+  channelCredentials.set(tls, made);
+  return made;
+}
+
+/** A client with a connection of its own, so that our backoff alone decides when to dial again. */
+export function dial<C>(Client: ClientClass<C>, hub: Address, tls: Tls, options?: ClientOptions): C {
+  // grpc-js would write plain text among our JSON logs, about errors that it also returns.
+  if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+  return new Client(`dns:${formatAddress(hub)}`, credentialsOf(tls), {
     ...KEEPALIVE_OPTIONS,
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_channelz": 0,

@@ -47,6 +47,18 @@ function certificateOf(stored: StoredCredentials): X509Certificate | undefined {
   }
 }
 
+/** What is stored, read once, since every attempt to connect asks for it. */
+interface Held {
+  readonly stored: StoredCredentials;
+  readonly certificate: X509Certificate | undefined;
+  readonly tls: Tls;
+}
+
+function hold(stored: StoredCredentials): Held {
+  const tls = { ca: stored["ca.crt"] ?? "", certificate: stored["tls.crt"], key: stored["tls.key"] };
+  return { stored, certificate: certificateOf(stored), tls };
+}
+
 /** The CAs that a fingerprint vouches for: its own, and the rest of the bundle where that CA has signed it. */
 export function vouchedFor(fingerprint: string, { caBundle, signature }: GetAuthorityResponse): string | undefined {
   const pinned = splitPem(caBundle).find((pem) => fingerprintOf(pem) === fingerprint);
@@ -58,7 +70,7 @@ export function vouchedFor(fingerprint: string, { caBundle, signature }: GetAuth
 export class Enrolment {
   readonly #store: CredentialStore;
   readonly #options: EnrolmentOptions;
-  #stored: StoredCredentials | undefined;
+  #held: Held | undefined;
 
   constructor(store: CredentialStore, options: EnrolmentOptions) {
     this.#store = store;
@@ -84,7 +96,7 @@ export class Enrolment {
 
   /** When half of the certificate's life has passed. */
   get renewAtMs(): number {
-    const certificate = certificateOf(this.#stored ?? {});
+    const certificate = this.#held?.certificate;
     return certificate ? (certificate.validFromDate.getTime() + certificate.validToDate.getTime()) / 2 : 0;
   }
 
@@ -94,9 +106,8 @@ export class Enrolment {
    */
   async credentials(refused: boolean, signal: AbortSignal): Promise<Tls> {
     const { cluster, caFingerprint, readToken, log } = this.#options;
-    this.#stored ??= await this.#store.load();
-    const stored = this.#stored;
-    const certificate = certificateOf(stored);
+    this.#held ??= hold(await this.#store.load());
+    const { stored, certificate } = this.#held;
     let problem: string | undefined;
     if (!certificate) problem = "this cluster has not enrolled";
     else if (stored.cluster !== cluster) problem = `this cluster enrolled as "${stored.cluster}", not "${cluster}"`;
@@ -123,17 +134,17 @@ export class Enrolment {
     await this.#save({ ...this.#stored, "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
   }
 
+  get #stored(): StoredCredentials | undefined {
+    return this.#held?.stored;
+  }
+
   #tls(): Tls {
-    return {
-      ca: this.#stored?.["ca.crt"] ?? "",
-      certificate: this.#stored?.["tls.crt"],
-      key: this.#stored?.["tls.key"],
-    };
+    return this.#held?.tls ?? { ca: "" };
   }
 
   async #save(credentials: StoredCredentials): Promise<void> {
     await this.#store.save(credentials);
-    this.#stored = credentials;
+    this.#held = hold(credentials);
   }
 
   async #pinnedAuthority(signal: AbortSignal): Promise<string> {
