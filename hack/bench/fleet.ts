@@ -48,7 +48,7 @@ async function change(
 ): Promise<Figures & { changeS: number }> {
   const image = "nginx:changed";
   const [startedMs, cpu] = [Date.now(), countCpu([hub, swarm.process, ...servers])];
-  await hubApi.patch(`${deploymentsIn(NAMESPACE)}/web-0`, withImage(image));
+  await hubApi.patch(`${deploymentsIn(NAMESPACE)}/web-0`, withImage(image), "strategic-merge");
   const { images } = await swarm.until("one change", agents, (state) => state.images[image]?.count ?? 0);
   const spent = { hubChangeCpuS: cpu([hub]), swarmChangeCpuS: cpu([swarm.process]), serversChangeCpuS: cpu(servers) };
   await untilQuiet(hubApi);

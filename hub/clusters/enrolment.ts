@@ -1,6 +1,7 @@
 import { status } from "@grpc/grpc-js";
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
 import { clusterNameProblem, Finalizer } from "../../kube/api/keys.ts";
+import type { Draft, KubeClient } from "../../kube/client.ts";
 import { isRejection, messageOf } from "../../kube/errors.ts";
 import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
 import type { HubContext } from "../context.ts";
@@ -35,6 +36,16 @@ export function enrolmentRefusal(
     return new Refusal(status.ALREADY_EXISTS, `the name "${name}" is in use by another cluster`);
   }
   return twin && new Refusal(status.ALREADY_EXISTS, `this cluster has joined already, as "${twin.metadata.name}"`);
+}
+
+/**
+ * An API server spends much of each write on recording who owns each field, unless the object has no such record. A
+ * restarted hub writes every Cluster, so the record is dropped, which only an update can do.
+ */
+async function createCluster(client: KubeClient, draft: Draft<Cluster>): Promise<Cluster> {
+  const created = await client.create(CLUSTERS, draft);
+  const untracked = { ...created, metadata: { ...created.metadata, managedFields: [{}] } };
+  return client.replace(CLUSTERS, untracked).catch(() => created);
 }
 
 /** Redeems a token, and creates or claims the Cluster. Doing it again with the same key changes nothing. */
@@ -75,7 +86,7 @@ export async function enrol({ client, clusters }: HubContext, request: EnrolRequ
       },
       spec: { ...initial, ...existing?.spec, id: memberId, registrationId },
     };
-    const write = existing ? client.replace(CLUSTERS, draft) : client.create(CLUSTERS, draft);
+    const write = existing ? client.replace(CLUSTERS, draft) : createCluster(client, draft);
     clusters.absorb(
       await write.catch((error: unknown) => {
         throw isRejection(error) ? new Refusal(status.INVALID_ARGUMENT, messageOf(error)) : error;

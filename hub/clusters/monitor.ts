@@ -11,6 +11,8 @@ export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
 
 /** How long a replica may be silent before its clusters count as lost. Its agents move elsewhere well within this. */
 const REPLICA_SILENCE_MS = 20_000;
+/** A large fleet takes longer to move. While its clusters are being claimed at least this often, the rest can wait. */
+const MOVING_MS = 3_000;
 const CHECK_EVERY_MS = 2_000;
 
 /** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
@@ -22,14 +24,21 @@ export async function runClusterMonitor(hub: HubContext): Promise<void> {
   leases.subscribe((lease) => {
     if (lease?.spec.holderIdentity) heardAtMs.set(lease.spec.holderIdentity, Date.now());
   }, client.signal);
+  const movedAtMs = new Map<string, number>();
+  clusters.subscribe((after, before) => {
+    const [from, to] = [before, after].map((cluster) => cluster?.status?.connection?.replica);
+    if (from && to && from !== to) movedAtMs.set(from, Date.now());
+  }, client.signal);
 
   const isDead = (replica = ""): boolean =>
     replica !== hub.replica &&
+    !movedAtMs.has(replica) &&
     Math.max(heardAtMs.get(replica) ?? 0, listeningSinceMs) + REPLICA_SILENCE_MS < Date.now();
 
   const reconcile = async (): Promise<{ afterMs: number }> => {
     // Silence says nothing while we cannot hear.
     if (!leases.hasSynced || leases.error) listeningSinceMs = Date.now();
+    for (const [replica, atMs] of movedAtMs) if (atMs + MOVING_MS < Date.now()) movedAtMs.delete(replica);
     const abandoned = clusters
       .list()
       .filter(

@@ -40,8 +40,9 @@ export function vanishedAtOnce(clusters: readonly Cluster[]): Set<string> {
     return status === "Unknown" ? { name: cluster.metadata.name, atMs: Date.parse(lastTransitionTime) } : [];
   });
   const company = (atMs: number): number => lost.filter((each) => Math.abs(each.atMs - atMs) <= AT_ONCE_MS).length;
-  // One cluster alone is no sign of trouble at the hub.
-  return new Set(lost.filter(({ atMs }) => company(atMs) > Math.max(ready, 1)).map(({ name }) => name));
+  // Times are whole seconds, so even a large fleet has few. One cluster alone is no sign of trouble at the hub.
+  const groups = [...Map.groupBy(lost, ({ atMs }) => atMs)].filter(([atMs]) => company(atMs) > Math.max(ready, 1));
+  return new Set(groups.flatMap(([, together]) => together.map(({ name }) => name)));
 }
 
 /** The taints that a cluster should have, and when to look again. */

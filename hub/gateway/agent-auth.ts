@@ -20,9 +20,14 @@ export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;
 export function showOnlyAgents(signers: Signers, forUsers: readonly ServiceDefinition[]): ServerInterceptor {
   const exempt = new Set(forUsers.flatMap((service) => Object.values(service).map(({ path }) => path)));
   class AgentCall extends ServerInterceptingCall {
+    #shown: ReturnType<Caller["getAuthContext"]> | undefined;
+
     override getAuthContext(): ReturnType<Caller["getAuthContext"]> {
+      if (this.#shown) return this.#shown;
       const context = super.getAuthContext();
-      return context.sslPeerCertificate && signers.holderOf(context.sslPeerCertificate) === "agent" ? context : {};
+      const isAgent = context.sslPeerCertificate && signers.holderOf(context.sslPeerCertificate) === "agent";
+      this.#shown = isAgent ? context : {};
+      return this.#shown;
     }
   }
   return ({ path }, call) => (exempt.has(path) ? new ServerInterceptingCall(call) : new AgentCall(call));

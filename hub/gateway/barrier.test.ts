@@ -22,6 +22,6 @@ test.each([
 test.each([
   ["one agent of a thousand", [10], 10_000, false],
   ["a tenth of them", Array(100).fill(10), 10_000, false],
-  ["half of them", Array(500).fill(10), 10_000, true],
+  ["all of them", Array(1_000).fill(10), 10_000, false],
   ["all of a fleet without Works", Array(1_000).fill(0), 0, true],
 ])("one list is shared by %s", (_name, sizes, all, expected) => expect(sharesOneList(sizes, all)).toBe(expected));

@@ -22,8 +22,8 @@ export const BEHIND = "this hub replica is behind its API server";
 const CATCH_UP_MS = 5_000;
 const POLL_MS = 50;
 const PARALLEL_LISTS = 8;
-/** What a request costs the API server, in Works listed. */
-const REQUEST_COST = 25;
+/** What a request costs the API server, in Works listed. It has to decode each whole, even for a list of metadata. */
+const REQUEST_COST = 2;
 
 /** Whether a cache holds nothing older than the snapshot. `gone` has the UIDs that it has seen deleted meanwhile. */
 export function hasCaughtUp(snapshot: Snapshot, cached: readonly Versioned[], gone: ReadonlySet<string>): boolean {
@@ -37,9 +37,9 @@ export function hasCaughtUp(snapshot: Snapshot, cached: readonly Versioned[], go
   return snapshot.works.entries().every(([key, { uid = "" }]) => current.has(key) || gone.has(uid));
 }
 
-/** Whether one list of every Work costs less than one for each namespace that waits. */
+/** Whether one list of every Work, which holds up all who wait, costs less than half of one for each namespace. */
 export function sharesOneList(worksByNamespace: readonly number[], allWorks: number): boolean {
-  return worksByNamespace.reduce((cost, works) => cost + works + REQUEST_COST, 0) > allWorks + REQUEST_COST;
+  return worksByNamespace.reduce((cost, works) => cost + works + REQUEST_COST, 0) > 2 * (allWorks + REQUEST_COST);
 }
 
 /**

@@ -13,6 +13,7 @@ import { bindingKeyOf } from "./catalog.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { selects } from "./match.ts";
 import type { Propagator } from "./propagator.ts";
+import { isReserved } from "./template.ts";
 import type { Need } from "./template-store.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
@@ -71,7 +72,9 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     for (const binding of catalog.bindings.list()) {
       if (!namespace || binding.metadata.namespace === namespace) queue.add(boundIdentity(binding));
     }
-    if (!namespace) for (const { identity } of templates.list("Namespace")) queue.add(identity);
+    if (namespace) return;
+    // Each cluster has a reserved one.
+    for (const template of templates.list("Namespace")) if (!isReserved(template)) queue.add(template.identity);
   };
   // Each of these walks over everything, so a burst of changes shares one walk.
   const walks: Record<string, () => void> = {

@@ -13,7 +13,7 @@ import { memoryMember } from "./member.ts";
 import type { SwarmPlan, SwarmState, Tally } from "./protocol.ts";
 
 /** A fleet is enrolled over time. It is on the return after a restart that all come at once. */
-const JOINING_AT_ONCE = 16;
+const JOINING_AT_ONCE = 48;
 
 const plan: SwarmPlan = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8"));
 const warnings = createLogger("warn");
