@@ -49,6 +49,9 @@ function queryString(query: Request["query"]): string {
   return text;
 }
 
+/** By default the server decodes a body strictly, a second time for an apply, only to send warnings that we never read. */
+const UNCHECKED = { fieldValidation: "Ignore" };
+
 /** Pooled HTTP to one API server. */
 export class Transport {
   readonly server: string;
@@ -108,7 +111,7 @@ export class Transport {
       const response = await pool.request({
         origin: this.#origin,
         method: request.method,
-        path: this.#prefix + request.path + queryString(request.query),
+        path: this.#prefix + request.path + queryString(body ? { ...UNCHECKED, ...request.query } : request.query),
         headers: {
           accept: request.accept ?? "application/json",
           "user-agent": this.#options.userAgent,

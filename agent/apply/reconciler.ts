@@ -13,7 +13,7 @@ import { countErrors } from "./metrics.ts";
 import { mightMean, part, resourceOf } from "./prune.ts";
 import { asHeldBack, buildReport, type Findings, manifestStatus } from "./report.ts";
 import { Reports } from "./reports.ts";
-import { type Item, resolve, specOf } from "./resolve.ts";
+import { type Item, Resolver } from "./resolve.ts";
 import { remainsOf, runOf } from "./runs.ts";
 import { withoutSecrets } from "./wanted.ts";
 
@@ -28,6 +28,7 @@ export class WorkReconciler {
   readonly reports = new Reports();
   readonly #member: MemberContext;
   readonly #converger: Converger;
+  readonly #resolver: Resolver;
   readonly #controller: Controller;
   readonly #locks = new Locks();
   readonly #troubledSinceMs = new Map<string, number>();
@@ -36,11 +37,12 @@ export class WorkReconciler {
 
   constructor(member: MemberContext) {
     this.#member = member;
+    this.#resolver = new Resolver(member.discovery);
     this.#converger = new Converger(member);
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
     this.#controller = new Controller({
       name: "work",
-      workers: 8,
+      workers: 16,
       log: member.log,
       backoff: { baseMs: 50, maxMs: 10_000 },
       reconcile,
@@ -64,13 +66,12 @@ export class WorkReconciler {
   }
 
   async #reconcile(name: string): Promise<Requeue | undefined> {
-    const { store, discovery, client } = this.#member;
+    const { store, client } = this.#member;
     const work = store.get(name);
     if (!work) return this.#confirmRemoval(name);
     this.#removed.delete(name);
 
-    const spec = specOf(work);
-    const items = resolve(spec, discovery);
+    const { spec, items } = this.#resolver.read(work);
     const suspended = Boolean(spec.suspendDispatching) && !work.deleting;
     const inventory = new Map(work.inventory.map((entry) => [identityOf(entry), entry]));
     // A deleted Work's manifests are listed too: a damaged store may have lost the inventory, and their marks will tell.

@@ -45,3 +45,39 @@ export function resolve(spec: WorkSpec, discovery: Pick<Discovery, "find">): Ite
     }
   });
 }
+
+export interface Resolved {
+  readonly spec: WorkSpec;
+  readonly items: readonly Item[];
+}
+
+const MAX_REMEMBERED_BYTES = 192 * 1024;
+
+/** A new order takes several passes in quick succession, which share one reading. What it returns is shared. */
+export class Resolver {
+  readonly #discovery: Pick<Discovery, "find">;
+  /** By the spec's text, oldest first. */
+  readonly #recent = new Map<string, Resolved>();
+  #bytes = 0;
+
+  constructor(discovery: Pick<Discovery, "find">) {
+    this.#discovery = discovery;
+  }
+
+  read(work: HeldWork): Resolved {
+    const { specJson } = work;
+    const known = this.#recent.get(specJson);
+    if (known?.items.every(({ wanted }) => wanted && this.#discovery.find(wanted.ref) === wanted.resource))
+      return known;
+    const spec = specOf(work);
+    const resolved = { spec, items: resolve(spec, this.#discovery) };
+    if (!known) this.#bytes += specJson.length;
+    this.#recent.set(specJson, resolved);
+    for (const old of this.#recent.keys()) {
+      if (this.#bytes <= MAX_REMEMBERED_BYTES) break;
+      this.#recent.delete(old);
+      this.#bytes -= old.length;
+    }
+    return resolved;
+  }
+}

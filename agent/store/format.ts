@@ -11,9 +11,7 @@ import type { HeldWork } from "./record.ts";
 export const FORMAT_VERSION = 1;
 export const STORE_LABEL = "towline.dev/store";
 export const FORMAT_ANNOTATION = "towline.dev/store-format";
-/** The API server decodes and encodes a whole pack for each change to it, so packs are small. */
-export const PACK_BYTES = 16 * 1024;
-const MAX_INLINE_BYTES = 64 * 1024;
+export const PACK_BYTES = 64 * 1024;
 /** Well under the 1 MiB that a Secret may hold. */
 const PART_BYTES = 768 * 1024;
 
@@ -54,7 +52,7 @@ function checksumOf({ name, uid, generation, hash, deleting, specJson }: HeldWor
 export function encode(work: HeldWork, sequence: number): Encoded {
   const head = { sequence, checksum: checksumOf(work) };
   const inline = Buffer.from(JSON.stringify({ ...head, work } satisfies Slot));
-  if (inline.length <= MAX_INLINE_BYTES) return { value: inline, parts: new Map() };
+  if (inline.length <= PACK_BYTES) return { value: inline, parts: new Map() };
   const text = JSON.stringify(work);
   const [bytes, stem] = [Buffer.from(text), `towline-part-${shortHash(text)}`];
   const parts = new Map<string, Buffer>();

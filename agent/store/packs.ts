@@ -90,7 +90,7 @@ export class Packs implements Backend {
         for (const [part, bytes] of encoded?.parts ?? [])
           await this.#create(part, "part", { part: bytes.toString("base64") });
         const old = this.#places.get(name);
-        const pack = encoded ? choosePack(sizes, old, encoded.value.length) : old?.pack;
+        const pack = encoded ? choosePack(sizes, this.#secrets, old, encoded.value.length) : old?.pack;
         const update = {
           name,
           value: encoded?.value,
@@ -218,12 +218,21 @@ export class Packs implements Backend {
   }
 }
 
-/** A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. */
-function choosePack(sizes: Map<string, number>, old: Place | undefined, bytes: number): string {
+/**
+ * A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. The API server
+ * decodes and encodes a whole pack for each change to it, so a new Work joins a stored pack only while that is small.
+ */
+function choosePack(
+  sizes: Map<string, number>,
+  stored: ReadonlySet<string>,
+  old: Place | undefined,
+  bytes: number,
+): string {
   if (old) sizes.set(old.pack, (sizes.get(old.pack) ?? 0) - old.bytes);
-  const fits = (pack: string, limit: number): boolean => !sizes.get(pack) || (sizes.get(pack) ?? 0) + bytes <= limit;
+  const fits = (pack: string, limit: number): boolean => (sizes.get(pack) ?? 0) + bytes <= limit;
+  const hasRoom = (pack: string): boolean => fits(pack, stored.has(pack) ? PACK_BYTES / 4 : PACK_BYTES);
   const pack =
-    (old && fits(old.pack, 2 * PACK_BYTES) ? old.pack : sizes.keys().find((each) => fits(each, PACK_BYTES))) ??
+    (old && fits(old.pack, 2 * PACK_BYTES) ? old.pack : sizes.keys().find(hasRoom)) ??
     `towline-pack-${randomBytes(6).toString("hex")}`;
   sizes.set(pack, (sizes.get(pack) ?? 0) + bytes);
   return pack;

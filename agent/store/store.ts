@@ -1,13 +1,11 @@
 import type { KubeClient } from "../../kube/client.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { identityOf, type ObjectRef } from "../../kube/objects.ts";
-import { Pacer } from "../../kube/pacer.ts";
 import type { Logger } from "../../kube/program/log.ts";
+import { Batching } from "./batching.ts";
 import { type Backend, Packs } from "./packs.ts";
 import type { HeldWork, InventoryEntry, Order } from "./record.ts";
 
-/** Writes that someone waits for are this far apart, so a burst shares them. */
-const MIN_GAP_MS = 400;
 /** Writes that nobody waits for go after this long. */
 const LAZY_MS = 200;
 const KEY = "all";
@@ -26,7 +24,7 @@ export class WorkStore {
   readonly #unrecorded = new Map<string, number>();
   readonly #waiting = new Set<string>();
   readonly #unconfirmed = new Set<string>();
-  readonly #pacer = new Pacer(MIN_GAP_MS);
+  readonly #batching = new Batching();
   readonly #writer: Controller;
   #failures = new Map<string, unknown>();
   #isSuspect = false;
@@ -101,6 +99,7 @@ export class WorkStore {
    */
   requireRecorded(name: string): boolean {
     if (!this.#unrecorded.has(name)) return true;
+    if (!this.#waiting.has(name)) this.#batching.ask(Boolean(this.get(name)?.urgent));
     this.#waiting.add(name);
     const failure = this.failureOf(name);
     if (failure) throw failure;
@@ -147,7 +146,7 @@ export class WorkStore {
   async #paced(): Promise<Requeue | undefined> {
     if (this.#isSuspect) await this.#audit();
     if (this.#dirty.size === 0) return undefined;
-    const afterMs = this.#pacer.reserve(KEY);
+    const afterMs = this.#batching.reserve(this.#waiting.size);
     if (afterMs > 0) return { afterMs };
     await this.#flush();
     return this.#dirty.size > 0 ? { afterMs: LAZY_MS } : undefined;

@@ -21,7 +21,7 @@ interface Pending {
 }
 
 const MIN_GAP_MS = 250;
-/** The first member to answer a change lets the others apply it before its status is written. */
+/** An answer waits this long, for the other members to apply the change and for its own controller to see it. */
 const COURTESY_MS = 60;
 
 function unusable(why: string): ReportedStatus {
@@ -105,7 +105,7 @@ export class ReportWriter {
       this.#rightOfWay.moved();
     }
     if (isAnswer ? this.#rightOfWay.holds(key, !work.status) : this.#rightOfWay.has(key)) return;
-    if (isAnswer && this.#deliveries.size > 0) this.#controller.addAfter(key, COURTESY_MS);
+    if (isAnswer) this.#controller.addAfter(key, COURTESY_MS);
     // News of what was running already goes ahead of a backlog of first reports.
     else this.#controller.add(key, work.status ? "urgent" : "normal");
   }

@@ -1,8 +1,8 @@
 /** Statuses that wait are let through one at a time at this pace, so that they trickle but never stop. */
-const TRICKLE_MS = 250;
+const TRICKLE_MS = 700;
 /** So many unanswered Works are a burst, for as long as orders or answers keep coming. */
 const BURST_SIZE = 48;
-const LULL_MS = 1_000;
+const LULL_MS = 1_200;
 
 export interface Traffic {
   /** Whether templates are waiting to be turned into Works. */

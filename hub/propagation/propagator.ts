@@ -56,7 +56,7 @@ export class Propagator {
     this.#footing = new Footing(hub, catalog);
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.onOutcome(identity));
-    this.queue = new Controller({ name: "propagation", workers: 8, log: hub.log, reconcile });
+    this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile });
   }
 
   /** Whether Works are waiting to be written. */

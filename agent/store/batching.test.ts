@@ -1,0 +1,14 @@
+import { expect, test } from "vitest";
+import { Batching } from "./batching.ts";
+
+test.each([
+  ["the least gap after a lone Work", 1, false, 100, 100],
+  ["for more while a burst goes on", 9, false, 500, 150],
+  ["no longer than a second", 9, false, 950, 50],
+  ["not for a burst, with an urgent Work", 9, true, 500, 0],
+])("the next write waits %s", (_name, waiting, isUrgent, afterMs, waitMs) => {
+  const batching = new Batching();
+  expect(batching.reserve(waiting, 5_000)).toBe(0);
+  batching.ask(isUrgent, 5_000 + afterMs);
+  expect(batching.reserve(1, 5_000 + afterMs)).toBe(waitMs);
+});
