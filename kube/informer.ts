@@ -35,6 +35,8 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   readonly resource: Resource<Raw>;
   /** Why the cache is not following the server at present. It keeps what it last saw. */
   error: unknown;
+  /** The last complete list: its version, and when it was asked for, by `performance.now`. */
+  listed: { readonly version: string; readonly askedMs: number } | undefined;
   readonly #client: KubeClient;
   readonly #options: InformerOptions<Raw, T>;
   readonly #transform: (object: Raw) => T;
@@ -139,6 +141,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   async #list(): Promise<void> {
     const written = new Set<string>();
     const changes = new Map<string, T | undefined>();
+    const askedMs = performance.now();
     let version = "";
     this.#writtenDuringList = written;
     try {
@@ -160,6 +163,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
       else if (!changes.has(key)) changes.set(key, undefined);
     }
     this.#position = version;
+    this.listed = { version, askedMs };
     this.error = undefined;
     this.#hasSynced = true;
     this.#isFollowing = true;

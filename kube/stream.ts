@@ -15,6 +15,8 @@ export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepal
  * holds the same credentials.
  */
 export const INSTANCE_KEY = "towline-instance";
+/** Metadata: how many milliseconds ago this agent process last heard from any hub replica. Absent if it never has. */
+export const SILENCE_KEY = "towline-silence-ms";
 
 /** For each question that a hub can ask: the capability that an agent must state, and how many a stream carries. */
 export const CALLS = {

@@ -4,7 +4,7 @@ import { Metadata, status } from "@grpc/grpc-js";
 import { causeOf, messageOf, TerminalError } from "../../kube/errors.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/program/log.ts";
-import { INSTANCE_KEY } from "../../kube/stream.ts";
+import { INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
 import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { dial, HubError, type Tls } from "./channel.ts";
@@ -38,6 +38,7 @@ export class Link {
   readonly #instance = `${hostname()
     .replace(/[^\w.-]/g, "")
     .slice(0, 63)}.${randomBytes(6).toString("hex")}`;
+  #heardAtMs: number | undefined;
 
   constructor(enrolment: Enrolment, options: LinkOptions, member: Member) {
     this.#enrolment = enrolment;
@@ -74,6 +75,7 @@ export class Link {
     const client = dial(AgentServiceClient, hub, tls);
     const metadata = new Metadata();
     metadata.set(INSTANCE_KEY, this.#instance);
+    if (this.#heardAtMs) metadata.set(SILENCE_KEY, String(Math.floor(performance.now() - this.#heardAtMs)));
     const call = client.sync(metadata);
     const session = new Session(call, this.#member, memberId);
     const ended = new AbortController();
@@ -87,6 +89,8 @@ export class Link {
       if (ended.signal.aborted) return;
       clearTimeout(greeting);
       session.receive(response);
+      // A Hello alone says nothing of Works.
+      if (response.message?.$case !== "hello") this.#heardAtMs = performance.now();
       if (!session.isSynced || this.problem === undefined) return;
       this.problem = undefined;
       log.info({ hub: formatAddress(hub) }, "connected");

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hasCaughtUp, sharesOneList } from "./barrier.ts";
+import { hasCaughtUp, isListedSince, sharesOneList } from "./barrier.ts";
 
 const snapshot = { version: "100", works: new Map([["es/web", { uid: "u1", resourceVersion: "90" }]]) };
 const held = (name, uid, resourceVersion) => ({ metadata: { namespace: "es", name, uid, resourceVersion } });
@@ -25,3 +25,12 @@ test.each([
   ["all of them", Array(1_000).fill(10), 10_000, false],
   ["all of a fleet without Works", Array(1_000).fill(0), 0, true],
 ])("one list is shared by %s", (_name, sizes, all, expected) => expect(sharesOneList(sizes, all)).toBe(expected));
+
+test.each([
+  ["the agent has been silent since before it", 900, 2_000, true],
+  ["another replica has spoken since", 1_001, 2_000, false],
+  ["the agent does not say", Number.NaN, 2_000, false],
+  ["it is old", 900, 62_000, false],
+])("the cache's own list will do, or not, where %s", (_name, heardAtMs, nowMs, willDo) => {
+  expect(isListedSince(1_000, heardAtMs, nowMs)).toBe(willDo);
+});

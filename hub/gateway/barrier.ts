@@ -20,6 +20,8 @@ export interface Snapshot {
 export const BEHIND = "this hub replica is behind its API server";
 
 const CATCH_UP_MS = 5_000;
+/** For so long, the cache's own list can stand for the barrier's. */
+const RECENT_LIST_MS = 60_000;
 const POLL_MS = 50;
 const PARALLEL_LISTS = 8;
 /** What a request costs the API server, in Works listed. It has to decode each whole, even for a list of metadata. */
@@ -40,6 +42,11 @@ export function hasCaughtUp(snapshot: Snapshot, cached: readonly Versioned[], go
 /** Whether one list of every Work, which holds up all who wait, costs less than half of one for each namespace. */
 export function sharesOneList(worksByNamespace: readonly number[], allWorks: number): boolean {
   return worksByNamespace.reduce((cost, works) => cost + works + REQUEST_COST, 0) > 2 * (allWorks + REQUEST_COST);
+}
+
+/** A recent list that began after an agent last heard from any replica holds all that the agent can have been told. */
+export function isListedSince(askedMs: number, heardAtMs: number, nowMs: number): boolean {
+  return heardAtMs < askedMs && nowMs < askedMs + RECENT_LIST_MS;
 }
 
 /**
@@ -69,8 +76,10 @@ export class Barrier {
    * A Work that came and went before that version leaves no trace in the list, and a slow watch may still bring it. So
    * whoever later sees a change that is not newer than this version must distrust the cache again.
    */
-  async pass(namespace?: string): Promise<string> {
+  async pass(namespace?: string, heardAtMs: number = Number.NaN): Promise<string> {
     const { client, works } = this.#hub;
+    const { listed, isFollowing } = works;
+    if (listed && isFollowing && isListedSince(listed.askedMs, heardAtMs, performance.now())) return listed.version;
     const gone = new Set<string>();
     this.#gone.add(gone);
     try {

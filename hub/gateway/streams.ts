@@ -5,7 +5,7 @@ import { byNamespace, latest } from "../../kube/cache.ts";
 import { isNewer } from "../../kube/informer.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { Address } from "../../kube/program/flags.ts";
-import { INSTANCE_KEY } from "../../kube/stream.ts";
+import { INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
 import { pause } from "../../kube/timing.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import type { AgentIdentity } from "../clusters/identity.ts";
@@ -117,6 +117,7 @@ export class Streams {
     if (works.error || clusters.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
     this.#limits.admit(name, this.#of(name).length);
     const instance = instanceOf(call.metadata.get(INSTANCE_KEY));
+    const heardAtMs = performance.now() - Number(call.metadata.get(SILENCE_KEY)[0]);
 
     const closed = new AbortController();
     const close = (): void => {
@@ -147,7 +148,7 @@ export class Streams {
       instance,
       isOpen: true,
       isAdmitted: false,
-      requireBarrier: () => this.#requireBarrier(stream),
+      requireBarrier: () => this.#requireBarrier(stream, heardAtMs),
       serve: () => this.#serve(stream),
       end,
     };
@@ -158,11 +159,11 @@ export class Streams {
     call.on("cancelled", close).on("close", close);
   }
 
-  #requireBarrier(stream: OpenStream): boolean {
+  #requireBarrier(stream: OpenStream, heardAtMs: number): boolean {
     const { agent, namespace } = stream.session;
     if (!stream.isAdmitted) {
       stream.isAdmitted = true;
-      this.#barrier.pass(namespace).then((floor) => {
+      this.#barrier.pass(namespace, heardAtMs).then((floor) => {
         stream.floor = floor;
         this.#presence.touch(agent.cluster);
       }, stream.end);
