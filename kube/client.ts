@@ -158,6 +158,16 @@ export class KubeClient {
     return this.request({ method: "POST", path, body: typed(resource, draft) });
   }
 
+  /** `create`, or `replace` for a draft with a version. The answer is the metadata alone, which costs both ends less. */
+  async store<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>): Promise<T["metadata"]> {
+    const { metadata } = draft;
+    const target = metadata.resourceVersion
+      ? ({ method: "PUT", path: objectPath(resource, metadata) } as const)
+      : ({ method: "POST", path: collectionPath(resource, metadata.namespace) } as const);
+    const request = { ...target, body: typed(resource, draft), accept: asMetadata("PartialObjectMetadata") };
+    return (await this.request<T>(request)).metadata;
+  }
+
   /** Fails with 409 if the object has moved on from the draft's resourceVersion. */
   async replace<T extends KubeObject>(resource: Resource<T>, draft: Draft<T>, subresource?: "status"): Promise<T> {
     const path = objectPath(resource, draft.metadata, subresource);

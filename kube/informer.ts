@@ -90,9 +90,12 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   absorb(object: Raw): T {
     const key = keyOf(object.metadata);
     const version = object.metadata.resourceVersion;
+    const held = this.get(key);
+    // The watch has brought it already.
+    if (held && held.metadata.resourceVersion === version && held.metadata.uid === object.metadata.uid) return held;
     const entry = this.#transform(object);
     // Past the position, the watch has yet to tell us anything, so this cannot revive a deleted object.
-    if (isNewer(version, this.#position) && isNewer(version, this.get(key)?.metadata.resourceVersion)) {
+    if (isNewer(version, this.#position) && isNewer(version, held?.metadata.resourceVersion)) {
       this.#writtenDuringList?.add(key);
       this.commit([[key, entry]]);
     }

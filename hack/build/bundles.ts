@@ -11,8 +11,14 @@ export const BUNDLES = {
 
 export type BundleName = keyof typeof BUNDLES;
 
-/** How Node is tuned for the bundles. V8's default young generation is sized for speed, at tens of MiB a process. */
-export const NODE_FLAGS: readonly string[] = ["--max-semi-space-size=4"];
+/** V8's defaults are sized for speed, at tens of MiB a process: a small old generation that grows slowly saves most. */
+const FRUGAL = ["--initial-old-space-size=16", "--heap-growing-percent=50", "--liftoff-only", "--v8-pool-size=1"];
+
+/** How Node is tuned for each program. An agent mostly waits, so it also does without the top compiler. */
+export const NODE_FLAGS: Readonly<Partial<Record<BundleName, readonly string[]>>> = {
+  "towline-hub": ["--max-semi-space-size=8", ...FRUGAL],
+  "towline-agent": ["--max-semi-space-size=2", ...FRUGAL, "--no-turbofan"],
+};
 
 export function bundleFile(distDir: string, name: BundleName): string {
   return join(distDir, `${name}.js`);

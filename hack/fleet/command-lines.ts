@@ -27,5 +27,5 @@ export function bundleCommand(
   args: readonly string[],
   nodeFlags: readonly string[] = [],
 ): CommandLine {
-  return [node, ...NODE_FLAGS, ...nodeFlags, bundleFile(distDir, name), ...args];
+  return [node, ...(NODE_FLAGS[name] ?? []), ...nodeFlags, bundleFile(distDir, name), ...args];
 }

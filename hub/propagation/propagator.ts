@@ -40,6 +40,8 @@ export class Propagator {
   readonly deleted = new Map<string, Template>();
   /** Templates whose plan depends on the readiness of clusters and the status of Works. */
   readonly watchful = new Set<string>();
+  /** The plans that are being carried out. What they write calls for no second look. */
+  readonly underWay = new Map<string, Plan>();
   /** Called after each reconcile. */
   onOutcome: (identity: string) => void = () => {};
   readonly #hub: HubContext;
@@ -55,7 +57,10 @@ export class Propagator {
     this.templates = new TemplateStore(hub);
     this.#footing = new Footing(hub, catalog);
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
-      this.#reconcile(identity).finally(() => this.onOutcome(identity));
+      this.#reconcile(identity).finally(() => {
+        this.underWay.delete(identity);
+        this.onOutcome(identity);
+      });
     this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile });
   }
 
@@ -154,6 +159,7 @@ export class Propagator {
     const { identity, apiVersion, hash, metadata } = template;
     if (plan.watchful) this.watchful.add(identity);
     else this.watchful.delete(identity);
+    if (!plan.watchful) this.underWay.set(identity, plan);
     if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
     const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
     const placer = { era, bindingUid: binding?.metadata.uid };

@@ -1,4 +1,5 @@
 import type { Cluster } from "../../kube/api/cluster.ts";
+import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import type { ResourceSelector } from "../../kube/api/propagation-policy.ts";
 import { type ChangeHandler, latest } from "../../kube/cache.ts";
 import { findCondition } from "../../kube/conditions.ts";
@@ -7,11 +8,13 @@ import { jsonEqual } from "../../kube/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import { isHealthTaint, isReady } from "../failover/taints.ts";
-import { templateOf } from "../works/cache.ts";
+import { templateOf, type WorkEntry } from "../works/cache.ts";
+import { isUpToDate } from "../works/writer.ts";
 import { boundIdentity } from "./binding.ts";
 import { bindingKeyOf } from "./catalog.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { selects } from "./match.ts";
+import type { Plan } from "./plan.ts";
 import type { Propagator } from "./propagator.ts";
 import { isReserved } from "./template.ts";
 import type { Need } from "./template-store.ts";
@@ -41,6 +44,12 @@ function affectsPlacement(after: Cluster | undefined, before: Cluster | undefine
 
 function healthChanged(after: Cluster | undefined, before: Cluster | undefined): boolean {
   return Boolean(after && before && (isReady(after) !== isReady(before) || declarationChanged(after, before)));
+}
+
+function isPlanned(plan: Plan | undefined, work: WorkEntry | undefined): boolean {
+  const rendering = plan?.renderings?.get(clusterOfNamespace(work?.metadata.namespace) ?? "");
+  if (!work || !rendering || "blocked" in rendering) return false;
+  return !work.metadata.deletionTimestamp && isUpToDate(work, rendering);
 }
 
 /** Every template that has a binding or a Work, or that a workload needs. */
@@ -146,11 +155,15 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   catalog.bindings.subscribe((after, before) => {
     if (!declarationChanged(after, before)) return;
     for (const binding of [before ?? [], after ?? []].flat()) {
-      for (const identity of [boundIdentity(binding), ...dependenciesOf(binding).keys()]) touch(identity, !after);
+      const planned = propagator.underWay.get(boundIdentity(binding))?.binding;
+      const isOurs = !before && planned?.name === binding.metadata.name && jsonEqual(planned.spec, binding.spec);
+      if (!isOurs) touch(boundIdentity(binding), !after);
+      for (const identity of dependenciesOf(binding).keys()) touch(identity, !after);
     }
   }, signal);
   hub.works.subscribe((after, before) => {
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
+    if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
     if (identity && declarationChanged(after, before)) touch(identity, !after);
     else if (identity && propagator.watchful.has(identity)) queue.add(identity);
     if (after || !before) return;

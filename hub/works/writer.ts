@@ -1,5 +1,5 @@
 import { Annotation, Finalizer, Label } from "../../kube/api/keys.ts";
-import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
+import { WORKS, type Work, type WorkSpec } from "../../kube/api/work.ts";
 import { hasStatus, ignoring } from "../../kube/errors.ts";
 import { hashJson } from "../../kube/json.ts";
 import { keyOf, type ObjectMeta, type StringMap } from "../../kube/objects.ts";
@@ -44,6 +44,15 @@ function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNew
   return { ...metadata, labels: { ...metadata.labels, ...draft.labels }, annotations };
 }
 
+/** `status` is that of the version which is replaced. */
+async function store(
+  { client, works }: HubContext,
+  { status, ...draft }: Omit<Work, "apiVersion" | "kind">,
+): Promise<WorkEntry> {
+  const metadata = await client.store(WORKS, draft);
+  return works.absorb({ apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata, spec: draft.spec, status });
+}
+
 /** Creates the Work complete, with its finalizer, so that it can be sent at once. */
 export async function createWork(
   hub: HubContext,
@@ -52,23 +61,25 @@ export async function createWork(
 ): Promise<WorkEntry> {
   const finalizers = draft.labels[Label.instruction] ? undefined : [Finalizer.work];
   const metadata = withKeys(hub, { ...name, finalizers }, draft, true);
-  return hub.works.absorb(await hub.client.create(WORKS, { metadata, spec: draft.spec }));
+  return store(hub, { metadata, spec: draft.spec });
 }
 
 export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
-  const { client, works } = hub;
-  const replace = async (held: ObjectMeta, specHash: string): Promise<WorkEntry> => {
+  const replace = (
+    { metadata: held, status }: Pick<Work, "metadata" | "status">,
+    specHash: string,
+  ): Promise<WorkEntry> => {
     // One empty entry ends the API server's record of who owns each field, which makes every later write cheaper.
     const metadata = { ...withKeys(hub, held, draft, specHash !== draft.specHash), managedFields: [{}] };
-    return works.absorb(await client.replace(WORKS, { metadata, spec: draft.spec }));
+    return store(hub, { metadata, spec: draft.spec, status });
   };
   try {
-    return await replace(work.metadata, work.specHash);
+    return await replace(work, work.specHash);
   } catch (error) {
     // Mostly a status write got in first. A busy status must not starve the spec, so try again at once.
-    const live = hasStatus(error, 409) ? await client.get(WORKS, work.metadata) : undefined;
+    const live = hasStatus(error, 409) ? await hub.client.get(WORKS, work.metadata) : undefined;
     if (!live || live.metadata.uid !== work.metadata.uid || live.metadata.deletionTimestamp) throw error;
-    return replace(live.metadata, hashJson(live.spec));
+    return replace(live, hashJson(live.spec));
   }
 }
 

@@ -1,7 +1,9 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
 import { collectDefaultMetrics, register } from "prom-client";
 import { type Address, formatAddress } from "./flags.ts";
+
+// Importing it would read every export, and so load Node's own copy of undici for WebSocket.
+const { createServer } = process.getBuiltinModule("node:http");
 
 /** Says why the program is not ready, or returns undefined when it is. */
 export type Readiness = () => string | undefined;

@@ -23,7 +23,7 @@ test.each([
   expect(second.text).toBe(first.text);
   expect(first.pod("Deployment").containers[0]).toMatchObject({
     image: `towline:${VERSION}`,
-    command: ["node", ...NODE_FLAGS, `/opt/towline/towline-${chart}.js`],
+    command: ["node", ...NODE_FLAGS[`towline-${chart}`], `/opt/towline/towline-${chart}.js`],
   });
   expect(parse(readFileSync(join(chartDir(chart), "Chart.yaml"), "utf8")).version).toBe(VERSION);
 });
