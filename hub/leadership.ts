@@ -67,7 +67,7 @@ export class Leadership {
 
   async #lead(hub: HubContext): Promise<void> {
     const propagate = (catalog: Catalog): Promise<unknown> => {
-      catalog.judgingFromMs = Date.now() + this.#options.reconnectGraceMs;
+      catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
       const propagator = new Propagator(hub, catalog);
       this.#propagator = propagator;
       return Promise.all([runStatusController(hub, propagator), propagator.run()]);

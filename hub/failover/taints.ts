@@ -6,6 +6,7 @@ export interface Clock {
   readonly nowMs: number;
   /** Before this, agents may still be finding a hub that has just started, and silence proves nothing. */
   readonly judgingFromMs: number;
+  readonly leadingSinceMs?: number;
 }
 
 /** Clusters that are lost together are noticed within this time of each other, so the first waits for the rest. */

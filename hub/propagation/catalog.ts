@@ -17,6 +17,7 @@ import { rulesFor } from "../../kube/kinds/table.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import type { Clock } from "../failover/taints.ts";
+import { RolloutCache } from "../rollout/cache.ts";
 import type { WorkEntry } from "../works/cache.ts";
 import { boundIdentity } from "./binding.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
@@ -43,8 +44,9 @@ export class Catalog implements World {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: Twins<Binding>;
   readonly customKinds: CustomKinds;
+  readonly rollouts: RolloutCache;
   /** The leader sets this at the start of each term. */
-  judgingFromMs = 0;
+  term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
   readonly #hub: HubContext;
 
   private constructor(hub: HubContext) {
@@ -53,6 +55,7 @@ export class Catalog implements World {
     this.overridePolicies = new Twins(hub, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES);
     this.replicaSchedulingPolicies = new Informer(hub.client, REPLICA_SCHEDULING_POLICIES, { log: hub.log });
     this.bindings = new Twins(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
+    this.rollouts = new RolloutCache(hub);
     this.customKinds = watchCustomKinds(hub);
   }
 
@@ -60,13 +63,20 @@ export class Catalog implements World {
   static async load(hub: HubContext): Promise<Catalog> {
     const catalog = new Catalog(hub);
     const { propagationPolicies, overridePolicies, replicaSchedulingPolicies, bindings, customKinds } = catalog;
-    const caches = [propagationPolicies, overridePolicies, replicaSchedulingPolicies, bindings, customKinds];
+    const caches = [
+      propagationPolicies,
+      overridePolicies,
+      replicaSchedulingPolicies,
+      bindings,
+      customKinds,
+      catalog.rollouts,
+    ];
     await Promise.all(caches.map((cache) => cache.synced()));
     return catalog;
   }
 
   clock(): Clock {
-    return { nowMs: Date.now(), judgingFromMs: this.judgingFromMs };
+    return { nowMs: Date.now(), ...this.term };
   }
 
   clusters(): Cluster[] {

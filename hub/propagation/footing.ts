@@ -27,6 +27,7 @@ export class Footing {
       ...twins.flatMap((each) => [each.cacheFor("any"), each.cacheFor(undefined)]),
       catalog.replicaSchedulingPolicies,
       catalog.customKinds,
+      catalog.rollouts,
       this.#crds,
       hub.clusters,
       hub.works,

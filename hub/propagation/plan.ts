@@ -6,6 +6,8 @@ import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
 import { type Copies, planPurge } from "../failover/purge.ts";
 import { isReady } from "../failover/taints.ts";
+import { planRollout, type RolloutPlan } from "../rollout/plan.ts";
+import { chooseRolloutPolicy } from "../rollout/stages.ts";
 import { reportedHealth } from "../works/health.ts";
 import { isUpToDate } from "../works/writer.ts";
 import { isAttached, ownerOf, targetsOf } from "./binding.ts";
@@ -24,6 +26,7 @@ export interface Plan {
   readonly passedOver?: ReadonlyMap<string, string> | undefined;
   /** Undefined where the Works must stay as they are. */
   readonly renderings?: ReadonlyMap<string, Rendering>;
+  readonly rollout?: RolloutPlan | undefined;
   /** Whether Works in other clusters should go. "Not scheduled yet" is not "scheduled nowhere". */
   readonly exhaustive?: boolean;
   /** The clusters with a rendering, and those where an old copy waits for its replacements. */
@@ -115,25 +118,30 @@ export function planTemplate(
     return { binding, conditions: scheduled, passedOver: own?.passedOver, watchful: own?.failover?.watchful };
 
   const { targets, divided } = applyReplicaPolicy(world, template, targetsOf(spec));
-  const renderings = render(world, template, binding, targets);
+  const latest = render(world, template, binding, targets);
+  const { rollouts } = world;
+  const staging = rollouts && chooseRolloutPolicy(template, rollouts.policiesIn(namespace));
+  const rollout = staging && planRollout({ world, template, binding, targets, renderings: latest }, staging, rollouts);
+  const renderings = rollout?.renderings ?? latest;
   const dependencies = dependencyAnnotation(spec, renderings, current);
   const works = world.worksOf(template.identity);
   const purge =
     spec.gracefulEvictionTasks && planPurge(spec, copiesOf(world, template.identity, renderings), world.clock().nowMs);
   const tasks = purge?.tasks.length ? purge.tasks : undefined;
   const evicted = own?.failover?.held ?? purge?.evicted;
-  const rechecks = [own?.failover?.recheckAtMs ?? [], purge?.recheckAtMs ?? []].flat();
+  const rechecks = [own?.failover?.recheckAtMs ?? [], purge?.recheckAtMs ?? [], rollout?.recheckAtMs ?? []].flat();
   return {
     binding: {
       ...binding,
       spec: { ...spec, gracefulEvictionTasks: tasks },
       annotations: { ...base.annotations, [Annotation.dependencies]: dependencies },
     },
-    conditions: [scheduled, divided ?? [], evicted ?? [], overrideFailures(renderings)].flat(),
+    conditions: [scheduled, divided ?? [], evicted ?? [], rollout?.condition ?? [], overrideFailures(latest)].flat(),
+    rollout,
     passedOver: own?.passedOver,
     renderings,
     keep: new Set([...renderings.keys(), ...(tasks ?? []).map(({ fromCluster }) => fromCluster)]),
-    watchful: own?.failover?.watchful || tasks !== undefined,
+    watchful: own?.failover?.watchful || tasks !== undefined || rollout?.isUnderWay,
     recheckAtMs: rechecks.length > 0 ? Math.min(...rechecks) : undefined,
     // A move to a cluster whose Work is held back would leave the workload running nowhere.
     exhaustive: [...renderings].every(([cluster, each]) => !("blocked" in each) || works.has(cluster)),

@@ -4,6 +4,7 @@ import type { ConditionDraft } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { isRejection, TerminalError } from "../../kube/errors.ts";
 import type { HubContext } from "../context.ts";
+import { forgetRollout, writeRollout } from "../rollout/writer.ts";
 import { clusterUidFor, isRestored, type Placer } from "../works/provenance.ts";
 import { ownerOf } from "./binding.ts";
 import { removeBinding, writeBinding } from "./binding-writer.ts";

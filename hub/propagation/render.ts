@@ -1,5 +1,6 @@
 import type { BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
 import { Annotation, Label } from "../../kube/api/keys.ts";
+import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import { causeOf, TerminalError } from "../../kube/errors.ts";
 import { hashJson } from "../../kube/json.ts";
 import { identityOf, type ObjectName, type StringMap } from "../../kube/objects.ts";
@@ -35,17 +36,24 @@ function sharesOf(
   return new Map(targets.map(({ name, replicas = 0 }) => [name, replicas]));
 }
 
+/** For an earlier revision: the overrides that were selected then, and the count that each cluster must have now. */
+export interface Past {
+  readonly overrides: readonly OverridePolicy[];
+  readonly replicasIn: (cluster: string) => number | undefined;
+}
+
 /** Each target's Work, always from the untouched template: replicas, then overrides, then tracking keys. */
 export function render(
   world: World,
   template: Template,
   binding: BindingDraft | undefined,
   targets: readonly TargetCluster[],
+  past?: Past,
 ): Map<string, Rendering> {
   const rules = world.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
-  const overrides = selectOverrides(template, world.overrides(template.metadata.namespace));
+  const overrides = past?.overrides ?? selectOverrides(template, world.overrides(template.metadata.namespace));
   const clusters = new Map(overrides.length > 0 ? world.clusters().map((each) => [each.metadata.name, each]) : []);
 
   const renderOne = (target: TargetCluster, applicable: readonly OverrideRule[], suspended: boolean): Rendering => {
@@ -53,6 +61,8 @@ export function render(
     if (rules.replicasPath && target.replicas !== undefined) setReplicas(base, rules.replicasPath, target.replicas);
     if (shares) rules.divide?.(base, target.name, shares);
     const { manifest, annotations } = applyOverrides(base, applicable);
+    const replicas = past?.replicasIn(target.name);
+    if (rules.replicasPath && replicas !== undefined) setReplicas(manifest, rules.replicasPath, replicas);
     if (binding) manifest.metadata.annotations = { ...manifest.metadata.annotations, ...tracking };
     const spec = {
       workload: { manifests: [manifest] },
@@ -80,7 +90,13 @@ export function render(
     const cluster = clusters.get(target.name);
     const applicable = cluster ? rulesForCluster(overrides, cluster) : [];
     const suspended = binding !== undefined && isSuspended(binding.spec, target.name);
-    const variant = [shares && target.name, target.replicas, suspended, ...applicable.map(({ id }) => id)].join(" ");
+    const variant = [
+      shares && target.name,
+      target.replicas,
+      past?.replicasIn(target.name),
+      suspended,
+      ...applicable.map(({ id }) => id),
+    ].join(" ");
     try {
       if (!variants.has(variant)) variants.set(variant, renderOne(target, applicable, suspended));
     } catch (error) {

@@ -5,10 +5,13 @@ import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import type { Clock } from "../failover/taints.ts";
+import type { RolloutRecords } from "../rollout/cache.ts";
 import type { WorkEntry } from "../works/cache.ts";
 
 /** All that a plan may depend on. A list for a namespace includes the cluster-wide twins. */
 export interface World {
+  /** Absent where the plan is for the end state, when every rollout is through. */
+  readonly rollouts?: RolloutRecords;
   clock(): Clock;
   clusters(): readonly Cluster[];
   policies(namespace: string | undefined): readonly PropagationPolicy[];

@@ -12,6 +12,8 @@ export const Label = {
   sliceNamespace: "endpointslice.karmada.io/namespace",
   sliceService: "endpointslice.karmada.io/name",
   sliceManagers: "endpointslice.karmada.io/managed-by",
+  /** On a Secret that holds a revision: a hash of its workload's identity. */
+  revisionOf: "towline.dev/revision-of",
   /** On execution namespaces and join tokens. */
   cluster: "towline.dev/cluster",
 } as const;

@@ -1,0 +1,66 @@
+import { gunzipSync, gzipSync } from "node:zlib";
+import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
+import { shortHash } from "../../kube/api/names.ts";
+import type { OverridePolicy } from "../../kube/api/override-policy.ts";
+import type { Draft } from "../../kube/client.ts";
+import { parseJson } from "../../kube/json.ts";
+import type { ObjectMeta, Secret } from "../../kube/objects.ts";
+
+/**
+ * A revision is all that a workload was rendered from. Every one is kept in a Secret in the hub's own namespace,
+ * since any template or override may hold secret data. This is a stored format: add optional fields only.
+ */
+export type Source =
+  | { readonly manifestJson: string; readonly overrides: readonly OverridePolicy[] }
+  /** What the clusters ran when a policy first selected the workload, where that was not the template. */
+  | { readonly found: readonly { readonly manifestJson: string; readonly clusters: readonly string[] }[] };
+
+export interface Revision {
+  readonly number: number;
+  /** Of its source, without the replica count. */
+  readonly hash: string;
+  readonly packed: Buffer;
+}
+
+export type StoredRevision = Revision & { readonly metadata: ObjectMeta };
+
+/** What a Secret may hold, less room for the other keys. */
+export const MAX_PACKED_BYTES = 1024 * 1024 - 256;
+
+export function pack(number: number, hash: string, source: Source): Revision {
+  return { number, hash, packed: gzipSync(JSON.stringify(source)) };
+}
+
+/** Undefined where it is missing or damaged. */
+export function unpack(revision: Revision | undefined): Source | undefined {
+  try {
+    return revision && parseJson<Source>(gunzipSync(revision.packed).toString());
+  } catch {
+    return undefined;
+  }
+}
+
+export function toSecret(identity: string, { number, hash, packed }: Revision): Draft<Secret> {
+  const owner = shortHash(identity);
+  return {
+    metadata: {
+      namespace: HUB_NAMESPACE,
+      name: `towline-revision-${owner}-${number}`,
+      labels: { [Label.revisionOf]: owner },
+    },
+    type: "towline.dev/revision",
+    data: { hash: btoa(hash), source: packed.toString("base64") },
+  };
+}
+
+export function fromSecret({
+  metadata: { namespace, name, uid, resourceVersion, labels },
+  data = {},
+}: Secret): StoredRevision {
+  return {
+    metadata: { namespace, name, uid, resourceVersion, labels },
+    number: Number(name.split("-").at(-1)),
+    hash: atob(data.hash ?? ""),
+    packed: Buffer.from(data.source ?? "", "base64"),
+  };
+}

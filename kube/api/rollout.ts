@@ -1,0 +1,134 @@
+import { type Static, Type } from "@sinclair/typebox";
+import { defineKind } from "./crd.ts";
+import { clusterAffinity } from "./placement.ts";
+import { resourceSelector } from "./propagation-policy.ts";
+import { flag, int32, list, type ObjectOf, oneOf, opt, struct, text, time } from "./schema.ts";
+
+const stage = struct({
+  name: text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }),
+  clusters: opt(clusterAffinity),
+  maxConcurrent: opt(
+    Type.Unsafe<number | string>({
+      description:
+        "How many of the stage's clusters change at a time: a number, or a share such as 25%. Absent means all.",
+      "x-kubernetes-int-or-string": true,
+      minimum: 1,
+      pattern: "^([1-9][0-9]?|100)%$",
+    }),
+  ),
+  soakSeconds: opt(int32({ minimum: 0, default: 0, description: "How long the whole stage must stay healthy." })),
+  approval: opt(
+    oneOf(["Automatic", "Manual"], { default: "Automatic", description: "Manual: the stage starts once approved." }),
+  ),
+});
+
+const policySchema = struct(
+  {
+    spec: struct({
+      resourceSelectors: list(resourceSelector, { minItems: 1, maxItems: 2_000 }),
+      stages: list(stage, {
+        description: "In order. A cluster belongs to the first that names it; the others form a last stage.",
+        minItems: 1,
+        maxItems: 32,
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": ["name"],
+      }),
+      progressDeadlineSeconds: opt(int32({ minimum: 1, default: 600 })),
+      onFailure: opt(oneOf(["Pause", "Rollback"], { default: "Pause" })),
+    }),
+  },
+  { description: "Takes changes to workloads through the fleet stage by stage." },
+);
+export type RolloutPolicy = ObjectOf<typeof policySchema>;
+
+export const ROLLOUT_POLICIES = defineKind({
+  apiVersion: "towline.dev/v1alpha1",
+  kind: "RolloutPolicy",
+  plural: "rolloutpolicies",
+  namespaced: true,
+  schema: policySchema,
+  columns: [
+    { name: "Deadline", jsonPath: ".spec.progressDeadlineSeconds", type: "integer" },
+    { name: "On-Failure", jsonPath: ".spec.onFailure" },
+  ],
+});
+
+const controls = struct({
+  resource: struct(
+    { apiVersion: text({ maxLength: 317 }), kind: text({ maxLength: 63 }), name: text({ maxLength: 253 }) },
+    { rules: [{ rule: "self == oldSelf", message: "resource cannot be changed" }] },
+  ),
+  paused: opt(flag({ description: "No further cluster changes, for this revision or a later one." })),
+  revision: opt(int32({ description: "The fields below count only while this is the status's revision." })),
+  approved: opt(list(text(), { description: "Manual stages that may start." })),
+  skipped: opt(list(text(), { description: "Clusters that their stage does not wait for." })),
+  request: opt(
+    struct({
+      id: text({ minLength: 1, description: "It is acted on once, and then named in status.handled." }),
+      action: oneOf(["Undo", "Retry"], {
+        description: "Retry goes on after the deadline, or starts again after a rollback.",
+      }),
+      toRevision: opt(int32({ description: "For Undo. Absent means the last good revision." })),
+    }),
+  ),
+});
+export type RolloutControls = Static<typeof controls>;
+
+const stageStatus = struct({
+  name: text(),
+  state: oneOf(["Waiting", "Running", "Passed"]),
+  clusters: list(text()),
+  updated: int32(),
+  healthy: int32(),
+  healthySince: opt(time),
+  relapsed: opt(flag({ description: "It has been healthy, and then was not." })),
+});
+export type StageStatus = Static<typeof stageStatus>;
+
+const historyEntry = struct({
+  revision: int32(),
+  startedAt: time,
+  outcome: oneOf(["Running", "Complete", "Superseded", "RolledBack"]),
+  images: opt(list(text())),
+});
+export type HistoryEntry = Static<typeof historyEntry>;
+
+const status = struct({
+  policy: text(),
+  phase: oneOf(["Progressing", "Soaking", "AwaitingApproval", "Blocked", "Paused", "RolledBack", "Complete"]),
+  message: text(),
+  revision: int32({ description: "What the template and its overrides are now." }),
+  stableRevision: int32({
+    description: "The last good revision. Once Complete or RolledBack, every cluster is on it.",
+  }),
+  stage: opt(text()),
+  stages: opt(list(stageStatus)),
+  clusters: opt(list(struct({ name: text(), revision: int32(), touched: opt(flag()) }))),
+  blockedBy: opt(list(text(), { description: "Clusters of the stage that are not Ready, or are suspended." })),
+  waitingSince: opt(text({ format: "date-time", description: "The deadline counts from here." })),
+  expired: opt(flag({ description: "It is Paused or RolledBack because the deadline passed." })),
+  handled: opt(text()),
+  history: list(historyEntry, { description: "Oldest first." }),
+});
+export type RolloutStatus = Static<typeof status>;
+
+const rolloutSchema = struct(
+  { spec: controls, status: opt(status) },
+  { description: "The progress of one workload's rollouts. The hub makes it; operators steer through its spec." },
+);
+export type Rollout = ObjectOf<typeof rolloutSchema>;
+
+export const ROLLOUTS = defineKind({
+  apiVersion: "towline.dev/v1alpha1",
+  kind: "WorkloadRollout",
+  plural: "workloadrollouts",
+  namespaced: true,
+  schema: rolloutSchema,
+  columns: [
+    { name: "Phase", jsonPath: ".status.phase" },
+    { name: "Stage", jsonPath: ".status.stage" },
+    { name: "Revision", jsonPath: ".status.revision", type: "integer" },
+    { name: "Stable", jsonPath: ".status.stableRevision", type: "integer" },
+    { name: "Message", jsonPath: ".status.message", priority: 1 },
+  ],
+});
