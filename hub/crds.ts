@@ -5,6 +5,7 @@ import { FOOS } from "../kube/api/foo.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../kube/api/replica-scheduling-policy.ts";
+import { ROLLOUT_POLICIES, ROLLOUTS } from "../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../kube/api/services.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { CRDS } from "../kube/builtin.ts";
@@ -22,6 +23,8 @@ const TEMPLATE_KINDS = [
   OVERRIDE_POLICIES,
   CLUSTER_OVERRIDE_POLICIES,
   REPLICA_SCHEDULING_POLICIES,
+  ROLLOUT_POLICIES,
+  ROLLOUTS,
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
 ];

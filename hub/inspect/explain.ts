@@ -1,5 +1,6 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
+import type { Rollout } from "../../kube/api/rollout.ts";
 import { findCondition } from "../../kube/conditions.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
@@ -53,6 +54,13 @@ function isPending(plan: Plan, binding: Binding | undefined, works: ReadonlyMap<
   });
 }
 
+function isUnrecorded({ rollout }: Plan, stored: Rollout | undefined): boolean {
+  const planned = rollout?.record?.status;
+  return (
+    planned !== undefined && (planned.revision !== stored?.status?.revision || planned.phase !== stored.status.phase)
+  );
+}
+
 /** Makes the very plan that the propagator makes, and puts it into words. */
 export function explain(world: World, template: Template, binding: Binding | undefined): ExplainResponse {
   const match = matchFor(world, template, binding);
@@ -83,6 +91,6 @@ export function explain(world: World, template: Template, binding: Binding | und
     clusters: clusterVerdicts(world, template, plan),
     blockers,
     requiredBy: plan.binding?.spec.requiredBy?.map(keyOf) ?? [],
-    pending: isPending(plan, binding, works),
+    pending: isPending(plan, binding, works) || isUnrecorded(plan, world.rollouts?.rolloutOf(template.identity)),
   };
 }

@@ -124,6 +124,7 @@ export class Propagator {
     this.outcomes.delete(identity);
     this.watchful.delete(identity);
     await withdraw(this.#hub, identity, options);
+    await forgetRollout(this.#hub.client, this.catalog.rollouts, identity);
     if (binding) await removeBinding(this.#hub.client, this.catalog.bindings, binding);
   }
 
@@ -163,6 +164,9 @@ export class Propagator {
     if (!plan.watchful) this.underWay.set(identity, plan);
     if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
     const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
+    const { rollouts } = this.catalog;
+    if (binding && plan.rollout?.record) await writeRollout(hub.client, rollouts, binding, plan.rollout.record);
+    else if (plan.renderings && !plan.rollout) await forgetRollout(hub.client, rollouts, identity);
     const placer = { era, bindingUid: binding?.metadata.uid };
     if ((plan.renderings?.size ?? 0) > WIDE_CLUSTERS) this.#wide.add(identity);
     const dispatching = plan.renderings && dispatch(hub, template, plan.renderings, placer);

@@ -8,6 +8,7 @@ import { jsonEqual } from "../../kube/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import { isHealthTaint, isReady } from "../failover/taints.ts";
+import { rolledIdentity } from "../rollout/cache.ts";
 import { templateOf, type WorkEntry } from "../works/cache.ts";
 import { isUpToDate } from "../works/writer.ts";
 import { boundIdentity } from "./binding.ts";
@@ -146,6 +147,11 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     touchSelected(after, before);
   }, signal);
   catalog.replicaSchedulingPolicies.subscribe(touchSelected, signal);
+  catalog.rollouts.policies.subscribe(touchSelected, signal);
+  catalog.rollouts.rollouts.subscribe((after, before) => {
+    if (declarationChanged(after, before))
+      queue.add(rolledIdentity(latest(after, before)), before ? "urgent" : "normal");
+  }, signal);
   catalog.customKinds.subscribe((after, before) => {
     if (after && after.metadata.generation !== before?.metadata.generation) {
       for (const { identity } of templates.list(after.groupKind)) queue.add(identity);

@@ -7,6 +7,7 @@ import type { KindRules } from "../../kube/kinds/rules.ts";
 import type { Delivery } from "../propagation/dispatch.ts";
 import type { Outcome } from "../propagation/propagator.ts";
 import { manifestOf, type Template } from "../propagation/template.ts";
+import { ROLLED_OUT } from "../rollout/plan.ts";
 import { isReported, type WorkEntry } from "../works/cache.ts";
 
 /** One target cluster's part in a template's status. */
@@ -19,7 +20,7 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted"];
+const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted", ROLLED_OUT];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 
@@ -106,7 +107,13 @@ export function templateStatus(
   const { generation } = template.metadata;
   const isRendered = outcome.template.hash === template.hash && outcome.template.generation === generation;
   const isPlaced = targets.length > 0 && findCondition(outcome.conditions, "Scheduled")?.status !== "False";
-  const current = isRendered && isPlaced && targets.every(({ observed }) => observed);
+  const isRolling = findCondition(outcome.conditions, ROLLED_OUT)?.status === "False";
+  const current = isRendered && isPlaced && !isRolling && targets.every(({ observed }) => observed);
+  // An override's rollout leaves the generation as it is, yet `kubectl rollout status` must wait for it.
+  const lastSeen = Math.min(
+    digCount(template.status, "observedGeneration"),
+    isRolling ? (generation ?? 1) - 1 : Infinity,
+  );
   return rules.sumStatus?.({
     get template() {
       return manifestOf(template);
@@ -117,7 +124,7 @@ export function templateStatus(
       health: entry.health ?? "Unknown",
       status: entry.status ?? {},
     })),
-    observedGeneration: current ? generation : digCount(template.status, "observedGeneration") || undefined,
+    observedGeneration: current ? generation : lastSeen || undefined,
     current,
     now,
   });

@@ -12,6 +12,7 @@ import { boundIdentity, targetsOf } from "../propagation/binding.ts";
 import { worksOf } from "../propagation/dispatch.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import type { Template } from "../propagation/template.ts";
+import { isRoutine } from "../rollout/plan.ts";
 import { isReported, templateOf } from "../works/cache.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 
@@ -47,7 +48,9 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       .replace(cache.resource, { metadata: binding.metadata, status }, "status")
       .catch(ignoring(404));
     if (written) cache.absorb(written);
-    const failed = status.conditions?.find((each) => each.status === "False" && each.type !== "FullyApplied");
+    const failed = status.conditions?.find(
+      (each) => each.status === "False" && each.type !== "FullyApplied" && !isRoutine(each),
+    );
     if (failed) events.record(binding, { type: "Warning", reason: failed.reason, message: failed.message });
   };
 
