@@ -1,6 +1,15 @@
 import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
+const PACKAGING = ["test/integration/package.test.ts", "test/integration/charts-running.test.ts"];
+const ON_REAL_SERVERS = {
+  globalSetup: "hack/integration-setup.ts",
+  // After the unit tests, which would otherwise share the cores with starting API servers.
+  sequence: { groupOrder: 1 },
+  testTimeout: 120_000,
+  hookTimeout: 240_000,
+  expect: { poll: { timeout: 30_000, interval: 100 } },
+};
 
 export default defineConfig({
   test: {
@@ -15,18 +24,8 @@ export default defineConfig({
           testTimeout: 20_000,
         },
       },
-      {
-        test: {
-          name: "integration",
-          include: INTEGRATION,
-          globalSetup: "hack/integration-setup.ts",
-          // After the unit tests, which would otherwise share the cores with starting API servers.
-          sequence: { groupOrder: 1 },
-          testTimeout: 120_000,
-          hookTimeout: 240_000,
-          expect: { poll: { timeout: 30_000, interval: 100 } },
-        },
-      },
+      { test: { name: "integration", include: INTEGRATION, exclude: PACKAGING, ...ON_REAL_SERVERS } },
+      { test: { name: "packaging", include: PACKAGING, ...ON_REAL_SERVERS } },
     ],
   },
 });

@@ -104,19 +104,24 @@ export class KubeClient {
 
   async *pages<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}): AsyncGenerator<Page<T>> {
     const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
-    let next: string | undefined;
-    do {
-      const page: Page<T> = await this.request({
+    const fetch = (next: string | undefined): Promise<Page<T>> =>
+      this.request({
         method: "GET",
         path: collectionPath(resource, namespace),
         query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
         accept: metadataOnly ? asMetadata("PartialObjectMetadataList") : undefined,
       });
+    for (let coming: Promise<Page<T>> | undefined = fetch(undefined); coming; ) {
+      const page: Page<T> = await coming;
+      // The server makes the next page while the caller works on this one. A caller that leaves never awaits it.
+      coming = page.metadata.continue ? fetch(page.metadata.continue) : undefined;
+      coming?.catch(() => {});
+      // A turn of the event loop, in which the request leaves.
+      if (coming) await new Promise((resolve) => setTimeout(resolve, 1));
       const items = page.items ?? [];
       for (const item of items) Object.assign(item, { apiVersion: resource.apiVersion, kind: resource.kind });
       yield { items, metadata: page.metadata };
-      next = page.metadata.continue;
-    } while (next);
+    }
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Promise<T[]> {

@@ -17,6 +17,9 @@ function tool(name: string, ...args: string[]): Promise<void> {
   return run(join(ROOT, "node_modules/.bin", name), ...args);
 }
 
+const args = process.argv.slice(2);
+const projects = args.some((arg) => arg.startsWith("--project")) ? [] : ["--project=unit", "--project=integration"];
+
 const checks: Record<string, () => Promise<void>> = {
   biome: () => tool("biome", "ci"),
   tsc: () => tool("tsc"),
@@ -24,7 +27,7 @@ const checks: Record<string, () => Promise<void>> = {
   actionlint: async () => run((await ensurePrograms(["actionlint"])).actionlint, ".github/workflows/ci.yaml"),
   "generated files": checkGenerated,
   build,
-  vitest: () => tool("vitest", "run", ...process.argv.slice(2)),
+  vitest: () => tool("vitest", "run", ...projects, ...args),
 };
 
 const failed: string[] = [];

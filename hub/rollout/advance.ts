@@ -74,7 +74,16 @@ function proceed(status: RolloutStatus, facts: Facts): Advance {
 
   const why = `The deadline passed. ${told.message.replace(" waits for ", " was waiting for ")}`;
   if (facts.terms.onFailure !== "Rollback") {
-    return { status: { ...next, phase: "Paused", message: `Paused. ${why}`, waitingSince: undefined, expired: true } };
+    return {
+      status: {
+        ...next,
+        phase: "Paused",
+        message: `Paused. ${why}`,
+        blockedBy: undefined,
+        waitingSince: undefined,
+        expired: true,
+      },
+    };
   }
   return { status: { ...rollBack(next, status.stableRevision, why), stage: told.stage, expired: true } };
 }

@@ -112,12 +112,12 @@ export class Walk {
     const { name, maxConcurrent, soakMs } = stage;
     const isDone = (cluster: string): boolean => this.#isUpdated(cluster) && this.#standing(cluster) === "healthy";
     const isAway = (cluster: string): boolean => this.#standing(cluster) === "away";
-    const room = maxConcurrent - watched.filter((cluster) => this.#isUpdated(cluster) && !isDone(cluster)).length;
-    for (const cluster of watched
-      .filter((each) => !this.#isUpdated(each) && !isAway(each))
-      .slice(0, Math.max(room, 0))) {
+    let room = maxConcurrent - watched.filter((cluster) => this.#isUpdated(cluster) && !isDone(cluster)).length;
+    for (const cluster of watched) {
+      if (room <= 0 || this.#isUpdated(cluster) || isAway(cluster)) continue;
       this.#admit(cluster);
       this.#waitingSince = undefined;
+      if (!isDone(cluster)) room--;
     }
 
     const open = watched.filter((cluster) => !isDone(cluster));
