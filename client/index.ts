@@ -21,6 +21,7 @@ export type {
   ObjectRef,
   Placement,
   Replicas,
+  Rollout,
   Service,
   Stale,
   Taint,

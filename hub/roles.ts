@@ -21,11 +21,15 @@ const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
 const SERVICES = { apiGroups: ["multicluster.x-k8s.io"], resources: ["serviceexports", "serviceimports"] };
+const ROLLOUT_POLICIES = { apiGroups: ["towline.dev"], resources: ["rolloutpolicies"] };
+const ROLLOUTS = { apiGroups: ["towline.dev"], resources: ["workloadrollouts"] };
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
 const READ_PLACEMENT: readonly Rule[] = [
   { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
   { ...SERVICES, verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
+  { ...ROLLOUT_POLICIES, verbs: READ },
+  { ...ROLLOUTS, verbs: READ },
 ];
 /** An override may hold a Secret's data, so only editors, who can read Secrets anyway, can read one. */
 const EDIT_POLICIES: Rule = {
@@ -33,6 +37,12 @@ const EDIT_POLICIES: Rule = {
   resources: ["propagationpolicies", "overridepolicies", "replicaschedulingpolicies"],
   verbs: EDIT,
 };
+
+/** Editors steer a rollout through its spec. The hub alone makes one, and writes its status. */
+const STEER_ROLLOUTS: readonly Rule[] = [
+  { ...ROLLOUT_POLICIES, verbs: EDIT },
+  { ...ROLLOUTS, verbs: ["update", "patch"] },
+];
 
 /** Logs may show whatever a pod can read, so viewers get none. */
 const READ_LOGS: Rule = { apiGroups: ["work.karmada.io"], resources: ["resourcebindings/log"], verbs: ["get"] };
@@ -60,7 +70,9 @@ async function shareHubInfo(client: KubeClient): Promise<void> {
  */
 export async function installRoles(client: KubeClient, keepsTemplates: boolean): Promise<void> {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
-  const edit = keepsTemplates ? [...view, EDIT_POLICIES, READ_LOGS, { ...SERVICES, verbs: EDIT }] : view;
+  const edit = keepsTemplates
+    ? [...view, EDIT_POLICIES, ...STEER_ROLLOUTS, READ_LOGS, { ...SERVICES, verbs: EDIT }]
+    : view;
   const install = (name: string, into: string, rules: readonly Rule[]): Promise<unknown> => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
     return client.apply(CLUSTER_ROLES, { metadata, rules }, "towline-hub").catch((cause: unknown) => {

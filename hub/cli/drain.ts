@@ -1,15 +1,15 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { findCondition } from "../../kube/conditions.ts";
 import { describe } from "../../kube/objects.ts";
-import { parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
 import { isScheduledByUs } from "../propagation/binding.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
+import { timeoutOption } from "./wait.ts";
 import { counted } from "./words.ts";
 
 interface DrainFlags extends KubeFlags {
@@ -66,11 +66,7 @@ export function addDrainCommand(program: Command, signal: AbortSignal): void {
     .command("drain")
     .description("cordon a cluster, and move its workloads to others; each leaves once its replacements are healthy")
     .argument("<cluster>")
-    .addOption(
-      new Option("--timeout <duration>", "how long to wait")
-        .argParser(parseDurationMs)
-        .default(parseDurationMs("10m"), "10m"),
-    )
+    .addOption(timeoutOption("how long to wait", "10m"))
     .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")
     .action(async (name: string, _options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<DrainFlags>();

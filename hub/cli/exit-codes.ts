@@ -3,4 +3,6 @@ export const Exit = {
   timedOut: 2,
   /** The object does not exist, or no policy places it. */
   notPlaced: 3,
+  /** The rollout was rolled back, or is paused past its deadline. */
+  rolloutFailed: 4,
 } as const;

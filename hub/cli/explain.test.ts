@@ -33,6 +33,14 @@ test("what was chosen comes first, with its reason and overrides", () => {
   ]);
 });
 
+test("a rollout shows each cluster's stage and revision", () => {
+  const clusters = [{ cluster: "west", chosen: true, why: "it fits", overrides: [], stage: "canary", revision: 2 }];
+  const rollout = { policy: "careful", phase: "Soaking", revision: 2 };
+  expect(describeExplanation({ ...bare, clusters, rollout }, PLAIN)).toEqual(
+    expect.arrayContaining(["  RolloutPolicy careful: Soaking, revision 2", "          stage canary, revision 2"]),
+  );
+});
+
 test.each([
   [{ blockers: ["No policy selects it."] }, "Blocked by\n  No policy selects it."],
   [{ pending: true }, "Blocked by\n  The hub has yet to act"],

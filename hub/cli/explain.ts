@@ -23,9 +23,12 @@ function choiceLines(choices: readonly Choice[], style: Style): string[] {
     ]);
 }
 
-function clusterChoice({ cluster, chosen, why, replicas, overrides }: ClusterVerdict): Choice {
+function clusterChoice({ cluster, chosen, why, replicas, overrides, stage, revision }: ClusterVerdict): Choice {
   const share = chosen && replicas !== undefined && counted(replicas, "replica");
-  const notes = overrides.map((override) => `overridden by ${titleOf(override)}`);
+  const notes = [
+    ...(stage ? [`stage ${stage}, revision ${revision}`] : []),
+    ...overrides.map((override) => `overridden by ${titleOf(override)}`),
+  ];
   return { name: cluster, chosen, why: [share, why].filter(Boolean).join(": "), notes };
 }
 
@@ -34,6 +37,9 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     lines.length > 0 ? ["", style.bold(title), ...lines.map((line) => `  ${line}`)] : [];
   const policies = answer.policies.map(({ policy, chosen, why }) => ({ name: titleOf(policy), chosen, why }));
   const unselected = policies.some(({ chosen }) => chosen) ? [] : ["No policy places it."];
+  const rollout = answer.rollout
+    ? [`RolloutPolicy ${answer.rollout.policy}: ${answer.rollout.phase}, revision ${answer.rollout.revision}`]
+    : [];
   const blockers = [
     ...answer.blockers.map((blocker) => style.red(printable(blocker))),
     ...(answer.pending ? [style.yellow("The hub has yet to act on the latest change.")] : []),
@@ -42,6 +48,7 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     style.bold(printable(titleOf(answer.ref))),
     ...section("Policies", [...unselected, ...choiceLines(policies, style)]),
     ...section("Required by", answer.requiredBy.map(printable)),
+    ...section("Rollout", rollout.map(printable)),
     ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
     ...(blockers.length > 0 ? section("Blocked by", blockers) : ["", style.green("Nothing blocks it.")]),
   ];

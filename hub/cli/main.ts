@@ -11,6 +11,7 @@ import { addLogsCommand } from "./logs.ts";
 import { addPruneCommand } from "./prune.ts";
 import { addRebalanceCommand } from "./rebalance.ts";
 import { addReleaseCommand } from "./release.ts";
+import { addRolloutCommands } from "./rollout.ts";
 import { addStatusCommand } from "./status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
@@ -28,6 +29,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addGetCommand(program, signal);
   addStatusCommand(program, signal);
   addExplainCommand(program, signal);
+  addRolloutCommands(program, signal);
   addDiffCommand(program, signal);
   addLogsCommand(program, signal);
   addTokenCommands(program, signal);

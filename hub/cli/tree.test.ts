@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { Health, type Placement, Workload } from "../../proto/towline/v1/status.ts";
 import { lineByLine, redrawn } from "./progress.ts";
 import { COLOURED, PLAIN } from "./style.ts";
-import { factsOf, isReady, treeOf, type View } from "./tree.ts";
+import { factsOf, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
 
 const ref = { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "web" };
 const policy = { ...ref, kind: "PropagationPolicy", name: "spread" };
@@ -90,7 +90,7 @@ test("hostile names and messages stay text", () => {
 
 test("a log gets a line for each change, and none for time passing", () => {
   const out = recorder();
-  const progress = lineByLine(out);
+  const progress = lineByLine(out, WORKLOAD_LAYOUT);
   for (const west of [{}, {}, staleFor(1), staleFor(2), {}]) {
     progress.show(view({ placements: [placement("east"), placement("west", west)] }));
   }
@@ -107,11 +107,25 @@ test("a log gets a line for each change, and none for time passing", () => {
 
 test("a terminal gets a frame that fits it, and the next one erases exactly that", () => {
   const out = recorder(5);
-  const progress = redrawn(out, PLAIN);
+  const progress = redrawn(out, WORKLOAD_LAYOUT, PLAIN);
   const tall = view({ placements: [placement("east"), placement("west")] });
   for (const each of [tall, tall, view({})]) progress.show(each);
   progress.end();
   expect(out.written.map((text) => text.split("\n").length - 1)).toEqual([4, 2, 0]);
   expect(out.written[0]).toContain("… 3 more lines");
   expect(out.written.slice(1).map((text) => text.slice(0, 7))).toEqual(["\u001b[4F\u001b[J", "\u001b[2F\u001b[J"]);
+});
+
+test("a rollout shows its stage, and each cluster's revision", () => {
+  const shown = view({
+    rollout: { policy: "careful", phase: "Soaking", stage: "canary", revision: 2, message: "It soaks." },
+    conditions: [failed("RolledOut", "It soaks.")],
+    placements: [placement("east", { revision: 2 })],
+  });
+  expect(treeOf(shown, PLAIN).slice(1, 4)).toEqual([
+    "├─ RolloutPolicy shop/careful  Soaking  revision 2, stage canary: It soaks.",
+    "└─ PropagationPolicy shop/spread",
+    "   └─ east  revision 2",
+  ]);
+  expect(factsOf(shown)).toContain("east:  revision 2  Healthy  2/2 ready");
 });

@@ -1,6 +1,7 @@
 import { printable } from "../../kube/program/terminal.ts";
 import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import { Health, type ObjectRef, type Placement, type Workload } from "../../proto/towline/v1/status.ts";
+import { Health, type ObjectRef, type Placement, type Rollout, type Workload } from "../../proto/towline/v1/status.ts";
+import type { Layout } from "./progress.ts";
 import { PLAIN, type Style } from "./style.ts";
 import { duration, healthOf, readyOf, titleOf } from "./words.ts";
 
@@ -20,7 +21,22 @@ export function isReady({ workload, explanation }: View): boolean {
   return Boolean(workload?.ready) && !explanation?.pending && !explanation?.blockers.length;
 }
 
-const joined = (...parts: readonly (string | undefined)[]): string => parts.filter(Boolean).join("  ");
+interface Phased {
+  readonly phase: string;
+  readonly expired?: boolean | undefined;
+}
+
+/** Whether a rollout has stopped short, and stays so until someone acts. */
+export function hasFailed(rollout: Phased | undefined): boolean {
+  return rollout?.phase === "RolledBack" || (rollout?.phase === "Paused" && Boolean(rollout.expired));
+}
+
+export function paintPhase(rollout: Phased, style: Style): string {
+  const paint = rollout.phase === "Complete" ? style.green : hasFailed(rollout) ? style.red : style.yellow;
+  return paint(printable(rollout.phase));
+}
+
+export const joined = (...parts: readonly (string | undefined)[]): string => parts.filter(Boolean).join("  ");
 
 function headline(view: View, style: Style): string {
   const { ref, workload, explanation } = view;
@@ -41,15 +57,25 @@ function stateOf({ applied, observed, health, replicas, stale }: Placement, styl
   return joined(paint(word), replicas && `${readyOf(replicas)} ready${behind}`);
 }
 
-/** What is wrong with the workload as a whole. FullyApplied only repeats what its placements say. */
+function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): string {
+  const { policy, stage, revision, message } = rollout;
+  const detail = rollout.phase === "Complete" ? "" : `${stage && `, stage ${stage}`}: ${message}`;
+  const origin = printable(`RolloutPolicy ${namespace}/${policy}`);
+  return joined(origin, paintPhase(rollout, style), printable(`revision ${revision}${detail}`));
+}
+
+const revisionOf = ({ revision }: Placement): string => (revision ? `revision ${revision}` : "");
+
+/** What is wrong with the workload as a whole, less what its placements and its rollout say already. */
 function problemsOf({ workload, explanation }: View): string[] {
   if (explanation?.blockers.length && (!workload || workload.ready)) return explanation.blockers.map(printable);
   return (workload?.conditions ?? [])
     .filter(({ type, status }) => status === "False" && type !== "FullyApplied")
+    .filter(({ type, reason }) => type !== "RolledOut" || reason === "RevisionTooLarge")
     .map(({ reason, message }) => printable(`${reason}: ${message}`));
 }
 
-function drawn(nodes: readonly Node[]): string[] {
+export function drawn(nodes: readonly Node[]): string[] {
   return nodes.flatMap(({ text, children = [] }, at) => {
     const [branch, stem] = at === nodes.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
     return [branch + text, ...drawn(children).map((line) => stem + line)];
@@ -68,17 +94,22 @@ export function treeOf(view: View, style: Style): string[] {
       children: error ? [{ text: style.red(printable(error)) }] : [],
     };
     const age = stale && style.yellow(`stale: not Ready for ${duration(stale.ageSeconds)}`);
-    return { text: joined(style.cyan(printable(cluster)), age), children: [object] };
+    return { text: joined(style.cyan(printable(cluster)), revisionOf(placement), age), children: [object] };
   });
   const origin = workload.policy ? titleOf(workload.policy) : `Binding ${workload.binding} (no policy)`;
-  return [headline(view, style), ...drawn([{ text: printable(origin), children: [...problems, ...clusters] }])];
+  const rollout = workload.rollout ? [{ text: rolloutLine(workload.rollout, ref, style) }] : [];
+  const placed = { text: printable(origin), children: [...problems, ...clusters] };
+  return [headline(view, style), ...drawn([...rollout, placed])];
 }
 
-/** The same facts as lines that stand alone, and that do not change with time alone. The verdict comes last. */
+/** The verdict comes last. */
 export function factsOf(view: View): string[] {
   const placements = (view.workload?.placements ?? []).map((placement) => {
     const { cluster, stale, error } = placement;
-    return printable(joined(`${cluster}:`, stateOf(placement, PLAIN), stale && "stale", error));
+    return printable(joined(`${cluster}:`, revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", error));
   });
-  return [...problemsOf(view), ...placements, headline(view, PLAIN)];
+  const rollout = view.workload?.rollout ? [rolloutLine(view.workload.rollout, view.ref, PLAIN)] : [];
+  return [...problemsOf(view), ...rollout, ...placements, headline(view, PLAIN)];
 }
+
+export const WORKLOAD_LAYOUT: Layout<View> = { tree: treeOf, facts: factsOf };

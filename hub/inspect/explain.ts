@@ -11,6 +11,7 @@ import { type Plan, planTemplate } from "../propagation/plan.ts";
 import type { Rendering } from "../propagation/render.ts";
 import { isDeleted, isReserved, type Template } from "../propagation/template.ts";
 import type { World } from "../propagation/world.ts";
+import { rolloutView } from "../query/parts.ts";
 import { isReported, type WorkEntry } from "../works/cache.ts";
 import { isUpToDate } from "../works/writer.ts";
 import { refMessage } from "./lookup.ts";
@@ -54,6 +55,7 @@ function isPending(plan: Plan, binding: Binding | undefined, works: ReadonlyMap<
   });
 }
 
+/** A change that waits for approval, or in a pause, alters no Work. Only the stored progress shows that it was seen. */
 function isUnrecorded({ rollout }: Plan, stored: Rollout | undefined): boolean {
   const planned = rollout?.record?.status;
   return (
@@ -71,6 +73,7 @@ export function explain(world: World, template: Template, binding: Binding | und
     clusters: [],
     requiredBy: [],
     pending: false,
+    rollout: undefined,
   };
   if (isDeleted(template)) return { ...answer, blockers: ["It is being deleted."] };
   const plan = planTemplate(world, template, match?.policy, binding);
@@ -92,5 +95,6 @@ export function explain(world: World, template: Template, binding: Binding | und
     blockers,
     requiredBy: plan.binding?.spec.requiredBy?.map(keyOf) ?? [],
     pending: isPending(plan, binding, works) || isUnrecorded(plan, world.rollouts?.rolloutOf(template.identity)),
+    rollout: plan.rollout?.record && rolloutView(plan.rollout.record.status),
   };
 }

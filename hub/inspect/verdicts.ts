@@ -12,6 +12,8 @@ import { replicasOf } from "../propagation/replicas.ts";
 import { modeOf } from "../propagation/schedule/model.ts";
 import type { Template } from "../propagation/template.ts";
 import type { World } from "../propagation/world.ts";
+import { revisionFinder } from "../query/parts.ts";
+import { stagesOf } from "../rollout/stages.ts";
 import { refMessage } from "./lookup.ts";
 
 const MAX_NEAR_MISSES = 10;
@@ -99,9 +101,25 @@ function whyChosen({ binding, conditions }: Plan, cluster: string): string {
   return replicas === undefined ? fits : `${fits}, and ${SHARES[modeOf(placement)]}`;
 }
 
+/** Each cluster's stage and revision. Empty without a rollout. */
+function staging(world: World, template: Template, plan: Plan): Map<string, { stage: string; revision: number }> {
+  const status = plan.rollout?.record?.status;
+  const policies = world.rollouts?.policiesIn(template.metadata.namespace);
+  const policy = policies?.find(({ metadata }) => metadata.name === status?.policy);
+  if (!status || !policy) return new Map();
+  const fleet = new Map(world.clusters().map((each) => [each.metadata.name, each]));
+  const revisionOf = revisionFinder(status);
+  return new Map(
+    stagesOf(policy, [...(plan.renderings?.keys() ?? [])], fleet).flatMap(({ name: stage, clusters }) =>
+      clusters.map((cluster) => [cluster, { stage, revision: revisionOf(cluster) }]),
+    ),
+  );
+}
+
 /** Every cluster of the fleet: the chosen ones first. */
 export function clusterVerdicts(world: World, template: Template, plan: Plan): ClusterVerdict[] {
   const overrides = selectOverrides(template, world.overrides(template.metadata.namespace));
+  const staged = staging(world, template, plan);
   const verdicts = world.clusters().map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
     const rendering = plan.renderings?.get(cluster);
@@ -119,6 +137,7 @@ export function clusterVerdicts(world: World, template: Template, plan: Plan): C
       overrides: Array.from(applied.values(), (policy) =>
         refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
       ),
+      ...staged.get(cluster),
     };
   });
   return verdicts.sort((a, b) => Number(b.chosen) - Number(a.chosen) || compareText(a.cluster, b.cluster));

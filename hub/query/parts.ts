@@ -1,7 +1,8 @@
 import type { Cluster } from "../../kube/api/cluster.ts";
+import type { RolloutStatus } from "../../kube/api/rollout.ts";
 import type { Health as HealthWord } from "../../kube/api/schema.ts";
 import { findCondition, type Condition as StoredCondition } from "../../kube/conditions.ts";
-import { type Condition, Health, type ObjectRef, type Stale } from "../../proto/towline/v1/status.ts";
+import { type Condition, Health, type ObjectRef, type Rollout, type Stale } from "../../proto/towline/v1/status.ts";
 
 /** The small messages that the views share. */
 
@@ -43,6 +44,17 @@ export function conditionViews(conditions: readonly StoredCondition[] = []): Con
     message: message ?? "",
     lastTransitionTime: dateOf(lastTransitionTime),
   }));
+}
+
+export function rolloutView(status: RolloutStatus): Rollout {
+  const { policy, phase, stage = "", revision, stableRevision, message, expired = false } = status;
+  return { policy, phase, stage, revision: uint32(revision), stableRevision: uint32(stableRevision), message, expired };
+}
+
+/** Gives the revision that a rollout has a cluster on. */
+export function revisionFinder({ clusters, stableRevision }: RolloutStatus): (cluster: string) => number {
+  const revisions = new Map(clusters?.map(({ name, revision }) => [name, revision]));
+  return (cluster) => uint32(revisions.get(cluster) ?? stableRevision);
 }
 
 /** Undefined while the cluster is Ready. One that is not in the fleet is stale since nobody knows when. */

@@ -4,6 +4,7 @@ import { identityOf, keyOf, splitApiVersion } from "../../kube/objects.ts";
 import { type ListWorkloadsRequest, type ObjectRef, Workload } from "../../proto/towline/v1/status.ts";
 import { boundIdentity, targetsOf } from "../propagation/binding.ts";
 import type { Catalog } from "../propagation/catalog.ts";
+import { rolledIdentity } from "../rollout/cache.ts";
 import { templateOf } from "../works/cache.ts";
 import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey } from "./listing.ts";
 import { blank } from "./parts.ts";
@@ -73,6 +74,10 @@ export function workloadListing(
         const identity = templateOf(latest(after, before));
         if (identity) touch(catalog.bindingOf(identity));
       }, signal);
+      catalog.rollouts.rollouts.subscribe(
+        (after, before) => touch(catalog.bindingOf(rolledIdentity(latest(after, before)))),
+        signal,
+      );
       followStaleness(
         caches,
         (each) => {

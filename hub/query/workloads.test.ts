@@ -3,7 +3,15 @@ import { rulesFor } from "../../kube/kinds/table.ts";
 import { Health, Workload } from "../../proto/towline/v1/status.ts";
 import { workloadView } from "./workloads.ts";
 
-function view({ kind = "Deployment", generation = 1, reported = 1, recorded = {}, manifest = {}, isReady = true }) {
+function view({
+  kind = "Deployment",
+  generation = 1,
+  reported = 1,
+  recorded = {},
+  manifest = {},
+  isReady = true,
+  rollout = undefined,
+}) {
   const ready = { type: "Ready", status: isReady ? "True" : "Unknown", lastTransitionTime: "2026-01-01T00:00:00Z" };
   const work = {
     metadata: { name: "web-1", uid: "u", generation: 1 },
@@ -24,7 +32,11 @@ function view({ kind = "Deployment", generation = 1, reported = 1, recorded = {}
     },
   };
   const caches = { clusters: new Map([["east", { status: { conditions: [ready] } }]]) };
-  const catalog = { rulesOf: rulesFor, worksOf: () => new Map([["east", work]]) };
+  const catalog = {
+    rulesOf: rulesFor,
+    rollouts: { rolloutOf: () => rollout && { status: rollout } },
+    worksOf: () => new Map([["east", work]]),
+  };
   return Workload.decode(Workload.encode(workloadView(caches, catalog, binding)).finish());
 }
 
@@ -58,4 +70,17 @@ test.each([
   ],
 ])("a workload where %s", (_, state, ready, placement) => {
   expect(view(state)).toMatchObject({ ready, labels: { app: "web" }, placements: [placement] });
+});
+
+test.each([
+  [{ phase: "Complete", stableRevision: 2 }, true, 2],
+  [{ phase: "Soaking", stage: "canary", stableRevision: 1, clusters: [{ name: "east", revision: 2 }] }, false, 2],
+  [{ phase: "RolledBack", stableRevision: 1, expired: true }, false, 1],
+])("a healthy workload whose rollout is %j", (progress, ready, revision) => {
+  const { clusters, ...shown } = { policy: "careful", message: "", revision: 2, ...progress };
+  expect(view({ rollout: { ...shown, clusters } })).toMatchObject({
+    ready,
+    rollout: shown,
+    placements: [{ revision }],
+  });
 });

@@ -11,7 +11,7 @@ import { replicasOf } from "../propagation/replicas.ts";
 import { targetState } from "../status/aggregate.ts";
 import { specOf, type WorkEntry } from "../works/cache.ts";
 import type { Caches } from "./listing.ts";
-import { conditionViews, dateOf, healthView, refView, staleOf, uint32 } from "./parts.ts";
+import { conditionViews, dateOf, healthView, refView, revisionFinder, rolloutView, staleOf, uint32 } from "./parts.ts";
 
 /** What a view needs of a Work's manifest. */
 interface Declared {
@@ -129,14 +129,20 @@ function overallHealth(placements: readonly Placement[]): Health {
 /** A binding, with what its Works say now. Only the leader caches templates, so the labels are those of a Work. */
 export function workloadView(
   caches: Caches,
-  catalog: Pick<Catalog, "rulesOf" | "worksOf">,
+  catalog: Pick<Catalog, "rulesOf" | "worksOf" | "rollouts">,
   binding: Binding,
 ): Workload {
   const { metadata, spec, status } = binding;
   const rules = catalog.rulesOf(spec.resource);
-  const works = catalog.worksOf(boundIdentity(binding));
+  const identity = boundIdentity(binding);
+  const works = catalog.worksOf(identity);
+  const rollout = catalog.rollouts.rolloutOf(identity)?.status;
+  const revisionOf = rollout && revisionFinder(rollout);
   const targets = targetsOf(spec);
-  const placements = targets.map((target) => placementView(caches, binding, rules, target, works.get(target.name)));
+  const placements = targets.map((target) => ({
+    ...placementView(caches, binding, rules, target, works.get(target.name)),
+    revision: revisionOf?.(target.name),
+  }));
   const labelled = targets.map(({ name }) => works.get(name)).find(Boolean);
   const health = overallHealth(placements);
   // Until the leader has spoken of this generation, the Works may be those of the last one.
@@ -153,10 +159,12 @@ export function workloadView(
     placements,
     ready:
       isCarriedOut &&
+      (!rollout || rollout.phase === "Complete") &&
       !metadata.deletionTimestamp &&
       findCondition(status?.conditions, "Scheduled")?.status !== "False" &&
       health === Health.HEALTH_HEALTHY &&
       placements.every(({ observed, stale }) => observed && !stale),
     created: dateOf(metadata.creationTimestamp),
+    rollout: rollout && rolloutView(rollout),
   };
 }

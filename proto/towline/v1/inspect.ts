@@ -18,7 +18,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Orphan } from "./agent.ts";
-import { ObjectRef } from "./status.ts";
+import { ObjectRef, Rollout } from "./status.ts";
 
 export const protobufPackage = "towline.v1";
 
@@ -68,6 +68,8 @@ export interface ExplainResponse {
   requiredBy: string[];
   /** The template has changed since the Works were written, or the plan has yet to be carried out. */
   pending: boolean;
+  /** As the plan has it, which is ahead of the WorkloadRollout while `pending`. Absent where the plan has no rollout. */
+  rollout: Rollout | undefined;
 }
 
 export interface Verdict {
@@ -85,6 +87,9 @@ export interface ClusterVerdict {
     | undefined;
   /** In the order applied. */
   overrides: ObjectRef[];
+  /** Under a RolloutPolicy: the cluster's stage, and the revision that it gets. */
+  stage?: string | undefined;
+  revision?: number | undefined;
 }
 
 export interface DiffRequest {
@@ -186,7 +191,15 @@ export const ExplainRequest: MessageFns<ExplainRequest> = {
 };
 
 function createBaseExplainResponse(): ExplainResponse {
-  return { ref: undefined, policies: [], clusters: [], blockers: [], requiredBy: [], pending: false };
+  return {
+    ref: undefined,
+    policies: [],
+    clusters: [],
+    blockers: [],
+    requiredBy: [],
+    pending: false,
+    rollout: undefined,
+  };
 }
 
 export const ExplainResponse: MessageFns<ExplainResponse> = {
@@ -208,6 +221,9 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     if (message.pending !== false) {
       writer.uint32(48).bool(message.pending);
+    }
+    if (message.rollout !== undefined) {
+      Rollout.encode(message.rollout, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -271,6 +287,14 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.pending = reader.bool();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.rollout = Rollout.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -355,7 +379,15 @@ export const Verdict: MessageFns<Verdict> = {
 };
 
 function createBaseClusterVerdict(): ClusterVerdict {
-  return { cluster: "", chosen: false, why: "", replicas: undefined, overrides: [] };
+  return {
+    cluster: "",
+    chosen: false,
+    why: "",
+    replicas: undefined,
+    overrides: [],
+    stage: undefined,
+    revision: undefined,
+  };
 }
 
 export const ClusterVerdict: MessageFns<ClusterVerdict> = {
@@ -374,6 +406,12 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
     }
     for (const v of message.overrides) {
       ObjectRef.encode(v!, writer.uint32(42).fork()).join();
+    }
+    if (message.stage !== undefined) {
+      writer.uint32(50).string(message.stage);
+    }
+    if (message.revision !== undefined) {
+      writer.uint32(56).uint32(message.revision);
     }
     return writer;
   },
@@ -429,6 +467,22 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
             }
 
             message.overrides.push(ObjectRef.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.stage = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.revision = reader.uint32();
             continue;
           }
         }

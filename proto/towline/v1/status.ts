@@ -153,14 +153,38 @@ export interface Workload {
   /** The sum over its clusters. Absent for a kind without replicas. */
   replicas: Replicas | undefined;
   placements: Placement[];
-  /** It is scheduled, and every cluster is Ready, has applied and observed its Work, and is healthy. */
+  /**
+   * It is scheduled, and every cluster is Ready, has applied and observed its Work, and is healthy. Its rollout,
+   * if it has one, is Complete.
+   */
   ready: boolean;
-  created: Date | undefined;
+  created:
+    | Date
+    | undefined;
+  /** Absent where no RolloutPolicy selects it. */
+  rollout: Rollout | undefined;
 }
 
 export interface Workload_LabelsEntry {
   key: string;
   value: string;
+}
+
+/** How far a staged rollout has come. The WorkloadRollout on the hub's API server has the details. */
+export interface Rollout {
+  /** The RolloutPolicy's name. */
+  policy: string;
+  /** Progressing, Soaking, AwaitingApproval, Blocked, Paused, RolledBack or Complete. */
+  phase: string;
+  /** The stage that it is at, or that failed. */
+  stage: string;
+  /** What the template and its overrides are now. */
+  revision: number;
+  /** The last good revision. Once Complete or RolledBack, every cluster is on it. */
+  stableRevision: number;
+  message: string;
+  /** It is Paused or RolledBack because the deadline passed. */
+  expired: boolean;
 }
 
 /** A workload in one cluster. */
@@ -177,7 +201,11 @@ export interface Placement {
     | undefined;
   /** Why it is not applied, or not healthy. */
   error: string;
-  stale: Stale | undefined;
+  stale:
+    | Stale
+    | undefined;
+  /** The revision that the rollout gives this cluster. Absent without a rollout. */
+  revision?: number | undefined;
 }
 
 export interface Work {
@@ -1141,6 +1169,7 @@ function createBaseWorkload(): Workload {
     placements: [],
     ready: false,
     created: undefined,
+    rollout: undefined,
   };
 }
 
@@ -1175,6 +1204,9 @@ export const Workload: MessageFns<Workload> = {
     }
     if (message.created !== undefined) {
       Timestamp.encode(toTimestamp(message.created), writer.uint32(82).fork()).join();
+    }
+    if (message.rollout !== undefined) {
+      Rollout.encode(message.rollout, writer.uint32(90).fork()).join();
     }
     return writer;
   },
@@ -1275,6 +1307,14 @@ export const Workload: MessageFns<Workload> = {
             message.created = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.rollout = Rollout.decode(reader, reader.uint32());
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1345,6 +1385,118 @@ export const Workload_LabelsEntry: MessageFns<Workload_LabelsEntry> = {
   },
 };
 
+function createBaseRollout(): Rollout {
+  return { policy: "", phase: "", stage: "", revision: 0, stableRevision: 0, message: "", expired: false };
+}
+
+export const Rollout: MessageFns<Rollout> = {
+  encode(message: Rollout, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.policy !== "") {
+      writer.uint32(10).string(message.policy);
+    }
+    if (message.phase !== "") {
+      writer.uint32(18).string(message.phase);
+    }
+    if (message.stage !== "") {
+      writer.uint32(26).string(message.stage);
+    }
+    if (message.revision !== 0) {
+      writer.uint32(32).uint32(message.revision);
+    }
+    if (message.stableRevision !== 0) {
+      writer.uint32(40).uint32(message.stableRevision);
+    }
+    if (message.message !== "") {
+      writer.uint32(50).string(message.message);
+    }
+    if (message.expired !== false) {
+      writer.uint32(56).bool(message.expired);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Rollout {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRollout();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.policy = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.phase = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.stage = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.revision = reader.uint32();
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.stableRevision = reader.uint32();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.expired = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBasePlacement(): Placement {
   return {
     cluster: "",
@@ -1355,6 +1507,7 @@ function createBasePlacement(): Placement {
     replicas: undefined,
     error: "",
     stale: undefined,
+    revision: undefined,
   };
 }
 
@@ -1383,6 +1536,9 @@ export const Placement: MessageFns<Placement> = {
     }
     if (message.stale !== undefined) {
       Stale.encode(message.stale, writer.uint32(66).fork()).join();
+    }
+    if (message.revision !== undefined) {
+      writer.uint32(72).uint32(message.revision);
     }
     return writer;
   },
@@ -1462,6 +1618,14 @@ export const Placement: MessageFns<Placement> = {
             }
 
             message.stale = Stale.decode(reader, reader.uint32());
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.revision = reader.uint32();
             continue;
           }
         }
