@@ -5,6 +5,7 @@ import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
 import { logs } from "./steps/logs.ts";
 import { restarts } from "./steps/restarts.ts";
+import { rollouts } from "./steps/rollouts.ts";
 import { services } from "./steps/services.ts";
 import { storage } from "./steps/storage.ts";
 import { workloads } from "./steps/workloads.ts";
@@ -18,6 +19,7 @@ describe("installing", install);
 describe("a joined fleet", () => {
   describe("workloads", workloads);
   describe("logs", logs);
+  describe("rollouts", rollouts);
   describe("services", services);
   describe("storage", storage);
   describe("restarts", restarts);

@@ -1,10 +1,8 @@
 import { expect, test } from "vitest";
 import { policyFor } from "../../support/manifests.ts";
 import { readyPods } from "../support/pods.ts";
-import { east, hub, west } from "../support/stage.ts";
+import { east, hub, towline, west } from "../support/stage.ts";
 import { webDeployment, webPods } from "../support/web.ts";
-
-const towline = (...args: string[]) => hub.run([process.execPath, "dist/towline.js", "--namespace=default", ...args]);
 
 export function logs() {
   test("towline logs prints what real pods wrote, by cluster and pod", async () => {

@@ -21,6 +21,7 @@ export async function pods(cluster: Cluster, { namespace, selector }: PodSet) {
     uid: metadata.uid,
     address: status.podIP,
     containers: status.containerStatuses?.map(({ containerID }: Json) => containerID),
+    restarts: status.containerStatuses?.map(({ restartCount }: Json) => restartCount),
     ready:
       !metadata.deletionTimestamp &&
       status.conditions?.some((each: Json) => each.type === "Ready" && each.status === "True"),

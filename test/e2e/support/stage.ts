@@ -31,6 +31,9 @@ export let west: Cluster;
 /** The bundled API server, which answers while the hub's chart is installed in east. */
 export let hub: Client;
 
+export const towline = (...args: string[]) =>
+  hub.run([process.execPath, "dist/towline.js", "--namespace=default", ...args]);
+
 /** Gives the calling file two empty clusters, and prints their state when a test fails. */
 export function useStage() {
   beforeAll(async () => {
