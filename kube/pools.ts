@@ -2,7 +2,8 @@ import { type Dispatcher, Pool, ProxyAgent } from "undici";
 import type { Credentials } from "./credentials.ts";
 import type { ClusterEntry } from "./kubeconfig.ts";
 
-type Use = "calls" | "streams";
+/** Creates come in bursts. With connections of their own, they hold up no edit and no Lease. */
+type Use = "calls" | "creates" | "streams";
 
 const MAX_CALL_CONNECTIONS = 32;
 
@@ -18,9 +19,11 @@ export class Pools {
 
   constructor(cluster: ClusterEntry, pingIntervalMs: number) {
     this.#cluster = cluster;
+    const calls = { allowH2: false, connections: MAX_CALL_CONNECTIONS, keepAliveTimeout: 60_000 };
     // HTTP/1.1 costs both ends less per call; HTTP/2 has the pings that expose a dead watch.
     this.#options = {
-      calls: { allowH2: false, connections: MAX_CALL_CONNECTIONS, keepAliveTimeout: 60_000 },
+      calls,
+      creates: calls,
       streams: { h2Options: { pingInterval: pingIntervalMs } },
     };
   }
@@ -29,8 +32,7 @@ export class Pools {
     if (this.#destroyed) throw new Error("the client is closed");
     if ((["ca", "cert", "key"] as const).some((part) => this.#credentials[part] !== credentials[part])) {
       this.#credentials = credentials;
-      this.#retire("calls");
-      this.#retire("streams");
+      for (const each of [...this.#current.keys()]) this.#retire(each);
     }
     const pool = this.#current.get(use) ?? this.#open(this.#options[use]);
     this.#current.set(use, pool);
@@ -43,7 +45,9 @@ export class Pools {
    * cost some call its whole deadline.
    */
   reportBroken(pool: Dispatcher): void {
-    if ([...this.#current.values()].includes(pool)) this.#retire("calls");
+    if (![...this.#current.values()].includes(pool)) return;
+    this.#retire("calls");
+    this.#retire("creates");
   }
 
   async destroy(): Promise<void> {

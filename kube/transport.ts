@@ -101,7 +101,10 @@ export class Transport {
     const { user } = this.#context;
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
-    const pool = this.#pools.get(request.stream ? "streams" : "calls", credentials);
+    const pool = this.#pools.get(
+      request.stream ? "streams" : request.method === "POST" ? "creates" : "calls",
+      credentials,
+    );
     const attempt = new AbortController();
     const abort = (): void => attempt.abort(signal.reason);
     signal.addEventListener("abort", abort);

@@ -3,7 +3,7 @@ import { Batching } from "./batching.ts";
 
 test.each([
   ["the least gap after a lone Work", 1, false, 100, 100],
-  ["for more while a burst goes on", 9, false, 500, 150],
+  ["for more while a burst goes on", 9, false, 500, 300],
   ["no longer than a second", 9, false, 950, 50],
   ["not for a burst, with an urgent Work", 9, true, 500, 0],
 ])("the next write waits %s", (_name, waiting, isUrgent, afterMs, waitMs) => {

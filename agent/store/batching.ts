@@ -2,9 +2,9 @@
 const MIN_GAP_MS = 200;
 /** In a burst they are up to this far apart, until the orders pause. */
 const BURST_GAP_MS = 1_000;
-const PAUSE_MS = 150;
+const PAUSE_MS = 300;
 /** A write that so many Works waited for shows a burst. */
-const BURST_SIZE = 4;
+const BURST_SIZE = 3;
 
 /** Decides when the store is written next. */
 export class Batching {

@@ -62,7 +62,7 @@ export class Propagator {
         this.underWay.delete(identity);
         this.onOutcome(identity);
       });
-    this.queue = new Controller({ name: "propagation", workers: 16, log: hub.log, reconcile });
+    this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile });
   }
 
   /** Whether Works are waiting to be written. */
