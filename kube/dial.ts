@@ -2,10 +2,14 @@ import { isIP } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import {
   type CallCredentials,
+  type CallOptions,
   type ChannelCredentials,
   type ClientOptions,
+  type ClientUnaryCall,
   credentials,
   logVerbosity,
+  type Metadata,
+  type ServiceError,
   setLogVerbosity,
   status,
 } from "@grpc/grpc-js";
@@ -20,6 +24,13 @@ export interface Tls {
   /** Sent with every call. */
   readonly perCall?: CallCredentials;
 }
+
+export type UnaryMethod<In, Out> = (
+  request: In,
+  metadata: Metadata,
+  options: Partial<CallOptions>,
+  done: (error: ServiceError | null, response: Out) => void,
+) => ClientUnaryCall;
 
 type ClientClass<C> = new (address: string, credentials: ChannelCredentials, options: ClientOptions) => C;
 

@@ -1,16 +1,9 @@
-import { type CallOptions, type ClientUnaryCall, Metadata, type ServiceError } from "@grpc/grpc-js";
-import { HubError } from "../../kube/dial.ts";
+import { Metadata } from "@grpc/grpc-js";
+import { HubError, type UnaryMethod } from "../../kube/dial.ts";
 
 export { dial, HubError, type Tls } from "../../kube/dial.ts";
 
 const CALL_TIMEOUT_MS = 10_000;
-
-type UnaryMethod<In, Out> = (
-  request: In,
-  metadata: Metadata,
-  options: Partial<CallOptions>,
-  done: (error: ServiceError | null, response: Out) => void,
-) => ClientUnaryCall;
 
 /** Makes one call, and closes the client. */
 export function callOnce<In, Out>(

@@ -1,15 +1,7 @@
-import {
-  type CallOptions,
-  type ClientReadableStream,
-  type ClientUnaryCall,
-  status as Code,
-  credentials,
-  Metadata,
-  type ServiceError,
-} from "@grpc/grpc-js";
+import { type ClientReadableStream, status as Code, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
 import type { KubeClient } from "../../kube/client.ts";
 import { CredentialSource } from "../../kube/credentials.ts";
-import { dial, HubError } from "../../kube/dial.ts";
+import { dial, HubError, type UnaryMethod } from "../../kube/dial.ts";
 import { causeOf } from "../../kube/errors.ts";
 import { loadContext } from "../../kube/kubeconfig.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
@@ -33,13 +25,6 @@ export interface Hub {
   readonly status: StatusServiceClient;
   readonly inspect: InspectServiceClient;
 }
-
-type UnaryMethod<In, Out> = (
-  request: In,
-  metadata: Metadata,
-  options: Partial<CallOptions>,
-  done: (error: ServiceError | null, response: Out) => void,
-) => ClientUnaryCall;
 
 const CALL_TIMEOUT_MS = 30_000;
 const CHANNEL_OPTIONS = {

@@ -1,4 +1,4 @@
-import { Finalizer } from "../../kube/api/keys.ts";
+import { clusterOfNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
 import { changedKey } from "../../kube/cache.ts";
 import { type ConditionDraft, findCondition, stampConditions } from "../../kube/conditions.ts";
@@ -6,7 +6,7 @@ import { Controller, type Requeue } from "../../kube/controller.ts";
 import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
 import { setFinalizer } from "../../kube/finalizers.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/json.ts";
-import { keyOf } from "../../kube/objects.ts";
+import { keyOf, nameOfKey } from "../../kube/objects.ts";
 import { Pacer } from "../../kube/pacer.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
 import type { HubContext } from "../context.ts";
@@ -63,7 +63,7 @@ export class ReportWriter {
 
   constructor(hub: HubContext, isDelivering: () => boolean) {
     this.#hub = hub;
-    const traffic = { isDelivering, unanswered: () => this.#deliveries.size };
+    const traffic = { isDelivering, unanswered: (enough: number) => this.#unanswered(enough) };
     this.#rightOfWay = new RightOfWay(traffic, (key) => this.#controller.add(key));
     const reconcile = (key: string): Promise<Requeue | undefined> => this.#reconcile(key);
     this.#controller = new Controller({ name: "work-status", workers: 8, log: hub.log, reconcile });
@@ -92,6 +92,17 @@ export class ReportWriter {
 
   removed(namespace: string, { name, uid }: WorkRemoved): void {
     this.#accept(keyOf({ namespace, name }), { uid });
+  }
+
+  /** What waits for a cluster that is away, or at another replica, says nothing of the load here. */
+  #unanswered(enough: number): number {
+    const { clusters, replica } = this.#hub;
+    let count = 0;
+    for (const key of this.#deliveries.keys()) {
+      const cluster = clusters.get(clusterOfNamespace(nameOfKey(key).namespace) ?? "");
+      if (cluster?.status?.connection?.replica === replica && ++count >= enough) break;
+    }
+    return count;
   }
 
   #accept(key: string, pending: Pending): void {

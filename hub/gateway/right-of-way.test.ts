@@ -15,7 +15,6 @@ test("answers trickle during a burst, changes first, and all follow once nothing
   expect([way.holds("a", true), way.holds("b", true), way.holds("edit", false)]).toEqual([true, true, true]);
   vi.advanceTimersToNextTimer();
   expect(released).toEqual(["edit"]);
-  // The rest may be for a cluster that is away.
   vi.advanceTimersByTime(2_000);
   expect(released).toEqual(["edit", "a", "b"]);
   expect(way.holds("later", true)).toBe(false);

@@ -1,14 +1,14 @@
 /** Statuses that wait are let through one at a time at this pace, so that they trickle but never stop. */
 const TRICKLE_MS = 700;
 /** So many unanswered Works are a burst, for as long as orders or answers keep coming. */
-const BURST_SIZE = 48;
+const BURST_SIZE = 24;
 const LULL_MS = 1_200;
 
 export interface Traffic {
   /** Whether templates are waiting to be turned into Works. */
   isDelivering(): boolean;
-  /** Works that have been ordered and not yet answered. */
-  unanswered(): number;
+  /** Works that a connected agent has yet to answer. It may stop counting at `enough`. */
+  unanswered(enough: number): number;
 }
 
 /** Keeps the answers to a burst of Works from taking the API server's time until the burst has been delivered. */
@@ -50,7 +50,7 @@ export class RightOfWay {
 
   #isBurst(): boolean {
     const isMoving = performance.now() < this.#movedAtMs + LULL_MS;
-    return isMoving && (this.#traffic.isDelivering() || this.#traffic.unanswered() >= BURST_SIZE);
+    return isMoving && (this.#traffic.isDelivering() || this.#traffic.unanswered(BURST_SIZE) >= BURST_SIZE);
   }
 
   #tick(): void {

@@ -99,6 +99,7 @@ test("a cluster that is away blocks without a deadline, and when skipped follows
 test("an approval counts for its own revision only", () => {
   const world = two({ isManual: true });
   expect(world.change()).toEqual({ phase: "AwaitingApproval", a: 1, b: 1 });
+  expect(world.steer({ request: { id: "1", action: "Undo", toRevision: 2 } }).a).toBe(1);
   expect(world.steer({ approved: ["canary"] }).a).toBe(2);
   expect(world.change()).toEqual({ phase: "AwaitingApproval", a: 2, b: 1 });
 });

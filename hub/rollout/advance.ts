@@ -60,7 +60,10 @@ function obey(status: RolloutStatus, facts: Facts): RolloutStatus {
     return status.phase === "RolledBack" ? begin(handled, facts) : { ...handled, expired: undefined };
   }
   const to = undoTarget(status, request.toRevision);
-  return to === undefined ? handled : rollBack(handled, to, "An undo was asked for.");
+  // An undo is no way round the stages of the rollout under way.
+  return to === undefined || (to === status.revision && !isAtRest(status))
+    ? handled
+    : rollBack(handled, to, "An undo was asked for.");
 }
 
 function proceed(status: RolloutStatus, facts: Facts): Advance {

@@ -7,8 +7,8 @@ export class Stopwatches {
     this.#observe = observe;
   }
 
-  get size(): number {
-    return this.#startedMs.size;
+  keys(): Iterable<string> {
+    return this.#startedMs.keys();
   }
 
   has(key: string): boolean {
