@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
-const PACKAGING = ["test/integration/package.test.ts", "test/integration/charts-running.test.ts"];
+const SLOW = ["package", "charts-running", "restore", "replicas"].map((name) => `test/integration/${name}.test.ts`);
 const ON_REAL_SERVERS = {
   globalSetup: "hack/integration-setup.ts",
   // After the unit tests, which would otherwise share the cores with starting API servers.
@@ -24,8 +24,8 @@ export default defineConfig({
           testTimeout: 20_000,
         },
       },
-      { test: { name: "integration", include: INTEGRATION, exclude: PACKAGING, ...ON_REAL_SERVERS } },
-      { test: { name: "packaging", include: PACKAGING, ...ON_REAL_SERVERS } },
+      { test: { name: "integration", include: INTEGRATION, exclude: SLOW, ...ON_REAL_SERVERS } },
+      { test: { name: "slow", include: SLOW, ...ON_REAL_SERVERS } },
     ],
   },
 });

@@ -18,7 +18,7 @@ jobs:
         with:
           node-version: 24
       - run: npm test
-      - run: npm run test:packaging
+      - run: npm run test:slow
 
   e2e:
     runs-on: ubuntu-24.04
