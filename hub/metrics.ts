@@ -1,5 +1,6 @@
 import { Gauge, Histogram } from "prom-client";
-import { findCondition, isTrue } from "../kube/conditions.ts";
+import { isReady } from "../kube/api/cluster.ts";
+import { findCondition } from "../kube/conditions.ts";
 import { Stopwatches } from "../kube/program/stopwatches.ts";
 import type { HubContext } from "./context.ts";
 import { isReported, isSuppressed, type WorkEntry } from "./works/cache.ts";
@@ -44,7 +45,7 @@ export function trackFleet({ clusters, works }: HubContext): void {
     help: "Registered clusters, by whether they are Ready.",
     labelNames: ["ready"],
     collect(): void {
-      const ready = clusters.list().filter(({ status }) => isTrue(status?.conditions, "Ready")).length;
+      const ready = clusters.list().filter(isReady).length;
       this.set({ ready: "true" }, ready);
       this.set({ ready: "false" }, clusters.size - ready);
     },

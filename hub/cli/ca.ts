@@ -1,10 +1,9 @@
 import { X509Certificate } from "node:crypto";
 import type { Command } from "commander";
-import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
 import { fingerprintOf } from "../../kube/api/fingerprint.ts";
 import { SECRETS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { isTrue } from "../../kube/conditions.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type Secret } from "../../kube/objects.ts";
 import { connect, type KubeFlags } from "../../kube/program/run.ts";
 import {
@@ -50,7 +49,7 @@ async function statusOf(client: KubeClient, keyring: Keyring): Promise<Authority
     authorities,
     dependents: behind.map(({ metadata, status }) => ({
       name: metadata.name,
-      ready: isTrue(status?.conditions, "Ready"),
+      ready: isReady({ status }),
     })),
   };
 }

@@ -1,9 +1,8 @@
 import { type Command, Option } from "commander";
-import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { isTrue } from "../../kube/conditions.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
@@ -44,7 +43,7 @@ async function unjoin(client: KubeClient, name: string, { force, timeout }: Unjo
     const patch = { metadata: { uid: metadata.uid, annotations: { [Annotation.force]: "true" } } };
     await client.patch(CLUSTERS, { name }, patch).catch(ignoring(404));
     printLines(report);
-  } else if (spec?.registrationId && !isTrue(status?.conditions, "Ready")) {
+  } else if (spec?.registrationId && !isReady({ status })) {
     console.error(`Cluster ${name} is not Ready. Waiting for its agent to return and remove what it holds.`);
   }
 

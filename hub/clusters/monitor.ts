@@ -1,6 +1,6 @@
+import { isReady } from "../../kube/api/cluster.ts";
 import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import { LEASES } from "../../kube/builtin.ts";
-import { isTrue } from "../../kube/conditions.ts";
 import { Controller } from "../../kube/controller.ts";
 import { Informer } from "../../kube/informer.ts";
 import { forEachBounded } from "../../kube/timing.ts";
@@ -41,10 +41,7 @@ export async function runClusterMonitor(hub: HubContext): Promise<void> {
     for (const [replica, atMs] of movedAtMs) if (atMs + MOVING_MS < Date.now()) movedAtMs.delete(replica);
     const abandoned = clusters
       .list()
-      .filter(
-        ({ status }) =>
-          (status?.connection || isTrue(status?.conditions, "Ready")) && isDead(status?.connection?.replica),
-      );
+      .filter(({ status }) => (status?.connection || isReady({ status })) && isDead(status?.connection?.replica));
     const [failure] = await forEachBounded(abandoned, 4, (cluster) =>
       writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE)),
     );

@@ -1,9 +1,10 @@
 import type { BindingSpec, EvictionTask } from "../../kube/api/binding.ts";
 import type { Cluster, Taint } from "../../kube/api/cluster.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { TaintKey } from "../../kube/api/keys.ts";
 import type { Toleration } from "../../kube/api/placement.ts";
 import { tolerates } from "../propagation/schedule/candidates.ts";
-import { type Clock, isHealthTaint, isReady } from "./taints.ts";
+import { type Clock, isHealthTaint } from "./taints.ts";
 
 export type Terms = Pick<BindingSpec, "placement" | "failover">;
 

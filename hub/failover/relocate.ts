@@ -1,10 +1,11 @@
 import type { BindingSpec, EvictionTask } from "../../kube/api/binding.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/conditions.ts";
 import { modeOf } from "../propagation/schedule/model.ts";
 import { type Schedule, type ScheduleInput, schedule } from "../propagation/schedule/schedule.ts";
 import { APPLICATION_FAILURE, applicationCauses, type Cause, leavesLostClusters, taintCauses } from "./causes.ts";
 import type { Memory } from "./memory.ts";
-import { type Clock, isReady, isSuspected } from "./taints.ts";
+import { type Clock, isSuspected } from "./taints.ts";
 
 export interface Situation {
   readonly spec: Pick<BindingSpec, "placement" | "failover" | "rescheduleTriggeredAt">;

@@ -1,6 +1,7 @@
 import type { Cluster, Taint } from "../../kube/api/cluster.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { TaintKey } from "../../kube/api/keys.ts";
-import { type Condition, findCondition, isTrue, timestamp } from "../../kube/conditions.ts";
+import { type Condition, findCondition, timestamp } from "../../kube/conditions.ts";
 
 export interface Clock {
   readonly nowMs: number;
@@ -18,10 +19,6 @@ const SUSPECTED = "hub-suspected";
 /** Whether the hub itself sets and removes this taint. */
 export function isHealthTaint({ key }: Taint): boolean {
   return key === TaintKey.notReady || key === TaintKey.unreachable;
-}
-
-export function isReady({ status }: Cluster): boolean {
-  return isTrue(status?.conditions, "Ready");
 }
 
 export function isSuspected({ spec }: Cluster): boolean {

@@ -1,11 +1,11 @@
 import type { Binding } from "../../kube/api/binding.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
 import { type Copies, planPurge } from "../failover/purge.ts";
-import { isReady } from "../failover/taints.ts";
 import { planRollout, type RolloutPlan } from "../rollout/plan.ts";
 import { chooseRolloutPolicy } from "../rollout/stages.ts";
 import { reportedHealth } from "../works/health.ts";

@@ -1,4 +1,5 @@
 import type { Cluster } from "../../kube/api/cluster.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import type { ResourceSelector } from "../../kube/api/propagation-policy.ts";
 import { type ChangeHandler, latest } from "../../kube/cache.ts";
@@ -7,7 +8,7 @@ import { Controller } from "../../kube/controller.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
-import { isHealthTaint, isReady } from "../failover/taints.ts";
+import { isHealthTaint } from "../failover/taints.ts";
 import { rolledIdentity } from "../rollout/cache.ts";
 import { templateOf, type WorkEntry } from "../works/cache.ts";
 import { isUpToDate } from "../works/writer.ts";

@@ -1,4 +1,5 @@
 import type { HistoryEntry, RolloutStatus } from "../../kube/api/rollout.ts";
+import { isAtRest } from "./model.ts";
 
 const MAX_HISTORY = 10;
 
@@ -17,11 +18,9 @@ export function trimHistory({ history, stableRevision, clusters = [] }: RolloutS
 }
 
 /** Where an undo goes: to the revision asked for, or else to the last good one before what runs. */
-export function undoTarget(
-  { history, phase, stableRevision }: RolloutStatus,
-  asked: number | undefined,
-): number | undefined {
+export function undoTarget(status: RolloutStatus, asked: number | undefined): number | undefined {
+  const { history, stableRevision } = status;
   if (asked !== undefined) return history.find(({ revision }) => revision === asked)?.revision;
-  if (phase !== "Complete" && phase !== "RolledBack") return stableRevision;
+  if (!isAtRest(status)) return stableRevision;
   return history.findLast(({ revision, outcome }) => revision < stableRevision && outcome === "Complete")?.revision;
 }

@@ -1,6 +1,6 @@
+import { isReady } from "../../kube/api/cluster.ts";
 import type { RolloutPolicy, RolloutStatus } from "../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
-import { isReady } from "../failover/taints.ts";
 import { isSuspended } from "../propagation/binding.ts";
 import type { Rendering } from "../propagation/render.ts";
 import { reportedHealth } from "../works/health.ts";

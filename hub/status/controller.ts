@@ -1,6 +1,7 @@
 import type { Binding, BindingStatus } from "../../kube/api/binding.ts";
+import { isReady } from "../../kube/api/cluster.ts";
 import { latest } from "../../kube/cache.ts";
-import { isTrue, timestamp } from "../../kube/conditions.ts";
+import { timestamp } from "../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { ignoring, isRejection, TerminalError } from "../../kube/errors.ts";
 import { type JsonObject, jsonEqual } from "../../kube/json.ts";
@@ -81,8 +82,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries?.get(name)),
     );
-    const canAnswer = (cluster: string): boolean => isTrue(hub.clusters.get(cluster)?.status?.conditions, "Ready");
-    if (!targets.some(({ awaited, entry }) => awaited && canAnswer(entry.clusterName))) {
+    if (!targets.some(({ awaited, entry }) => awaited && isReady(hub.clusters.get(entry.clusterName)))) {
       awaitedSinceMs.delete(identity);
     } else {
       const afterMs = patienceLeftMs(identity);

@@ -1,4 +1,5 @@
 import type { Static } from "@sinclair/typebox";
+import { isTrue } from "../conditions.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import { conditions, int32, list, type ObjectOf, oneOf, opt, quantityMap, struct, text, time } from "./schema.ts";
 
@@ -92,3 +93,7 @@ export const CLUSTERS = defineKind({
     { name: "Provider", jsonPath: ".spec.provider", priority: 1 },
   ],
 });
+
+export function isReady(cluster: Pick<Cluster, "status"> | undefined): boolean {
+  return isTrue(cluster?.status?.conditions, "Ready");
+}
