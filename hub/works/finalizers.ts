@@ -8,6 +8,8 @@ import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
 import { isSuppressed, type WorkEntry } from "./cache.ts";
 
+const RECHECK_MS = 5_000;
+
 export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
   return Boolean(metadata.deletionTimestamp) && metadata.annotations?.[Annotation.force] === "true";
 }
@@ -33,18 +35,23 @@ function isDueForDeletion(work: WorkEntry): boolean {
 export function runWorkFinalizers({ client, log, works, clusters }: HubContext): Promise<void> {
   const wanted = (work: WorkEntry): boolean =>
     wantsFinalizer(work, clusters.get(clusterOfNamespace(work.metadata.namespace) ?? ""));
+  const needsWrite = (work: WorkEntry): boolean =>
+    wanted(work) !== hasFinalizer(work, Finalizer.work) || isDueForDeletion(work);
   const controller = new Controller({
     name: "work-finalizer",
     workers: 4,
     log,
     async reconcile(key) {
       const work = works.get(key);
-      if (work && isDueForDeletion(work)) await client.delete(WORKS, work.metadata);
-      else if (work) await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
+      if (!work || !needsWrite(work)) return undefined;
+      if (isDueForDeletion(work)) await client.delete(WORKS, work.metadata);
+      else await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
+      // A restore may undo the write before the watch has brought it, and then no event ever comes.
+      return { afterMs: RECHECK_MS };
     },
   });
   const check = (work: WorkEntry | undefined): void => {
-    if (work && (wanted(work) !== hasFinalizer(work, Finalizer.work) || isDueForDeletion(work))) {
+    if (work && needsWrite(work)) {
       controller.add(keyOf(work.metadata));
     }
   };
