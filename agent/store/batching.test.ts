@@ -12,3 +12,14 @@ test.each([
   batching.ask(isUrgent, 5_000 + afterMs);
   expect(batching.reserve(1, 5_000 + afterMs)).toBe(waitMs);
 });
+
+test.each([
+  ["not at all without a burst", 1, 5_000, 5_100, 0],
+  ["for a burst to be over", 9, 5_000, 5_100, 2_900],
+  ["no longer once it is", 9, 5_000, 8_000, 0],
+  ["no longer than half a minute in all", 9, -24_000, 5_100, 900],
+])("notes wait %s", (_name, waiting, sinceMs, nowMs, waitMs) => {
+  const batching = new Batching();
+  batching.reserve(waiting, 5_000);
+  expect(batching.notesWaitMs(sinceMs, nowMs)).toBe(waitMs);
+});

@@ -15,7 +15,7 @@ export class Intrusions {
   readonly #own = new Set<string | undefined>();
 
   /** A version that we have written, or have read and checked. */
-  vouchFor({ metadata }: KubeObject): void {
+  vouchFor({ metadata }: Pick<KubeObject, "metadata">): void {
     if (this.#own.size >= MAX_OWN_VERSIONS) this.#own.clear();
     this.#own.add(metadata.resourceVersion);
   }

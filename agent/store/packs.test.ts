@@ -15,7 +15,7 @@ function pickyServer() {
   };
   return {
     list: async () => [...secrets.values()],
-    create: async (_, secret) => put(secret),
+    store: async (_, secret) => put(secret).metadata,
     delete: async (_, { name }) => secrets.delete(name),
     async request({ path, body }) {
       const old = secrets.get(path.split("/").at(-1));

@@ -82,6 +82,8 @@ export class Packs implements Backend {
     const failures = new Map<string, unknown>();
     const sizes = new Map<string, number>();
     for (const { pack, bytes } of this.#places.values()) sizes.set(pack, (sizes.get(pack) ?? 0) + bytes);
+    // The API server decodes and encodes a whole pack for each change to it, so new Works join only small ones.
+    const closed = new Set(sizes.keys().filter((pack) => (sizes.get(pack) ?? 0) > PACK_BYTES / 4));
 
     const batches = new Map<string, Update[]>();
     for (const [name, work] of changes) {
@@ -90,7 +92,7 @@ export class Packs implements Backend {
         for (const [part, bytes] of encoded?.parts ?? [])
           await this.#create(part, "part", { part: bytes.toString("base64") });
         const old = this.#places.get(name);
-        const pack = encoded ? choosePack(sizes, this.#secrets, old, encoded.value.length) : old?.pack;
+        const pack = encoded ? choosePack(sizes, closed, old, encoded.value.length) : old?.pack;
         const update = {
           name,
           value: encoded?.value,
@@ -210,7 +212,8 @@ export class Packs implements Backend {
     };
     this.#secrets.add(name);
     try {
-      this.#intrusions.vouchFor(await this.#client.create(SECRETS, { metadata, type: "towline.dev/store", data }));
+      const stored = await this.#client.store(SECRETS, { metadata, type: "towline.dev/store", data });
+      this.#intrusions.vouchFor({ metadata: stored });
     } catch (error) {
       // A part is named for its content, so it may exist already, and may be damaged.
       if (role !== "part" || !hasStatus(error, 409) || !(await this.#patch(name, data, metadata))) throw error;
@@ -218,19 +221,16 @@ export class Packs implements Backend {
   }
 }
 
-/**
- * A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. The API server
- * decodes and encodes a whole pack for each change to it, so a new Work joins a stored pack only while that is small.
- */
+/** A Work stays in its pack until that has grown to twice its size, so that a small edit moves nothing. */
 function choosePack(
   sizes: Map<string, number>,
-  stored: ReadonlySet<string>,
+  closed: ReadonlySet<string>,
   old: Place | undefined,
   bytes: number,
 ): string {
   if (old) sizes.set(old.pack, (sizes.get(old.pack) ?? 0) - old.bytes);
   const fits = (pack: string, limit: number): boolean => (sizes.get(pack) ?? 0) + bytes <= limit;
-  const hasRoom = (pack: string): boolean => fits(pack, stored.has(pack) ? PACK_BYTES / 4 : PACK_BYTES);
+  const hasRoom = (pack: string): boolean => !closed.has(pack) && fits(pack, PACK_BYTES);
   const pack =
     (old && fits(old.pack, 2 * PACK_BYTES) ? old.pack : sizes.keys().find(hasRoom)) ??
     `towline-pack-${randomBytes(6).toString("hex")}`;

@@ -1,5 +1,5 @@
 import type { Health } from "../../kube/api/schema.ts";
-import type { JsonObject } from "../../kube/json.ts";
+import { type JsonObject, jsonEqual } from "../../kube/json.ts";
 import type { Expiry } from "../../kube/kinds/retention.ts";
 import type { ObjectRef } from "../../kube/objects.ts";
 
@@ -48,4 +48,14 @@ export interface InventoryEntry extends ObjectRef {
 /** A Work as the agent keeps it. This is the stored format: add optional fields, or raise the store's version. */
 export interface HeldWork extends Order {
   readonly inventory: readonly InventoryEntry[];
+}
+
+/**
+ * Whether `after` adds no more than the UIDs and fingerprints of new objects. Should a crash lose these, the objects'
+ * annotations still say whose they are, and one apply that changes nothing brings them back.
+ */
+export function isNote(before: readonly InventoryEntry[], after: readonly InventoryEntry[]): boolean {
+  const isNoted = (entry: InventoryEntry, at: number): boolean =>
+    jsonEqual(entry, before[at]) || jsonEqual({ ...entry, uid: undefined, fingerprint: undefined }, before[at]);
+  return after.length === before.length && after.every(isNoted);
 }

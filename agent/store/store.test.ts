@@ -1,4 +1,4 @@
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { identityOf } from "../../kube/objects.ts";
 import { createLogger } from "../../kube/program/log.ts";
 import { WorkStore } from "./store.ts";
@@ -56,6 +56,23 @@ test("a fingerprint holds nothing up, and a stop writes it", async () => {
   expect(store.requireRecorded("a")).toBe(true);
   await stop();
   expect(backend.batches).toMatchObject([{ a: { inventory: [{ fingerprint: "f" }] } }]);
+});
+
+test("in a burst, new Works are written without the notes on earlier ones, which follow", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const { store, backend } = open();
+  for (const names of ["abc", "def"]) {
+    for (const name of names) {
+      store.accept(order(name), [entry]);
+      store.requireRecorded(name);
+    }
+    await vi.advanceTimersByTimeAsync(500);
+    for (const name of names) store.setInventory(name, [{ ...entry, uid: name }]);
+  }
+  await vi.advanceTimersByTimeAsync(5_000);
+  expect(backend.batches.map((batch) => Object.keys(batch).join(""))).toEqual(["abc", "def", "abcdef"]);
+  expect(backend.batches[2].a.inventory).toEqual([{ ...entry, uid: "a" }]);
 });
 
 test("a Work that cannot be written fails alone, until it can", async () => {

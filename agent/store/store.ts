@@ -4,7 +4,7 @@ import { identityOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { Batching } from "./batching.ts";
 import { type Backend, Packs } from "./packs.ts";
-import type { HeldWork, InventoryEntry, Order } from "./record.ts";
+import { type HeldWork, type InventoryEntry, isNote, type Order } from "./record.ts";
 
 /** Writes that nobody waits for go after this long. */
 const LAZY_MS = 200;
@@ -20,6 +20,8 @@ export class WorkStore {
   readonly #works = new Map<string, HeldWork>();
   readonly #holders = new Map<string, Set<string>>();
   readonly #dirty = new Set<string>();
+  /** Works with no more than a note to store, each with since when, oldest first. They wait out a burst. */
+  readonly #noted = new Map<string, number>();
   /** Works whose order or list of objects is not stored yet, each with a count of such changes. */
   readonly #unrecorded = new Map<string, number>();
   readonly #waiting = new Set<string>();
@@ -68,7 +70,7 @@ export class WorkStore {
    * after damage to the store, it starts with the objects that we once `reported`, so that none of them is leaked.
    */
   accept(order: Order, reported: readonly ObjectRef[] = []): void {
-    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? reported }, true);
+    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? reported }, "essential");
     if (!order.heldBack) this.confirm(order.name);
     this.onChange(order.name);
   }
@@ -85,12 +87,14 @@ export class WorkStore {
   setInventory(name: string, inventory: readonly InventoryEntry[]): void {
     const work = this.get(name);
     const isNew = (entry: InventoryEntry): boolean => !this.#holders.get(identityOf(entry))?.has(name);
-    if (work) this.#change(name, { ...work, inventory }, inventory.some(isNew));
+    if (!work) return;
+    const weight = inventory.some(isNew) ? "essential" : isNote(work.inventory, inventory) ? "note" : "ordinary";
+    this.#change(name, { ...work, inventory }, weight);
   }
 
   remove(name: string): void {
     this.#unconfirmed.delete(name);
-    this.#change(name, undefined, true);
+    this.#change(name, undefined, "essential");
   }
 
   /**
@@ -119,15 +123,17 @@ export class WorkStore {
       this.#writer.addAfter(KEY, LAZY_MS);
     });
     await this.#writer.run(signal);
+    this.#releaseNotes();
     await this.#flush();
   }
 
-  #change(name: string, work: HeldWork | undefined, essential: boolean): void {
+  #change(name: string, work: HeldWork | undefined, weight: "essential" | "ordinary" | "note"): void {
     const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
     this.#set(name, work);
     for (const ref of objects) this.onObject(ref);
-    this.#dirty.add(name);
-    if (essential) this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
+    if (weight !== "note") this.#dirty.add(name);
+    else if (!this.#noted.has(name)) this.#noted.set(name, performance.now());
+    if (weight === "essential") this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
     this.#writer.addAfter(KEY, LAZY_MS);
   }
 
@@ -145,11 +151,19 @@ export class WorkStore {
 
   async #paced(): Promise<Requeue | undefined> {
     if (this.#isSuspect) await this.#audit();
-    if (this.#dirty.size === 0) return undefined;
+    const [sinceMs] = this.#noted.values();
+    const notesMs = sinceMs === undefined ? 0 : this.#batching.notesWaitMs(sinceMs);
+    if (notesMs === 0) this.#releaseNotes();
+    if (this.#dirty.size === 0) return notesMs > 0 ? { afterMs: notesMs } : undefined;
     const afterMs = this.#batching.reserve(this.#waiting.size);
     if (afterMs > 0) return { afterMs };
     await this.#flush();
-    return this.#dirty.size > 0 ? { afterMs: LAZY_MS } : undefined;
+    return this.#dirty.size + this.#noted.size > 0 ? { afterMs: LAZY_MS } : undefined;
+  }
+
+  #releaseNotes(): void {
+    for (const name of this.#noted.keys()) this.#dirty.add(name);
+    this.#noted.clear();
   }
 
   async #audit(): Promise<void> {
@@ -167,6 +181,7 @@ export class WorkStore {
     if (this.#dirty.size === 0) return;
     const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name)]));
     const counts = new Map(this.#unrecorded);
+    for (const name of this.#dirty) this.#noted.delete(name);
     this.#dirty.clear();
     const failedBefore = this.#failures;
     this.#failures = await this.#backend.write(changes);
