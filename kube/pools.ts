@@ -1,3 +1,4 @@
+import { createSecureContext } from "node:tls";
 import { type Dispatcher, Pool, ProxyAgent } from "undici";
 import type { Credentials } from "./credentials.ts";
 import type { ClusterEntry } from "./kubeconfig.ts";
@@ -67,9 +68,8 @@ export class Pools {
     const cluster = this.#cluster;
     const { ca, cert, key } = this.#credentials;
     const tls = {
-      ca,
-      cert,
-      key,
+      // Otherwise each connection parses the certificates again.
+      secureContext: createSecureContext({ ca, cert, key }),
       rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
       ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     };

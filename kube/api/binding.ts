@@ -3,6 +3,7 @@ import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { bindingTerms } from "./propagation-policy.ts";
 import {
   anyObject,
+  atomic,
   conditions,
   flag,
   health,
@@ -42,21 +43,24 @@ const evictionTask = struct(
 export type EvictionTask = Static<typeof evictionTask>;
 
 const spec = struct({
-  resource: struct({
-    apiVersion: text(),
-    kind: text(),
-    name: text(),
-    namespace: opt(text()),
-    uid: opt(text()),
-    resourceVersion: opt(text()),
-  }),
+  resource: atomic(
+    struct({
+      apiVersion: text(),
+      kind: text(),
+      name: text(),
+      namespace: opt(text()),
+      uid: opt(text()),
+      resourceVersion: opt(text()),
+    }),
+  ),
   replicas: opt(int32()),
   clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
-  replicaRequirements: opt(struct({ resourceRequest: opt(quantityMap) })),
+  replicaRequirements: opt(atomic(struct({ resourceRequest: opt(quantityMap) }))),
   requiredBy: opt(list(requirer, { description: "Bindings whose workloads need this object, and where they run." })),
   gracefulEvictionTasks: opt(list(evictionTask, { description: "Old copies that wait for their replacements." })),
   rescheduleTriggeredAt: opt(text({ format: "date-time", description: "A new value asks for a rebalance." })),
   ...bindingTerms,
+  placement: atomic(bindingTerms.placement),
 });
 export type BindingSpec = Static<typeof spec>;
 
@@ -78,7 +82,7 @@ const status = struct({
 export type BindingStatus = Static<typeof status>;
 
 const schema = struct(
-  { spec, status: opt(status) },
+  { spec, status: opt(atomic(status)) },
   { description: "Where one template is placed, and how it fares." },
 );
 export type Binding = ObjectOf<typeof schema>;

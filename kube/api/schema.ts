@@ -57,6 +57,14 @@ export function struct<P extends TProperties>(properties: P, options: StructOpti
   return { ...schema, properties: { ...schema.properties, ...placeholders } };
 }
 
+/**
+ * For what only the hub writes. The API server then records one owner for the whole, not one for each field, and it
+ * decodes that record several times over in every read and write.
+ */
+export function atomic<S extends TSchema>(schema: S): S {
+  return { ...schema, "x-kubernetes-map-type": "atomic" };
+}
+
 export const conditions = list(
   struct({
     type: text(),

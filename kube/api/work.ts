@@ -1,7 +1,19 @@
 import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../conditions.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
-import { anyObject, conditions, flag, health, int32, list, type ObjectOf, opt, struct, text } from "./schema.ts";
+import {
+  anyObject,
+  atomic,
+  conditions,
+  flag,
+  health,
+  int32,
+  list,
+  type ObjectOf,
+  opt,
+  struct,
+  text,
+} from "./schema.ts";
 
 const spec = struct({
   workload: opt(struct({ manifests: opt(list(anyObject)) })),
@@ -36,7 +48,7 @@ const status = struct({
 });
 
 const schema = struct(
-  { spec, status: opt(status) },
+  { spec, status: opt(atomic(status)) },
   { description: "Manifests for the cluster in whose execution namespace this lies." },
 );
 
