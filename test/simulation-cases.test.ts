@@ -7,7 +7,8 @@ import { onVirtualTime } from "../hack/simulation/virtual-time.ts";
 import { manifestFor, stampOf } from "../hack/simulation/workloads.ts";
 import { ReportWriter } from "../hub/gateway/report-writer.ts";
 import { watchWorks } from "../hub/works/cache.ts";
-import { Annotation, Label } from "../kube/api/keys.ts";
+import { runWorkFinalizers } from "../hub/works/finalizers.ts";
+import { Annotation, executionNamespace, Finalizer, Label } from "../kube/api/keys.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { createLogger } from "../kube/program/log.ts";
 
@@ -143,6 +144,32 @@ test("a status that equals the cached one is still written after a write whose a
     watchStarts.resolve();
     await advance(15_000);
     expect(objects.get(targetOf(work)).status.conditions).toMatchObject([{ reason: "Lasting" }]);
+    life.abort();
+    await running;
+  }));
+
+test("a finalizer that a restore undoes before the watch has brought it is written again", () =>
+  onVirtualTime(new Random(1), async (advance) => {
+    const objects = new MemoryObjects("hub", [WORKS]);
+    const { apiVersion, kind } = WORKS;
+    const metadata = { namespace: executionNamespace("east"), name: "web" };
+    const work = objects.create({ apiVersion, kind, metadata, spec: {} }, "test");
+    const life = new AbortController();
+    let patches = 0;
+    // Seen from the hub, an undone write is one that was answered and left no trace.
+    const send = async (request, signal) =>
+      request.method === "PATCH" && ++patches === 1
+        ? JSON.stringify(work)
+        : serve(objects, "towline-hub", request, signal);
+    const client = clientOver(send, life.signal);
+    const clusters = { get: () => ({ metadata: { name: "east" } }), subscribe() {} };
+    const running = runWorkFinalizers({ client, log, works: watchWorks(client, log), clusters });
+    const finalizers = () => objects.get(targetOf(work)).metadata.finalizers;
+
+    await advance(1_000);
+    expect([patches, finalizers()]).toEqual([1, undefined]);
+    await advance(15_000);
+    expect([patches, finalizers()]).toEqual([2, [Finalizer.work]]);
     life.abort();
     await running;
   }));
