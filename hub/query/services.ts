@@ -1,23 +1,11 @@
-import { Annotation } from "../../kube/api/keys.ts";
 import { dig } from "../../kube/json.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import { type ListServicesRequest, Service } from "../../proto/towline/v1/status.ts";
-import { conflictOf, type Exported } from "../services/plan.ts";
-import { byExport, byImport, byReported, clusterOf, sliceNameOf } from "../services/reported.ts";
-import { cleanServicePorts, cleanSlice } from "../services/slices.ts";
-import { specOf, type WorkEntry } from "../works/cache.ts";
+import { conflictOf } from "../services/plan.ts";
+import { byExport, byImport, byReported, clusterOf, sliceIn } from "../services/reported.ts";
+import type { WorkEntry } from "../works/cache.ts";
 import { type Caches, followStaleness, joinKey, type Listing, splitKey, worksIn } from "./listing.ts";
 import { blank, staleOf } from "./parts.ts";
-
-function sliceIn(work: WorkEntry): Exported {
-  return {
-    cluster: clusterOf(work),
-    name: sliceNameOf(work),
-    servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
-    body: cleanSlice(Buffer.from(JSON.stringify(dig(specOf(work), "workload", "manifests", 0) ?? null))).body,
-    isNameTaken: false,
-  };
-}
 
 function clustersOf(works: readonly WorkEntry[]): string[] {
   return [...new Set(works.map(clusterOf))].filter(Boolean).sort(compareText);

@@ -7,7 +7,7 @@ import { dig, jsonEqual } from "../../kube/json.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
-import { specOf, type WorkEntry } from "../works/cache.ts";
+import type { WorkEntry } from "../works/cache.ts";
 import { createWork, deleteWork, isAdopted, isUpToDate, updateWork, type WorkDraft } from "../works/writer.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
 import {
@@ -19,9 +19,9 @@ import {
   importsIn,
   releaseSlice,
   serviceOf,
+  sliceIn,
   sliceNameOf,
 } from "./reported.ts";
-import { cleanServicePorts, cleanSlice } from "./slices.ts";
 import { ServiceStatuses } from "./status.ts";
 
 export interface ServiceOptions {
@@ -48,18 +48,12 @@ function lostAtMs(cluster: Cluster | undefined): number {
 /** Turns reported slices into each importer's Works. Its key is a Service's, and it has a queue of its own. */
 export async function runServiceController(hub: HubContext, options: ServiceOptions): Promise<void> {
   const { client, log, works, clusters } = hub;
-  const parsed = new WeakMap<WorkEntry, Omit<Exported, "isNameTaken">>();
+  const parsed = new WeakMap<WorkEntry, Exported>();
 
   const rivalsOf = (work: WorkEntry): WorkEntry[] =>
     byImportName(work).flatMap((name) => works.find(byImportName, name));
   const toExported = (work: WorkEntry): Exported => {
-    const known = parsed.get(work) ?? {
-      cluster: clusterOf(work),
-      name: sliceNameOf(work),
-      // Checked again, since anyone who can write Works could have written this one.
-      servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
-      body: cleanSlice(Buffer.from(JSON.stringify(dig(specOf(work), "workload", "manifests", 0) ?? null))).body,
-    };
+    const known = parsed.get(work) ?? sliceIn(work);
     parsed.set(work, known);
     return {
       ...known,

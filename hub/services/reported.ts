@@ -8,6 +8,8 @@ import { groupKind, keyOf } from "../../kube/objects.ts";
 import { objectPath } from "../../kube/resources.ts";
 import type { HubContext } from "../context.ts";
 import { isSuppressed, specOf, type WorkEntry } from "../works/cache.ts";
+import type { Exported } from "./plan.ts";
+import { cleanServicePorts, cleanSlice } from "./slices.ts";
 
 /** What Works say about Services. A Service's key is `namespace/name`. */
 
@@ -75,4 +77,15 @@ export async function releaseSlice({ client, works }: HubContext, work: WorkEntr
   // At this very version, since another manager may be joining.
   const body = { preconditions: { uid, resourceVersion } };
   await client.text({ method: "DELETE", path: objectPath(WORKS, work.metadata), body }).catch(ignoring(404));
+}
+
+/** The slice that a Work records. It is checked again, since anyone who can write Works could have written this one. */
+export function sliceIn(work: WorkEntry): Exported {
+  return {
+    cluster: clusterOf(work),
+    name: sliceNameOf(work),
+    servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
+    body: cleanSlice(Buffer.from(JSON.stringify(dig(specOf(work), "workload", "manifests", 0) ?? null))).body,
+    isNameTaken: false,
+  };
 }
