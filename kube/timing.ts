@@ -65,3 +65,13 @@ export async function forEachBounded<T>(
   await Promise.all(Array.from({ length: Math.min(limit, items.length) }, worker));
   return failures;
 }
+
+/** The same, but once every item has had its turn it rejects with the first failure. */
+export async function forEachOrThrow<T>(
+  items: readonly T[],
+  limit: number,
+  each: (item: T) => Promise<unknown>,
+): Promise<void> {
+  const [failure] = await forEachBounded(items, limit, each);
+  if (failure) throw failure.error;
+}

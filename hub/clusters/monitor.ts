@@ -3,7 +3,7 @@ import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import { LEASES } from "../../kube/builtin.ts";
 import { Controller } from "../../kube/controller.ts";
 import { Informer } from "../../kube/informer.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
 
@@ -42,10 +42,9 @@ export async function runClusterMonitor(hub: HubContext): Promise<void> {
     const abandoned = clusters
       .list()
       .filter(({ status }) => (status?.connection || isReady({ status })) && isDead(status?.connection?.replica));
-    const [failure] = await forEachBounded(abandoned, 4, (cluster) =>
+    await forEachOrThrow(abandoned, 4, (cluster) =>
       writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE)),
     );
-    if (failure) throw failure.error;
     for (const cluster of clusters.list()) {
       const { contender } = cluster.status ?? {};
       if (contender && isDead(contender.replica))

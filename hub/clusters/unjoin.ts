@@ -7,7 +7,7 @@ import { ignoring } from "../../kube/errors.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { dig } from "../../kube/json.ts";
 import { keyOf, type Manifest } from "../../kube/objects.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { crdName, mayHaveTakenDown, readSupport } from "../works/accidents.ts";
 import { isSuppressed, specOf, type WorkEntry } from "../works/cache.ts";
@@ -52,8 +52,7 @@ export async function unjoin(hub: HubContext, cluster: Cluster, namespace: Manif
     const message = `Left in the cluster (${objects.length}; the hub's log has them all): ${objects.join(", ")}`;
     hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });
   }
-  const [failure] = await forEachBounded(works, 8, (work) => withdraw(hub, work, forced));
-  if (failure) throw failure.error;
+  await forEachOrThrow(works, 8, (work) => withdraw(hub, work, forced));
   if (works.length > 0) return;
 
   if (namespace && !namespace.metadata.deletionTimestamp) await hub.client.delete(NAMESPACES, namespace.metadata);

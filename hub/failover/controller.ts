@@ -2,7 +2,7 @@ import { CLUSTERS, type Cluster, type Taint } from "../../kube/api/cluster.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { jsonEqual } from "../../kube/json.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { isSuspected, planTaints, vanishedAtOnce } from "./taints.ts";
 
@@ -42,8 +42,7 @@ export function runTaintController(hub: HubContext, { reconnectGraceMs }: Failov
       ...planTaints(cluster, vanished.has(cluster.metadata.name), { nowMs, judgingFromMs }),
     }));
     const changed = plans.filter(({ cluster, taints }) => !jsonEqual(taints, cluster.spec?.taints ?? []));
-    const [failure] = await forEachBounded(changed, 4, ({ cluster, taints }) => write(cluster, taints, vanished.size));
-    if (failure) throw failure.error;
+    await forEachOrThrow(changed, 4, ({ cluster, taints }) => write(cluster, taints, vanished.size));
     const rechecks = plans.flatMap(({ recheckAtMs }) => recheckAtMs ?? []);
     return rechecks.length > 0 ? { afterMs: Math.min(...rechecks) - Date.now() } : undefined;
   };

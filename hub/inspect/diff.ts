@@ -3,7 +3,7 @@ import { chooseName } from "../../kube/api/names.ts";
 import { messageOf } from "../../kube/errors.ts";
 import { cloneJson, jsonEqual, parseJson } from "../../kube/json.ts";
 import { groupKind, type Manifest, refOf } from "../../kube/objects.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
 import { Change, type DiffRequest, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
 import type { HubContext } from "../context.ts";
 import type { AgentCalls } from "../gateway/agent-calls.ts";
@@ -30,11 +30,6 @@ const PARALLEL = 8;
 /** Later than any stored version, so that a lazy policy sees the files in their order. */
 const FUTURE_VERSION = 10n ** 18n;
 
-async function each<T>(items: readonly T[], run: (item: T) => Promise<void>): Promise<void> {
-  const [failure] = await forEachBounded(items, PARALLEL, run);
-  if (failure) throw failure.error;
-}
-
 /** The stored objects, once the caller has been found to have every right that `kubectl apply` would need. */
 async function authorise(
   ports: DiffPorts,
@@ -42,7 +37,7 @@ async function authorise(
   proposals: readonly Proposal[],
 ): Promise<Map<Manifest, Manifest>> {
   const stored = new Map<Manifest, Manifest>();
-  await each(proposals, async ({ object, resource }) => {
+  await forEachOrThrow(proposals, PARALLEL, async ({ object, resource }) => {
     if (!resource) return;
     const { namespace, name } = object.metadata;
     await ports.callers.require(user, access("get", resource, { namespace, name }));
@@ -62,7 +57,7 @@ async function changesOf(ports: DiffPorts, user: User, proposals: readonly Propo
   );
   const templates: Template[] = [];
   const policies: Changes["policies"][number][] = [];
-  await each([...proposals.entries()], async ([index, { object, resource }]) => {
+  await forEachOrThrow([...proposals.entries()], PARALLEL, async ([index, { object, resource }]) => {
     const refuse = (message: string): Promise<void> => send(entry(object, Change.CHANGE_REFUSED, { message }));
     if (!resource) return refuse(`the hub does not serve ${object.kind} in ${object.apiVersion}`);
     const live = stored.get(object);
@@ -90,7 +85,7 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
   const proposed = new Set(changes.templates.map(({ identity }) => identity));
   const trials: Trial[] = [];
   let hidden = 0;
-  await each(await foresee(hub, catalog, changes), async (foreseen) => {
+  await forEachOrThrow(await foresee(hub, catalog, changes), PARALLEL, async (foreseen) => {
     const { template } = foreseen;
     const isProposed = proposed.has(template.identity);
     const steps = stepsOf(catalog, foreseen, isProposed);
@@ -106,7 +101,7 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
 
   // A silent cluster is waited for once.
   const silent = new Map<string, string>();
-  await each(trials, async ({ template, cluster, draft, work }) => {
+  await forEachOrThrow(trials, PARALLEL, async ({ template, cluster, draft, work }) => {
     const workName =
       work?.metadata.name ?? chooseName(customaryWorkName(refOf(template)), template.identity, () => false);
     const overwrite = draft.annotations[Annotation.conflictResolution] === "overwrite";

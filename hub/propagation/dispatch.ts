@@ -1,7 +1,7 @@
 import { Annotation, clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachBounded, forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { byTemplate, type WorkEntry } from "../works/cache.ts";
 import { formatPlacer, type Placer } from "../works/provenance.ts";
@@ -60,10 +60,9 @@ export async function withdraw(
   } = {},
 ): Promise<void> {
   const going = [...worksOf(hub, identity)].filter(([name]) => !options.keep?.has(name) && !isLeaving(hub, name));
-  const [failure] = await forEachBounded(going, PARALLEL_WRITES, ([, work]) =>
+  await forEachOrThrow(going, PARALLEL_WRITES, ([, work]) =>
     options.placer ? deleteWork(hub, work, options) : orderDeletion(hub, work, options.preserve),
   );
-  if (failure) throw failure.error;
 }
 
 /** Writes each cluster's Work where it differs from the draft. One cluster's failure stops no other. */

@@ -8,7 +8,7 @@ import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachBounded, forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import type { WorkEntry } from "../works/cache.ts";
 import { createWork, deleteWork, isAdopted, updateWork } from "../works/writer.ts";
@@ -90,10 +90,7 @@ async function finalize({ client, clusters, crds, works }: FooContext, foo: Foo)
     return ownerOf(work) === key && !work.metadata.deletionTimestamp && !cluster?.metadata.deletionTimestamp;
   });
   const distinct = new Map(going.map(({ metadata }) => [metadata.uid, metadata]));
-  const [failure] = await forEachBounded([...distinct.values()], PARALLEL_CLUSTERS, (work) =>
-    client.delete(WORKS, work),
-  );
-  if (failure) throw failure.error;
+  await forEachOrThrow([...distinct.values()], PARALLEL_CLUSTERS, (work) => client.delete(WORKS, work));
   const { errors } = await crds.sync(foo, { parcels: [], malformed: [], problems: [] });
   if (errors.length > 0) throw errors[0];
   await setFinalizer(client, FOOS, foo, Finalizer.foo, false);

@@ -9,7 +9,7 @@ import { Informer } from "../../kube/informer.ts";
 import { hashJson, parseJson } from "../../kube/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
 import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
 
 /** A Work as the hub keeps it. The spec stays text: it is small that way, and ready to send. */
@@ -25,7 +25,22 @@ export interface WorkEntry {
 const KEY = "all";
 const PARALLEL_READS = 8;
 
-function toEntry({ metadata, spec, status }: Work, held: WorkEntry | undefined): WorkEntry {
+type StoredSpec = Pick<WorkEntry, "specJson" | "specHash">;
+
+/** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
+function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
+  // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
+  const specJson = JSON.stringify(spec);
+  const template = templateOf({ metadata });
+  const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
+  if (known) return known;
+  const stored = { specJson, specHash: hashJson(spec) };
+  if (template) latest.set(template, stored);
+  return stored;
+}
+
+function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<string, StoredSpec>): WorkEntry {
+  const { metadata, status } = work;
   metadata.managedFields = undefined;
   // A hand-written Work would otherwise be held twice.
   delete metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
@@ -33,16 +48,18 @@ function toEntry({ metadata, spec, status }: Work, held: WorkEntry | undefined):
     held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
   const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
   const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
-  // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
-  const specJson = JSON.stringify(spec);
-  if (held?.specJson === specJson) return { metadata, specJson: held.specJson, specHash: held.specHash, status, doubt };
-  return { metadata, specJson, specHash: hashJson(spec), status, doubt };
+  const { specJson, specHash } = storeSpec(work, held, latestSpecs);
+  return { metadata, specJson, specHash, status, doubt };
 }
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
   constructor(client: KubeClient, log: Logger) {
-    super(client, WORKS, { log, transform: (work) => toEntry(work, this.get(keyOf(work.metadata))) });
+    const latestSpecs = new Map<string, StoredSpec>();
+    super(client, WORKS, { log, transform: (work) => toEntry(work, this.get(keyOf(work.metadata)), latestSpecs) });
+    this.subscribe((after, before) => {
+      if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
+    }, client.signal);
     const checks = new Controller({
       name: "work-deletion",
       workers: 1,
@@ -59,10 +76,9 @@ export class WorkCache extends Informer<Work, WorkEntry> {
     const titleOf = ({ resource, name }: Support): string => `${resource.kind} ${name}`;
     const supports = new Map(unchecked.flatMap(supportsOf).map((each) => [titleOf(each), each]));
     const read = new Map<string, ObjectMeta | undefined>();
-    const [failure] = await forEachBounded([...supports], PARALLEL_READS, async ([title, support]) => {
+    await forEachOrThrow([...supports], PARALLEL_READS, async ([title, support]) => {
       read.set(title, await readSupport(client, support));
     });
-    if (failure) throw failure.error;
 
     const causes = new Set<string>();
     const verdicts = unchecked.flatMap((metadata): [string, WorkEntry][] => {
@@ -90,7 +106,7 @@ export function specOf(work: WorkEntry): WorkSpec {
 }
 
 /** The identity of the template that a Work was rendered from. A hand-written Work has none. */
-export function templateOf(work: WorkEntry): string | undefined {
+export function templateOf(work: Pick<WorkEntry, "metadata">): string | undefined {
   return work.metadata.annotations?.[Annotation.template];
 }
 
