@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { ApiError, causeOf, ignoring } from "./errors.ts";
 import { parseJson } from "./json.ts";
+import { ListSplitter } from "./list-splitter.ts";
 import { isCut, MAX_NESTING } from "./nesting.ts";
 import type { KubeObject, ObjectName } from "./objects.ts";
 import { collectionPath, objectPath, type Resource } from "./resources.ts";
@@ -21,7 +22,11 @@ export interface WatchEvent<T> {
 
 export interface Page<T> {
   readonly items: T[];
-  readonly metadata: { readonly resourceVersion: string; readonly continue?: string };
+  readonly metadata: {
+    readonly resourceVersion: string;
+    readonly continue?: string;
+    readonly remainingItemCount?: number;
+  };
 }
 
 /** An object to write. Its resource supplies `apiVersion` and `kind`. */
@@ -30,6 +35,8 @@ export type Draft<T extends KubeObject> = Pick<T, "metadata"> & Partial<T>;
 type Sender = Pick<Transport, "server" | "send">;
 
 const PAGE_SIZE = 250;
+/** An old etcd tells the API server's cache that it is up to date only now and then: under kubeadm, every 5 s. */
+const CACHE_WAIT_MS = 7_000;
 /** How long after its own time limit a watch may stay silent before it counts as dead. */
 const WATCH_GRACE_MS = 5_000;
 const asMetadata = (kind: string): string => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
@@ -111,21 +118,51 @@ export class KubeClient {
         query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
         accept: metadataOnly ? asMetadata("PartialObjectMetadataList") : undefined,
       });
-    for (let coming: Promise<Page<T>> | undefined = fetch(undefined); coming; ) {
-      const page: Page<T> = await coming;
-      // The server makes the next page while the caller works on this one. A caller that leaves never awaits it.
-      coming = page.metadata.continue ? fetch(page.metadata.continue) : undefined;
+    for (let page = await fetch(undefined), isFirst = true; ; isFirst = false) {
+      const next = page.metadata.continue;
+      // The server makes the next page while the caller works on this one, unless the first may be all that it wants.
+      const coming = next && !isFirst ? fetch(next) : undefined;
+      // A caller that leaves never awaits it.
       coming?.catch(() => {});
       // A turn of the event loop, in which the request leaves.
       if (coming) await new Promise((resolve) => setTimeout(resolve, 1));
       const items = page.items ?? [];
       for (const item of items) Object.assign(item, { apiVersion: resource.apiVersion, kind: resource.kind });
       yield { items, metadata: page.metadata };
+      if (!next) return;
+      page = await (coming ?? fetch(next));
     }
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Promise<T[]> {
     return (await Array.fromAsync(this.pages(resource, selection))).flatMap((page) => page.items);
+  }
+
+  /** Gives `take` a whole collection from the server's cache, as it arrives. Resolves with its version. */
+  async readCache<T extends KubeObject>(
+    resource: Resource<T>,
+    {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      notOlderThan,
+    }: Selection & { readonly notOlderThan: string },
+    take: (object: T) => void,
+  ): Promise<string> {
+    const request: Request = {
+      method: "GET",
+      path: collectionPath(resource, namespace),
+      query: { labelSelector, fieldSelector, resourceVersion: notOlderThan, resourceVersionMatch: "NotOlderThan" },
+      accept: metadataOnly ? asMetadata("PartialObjectMetadataList") : undefined,
+      timeoutMs: CACHE_WAIT_MS,
+    };
+    const type = { apiVersion: resource.apiVersion, kind: resource.kind };
+    const splitter = new ListSplitter();
+    for await (const chunk of await this.#transport.send(request, this.signal)) {
+      for (const text of splitter.push(chunk)) take(Object.assign(parseJson<T>(text), type));
+    }
+    return parseJson<Page<T>>(splitter.envelope).metadata.resourceVersion;
   }
 
   /** Resolves when the server ends the watch. Rejects on an ERROR event, and on a broken or silent connection. */

@@ -53,3 +53,16 @@ test("on stopping it waits for its workers, starts nothing new and logs nothing"
   await running;
   expect([reconcile.mock.calls, log.warn.mock.calls]).toEqual([[["a"], ["b"]], []]);
 });
+
+test("a backlog that waits for nothing still lets timers run", async () => {
+  let done = 0;
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => done * 10);
+  const doneAtTimer = new Promise((resolve) => setTimeout(() => resolve(done), 0));
+  const keys = Array.from({ length: 100 }, (_, index) => `key-${index}`);
+  start(async () => void done++, keys);
+  // Promises get as far as they can before the first timer.
+  for (let step = 0; step < 2_000; step++) await Promise.resolve();
+  await vi.advanceTimersByTimeAsync(1_000);
+  clock.mockRestore();
+  expect([(await doneAtTimer) < 20, done]).toEqual([true, 100]);
+});

@@ -2,7 +2,7 @@ import { causeOf, hasStatus, messageOf, TerminalError } from "./errors.ts";
 import type { Logger } from "./program/log.ts";
 import { reconcileSeconds, reconciles, trackQueue } from "./program/metrics.ts";
 import { WorkQueue } from "./queue.ts";
-import { aborted, type Backoff } from "./timing.ts";
+import { aborted, type Backoff, pause } from "./timing.ts";
 
 export interface Requeue {
   readonly afterMs: number;
@@ -19,6 +19,9 @@ export interface ControllerOptions {
   readonly reconcile: (key: string) => Promise<Requeue | undefined | void>;
 }
 
+/** A backlog that needs no request would otherwise hold up every ping and Lease until it is done. */
+const SLICE_MS = 100;
+
 /** A queue with workers. It alone retries, logs and counts. */
 export class Controller extends WorkQueue {
   readonly #options: ControllerOptions;
@@ -31,13 +34,22 @@ export class Controller extends WorkQueue {
   /** Resolves once `signal` has ended and every worker has finished its key. */
   async run(signal: AbortSignal): Promise<void> {
     const untrack = trackQueue(this.#options.name, this);
-    const workers = Array.from({ length: this.#options.workers }, async () => {
-      for (let key = await this.take(); key !== undefined; key = await this.take()) await this.#process(key, signal);
-    });
+    const workers = Array.from({ length: this.#options.workers }, () => this.#work(signal));
     await aborted(signal);
     this.close();
     await Promise.all(workers);
     untrack();
+  }
+
+  async #work(signal: AbortSignal): Promise<void> {
+    let busySinceMs: number | undefined;
+    for (let key = await this.take(); key !== undefined; key = await this.take()) {
+      busySinceMs ??= performance.now();
+      await this.#process(key, signal);
+      if (this.depth > 0 && performance.now() < busySinceMs + SLICE_MS) continue;
+      if (this.depth > 0) await pause(0, signal);
+      busySinceMs = undefined;
+    }
   }
 
   async #process(key: string, signal: AbortSignal): Promise<void> {

@@ -1,6 +1,7 @@
 import { Cache, type Cacheable } from "./cache.ts";
 import type { KubeClient, Selection, WatchEvent } from "./client.ts";
 import { hasStatus, messageOf } from "./errors.ts";
+import { type Listing, listAll } from "./listing.ts";
 import { type KubeObject, keyOf } from "./objects.ts";
 import type { Logger } from "./program/log.ts";
 import { informerRestarts } from "./program/metrics.ts";
@@ -143,23 +144,20 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
 
   async #list(): Promise<void> {
     const written = new Set<string>();
-    const changes = new Map<string, T | undefined>();
     const askedMs = performance.now();
-    let version = "";
+    const convert = (item: Raw): T | undefined => {
+      const held = this.get(keyOf(item.metadata));
+      const same = held?.metadata.resourceVersion === item.metadata.resourceVersion;
+      return same && held?.metadata.uid === item.metadata.uid ? held : this.#transform(item);
+    };
     this.#writtenDuringList = written;
+    let listing: Listing<T | undefined>;
     try {
-      for await (const page of this.#client.pages(this.resource, this.#options)) {
-        version = page.metadata.resourceVersion;
-        for (const item of page.items) {
-          const key = keyOf(item.metadata);
-          const held = this.get(key);
-          const same = held?.metadata.resourceVersion === item.metadata.resourceVersion;
-          changes.set(key, same && held?.metadata.uid === item.metadata.uid ? held : this.#transform(item));
-        }
-      }
+      listing = await listAll(this.#client, this.resource, this.#options, convert);
     } finally {
       this.#writtenDuringList = undefined;
     }
+    const { version, entries: changes } = listing;
     for (const { metadata } of this.list()) {
       const key = keyOf(metadata);
       if (written.has(key) && isNewer(metadata.resourceVersion, version)) changes.delete(key);

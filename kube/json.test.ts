@@ -36,6 +36,16 @@ test("canonical JSON keeps the value and ignores the order of keys", () => {
   return fc.assert(property, { seed: 1 });
 });
 
+test("canonical JSON escapes text as JSON.stringify does", () => {
+  const text = fc.string({
+    unit: fc.oneof(fc.constantFrom('"', "\\", "\n", "\x7f", "\ud800"), fc.string({ maxLength: 1 })),
+  });
+  const property = fc.property(text, (key) => {
+    expect(canonicalJson({ [key]: key })).toBe(JSON.stringify({ [key]: key }));
+  });
+  return fc.assert(property, { seed: 1 });
+});
+
 test("the recipe of stored hashes does not change", () => {
   expect(canonicalJson({ b: [1, undefined], a: "é", c: undefined })).toBe('{"a":"é","b":[1,null]}');
   expect(hashJson({})).toBe("RBNvo1WzZ4oRRq0W9-hknp");

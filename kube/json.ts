@@ -31,15 +31,23 @@ export function cloneJson<T>(value: T): T {
   return value === undefined ? value : parseJson<T>(JSON.stringify(value));
 }
 
+const NEEDS_NO_ESCAPES = /^[ !#-[\]-~]*$/;
+
+/** What `JSON.stringify` gives, at a fraction of its cost for a short text. */
+function quote(text: string): string {
+  return NEEDS_NO_ESCAPES.test(text) ? `"${text}"` : JSON.stringify(text);
+}
+
 /** JSON with sorted keys, so that equal values give equal text. */
 export function canonicalJson(value: unknown): string {
+  if (typeof value === "string") return quote(value);
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value) ?? "null";
   let members = "";
   for (const key of Object.keys(value).sort()) {
-    if (value[key] !== undefined) members += `,${JSON.stringify(key)}:${canonicalJson(value[key])}`;
+    if (value[key] !== undefined) members += `${members && ","}${quote(key)}:${canonicalJson(value[key])}`;
   }
-  return `{${members.slice(1)}}`;
+  return `{${members}}`;
 }
 
 /** 128 bits of SHA-256, whatever the order of keys. These hashes are stored, so the recipe must never change. */

@@ -18,13 +18,22 @@ export function describeRange({ from, below }) {
 }
 
 /**
+ * @param {string} file
+ * @param {Program} program
+ */
+export async function versionOf(file, program) {
+  const output = await outputOf(file, program.versionArgs, { timeoutMs: 30_000, withStderr: true });
+  const version = output.match(/\d+\.\d+\.\d+/)?.[0];
+  if (version === undefined) throw new Error(`${file} reports no version`);
+  return version;
+}
+
+/**
  * Rejects, saying why, unless `file` runs here and reports a usable version.
  * @param {string} file
  * @param {Program} program
  */
 export async function checkVersion(file, program) {
-  const output = await outputOf(file, program.versionArgs, { timeoutMs: 30_000, withStderr: true });
-  const version = output.match(/\d+\.\d+\.\d+/)?.[0];
-  if (version === undefined) throw new Error(`${file} reports no version`);
+  const version = await versionOf(file, program);
   if (!inRange(version, program.usable)) throw new Error(`${file} is version ${version}`);
 }

@@ -1,3 +1,5 @@
+import { CATALOGUE } from "../bootstrap/catalogue.mjs";
+import { inRange, versionOf } from "../bootstrap/versions.mjs";
 import { toFlags } from "./command-lines.ts";
 import { reserveAddress } from "./ports.ts";
 import type { FleetProcess } from "./process.ts";
@@ -12,6 +14,12 @@ export interface Etcd {
   readonly dataDir: string;
 }
 
+/** An API server cannot ask these whether its caches are up to date, so they have to tell it unasked. */
+const UNASKED = [
+  { from: "3.4.0", below: "3.4.31" },
+  { from: "3.5.0", below: "3.5.13" },
+];
+
 /** Starts an etcd, which several API servers may share, and waits until it is healthy. */
 export async function startEtcd(supervisor: Supervisor, program: string, fsync: boolean, name = "etcd"): Promise<Etcd> {
   const url = `http://${await reserveAddress()}`;
@@ -23,6 +31,7 @@ export async function startEtcd(supervisor: Supervisor, program: string, fsync: 
     "initial-advertise-peer-urls": peerUrl,
     "initial-cluster": `fleet=${peerUrl}`,
   });
+  const version = await versionOf(program, CATALOGUE.etcd);
   const flags = toFlags({
     "listen-client-urls": url,
     "advertise-client-urls": url,
@@ -30,6 +39,7 @@ export async function startEtcd(supervisor: Supervisor, program: string, fsync: 
     logger: "zap",
     "log-level": "warn",
     "unsafe-no-fsync": !fsync,
+    ...(UNASKED.some((range) => inRange(version, range)) && { "experimental-watch-progress-notify-interval": "1s" }),
   });
   const process = supervisor.define({
     name,

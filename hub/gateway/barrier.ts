@@ -2,6 +2,7 @@ import { status } from "@grpc/grpc-js";
 import { WORKS } from "../../kube/api/work.ts";
 import { byNamespace } from "../../kube/cache.ts";
 import { isNewer } from "../../kube/informer.ts";
+import { listAll } from "../../kube/listing.ts";
 import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/objects.ts";
 import { forEachBounded, pause } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
@@ -119,15 +120,9 @@ export class Barrier {
   }
 
   async #list(namespace: string | undefined): Promise<Snapshot> {
-    const works = new Map<string, Stamp>();
-    let version = "";
-    for await (const page of this.#hub.client.pages(WORKS, { namespace, metadataOnly: true })) {
-      version = page.metadata.resourceVersion;
-      for (const { metadata } of page.items) {
-        works.set(keyOf(metadata), { uid: metadata.uid, resourceVersion: metadata.resourceVersion });
-      }
-    }
-    return { version, works };
+    const stampOf = ({ metadata: { uid, resourceVersion } }: Versioned): Stamp => ({ uid, resourceVersion });
+    const { version, entries } = await listAll(this.#hub.client, WORKS, { namespace, metadataOnly: true }, stampOf);
+    return { version, works: entries };
   }
 }
 

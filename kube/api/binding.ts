@@ -82,7 +82,7 @@ const status = struct({
 export type BindingStatus = Static<typeof status>;
 
 const schema = struct(
-  { spec, status: opt(atomic(status)) },
+  { spec, status: opt(status) },
   { description: "Where one template is placed, and how it fares." },
 );
 export type Binding = ObjectOf<typeof schema>;

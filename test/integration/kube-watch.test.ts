@@ -1,10 +1,13 @@
 import { describe, expect, test, vi } from "vitest";
+import { toCrd } from "../../kube/api/crd.ts";
+import { WORKS } from "../../kube/api/work.ts";
 import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES } from "../../kube/builtin.ts";
 import { hasStatus } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
+import { parseJson } from "../../kube/json.ts";
 import { Election } from "../../kube/lease.ts";
 import { createLogger } from "../../kube/program/log.ts";
-import { aborted } from "../../kube/timing.ts";
+import { aborted, forEachOrThrow } from "../../kube/timing.ts";
 import { KubeServer } from "../support/kube-server.ts";
 
 const server = new KubeServer();
@@ -52,6 +55,44 @@ describe("an informer", () => {
     await informer.synced();
     expect([requests.mock.calls.length, [...sizes]]).toEqual([2, [260]]);
     expect(informer.list()[0]).toMatchObject({ kind: "ConfigMap", metadata: { managedFields: undefined } });
+  });
+
+  test("takes a long list of a custom kind from the server's cache, or in pages if that fails", async () => {
+    const { admin, namespace, follow } = await workspace(WORKS);
+    await admin.apply(CRDS, toCrd(WORKS), "test");
+    await expect.poll(() => admin.list(WORKS)).toEqual([]);
+    const names = Array.from({ length: 760 }, (_, index) => `work-${index}`);
+    const spec = parseJson('{"workload":{"manifests":[{"digits":9007199254740993,"text":"\\"]}"}]}}');
+    await forEachOrThrow(names, 16, (name) => admin.store(WORKS, { metadata: { namespace, name }, spec }));
+    // The last write is of another kind, so the cache of Works has to learn that it has missed nothing.
+    const { metadata: later } = await admin.create(CONFIG_MAPS, { metadata: { namespace, name: "later" } });
+    const listed = async (client) => {
+      const pages = vi.spyOn(client, "request");
+      const { informer } = follow(client);
+      await informer.synced();
+      expect(Number(informer.listed.version)).toBeGreaterThanOrEqual(Number(later.resourceVersion));
+      expect(
+        informer
+          .list()
+          .map(({ metadata }) => metadata.name)
+          .sort(),
+      ).toEqual(names.toSorted());
+      expect(new Set(informer.list().map((work) => JSON.stringify([work.kind, work.spec])))).toEqual(
+        new Set([JSON.stringify(["Work", spec])]),
+      );
+      return { informer, pages: pages.mock.calls.length };
+    };
+
+    const failing = server.client();
+    vi.spyOn(failing, "readCache").mockImplementation(async (_resource, _selection, take) => {
+      take({ metadata: { namespace, name: "half-read" } });
+      throw new Error("connection reset");
+    });
+    expect((await listed(failing)).pages).toBe(4);
+    const { informer, pages } = await listed(server.client());
+    expect(pages).toBe(1);
+    await admin.delete(WORKS, { namespace, name: "work-0" });
+    await expect.poll(() => informer.size).toBe(759);
   });
 
   test("follows a selector, keeps its indexes, and takes events larger than a chunk", async () => {
