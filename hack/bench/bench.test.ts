@@ -3,6 +3,7 @@ import { drawChart } from "./chart.ts";
 import { Display } from "./display.ts";
 import { samplesOf } from "./meters.ts";
 import { mergeReports, readReport } from "./results.ts";
+import { addStates } from "./swarm/protocol.ts";
 import { findingsOf, formatReport } from "./table.ts";
 
 const saved = (figures: Record<string, number>, title = "small") => ({
@@ -61,4 +62,16 @@ test.each([
   display.step("fan-out", 4);
   display.end();
   expect(written.join("")).toBe(expected);
+});
+
+test("simulated agents in several processes are counted together, and the last of them sets the time", () => {
+  const at = (count: number, lastAtMs: number) => ({ count, lastAtMs });
+  const first = { connected: 2, streams: at(3, 90), orders: 5, images: { old: at(2, 10), new: at(1, 40) } };
+  const second = { connected: 1, streams: at(1, 70), orders: 2, images: { new: at(1, 60), newer: at(1, 80) } };
+  expect(addStates(first, second)).toEqual({
+    connected: 3,
+    streams: at(4, 90),
+    orders: 7,
+    images: { old: at(2, 10), new: at(2, 60), newer: at(1, 80) },
+  });
 });

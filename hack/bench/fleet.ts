@@ -47,10 +47,10 @@ async function change(
   swarm: Swarm,
 ): Promise<Figures & { changeS: number }> {
   const image = "nginx:changed";
-  const [startedMs, cpu] = [Date.now(), countCpu([hub, swarm.process, ...servers])];
+  const [startedMs, cpu] = [Date.now(), countCpu([hub, ...swarm.processes, ...servers])];
   await hubApi.patch(`${deploymentsIn(NAMESPACE)}/web-0`, withImage(image), "strategic-merge");
   const { images } = await swarm.until("one change", agents, (state) => state.images[image]?.count ?? 0);
-  const spent = { hubChangeCpuS: cpu([hub]), swarmChangeCpuS: cpu([swarm.process]), serversChangeCpuS: cpu(servers) };
+  const spent = { hubChangeCpuS: cpu([hub]), swarmChangeCpuS: cpu(swarm.processes), serversChangeCpuS: cpu(servers) };
   await untilQuiet(hubApi);
   return { changeS: ((images[image]?.lastAtMs ?? Number.NaN) - startedMs) / 1_000, ...spent };
 }
@@ -59,14 +59,14 @@ async function change(
 async function restart({ agents, display }: Bench, { hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures> {
   display.step("restarting the hub");
   const before = await swarm.state();
-  const [startedMs, cpu] = [Date.now(), countCpu([swarm.process, ...servers])];
+  const [startedMs, cpu] = [Date.now(), countCpu([...swarm.processes, ...servers])];
   await hub.restart({ flags: ["--listen", hub.address.replace(/^[^:]+/, "localhost")] });
   const { streams } = await swarm.until("agents returning", agents, (state) =>
     Math.min(state.connected, state.streams.count - before.streams.count),
   );
   const spent = {
     hubReturnCpuS: cpuSeconds(hub),
-    swarmReturnCpuS: cpu([swarm.process]),
+    swarmReturnCpuS: cpu(swarm.processes),
     serversReturnCpuS: cpu(servers),
   };
   await untilQuiet(hubApi);
@@ -107,7 +107,7 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
   const changed = await counted("change", change);
   const firstMiB = peakMiB(hub);
   const returned = await counted("restart", restart);
-  const cpu = countCpu([hub, swarm.process]);
+  const cpu = countCpu([hub, ...swarm.processes]);
   const idle = await idleWrites(bench, rig);
   const logged = (pattern: RegExp): number => hub.log().match(pattern)?.length ?? 0;
   const figures = {
@@ -116,7 +116,7 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
     ...returned,
     joinS: joinMs / 1_000,
     hubIdleCpu: (cpu([hub]) * 100) / bench.idle,
-    swarmIdleCpu: (cpu([swarm.process]) * 100) / bench.idle,
+    swarmIdleCpu: (cpu(swarm.processes) * 100) / bench.idle,
     idleWrites: totalOf(idle) - (idle.leases ?? 0),
     hubMiB: Math.max(firstMiB, peakMiB(hub)),
     apiServerMiB: peakMiB(rig.fleet.plane.hub.apiServer),
@@ -128,7 +128,7 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
     factsKiB: swarm.factsBytes / 1024,
   };
 
-  await Promise.all([hub.stop(), swarm.process.stop()]);
+  await Promise.all([hub, ...swarm.processes].map((process) => process.stop()));
   const floorS = await floorSeconds(bench, rig);
   return { figures: { ...figures, floorS, changeRatio: changed.changeS / floorS }, writes: { ...writes, idle } };
 }

@@ -12,9 +12,6 @@ import { forEachBounded } from "../../../kube/timing.ts";
 import { memoryMember } from "./member.ts";
 import type { SwarmPlan, SwarmState, Tally } from "./protocol.ts";
 
-/** A fleet is enrolled over time. It is on the return after a restart that all come at once. */
-const JOINING_AT_ONCE = 48;
-
 const plan: SwarmPlan = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8"));
 const warnings = createLogger("warn");
 const links: Link[] = [];
@@ -57,7 +54,7 @@ await runProgram("swarm", async (signal) => {
   }).listen(plan.listen);
 
   const ended = Promise.withResolvers<void>();
-  void forEachBounded(plan.members, JOINING_AT_ONCE, (member) => {
+  void forEachBounded(plan.members, plan.joiningAtOnce, (member) => {
     const joined = Promise.withResolvers<void>();
     const link = makeLink(member, () => {
       streams = oneMore(streams);

@@ -1,13 +1,14 @@
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
 import type { Address } from "../../../kube/program/flags.ts";
 
-/** What the process of simulated agents is given, as a JSON file. */
+/** What a process of simulated agents is given, as a JSON file. */
 export interface SwarmPlan {
   readonly hub: Address;
   readonly caFingerprint: string;
   /** Where it answers any request with its SwarmState. */
   readonly listen: Address;
   readonly facts: ClusterFacts;
+  readonly joiningAtOnce: number;
   readonly members: readonly { readonly cluster: string; readonly token: string }[];
 }
 
@@ -25,4 +26,16 @@ export interface SwarmState {
 export interface Tally {
   readonly count: number;
   readonly lastAtMs: number;
+}
+
+function addTallies(a: Tally | undefined, b: Tally): Tally {
+  return { count: (a?.count ?? 0) + b.count, lastAtMs: Math.max(a?.lastAtMs ?? 0, b.lastAtMs) };
+}
+
+/** Two processes' agents, taken together. */
+export function addStates(a: SwarmState, b: SwarmState): SwarmState {
+  const images = { ...a.images };
+  for (const [image, tally] of Object.entries(b.images)) images[image] = addTallies(images[image], tally);
+  const streams = addTallies(a.streams, b.streams);
+  return { connected: a.connected + b.connected, streams, orders: a.orders + b.orders, images };
 }

@@ -13,17 +13,21 @@ import type { FleetProcess } from "../../fleet/process.ts";
 import { answersOk } from "../../fleet/wait.ts";
 import { inParallel, numbered } from "../load.ts";
 import { type Bench, profileFlags, type Rig } from "../rig.ts";
-import type { SwarmPlan, SwarmState } from "./protocol.ts";
+import { addStates, type SwarmPlan, type SwarmState } from "./protocol.ts";
 
 export const SWARM_BUNDLE = { entry: "hack/bench/swarm/main.ts", file: "swarm.js" };
 
 const TOKEN_LIFE_MS = 3_600_000;
+/** With thousands that dial again and again, one event loop does nothing but run their timers. */
+const AGENTS_A_PROCESS = 1_000;
+/** A fleet is enrolled over time. It is on the return after a restart that all come at once. */
+const JOINING_AT_ONCE = 48;
 const POLL_MS = 250;
 /** A wait fails once its count has not risen for this long. */
 const STALL_MS = 90_000;
 
 export interface Swarm {
-  readonly process: FleetProcess;
+  readonly processes: readonly FleetProcess[];
   readonly factsBytes: number;
   state(): Promise<SwarmState>;
   /** Shows a step until `count` has reached `total`. */
@@ -43,7 +47,10 @@ async function observeFacts(client: KubeClient): Promise<ClusterFacts> {
   return { ...observer.state?.facts, nodeSummary: { totalNum: 50, readyNum: 50 }, resourceSummary };
 }
 
-async function makePlan({ agents, display }: Bench, { fleet }: Rig, listen: string): Promise<SwarmPlan> {
+async function makePlan(
+  { agents, display }: Bench,
+  { fleet }: Rig,
+): Promise<Omit<SwarmPlan, "listen" | "joiningAtOnce">> {
   display.step("creating tokens", agents);
   const { address, caFingerprint, cluster, token } = await fleet.createToken("sim-0");
   const members = [{ cluster, token }];
@@ -55,37 +62,51 @@ async function makePlan({ agents, display }: Bench, { fleet }: Rig, listen: stri
       display.count(members.push({ cluster: name, token: made.token }));
     });
     const facts = await observeFacts(client);
-    return { hub: parseDialAddress(address), listen: parseDialAddress(listen), caFingerprint, members, facts };
+    return { hub: parseDialAddress(address), caFingerprint, members, facts };
   } finally {
     done.abort();
   }
 }
 
-/** Starts the simulated agents, which then enrol. They end with the fleet. */
-export async function startSwarm(bench: Bench, rig: Rig): Promise<Swarm> {
+async function startProcess(
+  bench: Bench,
+  rig: Rig,
+  name: string,
+  plan: Omit<SwarmPlan, "listen">,
+): Promise<{ process: FleetProcess; state(): Promise<SwarmState> }> {
   const { supervisor, programs } = rig.fleet.plane;
   const listen = await reserveAddress();
   const url = `http://${listen}`;
-  const plan = await makePlan(bench, rig, listen);
-  const planFile = supervisor.directory.writeState("swarm.json", JSON.stringify(plan));
+  const planJson = JSON.stringify({ ...plan, listen: parseDialAddress(listen) });
+  const planFile = supervisor.directory.writeState(`${name}.json`, planJson);
   const process = supervisor.define({
-    name: "swarm",
-    command: [
-      programs.node,
-      ...profileFlags(bench, "fleet", "swarm"),
-      join(bench.distDir, SWARM_BUNDLE.file),
-      planFile,
-    ],
+    name,
+    command: [programs.node, ...profileFlags(bench, "fleet", name), join(bench.distDir, SWARM_BUNDLE.file), planFile],
     async ready(started) {
       await supervisor.waitFor("the simulated agents to start", [started], () => answersOk(url));
     },
   });
   await process.start();
-
   const state = (): Promise<SwarmState> =>
     supervisor.waitFor("the simulated agents to answer", [process, rig.hub], async () => {
       return (await (await fetch(url)).json()) as SwarmState;
     });
+  return { process, state };
+}
+
+/** Starts the simulated agents, which then enrol. They end with the fleet. */
+export async function startSwarm(bench: Bench, rig: Rig): Promise<Swarm> {
+  const plan = await makePlan(bench, rig);
+  const names = numbered("swarm", Math.ceil(bench.agents / AGENTS_A_PROCESS));
+  const joiningAtOnce = Math.ceil(JOINING_AT_ONCE / names.length);
+  const parts = await Promise.all(
+    names.map((name, part) => {
+      const members = plan.members.filter((_, index) => index % names.length === part);
+      return startProcess(bench, rig, name, { ...plan, members, joiningAtOnce });
+    }),
+  );
+  const state = async (): Promise<SwarmState> =>
+    (await Promise.all(parts.map((part) => part.state()))).reduce(addStates);
   const until: Swarm["until"] = async (step, total, count) => {
     bench.display.step(step, total);
     for (let best = { count: 0, atMs: Date.now() }; Date.now() < best.atMs + STALL_MS; await sleep(POLL_MS)) {
@@ -96,5 +117,6 @@ export async function startSwarm(bench: Bench, rig: Rig): Promise<Swarm> {
     }
     throw new Error(`${step}: no progress for ${STALL_MS / 1000} s`);
   };
-  return { process, factsBytes: JSON.stringify(plan.facts).length, state, until };
+  const processes = parts.map(({ process }) => process);
+  return { processes, factsBytes: JSON.stringify(plan.facts).length, state, until };
 }
