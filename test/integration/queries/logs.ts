@@ -1,23 +1,19 @@
-// Calls from the hub to an agent: pods' logs, dry runs, and the relay between replicas.
+// Calls from the hub to an agent: pods' logs, also through the relay between replicas.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { status } from "@grpc/grpc-js";
-import { beforeAll, beforeEach, expect, onTestFinished, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { bundleCommand } from "../../../hack/fleet/command-lines.ts";
-import { Authority } from "../../../hub/clusters/authority.ts";
-import { dial, type Tls } from "../../../kube/dial.ts";
-import { parseDialAddress } from "../../../kube/program/flags.ts";
-import { connect } from "../../../kube/program/run.ts";
 import type { Question } from "../../../proto/towline/v1/agent.ts";
-import { RelayServiceClient } from "../../../proto/towline/v1/relay.ts";
 import { JOIN_VALUES, render } from "../../support/charts.ts";
 import { startLogKubelet } from "../../support/log-kubelet.ts";
-import { configMap, deployment, policyFor, work } from "../../support/manifests.ts";
+import { configMap, deployment, policyFor } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
 import type { Json, Server } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
+import { agentCalls } from "./agent-calls.ts";
 
 const labels = { app: "web" };
 const controlledBy = ({ apiVersion, kind, metadata: { name, uid } }: Json, controller = true) => [
@@ -26,9 +22,9 @@ const controlledBy = ({ apiVersion, kind, metadata: { name, uid } }: Json, contr
 const linesOf = (text: string) => text.split("\n").filter(Boolean).sort();
 
 export function logs(t: TestFleet) {
+  const { asReplica, relay, addWork } = agentCalls(t);
   let namespace: string;
   let kubelet: Awaited<ReturnType<typeof startLogKubelet>>;
-  let authority: Authority;
   /** The ReplicaSet of the delivered Deployment in member1. */
   let ours: Json;
 
@@ -42,22 +38,6 @@ export function logs(t: TestFleet) {
     kubelet.addPod(member, { namespace, name, labels, ownerReferences });
   const towline = (args: string[], kubeconfig = t.hub.cluster.kubeconfig) =>
     runToEnd(t.fleet.plane.programs, "towline", { kubeconfig, namespace }, "logs", ...args);
-
-  async function relay(address: string, tls: Tls, question: Question): Promise<Json[]> {
-    const client = dial(RelayServiceClient, parseDialAddress(address), { ca: authority.bundle, ...tls });
-    return Array.fromAsync(client.relay({ cluster: "member1", question })).finally(() => client.close());
-  }
-
-  /** A Work in member1, for the length of the test. */
-  async function addWork(name: string, manifests: Json[]) {
-    const key = `karmada-es-member1/${name}`;
-    await t.hub.create(work("member1", name, manifests));
-    onTestFinished(async () => {
-      await t.hub.delete("Work", key);
-      await t.hub.untilGone("Work", key);
-    });
-    await t.hub.untilCondition("Work", key, { type: "Applied", status: "True" });
-  }
 
   /** A kubeconfig for a ServiceAccount that holds one of the stock roles in the namespace. */
   async function kubeconfigFor(role: string) {
@@ -79,10 +59,6 @@ export function logs(t: TestFleet) {
     writeFileSync(file, JSON.stringify(config));
     return file;
   }
-
-  beforeAll(async () => {
-    authority = await Authority.load(await connect({ kubeconfig: t.hub.cluster.kubeconfig }, "test"));
-  });
 
   beforeEach(async () => {
     namespace = await t.namespace();
@@ -162,7 +138,7 @@ export function logs(t: TestFleet) {
     const job = await member.create({ kind: "Job", metadata: { ...metadata, ownerReferences }, spec: { template } });
     await addPod(member, "of-the-job", controlledBy(job));
     await addPod(member, "of-the-set", controlledBy(await member.get("StatefulSet", `${namespace}/other`)));
-    const replica = await authority.issueReplica(60_000);
+    const replica = await asReplica();
     const ask = async (kind: string) => {
       const value = { workName: "kinds", identity: `${kind}/${namespace}/other`, follow: false, container: "" };
       const responses = await relay(t.fleet.hubs[0]?.address ?? "", replica, { kind: { $case: "logs", value } });
@@ -175,71 +151,6 @@ export function logs(t: TestFleet) {
       [expect.stringContaining("has no logs")],
       ["it is not applied in this cluster"],
     ]);
-  });
-
-  test("a dry run gives the member's verdict, shows no Secret's value, and writes nothing", async () => {
-    const member = t.member(1);
-    const replica = await authority.issueReplica(60_000);
-    const dryRun = async (manifest: Json, { workName = "rehearsed", overwrite = false } = {}) => {
-      const specJson = JSON.stringify({ workload: { manifests: [manifest] } });
-      const question: Question = { kind: { $case: "dryRun", value: { workName, specJson, overwrite } } };
-      const [{ answer, error }] = await relay(t.fleet.hubs[0]?.address ?? "", replica, question);
-      expect(error).toBe("");
-      const { beforeJson, afterJson, refusal } = answer.kind.value;
-      return { before: beforeJson && JSON.parse(beforeJson), after: afterJson && JSON.parse(afterJson), refusal };
-    };
-    const secret = (stringData: Json) => ({
-      apiVersion: "v1",
-      kind: "Secret",
-      metadata: { namespace, name: "key" },
-      stringData,
-    });
-    const scaled = deployment(namespace, "scaled", 2);
-    scaled.metadata.labels = { "resourcetemplate.karmada.io/retain-replicas": "true" };
-    await addWork("rehearsed", [secret({ same: "kept", changed: "first" }), scaled]);
-    await member.patch("Deployment", `${namespace}/scaled`, { spec: { replicas: 7 } }, "scale");
-    const hard = { "count/services": "0" };
-    await member.create(configMap(namespace, "theirs"), {
-      kind: "ResourceQuota",
-      metadata: { namespace, name: "none" },
-      spec: { hard },
-    });
-    await member.patch("ResourceQuota", `${namespace}/none`, { status: { hard, used: hard } }, "status");
-    const stored = () => Promise.all(["Secret", "ConfigMap", "Deployment"].map((kind) => member.list(kind, namespace)));
-    const untouched = await stored();
-
-    const same = await dryRun(secret({ same: "kept", changed: "first" }));
-    expect(same).toEqual({ before: same.after, after: expect.objectContaining({ kind: "Secret" }), refusal: "" });
-    expect(await dryRun(secret({ same: "kept", changed: "second" }))).toMatchObject({
-      before: { data: { same: "***", changed: "*** (before)" } },
-      after: { data: { same: "***", changed: "*** (after)" } },
-    });
-    const { refusal } = await dryRun({ ...secret({}), data: { key: ["hush-hush"] } });
-    expect([refusal.length > 0, refusal.includes("hush")]).toEqual([true, false]);
-
-    scaled.spec.template.spec.containers[0].image = "web:2";
-    expect((await dryRun(scaled)).after.spec).toMatchObject({ replicas: 7, template: scaled.spec.template });
-    expect(await dryRun(scaled, { workName: "other" })).toMatchObject({ refusal: "it belongs to Work rehearsed" });
-    const theirs = configMap(namespace, "theirs", { key: "ours" });
-    expect(await dryRun(theirs)).toEqual({ before: "", after: "", refusal: expect.stringContaining("is not ours") });
-    expect(await dryRun(theirs, { overwrite: true })).toEqual({
-      before: configMap(namespace, "theirs"),
-      after: theirs,
-      refusal: "",
-    });
-
-    const widget = { apiVersion: "unknown.example.test/v1", kind: "Widget", metadata: { name: "one" } };
-    for (const fresh of [configMap(namespace, "new"), configMap("not-there", "new"), widget]) {
-      expect(await dryRun(fresh)).toEqual({ before: "", after: fresh, refusal: "" });
-    }
-    const service = {
-      apiVersion: "v1",
-      kind: "Service",
-      metadata: { namespace, name: "web" },
-      spec: { ports: [{ port: 80 }] },
-    };
-    expect((await dryRun(service)).refusal).toContain("exceeded quota");
-    expect(await stored()).toEqual(untouched);
   });
 
   test.each([true, false])("the agent's chart with logs.enabled=%s", async (enabled) => {
@@ -297,9 +208,7 @@ export function logs(t: TestFleet) {
 
     // The relay makes one hop, and opens to no agent or user.
     const question: Question = { kind: { $case: "dryRun", value: { workName: "", specJson: "{}", overwrite: false } } };
-    expect(await relay(second.address, await authority.issueReplica(60_000), question)).toEqual([
-      { error: "the agent is not connected" },
-    ]);
+    expect(await relay(second.address, await asReplica(), question)).toEqual([{ error: "the agent is not connected" }]);
     const { data } = await t.member(1).get("Secret", "towline-agent/towline-agent-credentials");
     const { user } = JSON.parse(readFileSync(t.hub.cluster.kubeconfig, "utf8")).users[0];
     for (const tls of [
