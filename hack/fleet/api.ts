@@ -20,6 +20,8 @@ export class ApiError extends Error {
 }
 
 const SILENCE_LIMIT_MS = 60_000;
+/** An API server closes a connection that has lain idle for 90 s, and a request sent at that moment is lost. */
+const IDLE_LIMIT_MS = 60_000;
 const WATCH_SECONDS = 30;
 
 /**
@@ -30,9 +32,9 @@ export class Api {
   readonly server: string;
   readonly #agent: Agent;
 
-  constructor({ server, ca, cert, key }: Access) {
+  constructor({ server, ca, cert, key }: Access, idleLimitMs: number = IDLE_LIMIT_MS) {
     this.server = server;
-    this.#agent = new Agent({ keepAlive: true, ca, cert, key });
+    this.#agent = new Agent({ keepAlive: true, timeout: idleLimitMs, ca, cert, key });
   }
 
   /** The body of a successful reply; any other rejects with an `ApiError`. */
