@@ -4,7 +4,7 @@ import type { Discovery } from "../kube/discovery.ts";
 import type { EventRecorder } from "../kube/events.ts";
 import type { Informer } from "../kube/informer.ts";
 import type { Logger } from "../kube/program/log.ts";
-import type { WorkCache } from "./works/cache.ts";
+import type { WorkCache } from "./state/work-cache.ts";
 
 /** What every part of the hub works with. The leader's parts get a client that ends with its term. */
 export interface HubContext {

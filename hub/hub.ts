@@ -15,11 +15,11 @@ import { keepHubInfo } from "./clusters/hub-info.ts";
 import type { HubContext } from "./context.ts";
 import { installCrds } from "./crds.ts";
 import { Gateway } from "./gateway/gateway.ts";
+import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
-import { Catalog } from "./propagation/catalog.ts";
-import { refuseWorkloadRunner } from "./propagation/guard.ts";
 import { installRoles } from "./roles.ts";
-import { watchWorks } from "./works/cache.ts";
+import { Catalog } from "./state/catalog.ts";
+import { watchWorks } from "./state/work-cache.ts";
 
 export interface HubFlags extends ServiceFlags {
   readonly listen: Address;

@@ -7,15 +7,15 @@ import { runClusterLifecycle } from "./clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
 import { runTokenSweeper } from "./clusters/tokens.ts";
 import type { HubContext } from "./context.ts";
-import { type FailoverOptions, runTaintController } from "./failover/controller.ts";
+import { runFooController } from "./controllers/foo/controller.ts";
+import { Propagator } from "./controllers/propagation/propagator.ts";
+import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
+import { runStatusController } from "./controllers/status/controller.ts";
+import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
+import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { Barrier } from "./gateway/barrier.ts";
 import { leader, trackFleet } from "./metrics.ts";
-import type { Catalog } from "./propagation/catalog.ts";
-import { Propagator } from "./propagation/propagator.ts";
-import { runServiceController, type ServiceOptions } from "./services/controller.ts";
-import { runStatusController } from "./status/controller.ts";
-import { runFooController } from "./toolkit/controller.ts";
-import { runWorkFinalizers } from "./works/finalizers.ts";
+import type { Catalog } from "./state/catalog.ts";
 
 const LEADER_LEASE = "towline-hub";
 /** A replica that wins the election within this time never needs a Lease of its own. */

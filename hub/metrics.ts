@@ -3,7 +3,7 @@ import { isReady } from "../kube/api/cluster.ts";
 import { findCondition } from "../kube/conditions.ts";
 import { Stopwatches } from "../kube/program/stopwatches.ts";
 import type { HubContext } from "./context.ts";
-import { isReported, isSuppressed, type WorkEntry } from "./works/cache.ts";
+import { isReported, isSuppressed, type WorkEntry } from "./model/work.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 

@@ -7,7 +7,7 @@ import { Session as AgentSession } from "../agent/link/session.ts";
 import { versionOf } from "../agent/store/admit.ts";
 import type { HeldWork, Order } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
-import type { WorkEntry } from "../hub/works/cache.ts";
+import type { WorkEntry } from "../hub/model/work.ts";
 import { Annotation, Finalizer } from "../kube/api/keys.ts";
 import { messageOf } from "../kube/errors.ts";
 import { CALL_WINDOW, CALLS } from "../kube/stream.ts";

@@ -1,9 +1,9 @@
 import type { HubContext } from "../../hub/context.ts";
+import { runWorkFinalizers } from "../../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../../hub/gateway/report-writer.ts";
 import { Streams } from "../../hub/gateway/streams.ts";
-import { crdName } from "../../hub/works/accidents.ts";
-import { watchWorks } from "../../hub/works/cache.ts";
-import { runWorkFinalizers } from "../../hub/works/finalizers.ts";
+import { crdName } from "../../hub/state/accidents.ts";
+import { watchWorks } from "../../hub/state/work-cache.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";

@@ -6,7 +6,7 @@ import { describe } from "../../kube/objects.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
-import { isScheduledByUs } from "../propagation/binding.ts";
+import { isScheduledByUs } from "../model/binding.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";

@@ -5,7 +5,7 @@ import { loadContext } from "../../kube/kubeconfig.ts";
 import { describe, identityOf } from "../../kube/objects.ts";
 import { connect, ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { boundIdentity, isScheduledByUs } from "../propagation/binding.ts";
+import { boundIdentity, isScheduledByUs } from "../model/binding.ts";
 import { type HubFlags, resolveRef } from "./connection.ts";
 import { listBindings } from "./drain.ts";
 import { Exit } from "./exit-codes.ts";

@@ -1,7 +1,7 @@
 // What each command makes of a WorkloadRollout's spec. One that has nothing to act on throws, and says why.
 import type { RolloutControls, RolloutStatus } from "../../kube/api/rollout.ts";
-import { undoTarget } from "../rollout/history.ts";
-import { isAtRest } from "../rollout/model.ts";
+import { undoTarget } from "../plan/rollout/history.ts";
+import { isAtRest } from "../plan/rollout/model.ts";
 
 export type Controls = Omit<RolloutControls, "resource">;
 

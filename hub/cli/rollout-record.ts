@@ -5,7 +5,7 @@ import { identityOf } from "../../kube/objects.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { pause } from "../../kube/timing.ts";
 import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { rolledIdentity } from "../rollout/cache.ts";
+import { rolledIdentity } from "../state/rollouts.ts";
 import { Exit } from "./exit-codes.ts";
 import { currentControls, patchFor, type Steer } from "./rollout-controls.ts";
 import { titleOf } from "./words.ts";

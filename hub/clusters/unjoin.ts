@@ -9,10 +9,10 @@ import { dig } from "../../kube/json.ts";
 import { keyOf, type Manifest } from "../../kube/objects.ts";
 import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
-import { crdName, mayHaveTakenDown, readSupport } from "../works/accidents.ts";
-import { isSuppressed, specOf, type WorkEntry } from "../works/cache.ts";
-import { isForced } from "../works/finalizers.ts";
-import { orderDeletion } from "../works/writer.ts";
+import { isForced } from "../controllers/work-finalizers/controller.ts";
+import { isSuppressed, specOf, type WorkEntry } from "../model/work.ts";
+import { crdName, mayHaveTakenDown, readSupport } from "../state/accidents.ts";
+import { orderDeletion } from "../state/work-writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
 /** The objects that these Works put in their cluster, for people. */

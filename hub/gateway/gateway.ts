@@ -9,8 +9,8 @@ import { StatusServiceClient, StatusServiceService } from "../../proto/towline/v
 import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
 import { inspectService } from "../inspect/service.ts";
-import type { Catalog } from "../propagation/catalog.ts";
 import { statusService } from "../query/service.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { showOnlyAgents } from "./agent-auth.ts";
 import { AgentCalls } from "./agent-calls.ts";
 import { Callers } from "./callers.ts";

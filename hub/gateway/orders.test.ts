@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { hashJson } from "../../kube/json.ts";
-import type { WorkEntry } from "../works/cache.ts";
+import type { WorkEntry } from "../model/work.ts";
 import { isHeld, type OrderHead, orderHead, statusDigestEntry } from "./orders.ts";
 
 const work = (metadata = {}): WorkEntry => ({

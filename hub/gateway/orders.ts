@@ -3,8 +3,8 @@ import { shortHash } from "../../kube/api/names.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { hashJson } from "../../kube/json.ts";
 import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
-import type { WorkEntry } from "../works/cache.ts";
-import { lineageOf } from "../works/provenance.ts";
+import { lineageOf } from "../model/provenance.ts";
+import type { WorkEntry } from "../model/work.ts";
 
 /** What an agent is told of a Work, without the spec itself. */
 export type OrderHead = Omit<WorkOrder, "specJson" | "reported">;

@@ -11,7 +11,7 @@ import { Pacer } from "../../kube/pacer.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
 import type { HubContext } from "../context.ts";
 import { timeDeliveries, timeStatuses } from "../metrics.ts";
-import { isReported, isSuppressed, type WorkEntry } from "../works/cache.ts";
+import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { RightOfWay } from "./right-of-way.ts";
 
 /** The agent's last word on a Work. No status means that it has removed the Work. */

@@ -21,7 +21,7 @@ import type {
 } from "../../proto/towline/v1/agent.ts";
 import type { AgentIdentity } from "../clusters/identity.ts";
 import type { MemberReport } from "../clusters/status.ts";
-import type { WorkEntry } from "../works/cache.ts";
+import type { WorkEntry } from "../model/work.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, statusDigestEntry } from "./orders.ts";
 import { Refusal } from "./refusal.ts";

@@ -6,12 +6,12 @@ import type { Resource } from "../../kube/resources.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "../gateway/refusal.ts";
-import { boundIdentity } from "../propagation/binding.ts";
-import type { Catalog } from "../propagation/catalog.ts";
-import { dependenciesOf } from "../propagation/dependencies.ts";
-import { selects } from "../propagation/match.ts";
-import { type Plan, planTemplate } from "../propagation/plan.ts";
-import { isDeleted, type Template, toTemplate } from "../propagation/template.ts";
+import { boundIdentity } from "../model/binding.ts";
+import { isDeleted, type Template, toTemplate } from "../model/template.ts";
+import { dependenciesOf } from "../plan/dependencies.ts";
+import { selects } from "../plan/match.ts";
+import { type Plan, planTemplate } from "../plan/plan.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { matchFor } from "./explain.ts";
 import { Forecast } from "./forecast.ts";
 import { readTemplate } from "./lookup.ts";
@@ -85,14 +85,14 @@ export async function foresee(hub: HubContext, catalog: Catalog, changes: Change
   }
 
   const policies = changes.policies.map(({ after }) => after);
-  const world = new Forecast(catalog, policies);
+  const forecast = new Forecast(catalog, policies);
   const planFor = (template: Template): Foreseen => {
     const binding = catalog.bindingOf(template.identity);
-    return { template, plan: planTemplate(world, template, matchFor(world, template, binding)?.policy, binding) };
+    return { template, plan: planTemplate(forecast, template, matchFor(forecast, template, binding)?.policy, binding) };
   };
   const needed = [...affected.templates.values()].flatMap((template) => {
     const { plan } = planFor(template);
-    const bindings = [catalog.bindingOf(template.identity) ?? [], plan?.binding ? world.assume(plan.binding) : []];
+    const bindings = [catalog.bindingOf(template.identity) ?? [], plan?.binding ? forecast.assume(plan.binding) : []];
     return bindings.flat().flatMap((binding) => [...dependenciesOf(binding).keys()]);
   });
   await affected.read(needed);

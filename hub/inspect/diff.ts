@@ -8,9 +8,9 @@ import { Change, type DiffRequest, type DiffResponse } from "../../proto/towline
 import type { HubContext } from "../context.ts";
 import type { AgentCalls } from "../gateway/agent-calls.ts";
 import type { Callers, User } from "../gateway/callers.ts";
-import type { Catalog } from "../propagation/catalog.ts";
-import { customaryWorkName } from "../propagation/names.ts";
-import { type Template, toTemplate } from "../propagation/template.ts";
+import { customaryWorkName } from "../model/names.ts";
+import { type Template, toTemplate } from "../model/template.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { type Changes, foresee } from "./affected.ts";
 import { isPolicy } from "./forecast.ts";
 import { access } from "./lookup.ts";

@@ -5,20 +5,19 @@ import { findCondition } from "../../kube/conditions.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
 import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import { ownerOf } from "../propagation/binding.ts";
-import { choosePolicy, type Match } from "../propagation/match.ts";
-import { type Plan, planTemplate } from "../propagation/plan.ts";
-import type { Rendering } from "../propagation/render.ts";
-import { isDeleted, isReserved, type Template } from "../propagation/template.ts";
-import type { World } from "../propagation/world.ts";
+import { ownerOf } from "../model/binding.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import { isDeleted, isReserved, type Template } from "../model/template.ts";
+import { isReported, isUpToDate, type WorkEntry } from "../model/work.ts";
+import { choosePolicy, type Match } from "../plan/match.ts";
+import { type Plan, planTemplate } from "../plan/plan.ts";
+import type { Rendering } from "../plan/render/render.ts";
 import { rolloutView } from "../query/parts.ts";
-import { isReported, type WorkEntry } from "../works/cache.ts";
-import { isUpToDate } from "../works/writer.ts";
 import { refMessage } from "./lookup.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 
-export function matchFor(world: World, template: Template, binding: Binding | undefined): Match | undefined {
-  const policies = isReserved(template) ? [] : world.policies(template.metadata.namespace);
+export function matchFor(hub: HubSnapshot, template: Template, binding: Binding | undefined): Match | undefined {
+  const policies = isReserved(template) ? [] : hub.policies(template.metadata.namespace);
   return choosePolicy(template, policies, binding && ownerOf(binding));
 }
 
@@ -64,9 +63,9 @@ function isUnrecorded({ rollout }: Plan, stored: Rollout | undefined): boolean {
 }
 
 /** Makes the very plan that the propagator makes, and puts it into words. */
-export function explain(world: World, template: Template, binding: Binding | undefined): ExplainResponse {
-  const match = matchFor(world, template, binding);
-  const policies = isReserved(template) ? [] : world.policies(template.metadata.namespace);
+export function explain(hub: HubSnapshot, template: Template, binding: Binding | undefined): ExplainResponse {
+  const match = matchFor(hub, template, binding);
+  const policies = isReserved(template) ? [] : hub.policies(template.metadata.namespace);
   const answer = {
     ref: refMessage(refOf(template)),
     policies: policyVerdicts(template, policies, match, binding),
@@ -76,11 +75,11 @@ export function explain(world: World, template: Template, binding: Binding | und
     rollout: undefined,
   };
   if (isDeleted(template)) return { ...answer, blockers: ["It is being deleted."] };
-  const plan = planTemplate(world, template, match?.policy, binding);
+  const plan = planTemplate(hub, template, match?.policy, binding);
   if (!plan) return { ...answer, blockers: [whyNoPlan(template, match)] };
 
-  const works = world.worksOf(template.identity);
-  const clusters = new Map(world.clusters().map((each) => [each.metadata.name, each]));
+  const works = hub.worksOf(template.identity);
+  const clusters = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
   if (!plan.renderings && blockers.length === 0) {
     blockers.push(`Waiting for the scheduler "${plan.binding?.spec.schedulerName}" to set the binding's clusters.`);
@@ -91,10 +90,10 @@ export function explain(world: World, template: Template, binding: Binding | und
   }
   return {
     ...answer,
-    clusters: clusterVerdicts(world, template, plan),
+    clusters: clusterVerdicts(hub, template, plan),
     blockers,
     requiredBy: plan.binding?.spec.requiredBy?.map(keyOf) ?? [],
-    pending: isPending(plan, binding, works) || isUnrecorded(plan, world.rollouts?.rolloutOf(template.identity)),
+    pending: isPending(plan, binding, works) || isUnrecorded(plan, hub.rollouts?.rolloutOf(template.identity)),
     rollout: plan.rollout?.record && rolloutView(plan.rollout.record.status),
   };
 }

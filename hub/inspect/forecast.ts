@@ -5,11 +5,10 @@ import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { type KubeObject, keyOf, type StringMap } from "../../kube/objects.ts";
-import type { Clock } from "../failover/taints.ts";
-import { dependenciesOf } from "../propagation/dependencies.ts";
-import type { Plan } from "../propagation/plan.ts";
-import type { World } from "../propagation/world.ts";
-import type { WorkEntry } from "../works/cache.ts";
+import type { Clock, HubSnapshot } from "../model/snapshot.ts";
+import type { WorkEntry } from "../model/work.ts";
+import { dependenciesOf } from "../plan/dependencies.ts";
+import type { Plan } from "../plan/plan.ts";
 
 /** Whether an object decides where templates go, or how they look there. */
 export function isPolicy({ apiVersion, kind }: KubeObject): boolean {
@@ -17,13 +16,13 @@ export function isPolicy({ apiVersion, kind }: KubeObject): boolean {
   return isOurs && /^(Cluster|(Cluster)?(Propagation|Override)Policy|ReplicaSchedulingPolicy)$/.test(kind);
 }
 
-/** The world as it would be with some policies applied, and with the bindings that would follow. */
-export class Forecast implements World {
-  readonly #now: World;
+/** The hub as it would be with some policies applied, and with the bindings that would follow. */
+export class Forecast implements HubSnapshot {
+  readonly #now: HubSnapshot;
   readonly #policies: readonly KubeObject[];
   readonly #bindings = new Map<string, Binding>();
 
-  constructor(now: World, policies: readonly KubeObject[]) {
+  constructor(now: HubSnapshot, policies: readonly KubeObject[]) {
     this.#now = now;
     this.#policies = policies;
   }

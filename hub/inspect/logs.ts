@@ -7,8 +7,8 @@ import type { AgentCalls } from "../gateway/agent-calls.ts";
 import type { Callers } from "../gateway/callers.ts";
 import { pacedStream } from "../gateway/paced-stream.ts";
 import { Refusal } from "../gateway/refusal.ts";
-import type { Catalog } from "../propagation/catalog.ts";
-import { customaryBindingName } from "../propagation/names.ts";
+import { customaryBindingName } from "../model/names.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { access, checkName, resourceOf } from "./lookup.ts";
 
 /** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */

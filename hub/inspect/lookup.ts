@@ -5,7 +5,7 @@ import type { Resource } from "../../kube/resources.ts";
 import type { ObjectRef } from "../../proto/towline/v1/status.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "../gateway/refusal.ts";
-import { type Template, toTemplate } from "../propagation/template.ts";
+import { type Template, toTemplate } from "../model/template.ts";
 
 /** Only the leader caches templates, so a question that any replica may get reads them from the API server. */
 

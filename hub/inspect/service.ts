@@ -13,7 +13,7 @@ import type { AgentCalls } from "../gateway/agent-calls.ts";
 import type { Callers } from "../gateway/callers.ts";
 import { pacedStream } from "../gateway/paced-stream.ts";
 import { Refusal, unary } from "../gateway/refusal.ts";
-import type { Catalog } from "../propagation/catalog.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { diff } from "./diff.ts";
 import { explain, matchFor } from "./explain.ts";
 import { logsHandler } from "./logs.ts";

@@ -1,10 +1,9 @@
 import { isObject } from "../../kube/json.ts";
 import { groupKind, type KubeObject, refOf } from "../../kube/objects.ts";
 import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
-import type { Catalog } from "../propagation/catalog.ts";
-import { isReserved, type Template } from "../propagation/template.ts";
-import { specOf, type WorkEntry } from "../works/cache.ts";
-import { isUpToDate, type WorkDraft } from "../works/writer.ts";
+import { isReserved, type Template } from "../model/template.ts";
+import { isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../model/work.ts";
+import type { Catalog } from "../state/catalog.ts";
 import type { Foreseen } from "./affected.ts";
 import { refMessage } from "./lookup.ts";
 

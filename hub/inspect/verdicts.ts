@@ -4,16 +4,16 @@ import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/ove
 import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
 import { compareText, groupKind, keyOf, refOf } from "../../kube/objects.ts";
 import type { ClusterVerdict, Verdict } from "../../proto/towline/v1/inspect.ts";
-import { ownerOf } from "../propagation/binding.ts";
-import { type Match, matchesOf, specificity } from "../propagation/match.ts";
-import { rulesForCluster, selectOverrides } from "../propagation/override/select.ts";
-import type { Plan } from "../propagation/plan.ts";
-import { replicasOf } from "../propagation/replicas.ts";
-import { modeOf } from "../propagation/schedule/model.ts";
-import type { Template } from "../propagation/template.ts";
-import type { World } from "../propagation/world.ts";
+import { ownerOf } from "../model/binding.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import type { Template } from "../model/template.ts";
+import { type Match, matchesOf, specificity } from "../plan/match.ts";
+import type { Plan } from "../plan/plan.ts";
+import { rulesForCluster, selectOverrides } from "../plan/render/override/select.ts";
+import { replicasOf } from "../plan/replicas.ts";
+import { stagesOf } from "../plan/rollout/stages.ts";
+import { modeOf } from "../plan/schedule/model.ts";
 import { revisionFinder } from "../query/parts.ts";
-import { stagesOf } from "../rollout/stages.ts";
 import { refMessage } from "./lookup.ts";
 
 const MAX_NEAR_MISSES = 10;
@@ -102,12 +102,12 @@ function whyChosen({ binding, conditions }: Plan, cluster: string): string {
 }
 
 /** Each cluster's stage and revision. Empty without a rollout. */
-function staging(world: World, template: Template, plan: Plan): Map<string, { stage: string; revision: number }> {
+function staging(hub: HubSnapshot, template: Template, plan: Plan): Map<string, { stage: string; revision: number }> {
   const status = plan.rollout?.record?.status;
-  const policies = world.rollouts?.policiesIn(template.metadata.namespace);
+  const policies = hub.rollouts?.policiesIn(template.metadata.namespace);
   const policy = policies?.find(({ metadata }) => metadata.name === status?.policy);
   if (!status || !policy) return new Map();
-  const fleet = new Map(world.clusters().map((each) => [each.metadata.name, each]));
+  const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const revisionOf = revisionFinder(status);
   return new Map(
     stagesOf(policy, [...(plan.renderings?.keys() ?? [])], fleet).flatMap(({ name: stage, clusters }) =>
@@ -117,10 +117,10 @@ function staging(world: World, template: Template, plan: Plan): Map<string, { st
 }
 
 /** Every cluster of the fleet: the chosen ones first. */
-export function clusterVerdicts(world: World, template: Template, plan: Plan): ClusterVerdict[] {
-  const overrides = selectOverrides(template, world.overrides(template.metadata.namespace));
-  const staged = staging(world, template, plan);
-  const verdicts = world.clusters().map((each): ClusterVerdict => {
+export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan): ClusterVerdict[] {
+  const overrides = selectOverrides(template, hub.overrides(template.metadata.namespace));
+  const staged = staging(hub, template, plan);
+  const verdicts = hub.clusters().map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
     const rendering = plan.renderings?.get(cluster);
     const target = plan.binding?.spec.clusters?.find(({ name }) => name === cluster);
@@ -133,7 +133,7 @@ export function clusterVerdicts(world: World, template: Template, plan: Plan): C
       cluster,
       chosen: true,
       why: whyChosen(plan, cluster),
-      replicas: manifest ? replicasOf(manifest, world.rulesOf(template)) : target?.replicas,
+      replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
       overrides: Array.from(applied.values(), (policy) =>
         refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
       ),

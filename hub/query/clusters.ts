@@ -3,7 +3,7 @@ import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import { latest } from "../../kube/cache.ts";
 import type { StringMap } from "../../kube/objects.ts";
 import { Cluster, type ListClustersRequest } from "../../proto/towline/v1/status.ts";
-import { isSuppressed } from "../works/cache.ts";
+import { isSuppressed } from "../model/work.ts";
 import { type Caches, type Listing, labelFilter, worksIn } from "./listing.ts";
 import { blank, conditionViews, dateOf, staleOf, uint32 } from "./parts.ts";
 

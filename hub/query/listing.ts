@@ -6,7 +6,7 @@ import type { StringMap } from "../../kube/objects.ts";
 import { matchesLabels, parseSelector } from "../../kube/selectors.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "../gateway/refusal.ts";
-import type { WorkEntry } from "../works/cache.ts";
+import type { WorkEntry } from "../model/work.ts";
 import { staleOf } from "./parts.ts";
 
 export type Caches = Pick<HubContext, "clusters" | "works">;

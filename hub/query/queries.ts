@@ -9,7 +9,7 @@ import type { Resource } from "../../kube/resources.ts";
 import type * as api from "../../proto/towline/v1/status.ts";
 import type { Attributes, Callers, User } from "../gateway/callers.ts";
 import { Refusal } from "../gateway/refusal.ts";
-import type { Catalog } from "../propagation/catalog.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { clusterListing, clusterView } from "./clusters.ts";
 import type { Caches, Listing } from "./listing.ts";
 import { serviceListing } from "./services.ts";

@@ -4,7 +4,7 @@ import type { HubContext } from "../context.ts";
 import type { Callers, UserCall } from "../gateway/callers.ts";
 import { pacedStream, type Responder } from "../gateway/paced-stream.ts";
 import { Refusal, unary } from "../gateway/refusal.ts";
-import type { Catalog } from "../propagation/catalog.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { type PageRequest, pageOf } from "./pages.ts";
 import { type Granted, Queries } from "./queries.ts";
 import { Seats } from "./seats.ts";

@@ -5,11 +5,11 @@ import { dig, digObjects, isObject, type JsonObject } from "../../kube/json.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
 import { Health, type ObjectRef, type Placement, type Replicas, type Workload } from "../../proto/towline/v1/status.ts";
-import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../propagation/binding.ts";
-import type { Catalog } from "../propagation/catalog.ts";
-import { replicasOf } from "../propagation/replicas.ts";
-import { targetState } from "../status/aggregate.ts";
-import { specOf, type WorkEntry } from "../works/cache.ts";
+import { targetState } from "../controllers/status/aggregate.ts";
+import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../model/binding.ts";
+import { specOf, type WorkEntry } from "../model/work.ts";
+import { replicasOf } from "../plan/replicas.ts";
+import type { Catalog } from "../state/catalog.ts";
 import type { Caches } from "./listing.ts";
 import { conditionViews, dateOf, healthView, refView, revisionFinder, rolloutView, staleOf, uint32 } from "./parts.ts";
 

@@ -1,0 +1,144 @@
+import { FOOS, type Foo } from "../../../kube/api/foo.ts";
+import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import { changedKey, type Indexer } from "../../../kube/cache.ts";
+import { Controller, type Requeue } from "../../../kube/controller.ts";
+import { hasStatus, isRejection, messageOf } from "../../../kube/errors.ts";
+import { hasFinalizer, setFinalizer } from "../../../kube/finalizers.ts";
+import { Informer } from "../../../kube/informer.ts";
+import { jsonEqual } from "../../../kube/json.ts";
+import { keyOf, type ObjectMeta } from "../../../kube/objects.ts";
+import { forEachBounded, forEachOrThrow } from "../../../kube/timing.ts";
+import type { HubContext } from "../../context.ts";
+import type { WorkEntry } from "../../model/work.ts";
+import { createWork, deleteWork, isAdopted, updateWork } from "../../state/work-writer.ts";
+import { HubCrds } from "./hub-crds.ts";
+import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
+import { planCluster } from "./plan.ts";
+import { type ClusterOutcome, fooStatus, newFailures, type Outcome } from "./status.ts";
+
+interface FooContext extends HubContext {
+  readonly foos: Informer<Foo>;
+  readonly crds: HubCrds;
+}
+
+const PARALLEL_CLUSTERS = 16;
+/** A Foo has a Work for each manifest and cluster, so their reports are taken in together. */
+const COALESCE_MS = 200;
+
+const ownerOf = (object: { metadata: ObjectMeta } | undefined): string | undefined =>
+  object?.metadata.annotations?.[Annotation.foo];
+const byFoo: Indexer<WorkEntry> = (work) => [ownerOf(work) ?? []].flat();
+
+/** Writes one cluster's Works. It adds to `errors` the failures that another attempt may cure. */
+async function deliver(
+  hub: HubContext,
+  { name, contents, existing }: { name: string; contents: Contents; existing: readonly WorkEntry[] },
+  errors: unknown[],
+): Promise<ClusterOutcome> {
+  const plan = planCluster(contents, existing, (work) => isAdopted(hub, work));
+  const failures = [...plan.failures];
+  for (const { parcel, work } of plan.write) {
+    try {
+      if (work) await updateWork(hub, work, parcel.draft);
+      else await createWork(hub, { namespace: executionNamespace(name), name: parcel.workName }, parcel.draft);
+    } catch (error) {
+      if (!isRejection(error)) errors.push(error);
+      // A new cluster's namespace is on its way, or our cache was behind.
+      if (!hasStatus(error, 404, 409)) failures.push(`${parcel.label}: cannot write its Work: ${messageOf(error)}`);
+    }
+  }
+  for (const work of plan.remove) await deleteWork(hub, work).catch((error: unknown) => errors.push(error));
+  return { name, failures, pending: plan.pending };
+}
+
+async function report({ client, events, foos }: FooContext, foo: Foo, outcome: Outcome): Promise<void> {
+  const status = fooStatus(foo, outcome);
+  if (jsonEqual(status, foo.status)) return;
+  foos.absorb(await client.replace(FOOS, { metadata: foo.metadata, status }, "status"));
+  for (const { reason, message } of newFailures(status, foo.status))
+    events.record(foo, { type: "Warning", reason, message });
+}
+
+async function distribute(hub: FooContext, foo: Foo): Promise<void> {
+  const contents = contentsOf(foo);
+  const { problems: crdProblems, errors } = await hub.crds.sync(foo, contents);
+  const works = hub.works.find(byFoo, keyOf(foo.metadata));
+  const byCluster = Map.groupBy(works, ({ metadata }) => clusterOfNamespace(metadata.namespace));
+  // The Works of a leaving cluster are the unjoin's to delete.
+  const targets = hub.clusters.list().filter(({ metadata }) => !metadata.deletionTimestamp);
+  const clusters: ClusterOutcome[] = [];
+  const failures = await forEachBounded(targets, PARALLEL_CLUSTERS, async ({ metadata: { name } }) => {
+    clusters.push(await deliver(hub, { name, contents, existing: byCluster.get(name) ?? [] }, errors));
+  });
+  if (failures[0]) throw failures[0].error;
+  await report(hub, foo, { problems: contents.problems, clusters, crdProblems });
+  if (errors.length > 0) throw errors[0];
+}
+
+/** The Foo goes once its Works are marked for deletion. Their own finalizers wait for the agents. */
+async function finalize({ client, clusters, crds, works }: FooContext, foo: Foo): Promise<void> {
+  if (!hasFinalizer(foo, Finalizer.foo)) return;
+  const key = keyOf(foo.metadata);
+  // The cache may lack a Work that the previous leader has just made, and there is no later chance.
+  const labelSelector = Object.entries(ownerLabels(foo))
+    .map((pair) => pair.join("="))
+    .join();
+  const listed = await client.list(WORKS, { labelSelector, metadataOnly: true });
+  const going = [...works.find(byFoo, key), ...listed].filter((work) => {
+    const cluster = clusters.get(clusterOfNamespace(work.metadata.namespace) ?? "");
+    return ownerOf(work) === key && !work.metadata.deletionTimestamp && !cluster?.metadata.deletionTimestamp;
+  });
+  const distinct = new Map(going.map(({ metadata }) => [metadata.uid, metadata]));
+  await forEachOrThrow([...distinct.values()], PARALLEL_CLUSTERS, (work) => client.delete(WORKS, work));
+  const { errors } = await crds.sync(foo, { parcels: [], malformed: [], problems: [] });
+  if (errors.length > 0) throw errors[0];
+  await setFinalizer(client, FOOS, foo, Finalizer.foo, false);
+}
+
+async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefined> {
+  // After a restore, a Foo from before it must not meet Works from after it.
+  if (![hub.foos, hub.works, hub.clusters].every(({ isFollowing }) => isFollowing)) return { afterMs: COALESCE_MS };
+  const foo = hub.foos.get(key);
+  // A Foo that is merely absent, as in the middle of a restore, takes nothing down.
+  if (!foo) return undefined;
+  if (foo.metadata.deletionTimestamp) await finalize(hub, foo);
+  else if (hasFinalizer(foo, Finalizer.foo)) await distribute(hub, foo);
+  else await setFinalizer(hub.client, FOOS, foo, Finalizer.foo, true);
+  return undefined;
+}
+
+/** Keeps a Work for each manifest of each Foo in every cluster. */
+export async function runFooController(hub: HubContext): Promise<void> {
+  const { client, log, clusters, works } = hub;
+  const { signal } = client;
+  const [foos, crds] = [new Informer(client, FOOS, { log }), new HubCrds(hub)];
+  const context = { ...hub, foos, crds };
+  try {
+    await Promise.all([foos.synced(), crds.cache.synced()]);
+  } catch (error) {
+    if (signal.aborted) return;
+    throw error;
+  }
+
+  const controller = new Controller({ name: "foo", workers: 4, log, reconcile: (key) => reconcile(context, key) });
+  const touchAll = (): void => {
+    for (const { metadata } of foos.list()) controller.addAfter(keyOf(metadata), COALESCE_MS);
+  };
+  foos.subscribe((after, before) => {
+    // A status write must not set off the next one at once.
+    if (after?.metadata.generation === before?.metadata.generation && !jsonEqual(after?.status, before?.status)) {
+      controller.addAfter(changedKey(after, before), COALESCE_MS);
+    } else controller.add(changedKey(after, before));
+  }, signal);
+  works.subscribe((after, before) => {
+    for (const owner of [ownerOf(after), ownerOf(before)]) if (owner) controller.addAfter(owner, COALESCE_MS);
+  }, signal);
+  clusters.subscribe((after, before) => {
+    if (!after || !before || after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp) touchAll();
+  }, signal);
+  crds.cache.subscribe((after, before) => {
+    if (!after || after.owner !== before?.owner) touchAll();
+  }, signal);
+  await controller.run(signal);
+}

@@ -1,0 +1,189 @@
+import type { Cluster } from "../../../kube/api/cluster.ts";
+import { isReady } from "../../../kube/api/cluster.ts";
+import { clusterOfNamespace } from "../../../kube/api/keys.ts";
+import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
+import { type ChangeHandler, latest } from "../../../kube/cache.ts";
+import { findCondition } from "../../../kube/conditions.ts";
+import { Controller } from "../../../kube/controller.ts";
+import { jsonEqual } from "../../../kube/json.ts";
+import { groupKind, type ObjectMeta, splitIdentity } from "../../../kube/objects.ts";
+import type { HubContext } from "../../context.ts";
+import { boundIdentity } from "../../model/binding.ts";
+import { isReserved } from "../../model/template.ts";
+import { isUpToDate, templateOf, type WorkEntry } from "../../model/work.ts";
+import { dependenciesOf } from "../../plan/dependencies.ts";
+import { isHealthTaint } from "../../plan/failover/taints.ts";
+import { selects } from "../../plan/match.ts";
+import type { Plan } from "../../plan/plan.ts";
+import { bindingKeyOf } from "../../state/catalog.ts";
+import { rolledIdentity } from "../../state/rollouts.ts";
+import type { Need } from "../../state/template-store.ts";
+import type { Propagator } from "./propagator.ts";
+
+type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
+
+/** Whether anything but the status may have changed. */
+function declarationChanged(
+  after: { metadata: ObjectMeta } | undefined,
+  before: { metadata: ObjectMeta } | undefined,
+): boolean {
+  if (!after || !before) return true;
+  const [a, b] = [after.metadata, before.metadata];
+  if (a.uid !== b.uid || a.generation !== b.generation || a.deletionTimestamp !== b.deletionTimestamp) return true;
+  return !jsonEqual([a.labels, a.annotations], [b.labels, b.annotations]);
+}
+
+/** The taints of ill health are left out: they concern only the watchful. */
+function affectsPlacement(after: Cluster | undefined, before: Cluster | undefined): boolean {
+  if (!after || !before) return true;
+  const traits = ({ metadata: { uid, labels, annotations, deletionTimestamp }, spec, status }: Cluster): unknown => {
+    const taints = spec?.taints?.filter((taint) => !isHealthTaint(taint)) ?? [];
+    return [uid, labels, annotations, deletionTimestamp, { ...spec, taints }, status?.apiEnablements];
+  };
+  return !jsonEqual(traits(after), traits(before));
+}
+
+function healthChanged(after: Cluster | undefined, before: Cluster | undefined): boolean {
+  return Boolean(after && before && (isReady(after) !== isReady(before) || declarationChanged(after, before)));
+}
+
+function isPlanned(plan: Plan | undefined, work: WorkEntry | undefined): boolean {
+  const rendering = plan?.renderings?.get(clusterOfNamespace(work?.metadata.namespace) ?? "");
+  if (!work || !rendering || "blocked" in rendering) return false;
+  return !work.metadata.deletionTimestamp && isUpToDate(work, rendering);
+}
+
+/** Every template that has a binding or a Work, or that a workload needs. */
+function placedIdentities({ works }: HubContext, { catalog }: Propagator): Set<string> {
+  return new Set([
+    ...catalog.bindings.list().flatMap((binding) => [boundIdentity(binding), ...dependenciesOf(binding).keys()]),
+    ...works.list().flatMap((work) => templateOf(work) ?? []),
+  ]);
+}
+
+function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
+  const named = [
+    ...propagator.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
+    ...propagator.catalog.bindings.list().map(({ spec }) => spec.resource),
+  ];
+  return [
+    { groupKind: "Namespace" },
+    ...named.map((type) => ({ groupKind: groupKind(type), apiVersion: type.apiVersion })),
+    ...Array.from(placedIdentities(hub, propagator), splitIdentity),
+  ];
+}
+
+/** Decides which change calls for which template to be looked at again. A status write calls for none but the watchful. */
+export async function connectTriggers(hub: HubContext, propagator: Propagator): Promise<void> {
+  const { signal } = hub.client;
+  const { queue, templates, catalog, outcomes } = propagator;
+
+  const touchPlaced = (namespace?: string): void => {
+    for (const binding of catalog.bindings.list()) {
+      if (!namespace || binding.metadata.namespace === namespace) queue.add(boundIdentity(binding));
+    }
+    if (namespace) return;
+    // Each cluster has a reserved one.
+    for (const template of templates.list("Namespace")) if (!isReserved(template)) queue.add(template.identity);
+  };
+  // Each of these walks over everything, so a burst of changes shares one walk.
+  const walks: Record<string, () => void> = {
+    kinds: () => templates.watch(neededKinds(hub, propagator)),
+    placed: touchPlaced,
+    watchful() {
+      for (const identity of propagator.watchful) queue.add(identity);
+    },
+    unscheduled() {
+      for (const [identity, { conditions }] of outcomes) {
+        const reason = findCondition(conditions, "Scheduled")?.reason;
+        const isStuck = findCondition(conditions, "Evicted")?.reason === "NoReplacement";
+        if (reason === "NoClusterFit" || reason === "MissingOverrides" || isStuck) queue.add(identity);
+      }
+    },
+  };
+  const chores = new Controller({
+    name: "propagation-chores",
+    workers: 1,
+    log: hub.log,
+    reconcile: async (walk) => walks[walk]?.(),
+  });
+  const touch = (identity: string, gone: boolean): void => {
+    queue.add(identity);
+    if (gone) chores.addAfter("kinds", 5_000);
+    else if (!templates.cacheOf(splitIdentity(identity).groupKind)) chores.addAfter("kinds", 10);
+  };
+
+  templates.onChange((after, before) => {
+    const { identity } = latest(after, before);
+    if (!after && before) propagator.deleted.set(identity, before);
+    if (after?.hash === before?.hash && !declarationChanged(after, before)) return;
+    // An edit goes ahead of a backlog of new templates.
+    queue.add(identity, after && before ? "urgent" : "normal");
+  });
+  templates.onSynced((kind) => {
+    for (const identity of placedIdentities(hub, propagator)) {
+      if (splitIdentity(identity).groupKind === kind) queue.add(identity);
+    }
+  });
+
+  /** Touches what the policy selects, and what it selected before. An override without selectors selects all. */
+  const touchSelected: ChangeHandler<Policy> = (after, before) => {
+    for (const { metadata, spec } of [after ?? [], before ?? []].flat()) {
+      const selectors = spec.resourceSelectors ?? [];
+      if (selectors.length === 0) touchPlaced(metadata.namespace);
+      for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
+        for (const template of templates.list(kind, metadata.namespace)) {
+          if (ofKind.some((selector) => selects(selector, template))) queue.add(template.identity);
+        }
+      }
+    }
+  };
+  catalog.propagationPolicies.subscribe((after, before) => {
+    chores.add("kinds");
+    touchSelected(after, before);
+  }, signal);
+  catalog.overridePolicies.subscribe((after, before) => {
+    chores.add("unscheduled");
+    touchSelected(after, before);
+  }, signal);
+  catalog.replicaSchedulingPolicies.subscribe(touchSelected, signal);
+  catalog.rollouts.policies.subscribe(touchSelected, signal);
+  catalog.rollouts.rollouts.subscribe((after, before) => {
+    if (declarationChanged(after, before))
+      queue.add(rolledIdentity(latest(after, before)), before ? "urgent" : "normal");
+  }, signal);
+  catalog.customKinds.subscribe((after, before) => {
+    if (after && after.metadata.generation !== before?.metadata.generation) {
+      for (const { identity } of templates.list(after.groupKind)) queue.add(identity);
+    }
+  }, signal);
+
+  catalog.bindings.subscribe((after, before) => {
+    if (!declarationChanged(after, before)) return;
+    for (const binding of [before ?? [], after ?? []].flat()) {
+      const planned = propagator.underWay.get(boundIdentity(binding))?.binding;
+      const isOurs = !before && planned?.name === binding.metadata.name && jsonEqual(planned.spec, binding.spec);
+      if (!isOurs) touch(boundIdentity(binding), !after);
+      for (const identity of dependenciesOf(binding).keys()) touch(identity, !after);
+    }
+  }, signal);
+  hub.works.subscribe((after, before) => {
+    const identity = (before && templateOf(before)) ?? (after && templateOf(after));
+    if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
+    if (identity && declarationChanged(after, before)) touch(identity, !after);
+    else if (identity && propagator.watchful.has(identity)) queue.add(identity);
+    if (after || !before) return;
+    for (const needed of catalog.requiredFor(bindingKeyOf(before) ?? "")) queue.add(boundIdentity(needed));
+  }, signal);
+  hub.clusters.subscribe((after, before) => {
+    if (healthChanged(after, before)) chores.addAfter("watchful", 20);
+    if (affectsPlacement(after, before)) chores.addAfter("placed", 20);
+    // Free capacity never moves what is placed, but it may make room for what is not.
+    else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))
+      chores.addAfter("unscheduled", 200);
+  }, signal);
+  hub.discovery.onChange(() => chores.add("kinds"), signal);
+
+  chores.add("kinds");
+  await chores.run(signal);
+}

@@ -1,0 +1,133 @@
+import type { Cluster } from "../../../kube/api/cluster.ts";
+import { Annotation, executionNamespace } from "../../../kube/api/keys.ts";
+import { byNamespace, type Indexer } from "../../../kube/cache.ts";
+import { findCondition } from "../../../kube/conditions.ts";
+import { Controller, type Requeue } from "../../../kube/controller.ts";
+import { dig, jsonEqual } from "../../../kube/json.ts";
+import { compareText, keyOf, nameOfKey } from "../../../kube/objects.ts";
+import { forEachBounded } from "../../../kube/timing.ts";
+import type { HubContext } from "../../context.ts";
+import { isUpToDate, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { createWork, deleteWork, isAdopted, updateWork } from "../../state/work-writer.ts";
+import { customaryImportName, type Exported, planImport } from "./plan.ts";
+import {
+  byExport,
+  byImport,
+  byReported,
+  clusterOf,
+  exportsFrom,
+  importsIn,
+  releaseSlice,
+  serviceOf,
+  sliceIn,
+  sliceNameOf,
+} from "./reported.ts";
+import { ServiceStatuses } from "./status.ts";
+
+export interface ServiceOptions {
+  /** Without templates there is no ServiceExport or ServiceImport on the hub to bear a status. */
+  readonly keepsTemplates: boolean;
+  readonly endpointGraceMs: number;
+}
+
+const PARALLEL_WRITES = 16;
+
+const byDerived: Indexer<WorkEntry> = ({ metadata }) => [metadata.annotations?.[Annotation.serviceImport] ?? []].flat();
+const byImportName: Indexer<WorkEntry> = (work) =>
+  byReported(work).map(
+    (service) => `${nameOfKey(service).namespace}/${customaryImportName(clusterOf(work), sliceNameOf(work))}`,
+  );
+const holdsService = (specJson: string): boolean => specJson.includes('"kind":"Service"');
+
+/** When the cluster's stream was found lost. Its pods usually go on serving, so that alone withdraws nothing. */
+function lostAtMs(cluster: Cluster | undefined): number {
+  const ready = findCondition(cluster?.status?.conditions, "Ready");
+  return ready?.status === "Unknown" ? Date.parse(ready.lastTransitionTime) : Number.POSITIVE_INFINITY;
+}
+
+/** Turns reported slices into each importer's Works. Its key is a Service's, and it has a queue of its own. */
+export async function runServiceController(hub: HubContext, options: ServiceOptions): Promise<void> {
+  const { client, log, works, clusters } = hub;
+  const parsed = new WeakMap<WorkEntry, Exported>();
+
+  const rivalsOf = (work: WorkEntry): WorkEntry[] =>
+    byImportName(work).flatMap((name) => works.find(byImportName, name));
+  const toExported = (work: WorkEntry): Exported => {
+    const known = parsed.get(work) ?? sliceIn(work);
+    parsed.set(work, known);
+    return {
+      ...known,
+      isNameTaken: rivalsOf(work).some((rival) => compareText(keyOf(rival.metadata), keyOf(work.metadata)) < 0),
+    };
+  };
+
+  const deliver = async (service: string, slices: readonly Exported[]): Promise<unknown[]> => {
+    const plans = new Map<string, Map<string, WorkDraft>>();
+    const wanted = new Map<string, WorkDraft>();
+    const isStaying = (work: WorkEntry): boolean =>
+      clusters.get(clusterOf(work))?.metadata.deletionTimestamp === undefined;
+    for (const importer of works.find(byImport, service).filter(isStaying)) {
+      const spec = importsIn(importer).get(service)?.spec;
+      const drafts = plans.get(JSON.stringify(spec)) ?? planImport(service, spec, slices);
+      plans.set(JSON.stringify(spec), drafts);
+      for (const [name, draft] of drafts)
+        wanted.set(keyOf({ namespace: executionNamespace(clusterOf(importer)), name }), draft);
+    }
+    const stale = works.find(byDerived, service).filter((work) => isStaying(work) && !wanted.has(keyOf(work.metadata)));
+    const failures = await forEachBounded([...wanted], PARALLEL_WRITES, async ([key, draft]) => {
+      const { namespace = "", name } = nameOfKey(key);
+      const work = works.get(key);
+      if (work)
+        return (
+          work.metadata.deletionTimestamp ||
+          (isUpToDate(work, draft) && isAdopted(hub, work)) ||
+          updateWork(hub, work, draft)
+        );
+      const isService = dig(draft.spec, "workload", "manifests", 0, "kind") === "Service";
+      const isReplacing =
+        isService && stale.some((old) => old.metadata.namespace === namespace && holdsService(old.specJson));
+      return isReplacing || createWork(hub, { namespace, name }, draft);
+    });
+    return [...failures, ...(await forEachBounded(stale, PARALLEL_WRITES, (work) => deleteWork(hub, work)))].map(
+      ({ error }) => error,
+    );
+  };
+
+  const reconcile = async (service: string): Promise<Requeue | undefined> => {
+    const reported = works.find(byReported, service);
+    const leftMs = (work: WorkEntry): number =>
+      exportsFrom(hub, clusterOf(work), service)
+        ? lostAtMs(clusters.get(clusterOf(work))) + options.endpointGraceMs - Date.now()
+        : 0;
+    const { serving = [], over = [] } = Object.groupBy(reported, (work) => (leftMs(work) > 0 ? "serving" : "over"));
+    const slices = serving.map(toExported);
+    const errors = await deliver(service, slices);
+    const [failure] = await forEachBounded(over, PARALLEL_WRITES, (work) => releaseSlice(hub, work));
+    await statuses?.write(service, slices);
+    if (errors[0] ?? failure) throw errors[0] ?? failure?.error;
+    const afterMs = serving.reduce((soonest, work) => Math.min(soonest, leftMs(work)), Number.POSITIVE_INFINITY);
+    return Number.isFinite(afterMs) ? { afterMs } : undefined;
+  };
+
+  const controller = new Controller({ name: "service", workers: 8, log, reconcile });
+  const statuses = options.keepsTemplates ? new ServiceStatuses(hub, (service) => controller.add(service)) : undefined;
+  works.subscribe((after, before) => {
+    const isStatusOnly =
+      after &&
+      before &&
+      after.specHash === before.specHash &&
+      jsonEqual({ ...after.metadata, resourceVersion: "" }, { ...before.metadata, resourceVersion: "" });
+    for (const work of isStatusOnly ? [] : [after ?? [], before ?? []].flat()) {
+      const services = [byExport, byImport, byReported, byDerived].flatMap((index) => index(work));
+      for (const service of [...services, ...rivalsOf(work).flatMap((rival) => serviceOf(rival) ?? [])])
+        controller.add(service);
+    }
+  }, client.signal);
+  clusters.subscribe((after, before) => {
+    if (lostAtMs(after) === lostAtMs(before) || !after) return;
+    for (const work of works.find(byNamespace, executionNamespace(after.metadata.name))) {
+      for (const service of byReported(work)) controller.add(service);
+    }
+  }, client.signal);
+  await controller.run(client.signal);
+}

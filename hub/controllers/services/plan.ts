@@ -1,0 +1,132 @@
+import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { chooseName, hashedName, shortHash } from "../../../kube/api/names.ts";
+import { IMPORTER, type ServicePort, SliceLabel } from "../../../kube/api/services.ts";
+import { ENDPOINT_SLICES } from "../../../kube/builtin.ts";
+import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { dig, digObjects, hashJson, type JsonObject } from "../../../kube/json.ts";
+import { compareText, nameOfKey } from "../../../kube/objects.ts";
+import type { WorkDraft } from "../../model/work.ts";
+import type { SliceBody } from "./slices.ts";
+
+/** One reported slice of the Service. */
+export interface Exported {
+  readonly cluster: string;
+  readonly name: string;
+  readonly servicePorts: readonly ServicePort[];
+  readonly body: SliceBody;
+  /** Whether another slice in the namespace has a better claim to the name `imported-<cluster>-<slice>`. */
+  readonly isNameTaken: boolean;
+}
+
+/** A Service's name must be a DNS label. */
+export function derivedName(name: string): string {
+  const customary = `derived-${name}`;
+  return /^[a-z0-9-]{1,63}$/.test(customary) ? customary : hashedName(customary, name);
+}
+
+export function customaryImportName(cluster: string, slice: string): string {
+  return `imported-${cluster}-${slice}`;
+}
+
+function draftOf(service: string, manifest: JsonObject): WorkDraft {
+  const spec = { workload: { manifests: [manifest] } };
+  return {
+    spec,
+    specHash: hashJson(spec),
+    labels: { [Label.managed]: "true" },
+    annotations: { [Annotation.serviceImport]: service },
+  };
+}
+
+function derivedService(service: string, spec: unknown): JsonObject {
+  const { namespace, name } = nameOfKey(service);
+  const ips = dig(spec, "ips");
+  const clusterIPs =
+    dig(spec, "type") === "Headless" ? ["None"] : Array.isArray(ips) && ips.length > 0 ? ips : undefined;
+  return {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { namespace, name: derivedName(name) },
+    spec: {
+      type: "ClusterIP",
+      clusterIP: clusterIPs?.[0],
+      clusterIPs,
+      // Exporters may be of either family.
+      ipFamilyPolicy: "PreferDualStack",
+      ports: digObjects(spec, "ports").map(({ name, protocol = "TCP", port, appProtocol }) => ({
+        name,
+        protocol,
+        port,
+        appProtocol,
+      })),
+      sessionAffinity: dig(spec, "sessionAffinity"),
+      sessionAffinityConfig: dig(spec, "sessionAffinityConfig"),
+    },
+  };
+}
+
+/** kube-proxy pairs ports by name. Where the exporter calls an imported port otherwise, its number tells which it is. */
+function portsFor(spec: unknown, { body, servicePorts }: Exported): SliceBody["ports"] {
+  const imported = digObjects(spec, "ports");
+  const renamed = imported.flatMap(({ name = "", protocol = "TCP", port }) => {
+    const byNumber = servicePorts.find((each) => each.port === port && each.protocol === protocol);
+    const source =
+      body.ports.find((each) => each.name === name) ?? body.ports.find((each) => each.name === byNumber?.name);
+    return source ? { ...source, name: String(name) } : [];
+  });
+  return renamed.length > 0 ? renamed : body.ports;
+}
+
+/** The Works that one ServiceImport gives its cluster, by name. `spec` is the import's, as that cluster has it. */
+export function planImport(service: string, spec: unknown, slices: readonly Exported[]): Map<string, WorkDraft> {
+  const { namespace, name } = nameOfKey(service);
+  const derived = derivedService(service, spec);
+  // A Service's addresses cannot change, so other addresses make another Work, which waits until the first has gone.
+  const serviceWork = hashedName(
+    derivedName(name),
+    `${service}/${shortHash(String(dig(derived, "spec", "clusterIPs")))}`,
+  );
+  const drafts = new Map([[serviceWork, draftOf(service, derived)]]);
+  for (const slice of slices) {
+    const { cluster, body } = slice;
+    const customary = customaryImportName(cluster, slice.name);
+    const identity = `${service}/${cluster}/${slice.name}`;
+    const labels = {
+      [SliceLabel.service]: derivedName(name),
+      [SliceLabel.manager]: IMPORTER,
+      [SliceLabel.sourceCluster]: cluster,
+      [SliceLabel.importedService]: name,
+    };
+    const metadata = {
+      namespace,
+      name: chooseName(customary, identity, (each) => slice.isNameTaken && each === customary),
+      labels,
+    };
+    const manifest = {
+      apiVersion: ENDPOINT_SLICES.apiVersion,
+      kind: ENDPOINT_SLICES.kind,
+      metadata,
+      ...body,
+      ports: portsFor(spec, slice),
+    };
+    drafts.set(hashedName(customary, `${identity}/${body.addressType}`), draftOf(service, manifest));
+  }
+  return drafts;
+}
+
+/** Exporters must agree on their Services' ports, and on the names in their slices. The pods' own ports may differ. */
+export function conflictOf(slices: readonly Exported[]): ConditionDraft {
+  const views: ((slice: Exported) => string[])[] = [
+    ({ servicePorts }) => servicePorts.map(({ name, port, protocol }) => `${name && `${name} `}${port}/${protocol}`),
+    ({ body }) => body.ports.map(({ name, protocol }) => `${name || "unnamed"}/${protocol}`),
+  ];
+  for (const view of views) {
+    const said = [...Map.groupBy(slices, ({ cluster }) => cluster)]
+      .map(([cluster, own]) => ({ cluster, ports: [...new Set(own.flatMap(view))].sort(compareText).join(", ") }))
+      .filter(({ ports }) => ports !== "");
+    if (new Set(said.map(({ ports }) => ports)).size < 2) continue;
+    const sides = said.map(({ cluster, ports }) => `${cluster} has ${ports}`).sort(compareText);
+    return condition("Conflict", true, "PortConflict", `The exporters' ports disagree: ${sides.join("; ")}.`);
+  }
+  return condition("Conflict", false, "NoConflicts", "The exporters' ports agree.");
+}

@@ -1,0 +1,91 @@
+import { Annotation, clusterOfNamespace, Label } from "../../../kube/api/keys.ts";
+import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import type { Indexer } from "../../../kube/cache.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { dig, type JsonObject } from "../../../kube/json.ts";
+import { groupKind, keyOf } from "../../../kube/objects.ts";
+import { objectPath } from "../../../kube/resources.ts";
+import type { HubContext } from "../../context.ts";
+import { isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
+import type { Exported } from "./plan.ts";
+import { cleanServicePorts, cleanSlice } from "./slices.ts";
+
+/** What Works say about Services. A Service's key is `namespace/name`. */
+
+/** Our entry in a reported slice's set of managers. It is Karmada's word. */
+export const MANAGER = "ServiceExport";
+
+export function clusterOf(work: WorkEntry): string {
+  return clusterOfNamespace(work.metadata.namespace) ?? "";
+}
+
+/** The manifests of one multi-cluster kind that a Work delivers, by Service. */
+function held(work: WorkEntry, type: { apiVersion: string; kind: string }): Map<string, JsonObject> {
+  // Nearly every Work fails this test, which saves parsing it.
+  if (!work.specJson.includes(`"${type.kind}"`) || work.metadata.deletionTimestamp || isSuppressed(work))
+    return new Map();
+  const manifests = (specOf(work).workload?.manifests ?? []).filter(
+    ({ apiVersion, kind }) => groupKind({ apiVersion: String(apiVersion), kind: String(kind) }) === groupKind(type),
+  );
+  const keyFor = (manifest: JsonObject): string =>
+    keyOf({
+      namespace: String(dig(manifest, "metadata", "namespace") || "default"),
+      name: String(dig(manifest, "metadata", "name")),
+    });
+  return new Map(manifests.map((manifest) => [keyFor(manifest), manifest]));
+}
+
+export const importsIn = (work: WorkEntry): Map<string, JsonObject> => held(work, SERVICE_IMPORTS);
+export const byImport: Indexer<WorkEntry> = (work) => [...importsIn(work).keys()];
+export const byExport: Indexer<WorkEntry> = (work) => [...held(work, SERVICE_EXPORTS).keys()];
+
+export function managersOf(work: WorkEntry | undefined): string[] {
+  return work?.metadata.labels?.[Label.sliceManagers]?.split(".").filter(Boolean) ?? [];
+}
+
+/** The Service of a reported slice, whoever keeps it. */
+export function serviceOf(work: WorkEntry): string | undefined {
+  const { [Label.sliceNamespace]: namespace, [Label.sliceService]: name } = work.metadata.labels ?? {};
+  return isSuppressed(work) && namespace && name ? keyOf({ namespace, name }) : undefined;
+}
+
+/** Reported slices that we keep, by Service. */
+export const byReported: Indexer<WorkEntry> = (work) => {
+  const service = serviceOf(work);
+  return service && managersOf(work).includes(MANAGER) && !work.metadata.deletionTimestamp ? [service] : [];
+};
+
+export function sliceNameOf(work: WorkEntry): string {
+  return work.metadata.annotations?.[Annotation.sliceName] ?? work.metadata.name;
+}
+
+export function exportsFrom({ works, clusters }: HubContext, cluster: string, service: string): boolean {
+  const isStaying = clusters.get(cluster) !== undefined && !clusters.get(cluster)?.metadata.deletionTimestamp;
+  return isStaying && works.find(byExport, service).some((work) => clusterOf(work) === cluster);
+}
+
+/** Takes our entry out of the Work's managers, and deletes the Work if it was the last. */
+export async function releaseSlice({ client, works }: HubContext, work: WorkEntry): Promise<void> {
+  const { uid, resourceVersion } = work.metadata;
+  const others = managersOf(work).filter((manager) => manager !== MANAGER);
+  if (others.length > 0) {
+    const patch = { metadata: { resourceVersion, labels: { [Label.sliceManagers]: others.join(".") } } };
+    works.absorb(await client.patch(WORKS, work.metadata, patch));
+    return;
+  }
+  // At this very version, since another manager may be joining.
+  const body = { preconditions: { uid, resourceVersion } };
+  await client.text({ method: "DELETE", path: objectPath(WORKS, work.metadata), body }).catch(ignoring(404));
+}
+
+/** The slice that a Work records. It is checked again, since anyone who can write Works could have written this one. */
+export function sliceIn(work: WorkEntry): Exported {
+  return {
+    cluster: clusterOf(work),
+    name: sliceNameOf(work),
+    servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
+    body: cleanSlice(Buffer.from(JSON.stringify(dig(specOf(work), "workload", "manifests", 0) ?? null))).body,
+    isNameTaken: false,
+  };
+}

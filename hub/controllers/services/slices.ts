@@ -1,0 +1,105 @@
+import { BlockList, isIP } from "node:net";
+import type { ServicePort } from "../../../kube/api/services.ts";
+import { dig, digObjects, isObject, type JsonObject } from "../../../kube/json.ts";
+
+/** Checks what an agent reports. It ends up in other clusters' routing, so only known, valid fields are taken over. */
+
+export interface SliceBody {
+  readonly addressType: "IPv4" | "IPv6";
+  readonly ports: readonly (Partial<ServicePort> & { readonly name: string; readonly appProtocol?: string })[];
+  readonly endpoints: readonly JsonObject[];
+}
+
+export const MAX_SLICES = 1_000;
+/** Kubernetes' own limits for one slice. */
+const MAX_ENDPOINTS = 1_000;
+const MAX_PORTS = 100;
+export const MAX_SLICE_BYTES = 512 * 1024;
+
+const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+const PROTOCOLS = ["TCP", "UDP", "SCTP"];
+
+/** Addresses that mean something else in each cluster: the host itself, its link (and so cloud metadata), or a group. */
+const LOCAL = { ipv4: new BlockList(), ipv6: new BlockList() };
+for (const range of [
+  "0.0.0.0/8",
+  "127.0.0.0/8",
+  "169.254.0.0/16",
+  "224.0.0.0/4",
+  "255.255.255.255/32",
+  "::/96",
+  "::ffff:0:0/96",
+  "fe80::/10",
+  "ff00::/8",
+]) {
+  const [network = "", prefix] = range.split("/");
+  const family = network.includes(":") ? "ipv6" : "ipv4";
+  LOCAL[family].addSubnet(network, Number(prefix), family);
+}
+
+function isRoutable(address: unknown, addressType: SliceBody["addressType"]): address is string {
+  if (typeof address !== "string" || address.includes("%") || `IPv${isIP(address)}` !== addressType) return false;
+  const family = addressType === "IPv4" ? "ipv4" : "ipv6";
+  return !LOCAL[family].check(address, family);
+}
+
+function matching(value: unknown, pattern: RegExp): string | undefined {
+  return typeof value === "string" && pattern.test(value) ? value : undefined;
+}
+
+function parse(json: Buffer): unknown {
+  try {
+    return JSON.parse(json.toString());
+  } catch {
+    return undefined;
+  }
+}
+
+function cleanPorts(ports: unknown): SliceBody["ports"] {
+  const valid = digObjects({ ports }, "ports").flatMap(({ name, protocol = "TCP", port, appProtocol }) => {
+    const isNumber = port === undefined || (Number.isInteger(port) && Number(port) > 0 && Number(port) < 65_536);
+    if (!isNumber || !PROTOCOLS.includes(protocol as string) || (name && !matching(name, DNS_LABEL))) return [];
+    const clean = { name: String(name || ""), protocol: String(protocol), port: port as number | undefined };
+    return { ...clean, appProtocol: matching(appProtocol, /^[\w./-]{1,316}$/) };
+  });
+  return [...new Map(valid.map((port) => [port.name, port])).values()].slice(0, MAX_PORTS);
+}
+
+function cleanEndpoint(endpoint: JsonObject, addressType: SliceBody["addressType"]): JsonObject[] {
+  // Only the first address has a meaning.
+  const address = dig(endpoint, "addresses", 0);
+  if (!isRoutable(address, addressType)) return [];
+  const conditions = ["ready", "serving", "terminating"].map((name) => [name, dig(endpoint, "conditions", name)]);
+  return [
+    {
+      addresses: [address],
+      conditions: Object.fromEntries(conditions.filter(([, value]) => typeof value === "boolean")),
+      hostname: matching(endpoint.hostname, DNS_LABEL),
+      zone: matching(endpoint.zone, /^[\w.-]{1,63}$/),
+    },
+  ];
+}
+
+/** What can be used of a slice, and what could not. One that is unusable as a whole has no endpoints. */
+export function cleanSlice(json: Buffer): { body: SliceBody; problem?: string } {
+  const unusable = (problem: string): { body: SliceBody; problem: string } => ({
+    body: { addressType: "IPv4", ports: [], endpoints: [] },
+    problem,
+  });
+  if (json.length > MAX_SLICE_BYTES) return unusable(`it is larger than ${MAX_SLICE_BYTES / 1024} KiB`);
+  const slice = parse(json);
+  if (!isObject(slice)) return unusable("it is malformed");
+  const { addressType } = slice;
+  if (addressType !== "IPv4" && addressType !== "IPv6") return unusable("its addresses are not IPv4 or IPv6");
+  const given = digObjects(slice, "endpoints");
+  if (given.length > MAX_ENDPOINTS) return unusable(`it has more than ${MAX_ENDPOINTS} endpoints`);
+  const endpoints = given.flatMap((endpoint) => cleanEndpoint(endpoint, addressType));
+  const dropped = given.length - endpoints.length;
+  const problem =
+    dropped > 0 ? `${dropped} of its endpoints have no address that another cluster could use` : undefined;
+  return { body: { addressType, ports: cleanPorts(slice.ports), endpoints }, problem };
+}
+
+export function cleanServicePorts(json: Buffer): ServicePort[] {
+  return cleanPorts(parse(json)).flatMap(({ name, protocol = "TCP", port }) => (port ? { name, protocol, port } : []));
+}

@@ -1,0 +1,52 @@
+import {
+  SERVICE_EXPORTS,
+  SERVICE_IMPORTS,
+  type ServiceExport,
+  type ServiceImport,
+} from "../../../kube/api/services.ts";
+import { mergeConditions } from "../../../kube/conditions.ts";
+import { ignoring } from "../../../kube/errors.ts";
+import { Informer } from "../../../kube/informer.ts";
+import { jsonEqual } from "../../../kube/json.ts";
+import { compareText, keyOf } from "../../../kube/objects.ts";
+import type { HubContext } from "../../context.ts";
+import { conflictOf, type Exported } from "./plan.ts";
+
+/** Tells the hub's ServiceExport whether its exporters agree, and its ServiceImport who they are. */
+export class ServiceStatuses {
+  readonly #hub: HubContext;
+  readonly #exports: Informer<ServiceExport>;
+  readonly #imports: Informer<ServiceImport>;
+
+  constructor(hub: HubContext, onChange: (service: string) => void) {
+    const { client, log } = hub;
+    this.#hub = hub;
+    this.#exports = new Informer(client, SERVICE_EXPORTS, { log });
+    this.#imports = new Informer(client, SERVICE_IMPORTS, { log });
+    for (const cache of [this.#exports, this.#imports]) {
+      cache.subscribe((after) => after && onChange(keyOf(after.metadata)), client.signal);
+    }
+  }
+
+  async write(service: string, slices: readonly Exported[]): Promise<void> {
+    const exported = this.#exports.get(service);
+    const conditions = mergeConditions([conflictOf(slices)], exported?.status?.conditions);
+    await this.#replace(this.#exports, exported, { conditions });
+    const clusters = [...new Set(slices.map(({ cluster }) => cluster))]
+      .sort(compareText)
+      .map((cluster) => ({ cluster }));
+    await this.#replace(this.#imports, this.#imports.get(service), { clusters });
+  }
+
+  async #replace<T extends ServiceExport | ServiceImport>(
+    cache: Informer<T>,
+    object: T | undefined,
+    status: T["status"],
+  ): Promise<void> {
+    if (!object || jsonEqual(status, object.status)) return;
+    const written = await this.#hub.client
+      .replace(cache.resource, { ...object, status }, "status")
+      .catch(ignoring(404));
+    if (written) cache.absorb(written);
+  }
+}

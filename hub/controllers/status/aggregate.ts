@@ -1,0 +1,131 @@
+import type { AggregatedStatus, Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import { Annotation } from "../../../kube/api/keys.ts";
+import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/conditions.ts";
+import { hasStatus, messageOf, truncate } from "../../../kube/errors.ts";
+import { digCount, type JsonObject } from "../../../kube/json.ts";
+import type { KindRules } from "../../../kube/kinds/rules.ts";
+import { manifestOf, type Template } from "../../model/template.ts";
+import { isReported, type WorkEntry } from "../../model/work.ts";
+import { ROLLED_OUT } from "../../plan/rollout/plan.ts";
+import type { Delivery } from "../../state/sync.ts";
+import type { Outcome } from "../propagation/propagator.ts";
+
+/** One target cluster's part in a template's status. */
+export interface TargetState {
+  readonly entry: AggregatedStatus;
+  /** An answer is on its way: the agent has yet to speak of the Work as it is now. */
+  readonly awaited: boolean;
+  /** The member runs what the template now renders to, and its own controller has seen that. */
+  readonly observed: boolean;
+}
+
+/** Conditions that a binding has only while they have something to say. */
+const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted", ROLLED_OUT];
+/** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
+const MAX_AGGREGATE_BYTES = 512 * 1024;
+
+/** `delivery` is undefined where the Works are not being kept up to date. */
+export function targetState(
+  clusterName: string,
+  work: WorkEntry | undefined,
+  delivery: Delivery | undefined,
+): TargetState {
+  const manifest = work?.status?.manifestStatuses?.[0];
+  const last = { clusterName, health: manifest?.health ?? "Unknown", status: manifest?.status };
+  if (delivery && "blocked" in delivery) {
+    const appliedMessage = delivery.error ? `${delivery.blocked}: ${messageOf(delivery.error)}` : delivery.blocked;
+    // A conflict, or an execution namespace that is not there yet, is over in a moment.
+    return {
+      entry: { ...last, applied: false, appliedMessage },
+      awaited: hasStatus(delivery.error, 404, 409),
+      observed: false,
+    };
+  }
+  if (!work || !isReported(work)) {
+    return {
+      entry: { ...last, applied: false, appliedMessage: "waiting for the agent" },
+      awaited: true,
+      observed: false,
+    };
+  }
+  const said = findCondition(work.status?.conditions, "Applied");
+  const applied = said?.status === "True";
+  const isDelivered = delivery?.uid === work.metadata.uid && delivery?.generation === work.metadata.generation;
+  return {
+    entry: { ...last, applied, appliedMessage: applied ? undefined : said?.message },
+    awaited: false,
+    observed: applied && isDelivered && manifest?.observed !== false,
+  };
+}
+
+function withinLimit(entries: AggregatedStatus[]): AggregatedStatus[] {
+  if (Buffer.byteLength(JSON.stringify(entries)) <= MAX_AGGREGATE_BYTES) return entries;
+  const room = Math.min(Math.floor(MAX_AGGREGATE_BYTES / entries.length), MAX_MESSAGE_LENGTH);
+  return entries.map(({ status: _, appliedMessage, ...rest }) => ({
+    ...rest,
+    appliedMessage: appliedMessage && truncate(appliedMessage, room),
+  }));
+}
+
+export function bindingStatus(binding: Binding, outcome: Outcome, targets: readonly TargetState[]): BindingStatus {
+  const entries = targets.map(({ entry }) => entry);
+  const failing = entries
+    .filter(({ applied }) => !applied)
+    .map((each) => `${each.clusterName}: ${each.appliedMessage}`);
+  const fullyApplied =
+    entries.length > 0 && failing.length === 0
+      ? condition("FullyApplied", true, "FullyAppliedSuccess", "Every Work is applied.")
+      : condition("FullyApplied", false, "FullyAppliedFailed", failing.join("; ") || "It is placed in no cluster.");
+  const drafts = [...outcome.conditions, fullyApplied].map((each) => ({
+    ...each,
+    observedGeneration: outcome.bindingGeneration,
+  }));
+  // Another scheduler may keep conditions of its own here.
+  const kept = binding.status?.conditions?.filter(
+    ({ type }) => !OCCASIONAL.includes(type) || findCondition(drafts, type),
+  );
+  const scheduler = findCondition(drafts, "Scheduled") && {
+    schedulerObservedGeneration: outcome.bindingGeneration,
+    schedulerObservingAffinityName: binding.metadata.annotations?.[Annotation.affinity],
+  };
+  return {
+    ...binding.status,
+    ...scheduler,
+    conditions: mergeConditions(drafts, kept),
+    aggregatedStatus: withinLimit(entries),
+  };
+}
+
+/** The sum of what members last reported, or undefined for a kind that has none. */
+export function templateStatus(
+  template: Template,
+  rules: KindRules,
+  outcome: Outcome,
+  targets: readonly TargetState[],
+  now: string,
+): JsonObject | undefined {
+  const { generation } = template.metadata;
+  const isRendered = outcome.template.hash === template.hash && outcome.template.generation === generation;
+  const isPlaced = targets.length > 0 && findCondition(outcome.conditions, "Scheduled")?.status !== "False";
+  const isRolling = findCondition(outcome.conditions, ROLLED_OUT)?.status === "False";
+  const current = isRendered && isPlaced && !isRolling && targets.every(({ observed }) => observed);
+  // An override's rollout leaves the generation as it is, yet `kubectl rollout status` must wait for it.
+  const lastSeen = Math.min(
+    digCount(template.status, "observedGeneration"),
+    isRolling ? (generation ?? 1) - 1 : Infinity,
+  );
+  return rules.sumStatus?.({
+    get template() {
+      return manifestOf(template);
+    },
+    previous: template.status,
+    members: targets.map(({ entry }) => ({
+      cluster: entry.clusterName,
+      health: entry.health ?? "Unknown",
+      status: entry.status ?? {},
+    })),
+    observedGeneration: current ? generation : lastSeen || undefined,
+    current,
+    now,
+  });
+}

@@ -1,0 +1,133 @@
+import type { Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import { isReady } from "../../../kube/api/cluster.ts";
+import { latest } from "../../../kube/cache.ts";
+import { timestamp } from "../../../kube/conditions.ts";
+import { Controller, type Requeue } from "../../../kube/controller.ts";
+import { ignoring, isRejection, TerminalError } from "../../../kube/errors.ts";
+import { type JsonObject, jsonEqual } from "../../../kube/json.ts";
+import { groupKind } from "../../../kube/objects.ts";
+import { Pacer } from "../../../kube/pacer.ts";
+import type { HubContext } from "../../context.ts";
+import { timeStatuses } from "../../metrics.ts";
+import { boundIdentity, targetsOf } from "../../model/binding.ts";
+import type { Template } from "../../model/template.ts";
+import { isReported, templateOf } from "../../model/work.ts";
+import { isRoutine } from "../../plan/rollout/plan.ts";
+import { worksOf } from "../../state/sync.ts";
+import type { Propagator } from "../propagation/propagator.ts";
+import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
+
+const MIN_GAP_MS = 250;
+/** A binding's status has an entry for each cluster, so one with many is looked at less often. */
+const WIDE = { clusters: 100, gapMs: 3_000 };
+/** Answers that are on their way get this long to arrive, so that one write holds them all. */
+const PATIENCE_MS = 1_000;
+/** While answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
+const BURST_PATIENCE_MS = 600_000;
+
+/** Carries status from Works to their binding and their template. Its key is the template's identity. */
+export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
+  const { client, log, events } = hub;
+  const { catalog, templates, outcomes } = propagator;
+  const pacer = new Pacer(MIN_GAP_MS);
+  const widePacer = new Pacer(WIDE.gapMs);
+  const awaitedSinceMs = new Map<string, number>();
+  const waits = timeStatuses("template");
+  let lastAnswerMs = 0;
+
+  const patienceLeftMs = (identity: string): number => {
+    const sinceMs = awaitedSinceMs.get(identity) ?? Date.now();
+    awaitedSinceMs.set(identity, sinceMs);
+    const leftMs = Math.min(Math.max(sinceMs, lastAnswerMs) + PATIENCE_MS, sinceMs + BURST_PATIENCE_MS) - Date.now();
+    // Thousands may be waiting, so each looks again ever more rarely.
+    return leftMs > 0 ? Math.max(leftMs, (Date.now() - sinceMs) / 2) : 0;
+  };
+
+  const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
+    const cache = catalog.bindings.cacheFor(binding.metadata.namespace);
+    const written = await client
+      .replace(cache.resource, { metadata: binding.metadata, status }, "status")
+      .catch(ignoring(404));
+    if (written) cache.absorb(written);
+    const failed = status.conditions?.find(
+      (each) => each.status === "False" && each.type !== "FullyApplied" && !isRoutine(each),
+    );
+    if (failed) events.record(binding, { type: "Warning", reason: failed.reason, message: failed.message });
+  };
+
+  const writeTemplate = async (template: Template, status: JsonObject): Promise<void> => {
+    const cache = templates.cacheOf(groupKind(template), template.apiVersion);
+    // A patch, since a replace would also write the annotations; and no version check, since the status is all ours.
+    const patch = [
+      { op: "test", path: "/metadata/uid", value: template.metadata.uid },
+      { op: "add", path: "/status", value: status },
+    ];
+    const written =
+      cache && (await client.patch(cache.resource, template.metadata, patch, "status").catch(ignoring(404)));
+    if (written) cache.absorb(written);
+  };
+
+  const reconcile = async (identity: string): Promise<Requeue | undefined> => {
+    const outcome = outcomes.get(identity);
+    const binding = catalog.bindingOf(identity);
+    const template = templates.get(identity, outcome?.template.apiVersion);
+    if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
+      awaitedSinceMs.delete(identity);
+      waits.cancel(identity);
+      return undefined;
+    }
+    const restMs = (outcome.deliveries?.size ?? 0) > WIDE.clusters ? widePacer.reserve(identity) : 0;
+    if (restMs > 0) return { afterMs: restMs };
+    const works = worksOf(hub, identity);
+    const targets = targetsOf(binding.spec).map(({ name }) =>
+      targetState(name, works.get(name), outcome.deliveries?.get(name)),
+    );
+    if (!targets.some(({ awaited, entry }) => awaited && isReady(hub.clusters.get(entry.clusterName)))) {
+      awaitedSinceMs.delete(identity);
+    } else {
+      const afterMs = patienceLeftMs(identity);
+      if (afterMs > 0) return { afterMs };
+    }
+
+    const ofBinding = bindingStatus(binding, outcome, targets);
+    const ofTemplate = templateStatus(template, catalog.rulesOf(template), outcome, targets, timestamp());
+    const bindingDiffers = !jsonEqual(ofBinding, binding.status);
+    const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
+    if (!bindingDiffers && !templateDiffers) {
+      waits.cancel(identity);
+      return undefined;
+    }
+    const afterMs = pacer.reserve(identity);
+    if (afterMs > 0) return { afterMs };
+    // The template goes first, since that is where people look; its failure must not keep the binding stale.
+    try {
+      if (templateDiffers) await writeTemplate(template, ofTemplate);
+    } catch (error) {
+      throw isRejection(error)
+        ? new TerminalError("StatusRejected", "the template's status is refused", { cause: error })
+        : error;
+    } finally {
+      if (bindingDiffers) await writeBinding(binding, ofBinding);
+    }
+    waits.stop(identity);
+    return undefined;
+  };
+
+  const controller = new Controller({ name: "status", workers: 4, log, reconcile });
+  const touch = (identity: string | undefined): void => {
+    if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity) || waits.has(identity))) {
+      controller.add(identity);
+    }
+  };
+  propagator.onOutcome = touch;
+  templates.onChange((after) => touch(after?.identity));
+  catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
+  hub.works.subscribe((after, before) => {
+    if (after && before && isReported(after) && !isReported(before)) lastAnswerMs = Date.now();
+    const identity = templateOf(latest(after, before));
+    const isReport = after?.status && after.metadata.generation === before?.metadata.generation;
+    if (isReport && identity && outcomes.has(identity)) waits.start(identity);
+    touch(identity);
+  }, client.signal);
+  await controller.run(client.signal);
+}

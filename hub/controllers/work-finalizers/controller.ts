@@ -1,0 +1,64 @@
+import type { Cluster } from "../../../kube/api/cluster.ts";
+import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import { byNamespace, latest } from "../../../kube/cache.ts";
+import { Controller } from "../../../kube/controller.ts";
+import { hasFinalizer, setFinalizer } from "../../../kube/finalizers.ts";
+import { keyOf, type ObjectMeta } from "../../../kube/objects.ts";
+import type { HubContext } from "../../context.ts";
+import { isSuppressed, type WorkEntry } from "../../model/work.ts";
+
+const RECHECK_MS = 5_000;
+
+export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
+  return Boolean(metadata.deletionTimestamp) && metadata.annotations?.[Annotation.force] === "true";
+}
+
+/**
+ * Whether a Work should carry our finalizer. While it is being deleted, the finalizer waits for the agent's word,
+ * unless no agent can give it, none is to be told, or someone has said not to wait.
+ */
+export function wantsFinalizer(work: WorkEntry, cluster: Cluster | undefined): boolean {
+  if (isSuppressed(work) || work.metadata.annotations?.[Annotation.abandoned]) return false;
+  const has = hasFinalizer(work, Finalizer.work);
+  if (!work.metadata.deletionTimestamp) return has || cluster !== undefined;
+  return has && Boolean(cluster?.spec?.registrationId) && !isForced(work) && work.doubt !== "accident";
+}
+
+/** A stand-in for an orphan exists in order to be deleted. */
+function isDueForDeletion(work: WorkEntry): boolean {
+  const { annotations, deletionTimestamp } = work.metadata;
+  return Boolean(annotations?.[Annotation.prune]) && !deletionTimestamp && hasFinalizer(work, Finalizer.work);
+}
+
+/** Gives hand-written Works their finalizer, and is the exit for those that no agent will confirm. */
+export function runWorkFinalizers({ client, log, works, clusters }: HubContext): Promise<void> {
+  const wanted = (work: WorkEntry): boolean =>
+    wantsFinalizer(work, clusters.get(clusterOfNamespace(work.metadata.namespace) ?? ""));
+  const needsWrite = (work: WorkEntry): boolean =>
+    wanted(work) !== hasFinalizer(work, Finalizer.work) || isDueForDeletion(work);
+  const controller = new Controller({
+    name: "work-finalizer",
+    workers: 4,
+    log,
+    async reconcile(key) {
+      const work = works.get(key);
+      if (!work || !needsWrite(work)) return undefined;
+      if (isDueForDeletion(work)) await client.delete(WORKS, work.metadata);
+      else await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
+      // A restore may undo the write before the watch has brought it, and then no event ever comes.
+      return { afterMs: RECHECK_MS };
+    },
+  });
+  const check = (work: WorkEntry | undefined): void => {
+    if (work && needsWrite(work)) {
+      controller.add(keyOf(work.metadata));
+    }
+  };
+  works.subscribe(check, client.signal);
+  clusters.subscribe((after, before) => {
+    if (after && before && after.metadata.generation === before.metadata.generation) return;
+    works.find(byNamespace, executionNamespace(latest(after, before).metadata.name)).forEach(check);
+  }, client.signal);
+  return controller.run(client.signal);
+}

@@ -1,0 +1,51 @@
+import { HUB_NAMESPACE } from "../kube/api/keys.ts";
+import { CONFIG_MAPS, NODES } from "../kube/builtin.ts";
+import type { KubeClient } from "../kube/client.ts";
+import { dig } from "../kube/json.ts";
+import type { Manifest } from "../kube/objects.ts";
+import type { Resource } from "../kube/resources.ts";
+import { pause } from "../kube/timing.ts";
+
+const DEPLOYMENTS: Resource<Manifest> = {
+  apiVersion: "apps/v1",
+  kind: "Deployment",
+  plural: "deployments",
+  namespaced: true,
+};
+const PROBE_WAIT_MS = 3_000;
+
+/** Shows the server a Deployment of no replicas, and sees whether a controller takes it up. */
+async function runsDeployments(client: KubeClient): Promise<boolean> {
+  const metadata = { namespace: HUB_NAMESPACE, name: "workload-controller-probe" };
+  const labels = { "towline.dev/probe": "true" };
+  const template = { metadata: { labels }, spec: { containers: [{ name: "none", image: "none" }] } };
+  const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+  const probe = await client.apply(DEPLOYMENTS, { metadata, spec }, "towline-hub");
+  try {
+    for (const deadline = Date.now() + PROBE_WAIT_MS; Date.now() < deadline; await pause(100, client.signal)) {
+      if (dig(await client.get(DEPLOYMENTS, metadata), "status", "observedGeneration")) return true;
+    }
+    return false;
+  } finally {
+    await client.delete(DEPLOYMENTS, probe.metadata);
+  }
+}
+
+async function evidenceOfWorkloads(client: KubeClient): Promise<string | undefined> {
+  for await (const { items } of client.pages(NODES, { metadataOnly: true })) {
+    if (items[0]) return `it has the Node ${items[0].metadata.name}`;
+  }
+  // Only a controller-manager with more than our three controllers publishes this, so a proper hub skips the probe.
+  const suspect = await client.get(CONFIG_MAPS, { namespace: "kube-system", name: "kube-root-ca.crt" });
+  return suspect && (await runsDeployments(client)) ? "it runs the Deployment controller" : undefined;
+}
+
+/** A template is an ordinary object, so a server that runs workloads would run every template itself. */
+export async function refuseWorkloadRunner(client: KubeClient): Promise<void> {
+  const evidence = await evidenceOfWorkloads(client);
+  if (!evidence) return;
+  throw new Error(
+    `${client.server} cannot keep templates, because it would run them: ${evidence}. ` +
+      "Use an API server without workload controllers, or --mode host",
+  );
+}

@@ -1,0 +1,75 @@
+import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
+import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
+import { isReady } from "../../../kube/api/cluster.ts";
+import { TaintKey } from "../../../kube/api/keys.ts";
+import type { Toleration } from "../../../kube/api/placement.ts";
+import type { Clock } from "../../model/snapshot.ts";
+import { tolerates } from "../schedule/candidates.ts";
+import { isHealthTaint } from "./taints.ts";
+
+export type Terms = Pick<BindingSpec, "placement" | "failover">;
+
+/** Why a workload should leave a cluster, and from when. */
+export interface Cause extends Pick<EvictionTask, "reason" | "producer" | "gracePeriodSeconds"> {
+  readonly message: string;
+  readonly purgeMode: NonNullable<EvictionTask["purgeMode"]>;
+  readonly dueMs: number;
+}
+
+/** Under `failover.cluster` without a toleration. It outlasts the restart of an agent's pod. */
+const DEFAULT_TOLERATION_SECONDS = 20;
+const HEALTH_TAINTS: Taint[] = [TaintKey.notReady, TaintKey.unreachable].map((key) => ({ key, effect: "NoExecute" }));
+
+/** As in Kubernetes, the shortest counts. Infinity where it is tolerated for good, and undefined where not at all. */
+function secondsFor(tolerations: readonly Toleration[], taints: readonly Taint[]): number | undefined {
+  const matching = tolerations.filter((toleration) => taints.some((taint) => tolerates(toleration, taint)));
+  return matching.length > 0 ? Math.min(...matching.map((each) => each.tolerationSeconds ?? Infinity)) : undefined;
+}
+
+/** Infinity where the policy has not asked to leave because of this taint. */
+function patienceSeconds({ placement, failover }: Terms, taint: Taint): number {
+  const tolerations = placement?.clusterTolerations ?? [];
+  const own = secondsFor(tolerations, [taint]);
+  if (own !== undefined) return own;
+  if (!isHealthTaint(taint)) return failover?.cluster ? 0 : Infinity;
+  // Seconds for one of the two taints also hold for the other.
+  const other = secondsFor(tolerations, HEALTH_TAINTS) ?? Infinity;
+  return other === Infinity && failover?.cluster ? DEFAULT_TOLERATION_SECONDS : other;
+}
+
+export function leavesLostClusters(terms: Terms): boolean {
+  return HEALTH_TAINTS.some((taint) => patienceSeconds(terms, taint) < Infinity);
+}
+
+/** The causes that a cluster's taints give. A drain asks no policy. */
+export function taintCauses(terms: Terms, cluster: Cluster, { nowMs, judgingFromMs }: Clock): Cause[] {
+  const purgeMode = terms.failover?.cluster?.purgeMode ?? "Gracefully";
+  return (cluster.spec?.taints ?? []).flatMap((taint): Cause | [] => {
+    if (taint.effect !== "NoExecute" || (isHealthTaint(taint) && isReady(cluster))) return [];
+    const cause = { purgeMode, producer: "TaintManager" };
+    if (taint.key === TaintKey.drain) return { ...cause, reason: "Drained", message: "it is drained", dueMs: 0 };
+    const expiresMs = (taint.timeAdded ? Date.parse(taint.timeAdded) : nowMs) + patienceSeconds(terms, taint) * 1000;
+    const dueMs = isHealthTaint(taint) ? Math.max(expiresMs, judgingFromMs) : expiresMs;
+    const message = `its taint ${taint.key}:NoExecute is not tolerated any longer`;
+    return dueMs < Infinity ? { ...cause, reason: "TaintUntolerated", message, dueMs } : [];
+  });
+}
+
+export const APPLICATION_FAILURE = "ApplicationFailure";
+const PURGE_MODES = { Immediately: "Directly", Graciously: "Gracefully" } as const;
+
+export function applicationCauses({ failover }: Terms, unhealthySince: string | undefined, clock: Clock): Cause[] {
+  if (!failover?.application || !unhealthySince) return [];
+  const { decisionConditions, purgeMode = "Gracefully", gracePeriodSeconds } = failover.application;
+  const { tolerationSeconds = 300 } = decisionConditions;
+  return [
+    {
+      reason: APPLICATION_FAILURE,
+      producer: "ApplicationFailover",
+      message: `the workload was unhealthy there for ${tolerationSeconds} s`,
+      purgeMode: purgeMode === "Immediately" || purgeMode === "Graciously" ? PURGE_MODES[purgeMode] : purgeMode,
+      gracePeriodSeconds,
+      dueMs: Math.max(Date.parse(unhealthySince) + tolerationSeconds * 1000, clock.judgingFromMs),
+    },
+  ];
+}

@@ -1,0 +1,41 @@
+import type { Binding } from "../../../kube/api/binding.ts";
+import { Annotation } from "../../../kube/api/keys.ts";
+import { canonicalJson, isObject } from "../../../kube/json.ts";
+
+/** What failover keeps in a binding's annotation, so that a new leader goes on where the last one stopped. */
+export interface Memory {
+  /** Clusters that the workload was moved out of. It does not go back by itself. */
+  readonly left: readonly string[];
+  readonly unhealthySince: Readonly<Record<string, string>>;
+  /** The `rescheduleTriggeredAt` that has been acted on. */
+  readonly rebalancedFor: string | undefined;
+}
+
+export function memoryOf(binding: Binding | undefined): Memory {
+  let stored: unknown;
+  try {
+    stored = JSON.parse(binding?.metadata.annotations?.[Annotation.failover] ?? "{}");
+  } catch {
+    // Someone has edited it. The next write replaces it.
+  }
+  const { left, unhealthySince, rebalancedFor } = isObject(stored) ? stored : {};
+  const times = Object.entries(isObject(unhealthySince) ? unhealthySince : {});
+  return {
+    left: Array.isArray(left) ? left.map(String) : [],
+    unhealthySince: Object.fromEntries(times.filter(([, time]) => Date.parse(String(time)) > 0)) as Record<
+      string,
+      string
+    >,
+    rebalancedFor: typeof rebalancedFor === "string" ? rebalancedFor : undefined,
+  };
+}
+
+/** Undefined where there is nothing to remember. */
+export function memoryAnnotation({ left, unhealthySince, rebalancedFor }: Memory): string | undefined {
+  const text = canonicalJson({
+    left: left.length > 0 ? left.toSorted() : undefined,
+    unhealthySince: Object.keys(unhealthySince).length > 0 ? unhealthySince : undefined,
+    rebalancedFor,
+  });
+  return text === "{}" ? undefined : text;
+}

@@ -1,0 +1,134 @@
+import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
+import { isReady } from "../../../kube/api/cluster.ts";
+import { type ConditionDraft, condition, timestamp } from "../../../kube/conditions.ts";
+import type { Clock } from "../../model/snapshot.ts";
+import { modeOf } from "../schedule/model.ts";
+import { type Schedule, type ScheduleInput, schedule } from "../schedule/schedule.ts";
+import { APPLICATION_FAILURE, applicationCauses, type Cause, leavesLostClusters, taintCauses } from "./causes.ts";
+import type { Memory } from "./memory.ts";
+import { isSuspected } from "./taints.ts";
+
+export interface Situation {
+  readonly spec: Pick<BindingSpec, "placement" | "failover" | "rescheduleTriggeredAt">;
+  readonly memory: Memory;
+  readonly clock: Clock;
+  /** Whether the cluster has reported its present Work as unhealthy. */
+  readonly isUnhealthy: (cluster: string) => boolean;
+}
+
+export interface Relocation extends Schedule {
+  readonly memory: Memory;
+  /** For the copies that this decision leaves behind, and that must not go yet. */
+  readonly tasks: readonly EvictionTask[];
+  /** Why something that should move does not. */
+  readonly held: ConditionDraft | undefined;
+  readonly recheckAtMs: number | undefined;
+  /** Whether the readiness of clusters, or the health of copies, can change the result. */
+  readonly watchful: boolean;
+}
+
+type Bars = readonly (readonly [cluster: string, why: string])[];
+
+const REBALANCE = { reason: "Rebalanced", producer: "Rebalancer", message: "a rebalance was asked for" };
+
+function namesOf(targets: Schedule["targets"] | ScheduleInput["previous"]): Set<string> {
+  return new Set(targets?.map(({ name }) => name));
+}
+
+/** Divided replicas are replaced if they fit at all. A full copy needs a cluster that would not have got one anyway. */
+function replaces({ workload, placement }: ScheduleInput, moved: Schedule, steady: Schedule): boolean {
+  if (!moved.targets) return false;
+  if (workload.replicas !== undefined && modeOf(placement) !== "Duplicated") return true;
+  return !namesOf(moved.targets).isSubsetOf(namesOf(steady.targets));
+}
+
+function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | undefined {
+  if (stuck.length > 0) {
+    const parts = stuck.map(([name, why]) => `${name}: ${why}`).sort();
+    return condition(
+      "Evicted",
+      false,
+      "NoReplacement",
+      `It stays, since no other cluster can take it. ${parts.join("; ")}.`,
+    );
+  }
+  const message = `It stays in ${suspected.toSorted().join(", ")}: most clusters vanished at once, so the hub may be at fault.`;
+  return suspected.length > 0 ? condition("Evicted", false, "HubSuspected", message) : undefined;
+}
+
+/** `schedule`, with failover, drains and rebalancing. A workload leaves a cluster only for a replacement. */
+export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealthy }: Situation): Relocation {
+  const now = timestamp(new Date(clock.nowMs));
+  const holders = namesOf(given.previous);
+  const isRebalancing = spec.rescheduleTriggeredAt !== undefined && spec.rescheduleTriggeredAt !== memory.rebalancedFor;
+  const input = isRebalancing ? { ...given, placementChanged: true } : given;
+  const left = input.placementChanged ? [] : memory.left;
+
+  const unhealthySince = new Map<string, string>();
+  const due = new Map<string, Cause>();
+  let recheckAtMs: number | undefined;
+  for (const cluster of input.clusters) {
+    const { name } = cluster.metadata;
+    if (spec.failover?.application && holders.has(name) && isReady(cluster) && isUnhealthy(name)) {
+      unhealthySince.set(name, Object.hasOwn(memory.unhealthySince, name) ? (memory.unhealthySince[name] ?? now) : now);
+    }
+    const causes = [...taintCauses(spec, cluster, clock), ...applicationCauses(spec, unhealthySince.get(name), clock)];
+    for (const cause of causes) {
+      if (cause.dueMs > clock.nowMs) recheckAtMs = Math.min(recheckAtMs ?? Infinity, cause.dueMs);
+      else if (!due.has(name)) due.set(name, cause);
+    }
+  }
+
+  const optedIn = leavesLostClusters(spec);
+  const outsiders = input.clusters.filter(({ metadata }) => !holders.has(metadata.name));
+  const bars = (names: Iterable<string>): Bars => Array.from(names, (name) => [name, due.get(name)?.message ?? ""]);
+  const unready: Bars = outsiders
+    .filter((each) => !isReady(each))
+    .map(({ metadata }) => [metadata.name, "it is not Ready"]);
+  const closed = [...(optedIn || left.length > 0 ? unready : []), ...bars(new Set(due.keys()).difference(holders))];
+  const avoided: Bars = left.map((name) => [name, "the workload was moved out of it; a rebalance lets it back"]);
+  const attempt = (...barred: Bars[]): Schedule => schedule({ ...input, barred: new Map(barred.flat()) });
+
+  let steady = attempt(avoided, closed);
+  if (!steady.targets && avoided.length > 0) steady = attempt(closed);
+  const staying = steady.targets ?? input.previous;
+  const failing = staying.flatMap(({ name }) => (due.has(name) ? name : []));
+  // A workload that fails wherever it goes must not go round in circles.
+  const mayReturn = failing.some((name) => due.get(name)?.reason !== APPLICATION_FAILURE);
+  const moved = (failing.length === 0 ? [] : mayReturn ? [avoided, []] : [avoided])
+    .values()
+    .map((avoiding) => attempt(avoiding, unready, closed, bars(failing)))
+    .find((each) => replaces(input, each, { ...steady, targets: [...staying] }));
+
+  const result = moved ?? steady;
+  const targets = namesOf(result.targets ?? input.previous);
+  const dropped = moved || isRebalancing ? input.previous.filter(({ name }) => !targets.has(name)) : [];
+  const tasks = dropped.flatMap(({ name, replicas }): EvictionTask | [] => {
+    // One that only goes along with a failing cluster, as when a whole affinity group is left, always waits.
+    const cause = due.get(name) ?? { ...(due.get(failing[0] ?? "") ?? REBALANCE), purgeMode: "Gracefully" as const };
+    const { dueMs: _, ...told } = { dueMs: 0, ...cause };
+    if (cause.purgeMode === "Directly") return [];
+    const suppressDeletion = cause.purgeMode === "Never" || undefined;
+    const clustersBeforeFailover = [...holders];
+    return { ...told, fromCluster: name, replicas, suppressDeletion, clustersBeforeFailover, creationTimestamp: now };
+  });
+  const stillLeft = new Set([...left, ...(moved ? failing : [])]).difference(targets);
+  const suspected = optedIn
+    ? input.clusters.filter((each) => targets.has(each.metadata.name) && isSuspected(each))
+    : [];
+  return {
+    ...result,
+    memory: {
+      left: [...stillLeft.intersection(namesOf(input.clusters.map(({ metadata }) => metadata)))],
+      unhealthySince: Object.fromEntries(unhealthySince.entries().filter(([name]) => targets.has(name))),
+      rebalancedFor: spec.rescheduleTriggeredAt,
+    },
+    tasks,
+    held: whyHeld(
+      moved ? [] : bars(failing),
+      suspected.map(({ metadata }) => metadata.name),
+    ),
+    recheckAtMs,
+    watchful: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,
+  };
+}

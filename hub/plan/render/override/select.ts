@@ -1,0 +1,45 @@
+import type { Cluster } from "../../../../kube/api/cluster.ts";
+import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
+import { compareText, type KubeObject, keyOf, type ObjectName } from "../../../../kube/objects.ts";
+import { selects, specificity } from "../../match.ts";
+import { affinityMismatch } from "../../schedule/affinity.ts";
+
+export interface OverrideRule {
+  /** Names the policy and the rule's place in it. It stays the same when the policy is edited. */
+  readonly id: string;
+  /** A ClusterOverridePolicy has no namespace. */
+  readonly policy: ObjectName;
+  readonly overriders: Overriders;
+}
+
+/** How closely the policy names the template, or 0 where it does not reach it. */
+function closeness({ metadata, spec }: OverridePolicy, template: KubeObject): number {
+  if (metadata.namespace && metadata.namespace !== template.metadata.namespace) return 0;
+  if (!spec.resourceSelectors?.length) return 1;
+  return Math.max(0, ...spec.resourceSelectors.filter((selector) => selects(selector, template)).map(specificity));
+}
+
+/**
+ * The policies that match a template, in the order to apply them, so that the last has the final word: cluster-scoped
+ * before namespaced, then general before specific, then by name.
+ */
+export function selectOverrides(template: KubeObject, policies: readonly OverridePolicy[]): OverridePolicy[] {
+  return policies
+    .map((policy) => ({ policy, scope: policy.metadata.namespace ? 1 : 0, rank: closeness(policy, template) }))
+    .filter(({ policy, rank }) => rank > 0 && !policy.metadata.deletionTimestamp)
+    .sort((a, b) => a.scope - b.scope || a.rank - b.rank || compareText(a.policy.metadata.name, b.policy.metadata.name))
+    .map(({ policy }) => policy);
+}
+
+/** The rules of the selected policies that target one cluster, in order. */
+export function rulesForCluster(selected: readonly OverridePolicy[], cluster: Cluster): OverrideRule[] {
+  return selected.flatMap(({ metadata, spec }) => {
+    const policy = { namespace: metadata.namespace, name: metadata.name };
+    const rules = spec.overrideRules?.length ? spec.overrideRules : [spec];
+    return rules.flatMap(({ targetCluster, overriders }, index) =>
+      overriders && !affinityMismatch(cluster, targetCluster)
+        ? [{ id: `${keyOf(policy)}#${index}`, policy, overriders }]
+        : [],
+    );
+  });
+}

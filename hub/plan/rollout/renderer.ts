@@ -1,0 +1,44 @@
+import type { TargetCluster } from "../../../kube/api/binding.ts";
+import type { Source } from "../../model/revision.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import type { Template } from "../../model/template.ts";
+import { type BindingDraft, type Rendering, render } from "../render/render.ts";
+import { replicasOf } from "../replicas.ts";
+
+/** A workload as it would be placed without a rollout. */
+export interface Subject {
+  readonly hub: HubSnapshot;
+  readonly template: Template;
+  readonly binding: BindingDraft;
+  readonly targets: readonly TargetCluster[];
+  readonly renderings: ReadonlyMap<string, Rendering>;
+}
+
+/** What each target gets from an earlier revision. The replica counts and the binding's terms are today's. */
+export function renderSource(subject: Subject, source: Source | undefined): ReadonlyMap<string, Rendering> {
+  const { hub, template, binding, targets, renderings } = subject;
+  if (!source)
+    return new Map(targets.map(({ name }) => [name, { blocked: "its revision is missing from the history" }]));
+  const rules = hub.rulesOf(template);
+  const replicasIn = (cluster: string): number | undefined => {
+    const latest = renderings.get(cluster);
+    return latest && "spec" in latest ? replicasOf(latest.spec.workload?.manifests?.[0], rules) : undefined;
+  };
+  if ("manifestJson" in source) {
+    const { manifestJson, overrides } = source;
+    return render(hub, { ...template, manifestJson }, binding, targets, { overrides, replicasIn });
+  }
+  // These were divided and overridden already. A cluster that had none can only get the latest.
+  const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };
+  const found = source.found.flatMap(({ manifestJson, clusters }) => {
+    const own = targets.filter(({ name }) => clusters.includes(name));
+    return [...render(hub, { ...template, manifestJson }, undivided, own, { overrides: [], replicasIn })];
+  });
+  return new Map([...renderings, ...found]);
+}
+
+export function isAlike(a: Rendering | undefined, b: Rendering | undefined): boolean {
+  const hashOf = (rendering: Rendering | undefined): string | undefined =>
+    rendering && "specHash" in rendering ? rendering.specHash : undefined;
+  return hashOf(a) === hashOf(b);
+}

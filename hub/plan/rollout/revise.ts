@@ -1,0 +1,73 @@
+import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { dig, digObjects, hashJson } from "../../../kube/json.ts";
+import { pack, type Revision, type Source, unpack } from "../../model/revision.ts";
+import { manifestOf } from "../../model/template.ts";
+import { specOf } from "../../model/work.ts";
+import { selectOverrides } from "../render/override/select.ts";
+import { setReplicas } from "../replicas.ts";
+import { complete } from "./advance.ts";
+import { isAlike, renderSource, type Subject } from "./renderer.ts";
+
+export interface Revised {
+  /** The progress to go on from. */
+  readonly status: RolloutStatus;
+  /** The number of what the template and its overrides are now. */
+  readonly revision: number;
+  readonly images: string[] | undefined;
+  /** What must be stored first. */
+  readonly drafts: readonly Revision[];
+}
+
+function isUnchanged(subject: Subject, source: Source | undefined): boolean {
+  const older = renderSource(subject, source);
+  return subject.renderings.entries().every(([cluster, rendering]) => isAlike(rendering, older.get(cluster)));
+}
+
+function foundInWorks({ hub, template }: Subject): Source {
+  const works = [...hub.worksOf(template.identity)].filter(([, work]) => !work.metadata.deletionTimestamp);
+  const variants = Map.groupBy(works, ([, work]) =>
+    JSON.stringify(specOf(work).workload?.manifests?.[0] ?? manifestOf(template)),
+  );
+  return {
+    found: Array.from(variants, ([manifestJson, own]) => ({ manifestJson, clusters: own.map(([name]) => name) })),
+  };
+}
+
+/** Decides whether the workload has a new revision. An edit that changes no cluster's object amends the present one. */
+export function revise(subject: Subject, before: RolloutStatus | undefined, stored: readonly Revision[]): Revised {
+  const { hub, template } = subject;
+  const { replicasPath, podSpecPath } = hub.rulesOf(template);
+  const manifest = manifestOf(template);
+  if (replicasPath) setReplicas(manifest, replicasPath, 0);
+  const overrides = selectOverrides(template, hub.overrides(template.metadata.namespace)).map(
+    ({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
+      apiVersion,
+      kind,
+      metadata: { namespace, name },
+      spec,
+    }),
+  );
+  const hash = hashJson([manifest, overrides]);
+  const draft = (number: number): Revision => pack(number, hash, { manifestJson: template.manifestJson, overrides });
+  const images =
+    podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
+
+  if (before) {
+    const last = stored.find(({ number }) => number === before.revision);
+    if (last?.hash === hash) return { status: before, revision: last.number, images, drafts: [] };
+    // One that has been lost is stored again, unless the clusters show that it was something else.
+    const isAmended = isUnchanged(subject, unpack(last) ?? foundInWorks(subject));
+    const revision = isAmended ? before.revision : Math.max(...before.history.map((each) => each.revision)) + 1;
+    return { status: before, revision, images, drafts: [draft(revision)] };
+  }
+  const found = foundInWorks(subject);
+  const isCurrent = isUnchanged(subject, found);
+  const startedAt = new Date(hub.clock().nowMs).toISOString();
+  const history: RolloutStatus["history"] = [
+    { revision: 1, startedAt, outcome: "Complete", images: isCurrent ? images : undefined },
+  ];
+  const status = complete({ policy: "", revision: 1, stableRevision: 1, history });
+  return isCurrent
+    ? { status, revision: 1, images, drafts: [draft(1)] }
+    : { status, revision: 2, images, drafts: [pack(1, "", found), draft(2)] };
+}

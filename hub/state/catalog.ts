@@ -1,0 +1,135 @@
+import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import type { Cluster } from "../../kube/api/cluster.ts";
+import { Annotation, Finalizer } from "../../kube/api/keys.ts";
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
+import {
+  CLUSTER_PROPAGATION_POLICIES,
+  PROPAGATION_POLICIES,
+  type PropagationPolicy,
+} from "../../kube/api/propagation-policy.ts";
+import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
+import { byNamespace, type Indexer } from "../../kube/cache.ts";
+import { hasFinalizer } from "../../kube/finalizers.ts";
+import { Informer } from "../../kube/informer.ts";
+import { generic } from "../../kube/kinds/generic.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
+import type { HubContext } from "../context.ts";
+import { boundIdentity } from "../model/binding.ts";
+import type { Clock, HubSnapshot } from "../model/snapshot.ts";
+import type { WorkEntry } from "../model/work.ts";
+import { dependenciesOf } from "../plan/dependencies.ts";
+import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
+import { RolloutCache } from "./rollouts.ts";
+import { ScopedCaches } from "./scoped-caches.ts";
+import { worksOf } from "./sync.ts";
+
+/** The key of the namespaced binding that a Work was rendered for. */
+export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): string | undefined {
+  const name = annotations[Annotation.bindingName];
+  return name && keyOf({ namespace: annotations[Annotation.bindingNamespace], name });
+}
+
+const byTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
+const byDependency: Indexer<Binding> = (binding) => [...dependenciesOf(binding).keys()];
+const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
+const byBinding: Indexer<WorkEntry> = (work) => [bindingKeyOf(work) ?? []].flat();
+
+/** The policies and bindings on the hub, from caches. */
+export class Catalog implements HubSnapshot {
+  readonly propagationPolicies: ScopedCaches<PropagationPolicy>;
+  readonly overridePolicies: ScopedCaches<OverridePolicy>;
+  readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
+  readonly bindings: ScopedCaches<Binding>;
+  readonly customKinds: CustomKinds;
+  readonly rollouts: RolloutCache;
+  /** The leader sets this at the start of each term. */
+  term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
+  readonly #hub: HubContext;
+
+  private constructor(hub: HubContext) {
+    this.#hub = hub;
+    this.propagationPolicies = new ScopedCaches(hub, PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES);
+    this.overridePolicies = new ScopedCaches(hub, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES);
+    this.replicaSchedulingPolicies = new Informer(hub.client, REPLICA_SCHEDULING_POLICIES, { log: hub.log });
+    this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
+    this.rollouts = new RolloutCache(hub);
+    this.customKinds = watchCustomKinds(hub);
+  }
+
+  /** Resolves with warm caches: a cold one would look like a fleet without policies. */
+  static async load(hub: HubContext): Promise<Catalog> {
+    const catalog = new Catalog(hub);
+    const { propagationPolicies, overridePolicies, replicaSchedulingPolicies, bindings, customKinds } = catalog;
+    const caches = [
+      propagationPolicies,
+      overridePolicies,
+      replicaSchedulingPolicies,
+      bindings,
+      customKinds,
+      catalog.rollouts,
+    ];
+    await Promise.all(caches.map((cache) => cache.synced()));
+    return catalog;
+  }
+
+  clock(): Clock {
+    return { nowMs: Date.now(), ...this.term };
+  }
+
+  clusters(): Cluster[] {
+    return this.#hub.clusters.list();
+  }
+
+  policies(namespace: string | undefined): PropagationPolicy[] {
+    return this.propagationPolicies.reaching(namespace);
+  }
+
+  overrides(namespace: string | undefined): OverridePolicy[] {
+    return this.overridePolicies.reaching(namespace);
+  }
+
+  replicaPolicies(namespace: string | undefined): ReplicaSchedulingPolicy[] {
+    return this.replicaSchedulingPolicies.find(byNamespace, namespace ?? "");
+  }
+
+  rulesOf(type: { apiVersion: string; kind: string }): KindRules {
+    const own = rulesFor(type);
+    return (own === generic && customRulesOf(this.customKinds, type)) || own;
+  }
+
+  binding(key: string): Binding | undefined {
+    return this.bindings.cacheFor(nameOfKey(key).namespace).get(key);
+  }
+
+  /**
+   * Bindings are found by their template, never by their name, which may have been taken. Of several, one that waits
+   * for us to let it go comes first, and then the oldest.
+   */
+  bindingOf(identity: string): Binding | undefined {
+    const rank = ({ metadata }: Binding): string =>
+      `${metadata.deletionTimestamp ? 0 : 1} ${metadata.creationTimestamp} ${metadata.name}`;
+    return this.bindings
+      .find(byTemplate, identity)
+      .filter((binding) => !binding.metadata.deletionTimestamp || hasFinalizer(binding, Finalizer.binding))
+      .sort((a, b) => compareText(rank(a), rank(b)))[0];
+  }
+
+  usersOf(identity: string): Binding[] {
+    return this.bindings.find(byDependency, identity);
+  }
+
+  /** The bindings that list this one in `requiredBy`. */
+  requiredFor(key: string): Binding[] {
+    return this.bindings.find(byRequirer, key);
+  }
+
+  worksOf(identity: string): Map<string, WorkEntry> {
+    return worksOf(this.#hub, identity);
+  }
+
+  worksOfBinding(key: string): WorkEntry[] {
+    return this.#hub.works.find(byBinding, key);
+  }
+}

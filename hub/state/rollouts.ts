@@ -1,0 +1,51 @@
+import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
+import { shortHash } from "../../kube/api/names.ts";
+import { ROLLOUT_POLICIES, ROLLOUTS, type Rollout, type RolloutPolicy } from "../../kube/api/rollout.ts";
+import { SECRETS } from "../../kube/builtin.ts";
+import { byNamespace, type Indexer } from "../../kube/cache.ts";
+import { Informer } from "../../kube/informer.ts";
+import { identityOf, type Secret } from "../../kube/objects.ts";
+import type { HubContext } from "../context.ts";
+import { fromSecret, type StoredRevision } from "../model/revision.ts";
+
+/** The template that a rollout is about. It is always in the rollout's own namespace. */
+export function rolledIdentity({ metadata, spec }: Rollout): string {
+  return identityOf({ ...spec.resource, namespace: metadata.namespace });
+}
+
+const byTemplate: Indexer<Rollout> = (rollout) => [rolledIdentity(rollout)];
+const byOwner: Indexer<StoredRevision> = ({ metadata }) => [metadata.labels?.[Label.revisionOf] ?? ""];
+
+/** Rollout policies, the progress of each workload, and its revisions. */
+export class RolloutCache {
+  readonly policies: Informer<RolloutPolicy>;
+  readonly rollouts: Informer<Rollout>;
+  readonly revisions: Informer<Secret, StoredRevision>;
+
+  constructor({ client, log }: HubContext) {
+    this.policies = new Informer(client, ROLLOUT_POLICIES, { log });
+    this.rollouts = new Informer(client, ROLLOUTS, { log });
+    const selection = { namespace: HUB_NAMESPACE, labelSelector: Label.revisionOf };
+    this.revisions = new Informer(client, SECRETS, { log, ...selection, transform: fromSecret });
+  }
+
+  get isFollowing(): boolean {
+    return this.policies.isFollowing && this.rollouts.isFollowing && this.revisions.isFollowing;
+  }
+
+  async synced(): Promise<void> {
+    await Promise.all([this.policies.synced(), this.rollouts.synced(), this.revisions.synced()]);
+  }
+
+  policiesIn(namespace: string | undefined): RolloutPolicy[] {
+    return this.policies.find(byNamespace, namespace ?? "");
+  }
+
+  rolloutOf(identity: string): Rollout | undefined {
+    return this.rollouts.find(byTemplate, identity)[0];
+  }
+
+  revisionsOf(identity: string): StoredRevision[] {
+    return this.revisions.size > 0 ? this.revisions.find(byOwner, shortHash(identity)) : [];
+  }
+}

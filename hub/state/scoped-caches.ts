@@ -1,0 +1,42 @@
+import { byNamespace, type ChangeHandler, type Indexer } from "../../kube/cache.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { KubeObject } from "../../kube/objects.ts";
+import type { Resource } from "../../kube/resources.ts";
+import type { HubContext } from "../context.ts";
+
+/** The caches of a namespaced kind and of its cluster-scoped twin, as one. */
+export class ScopedCaches<T extends KubeObject> {
+  readonly #namespaced: Informer<T>;
+  readonly #clusterWide: Informer<T>;
+
+  constructor({ client, log }: HubContext, namespaced: Resource<T>, clusterWide: Resource<T>) {
+    this.#namespaced = new Informer(client, namespaced, { log });
+    this.#clusterWide = new Informer(client, clusterWide, { log });
+  }
+
+  async synced(): Promise<void> {
+    await Promise.all([this.#namespaced.synced(), this.#clusterWide.synced()]);
+  }
+
+  cacheFor(namespace: string | undefined): Informer<T> {
+    return namespace ? this.#namespaced : this.#clusterWide;
+  }
+
+  list(): T[] {
+    return [...this.#namespaced.list(), ...this.#clusterWide.list()];
+  }
+
+  /** Those of one namespace, and the cluster-wide ones. */
+  reaching(namespace: string | undefined): T[] {
+    return [...this.#namespaced.find(byNamespace, namespace ?? ""), ...this.#clusterWide.list()];
+  }
+
+  find(indexer: Indexer<T>, value: string): T[] {
+    return [...this.#namespaced.find(indexer, value), ...this.#clusterWide.find(indexer, value)];
+  }
+
+  subscribe(handler: ChangeHandler<T>, signal: AbortSignal): void {
+    this.#namespaced.subscribe(handler, signal);
+    this.#clusterWide.subscribe(handler, signal);
+  }
+}

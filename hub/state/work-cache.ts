@@ -1,0 +1,97 @@
+import { Finalizer } from "../../kube/api/keys.ts";
+import { WORKS, type Work } from "../../kube/api/work.ts";
+import type { Indexer } from "../../kube/cache.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Controller } from "../../kube/controller.ts";
+import { hasFinalizer } from "../../kube/finalizers.ts";
+import { Informer } from "../../kube/informer.ts";
+import { hashJson } from "../../kube/json.ts";
+import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
+import type { Logger } from "../../kube/program/log.ts";
+import { forEachOrThrow } from "../../kube/timing.ts";
+import { templateOf, type WorkEntry } from "../model/work.ts";
+import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
+
+const KEY = "all";
+const PARALLEL_READS = 8;
+
+type StoredSpec = Pick<WorkEntry, "specJson" | "specHash">;
+
+/** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
+function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
+  // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
+  const specJson = JSON.stringify(spec);
+  const template = templateOf({ metadata });
+  const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
+  if (known) return known;
+  const stored = { specJson, specHash: hashJson(spec) };
+  if (template) latest.set(template, stored);
+  return stored;
+}
+
+function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<string, StoredSpec>): WorkEntry {
+  const { metadata, status } = work;
+  metadata.managedFields = undefined;
+  // A hand-written Work would otherwise be held twice.
+  delete metadata.annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  const isKnown =
+    held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
+  const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
+  const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
+  const { specJson, specHash } = storeSpec(work, held, latestSpecs);
+  return { metadata, specJson, specHash, status, doubt };
+}
+
+/** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
+export class WorkCache extends Informer<Work, WorkEntry> {
+  constructor(client: KubeClient, log: Logger) {
+    const latestSpecs = new Map<string, StoredSpec>();
+    super(client, WORKS, { log, transform: (work) => toEntry(work, this.get(keyOf(work.metadata)), latestSpecs) });
+    this.subscribe((after, before) => {
+      if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
+    }, client.signal);
+    const checks = new Controller({
+      name: "work-deletion",
+      workers: 1,
+      log,
+      reconcile: () => this.#check(client, log),
+    });
+    this.subscribe((work) => work?.doubt === "unchecked" && checks.add(KEY), client.signal);
+    void checks.run(client.signal);
+  }
+
+  /** Works that are deleted together share their reads. */
+  async #check(client: KubeClient, log: Logger): Promise<void> {
+    const unchecked = this.find(byDoubt, "unchecked").map(({ metadata }) => metadata);
+    const titleOf = ({ resource, name }: Support): string => `${resource.kind} ${name}`;
+    const supports = new Map(unchecked.flatMap(supportsOf).map((each) => [titleOf(each), each]));
+    const read = new Map<string, ObjectMeta | undefined>();
+    await forEachOrThrow([...supports], PARALLEL_READS, async ([title, support]) => {
+      read.set(title, await readSupport(client, support));
+    });
+
+    const causes = new Set<string>();
+    const verdicts = unchecked.flatMap((metadata): [string, WorkEntry][] => {
+      const work = this.get(keyOf(metadata));
+      if (work?.doubt !== "unchecked" || work.metadata.uid !== metadata.uid) return [];
+      const cause = supportsOf(metadata)
+        .map(titleOf)
+        .find((title) => mayHaveTakenDown(read.get(title), metadata));
+      if (cause) causes.add(cause);
+      return [[keyOf(metadata), { ...work, doubt: cause ? "accident" : undefined }]];
+    });
+    for (const cause of causes) log.warn({ cause }, "Works went down with it; their objects stay in the members");
+    this.commit(verdicts);
+  }
+}
+
+export function watchWorks(client: KubeClient, log: Logger): WorkCache {
+  return new WorkCache(client, log);
+}
+
+const byDoubt: Indexer<WorkEntry> = ({ doubt }) => (doubt ? [doubt] : []);
+
+export const byTemplate: Indexer<WorkEntry> = (work) => {
+  const identity = templateOf(work);
+  return identity ? [identity] : [];
+};
