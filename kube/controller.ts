@@ -1,14 +1,14 @@
 import { causeOf, hasStatus, messageOf, TerminalError } from "./errors.ts";
 import type { Logger } from "./program/log.ts";
 import { reconcileSeconds, reconciles, trackQueue } from "./program/metrics.ts";
-import { WorkQueue } from "./queue.ts";
+import { type QueueOptions, WorkQueue } from "./queue.ts";
 import { aborted, type Backoff, pause } from "./timing.ts";
 
 export interface Requeue {
   readonly afterMs: number;
 }
 
-export interface ControllerOptions {
+export interface ControllerOptions extends QueueOptions {
   /** Appears in logs and as a metric label. */
   readonly name: string;
   readonly workers: number;
@@ -27,7 +27,7 @@ export class Controller extends WorkQueue {
   readonly #options: ControllerOptions;
 
   constructor(options: ControllerOptions) {
-    super(options.backoff ?? { baseMs: 25, maxMs: 15_000 });
+    super(options.backoff ?? { baseMs: 25, maxMs: 15_000 }, options);
     this.#options = options;
   }
 

@@ -32,6 +32,30 @@ test("serves each key once, in order, urgent ones first", async () => {
   expect(await drain()).toEqual(["c", "a", "b"]);
 });
 
+const byLetter = { groupOf: (key) => key[0] };
+
+// A key's group is its letter, and "!" adds it as urgent.
+test.each([
+  ["groups take turns", "a1 a2 a3 b1 c1 b2", "a1 b1 c1 a2 b2 a3"],
+  ["urgent keys take turns too", "a1! a2! a3! b1!", "a1 b1 a2 a3"],
+  ["an urgent key passes every backlog", "a1 a2 b1 b2 b3!", "b3 a1 b1 a2 b2"],
+  ["an urgent backlog holds up only its own group", "a0 a1! a2! a3! a4! b1 c1", "a1 b1 a2 c1 a3 a4 a0"],
+  ["adding a key again costs its group no turn", "a1 b1 a1 a2", "a1 b1 a2"],
+  ["a key that becomes urgent is served once", "a1 b1 b1! b1", "b1 a1"],
+])("%s", async (_name, added, served) => {
+  queue = new WorkQueue(BACKOFF, byLetter);
+  for (const key of added.split(" ")) queue.add(key.slice(0, 2), key.endsWith("!") ? "urgent" : "normal");
+  expect((await drain()).join(" ")).toBe(served);
+});
+
+test.each(["normal", "urgent"])("a latecomer does not wait for another group's %s backlog", async (priority) => {
+  queue = new WorkQueue(BACKOFF, byLetter);
+  for (let index = 0; index < 2_000; index++) queue.add(`a${index}`, priority);
+  queue.done(await queue.take());
+  queue.add("b");
+  expect((await drain()).slice(0, 2)).toContain("b");
+});
+
 test("a key added while it is with a worker comes back afterwards, at its best priority", async () => {
   const taken = queue.take();
   for (const [key, priority] of [["a"], ["b"], ["a", "urgent"], ["a"]]) queue.add(key, priority);
@@ -68,9 +92,10 @@ test("closing releases workers and timers", async () => {
 });
 
 test("no key is lost, run for nothing, or with two workers", async () => {
-  const steps = fc.array(fc.tuple(fc.constantFrom("normal", "urgent", "take", "done"), fc.constantFrom("a", "b")));
+  const keys = fc.constantFrom("a1", "a2", "b1");
+  const steps = fc.array(fc.tuple(fc.constantFrom("normal", "urgent", "take", "done"), keys), { size: "medium" });
   const property = fc.asyncProperty(steps, async (script) => {
-    queue = new WorkQueue(BACKOFF);
+    queue = new WorkQueue(BACKOFF, byLetter);
     const [dirty, active] = [new Set(), new Set()];
     for (const [step, key] of script) {
       if (step === "done") {

@@ -1,13 +1,17 @@
 import { type Backoff, backoffMs } from "./timing.ts";
+import { type Priority, Turns } from "./turns.ts";
 
-/** Urgent keys are served before every normal one. */
-export type Priority = "urgent" | "normal";
+export type { Priority };
+
+export interface QueueOptions {
+  /** Groups of keys, such as namespaces, take turns. Without it, all keys are one group. */
+  readonly groupOf?: (key: string) => string;
+}
 
 /** A queue of keys. A key waits in it at most once, and is never with two workers at a time. */
 export class WorkQueue {
   readonly #backoff: Backoff;
-  readonly #urgent = new Set<string>();
-  readonly #normal = new Set<string>();
+  readonly #waiting: Turns;
   /** Keys that a worker holds, each with the priority at which it was added again meanwhile. */
   readonly #active = new Map<string, Priority | undefined>();
   readonly #timers = new Map<string, { dueMs: number; timer: NodeJS.Timeout }>();
@@ -15,35 +19,30 @@ export class WorkQueue {
   readonly #takers: ((key: string | undefined) => void)[] = [];
   #closed = false;
 
-  constructor(backoff: Backoff) {
+  constructor(backoff: Backoff, { groupOf = () => "" }: QueueOptions = {}) {
+    this.#waiting = new Turns(groupOf);
     this.#backoff = backoff;
   }
 
   /** Keys that wait for a worker, not counting delayed ones. */
   get depth(): number {
-    return this.#urgent.size + this.#normal.size;
+    return this.#waiting.size;
   }
 
   /** Whether the key waits for a worker or is with one. */
   has(key: string): boolean {
-    return this.#active.has(key) || this.#urgent.has(key) || this.#normal.has(key);
+    return this.#active.has(key) || this.#waiting.has(key);
   }
 
   add(key: string, priority: Priority = "normal"): void {
-    if (this.#closed || this.#urgent.has(key)) return;
+    if (this.#closed) return;
     if (this.#active.has(key)) {
       if (this.#active.get(key) !== "urgent") this.#active.set(key, priority);
       return;
     }
     const taker = this.#takers.shift();
-    if (taker) {
-      taker(this.#activate(key));
-    } else if (priority === "urgent") {
-      this.#normal.delete(key);
-      this.#urgent.add(key);
-    } else {
-      this.#normal.add(key);
-    }
+    if (taker) taker(this.#activate(key));
+    else this.#waiting.add(key, priority);
   }
 
   /** Of several delays for one key, the shortest wins. A run of the key in the meantime cancels it. */
@@ -74,11 +73,8 @@ export class WorkQueue {
   /** The next key, or undefined once the queue is closed. Hand it back with `done`. */
   take(): Promise<string | undefined> {
     if (this.#closed) return Promise.resolve(undefined);
-    const lane = this.#urgent.size > 0 ? this.#urgent : this.#normal;
-    for (const key of lane) {
-      lane.delete(key);
-      return Promise.resolve(this.#activate(key));
-    }
+    const key = this.#waiting.shift();
+    if (key !== undefined) return Promise.resolve(this.#activate(key));
     return new Promise((resolve) => this.#takers.push(resolve));
   }
 

@@ -1,0 +1,79 @@
+/** An urgent key goes ahead of every normal key of its own group, and of other groups' backlogs. */
+export type Priority = "urgent" | "normal";
+
+/** A set that gives up its oldest member in constant time. */
+class Fifo<T> extends Set<T> {
+  /** A fresh iterator would step over every slot that earlier members have left empty. */
+  readonly #oldest = this.values();
+
+  shift(): T | undefined {
+    // An iterator that has once run out stays so.
+    if (this.size === 0) return undefined;
+    const member = this.#oldest.next().value as T;
+    this.delete(member);
+    return member;
+  }
+}
+
+interface Group extends Record<Priority, Fifo<string>> {
+  readonly name: string;
+}
+
+/**
+ * The order in which waiting keys are served. Groups with urgent keys take turns, and so do the other groups. While
+ * both sorts wait, they alternate: an urgent key never waits for a backlog, and a backlog of urgent keys holds up only
+ * its own group. Every operation takes constant time.
+ */
+export class Turns {
+  readonly #groupOf: (key: string) => string;
+  readonly #groups = new Map<string, Group>();
+  readonly #keys = new Map<string, Group>();
+  /** Each group stands in the line of its best key. */
+  readonly #lines: Record<Priority, Fifo<Group>> = { urgent: new Fifo(), normal: new Fifo() };
+  #lastServed: Priority = "normal";
+
+  constructor(groupOf: (key: string) => string) {
+    this.#groupOf = groupOf;
+  }
+
+  get size(): number {
+    return this.#keys.size;
+  }
+
+  has(key: string): boolean {
+    return this.#keys.has(key);
+  }
+
+  /** A key that waits already keeps its place, unless it becomes urgent. */
+  add(key: string, priority: Priority): void {
+    const name = this.#groupOf(key);
+    const group = this.#groups.get(name) ?? { name, urgent: new Fifo(), normal: new Fifo() };
+    if (group.urgent.has(key)) return;
+    if (priority === "urgent") {
+      group.normal.delete(key);
+      this.#lines.normal.delete(group);
+    }
+    group[priority].add(key);
+    this.#groups.set(name, group);
+    this.#keys.set(key, group);
+    this.#lineUp(group);
+  }
+
+  shift(): string | undefined {
+    const { urgent, normal } = this.#lines;
+    const priority = urgent.size === 0 || (this.#lastServed === "urgent" && normal.size > 0) ? "normal" : "urgent";
+    const group = this.#lines[priority].shift();
+    if (!group) return undefined;
+    const key = group[priority].shift() as string;
+    this.#lastServed = priority;
+    this.#keys.delete(key);
+    this.#lineUp(group);
+    return key;
+  }
+
+  #lineUp(group: Group): void {
+    if (group.urgent.size > 0) this.#lines.urgent.add(group);
+    else if (group.normal.size > 0) this.#lines.normal.add(group);
+    else this.#groups.delete(group.name);
+  }
+}
