@@ -17,6 +17,8 @@ export interface LocalCluster {
   readonly serviceRange: string;
   readonly podRange: string;
   readonly apiServer: FleetProcess;
+  /** Absent where the cluster runs no controllers. */
+  readonly controllerManager?: FleetProcess;
   /** Runs kubectl against it, and resolves to the output. */
   kubectl(args: readonly string[], input?: string): Promise<string>;
 }
@@ -92,6 +94,6 @@ export async function startCluster(
   const kubectl = (args: readonly string[], input?: string): Promise<string> =>
     outputOf(programs.kubectl, [...kubectlFlags, ...args], { input });
   const cluster = { name, kubeconfig, api, serviceRange, podRange, apiServer, kubectl };
-  await startControllers(supervisor, programs, cluster, { which: spec.controllers, caFile, serviceAccountKeyFile });
-  return cluster;
+  const controllers = { which: spec.controllers, caFile, serviceAccountKeyFile };
+  return { ...cluster, controllerManager: await startControllers(supervisor, programs, cluster, controllers) };
 }

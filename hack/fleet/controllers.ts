@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { V1NodeList } from "@kubernetes/client-node";
 import type { LocalCluster } from "./cluster.ts";
 import { bundleCommand, type CommandLine, type Programs, toFlags } from "./command-lines.ts";
@@ -32,14 +33,14 @@ export function disabledAdmission(isHub: boolean, controllers: Controllers): str
   ];
 }
 
-/** Starts a cluster's controllers, and waits until their work shows. */
+/** Starts a cluster's controllers, and waits until their work shows. Resolves to the controller-manager, if any. */
 export async function startControllers(
   supervisor: Supervisor,
   programs: Programs,
   { name, kubeconfig, api, podRange }: LocalCluster,
   { which, caFile, serviceAccountKeyFile }: ControllerSpec,
-): Promise<void> {
-  if (which === "none") return;
+): Promise<FleetProcess | undefined> {
+  if (which === "none") return undefined;
   const start = (role: string, command: CommandLine): Promise<FleetProcess> =>
     supervisor.define({ name: `${name}-${role}`, command }).start();
   const common = toFlags({ kubeconfig, "leader-elect": false, "secure-port": 0 });
@@ -52,7 +53,7 @@ export async function startControllers(
       const view = await api.get<{ rules?: unknown[] }>("/apis/rbac.authorization.k8s.io/v1/clusterroles/view");
       return Boolean(view?.rules?.length);
     });
-    return;
+    return manager;
   }
 
   const simulatorFlags = toFlags({ kubeconfig, cluster: name, nodes: NODES, "pod-range": podRange });
@@ -71,4 +72,23 @@ export async function startControllers(
     const untainted = nodes?.items.filter((node) => !node.spec?.taints?.length);
     return untainted?.length === NODES && api.get("/api/v1/namespaces/default/serviceaccounts/default");
   });
+  return processes[0];
+}
+
+/**
+ * Resolves once the hub's garbage collector watches the CRDs that are installed by now.
+ * It looks for new kinds only when it starts and every 30 s after that, so it is restarted.
+ */
+export async function refreshGarbageCollector(supervisor: Supervisor, hub: LocalCluster): Promise<void> {
+  const { api, controllerManager } = hub;
+  if (!controllerManager) return;
+  await controllerManager.restart({ signal: "SIGKILL" });
+
+  // It collects nothing until it has listed every kind that it found, and this only if it found Towline's.
+  const configMaps = "/api/v1/namespaces/kube-system/configmaps";
+  const name = "garbage-collector-probe";
+  const absentOwner = { apiVersion: "cluster.karmada.io/v1alpha1", kind: "Cluster", name, uid: randomUUID() };
+  await api.create(configMaps, { metadata: { name, ownerReferences: [absentOwner] } });
+  const isCollected = async (): Promise<boolean> => (await api.get(`${configMaps}/${name}`)) === undefined;
+  await supervisor.waitFor("the hub's garbage collector to know Towline's kinds", [controllerManager], isCollected);
 }

@@ -2,6 +2,7 @@ import { outputOf } from "../bootstrap/child.mjs";
 import type { LocalCluster } from "./cluster.ts";
 import { bundleCommand, toFlags } from "./command-lines.ts";
 import { type ControlPlane, type ControlPlaneOptions, type MemberOptions, startControlPlane } from "./control-plane.ts";
+import { refreshGarbageCollector } from "./controllers.ts";
 import { reserveAddress } from "./ports.ts";
 import type { FleetProcess, StartOptions } from "./process.ts";
 import { answersOk } from "./wait.ts";
@@ -157,7 +158,10 @@ export async function startFleet(options: FleetOptions): Promise<Fleet> {
     options.progress?.("Starting the hub");
     await fleet.startHub();
     if (plane.members.length > 0) options.progress?.(`Joining ${plane.members.map(({ name }) => name).join(", ")}`);
-    await Promise.all(plane.members.map((member) => fleet.startAgent(member)));
+    await Promise.all([
+      refreshGarbageCollector(plane.supervisor, plane.hub),
+      ...plane.members.map((member) => fleet.startAgent(member)),
+    ]);
     plane.supervisor.assertAllRunning();
   });
   return fleet;
