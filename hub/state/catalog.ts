@@ -21,6 +21,7 @@ import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { dependenciesOf } from "../plan/dependencies.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
+import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
 import { worksOf } from "./sync.ts";
@@ -43,6 +44,7 @@ export class Catalog implements HubSnapshot {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: ScopedCaches<Binding>;
   readonly customKinds: CustomKinds;
+  readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
   /** The leader sets this at the start of each term. */
   term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
@@ -56,6 +58,7 @@ export class Catalog implements HubSnapshot {
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.rollouts = new RolloutCache(hub);
     this.customKinds = watchCustomKinds(hub);
+    this.editableKinds = new EditableKinds(hub.client, hub.log, hub.discovery);
   }
 
   /** Resolves with warm caches: a cold one would look like a fleet without policies. */
@@ -69,6 +72,7 @@ export class Catalog implements HubSnapshot {
       bindings,
       customKinds,
       catalog.rollouts,
+      catalog.editableKinds,
     ];
     await Promise.all(caches.map((cache) => cache.synced()));
     return catalog;
