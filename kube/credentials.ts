@@ -19,6 +19,11 @@ const PLUGIN_REREAD_MS = 1_000;
 /** Long enough for a person to log in. A plugin that hangs must not hold up every later call. */
 const PLUGIN_TIMEOUT_MS = 120_000;
 
+/** Whether a server is reached without TLS. As in client-go, a kubeconfig's credentials are then not even read. */
+export function isPlainHttp(server: string): boolean {
+  return new URL(server).protocol !== "https:";
+}
+
 async function pem(data: string | undefined, path: string | undefined): Promise<string | undefined> {
   if (data) return Buffer.from(data, "base64").toString();
   return path ? readFile(path, "utf8") : undefined;
@@ -79,6 +84,7 @@ export class CredentialSource {
 
   async #read(): Promise<Credentials> {
     const { cluster, user } = this.#context;
+    if (isPlainHttp(cluster.server)) return {};
     const ca = await pem(cluster["certificate-authority-data"], cluster["certificate-authority"]);
     if (this.#usesPlugin) {
       this.#plugins ??= await loadPlugins(this.#context);

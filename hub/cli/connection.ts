@@ -1,6 +1,6 @@
 import { type ClientReadableStream, status as Code, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
 import type { KubeClient } from "../../kube/client.ts";
-import { CredentialSource } from "../../kube/credentials.ts";
+import { CredentialSource, isPlainHttp } from "../../kube/credentials.ts";
 import { dial, HubError, type UnaryMethod } from "../../kube/dial.ts";
 import { causeOf } from "../../kube/errors.ts";
 import { loadContext } from "../../kube/kubeconfig.ts";
@@ -38,6 +38,9 @@ export async function openHub(flags: HubFlags, signal: AbortSignal): Promise<Hub
   const context = await loadContext(flags);
   if (Object.entries(context.user).some(([key, value]) => /^as(-|$)/.test(key) && value)) {
     throw new Error("this kubeconfig impersonates a user, which the hub's gRPC API does not support");
+  }
+  if (isPlainHttp(context.cluster.server)) {
+    throw new Error("the hub's gRPC API needs credentials, which are used only if the kubeconfig's server is https");
   }
   const kube = (await connect(flags, "towline")).until(signal);
   const source = new CredentialSource(context);

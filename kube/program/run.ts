@@ -4,6 +4,7 @@ import { Command, InvalidArgumentError, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
 import { NAMESPACES } from "../builtin.ts";
 import { KubeClient } from "../client.ts";
+import { isPlainHttp } from "../credentials.ts";
 import { causeOf, hasStatus, ignoring, messageOf } from "../errors.ts";
 import { loadContext } from "../kubeconfig.ts";
 import { Transport } from "../transport.ts";
@@ -106,7 +107,11 @@ export async function connect(flags: KubeFlags, program: string): Promise<KubeCl
   const transport = new Transport(await loadContext(flags), { userAgent: `${program}/${VERSION}` });
   const client = new KubeClient(transport, new AbortController().signal);
   await client.text({ method: "GET", path: "/api", timeoutMs: 10_000 }).catch((cause: unknown) => {
-    throw hasStatus(cause, 401, 403) ? new Error(`${client.server} refuses these credentials`, { cause }) : cause;
+    if (!hasStatus(cause, 401, 403)) throw cause;
+    const problem = isPlainHttp(client.server)
+      ? "wants credentials, which are sent only over https"
+      : "refuses these credentials";
+    throw new Error(`${client.server} ${problem}`, { cause });
   });
   return client;
 }
