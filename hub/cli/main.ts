@@ -3,6 +3,7 @@ import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts
 import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
 import { addCordonCommands } from "./cordon.ts";
+import { addDemoCommand } from "./demo.ts";
 import { addDiffCommand } from "./diff.ts";
 import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
@@ -41,10 +42,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addReleaseCommand(program, signal);
   addPruneCommand(program, signal);
   addCompletionCommand(program);
-  // A program of its own, beside this one: it holds the local fleet, which the hub's code may not import.
-  program
-    .executableDir(import.meta.dirname)
-    .command("demo", "run a hub and two members on this machine", { executableFile: "towline-demo.js" });
+  addDemoCommand(program);
 
   if (args[0] === COMPLETE) return complete(program, args.slice(1), signal);
   // kubectl takes `-o=json`, where commander would keep the `=`.

@@ -1,15 +1,29 @@
-import { execFile } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFile, spawn } from "node:child_process";
+import { once } from "node:events";
+import {
+  closeSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ROOT } from "../../hack/checkout.mjs";
-import { stopFleet } from "../../hack/fleet/down.ts";
+import { FleetDirectory } from "../../hack/fleet/directory.ts";
+import { runningProcesses, stopFleet } from "../../hack/fleet/down.ts";
 
 const dir = mkdtempSync(join(tmpdir(), "towline package "));
 const source = join(dir, "source");
 const demoDir = join(dir, "demo");
+const towline = join(dir, "global/bin/towline");
 const PROGRAMS = ["towline", "towline-hub", "towline-agent"];
 
 // A user's shell: the Node that npm was started with, which may be 20, and none of npm's script settings.
@@ -20,6 +34,17 @@ const env = {
 
 async function run(cwd: string, file: string, ...args: string[]) {
   return (await promisify(execFile)(file, args, { cwd, env })).stdout;
+}
+
+/** The output goes to a file: the reader of a pipe would also wait for whatever the command left in the background. */
+function startDemo(fleetDir: string) {
+  const file = join(dir, "demo.log");
+  const log = openSync(file, "w");
+  // Detached, it leads a process group of its own, as a shell's job does.
+  const child = spawn(towline, ["demo", "--dir", fleetDir], { env, detached: true, stdio: ["ignore", log, log] });
+  closeSync(log);
+  const ended = once(child, "exit").then(([code]) => ({ code, output: readFileSync(file, "utf8") }));
+  return { pid: child.pid as number, ended };
 }
 
 async function expectPrograms(bin: string) {
@@ -63,7 +88,10 @@ beforeAll(async () => {
     "-m",
     "Test",
   );
-});
+  await run(source, "npm", "pack", "--pack-destination", dir);
+  const tarball = readdirSync(dir).find((file) => file.endsWith(".tgz")) as string;
+  await run(dir, "npm", "install", "--global", "--prefix", join(dir, "global"), join(dir, tarball));
+}, 300_000);
 
 afterAll(async () => {
   await stopFleet(demoDir);
@@ -71,15 +99,13 @@ afterAll(async () => {
 });
 
 test("a packed tarball gives the three programs, the charts, the client and a demo", { timeout: 300_000 }, async () => {
-  await run(source, "npm", "pack", "--pack-destination", dir);
-  const tarball = readdirSync(dir).find((file) => file.endsWith(".tgz")) as string;
-  await run(dir, "npm", "install", "--global", "--prefix", join(dir, "global"), join(dir, tarball));
-  const towline = join(dir, "global/bin/towline");
   await expectPrograms(dirname(towline));
+  expect(readdirSync(join(dir, "global/lib/node_modules/towline"))).toContain("CHANGELOG.md");
 
-  expect(await run(dir, towline, "demo", "--dir", demoDir)).toMatch(
-    /member1 +2\/2 ready\n +member2 +1\/1 ready\n +hub +3\/3/,
-  );
+  expect(await startDemo(demoDir).ended).toEqual({
+    code: 0,
+    output: expect.stringMatching(/member1 +2\/2 ready\n +member2 +1\/1 ready\n +hub +3\/3/),
+  });
   const invitation = await run(
     dir,
     towline,
@@ -96,6 +122,27 @@ test("a packed tarball gives the three programs, the charts, the client and a de
   const { hub } = JSON.parse(readFileSync(join(demoDir, "pids.json"), "utf8"));
   expect(await run(dir, towline, "demo", "--stop", "--dir", demoDir)).toBe("Stopped the demo\n");
   await expect.poll(() => existsSync(`/proc/${hub[0]}/exe`)).toBe(false);
+});
+
+test("the installed demo exits 1 when it fails", async () => {
+  const taken = join(dir, "taken");
+  mkdirSync(join(taken, "logs"), { recursive: true });
+  expect(await startDemo(taken).ended).toEqual({ code: 1, output: expect.stringContaining("not a fleet's directory") });
+});
+
+test.each([
+  { how: "Ctrl-C", signal: "SIGINT", toGroup: true, code: 130 },
+  { how: "SIGTERM", signal: "SIGTERM", toGroup: false, code: 143 },
+])("on $how, the installed demo ends what it has started before it returns", async ({ signal, toGroup, code }) => {
+  const directory = new FleetDirectory(demoDir);
+  const { pid, ended } = startDemo(demoDir);
+  await expect.poll(() => runningProcesses(directory).length).toBeGreaterThan(0);
+  const [etcd] = runningProcesses(directory);
+  process.kill(toGroup ? -pid : pid, signal);
+
+  expect(await ended).toEqual({ code, output: expect.stringContaining(`interrupted by ${signal}`) });
+  expect(existsSync(`/proc/${etcd.pid}/exe`)).toBe(false);
+  expect(runningProcesses(directory)).toEqual([]);
 });
 
 test.each([
