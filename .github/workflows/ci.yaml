@@ -14,6 +14,9 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          # The upgrade test and `buf breaking` read the released commits.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24

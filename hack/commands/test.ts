@@ -7,6 +7,7 @@ import { progress, reportFailure } from "../bootstrap/progress.mjs";
 import { build } from "../build/build.ts";
 import { checkGenerated } from "../build/generated.ts";
 import { ROOT } from "../checkout.mjs";
+import { checkBreaking } from "../releases/breaking.ts";
 
 async function run(file: string, ...args: string[]): Promise<void> {
   const status = await runToEnd(file, args, { cwd: ROOT });
@@ -24,6 +25,7 @@ const checks: Record<string, () => Promise<void>> = {
   biome: () => tool("biome", "ci"),
   tsc: () => tool("tsc"),
   "buf lint": () => tool("buf", "lint"),
+  "buf breaking": checkBreaking,
   actionlint: async () => run((await ensurePrograms(["actionlint"])).actionlint, ".github/workflows/ci.yaml"),
   "generated files": checkGenerated,
   build,

@@ -1,0 +1,48 @@
+// Checks with `buf breaking` that the protos still serve the clients and agents of every release.
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { outputOf } from "../bootstrap/child.mjs";
+import { ROOT } from "../checkout.mjs";
+import { exportRelease, RELEASES } from "./releases.ts";
+
+interface Contract {
+  /** Who relies on it. */
+  readonly party: string;
+  /** It covers these services and every type that they use, in whichever file. Without any, it covers everything. */
+  readonly services: readonly string[];
+  /** buf's rules, or categories of rules. */
+  readonly rules: readonly string[];
+}
+
+const CONTRACTS: readonly Contract[] = [
+  // Users generate code and read JSON, so names count as well as numbers.
+  { party: "API clients", services: ["towline.v1.StatusService", "towline.v1.InspectService"], rules: ["FILE"] },
+  // During an upgrade, agents and hub replicas of two versions exchange bytes. WIRE alone lets a method go.
+  { party: "agents or hub replicas", services: [], rules: ["WIRE", "PACKAGE_SERVICE_NO_DELETE", "RPC_NO_DELETE"] },
+];
+
+/** Rejects, with buf's findings, if the buf workspace at `root` breaks a contract of some release. */
+export async function checkBreaking(root: string = ROOT): Promise<void> {
+  for (const commit of RELEASES) {
+    const scratch = mkdtempSync(join(tmpdir(), "towline-protos-"));
+    const buf = (...args: string[]): Promise<string> =>
+      outputOf(join(ROOT, "node_modules/.bin/buf"), args, { cwd: scratch });
+    try {
+      await exportRelease(commit, join(scratch, "release"), ["buf.yaml", "proto"]);
+      for (const { party, services, rules } of CONTRACTS) {
+        const types = services.flatMap((service) => ["--type", service]);
+        await buf("build", "release", ...types, "--output", "before.binpb");
+        await buf("build", root, ...types, "--output", "after.binpb");
+        const config = JSON.stringify({ version: "v2", breaking: { use: rules } });
+        await buf("breaking", "after.binpb", "--against", "before.binpb", "--config", config).catch(
+          (cause: unknown) => {
+            throw new Error(`the protos would break ${party} of release ${commit.slice(0, 7)}`, { cause });
+          },
+        );
+      }
+    } finally {
+      rmSync(scratch, { recursive: true, force: true });
+    }
+  }
+}
