@@ -13,11 +13,11 @@ import { connectWhenUp } from "./bundled/connect.ts";
 import { Authority } from "./clusters/authority.ts";
 import { keepHubInfo } from "./clusters/hub-info.ts";
 import type { HubContext } from "./context.ts";
-import { installCrds } from "./crds.ts";
+import { Installation } from "./controllers/installation/controller.ts";
+import { installCrds } from "./controllers/installation/crds.ts";
 import { Gateway } from "./gateway/gateway.ts";
 import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
-import { installRoles } from "./roles.ts";
 import { Catalog } from "./state/catalog.ts";
 import { watchWorks } from "./state/work-cache.ts";
 
@@ -46,11 +46,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
 
   await ensureNamespace(client, HUB_NAMESPACE);
   if (keepsTemplates) await refuseWorkloadRunner(client);
-  const [authority] = await Promise.all([
-    Authority.load(client),
-    installCrds(client, keepsTemplates),
-    installRoles(client, keepsTemplates),
-  ]);
+  const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
   const hub: HubContext = {
     client,
     log,
@@ -66,6 +62,8 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     hub.clusters.synced(),
     hub.works.synced(),
   ]);
+  const installation = new Installation(hub, catalog?.editableKinds);
+  await installation.install();
 
   const leadership = new Leadership(hub, lasting, catalog, {
     keepsTemplates,
@@ -91,6 +89,6 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     return error ? messageOf(error) : undefined;
   };
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
-  await Promise.all([gateway.run(), leadership.run()]);
+  await Promise.all([gateway.run(), leadership.run(), installation.run(() => leadership.isLeading)]);
   log.info("hub stopped");
 }

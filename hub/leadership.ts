@@ -25,6 +25,7 @@ type LeadershipOptions = ServiceOptions & FailoverOptions & { readonly leaseDura
 
 /** Runs the controllers while this replica leads. Leading or not, it renews exactly one Lease, as its sign of life. */
 export class Leadership {
+  isLeading = false;
   readonly #hub: HubContext;
   readonly #lasting: KubeClient;
   readonly #catalog: Catalog | undefined;
@@ -55,9 +56,11 @@ export class Leadership {
         // From a cache that lacks the last leader's writes, the controllers would undo them. At the start it is new.
         if (performance.now() > listedMs + FOLLOWER_DELAY_MS) await new Barrier(hub).pass();
         leader.set(1);
+        this.isLeading = true;
         await this.#lead(hub);
       } finally {
         leader.set(0);
+        this.isLeading = false;
         this.#propagator = undefined;
         stopFollowing = this.#follow();
       }

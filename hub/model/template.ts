@@ -74,6 +74,7 @@ export function isReserved(template: Template): boolean {
     )
   )
     return true;
+  if (kind.startsWith("ValidatingAdmissionPolicy") && name.endsWith(".towline.dev")) return true;
   if (kind === "Event" || kind === "Event.events.k8s.io") return true;
   if (labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults") return true;
   if (kind === "ConfigMap") return name === "kube-root-ca.crt";

@@ -3,13 +3,15 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { mayHaveTakenDown, supportsOf } from "./accidents.ts";
 
 const at = (minute) => `2030-01-01T00:0${minute}:00Z`;
+const CRD = "foos.toolkit.firefly.io";
 
 test.each([
-  ["stands", { creationTimestamp: at(1) }, false],
-  ["was made in the same second", { creationTimestamp: at(5) }, false],
+  ["stands", { name: CRD, creationTimestamp: at(1) }, false],
+  ["is a CRD that was back within the same second", { name: CRD, creationTimestamp: at(5) }, true],
+  ["is a namespace of the same second", { name: "karmada-es-east", creationTimestamp: at(5) }, false],
   ["is being deleted", { creationTimestamp: at(1), deletionTimestamp: at(5) }, true],
   ["has gone", undefined, true],
-  ["has been made again", { creationTimestamp: at(6) }, true],
+  ["has been made again", { name: CRD, creationTimestamp: at(6) }, true],
 ])("a support that %s", (_, support, expected) => {
   expect(mayHaveTakenDown(support, { deletionTimestamp: at(5) })).toBe(expected);
 });

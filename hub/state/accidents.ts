@@ -46,7 +46,11 @@ export function supportsOf({ namespace = "", annotations = {} }: ObjectMeta): Su
 /** Whether a support, read after the Work was seen deleted, may have caused that. Both times are the API server's. */
 export function mayHaveTakenDown(support: ObjectMeta | undefined, work: ObjectMeta): boolean {
   if (!support || support.deletionTimestamp) return true;
-  return Date.parse(support.creationTimestamp ?? "") > Date.parse(work.deletionTimestamp ?? "");
+  const madeMs = Date.parse(support.creationTimestamp ?? "");
+  // Times are in whole seconds, so a support of the deletion's own second may have come after it. A namespace, which
+  // alone has no dot in its name, cannot have: it does not go before the Work in it does.
+  const deletedMs = Date.parse(work.deletionTimestamp ?? "");
+  return support.name.includes(".") ? madeMs >= deletedMs : madeMs > deletedMs;
 }
 
 /** From the API server: no cache is sure to hear of the cause before another hears of its effect. */

@@ -4,6 +4,7 @@ export const Label = {
   managed: "karmada.io/managed",
   skipAutoPropagation: "namespace.karmada.io/skip-auto-propagation",
   retainReplicas: "resourcetemplate.karmada.io/retain-replicas",
+  deletionProtected: "resourcetemplate.karmada.io/deletion-protected",
   fooNamespace: "foo.toolkit.firefly.io/namespace",
   fooName: "foo.toolkit.firefly.io/name",
   /** `suppressed` on a Work that only records something, and is never sent to its cluster. */

@@ -257,6 +257,21 @@ test("a host-mode hub and a narrowed agent work under their own roles, through a
   expect(proxy.requests).toContainEqual({ target: `127.0.0.1:${closed}`, authorization });
   expect(proxy.requests).toContainEqual({ target: `localhost:${closed}`, authorization });
 
+  // Only the hub's own kinds are protected here, and the hub may put its policy back.
+  const admission = ["ValidatingAdmissionPolicy", "deletion-protection.towline.dev"] as const;
+  await host.delete(...admission);
+  await host.until(...admission);
+  const protect = (value: string | null) => ({
+    metadata: { labels: { "resourcetemplate.karmada.io/deletion-protected": value } },
+  });
+  await host.patch("Cluster", "east", protect("Always"));
+  const rehearsal = () => host.delete("Cluster", "east", { dryRun: ["All"] }).catch(String);
+  await expect.poll(rehearsal).toContain("This resource is protected");
+  await host.create(configMap("default", "copy"));
+  await host.patch("ConfigMap", "default/copy", protect("Always"));
+  await host.delete("ConfigMap", "default/copy");
+  await host.patch("Cluster", "east", protect(null));
+
   await host.delete("Cluster", "east");
   await member.untilGone("ConfigMap", "default/settings");
   await host.untilGone("Work", "karmada-es-east/denied");

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { byWeights, configMap, crd, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import { TestFleet } from "../support/test-fleet.ts";
+import { admission } from "./power/admission.ts";
 
 const t = new TestFleet();
 const FULLY_APPLIED = { type: "FullyApplied", status: "True" };
@@ -161,6 +162,8 @@ test("a template deleted while the hub is down loses its copies, though its poli
   expect(await t.member(1).list("Secret", ns)).toEqual([]);
 });
 
+admission(t);
+
 test("a converged fleet makes no writes, even across a restart of every program", async () => {
   const ns = await t.namespace();
   const web = deployment(ns, "web");
@@ -179,9 +182,9 @@ test("a converged fleet makes no writes, even across a restart of every program"
   await sleep(6_000);
   expect(await writesExcept(/^leases$/)).toEqual(idle);
 
-  // A start applies the CRDs, the roles and hub-info, and a cluster may be seen to go and come back.
+  // A start applies the CRDs, roles, admission policies and hub-info, and a cluster may be seen to go and come back.
   const startup =
-    /^(leases|customresourcedefinitions|clusters\/status|events|configmaps|clusterroles|roles|rolebindings)/;
+    /^(leases|customresourcedefinitions|clusters\/status|events|configmaps|clusterroles|roles|rolebindings|validatingadmission)/;
   const before = await writesExcept(startup);
   await t.fleet.hubs[0].restart();
   await Promise.all([...t.fleet.agents.values()].map((agent) => agent.restart()));

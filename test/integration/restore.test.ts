@@ -49,9 +49,11 @@ async function heldBack() {
   return works.map(({ metadata }) => `${metadata.namespace.at(-1)} ${metadata.name.replace(/-\w{8,}$/, "")}`).sort();
 }
 
+/** Resolves once the running hub has installed it again. */
 async function dropCrd(name) {
+  const { uid } = (await t.hub.get("CustomResourceDefinition", name)).metadata;
   await t.hub.delete("CustomResourceDefinition", name);
-  await t.hub.untilGone("CustomResourceDefinition", name);
+  await t.hub.until("CustomResourceDefinition", name, { metadata: { uid: expect.not.stringMatching(uid) } });
 }
 
 async function untilSynced() {
@@ -200,11 +202,9 @@ test("deleting an execution namespace, a binding CRD or a policy CRD deletes not
   await t.hub.delete("Namespace", "karmada-es-member1");
   await dropCrd("resourcebindings.work.karmada.io");
   await orphaned("policyless");
-  await hub().restart({ signal: "SIGKILL" });
   await t.hub.untilCondition("ResourceBinding", `${ns}/web-configmap`, { type: "Scheduled", status: "True" });
   await dropCrd("propagationpolicies.policy.karmada.io");
   await t.hub.until("Namespace", "karmada-es-member1", { metadata: { uid: expect.not.stringMatching(metadata.uid) } });
-  await hub().restart({ signal: "SIGKILL" });
   await orphaned("policyless", "web");
 
   await t.hub.delete("ClusterPropagationPolicy", "fallback");
@@ -387,10 +387,14 @@ test("objects put back into an empty hub, in the worst order and with new UIDs, 
   for (const number of [1, 2]) await t.member(number).untilGone("ConfigMap", `${ns}/doomed`);
 });
 
-test("deleting the CRD of Works deletes nothing in a member", async () => {
+test("deleting the CRD of Works deletes nothing in a member, and delivery resumes by itself", async () => {
   await untilSynced();
+  const ns = await t.namespace();
+  const name = await place(ns, "web");
   const before = await production();
-  await t.hub.delete("CustomResourceDefinition", "works.work.karmada.io");
-  await expect.poll(() => t.hub.list("Work")).toEqual([]);
+  await dropCrd("works.work.karmada.io");
+  await untilApplied(name);
   expect(await production()).toEqual(before);
+  await setValue(t.hub, `${ns}/web`, "newer");
+  await untilValue(1, `${ns}/web`, "newer");
 });

@@ -82,11 +82,12 @@ export class Server {
     await expect.poll(() => this.cluster.api.get(path)).toBeUndefined();
   }
 
-  /** Write requests served so far, by `resource[/subresource]`, from the server's own counters. */
+  /** Write requests served so far, but for dry runs, by `resource[/subresource]`, from the server's own counters. */
   async writes() {
     const counts: Record<string, number> = {};
     for (const line of (await this.cluster.api.text("GET", "/metrics")).split("\n")) {
       if (!/^apiserver_request_total\{.*verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)"/.test(line)) continue;
+      if (line.includes('dry_run="All"')) continue;
       const key = [/[{,]resource="(.*?)"/, /subresource="(.*?)"/]
         .flatMap((label) => label.exec(line)?.[1] || [])
         .join("/");

@@ -1,13 +1,8 @@
-import type { KubeClient } from "../kube/client.ts";
-import type { Manifest } from "../kube/objects.ts";
-import type { Resource } from "../kube/resources.ts";
-import { HUB_INFO } from "./clusters/hub-info.ts";
-
-interface Rule {
-  readonly apiGroups: readonly string[];
-  readonly resources: readonly string[];
-  readonly verbs: readonly string[];
-}
+import type { Manifest } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/resources.ts";
+import { HUB_INFO } from "../../clusters/hub-info.ts";
+import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
+import type { Fixture } from "./fixture.ts";
 
 const CLUSTER_ROLES: Resource<Manifest> = {
   apiVersion: "rbac.authorization.k8s.io/v1",
@@ -48,40 +43,32 @@ const STEER_ROLLOUTS: readonly Rule[] = [
 const READ_LOGS: Rule = { apiGroups: ["work.karmada.io"], resources: ["resourcebindings/log"], verbs: ["get"] };
 
 /** Lets every user find the hub. hub-info holds an address and a CA certificate, which any caller is shown anyway. */
-async function shareHubInfo(client: KubeClient): Promise<void> {
+function hubInfoReaders(): Fixture[] {
   const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
   const apiGroup = "rbac.authorization.k8s.io";
   const rules = [{ apiGroups: [""], resources: ["configmaps"], resourceNames: [HUB_INFO.name], verbs: ["get"] }];
   const roleRef = { apiGroup, kind: "Role", name: metadata.name };
   const subjects = [{ apiGroup, kind: "Group", name: "system:authenticated" }];
-  try {
-    await client.apply(ROLES, { metadata, rules }, "towline-hub");
-    await client.apply(ROLE_BINDINGS, { metadata, roleRef, subjects }, "towline-hub");
-  } catch (cause) {
-    throw new Error(`cannot install Role ${metadata.name} and its binding`, { cause });
-  }
+  return [
+    { resource: ROLES, object: { metadata, rules } },
+    { resource: ROLE_BINDINGS, object: { metadata, roleRef, subjects } },
+  ];
 }
 
 /**
- * Creates or updates the roles that extend Kubernetes' `view` and `edit`. Neither names Works or Foos: reading one
+ * The roles that extend Kubernetes' `view` and `edit`. Neither names Works or Foos: reading one
  * shows Secret data, and writing one is member-admin power.
  *
  * Without templates they name no policies or bindings, for which that hub holds no rights and so could grant none.
  */
-export async function installRoles(client: KubeClient, keepsTemplates: boolean): Promise<void> {
+export function roleFixtures(keepsTemplates: boolean): Fixture[] {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
   const edit = keepsTemplates
     ? [...view, EDIT_POLICIES, ...STEER_ROLLOUTS, READ_LOGS, { ...SERVICES, verbs: EDIT }]
     : view;
-  const install = (name: string, into: string, rules: readonly Rule[]): Promise<unknown> => {
+  const extending = (into: string, name: string, rules: readonly Rule[]): Fixture => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
-    return client.apply(CLUSTER_ROLES, { metadata, rules }, "towline-hub").catch((cause: unknown) => {
-      throw new Error(`cannot install ClusterRole ${name}`, { cause });
-    });
+    return { resource: CLUSTER_ROLES, object: { metadata, rules } };
   };
-  await Promise.all([
-    install("towline-viewer", "view", view),
-    install("towline-editor", "edit", edit),
-    shareHubInfo(client),
-  ]);
+  return [extending("view", "towline-viewer", view), extending("edit", "towline-editor", edit), ...hubInfoReaders()];
 }

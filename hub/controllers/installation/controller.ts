@@ -1,0 +1,138 @@
+import { CRDS } from "../../../kube/builtin.ts";
+import { changedKey } from "../../../kube/cache.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { Controller, type Requeue } from "../../../kube/controller.ts";
+import { Informer } from "../../../kube/informer.ts";
+import { hashJson } from "../../../kube/json.ts";
+import { keyOf, type Manifest } from "../../../kube/objects.ts";
+import type { HubContext } from "../../context.ts";
+import type { EditableKinds } from "../../state/editable-kinds.ts";
+import { crdFixtures } from "./crds.ts";
+import { deletionProtection } from "./deletion-protection.ts";
+import type { Fixture } from "./fixture.ts";
+import { policyKinds, waitUntilEnforced } from "./policy-kinds.ts";
+import { roleEscalation } from "./role-escalation.ts";
+import { roleFixtures } from "./roles.ts";
+
+/**
+ * A deletion is known for an accident by its CRD being absent, or no older than the deletion. So a CRD stays away until
+ * the leader has acted on the loss of its objects. A follower cannot tell when that is, and steps in only much later.
+ */
+const CRD_ABSENCE_MS = { leader: 3_000, follower: 60_000 };
+/** Replicas of two releases each undo the other's edits, so they do it slowly. */
+const REPAIR_DELAY_MS = 10_000;
+const RECHECK_MS = 1_000;
+
+const titleOf = ({ resource, object }: Fixture): string => `${resource.kind} ${keyOf(object.metadata)}`;
+
+/** Installs the hub's roles and admission policies, and puts them and our CRDs back when they are deleted. */
+export class Installation {
+  readonly #hub: HubContext;
+  readonly #editable: EditableKinds | undefined;
+  readonly #fixtures = new Map<string, Fixture>();
+  /** By title: what this replica last applied, and the version that came of it. */
+  readonly #applied = new Map<string, { hash: string; version: string | undefined }>();
+  readonly #missingSinceMs = new Map<string, number>();
+
+  /** A hub that keeps no templates has no `editable`. */
+  constructor(hub: HubContext, editable: EditableKinds | undefined) {
+    this.#hub = hub;
+    this.#editable = editable;
+  }
+
+  /** The CRDs must be there already. Editors get their rights only once admission bounds them. */
+  async install(): Promise<void> {
+    const keepsTemplates = this.#editable !== undefined;
+    this.#want(crdFixtures(keepsTemplates));
+    for (const fixture of this.#want(this.#admission())) await this.#apply(fixture);
+    if (keepsTemplates) await waitUntilEnforced(this.#hub.client);
+    for (const fixture of this.#want(roleFixtures(keepsTemplates))) await this.#apply(fixture);
+  }
+
+  /** Every replica runs this: without a CRD, none of them could start to lead. */
+  run(isLeading: () => boolean): Promise<void> {
+    const { client, log, discovery } = this.#hub;
+    const caches = this.#watch(client);
+    const controller = new Controller({
+      name: "installation",
+      workers: 2,
+      log,
+      reconcile: async (title) => {
+        const [fixture, cache] = [this.#fixtures.get(title), caches.get(title)];
+        if (!fixture || !cache) return undefined;
+        await cache.synced();
+        const live = cache.get(keyOf(fixture.object.metadata));
+        return fixture.resource === CRDS ? this.#restoreCrd(fixture, live, isLeading()) : this.#repair(fixture, live);
+      },
+    });
+    for (const cache of new Set(caches.values())) {
+      cache.subscribe((after, before) => {
+        const title = `${cache.resource.kind} ${changedKey(after, before)}`;
+        if (caches.has(title)) controller.addAfter(title, after ? REPAIR_DELAY_MS : 0);
+        if (after) this.#missingSinceMs.delete(title);
+      }, client.signal);
+    }
+    const refresh = (): void => {
+      for (const fixture of this.#want(this.#admission())) controller.add(titleOf(fixture));
+    };
+    discovery.onChange(refresh, client.signal);
+    this.#editable?.onChange(refresh, client.signal);
+    refresh();
+    for (const title of caches.keys()) controller.add(title);
+    return controller.run(client.signal);
+  }
+
+  /** The policy that `waitUntilEnforced` probes comes last. */
+  #admission(): Fixture[] {
+    if (!this.#editable) return deletionProtection(false);
+    const served = [...this.#hub.discovery.served.values()].flat();
+    return [...deletionProtection(true), ...roleEscalation(), ...policyKinds(served, this.#editable)];
+  }
+
+  #want(fixtures: Fixture[]): Fixture[] {
+    for (const fixture of fixtures) this.#fixtures.set(titleOf(fixture), fixture);
+    return fixtures;
+  }
+
+  /** A cache for each fixture. All but the CRDs are watched by name, which is all that a hub in host mode may do. */
+  #watch(client: KubeClient): Map<string, Informer<Manifest>> {
+    const options = { log: this.#hub.log, metadataOnly: true };
+    const crds = new Informer(client, CRDS, options);
+    const byName = ({ resource, object: { metadata } }: Fixture): Informer<Manifest> =>
+      new Informer(client, resource, {
+        ...options,
+        namespace: metadata.namespace,
+        fieldSelector: `metadata.name=${metadata.name}`,
+      });
+    return new Map([...this.#fixtures].map(([title, each]) => [title, each.resource === CRDS ? crds : byName(each)]));
+  }
+
+  /** One that exists is left alone: it may be a later release's, and our schema would prune its objects. */
+  async #restoreCrd(fixture: Fixture, live: Manifest | undefined, isLeading: boolean): Promise<Requeue | undefined> {
+    if (live) return undefined;
+    const title = titleOf(fixture);
+    const sinceMs = this.#missingSinceMs.get(title) ?? Date.now();
+    this.#missingSinceMs.set(title, sinceMs);
+    if (Date.now() >= sinceMs + CRD_ABSENCE_MS[isLeading ? "leader" : "follower"]) {
+      await this.#apply(fixture);
+      this.#missingSinceMs.delete(title);
+      this.#hub.log.warn({ object: title }, "it was deleted, and has been installed again");
+    }
+    return { afterMs: RECHECK_MS };
+  }
+
+  async #repair(fixture: Fixture, live: Manifest | undefined): Promise<undefined> {
+    const applied = this.#applied.get(titleOf(fixture));
+    if (applied?.hash === hashJson(fixture.object) && applied.version === live?.metadata.resourceVersion) return;
+    await this.#apply(fixture);
+    if (!live) this.#hub.log.warn({ object: titleOf(fixture) }, "it was deleted, and has been installed again");
+  }
+
+  async #apply(fixture: Fixture): Promise<void> {
+    const { resource, object } = fixture;
+    const { metadata } = await this.#hub.client.apply(resource, object, "towline-hub").catch((cause: unknown) => {
+      throw new Error(`cannot install ${titleOf(fixture)}`, { cause });
+    });
+    this.#applied.set(titleOf(fixture), { hash: hashJson(object), version: metadata.resourceVersion });
+  }
+}

@@ -1,0 +1,56 @@
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { toCrd } from "../../../kube/api/crd.ts";
+import { FOOS } from "../../../kube/api/foo.ts";
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
+import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
+import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import { CRDS } from "../../../kube/builtin.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { rulesFor } from "../../../kube/kinds/table.ts";
+import type { Manifest } from "../../../kube/objects.ts";
+import { pause } from "../../../kube/timing.ts";
+import type { Fixture } from "./fixture.ts";
+
+const CORE_KINDS = [CLUSTERS, WORKS, FOOS];
+const TEMPLATE_KINDS = [
+  SERVICE_EXPORTS,
+  SERVICE_IMPORTS,
+  PROPAGATION_POLICIES,
+  CLUSTER_PROPAGATION_POLICIES,
+  OVERRIDE_POLICIES,
+  CLUSTER_OVERRIDE_POLICIES,
+  REPLICA_SCHEDULING_POLICIES,
+  ROLLOUT_POLICIES,
+  ROLLOUTS,
+  RESOURCE_BINDINGS,
+  CLUSTER_RESOURCE_BINDINGS,
+];
+const ESTABLISH_TIMEOUT_MS = 60_000;
+
+async function install(client: KubeClient, { object: crd }: Fixture): Promise<void> {
+  const deadline = Date.now() + ESTABLISH_TIMEOUT_MS;
+  try {
+    let live: Manifest | undefined = await client.apply(CRDS, crd, "towline-hub");
+    while (!live || rulesFor(CRDS).health(live) !== "Healthy") {
+      if (Date.now() > deadline) throw new Error("it is not established after a minute");
+      await pause(50, client.signal);
+      live = await client.get(CRDS, crd.metadata);
+    }
+  } catch (cause) {
+    throw new Error(`cannot install CRD ${crd.metadata.name}`, { cause });
+  }
+}
+
+export function crdFixtures(keepsTemplates: boolean): Fixture[] {
+  const kinds = keepsTemplates ? [...CORE_KINDS, ...TEMPLATE_KINDS] : CORE_KINDS;
+  return kinds.map((kind) => ({ resource: CRDS, object: toCrd(kind) }));
+}
+
+/** Creates or updates our CRDs, and waits until they are served. */
+export async function installCrds(client: KubeClient, keepsTemplates: boolean): Promise<void> {
+  await Promise.all(crdFixtures(keepsTemplates).map((crd) => install(client, crd)));
+}
