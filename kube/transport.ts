@@ -5,6 +5,7 @@ import { ApiError, truncate } from "./errors.ts";
 import { isObject } from "./json.ts";
 import type { KubeContext } from "./kubeconfig.ts";
 import { Pools } from "./pools.ts";
+import { withoutSecrets } from "./secret-refusals.ts";
 import { unlessAborted } from "./timing.ts";
 
 export interface Request {
@@ -80,7 +81,7 @@ export class Transport {
       const credentials = await unlessAborted(this.#credentials.get(), signal);
       const { statusCode, headers, body } = await this.#sendOnce(request, credentials, signal);
       if (statusCode < 300) return body;
-      const error = refusal(statusCode, await body.text());
+      const error = withoutSecrets(refusal(statusCode, await body.text()), request.path);
       if (statusCode === 401 && !renewed) {
         renewed = true;
         this.#credentials.invalidate(credentials);

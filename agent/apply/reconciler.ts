@@ -15,7 +15,6 @@ import { asHeldBack, buildReport, type Findings, manifestStatus } from "./report
 import { Reports } from "./reports.ts";
 import { type Item, Resolver } from "./resolve.ts";
 import { remainsOf, runOf } from "./runs.ts";
-import { withoutSecrets } from "./wanted.ts";
 
 type Trouble = Findings["failures"][number];
 
@@ -132,8 +131,7 @@ export class WorkReconciler {
               .catch((error: unknown) => ({ failure: failureOf(error) }))
           : item;
         if (unrecorded) return undefined;
-        if (failure)
-          troubles.push({ ...failure, about: item.label, message: withoutSecrets(failure.message, item.raw) });
+        if (failure) troubles.push({ ...failure, about: item.label });
         if (!wanted) continue;
         const seen = ended ? remainsOf(ended) : live;
         if (seen) statuses.push(manifestStatus(item.ordinal, wanted, seen));

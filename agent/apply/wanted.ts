@@ -108,22 +108,3 @@ export function marked({ manifest }: Wanted, marks: Marks): Manifest {
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
   return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };
 }
-
-/** The API server may quote what it refuses, so a message about a Secret is cleared of its values. */
-export function withoutSecrets(message: string, manifest: JsonObject): string {
-  if (manifest.kind !== "Secret") return message;
-  const leaves = (value: unknown): string[] =>
-    typeof value === "object" && value !== null ? Object.values(value).flatMap(leaves) : [String(value ?? "")];
-  const values = leaves([manifest.data, manifest.stringData]).flatMap((value) => [
-    value,
-    Buffer.from(value, "base64").toString(),
-  ]);
-  const unquoted = message.replace(/, got .*/s, "").replace(/Invalid value: "?(\{|map\[).*/s, "Invalid value");
-  // Line by line, since a message has its line breaks escaped or folded.
-  return values
-    .flatMap((value) => value.split("\n").map((line) => line.trim()))
-    .filter((value) => value.length > 3)
-    .flatMap((value) => [value, JSON.stringify(value).slice(1, -1)])
-    .sort((a, b) => b.length - a.length)
-    .reduce((text, value) => text.replaceAll(value, "[hidden]"), unquoted);
-}

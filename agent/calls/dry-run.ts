@@ -10,7 +10,7 @@ import { failureOf } from "../apply/failure.ts";
 import { resolve, specOf } from "../apply/resolve.ts";
 import { findRetainedPath } from "../apply/retain.ts";
 import { endedRun } from "../apply/runs.ts";
-import { marked, type Wanted, withoutSecrets } from "../apply/wanted.ts";
+import { marked, type Wanted } from "../apply/wanted.ts";
 import { createObject, updateObject } from "../apply/write.ts";
 import { toLive } from "../observe/live.ts";
 import type { HeldWork } from "../store/record.ts";
@@ -80,8 +80,7 @@ async function tryOut(member: MemberContext, work: HeldWork, wanted: Wanted, sus
       if (hasStatus(error, 404) && causeOf(error, ApiError)?.subject.kind === "namespaces") {
         return { after: wanted.manifest };
       }
-      // A webhook is shown the old object too, and may quote either.
-      const message = withoutSecrets(withoutSecrets(messageOf(error), wanted.manifest), before ?? {});
+      const message = messageOf(error);
       const status = causeOf(error, ApiError)?.status ?? 500;
       if (isRejection(error) || (status < 500 && ![401, 409, 429].includes(status)))
         return { before, refusal: message };
@@ -98,7 +97,7 @@ async function outcomeOf(member: MemberContext, work: HeldWork): Promise<Outcome
   // Its CRD may come with the same change. A group without a dot is built in, and no CRD can supply it.
   const manifest = item.raw as Manifest;
   const awaitsCrd = item.failure.reason === "UnknownKind" && splitApiVersion(manifest.apiVersion).group.includes(".");
-  return awaitsCrd ? { after: manifest } : { refusal: withoutSecrets(item.failure.message, manifest) };
+  return awaitsCrd ? { after: manifest } : { refusal: item.failure.message };
 }
 
 /** What a Work with one manifest would do here. It throws where the API server gives no verdict. */

@@ -78,7 +78,7 @@ export function describeLimits() {
       rig.hub.create(work("member1", "large", [configMap(ns, "large", big)])),
       rig.hub.create(work("member1", "small", [configMap(ns, "small")])),
     ]);
-    const expected = { status: "False", message: expect.stringMatching(/cannot store the Work.*too big for us/) };
+    const expected = { status: "False", message: expect.stringMatching(/cannot store the Work.*small-secrets/) };
     await Promise.all([
       answered(small),
       answered(large, expected),

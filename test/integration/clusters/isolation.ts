@@ -141,7 +141,7 @@ export function isolation() {
     const cases: [name: string, said: RegExp, overriders?: Json, body?: Json][] = [
       ["taken", /exists/],
       ["frozen", /immutable/],
-      ["quoted", /not \[hidden\]/],
+      ["quoted", /denied request: \[hidden\]/],
       ["no-base64", /base64/, edit("replace", "/data/key", `${VALUE}!`)],
       ["misshapen", /data/, edit("replace", "/data/key", { nested: VALUE })],
       ["mistyped", /dockerconfigjson/, edit("replace", "/type", "kubernetes.io/dockerconfigjson")],
