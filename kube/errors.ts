@@ -60,7 +60,9 @@ export function messageOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const own = error instanceof AggregateError && !error.message ? messageOf(error.errors[0]) : error.message;
   const cause = error.cause === undefined ? "" : messageOf(error.cause);
-  return (cause && !own.includes(cause) ? `${own}: ${cause}` : own).replace(/\s*\n\s*/g, " ");
+  return (cause && !own.includes(cause) ? `${own}: ${cause}` : own).replace(/\s+/g, (gap) =>
+    gap.includes("\n") ? " " : gap,
+  );
 }
 
 export function truncate(text: string, maxLength: number): string {

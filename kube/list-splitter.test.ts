@@ -24,7 +24,7 @@ test("a list gives its items and the rest, wherever its chunks end", () => {
       });
     }
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });
 
 test("a list that is cut short, anywhere, cannot pass for a whole one", () => {

@@ -13,13 +13,34 @@ export interface LabelSelector {
 
 const INTEGER = /^\d{1,18}$/;
 
+/** A selector is tested against every template or cluster, so its long lists are indexed once. It must not change. */
+const sets = new WeakMap<readonly string[], ReadonlySet<string>>();
+const pairs = new WeakMap<StringMap, readonly [string, string][]>();
+const SHORT_LIST = 8;
+
+function includes(values: readonly string[], value: string): boolean {
+  if (values.length <= SHORT_LIST) return values.includes(value);
+  const set = sets.get(values) ?? new Set(values);
+  sets.set(values, set);
+  return set.has(value);
+}
+
+function pairsOf(labels: StringMap | undefined): readonly [string, string][] {
+  if (!labels) return [];
+  const known = pairs.get(labels);
+  if (known) return known;
+  const entries = Object.entries(labels);
+  if (entries.length > SHORT_LIST) pairs.set(labels, entries);
+  return entries;
+}
+
 /** Whether the values that something has under a key meet the requirement. An unknown operator matches nothing. */
 export function meets({ operator, values = [] }: Requirement, actual: readonly string[]): boolean {
   switch (operator) {
     case "In":
-      return actual.some((value) => values.includes(value));
+      return actual.some((value) => includes(values, value));
     case "NotIn":
-      return !actual.some((value) => values.includes(value));
+      return !actual.some((value) => includes(values, value));
     case "Exists":
       return actual.length > 0;
     case "DoesNotExist":
@@ -39,7 +60,7 @@ export function meets({ operator, values = [] }: Requirement, actual: readonly s
 export function matchesLabels(selector: LabelSelector | undefined, labels: StringMap = {}): boolean {
   const valuesOf = (key: string): string[] => (Object.hasOwn(labels, key) ? [labels[key] as string] : []);
   return (
-    Object.entries(selector?.matchLabels ?? {}).every(([key, value]) => labels[key] === value) &&
+    pairsOf(selector?.matchLabels).every(([key, value]) => labels[key] === value) &&
     (selector?.matchExpressions ?? []).every((requirement) => meets(requirement, valuesOf(requirement.key)))
   );
 }
@@ -63,11 +84,23 @@ function parseRequirement(term: string): Requirement | undefined {
   return key && operator && values.every((value) => shape.test(value)) ? { key, operator, values } : undefined;
 }
 
+/** Splits at the commas that are not between brackets. */
+function termsOf(text: string): string[] {
+  const terms = [""];
+  let isInList = false;
+  for (const char of text) {
+    if (char === "(" || char === ")") isInList = char === "(";
+    if (char === "," && !isInList) terms.push("");
+    else terms[terms.length - 1] += char;
+  }
+  return terms.map((term) => term.trim());
+}
+
 /** Reads a selector as kubectl's -l does: `app=web,tier notin (db,cache),!legacy`. It throws on one that is broken. */
 export function parseSelector(text: string): LabelSelector {
   if (text.length > MAX_SELECTOR_LENGTH)
     throw new Error(`a label selector is at most ${MAX_SELECTOR_LENGTH} characters`);
-  const terms = text.trim() === "" ? [] : text.split(/,(?![^(]*\))/).map((term) => term.trim());
+  const terms = text.trim() === "" ? [] : termsOf(text);
   const matchExpressions = terms.map((term) => {
     const requirement = parseRequirement(term);
     if (requirement) return requirement;

@@ -23,8 +23,9 @@ export function runsPods(
   };
 }
 
-/** One cluster's part of a total, in proportion to the shares, or evenly if all are zero. The parts add up exactly. */
-export function portion(total: number, cluster: string, shares: ReadonlyMap<string, number>): number {
+type Shares = ReadonlyMap<string, number>;
+
+function divideAmong(total: number, shares: Shares): Shares {
   const isEven = ![...shares.values()].some((share) => share > 0);
   const weights = [...shares.keys()].sort().map((name) => ({ name, weight: isEven ? 1 : (shares.get(name) ?? 0) }));
   const whole = weights.reduce((sum, { weight }) => sum + weight, 0);
@@ -32,8 +33,16 @@ export function portion(total: number, cluster: string, shares: ReadonlyMap<stri
     .map(({ name, weight }) => ({ name, floor: Math.floor((total * weight) / whole), rest: (total * weight) % whole }))
     .sort((a, b) => b.rest - a.rest);
   const leftOver = parts.reduce((left, { floor }) => left - floor, total);
-  const rank = parts.findIndex(({ name }) => name === cluster);
-  return rank < 0 ? 0 : (parts[rank]?.floor ?? 0) + (rank < leftOver ? 1 : 0);
+  return new Map(parts.map(({ name, floor }, rank) => [name, floor + (rank < leftOver ? 1 : 0)]));
+}
+
+/** Each cluster asks in turn, and dividing anew for each would cost the square of their number. */
+const lastDivision = new WeakMap<Shares, { readonly total: number; readonly parts: Shares }>();
+
+/** One cluster's part of a total, in proportion to the shares, or evenly if all are zero. The parts add up exactly. */
+export function portion(total: number, cluster: string, shares: Shares): number {
+  if (lastDivision.get(shares)?.total !== total) lastDivision.set(shares, { total, parts: divideAmong(total, shares) });
+  return lastDivision.get(shares)?.parts.get(cluster) ?? 0;
 }
 
 /**

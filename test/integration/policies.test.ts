@@ -11,6 +11,7 @@ import {
 } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
+import { bounds } from "./power/bounds.ts";
 
 const t = new TestFleet();
 const FULLY_APPLIED = { type: "FullyApplied", status: "True" };
@@ -362,6 +363,8 @@ describe("names and limits", () => {
     await t.member(1).until("ConfigMap", `${ns}/small`);
   });
 });
+
+describe("bounds", () => bounds(t));
 
 test("a CRD and its resource reach a cluster that joins later, divided through the scale subresource", async () => {
   const ns = await t.namespace();

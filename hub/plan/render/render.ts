@@ -1,16 +1,20 @@
 import type { BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
+import type { Cluster } from "../../../kube/api/cluster.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import { causeOf, TerminalError } from "../../../kube/errors.ts";
-import { hashJson } from "../../../kube/json.ts";
 import { identityOf, type ObjectName, type StringMap } from "../../../kube/objects.ts";
-import { isSuspended } from "../../model/binding.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import { setReplicas } from "../replicas.ts";
-import { applyOverrides } from "./override/apply.ts";
-import { type OverrideRule, rulesForCluster, selectOverrides } from "./override/select.ts";
+import { Budget, OverBudget } from "./budget.ts";
+import { Draft } from "./draft.ts";
+import { Overrider } from "./override/apply.ts";
+import { openMap } from "./override/metadata.ts";
+import { type OverrideRule, selectOverrides } from "./override/select.ts";
+import { targetRules } from "./override/targets.ts";
+import { Serialiser } from "./serialiser.ts";
 
 /** One cluster's Work with the identities that it needs, or why there can be none. */
 export type Rendering = (WorkDraft & { readonly dependencies: readonly string[] }) | { readonly blocked: string };
@@ -36,14 +40,19 @@ function sharesOf(
   return new Map(targets.map(({ name, replicas = 0 }) => [name, replicas]));
 }
 
+function clustersOf(hub: HubSnapshot, targets: readonly TargetCluster[]): Map<string, Cluster> {
+  const names = new Set(targets.map(({ name }) => name));
+  const clusters = hub.clusters().filter(({ metadata }) => names.has(metadata.name));
+  return new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
+}
+
 /** For an earlier revision: the overrides that were selected then, and the count that each cluster must have now. */
 export interface Past {
   readonly overrides: readonly OverridePolicy[];
   readonly replicasIn: (cluster: string) => number | undefined;
 }
 
-/** Each target's Work, always from the untouched template: replicas, then overrides, then tracking keys. */
-export function render(
+function renderWithinBudget(
   hub: HubSnapshot,
   template: Template,
   binding: BindingDraft | undefined,
@@ -54,16 +63,25 @@ export function render(
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
   const overrides = past?.overrides ?? selectOverrides(template, hub.overrides(template.metadata.namespace));
-  const clusters = new Map(overrides.length > 0 ? hub.clusters().map((each) => [each.metadata.name, each]) : []);
+  const budget = new Budget();
+  const serialiser = new Serialiser(budget);
+  const overrider = new Overrider(budget, serialiser);
+  const targeting = targetRules(overrides, overrides.length > 0 ? clustersOf(hub, targets) : new Map(), budget);
+  const untouched = manifestOf(template);
+  budget.spend("char", 5 * template.manifestJson.length);
 
   const renderOne = (target: TargetCluster, applicable: readonly OverrideRule[], suspended: boolean): Rendering => {
-    const base = manifestOf(template);
-    if (rules.replicasPath && target.replicas !== undefined) setReplicas(base, rules.replicasPath, target.replicas);
-    if (shares) rules.divide?.(base, target.name, shares);
-    const { manifest, annotations } = applyOverrides(base, applicable);
-    const replicas = past?.replicasIn(target.name);
-    if (rules.replicasPath && replicas !== undefined) setReplicas(manifest, rules.replicasPath, replicas);
-    if (binding) manifest.metadata.annotations = { ...manifest.metadata.annotations, ...tracking };
+    budget.spend("variant");
+    const draft = new Draft(untouched, budget);
+    const scale = (replicas: number | undefined): void => {
+      if (rules.replicasPath && replicas !== undefined) setReplicas(draft.writable(), rules.replicasPath, replicas);
+    };
+    scale(target.replicas);
+    if (shares) rules.divide?.(draft.writable(), target.name, shares);
+    const annotations = overrider.apply(draft, applicable);
+    scale(past?.replicasIn(target.name));
+    if (binding) Object.assign(openMap(draft, "annotations"), tracking);
+    const { manifest } = draft;
     const spec = {
       workload: { manifests: [manifest] },
       preserveResourcesOnDeletion: binding?.spec.preserveResourcesOnDeletion || undefined,
@@ -71,7 +89,7 @@ export function render(
     };
     return {
       spec,
-      specHash: hashJson(spec),
+      specHash: serialiser.hash(spec),
       labels: { [Label.managed]: "true" },
       annotations: {
         ...annotations,
@@ -86,19 +104,14 @@ export function render(
   // In a large fleet, most clusters get the very same Work.
   const variants = new Map<string, Rendering>();
   const renderings = new Map<string, Rendering>();
+  const { dispatching, dispatchingOnClusters } = binding?.spec.suspension ?? {};
+  const suspendedIn = new Set(dispatchingOnClusters?.clusterNames);
   for (const target of targets) {
-    const cluster = clusters.get(target.name);
-    const applicable = cluster ? rulesForCluster(overrides, cluster) : [];
-    const suspended = binding !== undefined && isSuspended(binding.spec, target.name);
-    const variant = [
-      shares && target.name,
-      target.replicas,
-      past?.replicasIn(target.name),
-      suspended,
-      ...applicable.map(({ id }) => id),
-    ].join(" ");
+    const { name, replicas } = target;
+    const suspended = Boolean(dispatching) || suspendedIn.has(name);
+    const variant = [shares && name, replicas, past?.replicasIn(name), suspended, targeting.keyFor(name)].join(" ");
     try {
-      if (!variants.has(variant)) variants.set(variant, renderOne(target, applicable, suspended));
+      if (!variants.has(variant)) variants.set(variant, renderOne(target, targeting.rulesFor(name), suspended));
     } catch (error) {
       const failure = causeOf(error, TerminalError);
       if (!failure) throw error;
@@ -107,4 +120,25 @@ export function render(
     renderings.set(target.name, variants.get(variant) as Rendering);
   }
   return renderings;
+}
+
+/**
+ * Each target's Work, always from the untouched template: replicas, then overrides, then tracking keys. The manifests
+ * share parts with each other and with policies, so they must not be changed. A workload that costs more than its
+ * budget is blocked in every target, not just in those that happened to come last.
+ */
+export function render(
+  hub: HubSnapshot,
+  template: Template,
+  binding: BindingDraft | undefined,
+  targets: readonly TargetCluster[],
+  past?: Past,
+): Map<string, Rendering> {
+  try {
+    return renderWithinBudget(hub, template, binding, targets, past);
+  } catch (error) {
+    if (!(error instanceof OverBudget)) throw error;
+    const blocked = `${error.message}; make it or its overrides smaller, or let fewer clusters differ`;
+    return new Map(targets.map(({ name }) => [name, { blocked }]));
+  }
 }

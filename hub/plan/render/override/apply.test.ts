@@ -1,8 +1,19 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../../../kube/api/keys.ts";
 import { parseJson } from "../../../../kube/json.ts";
-import { applyOverrides } from "./apply.ts";
+import { Budget } from "../budget.ts";
+import { Draft } from "../draft.ts";
+import { Serialiser } from "../serialiser.ts";
+import { Overrider } from "./apply.ts";
 import { MAX_RECORD_BYTES } from "./record.ts";
+
+function applyOverrides(manifest, rules) {
+  const [budget, before] = [new Budget(), JSON.stringify([manifest, rules])];
+  const draft = new Draft(manifest, budget);
+  const annotations = new Overrider(budget, new Serialiser(budget)).apply(draft, rules);
+  expect(JSON.stringify([manifest, rules]), "the template and the policies").toBe(before);
+  return { manifest: draft.manifest, annotations };
+}
 
 const metadata = () => ({ namespace: "shop", name: "web" });
 const deployment = () => ({

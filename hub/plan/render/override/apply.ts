@@ -1,70 +1,80 @@
 import { Annotation } from "../../../../kube/api/keys.ts";
 import type { Overriders, PlaintextOverrider } from "../../../../kube/api/override-policy.ts";
 import { TerminalError } from "../../../../kube/errors.ts";
-import { groupKind, keyOf, type Manifest } from "../../../../kube/objects.ts";
+import { groupKind, keyOf } from "../../../../kube/objects.ts";
+import { type Budget, OverBudget } from "../budget.ts";
+import type { Draft } from "../draft.ts";
+import type { Serialiser } from "../serialiser.ts";
 import { applyImageOverrider, applyWordsOverrider } from "./containers.ts";
-import { applyFieldOverrider } from "./field.ts";
-import { applyMapOverrider, guarded, METADATA_MAPS } from "./metadata.ts";
-import { editValue, parsePointer } from "./pointer.ts";
+import { FileEditor } from "./field.ts";
+import { applyMapOverrider, dropEmptyMaps, editGuarded, METADATA_MAPS, openMap } from "./metadata.ts";
+import { parsePointer } from "./pointer.ts";
 import { at, Problem } from "./problem.ts";
-import { recordOf } from "./record.ts";
+import { Recorder } from "./record.ts";
 import type { OverrideRule } from "./select.ts";
 
-export interface Overridden {
-  readonly manifest: Manifest;
-  /** For the Work. Both keys are always there, so that a record which no longer holds is removed. */
-  readonly annotations: Readonly<Record<string, string | undefined>>;
-}
-
-function applyPlaintext(manifest: Manifest, { path: pointer, operator, value = null }: PlaintextOverrider): Manifest {
-  return at(pointer, () => {
-    const path = parsePointer(pointer);
+function applyPlaintext(draft: Draft, { path: pointer, operator, value = null }: PlaintextOverrider): void {
+  at(pointer, () => {
+    const path = parsePointer(pointer, draft.budget);
     // Karmada labels and annotates every template, so policies written for it count on both maps being there.
     const map = METADATA_MAPS.find((field) => path[0] === "metadata" && path[1] === field);
-    if (map) manifest.metadata[map] ??= {};
-    const result = guarded(manifest, path, () => editValue(manifest, { operator, path, value }));
-    if (map && Object.keys(result.metadata[map] ?? {}).length === 0) delete result.metadata[map];
-    return result;
+    if (map) openMap(draft, map);
+    editGuarded(draft, { operator, path, value });
   });
 }
 
-function applyRule(input: Manifest, { policy, overriders }: OverrideRule): Manifest {
-  function each<K extends keyof Overriders>(name: K, apply: (item: NonNullable<Overriders[K]>[number]) => void): void {
-    try {
-      for (const item of overriders[name] ?? []) apply(item);
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      const kind = policy.namespace ? "OverridePolicy" : "ClusterOverridePolicy";
-      throw new TerminalError("OverrideFailed", `${kind} ${keyOf(policy)}: ${name} ${error.message}`);
-    }
+/** Applies overrides to the variants of one render. What they have in common is parsed, edited and written once. */
+export class Overrider {
+  readonly #files: FileEditor;
+  readonly #recorder: Recorder;
+
+  constructor(budget: Budget, serialiser: Serialiser) {
+    this.#files = new FileEditor(budget);
+    this.#recorder = new Recorder(budget, serialiser);
   }
 
-  let manifest = input;
-  each("imageOverrider", (item) => applyImageOverrider(manifest, item));
-  each("commandOverrider", (item) => applyWordsOverrider(manifest, "command", item));
-  each("argsOverrider", (item) => applyWordsOverrider(manifest, "args", item));
-  each("labelsOverrider", (item) => applyMapOverrider(manifest, "labels", item));
-  each("annotationsOverrider", (item) => applyMapOverrider(manifest, "annotations", item));
-  each("fieldOverrider", (item) => applyFieldOverrider(manifest, item));
-  each("plaintext", (item) => {
-    manifest = applyPlaintext(manifest, item);
-  });
-  return manifest;
-}
+  /**
+   * Applies rules in order, and returns the Work's two records of them. Both keys are always there, so that a record
+   * which no longer holds is removed. Throws OverBudget, or a TerminalError with the reason OverrideFailed. Neither
+   * message holds a value.
+   */
+  apply(draft: Draft, rules: readonly OverrideRule[]): Record<string, string | undefined> {
+    for (const rule of rules) this.#applyRule(draft, rule);
+    if (rules.length > 0) dropEmptyMaps(draft);
+    const options = { secret: groupKind(draft.manifest) === "Secret" };
+    const clusterScoped = rules.filter(({ policy }) => !policy.namespace);
+    const namespaced = rules.filter(({ policy }) => policy.namespace);
+    return {
+      [Annotation.appliedClusterOverrides]: this.#recorder.recordOf(clusterScoped, options),
+      [Annotation.appliedOverrides]: this.#recorder.recordOf(namespaced, options),
+    };
+  }
 
-/**
- * Applies rules in order. The manifest given is used up, even on failure; the one returned shares nothing with a
- * policy. Throws a TerminalError with the reason OverrideFailed, whose message holds no value.
- */
-export function applyOverrides(manifest: Manifest, rules: readonly OverrideRule[]): Overridden {
-  const options = { secret: groupKind(manifest) === "Secret" };
-  const clusterScoped = rules.filter(({ policy }) => !policy.namespace);
-  const namespaced = rules.filter(({ policy }) => policy.namespace);
-  return {
-    manifest: rules.reduce(applyRule, manifest),
-    annotations: {
-      [Annotation.appliedClusterOverrides]: recordOf(clusterScoped, options),
-      [Annotation.appliedOverrides]: recordOf(namespaced, options),
-    },
-  };
+  #applyRule(draft: Draft, { policy, overriders }: OverrideRule): void {
+    function each<K extends keyof Overriders>(
+      name: K,
+      apply: (item: NonNullable<Overriders[K]>[number]) => void,
+    ): void {
+      try {
+        for (const item of overriders[name] ?? []) {
+          draft.budget.spend("edit");
+          apply(item);
+        }
+      } catch (error) {
+        const source = `${policy.namespace ? "OverridePolicy" : "ClusterOverridePolicy"} ${keyOf(policy)}: ${name}`;
+        if (error instanceof OverBudget) throw new OverBudget(`${source} ${error.message}`);
+        if (!(error instanceof Problem)) throw error;
+        draft.budget.spend("variant", 5);
+        throw new TerminalError("OverrideFailed", `${source} ${error.message}`);
+      }
+    }
+
+    each("imageOverrider", (item) => applyImageOverrider(draft, item));
+    each("commandOverrider", (item) => applyWordsOverrider(draft, "command", item));
+    each("argsOverrider", (item) => applyWordsOverrider(draft, "args", item));
+    each("labelsOverrider", (item) => applyMapOverrider(draft, "labels", item));
+    each("annotationsOverrider", (item) => applyMapOverrider(draft, "annotations", item));
+    each("fieldOverrider", (item) => this.#files.apply(draft, item));
+    each("plaintext", (item) => applyPlaintext(draft, item));
+  }
 }

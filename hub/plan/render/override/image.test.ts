@@ -45,5 +45,5 @@ test("a new registry or repository leaves the other components alone", () => {
     expect(replace("Registry", "b.io")).toBe(`b.io/${name}${rest}`);
     expect(replace("Repository", "x/y")).toBe(`${host}x/y${rest}`);
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });

@@ -1,87 +1,139 @@
+import type { Budget } from "../budget.ts";
+import {
+  type Cursor,
+  childAt,
+  endOf,
+  lastChild,
+  MAX_DEPTH,
+  mended,
+  NONE,
+  type Outlined,
+  type Part,
+  type Placed,
+  replaced,
+  rootOf,
+  splice,
+  TOO_DEEP,
+  valueIn,
+} from "./outline.ts";
 import { type Edit, listIndex, NO_SUCH_PATH, ROOT_REMOVED } from "./pointer.ts";
 import { Problem } from "./problem.ts";
-import { type Span, splice } from "./splice.ts";
 
-/** A member of an object, from its key on, or an item of a list. */
-interface Entry extends Span {
-  readonly key: string | undefined;
-  readonly value: Span;
+const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|[^\s,:]/gs;
+
+function entryOf(start: number, name: string | undefined, value: Placed): Placed {
+  return { start, part: { type: "entry", name, children: [value.part], offsets: [value.start - start] } };
 }
 
-/** The entries of the object or list at a span of valid JSON. */
-function entriesOf(text: string, { start, end }: Span): Entry[] {
-  if (text[start] !== "{" && text[start] !== "[") throw new Problem(NO_SUCH_PATH);
-  const entries: Entry[] = [];
-  let key: Span | undefined;
-  let value: Span | undefined;
-  let depth = 0;
-  for (const { 0: token, index } of text.slice(start, end).matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[\w.+-]+|\S/gs)) {
-    if (token === "}" || token === "]") depth--;
-    if (depth === 1 && token === ":") {
-      [key, value] = [value, undefined];
-    } else if (depth === 0 || (depth === 1 && token === ",")) {
-      const name = key && JSON.parse(text.slice(key.start, key.end));
-      if (value) entries.push({ start: (key ?? value).start, end: value.end, key: name, value });
-      [key, value] = [undefined, undefined];
-    } else {
-      value = { start: value?.start ?? start + index, end: start + index + token.length };
-    }
-    if (token === "{" || token === "[") depth++;
+/** Outlines valid JSON that is to lie at `base`. */
+function scan(text: string, base: number, budget: Budget): Placed {
+  const tokens = text.matchAll(TOKEN);
+  function next(): RegExpExecArray {
+    budget.spend("jsonToken");
+    return tokens.next().value as RegExpExecArray;
   }
-  return entries;
+  function value({ 0: opener, index }: RegExpExecArray, depth: number): Placed {
+    const start = base + index;
+    if (opener !== "{" && opener !== "[")
+      return { start, part: { type: "scalar", length: opener.length, children: NONE, offsets: NONE } };
+    if (depth >= MAX_DEPTH) throw new Problem(TOO_DEEP);
+    const children: Part[] = [];
+    const offsets: number[] = [];
+    let token = next();
+    for (; token[0] !== "}" && token[0] !== "]"; token = next()) {
+      const name = opener === "{" ? JSON.parse(token[0]) : undefined;
+      children.push(entryOf(base + token.index, name, value(opener === "{" ? next() : token, depth + 1)).part);
+      offsets.push(token.index - index);
+    }
+    const length = token.index + 1 - index;
+    return { start, part: { type: opener === "{" ? "map" : "list", length, children, offsets } };
+  }
+  budget.spend("parsedChar", text.length);
+  return value(next(), 0);
 }
 
-/** Of equal keys the last counts, as it does for most readers. */
-function indexOf(entries: readonly Entry[], key: string, isList: boolean, inserting = false): number {
-  return isList ? listIndex(key, entries.length, inserting) : entries.findLastIndex((entry) => entry.key === key);
-}
-
-function spanAt(text: string, path: readonly string[]): Span {
-  const whole = { start: text.search(/\S/), end: text.trimEnd().length };
-  return path.reduce((parent: Span, key) => {
-    const entries = entriesOf(text, parent);
-    const entry = entries[indexOf(entries, key, text[parent.start] === "[")];
-    if (!entry) throw new Problem(NO_SUCH_PATH);
-    return entry.value;
-  }, whole);
-}
-
-/** Edits JSON as text, so that all else keeps its digits, escapes, order and layout. */
-export function editJson(text: string, edit: Edit): string {
+export function outlineJson(text: string, budget: Budget): Outlined {
+  budget.spend("parsedChar", text.length);
   try {
     JSON.parse(text);
   } catch {
     // The parser's own message quotes the text.
     throw new Problem("the field does not hold valid JSON");
   }
-  const { operator, path } = edit;
-  const written = JSON.stringify(edit.value);
-  const parent = spanAt(text, path.slice(0, -1));
+  const { part, start } = scan(text, 0, budget);
+  return { text, document: { type: "document", children: [part], offsets: [start] } };
+}
+
+/** Of equal keys the last counts, as it does for most readers. */
+function indexOf({ part: { type, children } }: Cursor, key: string, inserting: boolean, budget: Budget): number {
+  if (type === "scalar") throw new Problem(NO_SUCH_PATH);
+  budget.spend("item", children.length);
+  if (type === "list") return listIndex(key, children.length, inserting);
+  return children.findLastIndex(({ name }) => name === key);
+}
+
+function add(file: Outlined, parent: Cursor, index: number, { path, value }: Edit, budget: Budget): Outlined {
+  const [first, next, last] = [childAt(parent, 0), childAt(parent, index), lastChild(parent)];
+  const comma = `,${first ? file.text.slice(parent.start + 1, first.start) : ""}`;
+  const name = parent.part.type === "map" ? path.at(-1) : undefined;
+  const head = name === undefined ? "" : `${JSON.stringify(name)}:${comma === "," ? "" : " "}`;
+  const written = JSON.stringify(value);
+  const [start, end, before, after] = next
+    ? [next.start, next.start, "", comma]
+    : last
+      ? [endOf(last), endOf(last), comma, ""]
+      : [parent.start + 1, endOf(parent) - 1, "", ""];
+  const added = entryOf(start + before.length, name, scan(written, start + before.length + head.length, budget));
+  const text = splice(file.text, start, end, before + head + written + after);
+  return mended(file, text, { parent, index: next ? index : parent.part.children.length, removed: 0, added });
+}
+
+function remove(file: Outlined, parent: Cursor, entry: Cursor): Outlined {
+  const { index } = entry;
+  const [previous, next] = [childAt(parent, index - 1), childAt(parent, index + 1)];
+  const text = next
+    ? splice(file.text, entry.start, next.start)
+    : splice(file.text, previous ? endOf(previous) : parent.start + 1, endOf(entry));
+  return mended(file, text, { parent, index, removed: 1 });
+}
+
+function parentOf(file: Outlined, path: readonly string[], budget: Budget): Cursor {
+  return path.slice(0, -1).reduce((parent, key) => {
+    const entry = childAt(parent, indexOf(parent, key, false, budget));
+    if (!entry) throw new Problem(NO_SUCH_PATH);
+    return valueIn(entry);
+  }, rootOf(file));
+}
+
+/** Edits JSON as text, so that all else keeps its digits, escapes, order and layout. */
+export function editJson(original: Outlined, edit: Edit, budget: Budget): Outlined {
+  const { operator, path, value } = edit;
+  const replace = (old: Cursor): Outlined => {
+    const written = JSON.stringify(value);
+    const text = splice(original.text, old.start, endOf(old), written);
+    return replaced(original, text, old, scan(written, old.start, budget));
+  };
   const key = path.at(-1);
   if (key === undefined) {
     if (operator === "remove") throw new Problem(ROOT_REMOVED);
-    return splice(text, parent.start, parent.end, written);
+    return replace(rootOf(original));
   }
 
-  const isList = text[parent.start] === "[";
-  const entries = entriesOf(text, parent);
-  const index = indexOf(entries, key, isList, operator === "add");
-  const [first, entry, last] = [entries[0], entries[index], entries.at(-1)];
-  if (operator === "add" && (isList || !entry)) {
-    const comma = `,${first ? text.slice(parent.start + 1, first.start) : ""}`;
-    if (entry) return splice(text, entry.start, entry.start, written + comma);
-    const added = isList ? written : `${JSON.stringify(key)}:${comma === "," ? "" : " "}${written}`;
-    return last
-      ? splice(text, last.end, last.end, comma + added)
-      : splice(text, parent.start + 1, parent.end - 1, added);
-  }
+  let parent = parentOf(original, path, budget);
+  const isList = parent.part.type === "list";
+  const index = indexOf(parent, key, operator === "add", budget);
+  let entry = childAt(parent, index);
+  if (operator === "add" && (isList || !entry)) return add(original, parent, index, edit, budget);
   if (!entry) throw new Problem(NO_SUCH_PATH);
-  if (operator !== "remove") return splice(text, entry.value.start, entry.end, written);
+  if (operator !== "remove") return replace(valueIn(entry));
 
-  const next = entries[index + 1];
-  const rest = next
-    ? splice(text, entry.start, next.start)
-    : splice(text, entries[index - 1]?.end ?? parent.start + 1, entry.end);
-  const repeated = entries.some((other) => other !== entry && other.key === key);
-  return repeated ? editJson(rest, edit) : rest;
+  let file = original;
+  // The key may have hidden an earlier one.
+  while (entry) {
+    if (file !== original) budget.spend("char", file.text.length);
+    file = remove(file, parent, entry);
+    parent = parentOf(file, path, budget);
+    entry = isList ? undefined : childAt(parent, indexOf(parent, key, false, budget));
+  }
+  return file;
 }

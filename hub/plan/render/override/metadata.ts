@@ -1,23 +1,27 @@
 import { LABEL_VALUE, type MapOverrider } from "../../../../kube/api/override-policy.ts";
 import { dig, isObject, type JsonObject } from "../../../../kube/json.ts";
 import type { Manifest } from "../../../../kube/objects.ts";
-import { formatPointer } from "./pointer.ts";
+import type { Budget } from "../budget.ts";
+import type { Draft } from "../draft.ts";
+import { type Edit, editChild, formatPointer, ROOT_REMOVED, setKey } from "./pointer.ts";
 import { at, Problem } from "./problem.ts";
 
 export const METADATA_MAPS = ["labels", "annotations"] as const;
 type MetadataMap = (typeof METADATA_MAPS)[number];
 
 const IDENTITY = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];
+const MAX_KEY_LENGTH = 253 + 1 + 63;
 const DOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 function isQualifiedName(key: string): boolean {
+  if (key.length > MAX_KEY_LENGTH) return false;
   const slash = key.indexOf("/");
   const name = key.slice(slash + 1);
   return name !== "" && LABEL_VALUE.test(name) && (slash < 0 || (slash <= 253 && DOMAIN.test(key.slice(0, slash))));
 }
 
 function isEntry(field: MetadataMap, key: string, value: unknown): boolean {
-  if (typeof value !== "string") return false;
+  if (typeof value !== "string" || key.length > MAX_KEY_LENGTH) return false;
   return field === "labels" ? isQualifiedName(key) && LABEL_VALUE.test(value) : isQualifiedName(key.toLowerCase());
 }
 
@@ -26,7 +30,8 @@ function isOwnerReference(value: unknown): boolean {
 }
 
 /** Whether a user could have declared this field of metadata. */
-function isDeclarable(field: string, value: unknown): boolean {
+function isDeclarable(field: string, value: unknown, budget: Budget): boolean {
+  if (typeof value === "object") budget.spend("edit", Object.keys(value ?? {}).length);
   switch (field) {
     case "labels":
     case "annotations":
@@ -44,33 +49,64 @@ function isDeclarable(field: string, value: unknown): boolean {
   }
 }
 
-/** Runs an edit at a path, and returns the manifest that it gives if that is still the same, well-formed object. */
-export function guarded(manifest: Manifest, path: readonly string[], edit: () => unknown): Manifest {
-  const before = IDENTITY.map((field) => dig(manifest, ...field));
-  const result = edit();
-  const changed = IDENTITY.find((field, index) => dig(result, ...field) !== before[index]);
-  if (changed) throw new Problem(`an override may not change ${changed.join(".")}`);
-  if (path.length > 0 && path[0] !== "metadata") return result as Manifest;
-
-  const metadata = dig(result, "metadata") as JsonObject;
-  for (const field of path[1] === undefined ? Object.keys(metadata) : [path[1]]) {
-    const value = dig(metadata, field);
-    if (value === null || value === undefined) delete metadata[field];
-    else if (!isDeclarable(field, value)) throw new Problem("the result is not valid metadata");
+/** Checks what an edit at a path below `metadata` may have changed, and no more. */
+function isValidAfter(draft: Draft, [field, key]: readonly string[]): boolean {
+  const metadata = draft.open(["metadata"]) as JsonObject;
+  if (key !== undefined && (field === "labels" || field === "annotations")) {
+    const value = dig(metadata, field, key);
+    return value === undefined || isEntry(field, key, value);
   }
-  return result as Manifest;
+  return (field === undefined ? Object.keys(metadata) : [field]).every((each) => {
+    const value = dig(metadata, each);
+    return value === null || value === undefined ? delete metadata[each] : isDeclarable(each, value, draft.budget);
+  });
+}
+
+/** Makes an edit, and throws unless the draft is still the same, well-formed object. */
+export function editGuarded(draft: Draft, edit: Edit): void {
+  const { operator, path, value } = edit;
+  const before = IDENTITY.map((field) => dig(draft.manifest, ...field));
+  if (path.length > 0) {
+    const parent = draft.open(path.slice(0, -1));
+    // The later items of a list move.
+    if (Array.isArray(parent)) draft.budget.spend("char", parent.length);
+    editChild(parent, edit);
+  } else if (operator === "remove") throw new Problem(ROOT_REMOVED);
+  else draft.manifest = value as Manifest;
+
+  const changed = IDENTITY.find((field, index) => dig(draft.manifest, ...field) !== before[index]);
+  if (changed) throw new Problem(`an override may not change ${changed.join(".")}`);
+  if ((path.length === 0 || path[0] === "metadata") && !isValidAfter(draft, path.slice(1)))
+    throw new Problem("the result is not valid metadata");
+}
+
+/** The draft's own labels or annotations, made if it has none. */
+export function openMap(draft: Draft, field: MetadataMap): JsonObject {
+  (draft.open(["metadata"]) as JsonObject)[field] ??= {};
+  return draft.open(["metadata", field]) as JsonObject;
+}
+
+export function dropEmptyMaps(draft: Draft): void {
+  for (const field of METADATA_MAPS) {
+    const map = draft.manifest.metadata[field];
+    const size = Object.keys(map ?? {}).length;
+    draft.budget.spend("value", size);
+    if (map && size === 0) delete (draft.open(["metadata"]) as JsonObject)[field];
+  }
 }
 
 /** `add` sets keys. `replace` and `remove` go by key alone, and pass over one that is not there. */
-export function applyMapOverrider(manifest: Manifest, field: MetadataMap, { operator, value }: MapOverrider): void {
-  const entries = new Map(Object.entries(manifest.metadata[field] ?? {}));
+export function applyMapOverrider(draft: Draft, field: MetadataMap, { operator, value }: MapOverrider): void {
+  const map = openMap(draft, field);
   for (const [key, text] of Object.entries(value)) {
-    at(formatPointer(["metadata", field, key]), () => {
-      if (!isEntry(field, key, text)) throw new Problem("the key or its value is not valid");
-    });
-    if (operator === "remove") entries.delete(key);
-    else if (operator === "add" || entries.has(key)) entries.set(key, text);
+    draft.budget.spend("value", 3);
+    draft.budget.spend("item", key.length);
+    if (!isEntry(field, key, text)) {
+      at(formatPointer(["metadata", field, key]), () => {
+        throw new Problem("the key or its value is not valid");
+      });
+    }
+    if (operator === "remove") delete map[key];
+    else if (operator === "add" || Object.hasOwn(map, key)) setKey(map, key, text);
   }
-  if (entries.size > 0) manifest.metadata[field] = Object.fromEntries(entries);
-  else delete manifest.metadata[field];
 }

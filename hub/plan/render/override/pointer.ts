@@ -1,5 +1,7 @@
 import type { Operator } from "../../../../kube/api/override-policy.ts";
-import { cloneJson, isObject, type JsonObject } from "../../../../kube/json.ts";
+import { isObject, type JsonObject } from "../../../../kube/json.ts";
+import type { Budget } from "../budget.ts";
+import { MAX_DEPTH } from "./outline.ts";
 import { Problem } from "./problem.ts";
 
 /** One operation of a JSON patch (RFC 6902). */
@@ -12,10 +14,12 @@ export interface Edit {
 export const NO_SUCH_PATH = "the path does not exist";
 export const ROOT_REMOVED = "the whole document cannot be removed";
 
-export function parsePointer(pointer: string): string[] {
+export function parsePointer(pointer: string, budget: Budget): string[] {
+  budget.spend("parsedChar", pointer.length);
   if (/^[^/]|~(?![01])/.test(pointer)) throw new Problem("the path is not a JSON pointer");
   const [, ...keys] = pointer.split("/");
-  return keys.map((key) => key.replaceAll("~1", "/").replaceAll("~0", "~"));
+  if (keys.length > MAX_DEPTH) throw new Problem(`the path has more than ${MAX_DEPTH} keys`);
+  return keys.map((key) => (key.includes("~") ? key.replaceAll("~1", "/").replaceAll("~0", "~") : key));
 }
 
 export function formatPointer(path: readonly string[]): string {
@@ -34,39 +38,36 @@ export function listIndex(key: string, length: number, inserting = false): numbe
 
 /** Sets an own key, even `__proto__`. */
 export function setKey(object: JsonObject, key: string, value: unknown): void {
-  Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-export function valueAt(root: unknown, path: readonly string[]): unknown {
-  return path.reduce((parent: unknown, key) => {
-    if (Array.isArray(parent)) return parent[listIndex(key, parent.length)];
-    if (isObject(parent) && Object.hasOwn(parent, key) && parent[key] !== undefined) return parent[key];
-    throw new Problem(NO_SUCH_PATH);
-  }, root);
-}
-
-/** Edits in place, with a copy of the value, and returns the root: a new one where the path is empty. */
-export function editValue(root: unknown, { operator, path, value }: Edit): unknown {
-  const key = path.at(-1);
-  if (key === undefined) {
-    if (operator === "remove") throw new Problem(ROOT_REMOVED);
-    return cloneJson(value);
+/** The child that a key of a path means, with its own key: in a list, that is its index from the start. */
+export function childOf(parent: unknown, key: string): [key: string, child: unknown] {
+  if (Array.isArray(parent)) {
+    const index = listIndex(key, parent.length);
+    return [String(index), parent[index]];
   }
-  const parent = valueAt(root, path.slice(0, -1));
+  if (isObject(parent) && Object.hasOwn(parent, key) && parent[key] !== undefined) return [key, parent[key]];
+  throw new Problem(NO_SUCH_PATH);
+}
+
+/** Edits, in place, the object or list that holds the last key of a path. */
+export function editChild(parent: unknown, { operator, path, value }: Edit): void {
+  const key = path.at(-1) as string;
   if (Array.isArray(parent)) {
     const index = listIndex(key, parent.length, operator === "add");
-    parent.splice(index, operator === "add" ? 0 : 1, ...(operator === "remove" ? [] : [cloneJson(value)]));
-    return root;
+    parent.splice(index, operator === "add" ? 0 : 1, ...(operator === "remove" ? [] : [value]));
+    return;
   }
   if (!isObject(parent)) throw new Problem(NO_SUCH_PATH);
-  if (operator !== "add") valueAt(parent, [key]);
+  if (operator !== "add") childOf(parent, key);
   if (operator === "remove") delete parent[key];
-  else setKey(parent, key, cloneJson(value));
-  return root;
+  else setKey(parent, key, value);
 }
 
 export function textAt(root: unknown, path: readonly string[]): string {
-  const found = valueAt(root, path);
+  const found = path.reduce((parent: unknown, key) => childOf(parent, key)[1], root);
   if (typeof found !== "string") throw new Problem("the field is not a string");
   return found;
 }

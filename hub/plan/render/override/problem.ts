@@ -1,3 +1,5 @@
+import { OverBudget } from "../budget.ts";
+
 /** Why an overrider cannot be applied. Its message reaches a condition, so it never holds a value. */
 export class Problem extends Error {
   override readonly name = "Problem";
@@ -12,6 +14,7 @@ export function at<T>(path: string, step: () => T): T {
   } catch (error) {
     const shown = path.length > MAX_PATH_SHOWN ? `${path.slice(0, MAX_PATH_SHOWN)}…` : path;
     if (error instanceof Problem) throw new Problem(`at "${shown}": ${error.message}`);
+    if (error instanceof OverBudget) throw new OverBudget(`at "${shown}": ${error.message}`);
     if (error instanceof RangeError) throw new Problem(`at "${shown}": it is too large or too deeply nested`);
     throw error;
   }

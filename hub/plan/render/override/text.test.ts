@@ -2,11 +2,31 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { cloneJson } from "../../../../kube/json.ts";
-import { editJson } from "./json-text.ts";
-import { editValue, parsePointer } from "./pointer.ts";
-import { editYaml } from "./yaml-text.ts";
+import { Budget } from "../budget.ts";
+import * as jsonText from "./json-text.ts";
+import { childOf, editChild, parsePointer } from "./pointer.ts";
+import { outlineYaml } from "./yaml-parse.ts";
+import * as yamlText from "./yaml-text.ts";
 
-const edit = (operator, pointer, value?) => ({ operator, path: parsePointer(pointer), value });
+const edit = (operator, pointer, value?) => ({ operator, path: parsePointer(pointer, new Budget()), value });
+
+/** Parses once, and makes every edit. */
+const editor =
+  (outline, editFile) =>
+  (text, ...changes) => {
+    const budget = new Budget();
+    return changes.reduce((file, change) => editFile(file, change, budget), outline(text, budget)).text;
+  };
+const editJson = editor(jsonText.outlineJson, jsonText.editJson);
+const editYaml = editor(outlineYaml, yamlText.editYaml);
+
+function editValue(root, change) {
+  const [copy, value] = cloneJson([root, change.value]);
+  if (change.path.length === 0) return value;
+  const parent = change.path.slice(0, -1).reduce((node, key) => childOf(node, key)[1], copy);
+  editChild(parent, { ...change, value });
+  return copy;
+}
 
 test.each([
   [
@@ -42,6 +62,14 @@ test.each([
   ["a: &x\n  p: 1\nb:\n  <<: *x\n  p: 2\n", edit("remove", "/b/p"), "a: &x\n  p: 1\nb:\n  <<: {}\n"],
   ["a: &x [1]\nb: *x\nc: 1\n", edit("remove", "/a"), "b: [1]\nc: 1\n"],
   ["a: &x 1\nb: *x\nc: !env C\nd: 1\n", edit("remove", "/d"), "a: &x 1\nb: *x\nc: !env C\n"],
+  ["&k a: 1\nb: *k\n", edit("remove", "/a"), "b: a\n"],
+  ["a: {b, c: 1}\n", edit("replace", "/a/b", 2), "a: {b: 2, c: 1}\n"],
+  ["a: [b: {c: 1}]\n", edit("replace", "/a/0/b/c", 2), "a: [b: {c: 2}]\n"],
+  [
+    "%TAG !e! tag:e,\n---\na: &x !e!t [1]\nb: *x\n",
+    edit("add", "/b/-", 2),
+    "%TAG !e! tag:e,\n---\na: &x !e!t [1]\nb: !e!t [1, 2]\n",
+  ],
 ])("YAML %j", (text, change, result) => {
   expect(editYaml(text, change)).toBe(result);
 });
@@ -52,6 +80,9 @@ test.each([
   [editYaml, "# nothing\n", /no YAML document/],
   [editYaml, "b: 1\n", /does not exist/],
   [editJson, '{"b":1}', /does not exist/],
+  [editYaml, "a: &x [*x]\n", /refers to itself/],
+  [editYaml, `${"%TAG !a! b\n".repeat(200)}---\na: 1\n`, /directives are longer/],
+  [editYaml, "&x {<<: *x}\n", /refers to itself/],
 ])("%o refuses %j", (editText, text, message) => {
   expect(() => editText(text, edit("replace", "/a", 1))).toThrow(message);
 });
@@ -78,6 +109,23 @@ function editsOf(node, path, value, key) {
   return [...edits, { operator: "add", path: [...path, Array.isArray(node) ? "-" : key], value }, ...inside];
 }
 
+const steps = fc.array(fc.tuple(values, keys, fc.nat()), { minLength: 1, maxLength: 6 });
+
+function expectSameMeaning(editText, text, read, script) {
+  let document = cloneJson(read(text));
+  const changes = script.map(([value, key, pick]) => {
+    const edits = editsOf(document, [], value, key);
+    const change = edits[pick % edits.length];
+    document = editValue(document, change);
+    return change;
+  });
+  const edited = editText(text, ...changes);
+  expect(cloneJson(read(edited))).toEqual(document);
+  expect(edited, "as though it were parsed anew for each edit").toBe(
+    changes.reduce((each, change) => editText(each, change), text),
+  );
+}
+
 const yaml = (options) => [
   editYaml,
   (value) => stringify(value, { version: "1.1", ...options }),
@@ -91,11 +139,34 @@ test.each([
   ["block YAML with level lists", ...yaml({ indentSeq: false })],
   ["block YAML indented by four", ...yaml({ indent: 4 })],
   ["flow YAML", ...yaml({ collectionStyle: "flow" })],
-])("editing %s means the same as editing its value", (_name, editText, write, read) => {
-  const property = fc.property(values, values, keys, fc.nat(), (document, value, key, pick) => {
-    const edits = editsOf(document, [], value, key);
-    const change = edits[pick % edits.length];
-    expect(cloneJson(read(editText(write(document), change)))).toEqual(editValue(cloneJson(document), change));
-  });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+])("editing %s again and again means the same as editing its value", async (_name, editText, write, read) => {
+  await fc.assert(
+    fc.property(values, steps, (document, script) => expectSameMeaning(editText, write(document), read, script)),
+    { seed: 1, numRuns: 200 },
+  );
+});
+
+test("so does editing YAML with comments, anchors and merge keys", async () => {
+  const text = `# top
+base: &base
+  n: &n 1 # one
+  list: &list [a, {b: *n}, # two
+    c,]
+  text: |
+    x
+? other
+: &other {<<: *base, m: 2}
+items:
+- <<: [*other, *base]
+  n: 3
+- *list
+- - &deep {k: *list}
+  -
+last: *deep
+`;
+  const read = (each) => parse(each, { merge: true, maxAliasCount: -1 });
+  await fc.assert(
+    fc.property(steps, (script) => expectSameMeaning(editYaml, text, read, script)),
+    { seed: 1, numRuns: 200 },
+  );
 });

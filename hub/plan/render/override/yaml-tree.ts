@@ -1,130 +1,161 @@
-import {
-  type Alias,
-  type Document,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  type ParsedNode,
-  parseAllDocuments,
-  visit,
-  type YAMLMap,
-  type YAMLSeq,
-} from "yaml";
+import type { Budget } from "../budget.ts";
+import { type Cursor, childAt, type Placed, rootOf, valueIn } from "./outline.ts";
 import { listIndex, NO_SUCH_PATH } from "./pointer.ts";
 import { Problem } from "./problem.ts";
-import { splice } from "./splice.ts";
+import { outlineEntry, resolve, type YamlFile, type YamlPart } from "./yaml-parse.ts";
 import { quote } from "./yaml-write.ts";
 
-export type Collection = YAMLMap.Parsed | YAMLSeq.Parsed;
-
-/** One document of a YAML text. Every scalar in it is a string, so nothing is interpreted. */
-export interface Tree {
-  readonly text: string;
-  readonly document: Document.Parsed;
-  readonly root: ParsedNode;
-  readonly aliases: ReadonlyMap<Alias.Parsed, ParsedNode>;
-}
+export type YamlCursor = Cursor<YamlPart>;
 
 /** Where a key is, or would go: `index` is past the last entry where it is absent. */
 export interface Place {
-  readonly parent: Collection;
+  readonly parent: YamlCursor;
   readonly index: number;
 }
 
-export const INVALID_YAML = "the field does not hold valid YAML";
-const MAX_EXPANDED_CHARS = 1024 * 1024;
+/** The aliases on the way to a place, and the anchors on the way to it or inside it. */
+type Links = Set<YamlPart | symbol>;
 
-/** The first document that is not empty. */
-export function parseTree(text: string): Tree {
-  const documents = parseAllDocuments(text, { schema: "failsafe", keepSourceTokens: true, uniqueKeys: false });
-  const document = documents.find(({ contents }) => contents && contents.range[0] < contents.range[1]);
-  if (!document?.contents) throw new Problem("the field holds no YAML document");
-  // The parser's own messages quote the text.
-  if (document.errors.length > 0) throw new Problem(INVALID_YAML);
-  const anchors = new Map<string, ParsedNode>();
-  const aliases = new Map<Alias.Parsed, ParsedNode>();
-  visit(document, {
-    Node(_key, node) {
-      if (isAlias(node)) {
-        const target = anchors.get(node.source);
-        if (!target) throw new Problem(INVALID_YAML);
-        aliases.set(node as Alias.Parsed, target);
-      } else if (node.anchor) anchors.set(node.anchor, node as ParsedNode);
-    },
-  });
-  return { text, document, root: document.contents, aliases };
+/** Past an alias, a cursor no longer says where its part lies. Such aliases are written out before the edit. */
+function follow(cursor: YamlCursor): YamlCursor {
+  return cursor.part.target ? { ...cursor, part: cursor.part.target } : cursor;
 }
 
-export function childAt({ parent, index }: Place): ParsedNode | null | undefined {
-  return isMap(parent) ? parent.items[index]?.value : parent.items[index];
+function pass(links: Links, { part }: YamlCursor): void {
+  if (part.target) links.add(part);
+  if (part.anchor) links.add(part.anchor);
 }
 
-function resolve(tree: Tree, node: ParsedNode | null | undefined): ParsedNode | null | undefined {
-  return isAlias(node) ? tree.aliases.get(node) : node;
+function addAnchors(links: Links, part: YamlPart, budget: Budget): void {
+  if (!part.linked) return;
+  budget.spend("item", part.children.length);
+  if (part.anchor) links.add(part.anchor);
+  for (const child of part.children) addAnchors(links, child, budget);
 }
 
-function isMergeKey(key: ParsedNode): boolean {
-  return isScalar(key) && key.type === "PLAIN" && key.source === "<<";
-}
-
-/** Finds a key among a map's own, or else in the maps that it merges. `passed` gains the nodes on the way there. */
-function findKey(tree: Tree, parent: YAMLMap.Parsed, key: string, passed: ParsedNode[]): Place | undefined {
-  const index = parent.items.findLastIndex((pair) => {
-    const name = resolve(tree, pair.key);
-    return isScalar(name) && name.source === key;
-  });
-  if (index >= 0) return { parent, index };
-  for (const { value } of parent.items.filter((pair) => isMergeKey(pair.key))) {
-    for (const source of isSeq(value) ? value.items : [value]) {
-      const merged = resolve(tree, source);
-      const place = isMap(merged) ? findKey(tree, merged, key, passed) : undefined;
-      if (!place) continue;
-      passed.push(source as ParsedNode);
-      return place;
+/** Finds a key among a map's own, or else in the maps that it merges. Each map is searched once. */
+function findKey(map: YamlCursor, key: string, links: Links, budget: Budget): Place | undefined {
+  const searched = new Set<YamlPart>();
+  function search(parent: YamlCursor): Place | undefined {
+    const { type, children } = parent.part;
+    budget.spend("value");
+    if (type !== "map" || searched.has(parent.part)) return undefined;
+    searched.add(parent.part);
+    budget.spend("item", children.length);
+    const index = children.findLastIndex(({ name }) => name === key);
+    if (index >= 0) return { parent, index };
+    for (let at = 0; at < children.length; at++) {
+      if (children[at]?.name !== "<<" || children[at]?.children[0]?.style !== "plain") continue;
+      const value = valueIn(childAt(parent, at) as YamlCursor);
+      const isList = value.part.type === "list";
+      for (let item = 0; item < (isList ? value.part.children.length : 1); item++) {
+        const source = isList ? valueIn(childAt(value, item) as YamlCursor) : value;
+        const place = search(follow(source));
+        if (!place) continue;
+        pass(links, value);
+        pass(links, source);
+        return place;
+      }
     }
+    return undefined;
   }
-  return undefined;
+  return search(map);
 }
 
-/** The place of a path's last key, and the aliases through which an edit there would reach another path too. */
-export function locate(tree: Tree, path: readonly string[], inserting: boolean): Place & { shared: Alias.Parsed[] } {
-  const passed: ParsedNode[] = [];
+/** The place of a path's last key, and the links through which an edit there would reach another path too. */
+export function locate(
+  file: YamlFile,
+  path: readonly string[],
+  inserting: boolean,
+  budget: Budget,
+): Place & { links: Links } {
+  const links: Links = new Set();
   let place: Place | undefined;
   for (const [depth, key] of path.entries()) {
-    const node: ParsedNode | null | undefined = place ? childAt(place) : tree.root;
-    const parent = resolve(tree, node);
-    if (!node || !(isMap(parent) || isSeq(parent))) throw new Problem(NO_SUCH_PATH);
-    passed.push(node);
-    place = isSeq(parent)
-      ? { parent, index: listIndex(key, parent.items.length, inserting && depth === path.length - 1) }
-      : (findKey(tree, parent, key, passed) ?? { parent, index: parent.items.length });
+    const entry = place && childAt(place.parent, place.index);
+    if (place && !entry) throw new Problem(NO_SUCH_PATH);
+    const node = entry ? valueIn(entry) : rootOf(file);
+    const parent = follow(node);
+    const { type, children } = parent.part;
+    if (type === "scalar") throw new Problem(NO_SUCH_PATH);
+    pass(links, node);
+    // The edit will copy each list of children on its way.
+    if (type === "list") budget.spend("item", children.length);
+    place =
+      type === "list"
+        ? { parent, index: listIndex(key, children.length, inserting && depth === path.length - 1) }
+        : (findKey(parent, key, links, budget) ?? { parent, index: children.length });
   }
   if (!place) throw new Problem(NO_SUCH_PATH);
-  const target = inserting && isSeq(place.parent) ? undefined : childAt(place);
-  if (target) visit(target, { Value: (_key, node) => void passed.push(node as ParsedNode) });
-  const touched = new Set(passed);
-  const shared = [...tree.aliases].filter(([alias, anchored]) => touched.has(alias) || touched.has(anchored));
-  return { ...place, shared: shared.map(([alias]) => alias) };
+  const entry = inserting && place.parent.part.type === "list" ? undefined : place.parent.part.children[place.index];
+  if (entry) addAnchors(links, entry, budget);
+  return { ...place, links };
 }
 
-/** The text with these aliases, which must be in its order, written out in flow style. Scalars keep their spelling. */
-export function expandAliases(tree: Tree, aliases: readonly Alias.Parsed[]): string {
-  let budget = MAX_EXPANDED_CHARS;
-  function bare(node: ParsedNode): string {
-    if (isSeq(node)) return `[${node.items.map(write).join(", ")}]`;
-    if (isMap(node)) return `{${node.items.map(({ key, value }) => `${write(key)}: ${write(value)}`).join(", ")}}`;
-    if (!isScalar(node)) return write(node);
-    budget -= node.source.length;
-    if (node.type === "PLAIN" && !/[\n,[\]{}]/.test(node.source)) return node.source || (node.tag ? '""' : "null");
-    return quote(node.source);
+/** A value in flow style, without anchors or aliases. Scalars keep their spelling. */
+function writeOut(written: YamlPart, budget: Budget): string {
+  const { type, children, name = "", style, tag } = resolve(written);
+  budget.spend("value", 2);
+  budget.spend("parsedChar", name.length + (tag?.length ?? 0));
+  let text = "";
+  for (const entry of children) {
+    const key = type === "map" ? `${writeOut(entry.children[0] as YamlPart, budget)}: ` : "";
+    text += `${text && ", "}${key}${writeOut(entry.children.at(-1) as YamlPart, budget)}`;
   }
-  function write(written: ParsedNode | null): string {
-    const node = resolve(tree, written);
-    budget -= 4;
-    if (budget < 0) throw new Problem("its aliases are too large to write out");
-    if (!node) return "null";
-    return node.tag ? `${tree.document.directives.tagString(node.tag)} ${bare(node)}` : bare(node);
+  if (type !== "scalar") text = type === "map" ? `{${text}}` : `[${text}]`;
+  else text = style === "plain" && !/[\n,[\]{}]/.test(name) ? name || (tag ? '""' : "null") : quote(name);
+  return tag ? `${tag} ${text}` : text;
+}
+
+/** Writes out, in one pass, every alias that is among the links or refers to one. Returns the same file if none is. */
+export function expandAliases(file: YamlFile, links: Links, budget: Budget): YamlFile {
+  const expansions = new Map<YamlPart, Placed<YamlPart> & { text: string }>();
+  /** Anchored parts in which an alias was written out. The aliases to them, which come later, must follow. */
+  const renewed = new Map<symbol | undefined, YamlPart>();
+  let [text, copiedTo] = ["", 0];
+  const grown = (): number => text.length - copiedTo;
+
+  function expansionOf(target: YamlPart): Placed<YamlPart> & { text: string } {
+    const known = expansions.get(target);
+    if (known) return known;
+    const written = writeOut(target, budget);
+    const entry = outlineEntry("[", written, " ]", budget);
+    const expansion = { text: written, part: entry.children.at(-1) as YamlPart, start: entry.offsets.at(-1) as number };
+    expansions.set(target, expansion);
+    return expansion;
   }
-  return aliases.reduceRight((text, alias) => splice(text, alias.range[0], alias.range[1], write(alias)), tree.text);
+
+  function rewrite(part: YamlPart, start: number): YamlPart {
+    const grownBefore = grown();
+    let changed: { children: YamlPart[]; offsets: number[] } | undefined;
+    budget.spend("item", part.children.length);
+    for (let index = 0; index < part.children.length; index++) {
+      const old = part.children[index] as YamlPart;
+      const childStart = start + (part.offsets[index] as number);
+      let [child, shift] = [old, grown() - grownBefore];
+      if (old.target && (links.has(old) || links.has(old.target.anchor as symbol))) {
+        const expansion = expansionOf(old.target);
+        budget.spend("value", 4);
+        budget.spend("parsedChar", expansion.text.length);
+        text += file.text.slice(copiedTo, childStart) + expansion.text;
+        copiedTo = childStart + (old.length as number);
+        [child, shift] = [expansion.part, shift + expansion.start];
+      } else if (old.target) {
+        if (renewed.has(old.target.anchor)) child = { ...old, target: renewed.get(old.target.anchor) };
+      } else if (old.linked) child = rewrite(old, childStart);
+      if (child !== old) changed ??= { children: [...part.children], offsets: [...part.offsets] };
+      if (!changed) continue;
+      changed.children[index] = child;
+      changed.offsets[index] = childStart - start + shift;
+    }
+    if (!changed) return part;
+    budget.spend("value", 2);
+    const length = part.length === undefined ? undefined : part.length + grown() - grownBefore;
+    const result = { ...part, ...changed, length };
+    if (part.anchor) renewed.set(part.anchor, result);
+    return result;
+  }
+
+  const document = links.size > 0 ? rewrite(file.document, 0) : file.document;
+  return document === file.document ? file : { text: text + file.text.slice(copiedTo), document };
 }

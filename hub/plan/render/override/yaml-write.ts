@@ -39,3 +39,9 @@ export function afterColon(value: unknown, newline: string): string {
   const entries = blockEntries(value, inner);
   return entries.length > 0 ? inner + entries.join(inner) : ` ${flowText(value)}`;
 }
+
+/** About how many characters of indentation a value takes in block style, from a column on. */
+export function sizeInBlock(value: unknown, column: number): number {
+  if (!Array.isArray(value) && !isObject(value)) return column;
+  return Object.values(value).reduce((size: number, child) => size + sizeInBlock(child, column + 2), column);
+}

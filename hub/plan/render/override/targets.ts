@@ -1,0 +1,89 @@
+import type { Cluster } from "../../../../kube/api/cluster.ts";
+import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
+import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
+import { keyOf } from "../../../../kube/objects.ts";
+import { affinityCheck } from "../../schedule/affinity.ts";
+import type { Budget } from "../budget.ts";
+import type { OverrideRule } from "./select.ts";
+
+/** Which of the selected policies' rules apply in which cluster. */
+export interface Targeting {
+  /** Equal for clusters that get the same rules. */
+  readonly keyFor: (cluster: string) => string;
+  /** In the order to apply them. */
+  readonly rulesFor: (cluster: string) => OverrideRule[];
+}
+
+/** Finds the clusters that an affinity can fit by their names or by one label, so that not all need be tested. */
+function shortlister(clusters: ReadonlyMap<string, Cluster>, budget: Budget): (affinity: ClusterAffinity) => Cluster[] {
+  const all = [...clusters.values()];
+  const byLabel = new Map<string, Map<string | undefined, Cluster[]>>();
+  function labelled(key: string, values: readonly string[]): Cluster[] {
+    if (!byLabel.has(key)) {
+      budget.spend("check", all.length);
+      byLabel.set(
+        key,
+        Map.groupBy(all, ({ metadata }) => metadata.labels?.[key]),
+      );
+    }
+    return [...new Set(values)].flatMap((value) => byLabel.get(key)?.get(value) ?? []);
+  }
+  return ({ clusterNames = [], labelSelector = {} }) => {
+    if (clusterNames.length > 0) return [...new Set(clusterNames)].flatMap((name) => clusters.get(name) ?? []);
+    const lists = Object.entries(labelSelector.matchLabels ?? {}).map(([key, value]) => labelled(key, [value]));
+    const among = labelSelector.matchExpressions?.find(({ operator }) => operator === "In");
+    if (among) lists.push(labelled(among.key, among.values ?? []));
+    return lists.reduce((shortest, list) => (list.length < shortest.length ? list : shortest), all);
+  };
+}
+
+/** How many requirements an affinity has, and how many names and values it lists. */
+function sizeOf(affinity: ClusterAffinity): { requirements: number; names: number } {
+  const { clusterNames = [], exclude = [], labelSelector, fieldSelector } = affinity;
+  const expressions = [...(labelSelector?.matchExpressions ?? []), ...(fieldSelector?.matchExpressions ?? [])];
+  return {
+    requirements: expressions.length + Object.keys(labelSelector?.matchLabels ?? {}).length,
+    names: expressions.reduce((sum, { values = [] }) => sum + values.length, clusterNames.length + exclude.length),
+  };
+}
+
+/** A cluster that is not among `clusters` gets no rule. */
+export function targetRules(
+  selected: readonly OverridePolicy[],
+  clusters: ReadonlyMap<string, Cluster>,
+  budget: Budget,
+): Targeting {
+  const shortlist = shortlister(clusters, budget);
+  const rules: OverrideRule[] = [];
+  /** These two hold places in `rules`. */
+  const everywhere: number[] = [];
+  const targeted = new Map([...clusters.keys()].map((name): [string, number[]] => [name, []]));
+  for (const { metadata, spec } of selected) {
+    const policy = { namespace: metadata.namespace, name: metadata.name };
+    for (const [index, rule] of (spec.overrideRules?.length ? spec.overrideRules : [spec]).entries()) {
+      const { targetCluster = {}, overriders } = rule;
+      budget.spend("edit");
+      if (!overriders) continue;
+      const place = rules.push({ id: `${keyOf(policy)}#${index}`, policy, overriders }) - 1;
+      const { requirements, names } = sizeOf(targetCluster);
+      if (requirements + names === 0) {
+        everywhere.push(place);
+        continue;
+      }
+      budget.spend("value", 2 * requirements + names);
+      const candidates = shortlist(targetCluster);
+      budget.spend("check", candidates.length * (1 + requirements / 2));
+      const mismatch = affinityCheck(targetCluster);
+      for (const cluster of candidates) if (!mismatch(cluster)) targeted.get(cluster.metadata.name)?.push(place);
+    }
+  }
+  return {
+    keyFor: (cluster) => targeted.get(cluster)?.join() ?? "unknown",
+    rulesFor(cluster) {
+      const own = targeted.get(cluster);
+      const places = own ? [...everywhere, ...own] : [];
+      budget.spend("value", places.length);
+      return places.sort((a, b) => a - b).map((place) => rules[place] as OverrideRule);
+    },
+  };
+}
