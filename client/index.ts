@@ -2,6 +2,7 @@ import { type CallCredentials, Client as Channel, credentials, Metadata, type Me
 import { dial } from "../kube/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
+import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
 import { ObjectRef, StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
 import { callStream, callUnary, withDefaults } from "./calls.ts";
 import type { CallOptions, Client, ConnectOptions, WatchTarget } from "./types.ts";
@@ -14,10 +15,12 @@ export type {
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
 export { Change } from "../proto/towline/v1/inspect.ts";
+export type { Held, Retained } from "../proto/towline/v1/removal.ts";
 export type {
   Cluster,
   Condition,
   Exporter,
+  Leaving,
   ObjectRef,
   Placement,
   Replicas,
@@ -93,6 +96,10 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     explain: unary(INSPECT.explain),
     diff: (request, options) => callStream(channel, INSPECT.diff, complete(INSPECT.diff, request), options),
     logs: (request, options) => callStream(channel, INSPECT.logs, complete(INSPECT.logs, request), options),
+    listHeld: (request, options) => callStream(channel, REMOVAL.listHeld, complete(REMOVAL.listHeld, request), options),
+    confirm: unary(REMOVAL.confirm),
+    listRetained: (request, options) =>
+      callStream(channel, REMOVAL.listRetained, complete(REMOVAL.listRetained, request), options),
     close: () => channel.close(),
   };
 }

@@ -6,6 +6,7 @@ import type {
   LogsRequest,
   LogsResponse,
 } from "../proto/towline/v1/inspect.ts";
+import type * as removal from "../proto/towline/v1/removal.ts";
 import type * as status from "../proto/towline/v1/status.ts";
 
 export interface ConnectOptions {
@@ -44,7 +45,7 @@ type Unary<In, Out> = (request?: Given<In>, options?: CallOptions) => Promise<Ou
 /** The call starts with the loop over it, and leaving the loop cancels it. */
 type Stream<In, Out> = (request: In, options?: CallOptions) => AsyncIterable<Out>;
 
-/** StatusService and InspectService. A call that the hub refuses, or does not answer, fails with a TowlineError. */
+/** StatusService, InspectService and RemovalService. A call that the hub refuses, or does not answer, fails with a TowlineError. */
 export interface Client {
   readonly listClusters: Unary<status.ListClustersRequest, status.ListClustersResponse>;
   readonly getCluster: Unary<status.GetClusterRequest, status.GetClusterResponse>;
@@ -57,6 +58,9 @@ export interface Client {
   readonly explain: Unary<ExplainRequest, ExplainResponse>;
   readonly diff: Stream<Given<DiffRequest>, DiffResponse>;
   readonly logs: Stream<Given<LogsRequest>, LogsResponse>;
+  readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
+  readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
+  readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;
   /** Closes the connection. */
   close(): void;
 }

@@ -14,6 +14,8 @@ export interface HubContext {
   readonly discovery: Discovery;
   readonly clusters: Informer<Cluster>;
   readonly works: WorkCache;
+  /** A withdrawal of more copies than this, from one cause, waits for `towline confirm`. */
+  readonly withdrawalLimit: number;
   /** This process among the hub's replicas. It stays the same across a restart. */
   readonly replica: string;
 }

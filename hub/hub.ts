@@ -31,6 +31,7 @@ export interface HubFlags extends ServiceFlags {
   readonly callsPerUser: number;
   readonly endpointGrace: number;
   readonly reconnectGrace: number;
+  readonly withdrawalLimit: number;
 }
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
@@ -54,6 +55,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     discovery: await Discovery.start(client, log),
     clusters: new Informer(client, CLUSTERS, { log }),
     works: watchWorks(client, log),
+    withdrawalLimit: flags.withdrawalLimit,
     // Only one process can hold the port, so no two live replicas share this.
     replica: `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`,
   };

@@ -12,10 +12,12 @@ import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
+import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { Barrier } from "./gateway/barrier.ts";
 import { leader, trackFleet } from "./metrics.ts";
 import type { Catalog } from "./state/catalog.ts";
+import { type LeaderCaches, leaderCaches } from "./state/leader-caches.ts";
 
 const LEADER_LEASE = "towline-hub";
 /** A replica that wins the election within this time never needs a Lease of its own. */
@@ -46,7 +48,7 @@ export class Leadership {
   }
 
   async run(): Promise<void> {
-    trackFleet(this.#hub);
+    trackFleet(this.#hub, this.#catalog);
     let stopFollowing = this.#follow();
     const listedMs = performance.now();
     await this.#election(LEADER_LEASE).run(async (term, fence) => {
@@ -69,21 +71,23 @@ export class Leadership {
   }
 
   async #lead(hub: HubContext): Promise<void> {
-    const propagate = (catalog: Catalog): Promise<unknown> => {
-      catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
-      const propagator = new Propagator(hub, catalog);
+    const caches = this.#catalog && leaderCaches(hub, this.#catalog);
+    const propagate = (state: LeaderCaches): Promise<unknown> => {
+      state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
+      const propagator = new Propagator(hub, state);
       this.#propagator = propagator;
       return Promise.all([runStatusController(hub, propagator), propagator.run()]);
     };
     await Promise.all([
-      runClusterLifecycle(hub),
+      runClusterLifecycle(hub, this.#catalog),
       runClusterMonitor(hub),
       runTaintController(hub, this.#options),
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
       runFooController(hub),
       runServiceController(hub, this.#options),
-      this.#catalog && propagate(this.#catalog),
+      runWithdrawalController(hub, caches),
+      caches && propagate(caches),
     ]);
   }
 

@@ -1,5 +1,11 @@
 import { Option } from "commander";
-import { collectList, parseDialAddress, parseDurationMs, parseListenAddress } from "../kube/program/flags.ts";
+import {
+  collectList,
+  parseCount,
+  parseDialAddress,
+  parseDurationMs,
+  parseListenAddress,
+} from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand } from "./bundled/command.ts";
 import { parseCallRate } from "./gateway/allowance.ts";
@@ -29,6 +35,12 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseDurationMs("30d"), "30d"),
   )
   .option("--calls-per-user <number>", "gRPC calls a second that one user may make to a replica", parseCallRate, 200)
+  .option(
+    "--withdrawal-limit <copies>",
+    "how many copies one edit may withdraw without towline confirm",
+    parseCount,
+    20,
+  )
   .addOption(
     new Option("--reconnect-grace <duration>", "how long agents get to find a restarted hub before any failover")
       .argParser(parseDurationMs)

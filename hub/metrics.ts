@@ -3,7 +3,9 @@ import { isReady } from "../kube/api/cluster.ts";
 import { findCondition } from "../kube/conditions.ts";
 import { Stopwatches } from "../kube/program/stopwatches.ts";
 import type { HubContext } from "./context.ts";
+import { isHeld } from "./model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "./model/work.ts";
+import type { Catalog } from "./state/catalog.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
@@ -38,7 +40,7 @@ function stateOf(work: WorkEntry): "pending" | "applied" | "suspended" | "failed
 }
 
 /** Counts clusters and Works from the caches at each scrape, so that a change costs nothing. Call it once. */
-export function trackFleet({ clusters, works }: HubContext): void {
+export function trackFleet({ clusters, works }: HubContext, catalog: Catalog | undefined): void {
   for (const stage of ["work", "template"]) statusSeconds.zero({ stage });
   new Gauge({
     name: "towline_clusters",
@@ -48,6 +50,21 @@ export function trackFleet({ clusters, works }: HubContext): void {
       const ready = clusters.list().filter(isReady).length;
       this.set({ ready: "true" }, ready);
       this.set({ ready: "false" }, clusters.size - ready);
+    },
+  });
+  new Gauge({
+    name: "towline_held_withdrawals",
+    help: "Copies and rollouts that wait for towline confirm.",
+    collect(): void {
+      const rollouts = catalog?.rollouts.rollouts.list().filter(({ status }) => status?.policyGone) ?? [];
+      this.set(works.list().filter(isHeld).length + rollouts.length);
+    },
+  });
+  new Gauge({
+    name: "towline_retained_objects",
+    help: "Objects that members keep although their Works have gone.",
+    collect(): void {
+      this.set(clusters.list().reduce((sum, { status }) => sum + (status?.retained?.count ?? 0), 0));
     },
   });
   new Gauge({

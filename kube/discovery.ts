@@ -57,7 +57,7 @@ export class Discovery {
       workers: 1,
       log,
       reconcile: async () => {
-        await this.#refresh();
+        await this.refresh();
         return { afterMs: this.#followUps.shift() ?? REFRESH_MS };
       },
     });
@@ -66,7 +66,7 @@ export class Discovery {
   /** Resolves with a first answer in hand, and keeps it fresh until the client's signal ends. */
   static async start(client: KubeClient, log: Logger): Promise<Discovery> {
     const discovery = new Discovery(client, log);
-    await discovery.#refresh();
+    await discovery.refresh();
     discovery.#follow();
     return discovery;
   }
@@ -117,7 +117,8 @@ export class Discovery {
     void this.#refresher.run(signal);
   }
 
-  async #refresh(): Promise<void> {
+  /** Asks the server now. */
+  async refresh(): Promise<void> {
     this.#refreshedAtMs = Date.now();
     const answers = await Promise.all(
       ["/api", "/apis"].map((path) =>

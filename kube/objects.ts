@@ -118,3 +118,13 @@ export function decodeSecretData(secret: Secret): StringMap {
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
+
+/** The value of an annotation that holds JSON. Undefined where it is absent, or someone has damaged it. */
+export function jsonAnnotation({ annotations }: ObjectMeta, key: string): unknown {
+  const text = annotations?.[key];
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

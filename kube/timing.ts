@@ -75,3 +75,16 @@ export async function forEachOrThrow<T>(
   const [failure] = await forEachBounded(items, limit, each);
   if (failure) throw failure.error;
 }
+
+const SLICE_MS = 20;
+
+/** For a long computation to call between its steps. Now and then, it lets the event loop run. */
+export function timeSlicer(signal: AbortSignal): () => Promise<void> {
+  let sliceEndsMs = performance.now() + SLICE_MS;
+  return async () => {
+    if (performance.now() < sliceEndsMs) return;
+    await pause(0, signal);
+    signal.throwIfAborted();
+    sliceEndsMs = performance.now() + SLICE_MS;
+  };
+}

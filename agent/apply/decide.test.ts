@@ -61,7 +61,7 @@ test.each([
   ["wanted by another Work", { heir: other, preserve: true }, "handOver"],
   ["preserved", { preserve: true }, "release"],
   ["a Namespace that we adopted", { ref: namespace }, "release"],
-  ["a Namespace that we made", { ref: namespace, live: made }, "delete"],
+  ["a Namespace that we made", { ref: namespace, live: made }, "deleteIfEmpty"],
   ["a Namespace in use", { ref: namespace, live: made, tenant: other }, "wait"],
   ["a Namespace being emptied", { ref: namespace, live: dying }, "forget"],
   ["the agent's own Namespace", { ref: namespace, live: made, homeNamespace: "shop" }, "release"],

@@ -1,4 +1,5 @@
 import { Annotation } from "../../kube/api/keys.ts";
+import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Live } from "../observe/live.ts";
@@ -73,7 +74,9 @@ function stepTowards(situation: Situation): Step {
     return refuse("Terminating", "it is being deleted, and will be made again once it has gone");
 
   if (owner?.name !== work.name) {
-    // A Namespace or CRD that we made and left behind on an unjoin is ours to take up again.
+    // What we have retained is ours to take up again.
+    if (isRetentionRecord(live.workName) && (!owner || owner.retainedBecause)) return { action: "adopt" };
+    // So is a Namespace or CRD that we made, and left behind on an unjoin.
     if (!owner && ((live.created && !live.workName) || mayOverwrite(situation))) return { action: "adopt" };
     if (groupKind(wanted.ref) === "Namespace" || (!owner && live.keptByHub)) return { action: "shared" };
     if (owner) return refuse("OwnedByAnotherWork", `it belongs to Work ${owner.name}`);
@@ -94,6 +97,10 @@ function stepTowards(situation: Situation): Step {
 export type Parting =
   /** `forget`: not ours, or gone. `release`: it stays, without our marks. `park`: the same, but marked as our making. */
   | { readonly action: "forget" | "delete" | "release" | "park" }
+  /** It stays, and is recorded as retained. */
+  | { readonly action: "retain"; readonly because: string }
+  /** A Namespace or CRD goes only once it has been found to hold nothing else. */
+  | { readonly action: "deleteIfEmpty" }
   | { readonly action: "handOver"; readonly to: string }
   | { readonly action: "wait"; readonly reason?: string; readonly message: string };
 
@@ -113,6 +120,12 @@ export interface Departure {
   readonly homeNamespace: string;
 }
 
+/** `named` is as a manifest has it, which may lack a namespace or have a needless one. */
+function isSameObject(named: ObjectRef, ref: ObjectRef): boolean {
+  const isSameScope = !ref.namespace || (named.namespace || "default") === ref.namespace;
+  return isSameScope && named.name === ref.name && groupKind(named) === groupKind(ref);
+}
+
 /** What to do about an object that has left its Work, or whose Work is being deleted. */
 export function decideParting(departure: Departure): Parting {
   const { work, ref, live, owner, preserve, confirmed, heir, tenant, homeNamespace } = departure;
@@ -126,9 +139,12 @@ export function decideParting(departure: Departure): Parting {
   if (isAhead(live, work) && !confirmed) return { action: "wait", ...AWAITING_HUB };
   if (heir) return { action: "handOver", to: heir.name };
   if (preserve) return { action: "release" };
-  const deletion: Parting = live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
-  if (!rulesFor(ref).holdsOthers) return deletion;
+  if (work.retention?.objects.some((kept) => isSameObject(kept, ref))) {
+    return { action: "retain", because: work.retention.reason };
+  }
+  if (!rulesFor(ref).holdsOthers) return live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
   if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
   if (work.unjoining) return { action: "park" };
-  return tenant ? { action: "wait", message: `Work ${tenant.name} still has an object in it` } : deletion;
+  if (tenant) return { action: "wait", message: `Work ${tenant.name} still has an object in it` };
+  return live.paused ? { action: "wait", ...PAUSED } : { action: "deleteIfEmpty" };
 }

@@ -1,13 +1,16 @@
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
+import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
-import { ignoring } from "../../kube/errors.ts";
 import { dig, type JsonObject } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, groupKind, identityOf, type Manifest, type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
+import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import { retentionRecord } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
 import { decideParting, ownerOf, type Parting } from "./decide.ts";
+import { findOccupant } from "./occupants.ts";
 import { manifestsOf } from "./resolve.ts";
 
 /** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
@@ -35,22 +38,13 @@ function tenantOf(member: MemberContext, holder: ObjectRef): HeldWork | undefine
   const livesIn = (entry: InventoryEntry): boolean =>
     entry.uid !== undefined &&
     holdersAround(member, entry).some(([{ kind }, name]) => kind === holder.kind && name === holder.name);
-  return member.store.list().find((work) => work.inventory.some(livesIn));
+  return member.store.list().find((work) => !work.retainedBecause && work.inventory.some(livesIn));
 }
 
 function heirOf({ store }: MemberContext, work: HeldWork, ref: ObjectRef): HeldWork | undefined {
   const wants = (other: HeldWork): boolean =>
     manifestsOf(other).some((raw) => raw.kind === ref.kind && mightMean(raw, ref));
   return store.holdersOf(identityOf(ref)).find((other) => other.name !== work.name && !other.deleting && wants(other));
-}
-
-/** An object that is to outlast its Work must not go down with a Namespace or a CRD of our making. */
-async function spareHolders(member: MemberContext, ref: ObjectRef): Promise<void> {
-  for (const [resource, name] of holdersAround(member, ref)) {
-    const holder = await member.client.get(resource, { name }).catch(ignoring(403));
-    if (!holder?.metadata.annotations?.[Annotation.created]) continue;
-    await member.client.patch(resource, { name }, { metadata: { annotations: { [Annotation.created]: null } } });
-  }
 }
 
 function marksAfter(parting: Parting): JsonObject {
@@ -71,6 +65,46 @@ function marksAfter(parting: Parting): JsonObject {
   return { labels: { [Label.managed]: null }, annotations: Object.fromEntries(keys.map((key) => [key, null])) };
 }
 
+const RECORDING = { message: "it is being recorded as retained" } as const;
+
+/** A Namespace or CRD never takes anything down with it. Pruning a retained one that is still in use only lets go of it. */
+async function judgeHolder(member: MemberContext, work: HeldWork, ref: ObjectRef): Promise<Parting> {
+  const because = await findOccupant(member, ref);
+  if (!because) return { action: "delete" };
+  return isRetentionRecord(work.name) ? { action: "release" } : { action: "retain", because };
+}
+
+/** Hands the object to a record of its own. A cluster that is leaving keeps no record, only the mark on the object. */
+async function retain(
+  { client, store, watches }: MemberContext,
+  work: HeldWork,
+  { resource, ref, live }: { resource: Resource<Manifest>; ref: ObjectRef; live: Live },
+  because: string,
+): Promise<typeof RECORDING | undefined> {
+  const { uid = "", resourceVersion } = live.metadata;
+  const record = retentionRecord(uid, because);
+  const labels = { [Label.managed]: work.unjoining ? null : "true" };
+  const metadata = { resourceVersion, labels, annotations: { [Annotation.workName]: record.name } };
+  const answer = await client.patch(resource, ref, { metadata });
+  if (work.unjoining) return undefined;
+  (await watches.cacheOf(resource)).absorb(answer);
+  const { apiVersion, kind, namespace, name } = ref;
+  store.accept(record, [{ apiVersion, kind, namespace, name, uid }]);
+  return store.requireRecorded(record.name) ? undefined : RECORDING;
+}
+
+/** Whether a record's object is still there, and has not been taken up by a Work again. */
+export async function isStillRetained(
+  member: MemberContext,
+  record: HeldWork,
+  entry: InventoryEntry,
+): Promise<boolean> {
+  const resource = resourceOf(member, entry);
+  if (!resource) return member.discovery.confirmServed(entry);
+  const live = await lookUp(member, resource, entry);
+  return live !== undefined && live.metadata.uid === entry.uid && live.workName === record.name;
+}
+
 /** Takes one step towards being rid of an object. Resolves with what it waits for, or undefined once it is done. */
 export async function part(
   member: MemberContext,
@@ -86,19 +120,23 @@ export async function part(
 
   const identity = identityOf(ref);
   const live = await lookUp(member, resource, ref);
-  const parting = decideParting({
+  const owner = live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster));
+  const decided = decideParting({
     work,
     ref,
     live,
     preserve,
     confirmed: store.isConfirmed(work.name) && store.get(work.name)?.hash === work.hash,
     homeNamespace,
-    owner: live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster)),
+    owner,
     heir: heirOf(member, work, ref),
     tenant: rulesFor(ref).holdsOthers ? tenantOf(member, ref) : undefined,
   });
-  if (!live || parting.action === "forget") return undefined;
-  if (parting.action === "wait") return parting;
+  // After a crash, a retained object whose record was lost would be listed nowhere.
+  if (owner?.retainedBecause && !store.requireRecorded(owner.name)) return RECORDING;
+  if (!live || decided.action === "forget") return undefined;
+  if (decided.action === "wait") return decided;
+  const parting = decided.action === "deleteIfEmpty" ? await judgeHolder(member, work, ref) : decided;
   // After a crash, an heir that was not recorded would leave the object to this Work, which would delete it.
   if (parting.action === "handOver" && !store.requireRecorded(parting.to))
     return { message: `Work ${parting.to}, which takes it over, is not stored yet` };
@@ -108,7 +146,7 @@ export async function part(
     await client.delete(resource, live.metadata);
     return { message: "it is being deleted" };
   }
-  if (parting.action === "release") await spareHolders(member, ref);
+  if (parting.action === "retain") return retain(member, work, { resource, ref, live }, parting.because);
   const metadata = { resourceVersion: live.metadata.resourceVersion, ...marksAfter(parting) };
   const answer = await client.patch(resource, ref, { metadata });
   if (parting.action === "handOver") (await member.watches.cacheOf(resource)).absorb(answer);

@@ -10,7 +10,7 @@ import { Converger, type Standing } from "./converge.ts";
 import { failureOf } from "./failure.ts";
 import { Locks } from "./locks.ts";
 import { countErrors } from "./metrics.ts";
-import { mightMean, part, resourceOf } from "./prune.ts";
+import { isStillRetained, mightMean, part, resourceOf } from "./prune.ts";
 import { asHeldBack, buildReport, type Findings, manifestStatus } from "./report.ts";
 import { Reports } from "./reports.ts";
 import { type Item, Resolver } from "./resolve.ts";
@@ -36,7 +36,7 @@ export class WorkReconciler {
 
   constructor(member: MemberContext) {
     this.#member = member;
-    this.#resolver = new Resolver(member.discovery);
+    this.#resolver = new Resolver(member);
     this.#converger = new Converger(member);
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
     this.#controller = new Controller({
@@ -69,6 +69,7 @@ export class WorkReconciler {
     const work = store.get(name);
     if (!work) return this.#confirmRemoval(name);
     this.#removed.delete(name);
+    if (work.retainedBecause) return this.#keepRecord(work);
 
     const { spec, items } = this.#resolver.read(work);
     const suspended = Boolean(spec.suspendDispatching) && !work.deleting;
@@ -99,6 +100,19 @@ export class WorkReconciler {
     const failures = troubles.length > 0 ? troubles : this.#storeTroubles(name);
     const specBytes = Buffer.byteLength(work.specJson);
     return this.#conclude(work, { generation: work.generation, specBytes, suspended, statuses, failures }, unpruned);
+  }
+
+  /** The record of a retained object lasts until the object goes, or is wanted again. */
+  async #keepRecord(record: HeldWork): Promise<undefined> {
+    const { store } = this.#member;
+    this.#watch(record.name, new Map(record.inventory.map((entry) => [identityOf(entry), entry])));
+    for (const entry of record.inventory) {
+      await this.#locks.run(identityOf(entry), async () => {
+        const isOver = !(await isStillRetained(this.#member, record, entry));
+        if (isOver && store.get(record.name) === record) store.remove(record.name);
+      });
+    }
+    return store.get(record.name) ? undefined : this.#confirmRemoval(record.name);
   }
 
   /** An update is applied without waiting for the store, but could not be repaired after a restart. */

@@ -18,7 +18,7 @@ test.each([
   ["a kind that is not stored", manifest({ name: "b" }, "Review"), "InvalidManifest", /not a stored object/],
   ["a kind that is not served", manifest({ name: "b" }, "Unknown"), "UnknownKind", /does not serve Unknown/],
 ])("a manifest with %s fails alone", (_, bad, reason, message) => {
-  expect(resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, discovery)).toMatchObject([
+  expect(resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, { discovery, homeNamespace: "agent" })).toMatchObject([
     { ordinal: 0, wanted: { ref: { namespace: "default", name: "a" } } },
     { ordinal: 1, failure: { reason, message: expect.stringMatching(message) } },
   ]);

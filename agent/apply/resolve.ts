@@ -1,3 +1,4 @@
+import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
 import type { Discovery } from "../../kube/discovery.ts";
 import { TerminalError } from "../../kube/errors.ts";
@@ -21,8 +22,18 @@ export function manifestsOf(work: HeldWork): JsonObject[] {
   return specOf(work).workload?.manifests ?? [];
 }
 
+interface Surroundings {
+  readonly discovery: Pick<Discovery, "find">;
+  readonly homeNamespace: string;
+}
+
+/** A pod in the agent's namespace could take the agent's credentials, so nothing from a tenant may go there. */
+function isTenants({ manifest }: Wanted): boolean {
+  return manifest.metadata.annotations?.[Annotation.bindingNamespace] !== undefined;
+}
+
 /** Takes the spec over, and changes it. */
-export function resolve(spec: WorkSpec, discovery: Pick<Discovery, "find">): Item[] {
+export function resolve(spec: WorkSpec, { discovery, homeNamespace }: Surroundings, isImport = false): Item[] {
   const ordinals = new Map<string, number>();
   return (spec.workload?.manifests ?? []).map((raw, ordinal): Item => {
     const name = [raw.kind, dig(raw, "metadata", "name")].filter((part) => typeof part === "string").join(" ");
@@ -36,6 +47,10 @@ export function resolve(spec: WorkSpec, discovery: Pick<Discovery, "find">): Ite
       }
       if (!resource.watchable) throw new TerminalError("InvalidManifest", `a ${raw.kind} is not a stored object`);
       const wanted = prepare(raw, resource);
+      if (wanted.ref.namespace === homeNamespace && (isImport || isTenants(wanted))) {
+        const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
+        return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
+      }
       const twin = ordinals.get(wanted.identity);
       if (twin !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${twin}`);
       ordinals.set(wanted.identity, ordinal);
@@ -55,22 +70,22 @@ const MAX_REMEMBERED_BYTES = 192 * 1024;
 
 /** A new order takes several passes in quick succession, which share one reading. What it returns is shared. */
 export class Resolver {
-  readonly #discovery: Pick<Discovery, "find">;
+  readonly #member: Surroundings;
   /** By the spec's text, oldest first. */
   readonly #recent = new Map<string, Resolved>();
   #bytes = 0;
 
-  constructor(discovery: Pick<Discovery, "find">) {
-    this.#discovery = discovery;
+  constructor(member: Surroundings) {
+    this.#member = member;
   }
 
   read(work: HeldWork): Resolved {
     const { specJson } = work;
     const known = this.#recent.get(specJson);
-    if (known?.items.every(({ wanted }) => wanted && this.#discovery.find(wanted.ref) === wanted.resource))
+    if (known?.items.every(({ wanted }) => wanted && this.#member.discovery.find(wanted.ref) === wanted.resource))
       return known;
     const spec = specOf(work);
-    const resolved = { spec, items: resolve(spec, this.#discovery) };
+    const resolved = { spec, items: resolve(spec, this.#member, work.urgent) };
     if (!known) this.#bytes += specJson.length;
     this.#recent.set(specJson, resolved);
     for (const old of this.#recent.keys()) {

@@ -91,7 +91,7 @@ async function tryOut(member: MemberContext, work: HeldWork, wanted: Wanted, sus
 
 async function outcomeOf(member: MemberContext, work: HeldWork): Promise<Outcome> {
   const spec = specOf(work);
-  const [item, ...more] = resolve(spec, member.discovery);
+  const [item, ...more] = resolve(spec, member);
   if (!item || more.length > 0) throw new Error("a dry run takes exactly one manifest");
   if (item.wanted) return tryOut(member, work, item.wanted, spec.suspendDispatching ?? false);
   // Its CRD may come with the same change. A group without a dot is built in, and no CRD can supply it.

@@ -7,7 +7,7 @@ import type { Send } from "./calls.ts";
 /** An answer is sent once it names this many Works and objects. */
 const ANSWER_NAMES = 500;
 
-function describeOrphan(work: HeldWork): Orphan {
+export function describeOrphan(work: HeldWork): Orphan {
   return {
     name: work.name,
     version: versionOf(work),
@@ -18,6 +18,7 @@ function describeOrphan(work: HeldWork): Orphan {
       name,
     })),
     preserved: Boolean(specOf(work).preserveResourcesOnDeletion),
+    retainedBecause: work.retainedBecause ?? "",
   };
 }
 

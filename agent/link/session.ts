@@ -1,11 +1,13 @@
-import { compareText } from "../../kube/objects.ts";
+import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
+import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
+import { compareText, identityOf } from "../../kube/objects.ts";
 import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
-import { sendOrphans } from "../calls/orphans.ts";
+import { describeOrphan, sendOrphans } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
@@ -14,7 +16,7 @@ import type { WorkStore } from "../store/store.ts";
 
 /** The rest of the agent, as a stream sees it. */
 export interface Member {
-  readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm">;
+  readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm" | "onRetained">;
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
@@ -49,7 +51,12 @@ export class Session {
         ? sendOrphans(this.#listOrphans(), send)
         : member.answer(question, send, signal),
     );
-    const hello = { protocol: PROTOCOL_VERSION, capabilities: CAPABILITIES, version: VERSION, memberId };
+    const hello = {
+      protocol: PROTOCOL_VERSION,
+      capabilities: [...CAPABILITIES, RETAIN_CAPABILITY],
+      version: VERSION,
+      memberId,
+    };
     this.#outbox.mark("opening", Lane.control, () => {
       const digest = chunkDigest(member.store.list().map(digestEntry)).map(
         (value): SyncRequest => ({ message: { $case: "digest", value } }),
@@ -58,6 +65,7 @@ export class Session {
     });
     this.#reportCluster();
     member.observer.onChange = () => this.#reportCluster();
+    member.store.onRetained = () => this.#reportCluster();
     member.reports.onChange = (name) => this.#reportWork(name);
     member.reports.onRemoved = (name, uid) => this.#reportRemoval(name, uid);
   }
@@ -87,7 +95,8 @@ export class Session {
     const orphans = new Set<string>();
     this.#hubHas = known;
     this.#exports ??= new ExportSender(this.#outbox, this.#member.exports);
-    for (const { name, uid, generation, heldBack } of this.#member.store.list()) {
+    for (const { name, uid, generation, heldBack, retainedBecause } of this.#member.store.list()) {
+      if (retainedBecause) continue;
       const entry = known.get(name);
       // A Work that the hub does not know is kept, and repaired, until someone says otherwise.
       if (!entry) orphans.add(name);
@@ -106,7 +115,7 @@ export class Session {
     if (!order) {
       // The stand-in may go. What we hold is still an orphan.
       this.#reportRemoval(name, uid);
-      this.#orphans.add(name);
+      if (!store.get(name)?.retainedBecause) this.#orphans.add(name);
       this.#reportCluster();
       return;
     }
@@ -124,7 +133,14 @@ export class Session {
 
   #listOrphans(): HeldWork[] {
     if (!this.isSynced) throw new Error("the agent has only just connected; try again");
-    return [...this.#orphans].sort(compareText).flatMap((name) => this.#member.store.get(name) ?? []);
+    const orphans = [...this.#orphans].sort(compareText).flatMap((name) => this.#member.store.get(name) ?? []);
+    return [...orphans, ...this.#listRetained()];
+  }
+
+  #listRetained(): HeldWork[] {
+    const identity = ({ inventory }: HeldWork): string => inventory.map(identityOf).join();
+    const records = this.#member.store.list().filter(({ retainedBecause }) => retainedBecause);
+    return records.sort((a, b) => compareText(identity(a), identity(b)));
   }
 
   #reportWork(name: string): void {
@@ -147,12 +163,18 @@ export class Session {
     this.#outbox.mark("cluster", Lane.control, () => {
       const { state } = this.#member.observer;
       if (!state) return [];
+      const retained = this.#listRetained();
       const value = {
         healthy: state.problem === undefined,
         message: state.problem ?? "",
         factsJson: Buffer.from(JSON.stringify(state.facts)),
         orphanCount: this.#orphans.size,
         orphans: [...this.#orphans].sort(compareText).slice(0, MAX_ORPHANS_NAMED),
+        retainedCount: retained.length,
+        retained: retained
+          .slice(0, MAX_RETAINED_NAMED)
+          .map(describeOrphan)
+          .map(({ objects, retainedBecause }) => ({ object: objects[0], reason: retainedBecause })),
       };
       return [{ message: { $case: "cluster", value } }];
     });

@@ -1,3 +1,4 @@
+import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import { type JsonObject, jsonEqual } from "../../kube/json.ts";
 import type { Expiry } from "../../kube/kinds/retention.ts";
@@ -26,6 +27,10 @@ export interface Order {
   /** The last id of its lineage. */
   readonly stamp?: string | undefined;
   readonly heldBack?: HeldBack | undefined;
+  /** With `deleting`: these objects stay, for this reason. */
+  readonly retention?: { readonly objects: readonly ObjectRef[]; readonly reason: string } | undefined;
+  /** Set where this is no order but the agent's own record of a retained object: why that stayed. */
+  readonly retainedBecause?: string | undefined;
 }
 
 /** An object that its cluster removes once it has finished, as we last saw it. */
@@ -58,4 +63,14 @@ export function isNote(before: readonly InventoryEntry[], after: readonly Invent
   const isNoted = (entry: InventoryEntry, at: number): boolean =>
     jsonEqual(entry, before[at]) || jsonEqual({ ...entry, uid: undefined, fingerprint: undefined }, before[at]);
   return after.length === before.length && after.every(isNoted);
+}
+
+/**
+ * A retained object is kept like an orphan: under the name of a Work that the hub does not know, so that it is watched,
+ * listed and pruned in the same way. The spec says to leave it as it is.
+ */
+export function retentionRecord(uid: string, retainedBecause: string): Order {
+  const flags = { overwrite: false, deleting: false, unjoining: false };
+  const specJson = JSON.stringify({ suspendDispatching: true });
+  return { name: retentionRecordName(uid), uid, generation: 0, hash: "", specJson, ...flags, retainedBecause };
 }

@@ -1,3 +1,4 @@
+import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Controller, type Requeue } from "../../kube/controller.ts";
 import { identityOf, type ObjectRef } from "../../kube/objects.ts";
@@ -16,6 +17,8 @@ export class WorkStore {
   onChange: (name: string) => void = () => {};
   /** Called for each object of a Work that has changed in any way, or gone. */
   onObject: (ref: ObjectRef) => void = () => {};
+  /** Called when the record of a retained object has come or gone. */
+  onRetained: () => void = () => {};
   readonly #backend: Backend;
   readonly #works = new Map<string, HeldWork>();
   readonly #holders = new Map<string, Set<string>>();
@@ -69,7 +72,7 @@ export class WorkStore {
    * Takes the hub's word. The inventory carries over, even to a new Work of the same name. Where there is none, as
    * after damage to the store, it starts with the objects that we once `reported`, so that none of them is leaked.
    */
-  accept(order: Order, reported: readonly ObjectRef[] = []): void {
+  accept(order: Order, reported: readonly InventoryEntry[] = []): void {
     this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? reported }, "essential");
     if (!order.heldBack) this.confirm(order.name);
     this.onChange(order.name);
@@ -131,6 +134,7 @@ export class WorkStore {
     const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
     this.#set(name, work);
     for (const ref of objects) this.onObject(ref);
+    if (isRetentionRecord(name)) this.onRetained();
     if (weight !== "note") this.#dirty.add(name);
     else if (!this.#noted.has(name)) this.#noted.set(name, performance.now());
     if (weight === "essential") this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);

@@ -24,6 +24,8 @@ grpc:
 agentCertificateLife: 90d
 # How long the endpoints of an unreachable cluster stay imported in the others.
 endpointGrace: 5m
+# How many copies one edit may withdraw from the members. More are held until `towline confirm`.
+withdrawalLimit: 20
 
 external:
   # A Secret in the release's namespace with a cluster-admin kubeconfig. Its other keys are mounted beside that file.

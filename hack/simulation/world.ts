@@ -36,6 +36,7 @@ async function startHub(client: KubeClient, network: Network): Promise<{ running
     clusters: new Informer(client, CLUSTERS, { log }),
     works: watchWorks(client, log),
     replica: "hub",
+    withdrawalLimit: 20,
   };
   await Promise.all([hub.clusters.synced(), hub.works.synced()]);
   const reports = new ReportWriter(hub, () => false);

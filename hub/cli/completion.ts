@@ -6,8 +6,8 @@ import { parseDialAddress } from "../../kube/program/flags.ts";
 import { connect } from "../../kube/program/run.ts";
 import { unlessAborted } from "../../kube/timing.ts";
 import { openHub } from "./connection.ts";
-import { parseTarget } from "./get.ts";
-import { fetchAll, KINDS, type Kind, listingOf } from "./listings.ts";
+import { LISTED, parseTarget } from "./get.ts";
+import { fetchAll, type Kind, listingOf } from "./listings.ts";
 import { printLines } from "./output.ts";
 import { type Suggestion, suggest } from "./suggest.ts";
 
@@ -61,8 +61,11 @@ async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortS
     const names = (await fetchAll(listing)).map(listing.nameOf);
     return kind === "workloads" ? names : names.map((name) => name.slice(name.indexOf("/") + 1));
   };
-  if (wanted === "kind") return KINDS;
-  if (wanted === "name") return namesOf(parseTarget(args[0] ?? "", undefined, {}).kind);
+  if (wanted === "kind") return [...LISTED];
+  if (wanted === "name") {
+    const { kind } = parseTarget(args[0] ?? "", undefined, {});
+    return kind === "retained" ? [] : namesOf(kind);
+  }
   if (wanted === "workload") return namesOf("workloads");
   if (wanted !== "cluster" && wanted !== "namespace") return [];
   const client = (await connect(flags, "towline")).until(signal);

@@ -7,6 +7,7 @@ import { loadContext } from "../../kube/kubeconfig.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
 import { connect, type KubeFlags } from "../../kube/program/run.ts";
 import { InspectServiceClient } from "../../proto/towline/v1/inspect.ts";
+import { RemovalServiceClient } from "../../proto/towline/v1/removal.ts";
 import { StatusServiceClient } from "../../proto/towline/v1/status.ts";
 import { readHubInfo } from "../clusters/hub-info.ts";
 
@@ -24,6 +25,7 @@ export interface Hub {
   readonly namespace: string;
   readonly status: StatusServiceClient;
   readonly inspect: InspectServiceClient;
+  readonly removal: RemovalServiceClient;
 }
 
 const CALL_TIMEOUT_MS = 30_000;
@@ -62,6 +64,7 @@ export async function openHub(flags: HubFlags, signal: AbortSignal): Promise<Hub
     namespace: flags.namespace || context.namespace || "default",
     status: dial(StatusServiceClient, hub, tls, CHANNEL_OPTIONS),
     inspect: dial(InspectServiceClient, hub, tls, CHANNEL_OPTIONS),
+    removal: dial(RemovalServiceClient, hub, tls, CHANNEL_OPTIONS),
   };
 }
 

@@ -13,11 +13,19 @@ const WORDS: Partial<Record<Change, string>> = {
   [Change.CHANGE_CREATE]: "create",
   [Change.CHANGE_UPDATE]: "update",
   [Change.CHANGE_DELETE]: "delete",
+  [Change.CHANGE_RETAIN]: "retain",
+  [Change.CHANGE_HOLD]: "held",
   [Change.CHANGE_REFUSED]: "refused",
   [Change.CHANGE_UNANSWERED]: "unanswered",
   [Change.CHANGE_NONE]: "unchanged",
 };
-const CHANGES: readonly Change[] = [Change.CHANGE_CREATE, Change.CHANGE_UPDATE, Change.CHANGE_DELETE];
+const CHANGES: readonly Change[] = [
+  Change.CHANGE_CREATE,
+  Change.CHANGE_UPDATE,
+  Change.CHANGE_DELETE,
+  Change.CHANGE_RETAIN,
+  Change.CHANGE_HOLD,
+];
 /** The search for the shortest diff is quadratic in this. Beyond it, the whole object is shown as replaced. */
 const MAX_EDITS = 2_000;
 

@@ -10,6 +10,8 @@ const bare = {
   blockers: [],
   requiredBy: [],
   pending: false,
+  leaving: [],
+  warnings: [],
 };
 
 test("what was chosen comes first, with its reason and overrides", () => {

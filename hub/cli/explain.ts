@@ -4,7 +4,7 @@ import type { ClusterVerdict, ExplainResponse } from "../../proto/towline/v1/ins
 import { type HubFlags, openHub, resolveRef, unary } from "./connection.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { type Style, styleFor } from "./style.ts";
-import { counted, titleOf } from "./words.ts";
+import { counted, leavingLine, titleOf } from "./words.ts";
 
 interface Choice {
   readonly name: string;
@@ -50,6 +50,14 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     ...section("Required by", answer.requiredBy.map(printable)),
     ...section("Rollout", rollout.map(printable)),
     ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
+    ...section(
+      "Leaving",
+      answer.leaving.map((each) => style.yellow(printable(leavingLine(each)))),
+    ),
+    ...section(
+      "Warnings",
+      answer.warnings.map((each) => style.yellow(printable(each))),
+    ),
     ...(blockers.length > 0 ? section("Blocked by", blockers) : ["", style.green("Nothing blocks it.")]),
   ];
 }

@@ -4,6 +4,7 @@ import { printable } from "../../kube/program/terminal.ts";
 import { rowOf, shownColumns } from "./columns.ts";
 import { type HubFlags, openHub, resolveRef } from "./connection.ts";
 import { type Change, follow } from "./follow.ts";
+import { getRetained } from "./get-retained.ts";
 import { fetchAll, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
 import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { Table } from "./table.ts";
@@ -17,13 +18,19 @@ export interface GetFlags extends HubFlags {
   readonly headers?: boolean;
 }
 
+export const LISTED = [...KINDS, "retained"] as const;
+
 /** Reads `KIND [NAME]` or `KIND/NAME`, and refuses a filter that would be ignored. */
-export function parseTarget(first: string, second: string | undefined, flags: GetFlags): { kind: Kind; name: string } {
+export function parseTarget(
+  first: string,
+  second: string | undefined,
+  flags: GetFlags,
+): { kind: Kind | "retained"; name: string } {
   const [word = "", ...rest] = second === undefined ? first.split("/") : [first, second];
   const name = rest.join("/");
   const lower = word.toLowerCase();
-  const kind = lower === "svc" ? "services" : KINDS.find((each) => each === lower || each === `${lower}s`);
-  if (!kind) throw new Error(`cannot get "${word}": expected ${KINDS.join(", ")}`);
+  const kind = lower === "svc" ? "services" : LISTED.find((each) => each === lower || each === `${lower}s`);
+  if (!kind) throw new Error(`cannot get "${word}": expected ${LISTED.join(", ")}`);
   if (rest.length > 0 && !name) throw new Error("the name may not be empty");
   if (name && flags.selector) throw new Error("give a name or a selector, not both");
   if (kind === "services" && flags.selector) throw new Error("services have no labels to select by");
@@ -52,6 +59,7 @@ export function printerFor<T>(
 async function get(first: string, second: string | undefined, flags: GetFlags, signal: AbortSignal): Promise<void> {
   const { kind, name } = parseTarget(first, second, flags);
   const hub = await openHub(flags, signal);
+  if (kind === "retained") return getRetained(hub, name, flags);
   const namespace = flags.allNamespaces || kind === "clusters" || kind === "works" ? "" : hub.namespace;
   const ref = kind === "workloads" && name.includes("/") ? await resolveRef(hub.kube, namespace, [name]) : undefined;
   if (ref && flags.allNamespaces) throw new Error("TYPE/NAME is one workload, so it cannot go with --all-namespaces");
@@ -81,10 +89,10 @@ async function get(first: string, second: string | undefined, flags: GetFlags, s
 export function addGetCommand(program: Command, signal: AbortSignal): void {
   program
     .command("get")
-    .description("list clusters, workloads, works or services")
-    .argument("<kind>", KINDS.join(", "))
+    .description("list clusters, workloads, works, services or retained objects")
+    .argument("<kind>", LISTED.join(", "))
     .argument("[name]", "only this one; for a workload, NAME or TYPE/NAME")
-    .option("-A, --all-namespaces", "workloads or services in every namespace")
+    .option("-A, --all-namespaces", "workloads, services or retained objects in every namespace")
     .option("-l, --selector <selector>", "filter by labels, as in kubectl")
     .option("--cluster <name>", "only what is in this cluster")
     .addOption(outputOption(...DATA_FORMATS, "wide", "name"))

@@ -2,6 +2,7 @@ import { parseDialAddress } from "../../kube/program/flags.ts";
 import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
 import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
+import { addConfirmCommand } from "./confirm.ts";
 import { addCordonCommands } from "./cordon.ts";
 import { addDemoCommand } from "./demo.ts";
 import { addDiffCommand } from "./diff.ts";
@@ -39,6 +40,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addDrainCommand(program, signal);
   addRebalanceCommand(program, signal);
   addUnjoinCommand(program, signal);
+  addConfirmCommand(program, signal);
   addReleaseCommand(program, signal);
   addPruneCommand(program, signal);
   addCompletionCommand(program);

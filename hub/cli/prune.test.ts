@@ -1,7 +1,7 @@
 import { PassThrough } from "node:stream";
 import { afterEach, expect, test, vi } from "vitest";
+import { consents } from "./consent.ts";
 import { orphanLines } from "./prune.ts";
-import { consents } from "./prune-consent.ts";
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -14,7 +14,7 @@ test("the list says what goes with an object, and what stays", () => {
   ];
   expect(orphanLines("east", orphans)).toEqual([
     "east: Work a",
-    "  Namespace shop (with everything in it)",
+    "  Namespace shop (stays if anything else is in it)",
     "  ConfigMap shop/web",
     "east: Work b",
     "  ConfigMap shop/web (stays, unmanaged)",

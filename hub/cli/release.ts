@@ -8,9 +8,9 @@ import { connect, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import { objectsOf } from "../clusters/unjoin.ts";
+import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { printLines } from "./output.ts";
-import { type ConsentFlags, consents, withConsentOptions } from "./prune-consent.ts";
 import { counted } from "./words.ts";
 
 const PARALLEL_WRITES = 8;

@@ -3,7 +3,7 @@ import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
 import { Health, type ObjectRef, type Placement, type Rollout, type Workload } from "../../proto/towline/v1/status.ts";
 import type { Layout } from "./progress.ts";
 import { PLAIN, type Style } from "./style.ts";
-import { duration, healthOf, readyOf, titleOf } from "./words.ts";
+import { duration, healthOf, leavingLine, readyOf, titleOf } from "./words.ts";
 
 /** What the hub says of a template at one moment. One without a binding has no workload. */
 export interface View {
@@ -98,7 +98,8 @@ export function treeOf(view: View, style: Style): string[] {
   });
   const origin = workload.policy ? titleOf(workload.policy) : `Binding ${workload.binding} (no policy)`;
   const rollout = workload.rollout ? [{ text: rolloutLine(workload.rollout, ref, style) }] : [];
-  const placed = { text: printable(origin), children: [...problems, ...clusters] };
+  const leaving = workload.leaving.map((each) => ({ text: style.yellow(printable(leavingLine(each))) }));
+  const placed = { text: printable(origin), children: [...problems, ...clusters, ...leaving] };
   return [headline(view, style), ...drawn([...rollout, placed])];
 }
 
@@ -109,7 +110,8 @@ export function factsOf(view: View): string[] {
     return printable(joined(`${cluster}:`, revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", error));
   });
   const rollout = view.workload?.rollout ? [rolloutLine(view.workload.rollout, view.ref, PLAIN)] : [];
-  return [...problemsOf(view), ...rollout, ...placements, headline(view, PLAIN)];
+  const leaving = view.workload?.leaving.map((each) => printable(leavingLine(each))) ?? [];
+  return [...problemsOf(view), ...rollout, ...placements, ...leaving, headline(view, PLAIN)];
 }
 
 export const WORKLOAD_LAYOUT: Layout<View> = { tree: treeOf, facts: factsOf };

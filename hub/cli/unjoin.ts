@@ -1,48 +1,89 @@
 import { type Command, Option } from "commander";
 import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
-import { WORKS } from "../../kube/api/work.ts";
+import { isRetained, retainOf } from "../../kube/api/retain.ts";
+import { manifestsIn, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ignoring } from "../../kube/errors.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { compareText, describe, type Manifest, type ObjectMeta, refOf } from "../../kube/objects.ts";
 import { parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
-import { objectsOf } from "../clusters/unjoin.ts";
+import { type ConsentFlags, consents } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
 import { counted } from "./words.ts";
 
-interface UnjoinFlags extends KubeFlags {
+interface UnjoinFlags extends KubeFlags, ConsentFlags {
+  readonly keep?: boolean;
   readonly force?: boolean;
   readonly timeout: number;
 }
 
 const POLL_MS = 250;
 
-/** What a forced unjoin will leave, for people. It must be read before the Works go. */
-async function leftBehind(client: KubeClient, name: string): Promise<string[]> {
-  const selection = { namespace: executionNamespace(name), labelSelector: `${Label.instruction}!=suppressed` };
-  const works = await client.list(WORKS, selection).catch(ignoring(403));
-  if (!works) return ["You may not list Works. The hub's log and a LeftBehind event say what is left behind."];
-  const objects = objectsOf(works.map(({ spec }) => spec)).sort();
-  if (objects.length === 0) return [`Nothing is left behind in ${name}.`];
-  return [
-    `Left behind in ${name} (${counted(objects.length, "object")}):`,
-    ...objects.map((each) => `  ${printable(each)}`),
-  ];
+/** What an unjoin does to each object, for people. It must be read before the Works go. */
+export function unjoinLines(
+  name: string,
+  works: readonly Work[],
+  { force, keep }: Pick<UnjoinFlags, "force" | "keep">,
+): string[] {
+  const headingOf = (work: Work, manifest: Manifest): string => {
+    if (force) return "Left behind in";
+    if (keep || work.spec.preserveResourcesOnDeletion || rulesFor(manifest).holdsOthers) return "Stays, unmanaged, in";
+    return isRetained(manifest, retainOf(work)) ? "Retained in" : "To be deleted from";
+  };
+  const objects = works.flatMap((work) =>
+    manifestsIn(work.spec).map((manifest) => ({
+      heading: headingOf(work, manifest),
+      title: describe(refOf(manifest)),
+    })),
+  );
+  if (objects.length === 0) return [force ? `Nothing is left behind in ${name}.` : `Nothing was delivered to ${name}.`];
+  return [...Map.groupBy(objects, ({ heading }) => heading)]
+    .sort(([a], [b]) => compareText(a, b))
+    .flatMap(([heading, own]) => [
+      `${heading} ${name} (${counted(own.length, "object")}):`,
+      ...own.map(({ title }) => `  ${printable(title)}`).sort(),
+    ]);
 }
 
-async function unjoin(client: KubeClient, name: string, { force, timeout }: UnjoinFlags): Promise<void> {
+async function annotate(
+  client: KubeClient,
+  { name, uid }: ObjectMeta,
+  key: string,
+  value: string | undefined,
+): Promise<void> {
+  await client
+    .patch(CLUSTERS, { name }, { metadata: { uid, annotations: { [key]: value ?? null } } })
+    .catch(ignoring(404));
+}
+
+async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Promise<void> {
+  const { force, keep, timeout } = flags;
   const { metadata, spec, status } = await getCluster(client, name);
-  const report = force ? await leftBehind(client, name) : [];
-  // Deleted first: were that refused, the annotation would stay, and force whichever unjoin came next.
-  await client.delete(CLUSTERS, metadata);
+  const selection = { namespace: executionNamespace(name), labelSelector: `${Label.instruction}!=suppressed` };
+  const works = await client.list(WORKS, selection).catch(ignoring(403));
+  printLines(
+    works ? unjoinLines(name, works, flags) : [`You may not list Works, so what is in ${name} cannot be shown.`],
+  );
+  if (!(await consents(`Unjoin ${name}?`, flags, client.signal))) return;
+
+  // The hub acts on the deletion at once, so it must know by then what was agreed to. Without the right to say
+  // so, the deletion is an unconfirmed one.
+  await annotate(client, metadata, Annotation.unjoin, keep ? "keep" : "confirmed").catch(
+    keep ? undefined : ignoring(403),
+  );
+  await client.delete(CLUSTERS, metadata).catch(async (error: unknown) => {
+    // Or it would speak for whichever deletion came next.
+    await annotate(client, metadata, Annotation.unjoin, metadata.annotations?.[Annotation.unjoin]).catch(ignoring(403));
+    throw error;
+  });
   if (force) {
-    const patch = { metadata: { uid: metadata.uid, annotations: { [Annotation.force]: "true" } } };
-    await client.patch(CLUSTERS, { name }, patch).catch(ignoring(404));
-    printLines(report);
+    await annotate(client, metadata, Annotation.force, "true");
   } else if (spec?.registrationId && !isReady({ status })) {
     console.error(`Cluster ${name} is not Ready. Waiting for its agent to return and remove what it holds.`);
   }
@@ -50,7 +91,7 @@ async function unjoin(client: KubeClient, name: string, { force, timeout }: Unjo
   const deadline = Date.now() + timeout;
   while ((await client.get(CLUSTERS, { name }))?.metadata.uid === metadata.uid) {
     if (Date.now() >= deadline) {
-      const hint = force ? "" : "; if its agent is gone for good, add --force";
+      const hint = force ? "" : ". It waits for its agent, and for replacements elsewhere; --force waits for neither";
       throw new ExitError(Exit.timedOut, `timed out, and the hub goes on unjoining ${name}${hint}`);
     }
     await pause(POLL_MS, client.signal);
@@ -61,8 +102,11 @@ async function unjoin(client: KubeClient, name: string, { force, timeout }: Unjo
 export function addUnjoinCommand(program: Command, signal: AbortSignal): void {
   program
     .command("unjoin")
-    .description("remove what was delivered to a cluster, and then the cluster")
+    .description("show what was delivered to a cluster, then remove it and the cluster")
     .argument("<cluster>")
+    .option("--keep", "leave everything running there, unmanaged")
+    .option("-y, --yes", "do not ask")
+    .option("--dry-run", "only show the list")
     .option("--force", "do not wait for its agent, and list what is left behind")
     .addOption(
       new Option("--timeout <duration>", "how long to wait")

@@ -1,6 +1,7 @@
 // How the API's values read to people. Nothing here is made printable: that is for whoever lays it out.
+
 import { keyOf } from "../../kube/objects.ts";
-import { Health, type ObjectRef, type Replicas } from "../../proto/towline/v1/status.ts";
+import { Health, type Leaving, type ObjectRef, type Replicas } from "../../proto/towline/v1/status.ts";
 
 const UNITS = [
   ["d", 86_400],
@@ -34,4 +35,10 @@ export function readyOf(replicas: Replicas | undefined): string {
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** `east  held until towline confirm: …` */
+export function leavingLine({ cluster, message, held, waitsUntil }: Leaving): string {
+  const state = held ? "held until someone runs towline confirm" : waitsUntil ? `leaves once ${waitsUntil}` : "leaving";
+  return `${cluster}  ${state}: ${message}`;
 }

@@ -9,6 +9,7 @@ import { setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
+import type { Catalog } from "../state/catalog.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";
 import { unjoin } from "./unjoin.ts";
 
@@ -36,7 +37,7 @@ async function join(hub: HubContext, cluster: Cluster, namespaces: Informer<Mani
 }
 
 /** Gives each Cluster its finalizer and its execution namespace, and sees a deleted one out. */
-export async function runClusterLifecycle(hub: HubContext): Promise<void> {
+export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | undefined): Promise<void> {
   const { client, log, clusters, works } = hub;
   const namespaces = new Informer(client, NAMESPACES, { log });
   await namespaces.synced();
@@ -48,7 +49,8 @@ export async function runClusterLifecycle(hub: HubContext): Promise<void> {
       // A restore may have undone an unjoin that the cache still shows.
       if (!clusters.isFollowing || !works.isFollowing) return { afterMs: STALE_RETRY_MS };
       const cluster = clusters.get(name);
-      if (cluster?.metadata.deletionTimestamp) await unjoin(hub, cluster, namespaces.get(executionNamespace(name)));
+      if (cluster?.metadata.deletionTimestamp)
+        await unjoin(hub, catalog, cluster, namespaces.get(executionNamespace(name)));
       else if (cluster) await join(hub, cluster, namespaces);
       return undefined;
     },
@@ -61,6 +63,12 @@ export async function runClusterLifecycle(hub: HubContext): Promise<void> {
   works.subscribe((after, before) => {
     const name = clusterOfNamespace(latest(after, before).metadata.namespace);
     if (name && clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+  }, client.signal);
+  catalog?.bindings.subscribe((_, before) => {
+    const { clusters: targets = [], gracefulEvictionTasks: tasks = [] } = before?.spec ?? {};
+    for (const name of [...targets.map((each) => each.name), ...tasks.map((each) => each.fromCluster)]) {
+      if (clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+    }
   }, client.signal);
   await controller.run(client.signal);
 }

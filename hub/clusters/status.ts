@@ -10,6 +10,7 @@ export interface MemberReport {
   readonly message: string;
   readonly facts: ClusterFacts;
   readonly orphans: { count: number; names: string[] };
+  readonly retained?: ClusterStatus["retained"];
 }
 
 /** The replica that holds a stream, where its peers reach it, and the agent process at the other end. */
@@ -65,6 +66,7 @@ export function connectedStatus(
     conditions: mergeConditions([ready, complete], conditions),
     contender,
     connection: { ...holder, agentVersion: report.agentVersion },
+    retained: report.retained?.count ? report.retained : undefined,
     orphanedWorks: report.orphans.count > 0 ? report.orphans : undefined,
   };
 }

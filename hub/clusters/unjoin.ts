@@ -1,18 +1,23 @@
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
-import { WORKS, type WorkSpec } from "../../kube/api/work.ts";
+import type { WorkSpec } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
 import { byNamespace } from "../../kube/cache.ts";
-import { ignoring } from "../../kube/errors.ts";
+import { findCondition } from "../../kube/conditions.ts";
 import { hasFinalizer, setFinalizer } from "../../kube/finalizers.ts";
 import { dig } from "../../kube/json.ts";
 import { keyOf, type Manifest } from "../../kube/objects.ts";
 import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { isForced } from "../controllers/work-finalizers/controller.ts";
-import { isSuppressed, specOf, type WorkEntry } from "../model/work.ts";
+import { isScheduledByUs } from "../model/binding.ts";
+import { type Departure, isCountedOnUnjoin, type Removal } from "../model/removal.ts";
+import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { clusterRef } from "../plan/schedule/dropped.ts";
 import { crdName, mayHaveTakenDown, readSupport } from "../state/accidents.ts";
-import { orderDeletion } from "../state/work-writer.ts";
+import type { Catalog } from "../state/catalog.ts";
+import { passGate } from "../state/gate.ts";
+import { annotateWork } from "../state/work-writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
 /** The objects that these Works put in their cluster, for people. */
@@ -24,18 +29,50 @@ export function objectsOf(specs: readonly WorkSpec[]): string[] {
   });
 }
 
-async function withdraw(hub: HubContext, work: WorkEntry, forced: boolean): Promise<void> {
-  // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
-  const annotations = { [Annotation.unjoining]: "true", ...(forced && { [Annotation.force]: "true" }) };
-  if (Object.keys(annotations).some((key) => work.metadata.annotations?.[key] !== "true")) {
-    const marked = await hub.client.patch(WORKS, work.metadata, { metadata: { annotations } }).catch(ignoring(404));
-    if (marked) hub.works.absorb(marked);
-  }
-  await orderDeletion(hub, work);
+/** Whether the Work's template is still to be placed elsewhere, or its replacement has yet to serve. */
+function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boolean {
+  const binding = catalog?.bindingOf(templateOf(work) ?? "");
+  if (!binding || binding.metadata.deletionTimestamp) return false;
+  const cluster = clusterOf(work);
+  const { clusters, gracefulEvictionTasks: tasks } = binding.spec;
+  const mayMove =
+    isScheduledByUs(binding) && findCondition(binding.status?.conditions, "Scheduled")?.status !== "False";
+  return (
+    Boolean(tasks?.some(({ fromCluster, suppressDeletion }) => fromCluster === cluster && !suppressDeletion)) ||
+    (mayMove && Boolean(clusters?.some(({ name }) => name === cluster)))
+  );
+}
+
+/** A plain `kubectl delete cluster` is a withdrawal like any other. `towline unjoin` has shown it all, and asked. */
+function departuresFrom(catalog: Catalog | undefined, cluster: Cluster, works: readonly WorkEntry[]): Departure[] {
+  const { name, annotations } = cluster.metadata;
+  const told = annotations?.[Annotation.unjoin];
+  const preserve = told === "keep";
+  const isConfirmed = preserve || told === "confirmed" || isForced(cluster);
+  const unjoined: Removal = { reason: "Unjoined", message: `${name} was unjoined` };
+  const deleted: Removal = {
+    reason: "ClusterDeleted",
+    cause: clusterRef(name),
+    message: `Cluster ${name} was deleted`,
+  };
+
+  const moving = new Set(preserve || isForced(cluster) ? [] : works.filter((work) => awaitsReplacement(catalog, work)));
+  const used = new Set([...moving].flatMap(allUses));
+  return works.map((work) => ({
+    work,
+    preserve,
+    removal: isConfirmed || !isCountedOnUnjoin(work) ? unjoined : deleted,
+    waitsUntil: moving.has(work) || used.has(templateOf(work) ?? "") ? "its replacements are healthy" : undefined,
+  }));
 }
 
 /** One step of unjoining: the Works go first, then the execution namespace, then the Cluster. */
-export async function unjoin(hub: HubContext, cluster: Cluster, namespace: Manifest | undefined): Promise<void> {
+export async function unjoin(
+  hub: HubContext,
+  catalog: Catalog | undefined,
+  cluster: Cluster,
+  namespace: Manifest | undefined,
+): Promise<void> {
   if (!hasFinalizer(cluster, Finalizer.cluster)) return;
   const { name } = cluster.metadata;
   if (mayHaveTakenDown(await readSupport(hub.client, { resource: CRDS, name: crdName(CLUSTERS) }), cluster.metadata)) {
@@ -52,7 +89,10 @@ export async function unjoin(hub: HubContext, cluster: Cluster, namespace: Manif
     const message = `Left in the cluster (${objects.length}; the hub's log has them all): ${objects.join(", ")}`;
     hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });
   }
-  await forEachOrThrow(works, 8, (work) => withdraw(hub, work, forced));
+  // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
+  const marks = { [Annotation.unjoining]: "true", ...(forced && { [Annotation.force]: "true" }) };
+  await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
+  await passGate(hub, departuresFrom(catalog, cluster, works));
   if (works.length > 0) return;
 
   if (namespace && !namespace.metadata.deletionTimestamp) await hub.client.delete(NAMESPACES, namespace.metadata);

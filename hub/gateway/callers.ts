@@ -120,6 +120,9 @@ export class Callers {
   }
 
   async #reviewToken(token: string): Promise<User | undefined> {
+    if (!this.#client.server.startsWith("https:")) {
+      throw unauthenticated("the hub reaches its API server without TLS, and so passes no token on to it");
+    }
     if (this.#tokenReviews >= MAX_TOKEN_REVIEWS) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_TOKEN_REVIEWS} tokens are being checked already; try again`);
     }

@@ -5,9 +5,11 @@ import { KEEPALIVE_OPTIONS } from "../../kube/stream.ts";
 import { type AgentServiceServer, AgentServiceService } from "../../proto/towline/v1/agent.ts";
 import { EnrolmentServiceService } from "../../proto/towline/v1/enrolment.ts";
 import { InspectServiceClient, InspectServiceService } from "../../proto/towline/v1/inspect.ts";
+import { RemovalServiceClient, RemovalServiceService } from "../../proto/towline/v1/removal.ts";
 import { StatusServiceClient, StatusServiceService } from "../../proto/towline/v1/status.ts";
 import type { Authority } from "../clusters/authority.ts";
 import type { HubContext } from "../context.ts";
+import { removalService } from "../inspect/removals.ts";
 import { inspectService } from "../inspect/service.ts";
 import { statusService } from "../query/service.ts";
 import type { Catalog } from "../state/catalog.ts";
@@ -55,7 +57,7 @@ export class Gateway {
     this.#certificateLifeMs = options.servingCertificateLifeMs;
     const interceptors = [
       limitCalls(authority),
-      showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService]),
+      showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService, RemovalServiceService]),
     ];
     this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub, options.isDelivering);
@@ -81,8 +83,16 @@ export class Gateway {
       withSmallRequests(InspectServiceService, "diff"),
       inspectService(hub, options.catalog, callers, agentCalls),
     );
+    this.#server.addService(
+      withSmallRequests(RemovalServiceService),
+      removalService(hub, options.catalog, callers, agentCalls),
+    );
     addReflection(this.#server);
-    this.#health = new HealthService(this.#server, [StatusServiceClient.serviceName, InspectServiceClient.serviceName]);
+    this.#health = new HealthService(this.#server, [
+      StatusServiceClient.serviceName,
+      InspectServiceClient.serviceName,
+      RemovalServiceClient.serviceName,
+    ]);
   }
 
   /** Resolves with the port. `hosts` go into the serving certificate. */

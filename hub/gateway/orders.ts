@@ -1,16 +1,28 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
+import { isRetained, retainOf } from "../../kube/api/retain.ts";
+import { manifestsIn } from "../../kube/api/work.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { hashJson } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { refOf } from "../../kube/objects.ts";
 import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import { lineageOf } from "../model/provenance.ts";
 import type { WorkEntry } from "../model/work.ts";
+import { specOf } from "../model/work.ts";
 
 /** What an agent is told of a Work, without the spec itself. */
 export type OrderHead = Omit<WorkOrder, "specJson" | "reported">;
 
 export function isUrgent(work: WorkEntry | undefined): boolean {
   return work?.metadata.annotations?.[Annotation.serviceImport] !== undefined;
+}
+
+function retentionOf(work: WorkEntry): WorkOrder["retention"] {
+  const reason = work.metadata.annotations?.[Annotation.retainedBecause];
+  if (reason === undefined) return undefined;
+  const kept = manifestsIn(specOf(work)).filter((manifest) => isRetained(manifest, retainOf(work)));
+  return { reason, objects: kept.map(refOf).map((ref) => ({ ...ref, namespace: String(ref.namespace ?? "") })) };
 }
 
 /**
@@ -26,7 +38,8 @@ export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead
   const [release, prune] = [annotations?.[Annotation.release] ?? "", annotations?.[Annotation.prune] ?? ""];
   if (prune && !deleting) return undefined;
   const lineage = lineageOf(work.metadata);
-  const marks = [lineage.at(-1) ?? "", release, prune];
+  const retention = deleting ? retentionOf(work) : undefined;
+  const marks = [lineage.at(-1) ?? "", release, prune, ...(retention ? [JSON.stringify(retention)] : [])];
   const flags = [overwrite, deleting, unjoining].map(Number).join("");
   const hash = `${work.specHash}.${flags}${marks.some(Boolean) ? `.${shortHash(marks.join())}` : ""}`;
   return {
@@ -41,7 +54,20 @@ export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead
     lineage,
     release,
     prune,
+    retention,
   };
+}
+
+/**
+ * The spec to send with an order. An agent that cannot retain is told to preserve instead: it would otherwise delete a
+ * claim that must stay, or a Namespace without looking into it.
+ */
+export function specFor(work: WorkEntry, head: OrderHead, canRetain: boolean): string {
+  if (canRetain || !head.deleting) return work.specJson;
+  const spec = specOf(work);
+  const manifests = manifestsIn(spec);
+  const isHolder = !head.unjoining && manifests.length > 0 && manifests.every((each) => rulesFor(each).holdsOthers);
+  return head.retention || isHolder ? JSON.stringify({ ...spec, preserveResourcesOnDeletion: true }) : work.specJson;
 }
 
 /** The objects that the Work's agent last said it owns. */

@@ -1,7 +1,10 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
+import { MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
+import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
+import { truncate } from "../../kube/errors.ts";
 import { isNewer } from "../../kube/informer.ts";
 import { isObject, parseJson } from "../../kube/json.ts";
 import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
@@ -13,6 +16,7 @@ import type {
   DigestEntry,
   ExportReport,
   Hello,
+  RetainedObject as RetainedReport,
   SlicesWanted,
   SyncRequest,
   SyncResponse,
@@ -23,7 +27,7 @@ import type { AgentIdentity } from "../clusters/identity.ts";
 import type { MemberReport } from "../clusters/status.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { OpenCalls } from "./open-calls.ts";
-import { isHeld, isUrgent, orderHead, reportedObjects, statusDigestEntry } from "./orders.ts";
+import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
 import { Refusal } from "./refusal.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
@@ -50,6 +54,10 @@ function parseFacts(json: Buffer): ClusterFacts {
     // The same answer as for JSON of the wrong shape.
   }
   throw new Refusal(status.INVALID_ARGUMENT, "the cluster's facts are malformed");
+}
+
+function toRetained({ object, reason }: RetainedReport): RetainedObject | [] {
+  return object ? { ...object, namespace: object.namespace || undefined, reason: truncate(reason, 500) } : [];
 }
 
 /** The hub's end of one agent's stream. What it sends is a function of the Works now and of what the agent holds. */
@@ -149,7 +157,8 @@ export class Session {
     if (last) this.sync();
   }
 
-  #takeReport({ healthy, message, factsJson, orphanCount, orphans }: ClusterReport, hello: Hello): void {
+  #takeReport(report: ClusterReport, hello: Hello): void {
+    const { healthy, message, factsJson, orphanCount, orphans, retainedCount, retained } = report;
     const facts = parseFacts(factsJson);
     const agentVersion = hello.version.slice(0, 64);
     this.report = {
@@ -158,6 +167,7 @@ export class Session {
       message,
       facts,
       orphans: { count: orphanCount, names: orphans.slice(0, 100) },
+      retained: { count: retainedCount, objects: retained.slice(0, MAX_RETAINED_NAMED).flatMap(toRetained) },
     };
     this.#ports.onReport();
   }
@@ -189,7 +199,8 @@ export class Session {
       const reported = this.#held.has(name) ? [] : reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
-      return [{ message: { $case: "work", value: { ...head, reported, specJson: Buffer.from(work.specJson) } } }];
+      const specJson = Buffer.from(specFor(work, head, Boolean(this.#hello?.capabilities.includes(RETAIN_CAPABILITY))));
+      return [{ message: { $case: "work", value: { ...head, reported, specJson } } }];
     });
   }
 }

@@ -3,17 +3,17 @@ import type { ResourceSelector } from "../../kube/api/propagation-policy.ts";
 import { digObjects } from "../../kube/json.ts";
 import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
-import { forEachBounded } from "../../kube/timing.ts";
+import { forEachBounded, timeSlicer } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "../gateway/refusal.ts";
 import { boundIdentity } from "../model/binding.ts";
 import { isDeleted, type Template, toTemplate } from "../model/template.ts";
-import { dependenciesOf } from "../plan/dependencies.ts";
+import { allUses } from "../model/work.ts";
+import { Forecast } from "../plan/forecast.ts";
 import { selects } from "../plan/match.ts";
-import { type Plan, planTemplate } from "../plan/plan.ts";
+import type { Plan } from "../plan/model.ts";
+import { planTemplate } from "../plan/plan.ts";
 import type { Catalog } from "../state/catalog.ts";
-import { matchFor } from "./explain.ts";
-import { Forecast } from "./forecast.ts";
 import { readTemplate } from "./lookup.ts";
 
 /** What a caller's files come to, once the hub's API server has had its say. */
@@ -25,7 +25,7 @@ export interface Changes {
 
 export interface Foreseen {
   readonly template: Template;
-  readonly plan: Plan | undefined;
+  readonly plan: Plan;
 }
 
 const MAX_TEMPLATES = 5_000;
@@ -84,17 +84,24 @@ export async function foresee(hub: HubContext, catalog: Catalog, changes: Change
     if (!namespace) await affected.select(undefined, [{ apiVersion: "v1", kind: "Namespace" }]);
   }
 
-  const policies = changes.policies.map(({ after }) => after);
-  const forecast = new Forecast(catalog, policies);
-  const planFor = (template: Template): Foreseen => {
-    const binding = catalog.bindingOf(template.identity);
-    return { template, plan: planTemplate(forecast, template, matchFor(forecast, template, binding)?.policy, binding) };
-  };
-  const needed = [...affected.templates.values()].flatMap((template) => {
-    const { plan } = planFor(template);
-    const bindings = [catalog.bindingOf(template.identity) ?? [], plan?.binding ? forecast.assume(plan.binding) : []];
-    return bindings.flat().flatMap((binding) => [...dependenciesOf(binding).keys()]);
-  });
+  const forecast = new Forecast(catalog, { policies: changes.policies.map(({ after }) => after) });
+  const giveWay = timeSlicer(hub.client.signal);
+  const needed = new Set<string>();
+  for (const template of affected.templates.values()) {
+    const plan = planTemplate(forecast, template);
+    forecast.assume(template.identity, plan);
+    const drafts = plan.action === "sync" && plan.binding?.spec.propagateDeps ? [...plan.works.values()] : [];
+    const now = [...catalog.worksOf(template.identity).values()].flatMap(allUses);
+    for (const identity of now.filter((each) => catalog.worksOf(each).size > 0)) needed.add(identity);
+    for (const identity of drafts.flatMap((draft) => ("blocked" in draft ? [] : draft.dependencies)))
+      needed.add(identity);
+    await giveWay();
+  }
   await affected.read(needed);
-  return Array.from(affected.templates.values(), planFor);
+  const foreseen: Foreseen[] = [];
+  for (const template of affected.templates.values()) {
+    foreseen.push({ template, plan: planTemplate(forecast, template) });
+    await giveWay();
+  }
+  return foreseen;
 }

@@ -10,12 +10,12 @@ import type { AgentCalls } from "../gateway/agent-calls.ts";
 import type { Callers, User } from "../gateway/callers.ts";
 import { customaryWorkName } from "../model/names.ts";
 import { type Template, toTemplate } from "../model/template.ts";
+import { isPolicy } from "../plan/forecast.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { type Changes, foresee } from "./affected.ts";
-import { isPolicy } from "./forecast.ts";
 import { access } from "./lookup.ts";
 import { dryRunOnHub, type Proposal, readProposals, refusalOf } from "./proposal.ts";
-import { entry, stepsOf, type Trial } from "./steps.ts";
+import { entry, heldCauses, stepsOf, type Trial } from "./steps.ts";
 
 export interface DiffPorts {
   readonly hub: HubContext;
@@ -85,10 +85,12 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
   const proposed = new Set(changes.templates.map(({ identity }) => identity));
   const trials: Trial[] = [];
   let hidden = 0;
-  await forEachOrThrow(await foresee(hub, catalog, changes), PARALLEL, async (foreseen) => {
+  const all = await foresee(hub, catalog, changes);
+  const held = heldCauses(all, hub.withdrawalLimit);
+  await forEachOrThrow(all, PARALLEL, async (foreseen) => {
     const { template } = foreseen;
     const isProposed = proposed.has(template.identity);
-    const steps = stepsOf(catalog, foreseen, isProposed);
+    const steps = stepsOf(catalog, foreseen, { isProposed, held });
     if (steps.length === 0) return;
     const resource = hub.discovery.find(template);
     if (!isProposed && !(resource && (await callers.may(user, access("get", resource, template.metadata))))) hidden++;

@@ -1,5 +1,7 @@
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
-import { describe } from "../../kube/objects.ts";
+import { hasStatus, isRejection, messageOf } from "../../kube/errors.ts";
+import { jsonEqual } from "../../kube/json.ts";
+import { describe, type StringMap } from "../../kube/objects.ts";
 import { unlessAborted } from "../../kube/timing.ts";
 import type {
   DiffRequest,
@@ -13,15 +15,43 @@ import type { AgentCalls } from "../gateway/agent-calls.ts";
 import type { Callers } from "../gateway/callers.ts";
 import { pacedStream } from "../gateway/paced-stream.ts";
 import { Refusal, unary } from "../gateway/refusal.ts";
+import type { Template } from "../model/template.ts";
+import type { PlannedBinding } from "../plan/model.ts";
+import { planTemplate } from "../plan/plan.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { diff } from "./diff.ts";
-import { explain, matchFor } from "./explain.ts";
+import { explain } from "./explain.ts";
 import { logsHandler } from "./logs.ts";
 import { access, checkName, readTemplate, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
 
 const MAX_DIFFS = 4;
 const DIFF_TIMEOUT_MS = 300_000;
+
+/** Only the leader sees a write fail, so any replica finds out by a dry run why a binding cannot be stored. */
+async function bindingRefusal(
+  { client }: HubContext,
+  catalog: Catalog,
+  template: Template,
+  { namespace, name, spec, annotations }: PlannedBinding,
+): Promise<string | undefined> {
+  const current = catalog.bindingOf(template.identity);
+  if (jsonEqual(spec, current?.spec)) return undefined;
+  const metadata = {
+    ...current?.metadata,
+    namespace,
+    name,
+    annotations: { ...current?.metadata.annotations, ...annotations } as StringMap,
+  };
+  try {
+    await client.dryRun().store(catalog.bindings.cacheFor(namespace).resource, { metadata, spec });
+    return undefined;
+  } catch (error) {
+    return isRejection(error) || hasStatus(error, 403)
+      ? `The hub cannot store its binding: ${messageOf(error)}`
+      : undefined;
+  }
+}
 
 export function inspectService(
   hub: HubContext,
@@ -49,10 +79,14 @@ export function inspectService(
     if (!found) throw new Refusal(status.NOT_FOUND, `${describe({ ...resource, ...name })} does not exist on the hub`);
     // Members get the version that the policy names.
     const before = catalog.bindingOf(found.identity);
-    const { apiVersion = before?.spec.resource.apiVersion ?? "" } = matchFor(catalog, found, before)?.selector ?? {};
+    const first = planTemplate(catalog, found);
+    const { apiVersion = before?.spec.resource.apiVersion ?? "" } = first.match?.selector ?? {};
     const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
     const template = (other && (await readTemplate(hub, other, name))) || found;
-    return explain(catalog, template, catalog.bindingOf(found.identity));
+    const plan = template === found ? first : planTemplate(catalog, template);
+    const answer = explain(catalog, template, plan);
+    const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));
+    return refusal ? { ...answer, blockers: [refusal, ...answer.blockers] } : answer;
   };
 
   let diffs = 0;

@@ -1,9 +1,12 @@
-import { isObject } from "../../kube/json.ts";
+import { manifestIn } from "../../kube/api/work.ts";
+import { isObject, type JsonObject } from "../../kube/json.ts";
 import { groupKind, type KubeObject, refOf } from "../../kube/objects.ts";
 import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
-import { isReserved, type Template } from "../model/template.ts";
-import { isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../model/work.ts";
+import { causeKeyOf, type Departure } from "../model/removal.ts";
+import type { Template } from "../model/template.ts";
+import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../model/work.ts";
 import type { Catalog } from "../state/catalog.ts";
+import { howItStays } from "../state/gate.ts";
 import type { Foreseen } from "./affected.ts";
 import { refMessage } from "./lookup.ts";
 
@@ -12,12 +15,18 @@ export function entry(object: KubeObject | undefined, change: Change, fields: Pa
   return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
 }
 
-function removal(template: Template, cluster: string, work: WorkEntry): DiffResponse {
-  const { workload, preserveResourcesOnDeletion } = specOf(work);
-  if (preserveResourcesOnDeletion) {
-    return entry(template, Change.CHANGE_NONE, { cluster, message: "it would stay, but no longer be managed" });
+function removal(template: Template, departure: Departure, isHeldBack: boolean): DiffResponse {
+  const cluster = clusterOf(departure.work);
+  const staying = howItStays(departure);
+  const { message } = departure.removal;
+  if (isHeldBack) {
+    const then = `it would stay until someone runs towline confirm, and then be ${staying ?? "deleted"}`;
+    return entry(template, Change.CHANGE_HOLD, { cluster, message: `${then}: ${message}` });
   }
-  const manifest = { ...workload?.manifests?.[0] };
+  if (staying === "retained") return entry(template, Change.CHANGE_RETAIN, { cluster, message });
+  if (staying)
+    return entry(template, Change.CHANGE_NONE, { cluster, message: "it would stay, but no longer be managed" });
+  const manifest: JsonObject = { ...manifestIn(specOf(departure.work), template.identity) };
   if (groupKind(template) === "Secret") {
     for (const field of ["data", "stringData"]) {
       const values = manifest[field];
@@ -25,6 +34,13 @@ function removal(template: Template, cluster: string, work: WorkEntry): DiffResp
     }
   }
   return entry(template, Change.CHANGE_DELETE, { cluster, beforeJson: JSON.stringify(manifest) });
+}
+
+/** The causes that would withdraw more copies than may go unconfirmed. */
+export function heldCauses(foreseen: readonly Foreseen[], limit: number): Set<string | undefined> {
+  const departures = foreseen.flatMap(({ plan }) => (plan.action === "sync" ? plan.withdraw : []));
+  const byCause = Map.groupBy(departures, ({ removal }) => causeKeyOf(removal));
+  return new Set([...byCause].flatMap(([cause, own]) => (cause && own.length > limit ? cause : [])));
 }
 
 /** A Work to try in its member. */
@@ -36,26 +52,32 @@ export interface Trial {
 }
 
 /** What the hub can tell by itself, and the questions for the agents. */
-export function stepsOf(catalog: Catalog, { template, plan }: Foreseen, isProposed: boolean): (DiffResponse | Trial)[] {
+export function stepsOf(
+  catalog: Catalog,
+  { template, plan }: Foreseen,
+  { isProposed, held }: { readonly isProposed: boolean; readonly held: ReadonlySet<string | undefined> },
+): (DiffResponse | Trial)[] {
   const works = catalog.worksOf(template.identity);
   const steps: (DiffResponse | Trial)[] = [];
-  const scheduled = plan?.conditions.find(({ type, status }) => type === "Scheduled" && status === "False");
+  const scheduled = plan.conditions.find(({ type, status }) => type === "Scheduled" && status === "False");
   if (scheduled) {
     const change = scheduled.reason === "NoClusterFit" ? Change.CHANGE_REFUSED : Change.CHANGE_NONE;
     steps.push(entry(template, change, { message: scheduled.message }));
-  } else if (!plan && isProposed && works.size === 0) {
-    const message = isReserved(template) ? "this object is not a template" : "no policy would place it";
+  } else if (plan.action === "hold" && !plan.binding && isProposed && works.size === 0) {
+    const message = plan.reason === "Reserved" ? "this object is not a template" : "no policy would place it";
     steps.push(entry(template, Change.CHANGE_NONE, { message }));
   }
-  for (const [cluster, draft] of plan?.renderings ?? []) {
+  if (plan.action === "hold") return steps;
+  for (const [cluster, draft] of plan.works) {
     const work = works.get(cluster);
     if ("blocked" in draft) steps.push(entry(template, Change.CHANGE_REFUSED, { cluster, message: draft.blocked }));
     else if (work && isUpToDate(work, draft)) continue;
     else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work });
     else steps.push(entry(template, Change.CHANGE_NONE, { cluster, message: "dispatching is suspended" }));
   }
-  if (plan ? plan.exhaustive : catalog.bindingOf(template.identity)) {
-    for (const [cluster, work] of works) if (!plan?.keep?.has(cluster)) steps.push(removal(template, cluster, work));
+  for (const departure of plan.withdraw) {
+    const { state } = departure.removal;
+    steps.push(removal(template, departure, state ? state === "Held" : held.has(causeKeyOf(departure.removal))));
   }
   return steps;
 }

@@ -2,14 +2,17 @@ import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
-import { compareText, groupKind, keyOf, refOf } from "../../kube/objects.ts";
+import { manifestIn } from "../../kube/api/work.ts";
+import { compareText, groupKind, keyOf, nameOfKey, refOf } from "../../kube/objects.ts";
 import type { ClusterVerdict, Verdict } from "../../proto/towline/v1/inspect.ts";
 import { ownerOf } from "../model/binding.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
+import type { User } from "../plan/dependencies.ts";
+import { usersOf } from "../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../plan/match.ts";
-import type { Plan } from "../plan/plan.ts";
-import { rulesForCluster, selectOverrides } from "../plan/render/override/select.ts";
+import type { Plan, Sync } from "../plan/model.ts";
+import { overridesFor, rulesForCluster } from "../plan/render/override/select.ts";
 import { replicasOf } from "../plan/replicas.ts";
 import { stagesOf } from "../plan/rollout/stages.ts";
 import { modeOf } from "../plan/schedule/model.ts";
@@ -86,12 +89,12 @@ const SHARES = {
   Aggregated: "takes replicas that are packed into few clusters",
 };
 
-function whyChosen({ binding, conditions }: Plan, cluster: string): string {
+function whyChosen({ binding, conditions }: Plan, cluster: string, users: readonly User[]): string {
   if (!binding) return "every cluster gets the hub's namespaces";
-  const { clusters, requiredBy = [], placement = {}, replicas } = binding.spec;
+  const { clusters, placement = {}, replicas } = binding.spec;
   if (!clusters?.some(({ name }) => name === cluster)) {
-    const users = requiredBy.filter((user) => user.clusters?.some(({ name }) => name === cluster));
-    return `it is needed there by ${users.map(({ name }) => name).join(", ")}`;
+    const there = users.filter((user) => user.clusters.includes(cluster));
+    return `it is needed there by ${there.map(({ key }) => nameOfKey(key).name).join(", ")}`;
   }
   const scheduled = conditions.find(({ type }) => type === "Scheduled");
   if (!scheduled) return "the binding names it";
@@ -102,7 +105,7 @@ function whyChosen({ binding, conditions }: Plan, cluster: string): string {
 }
 
 /** Each cluster's stage and revision. Empty without a rollout. */
-function staging(hub: HubSnapshot, template: Template, plan: Plan): Map<string, { stage: string; revision: number }> {
+function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, { stage: string; revision: number }> {
   const status = plan.rollout?.record?.status;
   const policies = hub.rollouts?.policiesIn(template.metadata.namespace);
   const policy = policies?.find(({ metadata }) => metadata.name === status?.policy);
@@ -110,7 +113,7 @@ function staging(hub: HubSnapshot, template: Template, plan: Plan): Map<string, 
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const revisionOf = revisionFinder(status);
   return new Map(
-    stagesOf(policy, [...(plan.renderings?.keys() ?? [])], fleet).flatMap(({ name: stage, clusters }) =>
+    stagesOf(policy, [...plan.works.keys()], fleet).flatMap(({ name: stage, clusters }) =>
       clusters.map((cluster) => [cluster, { stage, revision: revisionOf(cluster) }]),
     ),
   );
@@ -118,26 +121,27 @@ function staging(hub: HubSnapshot, template: Template, plan: Plan): Map<string, 
 
 /** Every cluster of the fleet: the chosen ones first. */
 export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan): ClusterVerdict[] {
-  const overrides = selectOverrides(template, hub.overrides(template.metadata.namespace));
-  const staged = staging(hub, template, plan);
+  const overrides = overridesFor(hub, template);
+  const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
+  const users = usersOf(hub, template, hub.bindingOf(template.identity));
   const verdicts = hub.clusters().map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
-    const rendering = plan.renderings?.get(cluster);
+    const rendering = plan.action === "sync" ? plan.works.get(cluster) : undefined;
     const target = plan.binding?.spec.clusters?.find(({ name }) => name === cluster);
     if (!rendering && !target) {
       return { cluster, chosen: false, why: plan.passedOver?.get(cluster) ?? "nothing places it there", overrides: [] };
     }
-    const manifest = rendering && "spec" in rendering ? rendering.spec.workload?.manifests?.[0] : undefined;
+    const manifest = rendering && "spec" in rendering ? manifestIn(rendering.spec, template.identity) : undefined;
     const applied = new Map(rulesForCluster(overrides, each).map(({ policy }) => [keyOf(policy), policy]));
     return {
       cluster,
       chosen: true,
-      why: whyChosen(plan, cluster),
+      why: whyChosen(plan, cluster, users),
       replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
       overrides: Array.from(applied.values(), (policy) =>
         refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
       ),
-      ...staged.get(cluster),
+      ...staged?.get(cluster),
     };
   });
   return verdicts.sort((a, b) => Number(b.chosen) - Number(a.chosen) || compareText(a.cluster, b.cluster));

@@ -1,8 +1,16 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
 import { findCondition } from "../../kube/conditions.ts";
-import { compareText, identityOf, keyOf, type ObjectMeta } from "../../kube/objects.ts";
+import {
+  compareText,
+  identityOf,
+  keyOf,
+  type ObjectMeta,
+  type ObjectName,
+  type ObjectRef,
+} from "../../kube/objects.ts";
 
 /** What a stored binding says. A ClusterResourceBinding is one without a namespace. */
 
@@ -34,6 +42,17 @@ export function targetsOf({ clusters = [], requiredBy = [] }: BindingSpec): Targ
   return [...byName.values()].sort((a, b) => compareText(a.name, b.name));
 }
 
+/** Whether `kubectl delete --cascade=orphan` of the template has taken the binding's ownerReference away. */
+export function isOrphaned({ metadata: { annotations, ownerReferences = [] } }: Binding): boolean {
+  const uid = annotations?.[Annotation.templateUid];
+  return uid !== undefined && !ownerReferences.some((owner) => owner.uid === uid);
+}
+
+export function bindingRef({ namespace, name }: ObjectName): ObjectRef {
+  const { apiVersion, kind } = namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+  return { apiVersion, kind, namespace, name };
+}
+
 /** Whether the binding exists only because workloads need its object. */
 export function isAttached(binding: Binding): boolean {
   return !ownerOf(binding) && !binding.spec.clusters && Boolean(binding.spec.requiredBy?.length);
@@ -47,5 +66,7 @@ export function isSuspended({ suspension }: BindingSpec, cluster: string): boole
 export function isScheduledByUs(binding: Binding): boolean {
   const reason = findCondition(binding.status?.conditions, "Scheduled")?.reason;
   const isOurs = (binding.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
-  return isOurs && ownerOf(binding) !== undefined && reason !== "NoPolicy" && reason !== "MissingOverrides";
+  return (
+    isOurs && ownerOf(binding) !== undefined && !["NoPolicy", "PolicyGone", "MissingOverrides"].includes(reason ?? "")
+  );
 }

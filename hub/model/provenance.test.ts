@@ -4,17 +4,14 @@ import { MAX_LINEAGE } from "../../kube/api/work.ts";
 import { extendLineage, isRestored, lineageOf } from "./provenance.ts";
 
 const work = (placedBy) => ({ annotations: { [Annotation.clusterUid]: "c", [Annotation.placedBy]: placedBy } });
-const placer = { era: "e", bindingUid: "b" };
 
 test.each([
-  ["as it was written", work("e/b"), "c", placer, false],
-  ["without stamps", {}, "c", placer, false],
-  ["of a Namespace that has got a binding since", work("e"), "c", placer, false],
-  ["under another Cluster", work("e/b"), "d", placer, true],
+  ["as it was written", work("e"), "c", "e", false],
+  ["that also names a binding", work("e/b"), "c", "e", false],
+  ["without stamps", {}, "c", "e", false],
+  ["under another Cluster", work("e"), "d", "e", true],
   ["before its Cluster", work(), undefined, undefined, true],
-  ["under another binding", work("e/a"), "c", placer, true],
-  ["before its binding", work("e/b"), "c", { era: "e" }, true],
-  ["under new policy CRDs", work("d/b"), "c", placer, true],
+  ["under new policy CRDs", work("d/b"), "c", "e", true],
 ])("a Work %s", (_, metadata, clusterUid, now, expected) => {
   expect(isRestored(metadata, clusterUid, now)).toBe(expected);
 });

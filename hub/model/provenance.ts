@@ -20,26 +20,14 @@ export function extendLineage(lineage: readonly string[]): string {
   return [...lineage, randomBytes(6).toString("base64url")].slice(-MAX_LINEAGE).join();
 }
 
-/** What places a template at present. A Namespace that goes everywhere has no binding. */
-export interface Placer {
-  /** Changes when a policy CRD is deleted and made again, which empties it of policies. */
-  readonly era: string;
-  readonly bindingUid?: string | undefined;
-}
-
-export function formatPlacer({ era, bindingUid }: Placer): string {
-  return bindingUid ? `${era}/${bindingUid}` : era;
-}
-
-export function placerOf(annotations: Readonly<Record<string, string | undefined>> | undefined): Placer | undefined {
-  const [era, bindingUid] = annotations?.[Annotation.placedBy]?.split("/") ?? [];
-  return era ? { era, bindingUid } : undefined;
+/** The *era* of the policy CRDs that a template's Work was placed under. It changes when one of them is made again. */
+export function eraOf(annotations: Readonly<Record<string, string | undefined>> | undefined): string | undefined {
+  return annotations?.[Annotation.placedBy]?.split("/")[0];
 }
 
 /** Whether anything that the Work was written for has been replaced, or has yet to be put back. */
-export function isRestored({ annotations }: ObjectMeta, clusterUid: string | undefined, placer?: Placer): boolean {
+export function isRestored({ annotations }: ObjectMeta, clusterUid: string | undefined, era?: string): boolean {
   const differs = (stamp: string | undefined, now: string | undefined): boolean => stamp !== undefined && stamp !== now;
-  const stamped = placerOf(annotations);
-  if (differs(annotations?.[Annotation.clusterUid], clusterUid)) return true;
-  return placer !== undefined && (differs(stamped?.era, placer.era) || differs(stamped?.bindingUid, placer.bindingUid));
+  const isOtherCluster = differs(annotations?.[Annotation.clusterUid], clusterUid);
+  return isOtherCluster || (era !== undefined && differs(eraOf(annotations), era));
 }

@@ -25,18 +25,25 @@ export interface RolloutRecords {
 /** All that a plan may depend on. A list for a namespace includes the cluster-wide twins. */
 export interface HubSnapshot {
   /** Absent where the plan is for the end state, when every rollout is through. */
-  readonly rollouts?: RolloutRecords;
+  readonly rollouts?: RolloutRecords | undefined;
   clock(): Clock;
   clusters(): readonly Cluster[];
+  cluster(name: string): Cluster | undefined;
   policies(namespace: string | undefined): readonly PropagationPolicy[];
+  /** For a policy that was seen being deleted: the newest resource version among the others at that moment. */
+  policyGoneAfter(key: string): string | undefined;
   overrides(namespace: string | undefined): readonly OverridePolicy[];
   replicaPolicies(namespace: string | undefined): readonly ReplicaSchedulingPolicy[];
   rulesOf(type: { apiVersion: string; kind: string }): KindRules;
+  /** Whether the stock `edit` role can write this kind. */
+  isEditable(type: { apiVersion: string; kind: string }): boolean;
   binding(key: string): Binding | undefined;
-  /** The bindings whose workloads depend on this object. */
-  usersOf(identity: string): readonly Binding[];
+  /** A template's binding. */
+  bindingOf(identity: string): Binding | undefined;
   /** A template's Works, by cluster. */
   worksOf(identity: string): ReadonlyMap<string, WorkEntry>;
-  /** The Works that name this binding, even if it has gone. */
-  worksOfBinding(key: string): readonly WorkEntry[];
+  /** The Works, in every cluster, whose objects use this one or may still use it. */
+  worksUsing(identity: string): readonly WorkEntry[];
+  /** The Works, in every cluster, whose objects lie in this Namespace or are of this custom kind. */
+  worksInside(holder: string): readonly WorkEntry[];
 }

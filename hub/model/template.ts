@@ -1,4 +1,5 @@
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
+import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
@@ -10,6 +11,7 @@ export interface Template extends KubeObject {
   readonly manifestJson: string;
   readonly hash: string;
   readonly status: JsonObject;
+  readonly retain?: Retain | undefined;
   /** It is missing from a list, but was not seen being deleted. */
   readonly vanished?: true;
 }
@@ -45,6 +47,7 @@ export function toTemplate(object: Manifest): Template {
     manifestJson: JSON.stringify(manifest),
     hash: hashJson(manifest),
     status: isObject(status) ? status : {},
+    retain: retainOf(manifest),
   };
 }
 

@@ -1,12 +1,23 @@
-import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Annotation, clusterOfNamespace, Label } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec, WorkStatus } from "../../kube/api/work.ts";
+import { type ManifestStatus, manifestsIn } from "../../kube/api/work.ts";
 import { findCondition, isTrue } from "../../kube/conditions.ts";
 import { parseJson } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
 import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
+import { groupKind, identityOf, jsonAnnotation, keyOf, splitApiVersion } from "../../kube/objects.ts";
+
+/** How a Work's objects depend on other objects in their cluster. */
+export interface Links {
+  /** The identities of the ConfigMaps, Secrets, ServiceAccounts and claims that they name. */
+  readonly uses: readonly string[];
+  /** What they would go down with: the identities of their Namespaces, and their custom kinds. */
+  readonly livesIn: readonly string[];
+}
 
 /** A Work as the hub keeps it. The spec stays text: it is small that way, and ready to send. */
-export interface WorkEntry {
+export interface WorkEntry extends Links {
   readonly metadata: ObjectMeta;
   readonly specJson: string;
   readonly specHash: string;
@@ -51,9 +62,57 @@ export function isSuppressed({ metadata }: WorkEntry): boolean {
   return metadata.labels?.[Label.instruction] === "suppressed";
 }
 
-/** How a template's copy fares. Unknown until the member has applied the Work as it is now, and seen the result. */
-export function reportedHealth(work: WorkEntry | undefined): Health {
-  if (!work || work.metadata.deletionTimestamp || !isReported(work)) return "Unknown";
-  const [manifest] = work.status?.manifestStatuses ?? [];
-  return (isTrue(work.status?.conditions, "Applied") && manifest?.observed !== false && manifest?.health) || "Unknown";
+export function clusterOf({ metadata }: Pick<WorkEntry, "metadata">): string {
+  return clusterOfNamespace(metadata.namespace) ?? "";
+}
+
+/** The key of the binding that a Work was rendered for. */
+export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): string | undefined {
+  const name = annotations[Annotation.bindingName];
+  const namespace = annotations[Annotation.bindingNamespace];
+  return name ? keyOf({ namespace, name }) : annotations[Annotation.clusterBindingName];
+}
+
+export function linksOf(spec: WorkSpec): Links {
+  const manifests = manifestsIn(spec);
+  const uses = manifests.flatMap((manifest) => rulesFor(manifest).dependencies?.(manifest) ?? []);
+  const holders = manifests.flatMap((manifest) => [
+    ...(manifest.metadata.namespace ? [`Namespace/${manifest.metadata.namespace}`] : []),
+    ...(splitApiVersion(manifest.apiVersion).group.includes(".") ? [groupKind(manifest)] : []),
+  ]);
+  return { uses: [...new Set(uses.map(identityOf))], livesIn: [...new Set(holders)] };
+}
+
+/** What pods from the Work's earlier specs may still use, or would use again after a rollback. */
+export function stillUses({ metadata }: WorkEntry): string[] {
+  const listed = jsonAnnotation(metadata, Annotation.stillUses);
+  return Array.isArray(listed) ? listed.map(String) : [];
+}
+
+export function allUses(work: WorkEntry): readonly string[] {
+  return work.metadata.annotations?.[Annotation.stillUses] ? [...work.uses, ...stillUses(work)] : work.uses;
+}
+
+/** What the member last said of the object with this identity. */
+export function statusIn(work: WorkEntry | undefined, identity: string | undefined): ManifestStatus | undefined {
+  return work?.status?.manifestStatuses?.find(
+    ({ identifier: { group, version, ...ref } }) =>
+      identityOf({ ...ref, apiVersion: group ? `${group}/${version}` : version }) === identity,
+  );
+}
+
+/** Whether the member has applied the Work as it is now. */
+export function isApplied(work: WorkEntry): boolean {
+  return !work.metadata.deletionTimestamp && isReported(work) && isTrue(work.status?.conditions, "Applied");
+}
+
+/**
+ * How a Work's objects fare, judged by the worst of them. It is Unknown until the member has applied the Work as it is
+ * now, and Progressing until the member's own controllers have seen the result.
+ */
+export function healthOf(work: WorkEntry | undefined): Health | "Progressing" {
+  const statuses = work && isApplied(work) ? (work.status?.manifestStatuses ?? []) : [];
+  const all = statuses.map(({ observed, health }) => (observed === false ? "Progressing" : (health ?? "Unknown")));
+  if (all.length === 0) return "Unknown";
+  return (["Unhealthy", "Progressing", "Unknown"] as const).find((each) => all.includes(each)) ?? "Healthy";
 }

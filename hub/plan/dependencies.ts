@@ -1,91 +1,121 @@
 import type { Binding, BindingSpec, Requirer } from "../../kube/api/binding.ts";
-import { Annotation, clusterOfNamespace } from "../../kube/api/keys.ts";
-import { canonicalJson, isObject } from "../../kube/json.ts";
-import { compareText, keyOf, nameOfKey, splitIdentity } from "../../kube/objects.ts";
-import { isSuspended, targetsOf } from "../model/binding.ts";
+import { type Retain, retainOf } from "../../kube/api/retain.ts";
+import { manifestsIn } from "../../kube/api/work.ts";
+import { dig } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { compareText, groupKind, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/objects.ts";
+import { boundIdentity, isSuspended, targetsOf } from "../model/binding.ts";
+import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
-import type { Rendering } from "./render/render.ts";
+import type { Template } from "../model/template.ts";
+import { allUses, bindingKeyOf, clusterOf, healthOf, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import type { RenderedWork } from "./render/render.ts";
 
 /**
- * `propagateDeps`. A workload's binding lists what it needs, and each needed object's binding lists its users. Both
- * lists are stored, so a hub that has only just started cannot mistake an object for unneeded.
+ * `propagateDeps`. An object is needed in a cluster for as long as a Work there uses it, or may still use it. Works
+ * are stored, so a hub that has only just started cannot mistake an object for unneeded.
  */
 
-/** The identities that a binding's workload needs, each with the clusters where. Only its own namespace counts. */
-export function dependenciesOf(binding: Binding): Map<string, string[]> {
-  const { annotations, namespace } = binding.metadata;
-  const text = annotations?.[Annotation.dependencies];
-  if (!text || !namespace) return new Map();
-  let listed: unknown;
-  try {
-    listed = JSON.parse(text);
-  } catch {
-    // Someone has edited it. The binding's own reconcile writes it afresh.
-  }
-  const everywhere = targetsOf(binding.spec).map(({ name }) => name);
-  return new Map(
-    Object.entries(isObject(listed) ? listed : {})
-      .filter(([identity]) => nameOfKey(splitIdentity(identity).key).namespace === namespace)
-      .map(([identity, clusters]) => [identity, Array.isArray(clusters) ? clusters.map(String) : everywhere]),
-  );
+/** A workload that needs an object. */
+export interface User {
+  /** Its binding's key. */
+  readonly key: string;
+  /** Undefined where that has gone before the workload's copies have. */
+  readonly binding: Binding | undefined;
+  readonly clusters: readonly string[];
 }
 
-/** The annotation for these renderings. An override may give one cluster a Secret that no other should get. */
-export function dependencyAnnotation(
-  spec: BindingSpec,
-  renderings: ReadonlyMap<string, Rendering>,
-  current: Binding | undefined,
-): string | undefined {
-  const before = current ? [...dependenciesOf(current)] : [];
-  const needs = [...renderings].flatMap(([cluster, rendering]) => {
-    const now = "blocked" in rendering ? [] : rendering.dependencies;
-    // A cluster that is held back still runs the old rendering.
-    const isBehind = "blocked" in rendering || isSuspended(spec, cluster);
-    const old = isBehind ? before.filter(([, where]) => where.includes(cluster)).map(([identity]) => identity) : [];
-    return Array.from(new Set([...now, ...old]), (identity) => ({ identity, cluster }));
+/** Where a user that had the object cannot show that it has finished with it: its Work is away, or is not applied. */
+function undecided(hub: HubSnapshot, user: Binding | undefined, clusters: readonly string[]): string[] {
+  if (!user?.spec.propagateDeps || user.metadata.deletionTimestamp || clusters.length === 0) return [];
+  const works = hub.worksOf(boundIdentity(user));
+  const placed = new Set(targetsOf(user.spec).map(({ name }) => name));
+  return clusters.filter((name) => placed.has(name) && (!works.has(name) || isSuspended(user.spec, name)));
+}
+
+/** Who needs the template, and where. `binding` is the template's own. */
+export function usersOf(hub: HubSnapshot, template: Template, binding: Binding | undefined): User[] {
+  if (!template.metadata.namespace) return [];
+  const former = new Set(binding?.spec.requiredBy?.map(keyOf));
+  const needs = hub.worksUsing(template.identity).flatMap((work) => {
+    const key = bindingKeyOf(work);
+    const user = key && hub.binding(key);
+    return key && (user ? user.spec.propagateDeps : former.has(key)) ? { key, cluster: clusterOf(work) } : [];
   });
-  const entries = [...Map.groupBy(needs, ({ identity }) => identity)].map(([identity, where]) => [
-    identity,
-    where.length === renderings.size ? null : where.map(({ cluster }) => cluster),
-  ]);
-  return entries.length > 0 ? canonicalJson(Object.fromEntries(entries)) : undefined;
-}
 
-/** The clusters that a user has been told to leave, or has lost its binding for, but where it still runs. */
-function stillRunning(hub: HubSnapshot, user: Requirer): string[] {
-  const binding = hub.binding(keyOf(user));
-  const placed = binding && !binding.metadata.deletionTimestamp ? targetsOf(binding.spec).map(({ name }) => name) : [];
-  const running = hub.worksOfBinding(keyOf(user)).map(({ metadata }) => clusterOfNamespace(metadata.namespace));
-  return (user.clusters ?? [])
-    .map(({ name }) => name)
-    .filter((name) => running.includes(name) && !placed.includes(name));
-}
+  const needed = new Set(needs.map(({ cluster }) => cluster));
+  const spare = [...hub.worksOf(template.identity)].flatMap(([name, work]) =>
+    needed.has(name) || removalOf(work) || work.metadata.deletionTimestamp ? [] : name,
+  );
+  for (const key of former) needs.push(...undecided(hub, hub.binding(key), spare).map((cluster) => ({ key, cluster })));
 
-/** Who needs the object, and where. A user counts until its own copy has gone. */
-export function requirersOf(hub: HubSnapshot, identity: string, previous: readonly Requirer[] = []): Requirer[] {
-  const live = hub.usersOf(identity).filter(({ metadata }) => !metadata.deletionTimestamp);
-  const claims = [
-    ...live.map((user) => ({ key: keyOf(user.metadata), clusters: dependenciesOf(user).get(identity) ?? [] })),
-    ...previous.map((user) => ({ key: keyOf(user), clusters: stillRunning(hub, user) })),
-  ];
-  return [...Map.groupBy(claims, ({ key }) => key)]
+  return [...Map.groupBy(needs, ({ key }) => key)]
     .sort(([a], [b]) => compareText(a, b))
-    .map(([key, parts]) => {
-      const names = [...new Set(parts.flatMap(({ clusters }) => clusters))].sort(compareText);
-      return { ...nameOfKey(key), clusters: names.map((name) => ({ name })) };
-    })
-    .filter(({ clusters }) => clusters.length > 0);
+    .map(([key, where]) => ({ key, binding: hub.binding(key), clusters: where.map(({ cluster }) => cluster) }));
+}
+
+/** The binding's `requiredBy`. Each cluster stands under its first user alone, or the list would be a product. */
+export function requirersOf(users: readonly User[]): Requirer[] | undefined {
+  const named = new Set<string>();
+  const requirers = users.map(({ key, clusters }) => {
+    const own = clusters.filter((name) => !named.has(name)).sort(compareText);
+    for (const name of own) named.add(name);
+    return { ...nameOfKey(key), clusters: own.length > 0 ? own.map((name) => ({ name })) : undefined };
+  });
+  return requirers.length > 0 ? requirers : undefined;
+}
+
+export interface Inherited extends Pick<BindingSpec, "conflictResolution" | "preserveResourcesOnDeletion"> {
+  readonly retain: Retain | undefined;
 }
 
 /** An object without a policy of its own takes the stronger word of any user. One that has gone keeps its last word. */
-export function inheritedTerms(
-  hub: HubSnapshot,
-  requirers: readonly Requirer[],
-  current: BindingSpec | undefined,
-): Pick<BindingSpec, "conflictResolution" | "preserveResourcesOnDeletion"> {
-  const terms = requirers.map((user) => hub.binding(keyOf(user))?.spec ?? current);
+export function inheritedTerms(users: readonly User[], current: Binding | undefined): Inherited {
+  const bindings = users.map(({ binding }) => binding ?? current);
   return {
-    conflictResolution: terms.some((each) => each?.conflictResolution === "Overwrite") ? "Overwrite" : "Abort",
-    preserveResourcesOnDeletion: terms.some((each) => each?.preserveResourcesOnDeletion) || undefined,
+    conflictResolution: bindings.some((each) => each?.spec.conflictResolution === "Overwrite") ? "Overwrite" : "Abort",
+    preserveResourcesOnDeletion: bindings.some((each) => each?.spec.preserveResourcesOnDeletion) || undefined,
+    retain: bindings.every((each) => retainOf(each) === "false") ? "false" : undefined,
   };
+}
+
+/**
+ * What a cluster may use beside what its draft names. Pods of the earlier specs run until the member reports the
+ * present one healthy, and `fallback` is what a rollback would bring back.
+ */
+export function lingeringUses(draft: RenderedWork, work: WorkEntry | undefined, fallback: readonly string[]): string[] {
+  const isSettled = work?.specHash === draft.specHash && healthOf(work) === "Healthy";
+  const earlier = work && !isSettled && !work.metadata.deletionTimestamp ? allUses(work) : [];
+  if (earlier.length + fallback.length === 0) return [];
+  return [...new Set([...earlier, ...fallback]).difference(new Set(draft.dependencies))].sort(compareText);
+}
+
+/** The Works in each cluster that would break without the objects of `work`. Under an order, only dependents count. */
+export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boolean): Map<string, WorkEntry[]> {
+  const isDependent = (user: WorkEntry): boolean => {
+    const key = bindingKeyOf(user);
+    const binding = key && hub.binding(key);
+    return binding ? Boolean(binding.spec.propagateDeps) : key !== undefined;
+  };
+  const users = manifestsIn(specOf(work)).flatMap((manifest) => {
+    const identity = identityOf(refOf(manifest));
+    if (!rulesFor(manifest).holdsOthers)
+      return hub.worksUsing(identity).filter((each) => !isOrdered || isDependent(each));
+    const defined = `${dig(manifest, "spec", "names", "kind")}.${dig(manifest, "spec", "group")}`;
+    return hub.worksInside(groupKind(manifest) === "Namespace" ? identity : defined);
+  });
+  const others = users.filter(({ metadata }) => metadata.name !== work.metadata.name);
+  return Map.groupBy(others, clusterOf);
+}
+
+/** "Deployment shop/web has finished with it", for a departure that waits. */
+export function untilUnused(users: readonly WorkEntry[] = []): string | undefined {
+  const titles = users.map((user) => {
+    const { groupKind: kind, key } = splitIdentity(templateOf(user) ?? `Work/${user.metadata.name}`);
+    return `${kind.split(".")[0]} ${key}`;
+  });
+  const [first, ...more] = titles.sort(compareText);
+  return (
+    first && (more.length > 0 ? `${first} and ${more.length} more have` : `${first} has`).concat(" finished with it")
+  );
 }

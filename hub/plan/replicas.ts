@@ -1,11 +1,12 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
+import { manifestIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../kube/conditions.ts";
 import { dig, isObject, type JsonObject } from "../../kube/json.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { compareText, groupKind } from "../../kube/objects.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
-import { specOf, type WorkEntry } from "../model/work.ts";
+import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { selects } from "./match.ts";
 import { divideByPolicy } from "./schedule/replica-policy.ts";
 
@@ -15,7 +16,7 @@ export function replicasOf(manifest: unknown, { replicasPath, fixedReplicas }: K
 }
 
 export function replicasInWork(work: WorkEntry, rules: KindRules): number | undefined {
-  return replicasOf(specOf(work).workload?.manifests?.[0], rules);
+  return replicasOf(manifestIn(specOf(work), templateOf(work) ?? ""), rules);
 }
 
 export function setReplicas(manifest: JsonObject, path: FieldPath, replicas: number): void {

@@ -2,7 +2,16 @@ import type { Cluster } from "../../kube/api/cluster.ts";
 import type { RolloutStatus } from "../../kube/api/rollout.ts";
 import type { Health as HealthWord } from "../../kube/api/schema.ts";
 import { findCondition, type Condition as StoredCondition } from "../../kube/conditions.ts";
-import { type Condition, Health, type ObjectRef, type Rollout, type Stale } from "../../proto/towline/v1/status.ts";
+import {
+  type Condition,
+  Health,
+  type Leaving,
+  type ObjectRef,
+  type Rollout,
+  type Stale,
+} from "../../proto/towline/v1/status.ts";
+import type { Removal } from "../model/removal.ts";
+import { clusterOf, type WorkEntry } from "../model/work.ts";
 
 /** The small messages that the views share. */
 
@@ -68,4 +77,8 @@ export function staleOf(cluster: Cluster | undefined, nowMs: number = Date.now()
 /** A message with every field at its default. */
 export function blank<Message>(type: { decode(bytes: Uint8Array): Message }): Message {
   return type.decode(new Uint8Array());
+}
+
+export function leavingView(work: WorkEntry, { reason, message, state }: Removal, waitsUntil = ""): Leaving {
+  return { cluster: clusterOf(work), reason, message, held: state === "Held", waitsUntil };
 }

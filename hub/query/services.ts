@@ -2,8 +2,9 @@ import { dig } from "../../kube/json.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
 import { type ListServicesRequest, Service } from "../../proto/towline/v1/status.ts";
 import { conflictOf } from "../controllers/services/plan.ts";
-import { byExport, byImport, byReported, clusterOf, sliceIn } from "../controllers/services/reported.ts";
+import { byExport, byImport, byReported, sliceIn } from "../controllers/services/reported.ts";
 import type { WorkEntry } from "../model/work.ts";
+import { clusterOf } from "../model/work.ts";
 import { type Caches, followStaleness, joinKey, type Listing, splitKey, worksIn } from "./listing.ts";
 import { blank, staleOf } from "./parts.ts";
 

@@ -14,13 +14,34 @@ function view({
 }) {
   const ready = { type: "Ready", status: isReady ? "True" : "Unknown", lastTransitionTime: "2026-01-01T00:00:00Z" };
   const work = {
-    metadata: { name: "web-1", uid: "u", generation: 1 },
+    metadata: {
+      name: "web-1",
+      uid: "u",
+      generation: 1,
+      annotations: { "towline.dev/template": `${kind}.apps/shop/web` },
+    },
     specJson: JSON.stringify({
-      workload: { manifests: [{ metadata: { labels: { app: "web" } }, spec: { replicas: 3 } }] },
+      workload: {
+        manifests: [
+          {
+            apiVersion: "apps/v1",
+            kind,
+            metadata: { namespace: "shop", name: "web", labels: { app: "web" } },
+            spec: { replicas: 3 },
+          },
+        ],
+      },
     }),
     status: {
       conditions: [{ type: "Applied", status: "True", observedGeneration: reported }],
-      manifestStatuses: [{ health: "Healthy", status: { readyReplicas: 3, updatedReplicas: 3 }, ...manifest }],
+      manifestStatuses: [
+        {
+          identifier: { group: "apps", version: "v1", kind, namespace: "shop", name: "web" },
+          health: "Healthy",
+          status: { readyReplicas: 3, updatedReplicas: 3 },
+          ...manifest,
+        },
+      ],
     },
   };
   const binding = {

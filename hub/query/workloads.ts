@@ -1,17 +1,29 @@
 import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
+import { manifestIn } from "../../kube/api/work.ts";
 import { findCondition } from "../../kube/conditions.ts";
 import { dig, digObjects, isObject, type JsonObject } from "../../kube/json.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
-import { groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
+import { compareText, groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
 import { Health, type ObjectRef, type Placement, type Replicas, type Workload } from "../../proto/towline/v1/status.ts";
 import { targetState } from "../controllers/status/aggregate.ts";
 import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../model/binding.ts";
-import { specOf, type WorkEntry } from "../model/work.ts";
+import { removalOf } from "../model/removal.ts";
+import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { replicasOf } from "../plan/replicas.ts";
 import type { Catalog } from "../state/catalog.ts";
 import type { Caches } from "./listing.ts";
-import { conditionViews, dateOf, healthView, refView, revisionFinder, rolloutView, staleOf, uint32 } from "./parts.ts";
+import {
+  conditionViews,
+  dateOf,
+  healthView,
+  leavingView,
+  refView,
+  revisionFinder,
+  rolloutView,
+  staleOf,
+  uint32,
+} from "./parts.ts";
 
 /** What a view needs of a Work's manifest. */
 interface Declared {
@@ -37,7 +49,7 @@ function declaredIn(work: WorkEntry, rules: KindRules): Declared {
 }
 
 function declare(work: WorkEntry, rules: KindRules): Declared {
-  const manifest = specOf(work).workload?.manifests?.[0];
+  const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
   const labels = dig(manifest, "metadata", "labels");
   const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
   const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules) };
@@ -166,5 +178,11 @@ export function workloadView(
       placements.every(({ observed, stale }) => observed && !stale),
     created: dateOf(metadata.creationTimestamp),
     rollout: rollout && rolloutView(rollout),
+    leaving: [...works.values()]
+      .flatMap((work) => {
+        const removal = removalOf(work);
+        return removal ? leavingView(work, removal) : [];
+      })
+      .sort((a, b) => compareText(a.cluster, b.cluster)),
   };
 }

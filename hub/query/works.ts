@@ -4,8 +4,7 @@ import { isTrue } from "../../kube/conditions.ts";
 import { dig } from "../../kube/json.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { type ListWorksRequest, Work, type WorkObject } from "../../proto/towline/v1/status.ts";
-import { clusterOf } from "../controllers/services/reported.ts";
-import { isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { clusterOf, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
 import { blank, conditionViews, dateOf, healthView, refView, staleOf } from "./parts.ts";
 

@@ -5,11 +5,13 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../kube/api/replica-scheduling-policy.ts";
+import { retainOf } from "../../kube/api/retain.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { type ObjectMeta, splitApiVersion } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
+import type { Departure } from "../model/removal.ts";
 
 /** Tells a Work that someone meant to delete from one that goes down with its namespace, or with one of our CRDs. */
 
@@ -57,4 +59,25 @@ export function mayHaveTakenDown(support: ObjectMeta | undefined, work: ObjectMe
 export async function readSupport(client: KubeClient, { resource, name }: Support): Promise<ObjectMeta | undefined> {
   const found = await client.list(resource, { fieldSelector: `metadata.name=${name}`, metadataOnly: true });
   return found.find(({ metadata }) => metadata.name === name)?.metadata;
+}
+
+/** Whether a Namespace or a CRD has been deleted, or deleted and made again, since `object` was made. */
+export function hasFallenSince(support: ObjectMeta | undefined, object: ObjectMeta): boolean {
+  if (!support || support.deletionTimestamp) return true;
+  return Date.parse(support.creationTimestamp ?? "") > Date.parse(object.creationTimestamp ?? "");
+}
+
+/** What becomes of the copies of something in a hub Namespace, if that has been deleted since `object` was made. */
+export async function fallWithNamespace(
+  client: KubeClient,
+  name: string,
+  object: ObjectMeta,
+): Promise<Pick<Departure, "removal" | "retain"> | undefined> {
+  const metadata = await readSupport(client, { resource: NAMESPACES, name });
+  if (!hasFallenSince(metadata, object)) return undefined;
+  const message = `its Namespace ${name} was deleted on the hub`;
+  const retain = metadata?.deletionTimestamp ? retainOf({ metadata }) : undefined;
+  if (retain === "false") return { removal: { reason: "Deleted", message } };
+  const cause = { apiVersion: NAMESPACES.apiVersion, kind: NAMESPACES.kind, name };
+  return { removal: { reason: "NamespaceDeleted", cause, message }, retain };
 }

@@ -1,6 +1,6 @@
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
-import { Annotation, Finalizer } from "../../kube/api/keys.ts";
+import { Finalizer } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
 import {
   CLUSTER_PROPAGATION_POLICIES,
@@ -8,7 +8,7 @@ import {
   type PropagationPolicy,
 } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
-import { byNamespace, type Indexer } from "../../kube/cache.ts";
+import { byNamespace, changedKey, type Indexer } from "../../kube/cache.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import { generic } from "../../kube/kinds/generic.ts";
@@ -19,23 +19,17 @@ import type { HubContext } from "../context.ts";
 import { boundIdentity } from "../model/binding.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
-import { dependenciesOf } from "../plan/dependencies.ts";
+import { newestVersion } from "../plan/succession.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
-import { worksOf } from "./sync.ts";
+import { byBinding, byHolder, byUse, worksOf } from "./work-cache.ts";
 
-/** The key of the namespaced binding that a Work was rendered for. */
-export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): string | undefined {
-  const name = annotations[Annotation.bindingName];
-  return name && keyOf({ namespace: annotations[Annotation.bindingNamespace], name });
-}
+const MAX_REMEMBERED = 10_000;
 
 const byTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
-const byDependency: Indexer<Binding> = (binding) => [...dependenciesOf(binding).keys()];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
-const byBinding: Indexer<WorkEntry> = (work) => [bindingKeyOf(work) ?? []].flat();
 
 /** The policies and bindings on the hub, from caches. */
 export class Catalog implements HubSnapshot {
@@ -49,6 +43,7 @@ export class Catalog implements HubSnapshot {
   /** The leader sets this at the start of each term. */
   term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
   readonly #hub: HubContext;
+  readonly #policiesGoneAfter = new Map<string, string>();
 
   private constructor(hub: HubContext) {
     this.#hub = hub;
@@ -58,6 +53,12 @@ export class Catalog implements HubSnapshot {
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.rollouts = new RolloutCache(hub);
     this.customKinds = watchCustomKinds(hub);
+    this.propagationPolicies.subscribe((after, before, inferred) => {
+      const key = changedKey(after, before);
+      if (this.#policiesGoneAfter.size >= MAX_REMEMBERED) this.#policiesGoneAfter.clear();
+      if (after || inferred) this.#policiesGoneAfter.delete(key);
+      else this.#policiesGoneAfter.set(key, newestVersion(this.propagationPolicies.list()));
+    }, hub.client.signal);
     this.editableKinds = new EditableKinds(hub.client, hub.log, hub.discovery);
   }
 
@@ -86,8 +87,16 @@ export class Catalog implements HubSnapshot {
     return this.#hub.clusters.list();
   }
 
+  cluster(name: string): Cluster | undefined {
+    return this.#hub.clusters.get(name);
+  }
+
   policies(namespace: string | undefined): PropagationPolicy[] {
     return this.propagationPolicies.reaching(namespace);
+  }
+
+  policyGoneAfter(key: string): string | undefined {
+    return this.#policiesGoneAfter.get(key);
   }
 
   overrides(namespace: string | undefined): OverridePolicy[] {
@@ -101,6 +110,10 @@ export class Catalog implements HubSnapshot {
   rulesOf(type: { apiVersion: string; kind: string }): KindRules {
     const own = rulesFor(type);
     return (own === generic && customRulesOf(this.customKinds, type)) || own;
+  }
+
+  isEditable(type: { apiVersion: string; kind: string }): boolean {
+    return this.editableKinds.isEditable(type);
   }
 
   binding(key: string): Binding | undefined {
@@ -120,10 +133,6 @@ export class Catalog implements HubSnapshot {
       .sort((a, b) => compareText(rank(a), rank(b)))[0];
   }
 
-  usersOf(identity: string): Binding[] {
-    return this.bindings.find(byDependency, identity);
-  }
-
   /** The bindings that list this one in `requiredBy`. */
   requiredFor(key: string): Binding[] {
     return this.bindings.find(byRequirer, key);
@@ -131,6 +140,14 @@ export class Catalog implements HubSnapshot {
 
   worksOf(identity: string): Map<string, WorkEntry> {
     return worksOf(this.#hub, identity);
+  }
+
+  worksUsing(identity: string): WorkEntry[] {
+    return this.#hub.works.find(byUse, identity);
+  }
+
+  worksInside(holder: string): WorkEntry[] {
+    return this.#hub.works.find(byHolder, holder);
   }
 
   worksOfBinding(key: string): WorkEntry[] {

@@ -35,3 +35,8 @@ export function watchCustomKinds({ client, log }: HubContext): CustomKinds {
 export function customRulesOf(kinds: CustomKinds, type: { apiVersion: string; kind: string }): KindRules | undefined {
   return kinds.find(byKind, groupKind(type))[0]?.rulesByVersion.get(splitApiVersion(type.apiVersion).version);
 }
+
+/** The name of the CRD that defines a kind, such as `Widget.example.com`. */
+export function crdNameOf(kinds: CustomKinds, kind: string): string | undefined {
+  return kinds.find(byKind, kind)[0]?.metadata.name;
+}

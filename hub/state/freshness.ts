@@ -28,6 +28,7 @@ export class Freshness {
       catalog.replicaSchedulingPolicies,
       catalog.customKinds,
       catalog.rollouts,
+      catalog.editableKinds,
       this.#crds,
       hub.clusters,
       hub.works,

@@ -1,87 +1,93 @@
-import { Annotation, clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
-import { chooseName } from "../../kube/api/names.ts";
-import { keyOf, refOf } from "../../kube/objects.ts";
-import { forEachBounded, forEachOrThrow } from "../../kube/timing.ts";
+import { Annotation, executionNamespace } from "../../kube/api/keys.ts";
+import { keyOf } from "../../kube/objects.ts";
+import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
-import { customaryWorkName } from "../model/names.ts";
-import { formatPlacer, type Placer } from "../model/provenance.ts";
-import type { Template } from "../model/template.ts";
-import { isUpToDate, type WorkEntry } from "../model/work.ts";
-import type { Rendering } from "../plan/render/render.ts";
-import { byTemplate } from "./work-cache.ts";
-import { createWork, deleteWork, isAdopted, orderDeletion, updateWork } from "./work-writer.ts";
+import { eraOf } from "../model/provenance.ts";
+import { type Departure, isMove } from "../model/removal.ts";
+import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
+import { passGate } from "./gate.ts";
+import { stillLeftBehind } from "./left-behind.ts";
+import { annotateWork, createWork, isAdopted, NOT_LEAVING, updateWork } from "./work-writer.ts";
 
-/** How far one cluster's Work has got: the generation that holds the present rendering, or why there is none. */
+/** A template, a Foo or an imported Service. Each of its Works names it in an annotation. */
+export interface Owner {
+  readonly annotation: (typeof OWNER_ANNOTATIONS)[number];
+  readonly key: string;
+  /** For a template: the era of the policy CRDs that place it. */
+  readonly era?: string;
+}
+
+/** One Work that an owner wants, or why it cannot say what that holds. */
+export interface Draft {
+  readonly cluster: string;
+  readonly name: string;
+  readonly content: WorkDraft | { readonly blocked: string };
+}
+
+/** How far one Work has got: the generation that holds the draft, or why there is none. */
 export type Delivery =
   { readonly uid: string; readonly generation: number } | { readonly blocked: string; readonly error?: unknown };
 
+export interface Synced {
+  readonly deliveries: ReadonlyMap<Draft, Delivery>;
+  /** Of writes and of removals. One failure stops no other. */
+  readonly errors: readonly unknown[];
+}
+
+const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
 const PARALLEL_WRITES = 16;
 
-/** A template's Works, by cluster. */
-export function worksOf({ works }: Pick<HubContext, "works">, identity: string): Map<string, WorkEntry> {
-  const found = works.find(byTemplate, identity);
-  return new Map(found.map((work) => [clusterOfNamespace(work.metadata.namespace) ?? "", work]));
-}
-
-function isLeaving({ clusters }: HubContext, cluster: string): boolean {
-  return clusters.get(cluster)?.metadata.deletionTimestamp !== undefined;
-}
-
-async function deliver(
+function stamped(
   hub: HubContext,
-  template: Template,
-  { cluster, draft, work }: { cluster: string; draft: Rendering; work: WorkEntry | undefined },
-): Promise<Delivery> {
-  if ("blocked" in draft) return draft;
-  if (!hub.clusters.get(cluster) || isLeaving(hub, cluster)) return { blocked: "the cluster is not in the fleet" };
-  if (work?.metadata.deletionTimestamp) return { blocked: "the previous Work is still being deleted" };
-  let written = work;
-  if (!written) {
-    const namespace = executionNamespace(cluster);
-    const isTaken = (name: string): boolean => hub.works.get(keyOf({ namespace, name })) !== undefined;
-    const name = chooseName(customaryWorkName(refOf(template)), template.identity, isTaken);
-    written = await createWork(hub, { namespace, name }, draft);
-  } else if (!isUpToDate(written, draft) || !isAdopted(hub, written)) {
-    written = await updateWork(hub, written, draft);
+  { annotation, key, era }: Owner,
+  draft: WorkDraft,
+  work: WorkEntry | undefined,
+): WorkDraft {
+  const annotations = {
+    ...draft.annotations,
+    [annotation]: key,
+    ...(era !== undefined && eraOf(work?.metadata.annotations) !== era && { [Annotation.placedBy]: era }),
+    ...(work && { [Annotation.usersLeftBehind]: stillLeftBehind(hub, work) }),
+  };
+  return { ...draft, annotations };
+}
+
+async function deliver(hub: HubContext, owner: Owner, { cluster, name, content }: Draft): Promise<Delivery> {
+  const namespace = executionNamespace(cluster);
+  const work = hub.works.get(keyOf({ namespace, name }));
+  const isInFleet = hub.clusters.get(cluster) !== undefined && !hub.clusters.get(cluster)?.metadata.deletionTimestamp;
+  if ("blocked" in content) {
+    // It is wanted here, even though it cannot be brought up to date.
+    if (work && isInFleet && !work.metadata.deletionTimestamp) await annotateWork(hub, work, NOT_LEAVING);
+    return content;
   }
-  return { uid: written.metadata.uid ?? "", generation: written.metadata.generation ?? 0 };
+  if (!isInFleet) return { blocked: "the cluster is not in the fleet" };
+  if (work?.metadata.deletionTimestamp) return { blocked: "the previous Work is still being deleted" };
+
+  const draft = stamped(hub, owner, content, work);
+  const isCurrent = work && isUpToDate(work, draft) && isAdopted(hub, work);
+  const { metadata } = isCurrent
+    ? work
+    : await (work ? updateWork(hub, work, draft) : createWork(hub, { namespace, name }, draft));
+  return { uid: metadata.uid ?? "", generation: metadata.generation ?? 0 };
 }
 
-/**
- * Deletes a template's Works outside `keep`. Those of a leaving cluster are the unjoin's to delete. Without a `placer`,
- * someone has deleted the template or its binding, and that is an order for restored Works too.
- */
-export async function withdraw(
+/** The one way to a Work. It writes each draft where the Work differs, and then hands the departures to the gate. */
+export async function syncWorks(
   hub: HubContext,
-  identity: string,
-  options: {
-    readonly keep?: ReadonlySet<string> | undefined;
-    readonly preserve?: boolean;
-    readonly placer?: Placer | undefined;
-  } = {},
-): Promise<void> {
-  const going = [...worksOf(hub, identity)].filter(([name]) => !options.keep?.has(name) && !isLeaving(hub, name));
-  await forEachOrThrow(going, PARALLEL_WRITES, ([, work]) =>
-    options.placer ? deleteWork(hub, work, options) : orderDeletion(hub, work, options.preserve),
-  );
-}
-
-/** Writes each cluster's Work where it differs from the draft. One cluster's failure stops no other. */
-export async function dispatch(
-  hub: HubContext,
-  template: Template,
-  drafts: ReadonlyMap<string, Rendering>,
-  placer: Placer,
-): Promise<Map<string, Delivery>> {
-  const existing = worksOf(hub, template.identity);
-  const deliveries = new Map<string, Delivery>();
-  const failures = await forEachBounded([...drafts], PARALLEL_WRITES, async ([cluster, rendering]) => {
-    const draft =
-      "blocked" in rendering
-        ? rendering
-        : { ...rendering, annotations: { ...rendering.annotations, [Annotation.placedBy]: formatPlacer(placer) } };
-    deliveries.set(cluster, await deliver(hub, template, { cluster, draft, work: existing.get(cluster) }));
+  owner: Owner,
+  drafts: readonly Draft[],
+  departures: readonly Departure[],
+): Promise<Synced> {
+  const deliveries = new Map<Draft, Delivery>();
+  const failures = await forEachBounded(drafts, PARALLEL_WRITES, async (draft) => {
+    deliveries.set(draft, await deliver(hub, owner, draft));
   });
-  for (const { item, error } of failures) deliveries.set(item[0], { blocked: "the Work cannot be written", error });
-  return deliveries;
+  for (const { item, error } of failures) deliveries.set(item, { blocked: "the Work cannot be written", error });
+  const errors = failures.map(({ error }) => error);
+
+  // A move whose new Work was refused leaves the old placement standing, even where it was to go first.
+  const going = errors.length > 0 ? departures.filter(({ removal }) => !isMove(removal)) : departures;
+  await passGate(hub, going, owner.era).catch((error: unknown) => errors.push(error));
+  return { deliveries, errors };
 }

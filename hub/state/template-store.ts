@@ -2,7 +2,7 @@ import { byNamespace, type ChangeHandler } from "../../kube/cache.ts";
 import { Informer } from "../../kube/informer.ts";
 import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
-import { type Template, toTemplate } from "../model/template.ts";
+import { isDeleted, type Template, toTemplate } from "../model/template.ts";
 
 export type TemplateCache = Informer<Manifest, Template>;
 
@@ -87,6 +87,13 @@ export class TemplateStore {
     const { groupKind: kind, key } = splitIdentity(identity);
     const cache = this.cacheOf(kind);
     return cache !== undefined && (await this.#hub.client.get(cache.resource, nameOfKey(key))) === undefined;
+  }
+
+  /** Whether the server itself still has this very template, and is not deleting it. */
+  async confirmAlive(template: Template): Promise<boolean> {
+    const cache = this.cacheOf(groupKind(template), template.apiVersion);
+    const live = cache && (await this.#hub.client.get(cache.resource, template.metadata));
+    return live !== undefined && live.metadata.uid === template.metadata.uid && !isDeleted(toTemplate(live));
   }
 
   #start(resource: TemplateCache["resource"]): Watch {

@@ -9,13 +9,14 @@ import { hashJson } from "../../kube/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { forEachOrThrow } from "../../kube/timing.ts";
-import { templateOf, type WorkEntry } from "../model/work.ts";
+import { causeKeyOf, removalOf } from "../model/removal.ts";
+import { allUses, bindingKeyOf, clusterOf, isSuppressed, linksOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
 
-type StoredSpec = Pick<WorkEntry, "specJson" | "specHash">;
+type StoredSpec = Pick<WorkEntry, "specJson" | "specHash" | "uses" | "livesIn">;
 
 /** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
 function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
@@ -24,7 +25,7 @@ function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest
   const template = templateOf({ metadata });
   const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
   if (known) return known;
-  const stored = { specJson, specHash: hashJson(spec) };
+  const stored = { specJson, specHash: hashJson(spec), ...linksOf(spec) };
   if (template) latest.set(template, stored);
   return stored;
 }
@@ -38,8 +39,8 @@ function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<strin
     held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
   const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
   const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
-  const { specJson, specHash } = storeSpec(work, held, latestSpecs);
-  return { metadata, specJson, specHash, status, doubt };
+  const { specJson, specHash, uses, livesIn } = storeSpec(work, held, latestSpecs);
+  return { metadata, specJson, specHash, uses, livesIn, status, doubt };
 }
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
@@ -95,3 +96,16 @@ export const byTemplate: Indexer<WorkEntry> = (work) => {
   const identity = templateOf(work);
   return identity ? [identity] : [];
 };
+
+export const byBinding: Indexer<WorkEntry> = (work) => [bindingKeyOf(work) ?? []].flat();
+export const byUse: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : allUses(work));
+export const byHolder: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : work.livesIn);
+
+/** The Works that wait to be withdrawn, by the cause that they are counted under. */
+export const byCause: Indexer<WorkEntry> = (work) =>
+  work.metadata.deletionTimestamp ? [] : [causeKeyOf(removalOf(work)) ?? []].flat();
+
+/** A template's Works, by cluster. */
+export function worksOf({ works }: { readonly works: WorkCache }, identity: string): Map<string, WorkEntry> {
+  return new Map(works.find(byTemplate, identity).map((work) => [clusterOf(work), work]));
+}

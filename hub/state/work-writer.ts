@@ -2,9 +2,9 @@ import { Annotation, clusterOfNamespace, Finalizer, Label } from "../../kube/api
 import { WORKS, type Work } from "../../kube/api/work.ts";
 import { hasStatus, ignoring } from "../../kube/errors.ts";
 import { hashJson } from "../../kube/json.ts";
-import { keyOf, type ObjectMeta, type StringMap } from "../../kube/objects.ts";
+import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
-import { extendLineage, isRestored, lineageOf, type Placer, placerOf } from "../model/provenance.ts";
+import { eraOf, extendLineage, isRestored, lineageOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
 
 export function clusterUidFor(
@@ -14,20 +14,27 @@ export function clusterUidFor(
   return clusters.get(clusterOfNamespace(namespace) ?? "")?.metadata.uid;
 }
 
-/** Whether the hub has written the Work for its present Cluster. One that is wanted must be written until it has. */
+/** What says that a Work is on its way out. Writing a Work that is wanted takes it all back. */
+export const NOT_LEAVING = {
+  [Annotation.abandoned]: undefined,
+  [Annotation.removal]: undefined,
+  [Annotation.retainedBecause]: undefined,
+} as const;
+
+/** Whether the hub has written the Work for its present Cluster, to stay. One that is wanted is written until then. */
 export function isAdopted(hub: Pick<HubContext, "clusters">, { metadata }: WorkEntry): boolean {
   const { annotations = {} } = metadata;
-  return annotations[Annotation.clusterUid] === clusterUidFor(hub, metadata) && !annotations[Annotation.abandoned];
+  const isLeaving = Object.keys(NOT_LEAVING).some((key) => annotations[key] !== undefined);
+  return annotations[Annotation.clusterUid] === clusterUidFor(hub, metadata) && !isLeaving;
 }
 
 function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNewSpec: boolean): ObjectMeta {
   const clusterUid = clusterUidFor(hub, metadata);
-  const era = placerOf(draft.annotations)?.era;
   // What a restored Work is first rendered from may be older than itself, or incomplete. The agent then holds it back.
-  const breaks = isRestored(metadata, clusterUid, era ? { ...placerOf(metadata.annotations), era } : undefined);
+  const breaks = isRestored(metadata, clusterUid, eraOf(draft.annotations));
   const provenance = !draft.labels[Label.instruction] && {
     [Annotation.clusterUid]: clusterUid ?? metadata.annotations?.[Annotation.clusterUid],
-    [Annotation.abandoned]: undefined,
+    ...NOT_LEAVING,
     ...(isNewSpec && { [Annotation.lineage]: extendLineage(breaks ? [] : lineageOf(metadata)) }),
   };
   const annotations = { ...metadata.annotations, ...draft.annotations, ...provenance } as StringMap;
@@ -73,30 +80,18 @@ export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDr
   }
 }
 
-/** Asks for the Work's objects to leave its cluster. With `preserve` they stay there, no longer ours. */
-export async function orderDeletion({ client }: HubContext, work: WorkEntry, preserve = false): Promise<void> {
-  if (work.metadata.deletionTimestamp) return;
-  const { uid } = work.metadata;
-  if (preserve) {
-    await client.patch(WORKS, work.metadata, { metadata: { uid }, spec: { preserveResourcesOnDeletion: true } });
-  }
-  await client.delete(WORKS, work.metadata);
-}
-
-/**
- * For a Work that nothing seems to want. That is an order only where it is the hub's own. A restored one leaves the hub
- * without a word to its agent, which keeps it as an orphan.
- */
-export async function deleteWork(
-  hub: HubContext,
+/** Sets these annotations, and removes those that are undefined. Resolves with nothing where the Work has gone. */
+export async function annotateWork(
+  { client, works }: HubContext,
   work: WorkEntry,
-  { preserve, placer }: { readonly preserve?: boolean | undefined; readonly placer?: Placer | undefined } = {},
-): Promise<void> {
-  const { metadata } = work;
-  if (metadata.deletionTimestamp) return;
-  if (!isRestored(metadata, clusterUidFor(hub, metadata), placer)) return orderDeletion(hub, work, preserve);
-  const patch = { metadata: { uid: metadata.uid, annotations: { [Annotation.abandoned]: "true" } } };
-  await hub.client.patch(WORKS, metadata, patch).catch(ignoring(404));
-  await hub.client.delete(WORKS, metadata);
-  hub.log.warn({ work: keyOf(metadata) }, "nothing asks for this restored Work; its objects stay, as an orphan");
+  changes: Readonly<Record<string, string | undefined>>,
+  precondition: Pick<ObjectMeta, "resourceVersion"> = {},
+): Promise<WorkEntry | undefined> {
+  const { uid, annotations: held } = work.metadata;
+  const differing = Object.entries(changes).filter(([key, value]) => held?.[key] !== value);
+  if (differing.length === 0) return work;
+  const annotations = Object.fromEntries(differing.map(([key, value]) => [key, value ?? null]));
+  const patch = { metadata: { uid, ...precondition, annotations } };
+  const written = await client.patch(WORKS, work.metadata, patch).catch(ignoring(404));
+  return written && works.absorb(written);
 }

@@ -56,7 +56,9 @@ const spec = struct({
   replicas: opt(int32()),
   clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
   replicaRequirements: opt(atomic(struct({ resourceRequest: opt(quantityMap) }))),
-  requiredBy: opt(list(requirer, { description: "Bindings whose workloads need this object, and where they run." })),
+  requiredBy: opt(
+    list(requirer, { description: "Bindings whose workloads need this object. Each cluster is named once." }),
+  ),
   gracefulEvictionTasks: opt(list(evictionTask, { description: "Old copies that wait for their replacements." })),
   rescheduleTriggeredAt: opt(text({ format: "date-time", description: "A new value asks for a rebalance." })),
   ...bindingTerms,

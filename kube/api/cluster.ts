@@ -11,6 +11,18 @@ const taint = struct({
 });
 export type Taint = Static<typeof taint>;
 
+const retainedObject = struct({
+  apiVersion: text(),
+  kind: text(),
+  namespace: opt(text()),
+  name: text(),
+  reason: text(),
+});
+export type RetainedObject = Static<typeof retainedObject>;
+
+/** How many retained objects a Cluster's status names. */
+export const MAX_RETAINED_NAMED = 100;
+
 /** What the agent says of its cluster. */
 const facts = struct({
   kubernetesVersion: opt(text()),
@@ -61,6 +73,12 @@ const schema = struct(
           struct(
             { replica: text(), instance: text() },
             { description: "Another agent with this cluster's credentials, which waits for the stream." },
+          ),
+        ),
+        retained: opt(
+          struct(
+            { count: int32(), objects: list(retainedObject) },
+            { description: "Objects that were left in the member when their Works went; the first 100." },
           ),
         ),
         orphanedWorks: opt(

@@ -39,8 +39,24 @@ export const Annotation = {
   affinity: "towline.dev/affinity",
   /** On a binding: what failover has to remember, as JSON. */
   failover: "towline.dev/failover",
-  /** On a binding: what its workload needs, as JSON. Each identity has its clusters, or null for all of them. */
-  dependencies: "towline.dev/dependencies",
+  /** On a binding whose policy has gone: when that was noticed, and the newest version among the other policies. */
+  policyGone: "towline.dev/policy-gone",
+  /** On a binding: the UID in its ownerReference. It stays when `--cascade=orphan` takes the reference away. */
+  templateUid: "towline.dev/template-uid",
+  /** On a Work: its binding, as JSON, while that is being made again. */
+  lastBinding: "towline.dev/last-binding",
+  /** On a template, a policy, a Namespace or a Work: whether a withdrawal leaves the object in its member. */
+  retain: "towline.dev/retain",
+  /** On a Work that is to leave its cluster: why, and whether that is held or confirmed, as JSON. */
+  removal: "towline.dev/removal",
+  /** On a Work that is being withdrawn: why. Its agent keeps the objects that are to be retained. */
+  retainedBecause: "towline.dev/retained-because",
+  /** On a Work: the dependencies of earlier specs that may still run, or run again, as a JSON list of identities. */
+  stillUses: "towline.dev/still-uses",
+  /** On a dependency's Work: the users that stayed in the cluster when their own Works went, as JSON. */
+  usersLeftBehind: "towline.dev/users-left-behind",
+  /** On a Cluster: `confirmed` or `keep`, as `towline unjoin` was told. */
+  unjoin: "towline.dev/unjoin",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */
   foo: "towline.dev/foo",
   /** On a reported slice's Work: the slice's name, the hash that its agent gave, and its Service's ports. */
@@ -59,7 +75,7 @@ export const Annotation = {
   lineage: "towline.dev/lineage",
   /** On a Work: the UID of the Cluster that the hub last wrote it for. */
   clusterUid: "towline.dev/cluster-uid",
-  /** On a template's Work: which policy CRDs and which binding it was last placed by. */
+  /** On a template's Work: the era of the policy CRDs that it was last placed under, up to any `/`. */
   placedBy: "towline.dev/placed-by",
   /** On a Work: it leaves the hub, and its agent is told nothing. */
   abandoned: "towline.dev/abandoned",

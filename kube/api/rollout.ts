@@ -107,6 +107,7 @@ const status = struct({
   blockedBy: opt(list(text(), { description: "Clusters of the stage that are not Ready, or are suspended." })),
   waitingSince: opt(text({ format: "date-time", description: "The deadline counts from here." })),
   expired: opt(flag({ description: "It is Paused or RolledBack because the deadline passed." })),
+  policyGone: opt(flag({ description: "No policy selects the workload, and each cluster keeps its revision." })),
   handled: opt(text()),
   history: list(historyEntry, { description: "Oldest first." }),
 });

@@ -1,5 +1,7 @@
 import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../conditions.ts";
+import { dig, type JsonObject } from "../json.ts";
+import { identityOf, type Manifest, refOf } from "../objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import {
   anyObject,
@@ -21,6 +23,18 @@ const spec = struct({
   preserveResourcesOnDeletion: opt(flag({ description: "When the Work is deleted, let go of its objects instead." })),
 });
 export type WorkSpec = Static<typeof spec>;
+
+/** The manifests of a spec that say which object they are. A hand-written Work may hold others. */
+export function manifestsIn({ workload }: WorkSpec): Manifest[] {
+  const isWellFormed = (raw: JsonObject): raw is Manifest =>
+    [raw.apiVersion, raw.kind, dig(raw, "metadata", "name")].every((part) => typeof part === "string");
+  return workload?.manifests?.filter(isWellFormed) ?? [];
+}
+
+/** The manifest of the object with this identity. */
+export function manifestIn(spec: WorkSpec, identity: string): Manifest | undefined {
+  return manifestsIn(spec).find((manifest) => identityOf(refOf(manifest)) === identity);
+}
 
 const manifestStatus = struct({
   identifier: struct({

@@ -15,6 +15,8 @@ const BINDING_ANNOTATIONS = [
 ];
 
 export const persistentVolumeClaim: KindRules = {
+  holdsData: true,
+
   strip(object) {
     drop(object.metadata.annotations, ...BINDING_ANNOTATIONS);
     dropUndeclared(object, "volumeName", "storageClassName");

@@ -4,6 +4,8 @@ import type { KindRules } from "./rules.ts";
 import { healthyIf } from "./status.ts";
 
 export const persistentVolume: KindRules = {
+  holdsData: true,
+
   strip(object) {
     drop(object.metadata.annotations, "pv.kubernetes.io/bound-by-controller");
     dropUndeclared(object, "claimRef");

@@ -47,4 +47,6 @@ export interface KindRules {
    * unjoin.
    */
   readonly holdsOthers?: boolean;
+  /** Deleting it destroys data, so a withdrawal retains it. */
+  readonly holdsData?: boolean;
 }

@@ -51,3 +51,8 @@ export function checkedBy(problemWith: (text: string) => string | undefined): (t
     return text;
   };
 }
+
+export function parseCount(text: string): number {
+  if (/^\d{1,9}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Expected a whole number, zero or more.");
+}

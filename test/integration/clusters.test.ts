@@ -317,7 +317,7 @@ describe("unjoining", () => {
     const leaver = await enrolStandIn("leaver");
     const stream = (await caller()).open(leaver, leaver.memberId);
     await untilReady("leaver", "True");
-    await t.fleet.towline(["unjoin", "leaver", "--force"]);
+    await t.fleet.towline(["unjoin", "leaver", "--force", "--yes"]);
     expect(await stream.ended).toMatchObject({ code: status.PERMISSION_DENIED });
     await expect((await caller()).renew(leaver)).rejects.toThrow("revoked");
   });

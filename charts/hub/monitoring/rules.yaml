@@ -54,6 +54,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "The {{ $labels.controller }} queue of {{ $labels.instance }} does not drain."
+      - alert: TowlineWithdrawalHeld
+        expr: max by (namespace, job) (towline_held_withdrawals) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} copies or rollouts are held. See them with `towline confirm -A`, and confirm or undo the change."
       - alert: TowlineEventLoopSlow
         # Other Node programs export the same metric, so only those with a queue of ours count.
         expr: nodejs_eventloop_lag_p99_seconds > 0.5 and on (job, instance) towline_queue_depth

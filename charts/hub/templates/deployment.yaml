@@ -34,6 +34,7 @@ spec:
             - {{ print "--tls-san=" . | quote }}
             {{- end }}
             - {{ print "--agent-certificate-life=" .Values.agentCertificateLife | quote }}
+            - {{ printf "--withdrawal-limit=%d" (int .Values.withdrawalLimit) | quote }}
             - {{ print "--endpoint-grace=" .Values.endpointGrace | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}
             {{- range .Values.extraArgs }}

@@ -40,6 +40,7 @@ export function memoryMember(facts: ClusterFacts, onOrder: (order: Order, before
     store: {
       get: (name) => works.get(name),
       list: () => [...works.values()],
+      onRetained(): void {},
       confirm() {},
       accept(order) {
         onOrder(order, works.get(order.name));

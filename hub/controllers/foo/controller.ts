@@ -1,5 +1,6 @@
 import { FOOS, type Foo } from "../../../kube/api/foo.ts";
-import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import { Annotation, clusterOfNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import { retainOf } from "../../../kube/api/retain.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { changedKey, type Indexer } from "../../../kube/cache.ts";
 import { Controller, type Requeue } from "../../../kube/controller.ts";
@@ -8,10 +9,14 @@ import { hasFinalizer, setFinalizer } from "../../../kube/finalizers.ts";
 import { Informer } from "../../../kube/informer.ts";
 import { jsonEqual } from "../../../kube/json.ts";
 import { keyOf, type ObjectMeta } from "../../../kube/objects.ts";
-import { forEachBounded, forEachOrThrow } from "../../../kube/timing.ts";
+import { forEachBounded } from "../../../kube/timing.ts";
 import type { HubContext } from "../../context.ts";
+import { type Departure, type Removal, removalOf } from "../../model/removal.ts";
 import type { WorkEntry } from "../../model/work.ts";
-import { createWork, deleteWork, isAdopted, updateWork } from "../../state/work-writer.ts";
+import { clusterOf } from "../../model/work.ts";
+import { fallWithNamespace } from "../../state/accidents.ts";
+import { syncWorks } from "../../state/sync.ts";
+import { isAdopted } from "../../state/work-writer.ts";
 import { HubCrds } from "./hub-crds.ts";
 import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
@@ -30,26 +35,46 @@ const ownerOf = (object: { metadata: ObjectMeta } | undefined): string | undefin
   object?.metadata.annotations?.[Annotation.foo];
 const byFoo: Indexer<WorkEntry> = (work) => [ownerOf(work) ?? []].flat();
 
+const DELETED: Removal = { reason: "Deleted", message: "its Foo was deleted" };
+const TAKEN_OUT: Removal = { reason: "ManifestRemoved", message: "its manifest was taken out of the Foo" };
+
+/** The Works of a leaving cluster are the unjoin's to delete. */
+function removable({ works, clusters }: HubContext, key: string): WorkEntry[] {
+  return works
+    .find(byFoo, key)
+    .filter((work) => !work.metadata.deletionTimestamp && !clusters.get(clusterOf(work))?.metadata.deletionTimestamp);
+}
+
+async function withdraw(hub: HubContext, key: string, departures: readonly Departure[]): Promise<void> {
+  const { errors } = await syncWorks(hub, { annotation: Annotation.foo, key }, [], departures);
+  if (errors.length > 0) throw errors[0];
+}
+
 /** Writes one cluster's Works. It adds to `errors` the failures that another attempt may cure. */
 async function deliver(
   hub: HubContext,
-  { name, contents, existing }: { name: string; contents: Contents; existing: readonly WorkEntry[] },
+  { key, name, contents, existing }: { key: string; name: string; contents: Contents; existing: readonly WorkEntry[] },
   errors: unknown[],
 ): Promise<ClusterOutcome> {
   const plan = planCluster(contents, existing, (work) => isAdopted(hub, work));
-  const failures = [...plan.failures];
-  for (const { parcel, work } of plan.write) {
-    try {
-      if (work) await updateWork(hub, work, parcel.draft);
-      else await createWork(hub, { namespace: executionNamespace(name), name: parcel.workName }, parcel.draft);
-    } catch (error) {
-      if (!isRejection(error)) errors.push(error);
-      // A new cluster's namespace is on its way, or our cache was behind.
-      if (!hasStatus(error, 404, 409)) failures.push(`${parcel.label}: cannot write its Work: ${messageOf(error)}`);
-    }
-  }
-  for (const work of plan.remove) await deleteWork(hub, work).catch((error: unknown) => errors.push(error));
-  return { name, failures, pending: plan.pending };
+  const drafts = plan.write.map(({ parcel }) => ({
+    cluster: name,
+    name: parcel.workName,
+    content: parcel.draft,
+    parcel,
+  }));
+  const departures = plan.remove.map((work) => ({ work, removal: TAKEN_OUT }));
+  const synced = await syncWorks(hub, { annotation: Annotation.foo, key }, drafts, departures);
+  errors.push(...synced.errors.filter((error) => !isRejection(error)));
+  const refused = drafts.flatMap((draft) => {
+    const delivery = synced.deliveries.get(draft);
+    const error = delivery && "error" in delivery ? delivery.error : undefined;
+    // A new cluster's namespace is on its way, or our cache was behind.
+    return error && !hasStatus(error, 404, 409)
+      ? `${draft.parcel.label}: cannot write its Work: ${messageOf(error)}`
+      : [];
+  });
+  return { name, failures: [...plan.failures, ...refused], pending: plan.pending };
 }
 
 async function report({ client, events, foos }: FooContext, foo: Foo, outcome: Outcome): Promise<void> {
@@ -63,47 +88,60 @@ async function report({ client, events, foos }: FooContext, foo: Foo, outcome: O
 async function distribute(hub: FooContext, foo: Foo): Promise<void> {
   const contents = contentsOf(foo);
   const { problems: crdProblems, errors } = await hub.crds.sync(foo, contents);
-  const works = hub.works.find(byFoo, keyOf(foo.metadata));
+  const key = keyOf(foo.metadata);
+  const works = hub.works.find(byFoo, key);
   const byCluster = Map.groupBy(works, ({ metadata }) => clusterOfNamespace(metadata.namespace));
   // The Works of a leaving cluster are the unjoin's to delete.
   const targets = hub.clusters.list().filter(({ metadata }) => !metadata.deletionTimestamp);
   const clusters: ClusterOutcome[] = [];
   const failures = await forEachBounded(targets, PARALLEL_CLUSTERS, async ({ metadata: { name } }) => {
-    clusters.push(await deliver(hub, { name, contents, existing: byCluster.get(name) ?? [] }, errors));
+    clusters.push(await deliver(hub, { key, name, contents, existing: byCluster.get(name) ?? [] }, errors));
   });
   if (failures[0]) throw failures[0].error;
   await report(hub, foo, { problems: contents.problems, clusters, crdProblems });
   if (errors.length > 0) throw errors[0];
 }
 
-/** The Foo goes once its Works are marked for deletion. Their own finalizers wait for the agents. */
-async function finalize({ client, clusters, crds, works }: FooContext, foo: Foo): Promise<void> {
-  if (!hasFinalizer(foo, Finalizer.foo)) return;
+/** The Foo goes once its Works are being deleted, or are held. Their own finalizers wait for the agents. */
+async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined> {
+  const { client, crds, works } = hub;
+  if (!hasFinalizer(foo, Finalizer.foo)) return undefined;
   const key = keyOf(foo.metadata);
   // The cache may lack a Work that the previous leader has just made, and there is no later chance.
   const labelSelector = Object.entries(ownerLabels(foo))
     .map((pair) => pair.join("="))
     .join();
   const listed = await client.list(WORKS, { labelSelector, metadataOnly: true });
-  const going = [...works.find(byFoo, key), ...listed].filter((work) => {
-    const cluster = clusters.get(clusterOfNamespace(work.metadata.namespace) ?? "");
-    return ownerOf(work) === key && !work.metadata.deletionTimestamp && !cluster?.metadata.deletionTimestamp;
-  });
-  const distinct = new Map(going.map(({ metadata }) => [metadata.uid, metadata]));
-  await forEachOrThrow([...distinct.values()], PARALLEL_CLUSTERS, (work) => client.delete(WORKS, work));
+  if (listed.some(({ metadata }) => works.get(keyOf(metadata))?.metadata.uid !== metadata.uid))
+    return { afterMs: COALESCE_MS };
+
+  const why = (await fallWithNamespace(client, foo.metadata.namespace ?? "", foo.metadata)) ?? { removal: DELETED };
+  const retain = why.retain ?? retainOf(foo);
+  await withdraw(
+    hub,
+    key,
+    removable(hub, key).map((work) => ({ work, ...why, retain })),
+  );
   const { errors } = await crds.sync(foo, { parcels: [], malformed: [], problems: [] });
   if (errors.length > 0) throw errors[0];
   await setFinalizer(client, FOOS, foo, Finalizer.foo, false);
+  return undefined;
 }
 
 async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefined> {
   // After a restore, a Foo from before it must not meet Works from after it.
   if (![hub.foos, hub.works, hub.clusters].every(({ isFollowing }) => isFollowing)) return { afterMs: COALESCE_MS };
   const foo = hub.foos.get(key);
-  // A Foo that is merely absent, as in the middle of a restore, takes nothing down.
-  if (!foo) return undefined;
-  if (foo.metadata.deletionTimestamp) await finalize(hub, foo);
-  else if (hasFinalizer(foo, Finalizer.foo)) await distribute(hub, foo);
+  if (foo?.metadata.deletionTimestamp) return finalize(hub, foo);
+  if (!foo) {
+    // A Foo that is merely absent, as in the middle of a restore, takes nothing down but what it left held.
+    const marked = removable(hub, key).map((work) => ({ work, removal: removalOf(work) }));
+    await withdraw(
+      hub,
+      key,
+      marked.flatMap(({ work, removal }) => (removal ? { work, removal } : [])),
+    );
+  } else if (hasFinalizer(foo, Finalizer.foo)) await distribute(hub, foo);
   else await setFinalizer(hub.client, FOOS, foo, Finalizer.foo, true);
   return undefined;
 }

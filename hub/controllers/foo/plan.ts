@@ -1,3 +1,4 @@
+import { manifestsIn } from "../../../kube/api/work.ts";
 import { findCondition } from "../../../kube/conditions.ts";
 import { isReported, isUpToDate, specOf, type WorkEntry } from "../../model/work.ts";
 import { type Contents, mightMean, type Parcel } from "./manifests.ts";
@@ -52,10 +53,8 @@ export function planCluster(
     } else if (isCurrent && applied?.status === "Unknown") failures.push(`${parcel.label}: ${applied.message}`);
     else pending.push(parcel.label);
   }
-  const isSpared = (work: WorkEntry): boolean => {
-    const object = specOf(work).workload?.manifests?.[0];
-    return doubtful.some((raw) => mightMean(raw, object));
-  };
+  const isSpared = (work: WorkEntry): boolean =>
+    manifestsIn(specOf(work)).some((object) => doubtful.some((raw) => mightMean(raw, object)));
   const remove = [...byName.values()].filter((work) => !work.metadata.deletionTimestamp && !isSpared(work));
   return { write, remove, failures, pending };
 }

@@ -1,38 +1,111 @@
 import type { Binding } from "../../../kube/api/binding.ts";
-import { Finalizer } from "../../../kube/api/keys.ts";
+import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
+import { chooseName } from "../../../kube/api/names.ts";
 import type { KubeClient } from "../../../kube/client.ts";
+import { ignoring } from "../../../kube/errors.ts";
 import { setFinalizer } from "../../../kube/finalizers.ts";
 import { jsonEqual } from "../../../kube/json.ts";
-import type { StringMap } from "../../../kube/objects.ts";
-import type { Plan } from "../../plan/plan.ts";
+import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/objects.ts";
+import type { HubContext } from "../../context.ts";
+import { boundIdentity } from "../../model/binding.ts";
+import type { Template } from "../../model/template.ts";
+import type { PlannedBinding } from "../../plan/model.ts";
+import type { Catalog } from "../../state/catalog.ts";
 import type { ScopedCaches } from "../../state/scoped-caches.ts";
+import { annotateWork } from "../../state/work-writer.ts";
+
+/**
+ * A binding is owned by its template. The hub's garbage collector then records how the template was deleted, even while
+ * the hub is down: it deletes the binding or, for `--cascade=orphan`, takes the reference away.
+ */
+function ownedBy(
+  { apiVersion, kind, metadata: { name, uid = "" } }: Template,
+  current: Binding | undefined,
+): ObjectMeta["ownerReferences"] {
+  const former = current?.metadata.annotations?.[Annotation.templateUid];
+  const others = current?.metadata.ownerReferences?.filter((owner) => owner.uid !== uid && owner.uid !== former) ?? [];
+  return [{ apiVersion, kind, name, uid }, ...others];
+}
 
 /** Creates or updates the binding, with its finalizer, unless it holds the plan already. */
 export async function writeBinding(
   client: KubeClient,
   bindings: ScopedCaches<Binding>,
-  current: Binding | undefined,
-  { namespace, name, spec, annotations }: NonNullable<Plan["binding"]>,
+  { template, current }: { readonly template: Template; readonly current: Binding | undefined },
+  { namespace, name, spec, annotations }: PlannedBinding,
 ): Promise<Binding> {
   const cache = bindings.cacheFor(namespace);
   const metadata = {
     ...(current?.metadata ?? { namespace, name }),
-    annotations: { ...current?.metadata.annotations, ...annotations } as StringMap,
+    annotations: {
+      ...current?.metadata.annotations,
+      ...annotations,
+      [Annotation.templateUid]: template.metadata.uid,
+    } as StringMap,
     finalizers: [...new Set([...(current?.metadata.finalizers ?? []), Finalizer.binding])],
+    ownerReferences: ownedBy(template, current),
   };
   if (!current) return cache.absorb(await client.create(cache.resource, { metadata, spec }));
-  const { annotations: held = {}, finalizers } = current.metadata;
-  if (jsonEqual([metadata.annotations, metadata.finalizers, spec], [held, finalizers, current.spec])) return current;
+  if (jsonEqual([metadata, spec], [current.metadata, current.spec])) return current;
   return cache.absorb(await client.replace(cache.resource, { metadata, spec }));
 }
 
-/** One step of letting a binding go: it is deleted, and the next step removes its finalizer. */
+/** The finalizer goes first: a binding that is seen being deleted would be taken for a person's doing. */
 export async function removeBinding(
   client: KubeClient,
   bindings: ScopedCaches<Binding>,
   binding: Binding,
 ): Promise<void> {
   const { resource } = bindings.cacheFor(binding.metadata.namespace);
-  if (binding.metadata.deletionTimestamp) await setFinalizer(client, resource, binding, Finalizer.binding, false);
-  else await client.delete(resource, binding.metadata);
+  await setFinalizer(client, resource, binding, Finalizer.binding, false);
+  if (!binding.metadata.deletionTimestamp) await client.delete(resource, binding.metadata);
+}
+
+async function createAgain(
+  { client }: HubContext,
+  catalog: Catalog,
+  { metadata, spec }: Pick<Binding, "metadata" | "spec">,
+): Promise<void> {
+  const cache = catalog.bindings.cacheFor(metadata.namespace);
+  cache.absorb(
+    await client.create(cache.resource, { metadata: { ...metadata, finalizers: [Finalizer.binding] }, spec }),
+  );
+}
+
+/** Replaces a binding that is being deleted with its like. A Work keeps a copy for the moment in between. */
+export async function remakeBinding(hub: HubContext, catalog: Catalog, binding: Binding): Promise<void> {
+  const identity = boundIdentity(binding);
+  const { namespace, labels, annotations, finalizers = [] } = binding.metadata;
+  // Someone else's finalizer keeps the old name taken.
+  const lingers = finalizers.some(
+    (each) => each !== Finalizer.binding && !["foregroundDeletion", "orphan"].includes(each),
+  );
+  const name = chooseName(binding.metadata.name, identity, (each) => lingers && each === binding.metadata.name);
+  const { [Annotation.templateUid]: _, ...kept } = annotations ?? {};
+  const copy = { metadata: { namespace, name, labels, annotations: kept }, spec: binding.spec };
+
+  const keeper = catalog
+    .worksOf(identity)
+    .values()
+    .find(({ metadata }) => !metadata.deletionTimestamp);
+  // A copy that is too large for an annotation is no reason to keep the binding waiting.
+  if (keeper)
+    await annotateWork(hub, keeper, { [Annotation.lastBinding]: JSON.stringify(copy) }).catch(ignoring(413, 422));
+  await removeBinding(hub.client, catalog.bindings, binding);
+  await createAgain(hub, catalog, copy);
+}
+
+/** Finishes a `remakeBinding` that was interrupted, and resolves with whether it made the binding. */
+export async function recoverBinding(hub: HubContext, catalog: Catalog, identity: string): Promise<boolean> {
+  const keeper = catalog
+    .worksOf(identity)
+    .values()
+    .find(({ metadata }) => metadata.annotations?.[Annotation.lastBinding]);
+  if (!keeper) return false;
+  const copy = jsonAnnotation(keeper.metadata, Annotation.lastBinding) as Binding | undefined;
+  const isLost =
+    !catalog.bindingOf(identity) && copy?.metadata && copy.spec?.resource && boundIdentity(copy) === identity;
+  if (isLost) await createAgain(hub, catalog, copy);
+  await annotateWork(hub, keeper, { [Annotation.lastBinding]: undefined });
+  return Boolean(isLost);
 }

@@ -1,21 +1,35 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { Annotation, executionNamespace, Label } from "../../../kube/api/keys.ts";
+import { chooseName } from "../../../kube/api/names.ts";
 import { WORKS } from "../../../kube/api/work.ts";
+import { CRDS } from "../../../kube/builtin.ts";
 import type { ConditionDraft } from "../../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { isRejection, TerminalError } from "../../../kube/errors.ts";
+import { hasStatus, isRejection, messageOf, TerminalError } from "../../../kube/errors.ts";
+import { describe, keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/objects.ts";
 import type { HubContext } from "../../context.ts";
-import { ownerOf } from "../../model/binding.ts";
-import { isRestored, type Placer } from "../../model/provenance.ts";
+import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
+import { customaryWorkName } from "../../model/names.ts";
+import { isRestored } from "../../model/provenance.ts";
+import type { Departure } from "../../model/removal.ts";
 import { goesEverywhere, isDeleted, isReserved, type Template } from "../../model/template.ts";
-import { dependenciesOf } from "../../plan/dependencies.ts";
-import { choosePolicy } from "../../plan/match.ts";
-import { type Plan, planTemplate } from "../../plan/plan.ts";
+import { clusterOf } from "../../model/work.ts";
+import { usersOf } from "../../plan/dependencies.ts";
+import { matchesOf } from "../../plan/match.ts";
+import type { Plan, PlannedBinding, Sync } from "../../plan/model.ts";
+import { planTemplate } from "../../plan/plan.ts";
+import { departuresOf, heldConditions, planRetirement } from "../../plan/withdraw.ts";
+import { crdName, mayHaveTakenDown, readSupport } from "../../state/accidents.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import { Freshness } from "../../state/freshness.ts";
-import { type Delivery, dispatch, withdraw } from "../../state/sync.ts";
-import { TemplateStore } from "../../state/template-store.ts";
+import type { Freshness } from "../../state/freshness.ts";
+import { recordDepartures } from "../../state/gate.ts";
+import type { LeaderCaches } from "../../state/leader-caches.ts";
+import { type Delivery, type Draft, syncWorks } from "../../state/sync.ts";
+import type { TemplateStore } from "../../state/template-store.ts";
+import { worksOf } from "../../state/work-cache.ts";
 import { clusterUidFor } from "../../state/work-writer.ts";
-import { removeBinding, writeBinding } from "./binding-writer.ts";
+import { recoverBinding, remakeBinding, removeBinding, writeBinding } from "./binding-writer.ts";
+import { departuresOfGone, type Gone, hasLostKind } from "./retirement.ts";
 import { forgetRollout, writeRollout } from "./rollout-writer.ts";
 import { connectTriggers } from "./triggers.ts";
 
@@ -24,13 +38,38 @@ export interface Outcome {
   readonly template: Pick<Template, "apiVersion" | "hash"> & { readonly generation: number | undefined };
   readonly bindingGeneration: number | undefined;
   readonly conditions: readonly ConditionDraft[];
-  /** Undefined where the Works were left as they are. */
-  readonly deliveries: ReadonlyMap<string, Delivery> | undefined;
+  /** By cluster. Empty where the Works were left as they are. */
+  readonly deliveries: ReadonlyMap<string, Delivery>;
 }
 
 const STALE_RETRY_MS = 500;
 /** A template that goes to more clusters than this is a backlog by itself. */
 const WIDE_CLUSTERS = 100;
+
+function namespaceOf(identity: string): string {
+  return nameOfKey(splitIdentity(identity).key).namespace ?? "";
+}
+
+function throwAny(errors: readonly unknown[]): void {
+  const retryable = errors.find((error) => !isRejection(error));
+  if (retryable) throw retryable;
+  if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
+}
+
+/** A Work keeps the name that it has. A new one gets Karmada's, where that is free. */
+function draftsOf(hub: HubContext, template: Template, works: Sync["works"]): Draft[] {
+  const existing = worksOf(hub, template.identity);
+  const customary = customaryWorkName(refOf(template));
+  return Array.from(works, ([cluster, content]) => {
+    const isTaken = (name: string): boolean =>
+      hub.works.get(keyOf({ namespace: executionNamespace(cluster), name })) !== undefined;
+    return {
+      cluster,
+      content,
+      name: existing.get(cluster)?.metadata.name ?? chooseName(customary, template.identity, isTaken),
+    };
+  });
+}
 
 /** Carries out the plan for each template: its binding, then its Works. Its key is a template's identity. */
 export class Propagator {
@@ -48,22 +87,20 @@ export class Propagator {
   onOutcome: (identity: string) => void = () => {};
   readonly #hub: HubContext;
   readonly #freshness: Freshness;
-  /** Objects that an orphaned workload needed, until they have been let go with it. */
-  readonly #spared = new Set<string>();
   /** Templates that are being dispatched to many clusters. */
   readonly #wide = new Set<string>();
 
-  constructor(hub: HubContext, catalog: Catalog) {
+  constructor(hub: HubContext, { catalog, templates, freshness }: LeaderCaches) {
     this.#hub = hub;
     this.catalog = catalog;
-    this.templates = new TemplateStore(hub);
-    this.#freshness = new Freshness(hub, catalog);
+    this.templates = templates;
+    this.#freshness = freshness;
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => {
         this.underWay.delete(identity);
         this.onOutcome(identity);
       });
-    this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile });
+    this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile, groupOf: namespaceOf });
   }
 
   /** Whether Works are waiting to be written. */
@@ -82,34 +119,50 @@ export class Propagator {
     if (!this.deleted.has(identity) && templates.isStale(identity)) return { afterMs: STALE_RETRY_MS };
     const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, binding?.spec.resource.apiVersion);
-    const deleted = this.deleted.get(identity) ?? (template && isDeleted(template) ? template : undefined);
-    if (deleted) {
-      // `kubectl delete --cascade=orphan` asks to keep what the object made.
-      if (deleted.metadata.finalizers?.includes("orphan")) await this.#orphan(identity, binding);
-      else await this.#retire(identity, binding);
-      if (this.deleted.delete(identity)) this.queue.add(identity);
+    // A Namespace is emptied in no particular order, and no plan must be made from what is left in it.
+    const isDoomed = templates.get(`Namespace/${namespaceOf(identity)}`)?.metadata.deletionTimestamp !== undefined;
+    // A protected template outlasts that, and so do its copies, as they are.
+    const isProtected = template?.metadata.labels?.[Label.deletionProtected] === "Always";
+    if (isDoomed && isProtected && !this.deleted.has(identity)) return undefined;
+    const last = this.deleted.get(identity) ?? (template && (isDeleted(template) || isDoomed) ? template : undefined);
+    const gone = { identity, binding, last };
+
+    if (last) {
+      await this.#retire(identity, binding, await departuresOfGone(this.#hub, catalog, gone), era);
+      if (this.deleted.get(identity) === last && this.deleted.delete(identity)) this.queue.add(identity);
     } else if (template) {
-      await this.#place(template, binding, era);
-    } else if (binding?.metadata.deletionTimestamp && !templates.isServed(identity)) {
-      await this.#retire(identity, binding);
-    } else if ((binding || catalog.worksOf(identity).size > 0) && (await templates.confirmGone(identity))) {
-      await this.#retireUnlessRestored(identity, binding, { era, bindingUid: binding?.metadata.uid });
+      // The garbage collector may have acted on a deletion that the template's cache has yet to hear of.
+      const isSuspect = binding && (binding.metadata.deletionTimestamp || isOrphaned(binding));
+      if (isSuspect && !(await templates.confirmAlive(template))) return { afterMs: STALE_RETRY_MS };
+      if (binding?.metadata.deletionTimestamp) await this.#replaceBinding(template, binding, era);
+      else if (await recoverBinding(this.#hub, catalog, identity)) this.queue.add(identity);
+      else await this.#place(template, era);
+    } else if (binding || catalog.worksOf(identity).size > 0) {
+      const isGone = templates.isServed(identity)
+        ? await templates.confirmGone(identity)
+        : Boolean(binding?.metadata.deletionTimestamp) || (await hasLostKind(this.#hub, catalog, gone));
+      if (isGone) await this.#retireUnlessRestored(gone, era);
     }
     return undefined;
   }
 
   /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
-  async #retireUnlessRestored(identity: string, binding: Binding | undefined, placer: Placer): Promise<void> {
+  async #retireUnlessRestored(gone: Gone, era: string): Promise<void> {
     const hub = this.#hub;
+    const { identity, binding } = gone;
     const works = [...this.catalog.worksOf(identity).values()];
     const restored = works.filter(
-      ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), placer),
+      ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), era),
     );
-    // A binding that comes before its Works has lost its status on the way, and still says what its workload needs.
+    // A binding that comes before its Works has lost its status on the way, and still says where they belong.
     const isEarly = binding && !binding.status && works.length === 0;
-    if ((restored.length === 0 && !isEarly) || binding?.metadata.deletionTimestamp)
-      return this.#retire(identity, binding);
+    // The garbage collector deletes a restored binding that names its template's old UID. Any other deletion is meant.
+    const isCollected = binding?.metadata.deletionTimestamp && binding.metadata.ownerReferences?.length;
+    if ((restored.length === 0 && !isEarly) || (binding?.metadata.deletionTimestamp && !isCollected)) {
+      return this.#retire(identity, binding, await departuresOfGone(hub, this.catalog, gone), era);
+    }
     this.outcomes.delete(identity);
+    if (isCollected) await remakeBinding(hub, this.catalog, binding);
     const message = `This Work was restored without its template, ${identity}. It stays until that is back, or until you delete the Work.`;
     for (const { metadata } of restored) {
       const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata };
@@ -117,79 +170,110 @@ export class Propagator {
     }
   }
 
+  /** The binding goes last, once every Work has gone or says why it is going. */
   async #retire(
     identity: string,
     binding: Binding | undefined,
-    options?: { readonly preserve: boolean; readonly placer?: Placer },
+    departures: readonly Departure[],
+    era: string,
   ): Promise<void> {
     this.outcomes.delete(identity);
     this.watchful.delete(identity);
-    await withdraw(this.#hub, identity, options);
+    const owner = { annotation: Annotation.template, key: identity, era };
+    throwAny((await syncWorks(this.#hub, owner, [], departures)).errors);
     await forgetRollout(this.#hub.client, this.catalog.rollouts, identity);
     if (binding) await removeBinding(this.#hub.client, this.catalog.bindings, binding);
   }
 
-  /** The copies stay, and so does whatever they need. */
-  async #orphan(identity: string, binding: Binding | undefined): Promise<void> {
-    for (const needed of binding ? dependenciesOf(binding).keys() : []) this.#spared.add(needed);
-    await this.#retire(identity, binding, { preserve: true });
-  }
-
-  async #place(anyVersion: Template, current: Binding | undefined, era: string): Promise<void> {
+  /** A deleted binding withdraws its copies only where nothing would bring them back. */
+  async #replaceBinding(template: Template, binding: Binding, era: string): Promise<void> {
     const { catalog } = this;
-    const { identity } = anyVersion;
-    const policies = isReserved(anyVersion) ? [] : catalog.policies(anyVersion.metadata.namespace);
-    const match = choosePolicy(anyVersion, policies, current && ownerOf(current));
-    const template = match ? this.templates.get(identity, match.selector.apiVersion) : anyVersion;
-    // That version's cache is behind, and will call again.
-    if (!template) return;
+    const { client } = this.#hub;
+    const { identity } = template;
+    const { namespace } = binding.metadata;
+    this.outcomes.delete(identity);
+    const isSelected = !isReserved(template) && matchesOf(template, catalog.policies(namespace)).length > 0;
+    const name = crdName(catalog.bindings.cacheFor(namespace).resource);
+    // It was collected with an earlier template of this name, or went down with its own CRD.
+    const isAccident = async (): Promise<boolean> =>
+      (binding.metadata.annotations?.[Annotation.templateUid] ?? template.metadata.uid) !== template.metadata.uid ||
+      mayHaveTakenDown(await readSupport(client, { resource: CRDS, name }), binding.metadata);
+    if (isSelected || isAttached(binding) || (await isAccident())) return remakeBinding(this.#hub, catalog, binding);
+    if (goesEverywhere(template)) return removeBinding(client, catalog.bindings, binding);
 
-    if (current && (current.metadata.deletionTimestamp || goesEverywhere(template))) {
-      // Where something would only bring everything back, the Works stay and the binding is made anew.
-      const isWanted = match || goesEverywhere(template) || catalog.usersOf(identity).length > 0;
-      this.outcomes.delete(identity);
-      return isWanted ? removeBinding(this.#hub.client, catalog.bindings, current) : this.#retire(identity, current);
-    }
-    const plan = planTemplate(catalog, template, match?.policy, current);
-    const placer = { era, bindingUid: current?.metadata.uid };
-    if (plan) await this.#carryOut(template, current, plan, era);
-    else if (current) await this.#retire(identity, current, { preserve: this.#spared.has(identity), placer });
-    if (!plan) this.#spared.delete(identity);
+    const cause = bindingRef(binding.metadata);
+    const removal = { reason: "BindingDeleted", cause, message: `${describe(cause)} was deleted` } as const;
+    const needed = new Set(usersOf(catalog, template, binding).flatMap(({ clusters }) => clusters));
+    const departures = planRetirement(catalog, identity, () => ({ removal, retain: template.retain }));
+    await this.#retire(
+      identity,
+      binding,
+      departures.filter(({ work }) => !needed.has(clusterOf(work))),
+      era,
+    );
   }
 
-  async #carryOut(template: Template, current: Binding | undefined, plan: Plan, era: string): Promise<void> {
+  async #place(anyVersion: Template, era: string): Promise<void> {
+    const { catalog } = this;
+    const first = planTemplate(catalog, anyVersion);
+    // Members get the version that the policy names.
+    const template = this.templates.get(anyVersion.identity, first.match?.selector.apiVersion ?? anyVersion.apiVersion);
+    // That version's cache is behind, and will call again.
+    if (template)
+      await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), era);
+  }
+
+  async #carryOut(template: Template, plan: Plan, era: string): Promise<void> {
     const hub = this.#hub;
+    const { catalog } = this;
     const { identity, apiVersion, hash, metadata } = template;
-    if (plan.watchful) this.watchful.add(identity);
+    const current = catalog.bindingOf(identity);
+    const departures = departuresOf(catalog, template, plan);
+    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan.works) : [];
+    if (plan.recheck.onHealth || departures.length > 0) this.watchful.add(identity);
     else this.watchful.delete(identity);
-    if (!plan.watchful) this.underWay.set(identity, plan);
-    if (plan.recheckAtMs) this.queue.addAfter(identity, plan.recheckAtMs - Date.now());
-    const binding = plan.binding && (await writeBinding(hub.client, this.catalog.bindings, current, plan.binding));
-    const { rollouts } = this.catalog;
-    if (binding && plan.rollout?.record) await writeRollout(hub.client, rollouts, binding, plan.rollout.record);
-    else if (plan.renderings && !plan.rollout) await forgetRollout(hub.client, rollouts, identity);
-    const placer = { era, bindingUid: binding?.metadata.uid };
-    if ((plan.renderings?.size ?? 0) > WIDE_CLUSTERS) this.#wide.add(identity);
-    const dispatching = plan.renderings && dispatch(hub, template, plan.renderings, placer);
-    const deliveries = await dispatching?.finally(() => this.#wide.delete(identity));
-    const { conditions } = plan;
+    if (!this.watchful.has(identity)) this.underWay.set(identity, plan);
+    if (plan.recheck.atMs) this.queue.addAfter(identity, plan.recheck.atMs - Date.now());
+
+    // The old binding is all that shows what has changed, so the causes are stored before it is replaced.
+    await recordDepartures(hub, departures, era);
+    const binding = plan.binding && (await this.#writeBinding(template, current, plan.binding));
+    if (plan.action === "sync" && !plan.rollout) await forgetRollout(hub.client, catalog.rollouts, identity);
+    if (plan.action === "sync" && binding && plan.rollout?.record) {
+      await writeRollout(hub.client, catalog.rollouts, binding, plan.rollout.record);
+    }
+
+    if (drafts.length > WIDE_CLUSTERS) this.#wide.add(identity);
+    const owner = { annotation: Annotation.template, key: identity, era };
+    const synced = await syncWorks(hub, owner, drafts, departures).finally(() => this.#wide.delete(identity));
     if (binding) {
-      const rendered = { apiVersion, hash, generation: metadata.generation };
       this.outcomes.set(identity, {
-        template: rendered,
+        template: { apiVersion, hash, generation: metadata.generation },
         bindingGeneration: binding.metadata.generation,
-        conditions,
-        deliveries,
+        conditions:
+          plan.action === "sync"
+            ? plan.conditions
+            : [...plan.conditions, ...heldConditions(departures.map(({ work }) => work))],
+        deliveries: new Map(Array.from(synced.deliveries, ([{ cluster }, delivery]) => [cluster, delivery])),
       });
     } else {
-      for (const { reason, message } of conditions) hub.events.record(template, { type: "Warning", reason, message });
+      this.outcomes.delete(identity);
+      for (const { reason, message } of plan.conditions)
+        hub.events.record(template, { type: "Warning", reason, message });
     }
+    throwAny(synced.errors);
+    if (current && !binding) await removeBinding(hub.client, catalog.bindings, current);
+  }
 
-    const errors = [...(deliveries?.values() ?? [])].flatMap((each) => ("error" in each ? [each.error] : []));
-    const retryable = errors.find((error) => !isRejection(error));
-    if (retryable) throw retryable;
-    if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
-    // Only now, so that a refused write leaves the old placement standing.
-    if (plan.exhaustive) await withdraw(hub, identity, { keep: plan.keep, placer });
+  /** A binding that is refused cannot say so itself, so its template gets an event. */
+  async #writeBinding(template: Template, current: Binding | undefined, planned: PlannedBinding): Promise<Binding> {
+    try {
+      return await writeBinding(this.#hub.client, this.catalog.bindings, { template, current }, planned);
+    } catch (error) {
+      const message = `The hub cannot store its binding: ${messageOf(error)}`;
+      const isRefused = isRejection(error) || hasStatus(error, 403);
+      if (isRefused) this.#hub.events.record(template, { type: "Warning", reason: "BindingRefused", message });
+      throw error;
+    }
   }
 }

@@ -1,26 +1,44 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
-import { clusterOfNamespace } from "../../../kube/api/keys.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
-import { type ChangeHandler, latest } from "../../../kube/cache.ts";
+import { manifestsIn } from "../../../kube/api/work.ts";
+import { changedKey, type Indexer, latest } from "../../../kube/cache.ts";
 import { findCondition } from "../../../kube/conditions.ts";
 import { Controller } from "../../../kube/controller.ts";
 import { jsonEqual } from "../../../kube/json.ts";
+import { rulesFor } from "../../../kube/kinds/table.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../../kube/objects.ts";
+import type { Priority } from "../../../kube/turns.ts";
 import type { HubContext } from "../../context.ts";
 import { boundIdentity } from "../../model/binding.ts";
+import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
-import { isUpToDate, templateOf, type WorkEntry } from "../../model/work.ts";
-import { dependenciesOf } from "../../plan/dependencies.ts";
+import {
+  allUses,
+  bindingKeyOf,
+  clusterOf,
+  isApplied,
+  isUpToDate,
+  specOf,
+  templateOf,
+  type WorkEntry,
+} from "../../model/work.ts";
 import { isHealthTaint } from "../../plan/failover/taints.ts";
 import { selects } from "../../plan/match.ts";
-import type { Plan } from "../../plan/plan.ts";
-import { bindingKeyOf } from "../../state/catalog.ts";
+import type { Plan } from "../../plan/model.ts";
+import type { Catalog } from "../../state/catalog.ts";
 import { rolledIdentity } from "../../state/rollouts.ts";
 import type { Need } from "../../state/template-store.ts";
+import { byTemplate } from "../../state/work-cache.ts";
+import { warnOfUnknownClusters } from "./policy-warnings.ts";
 import type { Propagator } from "./propagator.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
+
+const byLeavingHolder: Indexer<WorkEntry> = (work) =>
+  removalOf(work) && templateOf(work) && manifestsIn(specOf(work)).some((each) => rulesFor(each).holdsOthers)
+    ? ["leaving"]
+    : [];
 
 /** Whether anything but the status may have changed. */
 function declarationChanged(
@@ -48,16 +66,22 @@ function healthChanged(after: Cluster | undefined, before: Cluster | undefined):
 }
 
 function isPlanned(plan: Plan | undefined, work: WorkEntry | undefined): boolean {
-  const rendering = plan?.renderings?.get(clusterOfNamespace(work?.metadata.namespace) ?? "");
+  const rendering = work && plan?.action === "sync" ? plan.works.get(clusterOf(work)) : undefined;
   if (!work || !rendering || "blocked" in rendering) return false;
   return !work.metadata.deletionTimestamp && isUpToDate(work, rendering);
+}
+
+function bringsDependencies(catalog: Catalog, work: WorkEntry): boolean {
+  return Boolean(catalog.binding(bindingKeyOf(work) ?? "")?.spec.propagateDeps);
 }
 
 /** Every template that has a binding or a Work, or that a workload needs. */
 function placedIdentities({ works }: HubContext, { catalog }: Propagator): Set<string> {
   return new Set([
-    ...catalog.bindings.list().flatMap((binding) => [boundIdentity(binding), ...dependenciesOf(binding).keys()]),
-    ...works.list().flatMap((work) => templateOf(work) ?? []),
+    ...catalog.bindings.list().map(boundIdentity),
+    ...works
+      .list()
+      .flatMap((work) => [templateOf(work) ?? [], bringsDependencies(catalog, work) ? allUses(work) : []].flat()),
   ]);
 }
 
@@ -78,13 +102,14 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   const { signal } = hub.client;
   const { queue, templates, catalog, outcomes } = propagator;
 
-  const touchPlaced = (namespace?: string): void => {
+  const touchPlaced = (namespace?: string, priority?: Priority): void => {
     for (const binding of catalog.bindings.list()) {
-      if (!namespace || binding.metadata.namespace === namespace) queue.add(boundIdentity(binding));
+      if (!namespace || binding.metadata.namespace === namespace) queue.add(boundIdentity(binding), priority);
     }
     if (namespace) return;
     // Each cluster has a reserved one.
-    for (const template of templates.list("Namespace")) if (!isReserved(template)) queue.add(template.identity);
+    for (const template of templates.list("Namespace"))
+      if (!isReserved(template)) queue.add(template.identity, priority);
   };
   // Each of these walks over everything, so a burst of changes shares one walk.
   const walks: Record<string, () => void> = {
@@ -92,6 +117,14 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     placed: touchPlaced,
     watchful() {
       for (const identity of propagator.watchful) queue.add(identity);
+    },
+    // A Namespace or a CRD that is leaving waits for the Works inside it.
+    holders() {
+      for (const work of hub.works.find(byLeavingHolder, "leaving")) queue.add(templateOf(work) ?? "");
+    },
+    // Nothing announces the end of the templates whose kind is no longer served.
+    unserved() {
+      for (const identity of placedIdentities(hub, propagator)) if (!templates.isServed(identity)) queue.add(identity);
     },
     unscheduled() {
       for (const [identity, { conditions }] of outcomes) {
@@ -117,8 +150,9 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     const { identity } = latest(after, before);
     if (!after && before) propagator.deleted.set(identity, before);
     if (after?.hash === before?.hash && !declarationChanged(after, before)) return;
-    // An edit goes ahead of a backlog of new templates.
-    queue.add(identity, after && before ? "urgent" : "normal");
+    // An edit or a deletion goes ahead of a backlog of new templates.
+    queue.add(identity, before ? "urgent" : "normal");
+    if (after?.metadata.deletionTimestamp && groupKind(after) === "Namespace") touchPlaced(after.metadata.name);
   });
   templates.onSynced((kind) => {
     for (const identity of placedIdentities(hub, propagator)) {
@@ -127,13 +161,13 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   });
 
   /** Touches what the policy selects, and what it selected before. An override without selectors selects all. */
-  const touchSelected: ChangeHandler<Policy> = (after, before) => {
+  const touchSelected = (after: Policy | undefined, before: Policy | undefined, priority?: Priority): void => {
     for (const { metadata, spec } of [after ?? [], before ?? []].flat()) {
       const selectors = spec.resourceSelectors ?? [];
-      if (selectors.length === 0) touchPlaced(metadata.namespace);
+      if (selectors.length === 0) touchPlaced(metadata.namespace, priority);
       for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
         for (const template of templates.list(kind, metadata.namespace)) {
-          if (ofKind.some((selector) => selects(selector, template))) queue.add(template.identity);
+          if (ofKind.some((selector) => selects(selector, template))) queue.add(template.identity, priority);
         }
       }
     }
@@ -144,10 +178,11 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   }, signal);
   catalog.overridePolicies.subscribe((after, before) => {
     chores.add("unscheduled");
-    touchSelected(after, before);
+    touchSelected(after, before, "urgent");
   }, signal);
-  catalog.replicaSchedulingPolicies.subscribe(touchSelected, signal);
-  catalog.rollouts.policies.subscribe(touchSelected, signal);
+  catalog.replicaSchedulingPolicies.subscribe((after, before) => touchSelected(after, before), signal);
+  catalog.rollouts.policies.subscribe((after, before) => touchSelected(after, before), signal);
+  catalog.editableKinds.onChange(() => chores.addAfter("placed", 20), signal);
   catalog.rollouts.rollouts.subscribe((after, before) => {
     if (declarationChanged(after, before))
       queue.add(rolledIdentity(latest(after, before)), before ? "urgent" : "normal");
@@ -156,6 +191,7 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     if (after && after.metadata.generation !== before?.metadata.generation) {
       for (const { identity } of templates.list(after.groupKind)) queue.add(identity);
     }
+    if (!after) chores.addAfter("unserved", 200);
   }, signal);
 
   catalog.bindings.subscribe((after, before) => {
@@ -164,16 +200,30 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
       const planned = propagator.underWay.get(boundIdentity(binding))?.binding;
       const isOurs = !before && planned?.name === binding.metadata.name && jsonEqual(planned.spec, binding.spec);
       if (!isOurs) touch(boundIdentity(binding), !after);
-      for (const identity of dependenciesOf(binding).keys()) touch(identity, !after);
     }
+    // Its terms, and where it is placed, bear on what it needs.
+    const key = changedKey(after, before);
+    if (!after?.spec.propagateDeps && !before?.spec.propagateDeps) return;
+    const needed = [...catalog.worksOfBinding(key).flatMap(allUses), ...catalog.requiredFor(key).map(boundIdentity)];
+    for (const identity of new Set(needed)) touch(identity, false);
   }, signal);
+  /** Touches what a Work has begun or ceased to use. */
+  const touchUsed = (after: WorkEntry | undefined, before: WorkEntry | undefined): void => {
+    const work = latest(after, before);
+    const [now, then] = [after, before].map((each) => new Set(each && allUses(each))) as [Set<string>, Set<string>];
+    // A user that is applied again no longer counts as left behind.
+    const isBack = after && before && isApplied(after) && !isApplied(before);
+    for (const identity of isBack ? now.union(then) : now.symmetricDifference(then)) {
+      if (bringsDependencies(catalog, work) || hub.works.find(byTemplate, identity).length > 0) touch(identity, false);
+    }
+    if (!after || !jsonEqual(after.livesIn, before?.livesIn ?? after.livesIn)) chores.addAfter("holders", 50);
+  };
   hub.works.subscribe((after, before) => {
+    touchUsed(after, before);
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
     if (identity && declarationChanged(after, before)) touch(identity, !after);
     else if (identity && propagator.watchful.has(identity)) queue.add(identity);
-    if (after || !before) return;
-    for (const needed of catalog.requiredFor(bindingKeyOf(before) ?? "")) queue.add(boundIdentity(needed));
   }, signal);
   hub.clusters.subscribe((after, before) => {
     if (healthChanged(after, before)) chores.addAfter("watchful", 20);
@@ -182,7 +232,11 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))
       chores.addAfter("unscheduled", 200);
   }, signal);
-  hub.discovery.onChange(() => chores.add("kinds"), signal);
+  hub.discovery.onChange(() => {
+    chores.add("kinds");
+    chores.addAfter("unserved", 200);
+  }, signal);
+  warnOfUnknownClusters(hub, catalog);
 
   chores.add("kinds");
   await chores.run(signal);

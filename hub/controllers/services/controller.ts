@@ -1,20 +1,21 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
-import { Annotation, executionNamespace } from "../../../kube/api/keys.ts";
+import { Annotation, clusterOfNamespace, executionNamespace } from "../../../kube/api/keys.ts";
+import { manifestsIn, type WorkSpec } from "../../../kube/api/work.ts";
 import { byNamespace, type Indexer } from "../../../kube/cache.ts";
 import { findCondition } from "../../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { dig, jsonEqual } from "../../../kube/json.ts";
+import { jsonEqual } from "../../../kube/json.ts";
 import { compareText, keyOf, nameOfKey } from "../../../kube/objects.ts";
 import { forEachBounded } from "../../../kube/timing.ts";
 import type { HubContext } from "../../context.ts";
-import { isUpToDate, type WorkDraft, type WorkEntry } from "../../model/work.ts";
-import { createWork, deleteWork, isAdopted, updateWork } from "../../state/work-writer.ts";
+import type { Removal } from "../../model/removal.ts";
+import { clusterOf, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { syncWorks } from "../../state/sync.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
 import {
   byExport,
   byImport,
   byReported,
-  clusterOf,
   exportsFrom,
   importsIn,
   releaseSlice,
@@ -37,7 +38,8 @@ const byImportName: Indexer<WorkEntry> = (work) =>
   byReported(work).map(
     (service) => `${nameOfKey(service).namespace}/${customaryImportName(clusterOf(work), sliceNameOf(work))}`,
   );
-const holdsService = (specJson: string): boolean => specJson.includes('"kind":"Service"');
+const holdsService = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind }) => kind === "Service");
+const NOT_IMPORTED: Removal = { reason: "NotImported", message: "it is no longer imported" };
 
 /** When the cluster's stream was found lost. Its pods usually go on serving, so that alone withdraws nothing. */
 function lostAtMs(cluster: Cluster | undefined): number {
@@ -61,7 +63,7 @@ export async function runServiceController(hub: HubContext, options: ServiceOpti
     };
   };
 
-  const deliver = async (service: string, slices: readonly Exported[]): Promise<unknown[]> => {
+  const deliver = async (service: string, slices: readonly Exported[]): Promise<readonly unknown[]> => {
     const plans = new Map<string, Map<string, WorkDraft>>();
     const wanted = new Map<string, WorkDraft>();
     const isStaying = (work: WorkEntry): boolean =>
@@ -74,23 +76,15 @@ export async function runServiceController(hub: HubContext, options: ServiceOpti
         wanted.set(keyOf({ namespace: executionNamespace(clusterOf(importer)), name }), draft);
     }
     const stale = works.find(byDerived, service).filter((work) => isStaying(work) && !wanted.has(keyOf(work.metadata)));
-    const failures = await forEachBounded([...wanted], PARALLEL_WRITES, async ([key, draft]) => {
-      const { namespace = "", name } = nameOfKey(key);
-      const work = works.get(key);
-      if (work)
-        return (
-          work.metadata.deletionTimestamp ||
-          (isUpToDate(work, draft) && isAdopted(hub, work)) ||
-          updateWork(hub, work, draft)
-        );
-      const isService = dig(draft.spec, "workload", "manifests", 0, "kind") === "Service";
-      const isReplacing =
-        isService && stale.some((old) => old.metadata.namespace === namespace && holdsService(old.specJson));
-      return isReplacing || createWork(hub, { namespace, name }, draft);
+    // A Service's addresses cannot change, so its new Work waits until the old one has gone.
+    const occupied = new Set(stale.filter((old) => holdsService(specOf(old))).map(clusterOf));
+    const drafts = [...wanted].flatMap(([key, content]) => {
+      const { namespace, name } = nameOfKey(key);
+      const cluster = clusterOfNamespace(namespace) ?? "";
+      return !works.get(key) && occupied.has(cluster) && holdsService(content.spec) ? [] : { cluster, name, content };
     });
-    return [...failures, ...(await forEachBounded(stale, PARALLEL_WRITES, (work) => deleteWork(hub, work)))].map(
-      ({ error }) => error,
-    );
+    const departures = stale.map((work) => ({ work, removal: NOT_IMPORTED }));
+    return (await syncWorks(hub, { annotation: Annotation.serviceImport, key: service }, drafts, departures)).errors;
   };
 
   const reconcile = async (service: string): Promise<Requeue | undefined> => {

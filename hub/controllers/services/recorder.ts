@@ -9,12 +9,11 @@ import { forEachBounded } from "../../../kube/timing.ts";
 import type { ExportReport, SliceReport, SlicesWanted } from "../../../proto/towline/v1/agent.ts";
 import type { HubContext } from "../../context.ts";
 import { customaryWorkName } from "../../model/names.ts";
-import { isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
 import { createWork, updateWork } from "../../state/work-writer.ts";
 import {
   byExport,
   byReported,
-  clusterOf,
   exportsFrom,
   MANAGER,
   managersOf,

@@ -1,13 +1,13 @@
-import { Annotation, clusterOfNamespace, Label } from "../../../kube/api/keys.ts";
+import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
-import { WORKS } from "../../../kube/api/work.ts";
+import { manifestsIn, WORKS } from "../../../kube/api/work.ts";
 import type { Indexer } from "../../../kube/cache.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { dig, type JsonObject } from "../../../kube/json.ts";
 import { groupKind, keyOf } from "../../../kube/objects.ts";
 import { objectPath } from "../../../kube/resources.ts";
 import type { HubContext } from "../../context.ts";
-import { isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
 import type { Exported } from "./plan.ts";
 import { cleanServicePorts, cleanSlice } from "./slices.ts";
 
@@ -15,10 +15,6 @@ import { cleanServicePorts, cleanSlice } from "./slices.ts";
 
 /** Our entry in a reported slice's set of managers. It is Karmada's word. */
 export const MANAGER = "ServiceExport";
-
-export function clusterOf(work: WorkEntry): string {
-  return clusterOfNamespace(work.metadata.namespace) ?? "";
-}
 
 /** The manifests of one multi-cluster kind that a Work delivers, by Service. */
 function held(work: WorkEntry, type: { apiVersion: string; kind: string }): Map<string, JsonObject> {
@@ -85,7 +81,9 @@ export function sliceIn(work: WorkEntry): Exported {
     cluster: clusterOf(work),
     name: sliceNameOf(work),
     servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
-    body: cleanSlice(Buffer.from(JSON.stringify(dig(specOf(work), "workload", "manifests", 0) ?? null))).body,
+    body: cleanSlice(
+      Buffer.from(JSON.stringify(manifestsIn(specOf(work)).find(({ kind }) => kind === "EndpointSlice") ?? null)),
+    ).body,
     isNameTaken: false,
   };
 }

@@ -5,8 +5,9 @@ import { hasStatus, messageOf, truncate } from "../../../kube/errors.ts";
 import { digCount, type JsonObject } from "../../../kube/json.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
-import { isReported, type WorkEntry } from "../../model/work.ts";
+import { isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { ROLLED_OUT } from "../../plan/rollout/plan.ts";
+import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Delivery } from "../../state/sync.ts";
 import type { Outcome } from "../propagation/propagator.ts";
 
@@ -20,7 +21,7 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted", ROLLED_OUT];
+const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 
@@ -30,7 +31,7 @@ export function targetState(
   work: WorkEntry | undefined,
   delivery: Delivery | undefined,
 ): TargetState {
-  const manifest = work?.status?.manifestStatuses?.[0];
+  const manifest = statusIn(work, work && templateOf(work));
   const last = { clusterName, health: manifest?.health ?? "Unknown", status: manifest?.status };
   if (delivery && "blocked" in delivery) {
     const appliedMessage = delivery.error ? `${delivery.blocked}: ${messageOf(delivery.error)}` : delivery.blocked;

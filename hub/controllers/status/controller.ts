@@ -13,7 +13,8 @@ import { boundIdentity, targetsOf } from "../../model/binding.ts";
 import type { Template } from "../../model/template.ts";
 import { isReported, templateOf } from "../../model/work.ts";
 import { isRoutine } from "../../plan/rollout/plan.ts";
-import { worksOf } from "../../state/sync.ts";
+import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
+import { worksOf } from "../../state/work-cache.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 
@@ -50,7 +51,8 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       .catch(ignoring(404));
     if (written) cache.absorb(written);
     const failed = status.conditions?.find(
-      (each) => each.status === "False" && each.type !== "FullyApplied" && !isRoutine(each),
+      (each) =>
+        each.type === WITHDRAWAL_HELD || (each.status === "False" && each.type !== "FullyApplied" && !isRoutine(each)),
     );
     if (failed) events.record(binding, { type: "Warning", reason: failed.reason, message: failed.message });
   };
@@ -76,11 +78,11 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       waits.cancel(identity);
       return undefined;
     }
-    const restMs = (outcome.deliveries?.size ?? 0) > WIDE.clusters ? widePacer.reserve(identity) : 0;
+    const restMs = outcome.deliveries.size > WIDE.clusters ? widePacer.reserve(identity) : 0;
     if (restMs > 0) return { afterMs: restMs };
     const works = worksOf(hub, identity);
     const targets = targetsOf(binding.spec).map(({ name }) =>
-      targetState(name, works.get(name), outcome.deliveries?.get(name)),
+      targetState(name, works.get(name), outcome.deliveries.get(name)),
     );
     if (!targets.some(({ awaited, entry }) => awaited && isReady(hub.clusters.get(entry.clusterName)))) {
       awaitedSinceMs.delete(identity);

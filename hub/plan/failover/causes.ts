@@ -4,7 +4,7 @@ import { isReady } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import type { Toleration } from "../../../kube/api/placement.ts";
 import type { Clock } from "../../model/snapshot.ts";
-import { tolerates } from "../schedule/candidates.ts";
+import { tolerates } from "../schedule/filters.ts";
 import { isHealthTaint } from "./taints.ts";
 
 export type Terms = Pick<BindingSpec, "placement" | "failover">;

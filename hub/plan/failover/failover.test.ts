@@ -138,7 +138,11 @@ test.each([
   ["is forgotten when it is a target again", { clusters: [{ name: "a" }] }, [], undefined],
 ])("an old copy %s", (_name, { serving = false, task, clusters = [{ name: "b" }] }, waiting, reason) => {
   const spec = { clusters, gracefulEvictionTasks: [{ fromCluster: "a", creationTimestamp: at(0), ...task }] };
-  const { tasks, evicted } = planPurge(spec, { exists: () => true, isServing: () => serving }, 60_000);
+  const { tasks, evicted } = planPurge(
+    spec,
+    () => ({ created: at(0), serves: serving ? "healthy" : undefined }),
+    60_000,
+  );
   expect([tasks.map((each) => each.fromCluster), evicted?.reason]).toEqual([waiting, reason]);
 });
 

@@ -1,6 +1,7 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { canonicalJson, isObject } from "../../../kube/json.ts";
+import { jsonAnnotation } from "../../../kube/objects.ts";
 
 /** What failover keeps in a binding's annotation, so that a new leader goes on where the last one stopped. */
 export interface Memory {
@@ -12,12 +13,7 @@ export interface Memory {
 }
 
 export function memoryOf(binding: Binding | undefined): Memory {
-  let stored: unknown;
-  try {
-    stored = JSON.parse(binding?.metadata.annotations?.[Annotation.failover] ?? "{}");
-  } catch {
-    // Someone has edited it. The next write replaces it.
-  }
+  const stored = binding && jsonAnnotation(binding.metadata, Annotation.failover);
   const { left, unhealthySince, rebalancedFor } = isObject(stored) ? stored : {};
   const times = Object.entries(isObject(unhealthySince) ? unhealthySince : {});
   return {

@@ -20,6 +20,8 @@ export interface Relocation extends Schedule {
   readonly memory: Memory;
   /** For the copies that this decision leaves behind, and that must not go yet. */
   readonly tasks: readonly EvictionTask[];
+  /** Why it leaves each cluster that it is moved out of. */
+  readonly evicted: ReadonlyMap<string, string>;
   /** Why something that should move does not. */
   readonly held: ConditionDraft | undefined;
   readonly recheckAtMs: number | undefined;
@@ -103,9 +105,11 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
   const result = moved ?? steady;
   const targets = namesOf(result.targets ?? input.previous);
   const dropped = moved || isRebalancing ? input.previous.filter(({ name }) => !targets.has(name)) : [];
+  // One that only goes along with a failing cluster, as when a whole affinity group is left, always waits.
+  const causeFor = (name: string): Omit<Cause, "dueMs"> =>
+    due.get(name) ?? { ...(due.get(failing[0] ?? "") ?? REBALANCE), purgeMode: "Gracefully" };
   const tasks = dropped.flatMap(({ name, replicas }): EvictionTask | [] => {
-    // One that only goes along with a failing cluster, as when a whole affinity group is left, always waits.
-    const cause = due.get(name) ?? { ...(due.get(failing[0] ?? "") ?? REBALANCE), purgeMode: "Gracefully" as const };
+    const cause = causeFor(name);
     const { dueMs: _, ...told } = { dueMs: 0, ...cause };
     if (cause.purgeMode === "Directly") return [];
     const suppressDeletion = cause.purgeMode === "Never" || undefined;
@@ -124,6 +128,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
       rebalancedFor: spec.rescheduleTriggeredAt,
     },
     tasks,
+    evicted: new Map(dropped.map(({ name }) => [name, causeFor(name).message])),
     held: whyHeld(
       moved ? [] : bars(failing),
       suspected.map(({ metadata }) => metadata.name),

@@ -12,12 +12,15 @@ import { Budget, OverBudget } from "./budget.ts";
 import { Draft } from "./draft.ts";
 import { Overrider } from "./override/apply.ts";
 import { openMap } from "./override/metadata.ts";
-import { type OverrideRule, selectOverrides } from "./override/select.ts";
+import { type OverrideRule, overridesFor } from "./override/select.ts";
 import { targetRules } from "./override/targets.ts";
 import { Serialiser } from "./serialiser.ts";
 
-/** One cluster's Work with the identities that it needs, or why there can be none. */
-export type Rendering = (WorkDraft & { readonly dependencies: readonly string[] }) | { readonly blocked: string };
+/** One cluster's Work, with the identities of the objects that it names. */
+export type RenderedWork = WorkDraft & { readonly dependencies: readonly string[] };
+
+/** One cluster's Work, or why there can be none. */
+export type Rendering = RenderedWork | { readonly blocked: string };
 
 /** A Namespace that goes everywhere has none. */
 export interface BindingDraft extends ObjectName {
@@ -62,7 +65,7 @@ function renderWithinBudget(
   const rules = hub.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
-  const overrides = past?.overrides ?? selectOverrides(template, hub.overrides(template.metadata.namespace));
+  const overrides = past?.overrides ?? overridesFor(hub, template);
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
@@ -97,7 +100,7 @@ function renderWithinBudget(
         [Annotation.template]: template.identity,
         [Annotation.conflictResolution]: binding?.spec.conflictResolution === "Overwrite" ? "overwrite" : undefined,
       },
-      dependencies: (binding?.spec.propagateDeps && rules.dependencies?.(manifest).map(identityOf)) || [],
+      dependencies: rules.dependencies?.(manifest).map(identityOf) ?? [],
     };
   };
 

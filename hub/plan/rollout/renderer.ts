@@ -1,4 +1,5 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
+import { manifestIn } from "../../../kube/api/work.ts";
 import type { Source } from "../../model/revision.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
@@ -22,7 +23,7 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   const rules = hub.rulesOf(template);
   const replicasIn = (cluster: string): number | undefined => {
     const latest = renderings.get(cluster);
-    return latest && "spec" in latest ? replicasOf(latest.spec.workload?.manifests?.[0], rules) : undefined;
+    return latest && "spec" in latest ? replicasOf(manifestIn(latest.spec, template.identity), rules) : undefined;
   };
   if ("manifestJson" in source) {
     const { manifestJson, overrides } = source;
@@ -31,7 +32,8 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   // These were divided and overridden already. A cluster that had none can only get the latest.
   const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };
   const found = source.found.flatMap(({ manifestJson, clusters }) => {
-    const own = targets.filter(({ name }) => clusters.includes(name));
+    const had = new Set(clusters);
+    const own = targets.filter(({ name }) => had.has(name));
     return [...render(hub, { ...template, manifestJson }, undivided, own, { overrides: [], replicasIn })];
   });
   return new Map([...renderings, ...found]);

@@ -1,9 +1,10 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { manifestIn } from "../../../kube/api/work.ts";
 import { dig, digObjects, hashJson } from "../../../kube/json.ts";
 import { pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";
-import { selectOverrides } from "../render/override/select.ts";
+import { overridesFor } from "../render/override/select.ts";
 import { setReplicas } from "../replicas.ts";
 import { complete } from "./advance.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
@@ -26,7 +27,7 @@ function isUnchanged(subject: Subject, source: Source | undefined): boolean {
 function foundInWorks({ hub, template }: Subject): Source {
   const works = [...hub.worksOf(template.identity)].filter(([, work]) => !work.metadata.deletionTimestamp);
   const variants = Map.groupBy(works, ([, work]) =>
-    JSON.stringify(specOf(work).workload?.manifests?.[0] ?? manifestOf(template)),
+    JSON.stringify(manifestIn(specOf(work), template.identity) ?? manifestOf(template)),
   );
   return {
     found: Array.from(variants, ([manifestJson, own]) => ({ manifestJson, clusters: own.map(([name]) => name) })),
@@ -39,14 +40,12 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
   const { replicasPath, podSpecPath } = hub.rulesOf(template);
   const manifest = manifestOf(template);
   if (replicasPath) setReplicas(manifest, replicasPath, 0);
-  const overrides = selectOverrides(template, hub.overrides(template.metadata.namespace)).map(
-    ({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
-      apiVersion,
-      kind,
-      metadata: { namespace, name },
-      spec,
-    }),
-  );
+  const overrides = overridesFor(hub, template).map(({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
+    apiVersion,
+    kind,
+    metadata: { namespace, name },
+    spec,
+  }));
   const hash = hashJson([manifest, overrides]);
   const draft = (number: number): Revision => pack(number, hash, { manifestJson: template.manifestJson, overrides });
   const images =

@@ -1,5 +1,6 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { matchesLabels, meets } from "../../../kube/selectors.ts";
 
 export function fieldValues({ spec = {} }: Cluster, key: "provider" | "region" | "zone"): readonly string[] {
@@ -26,4 +27,20 @@ export function affinityCheck(affinity: ClusterAffinity = {}): (cluster: Cluster
 /** Why the cluster does not fit the affinity, or undefined where it does. An absent affinity fits every cluster. */
 export function affinityMismatch(cluster: Cluster, affinity?: ClusterAffinity): string | undefined {
   return affinityCheck(affinity)(cluster);
+}
+
+/** A warning where a placement names clusters that are not in the fleet, which is usually a typo. */
+export function unknownClusters(
+  { spec }: PropagationPolicy,
+  isKnown: (cluster: string) => boolean,
+): string | undefined {
+  const { clusterAffinity, clusterAffinities = [], replicaScheduling } = spec.placement ?? {};
+  const weighted =
+    replicaScheduling?.weightPreference?.staticWeightList?.map(({ targetCluster }) => targetCluster) ?? [];
+  const named = [clusterAffinity, ...clusterAffinities, ...weighted].flatMap((each) => [
+    ...(each?.clusterNames ?? []),
+    ...(each?.exclude ?? []),
+  ]);
+  const unknown = [...new Set(named)].filter((name) => !isKnown(name));
+  return unknown.length > 0 ? `No cluster has joined under the name ${unknown.join(", ")}.` : undefined;
 }

@@ -1,9 +1,7 @@
-import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
-import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
-import { isHealthTaint } from "../failover/taints.ts";
-import { affinityCheck } from "./affinity.ts";
+import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { spareCapacity } from "./capacity.ts";
-import { type Candidate, modeOf, needsCapacity, type ScheduleInput, type Workload } from "./model.ts";
+import { filterFor, taintObstacle } from "./filters.ts";
+import { type Candidate, modeOf, needsCapacity, type ScheduleInput } from "./model.ts";
 import { drawLot } from "./rank.ts";
 import type { Spread } from "./spread.ts";
 import { weightLookup } from "./weights.ts";
@@ -12,25 +10,6 @@ export interface Screening {
   readonly candidates: readonly Candidate[];
   /** Why each other cluster is out, and why a candidate has no room where that is so. */
   readonly reasons: Map<string, string>;
-}
-
-export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
-  if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
-  return operator === "Exists" || value === (taint.value ?? "");
-}
-
-/** The taints of ill health are failover's business, and that is opt-in. */
-function taintObstacle({ spec }: Cluster, tolerations: readonly Toleration[] = []): string | undefined {
-  const taint = spec?.taints?.find(
-    (each) => !isHealthTaint(each) && !tolerations.some((toleration) => tolerates(toleration, each)),
-  );
-  return taint && `its taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} is not tolerated`;
-}
-
-function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): string | undefined {
-  if (!status?.apiEnablements) return "its agent has not reported yet";
-  const api = status.apiEnablements.find(({ groupVersion }) => groupVersion === apiVersion);
-  return api?.resources?.some((each) => each.kind === kind) ? undefined : `it does not serve ${kind} in ${apiVersion}`;
 }
 
 /** A cluster's weight is the largest that fits it. Where none has any, all are equal. */
@@ -49,26 +28,19 @@ function weigh(screening: Screening, { placement }: ScheduleInput): Screening {
 export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefined, spread: Spread): Screening {
   const { workload, placement } = input;
   const previous = new Map(input.previous.map(({ name, replicas = 0 }) => [name, replicas]));
-  const mismatch = affinityCheck(affinity);
+  const filter = filterFor({ ...input, affinity, spread });
   const readsCapacity = Boolean(workload.replicas) && needsCapacity(placement);
   const candidates: Candidate[] = [];
   const reasons = new Map<string, string>();
   for (const cluster of input.clusters) {
-    const { name, deletionTimestamp } = cluster.metadata;
+    const { name } = cluster.metadata;
     const holder = previous.has(name);
-    const taint = taintObstacle(cluster, placement.clusterTolerations);
-    const ungrouped = spread.find(({ groupsOf }) => groupsOf(cluster).length === 0);
-    const obstacle =
-      (deletionTimestamp ? "it is being unjoined" : undefined) ??
-      mismatch(cluster) ??
-      input.barred?.get(name) ??
-      (ungrouped && `it has no ${ungrouped.by} to spread by`) ??
-      // Neither a taint nor a gap in a member's discovery takes away what runs there.
-      (holder ? undefined : (taint ?? apiObstacle(cluster, workload)));
+    const obstacle = filter(cluster, holder);
     if (obstacle) {
       reasons.set(name, obstacle);
       continue;
     }
+    const taint = readsCapacity ? taintObstacle(cluster, placement.clusterTolerations) : undefined;
     const spare = readsCapacity && !taint ? spareCapacity(cluster, workload.requests) : undefined;
     const shortage = readsCapacity ? (taint ?? spare?.shortage) : undefined;
     if (shortage) reasons.set(name, shortage);

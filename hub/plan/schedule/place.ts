@@ -1,31 +1,40 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { retainOf } from "../../../kube/api/retain.ts";
 import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
-import { isNewer } from "../../../kube/informer.ts";
 import { dig, jsonEqual } from "../../../kube/json.ts";
 import { compareText, refOf } from "../../../kube/objects.ts";
-import { formatAmounts, podRequests } from "../../../kube/requests.ts";
+import { type Amounts, formatAmounts, podRequests } from "../../../kube/requests.ts";
 import { ownerAnnotations, ownerOf } from "../../model/binding.ts";
+import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
-import { reportedHealth } from "../../model/work.ts";
+import { healthOf } from "../../model/work.ts";
 import { memoryAnnotation, memoryOf } from "../failover/memory.ts";
-import { type Relocation, relocate } from "../failover/relocate.ts";
+import { relocate } from "../failover/relocate.ts";
+import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
+import { affinityCheck } from "./affinity.ts";
+import { whyDropped } from "./dropped.ts";
+
+export interface PlaceInput {
+  readonly hub: HubSnapshot;
+  readonly template: Template;
+  readonly policy: PropagationPolicy;
+  readonly current: Binding | undefined;
+}
 
 /** What a template's own policy asks for, before any workload's need of it is added. */
-export interface BindingPlan {
+export interface OwnPlacement {
   readonly spec: BindingSpec;
-  /** One that is undefined must be absent. */
-  readonly annotations: Readonly<Record<string, string | undefined>>;
-  /** Undefined where someone else schedules the binding. */
-  readonly scheduled?: ConditionDraft;
-  /** Why each cluster that was not chosen was not. */
+  readonly annotations: PlannedBinding["annotations"];
+  /** Empty where someone else schedules the binding. */
+  readonly conditions: readonly ConditionDraft[];
   readonly passedOver?: ReadonlyMap<string, string>;
-  /** The Works must stay as they are. */
-  readonly frozen?: boolean;
-  readonly failover?: Pick<Relocation, "held" | "recheckAtMs" | "watchful">;
+  /** Why it leaves each of the clusters that it had until now. */
+  readonly dropped?: ReadonlyMap<string, Removal>;
+  readonly recheck?: Recheck;
 }
 
 type Terms = Omit<BindingSpec, "resource" | "replicas" | "clusters" | "replicaRequirements" | "requiredBy">;
@@ -44,32 +53,27 @@ function termsOf(source: Terms & { association?: boolean }): Terms {
   };
 }
 
-/**
- * Whether a lazy policy is still waiting to place a template for the first time: the template has not been written
- * since the policy was. Both live in one etcd, whose revisions order them.
- */
-export function awaitsActivation(template: Template, policy: PropagationPolicy, current: Binding | undefined): boolean {
-  if (policy.spec.activationPreference !== "Lazy" || (current && ownerOf(current))) return false;
-  return !isNewer(template.metadata.resourceVersion, policy.metadata.resourceVersion);
-}
-
 /** Under a lazy policy, a binding keeps its terms until its template changes. */
-function activeTerms(template: Template, policy: PropagationPolicy, current: Binding | undefined): Terms {
+function activeTerms({ template, policy, current }: PlaceInput): Terms {
   const isLazy = policy.spec.activationPreference === "Lazy";
   const activatedFor = current?.metadata.annotations?.[Annotation.activatedFor] ?? template.hash;
   return termsOf(isLazy && current && ownerOf(current) && activatedFor === template.hash ? current.spec : policy.spec);
 }
 
-/** Where the template is now. Its Works still know if its binding has been deleted. */
-function presentPlacement(
-  hub: HubSnapshot,
-  template: Template,
-  current: Binding | undefined,
-): TargetCluster[] | undefined {
+/** Where the template is now. Its Works still know if its binding has been lost. */
+function presentPlacement({ hub, template, current }: PlaceInput): TargetCluster[] | undefined {
   if (current) return current.spec.clusters;
-  const works = [...hub.worksOf(template.identity)].filter(([, work]) => !work.metadata.deletionTimestamp);
+  const works = [...hub.worksOf(template.identity)].filter(
+    ([, work]) => !work.metadata.deletionTimestamp && !removalOf(work),
+  );
   const targets = works.map(([name, work]) => ({ name, replicas: replicasInWork(work, hub.rulesOf(template)) }));
   return targets.length > 0 ? targets.sort((a, b) => compareText(a.name, b.name)) : undefined;
+}
+
+/** The first affinity group that holds all of these clusters, for a binding that has been lost with its record of it. */
+function groupHolding(hub: HubSnapshot, { placement }: Terms, targets: readonly TargetCluster[]): string | undefined {
+  const clusters = targets.flatMap(({ name }) => hub.cluster(name) ?? []);
+  return placement?.clusterAffinities?.find((group) => !clusters.some(affinityCheck(group)))?.affinityName;
 }
 
 function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string, string>): string {
@@ -78,79 +82,93 @@ function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string,
   return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
 }
 
-function missingOverrides(hub: HubSnapshot, template: Template, policy: PropagationPolicy): string[] {
-  const isPresent = (name: string): boolean =>
-    hub.overrides(template.metadata.namespace).some((each) => each.metadata.name === name);
-  return policy.spec.dependentOverrides?.filter((name) => !isPresent(name)) ?? [];
-}
-
-/** The binding that a policy asks for, scheduled, so that it is written once. */
-export function planBinding(
-  hub: HubSnapshot,
-  template: Template,
-  policy: PropagationPolicy,
-  current: Binding | undefined,
-): BindingPlan {
-  const { apiVersion, kind, metadata } = template;
+function podRequestsOf({ hub, template }: PlaceInput): { replicas: number | undefined; requests: Amounts } {
   const rules = hub.rulesOf(template);
   const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
   const replicas = replicasOf(manifest, rules);
-  const requests = podRequests(
-    rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined,
-  );
-  const terms = activeTerms(template, policy, current);
-  const previous = presentPlacement(hub, template, current);
-  const spec: BindingSpec = {
-    ...terms,
-    resource: { ...refOf(template), uid: metadata.uid },
-    replicas,
-    replicaRequirements: requests.size > 0 ? { resourceRequest: formatAmounts(requests) } : undefined,
-    clusters: previous,
-    gracefulEvictionTasks: current?.spec.gracefulEvictionTasks,
-    rescheduleTriggeredAt: current?.spec.rescheduleTriggeredAt,
-  };
-  const annotations = {
-    ...ownerAnnotations(policy.metadata),
-    [Annotation.activatedFor]: policy.spec.activationPreference === "Lazy" ? template.hash : undefined,
-  };
+  const podSpec = rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined;
+  return { replicas, requests: podRequests(podSpec) };
+}
 
-  const missing = missingOverrides(hub, template, policy);
-  if (missing.length > 0) {
-    const message = `Waiting for these override policies to exist: ${missing.join(", ")}.`;
-    return { spec, annotations, scheduled: condition("Scheduled", false, "MissingOverrides", message), frozen: true };
-  }
-  if ((terms.schedulerName || DEFAULT_SCHEDULER) !== DEFAULT_SCHEDULER) return { spec, annotations };
-
-  const previousAffinity = current?.metadata.annotations?.[Annotation.affinity];
-  const input = {
-    workload: { apiVersion, kind, uid: metadata.uid ?? "", replicas, requests },
-    placement: terms.placement ?? {},
-    clusters: hub.clusters(),
-    previous: previous ?? [],
-    previousAffinity,
-    placementChanged: current !== undefined && !jsonEqual(terms.placement, current.spec.placement),
-  };
-  const works = terms.failover?.application && hub.worksOf(template.identity);
-  const relocation = relocate(input, {
-    spec,
-    memory: memoryOf(current),
-    clock: hub.clock(),
-    isUnhealthy: (cluster) => reportedHealth(works?.get(cluster)) === "Unhealthy",
-  });
-  const { targets, affinityName, passedOver, problem, tasks } = relocation;
-  const gracefulEvictionTasks =
-    tasks.length > 0 ? [...(spec.gracefulEvictionTasks ?? []), ...tasks] : spec.gracefulEvictionTasks;
+/** The binding with the policy's terms, and the clusters that it has had until now. */
+export function unscheduled(input: PlaceInput, { replicas, requests } = podRequestsOf(input)): OwnPlacement {
+  const { template, policy, current } = input;
   return {
-    spec: { ...spec, clusters: targets ?? previous, gracefulEvictionTasks },
+    spec: {
+      ...activeTerms(input),
+      resource: { ...refOf(template), uid: template.metadata.uid },
+      replicas,
+      replicaRequirements: requests.size > 0 ? { resourceRequest: formatAmounts(requests) } : undefined,
+      clusters: presentPlacement(input),
+      gracefulEvictionTasks: current?.spec.gracefulEvictionTasks,
+      rescheduleTriggeredAt: current?.spec.rescheduleTriggeredAt,
+    },
     annotations: {
-      ...annotations,
+      ...ownerAnnotations(policy.metadata),
+      [Annotation.activatedFor]: policy.spec.activationPreference === "Lazy" ? template.hash : undefined,
+      [Annotation.retain]: retainOf(policy),
+    },
+    conditions: [],
+  };
+}
+
+/** The binding that a policy asks for, scheduled, so that it is written once. */
+export function placeByPolicy(input: PlaceInput): OwnPlacement {
+  const { hub, template, policy, current } = input;
+  const needs = podRequestsOf(input);
+  const given = unscheduled(input, needs);
+  const { spec } = given;
+  if ((spec.schedulerName || DEFAULT_SCHEDULER) !== DEFAULT_SCHEDULER) return given;
+
+  const { apiVersion, kind, metadata } = template;
+  const previous = spec.clusters ?? [];
+  const previousAffinity = current
+    ? current.metadata.annotations?.[Annotation.affinity]
+    : spec.clusters && groupHolding(hub, spec, previous);
+  const placementChanged = current !== undefined && !jsonEqual(spec.placement, current.spec.placement);
+  const works = spec.failover?.application && hub.worksOf(template.identity);
+  const relocation = relocate(
+    {
+      workload: { apiVersion, kind, uid: metadata.uid ?? "", ...needs },
+      placement: spec.placement ?? {},
+      clusters: hub.clusters(),
+      previous,
+      previousAffinity,
+      placementChanged,
+    },
+    {
+      spec,
+      memory: memoryOf(current),
+      clock: hub.clock(),
+      isUnhealthy: (cluster) => healthOf(works?.get(cluster)) === "Unhealthy",
+    },
+  );
+
+  const { targets, affinityName, passedOver, problem, tasks, evicted } = relocation;
+  const kept = new Set((targets ?? previous).map(({ name }) => name));
+  const change = { policy, before: current, after: spec, evicted, passedOver };
+  const scheduled = targets
+    ? condition("Scheduled", true, "Success", "The binding is scheduled.")
+    : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver));
+  return {
+    spec: {
+      ...spec,
+      clusters: targets ?? spec.clusters,
+      gracefulEvictionTasks:
+        tasks.length > 0 ? [...(spec.gracefulEvictionTasks ?? []), ...tasks] : spec.gracefulEvictionTasks,
+    },
+    annotations: {
+      ...given.annotations,
       [Annotation.affinity]: targets ? affinityName : previousAffinity,
       [Annotation.failover]: memoryAnnotation(relocation.memory),
     },
-    failover: relocation,
+    conditions: relocation.held ? [scheduled, relocation.held] : [scheduled],
     passedOver,
-    scheduled: targets
-      ? condition("Scheduled", true, "Success", "The binding is scheduled.")
-      : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver)),
+    dropped: new Map(
+      previous
+        .filter(({ name }) => !kept.has(name))
+        .map(({ name }) => [name, whyDropped(change, name, hub.cluster(name))]),
+    ),
+    recheck: { atMs: relocation.recheckAtMs, onHealth: relocation.watchful },
   };
 }

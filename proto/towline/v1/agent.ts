@@ -48,7 +48,10 @@ export interface SyncResponse {
 
 export interface Hello {
   protocol: number;
-  /** From an agent: the questions that it understands, `dry-run`, `logs` and `orphans`. */
+  /**
+   * From an agent: the questions that it understands, `dry-run`, `logs` and `orphans`, and `retain` if it
+   * can retain objects.
+   */
   capabilities: string[];
   /** The program's release, for people. */
   version: string;
@@ -93,6 +96,18 @@ export interface WorkOrder {
   prune: string;
   /** For an agent that does not hold the Work: the objects in its last status. The hash does not cover them. */
   reported: ObjectId[];
+  /** With deleting: this is a withdrawal, and these objects stay in the cluster. */
+  retention: Retention | undefined;
+}
+
+export interface Retention {
+  objects: ObjectId[];
+  reason: string;
+}
+
+export interface RetainedObject {
+  object: ObjectId | undefined;
+  reason: string;
 }
 
 export interface ObjectId {
@@ -123,6 +138,9 @@ export interface ClusterReport {
   /** Works that the agent holds and the hub does not know: their number, and the first names. */
   orphanCount: number;
   orphans: string[];
+  /** Objects that stayed when their Works went: their number, and the first of them. */
+  retainedCount: number;
+  retained: RetainedObject[];
 }
 
 /** Every EndpointSlice of one exported Service. The hub drops those that it holds and this does not list. */
@@ -244,6 +262,8 @@ export interface Orphan {
   objects: ObjectId[];
   /** Its objects would stay, and lose our marks. */
   preserved: boolean;
+  /** Set where this is no Work but the agent's record of a retained object: why that stayed. */
+  retainedBecause: string;
 }
 
 function createBaseSyncRequest(): SyncRequest {
@@ -693,6 +713,7 @@ function createBaseWorkOrder(): WorkOrder {
     release: "",
     prune: "",
     reported: [],
+    retention: undefined,
   };
 }
 
@@ -736,6 +757,9 @@ export const WorkOrder: MessageFns<WorkOrder> = {
     }
     for (const v of message.reported) {
       ObjectId.encode(v!, writer.uint32(106).fork()).join();
+    }
+    if (message.retention !== undefined) {
+      Retention.encode(message.retention, writer.uint32(114).fork()).join();
     }
     return writer;
   },
@@ -855,6 +879,128 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.reported.push(ObjectId.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.retention = Retention.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseRetention(): Retention {
+  return { objects: [], reason: "" };
+}
+
+export const Retention: MessageFns<Retention> = {
+  encode(message: Retention, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.objects) {
+      ObjectId.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.reason !== "") {
+      writer.uint32(18).string(message.reason);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Retention {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRetention();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.objects.push(ObjectId.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseRetainedObject(): RetainedObject {
+  return { object: undefined, reason: "" };
+}
+
+export const RetainedObject: MessageFns<RetainedObject> = {
+  encode(message: RetainedObject, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.object !== undefined) {
+      ObjectId.encode(message.object, writer.uint32(10).fork()).join();
+    }
+    if (message.reason !== "") {
+      writer.uint32(18).string(message.reason);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RetainedObject {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRetainedObject();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.object = ObjectId.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.reason = reader.string();
             continue;
           }
         }
@@ -1075,7 +1221,15 @@ export const WorkRemoved: MessageFns<WorkRemoved> = {
 };
 
 function createBaseClusterReport(): ClusterReport {
-  return { healthy: false, message: "", factsJson: Buffer.alloc(0), orphanCount: 0, orphans: [] };
+  return {
+    healthy: false,
+    message: "",
+    factsJson: Buffer.alloc(0),
+    orphanCount: 0,
+    orphans: [],
+    retainedCount: 0,
+    retained: [],
+  };
 }
 
 export const ClusterReport: MessageFns<ClusterReport> = {
@@ -1094,6 +1248,12 @@ export const ClusterReport: MessageFns<ClusterReport> = {
     }
     for (const v of message.orphans) {
       writer.uint32(42).string(v!);
+    }
+    if (message.retainedCount !== 0) {
+      writer.uint32(48).uint32(message.retainedCount);
+    }
+    for (const v of message.retained) {
+      RetainedObject.encode(v!, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -1149,6 +1309,22 @@ export const ClusterReport: MessageFns<ClusterReport> = {
             }
 
             message.orphans.push(reader.string());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.retainedCount = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.retained.push(RetainedObject.decode(reader, reader.uint32()));
             continue;
           }
         }
@@ -2110,7 +2286,7 @@ export const OrphansAnswer: MessageFns<OrphansAnswer> = {
 };
 
 function createBaseOrphan(): Orphan {
-  return { name: "", version: "", objects: [], preserved: false };
+  return { name: "", version: "", objects: [], preserved: false, retainedBecause: "" };
 }
 
 export const Orphan: MessageFns<Orphan> = {
@@ -2126,6 +2302,9 @@ export const Orphan: MessageFns<Orphan> = {
     }
     if (message.preserved !== false) {
       writer.uint32(32).bool(message.preserved);
+    }
+    if (message.retainedBecause !== "") {
+      writer.uint32(42).string(message.retainedBecause);
     }
     return writer;
   },
@@ -2173,6 +2352,14 @@ export const Orphan: MessageFns<Orphan> = {
             }
 
             message.preserved = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.retainedBecause = reader.string();
             continue;
           }
         }

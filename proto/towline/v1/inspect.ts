@@ -18,7 +18,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Orphan } from "./agent.ts";
-import { ObjectRef, Rollout } from "./status.ts";
+import { Leaving, ObjectRef, Rollout } from "./status.ts";
 
 export const protobufPackage = "towline.v1";
 
@@ -35,6 +35,10 @@ export const Change = {
   CHANGE_UNANSWERED: 5,
   /** CHANGE_NONE - Nothing would change, for a reason worth knowing. */
   CHANGE_NONE: 6,
+  /** CHANGE_RETAIN - It would be withdrawn, but stay in the member as a retained object. */
+  CHANGE_RETAIN: 7,
+  /** CHANGE_HOLD - It would be withdrawn with too many others, and so wait for `towline confirm`. */
+  CHANGE_HOLD: 8,
   UNRECOGNIZED: -1,
 } as const;
 
@@ -48,6 +52,8 @@ export namespace Change {
   export type CHANGE_REFUSED = typeof Change.CHANGE_REFUSED;
   export type CHANGE_UNANSWERED = typeof Change.CHANGE_UNANSWERED;
   export type CHANGE_NONE = typeof Change.CHANGE_NONE;
+  export type CHANGE_RETAIN = typeof Change.CHANGE_RETAIN;
+  export type CHANGE_HOLD = typeof Change.CHANGE_HOLD;
   export type UNRECOGNIZED = typeof Change.UNRECOGNIZED;
 }
 
@@ -70,6 +76,9 @@ export interface ExplainResponse {
   pending: boolean;
   /** As the plan has it, which is ahead of the WorkloadRollout while `pending`. Absent where the plan has no rollout. */
   rollout: Rollout | undefined;
+  leaving: Leaving[];
+  /** What looks like a slip but blocks nothing, such as a cluster's name that nobody has. */
+  warnings: string[];
 }
 
 export interface Verdict {
@@ -199,6 +208,8 @@ function createBaseExplainResponse(): ExplainResponse {
     requiredBy: [],
     pending: false,
     rollout: undefined,
+    leaving: [],
+    warnings: [],
   };
 }
 
@@ -224,6 +235,12 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     if (message.rollout !== undefined) {
       Rollout.encode(message.rollout, writer.uint32(58).fork()).join();
+    }
+    for (const v of message.leaving) {
+      Leaving.encode(v!, writer.uint32(66).fork()).join();
+    }
+    for (const v of message.warnings) {
+      writer.uint32(74).string(v!);
     }
     return writer;
   },
@@ -295,6 +312,22 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.rollout = Rollout.decode(reader, reader.uint32());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.leaving.push(Leaving.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.warnings.push(reader.string());
             continue;
           }
         }

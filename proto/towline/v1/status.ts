@@ -163,11 +163,24 @@ export interface Workload {
     | undefined;
   /** Absent where no RolloutPolicy selects it. */
   rollout: Rollout | undefined;
+  leaving: Leaving[];
 }
 
 export interface Workload_LabelsEntry {
   key: string;
   value: string;
+}
+
+/** A copy that is to leave its cluster, and has not yet. */
+export interface Leaving {
+  cluster: string;
+  /** Such as PolicyChanged, ClusterChanged, Evicted, Scaled or Unused. */
+  reason: string;
+  message: string;
+  /** It waits for `towline confirm`. */
+  held: boolean;
+  /** What else it waits for, for people. Only Explain sets this. */
+  waitsUntil: string;
 }
 
 /** How far a staged rollout has come. The WorkloadRollout on the hub's API server has the details. */
@@ -1170,6 +1183,7 @@ function createBaseWorkload(): Workload {
     ready: false,
     created: undefined,
     rollout: undefined,
+    leaving: [],
   };
 }
 
@@ -1207,6 +1221,9 @@ export const Workload: MessageFns<Workload> = {
     }
     if (message.rollout !== undefined) {
       Rollout.encode(message.rollout, writer.uint32(90).fork()).join();
+    }
+    for (const v of message.leaving) {
+      Leaving.encode(v!, writer.uint32(98).fork()).join();
     }
     return writer;
   },
@@ -1315,6 +1332,14 @@ export const Workload: MessageFns<Workload> = {
             message.rollout = Rollout.decode(reader, reader.uint32());
             continue;
           }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.leaving.push(Leaving.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1370,6 +1395,96 @@ export const Workload_LabelsEntry: MessageFns<Workload_LabelsEntry> = {
             }
 
             message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseLeaving(): Leaving {
+  return { cluster: "", reason: "", message: "", held: false, waitsUntil: "" };
+}
+
+export const Leaving: MessageFns<Leaving> = {
+  encode(message: Leaving, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    if (message.reason !== "") {
+      writer.uint32(18).string(message.reason);
+    }
+    if (message.message !== "") {
+      writer.uint32(26).string(message.message);
+    }
+    if (message.held !== false) {
+      writer.uint32(32).bool(message.held);
+    }
+    if (message.waitsUntil !== "") {
+      writer.uint32(42).string(message.waitsUntil);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Leaving {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLeaving();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.held = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.waitsUntil = reader.string();
             continue;
           }
         }

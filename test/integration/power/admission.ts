@@ -256,6 +256,8 @@ export function admission(t: TestFleet) {
       const stuck = { type: "NamespaceDeletionContentFailure", message: expect.stringContaining(message) };
       await t.hub.untilCondition("Namespace", home, stuck);
       expect((await t.hub.get("ConfigMap", key)).metadata.deletionTimestamp).toBeUndefined();
+      await t.settled();
+      expect((await t.member(1).get("ConfigMap", key)).metadata.uid).toBe(uid);
       await label("ConfigMap", key, null);
       await t.hub.delete("ConfigMap", key);
       await t.hub.untilGone("Namespace", home);

@@ -154,7 +154,7 @@ export function cli(t: TestFleet) {
       asViewer("get works"),
       asViewer("status deploy/web -n default --wait"),
       asViewer("cordon member1"),
-      asViewer("unjoin member1 --force"),
+      asViewer("unjoin member1 --force --yes"),
       run("get clusters nowhere"),
       run("get clusters -l a=(b"),
       run("status deploy/absent --timeout 100ms"),
@@ -237,7 +237,7 @@ export function cli(t: TestFleet) {
     await t.hub.create({ apiVersion: "cluster.karmada.io/v1alpha1", kind: "Cluster", metadata: { name: "spare" } });
     await t.fleet.agents.get("member2")?.stop();
     await t.hub.untilCondition("Cluster", "member2", { type: "Ready", status: "Unknown" });
-    const spare = start("unjoin spare");
+    const spare = start("unjoin spare --yes");
     const [listed, waited] = await Promise.all([out("get clusters member2"), run("status deploy/web --timeout 100ms")]);
     expect(listed).toMatch(/member2 +NotReady\(stale \d+s\)/);
     expect(waited).toMatchObject({
@@ -245,11 +245,18 @@ export function cli(t: TestFleet) {
       stdout: expect.stringMatching(/member2 +stale: not Ready for \d+s/),
     });
 
-    expect(await run("unjoin member2 --timeout 100ms")).toMatchObject(failure(2, "add --force"));
-    const forced = await out("unjoin member2 --force");
+    expect(await run("unjoin member2 --yes --timeout 100ms")).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining("--force"),
+    });
+    const forced = await out("unjoin member2 --force --yes");
     expect(forced).toMatch(/^Left behind in member2 .*\n {2}Deployment cli\/web\n.*cluster\/member2 unjoined\n$/s);
     expect(await t.hub.get("Cluster", "member2")).toBeUndefined();
     expect(await t.member(2).get("Deployment", `${ns}/web`)).toBeDefined();
-    expect(await spare.ended).toEqual({ code: 0, stdout: "cluster/spare unjoined\n", stderr: "" });
+    expect(await spare.ended).toEqual({
+      code: 0,
+      stdout: expect.stringMatching(/cluster\/spare unjoined\n$/),
+      stderr: "",
+    });
   });
 }

@@ -22,7 +22,7 @@ test("orders by scope, specificity and name, whatever the order of arrival", () 
   const property = fc.property(fc.shuffledSubarray(all, { minLength: all.length }), (policies) => {
     expect(selectOverrides(web, policies)).toEqual(ordered);
   });
-  fc.assert(property, { seed: 1 });
+  return fc.assert(property, { seed: 1 });
 });
 
 test.each([

@@ -1,6 +1,7 @@
 import type { Cluster } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
 import { compareText, type KubeObject, keyOf, type ObjectName } from "../../../../kube/objects.ts";
+import type { HubSnapshot } from "../../../model/snapshot.ts";
 import { selects, specificity } from "../../match.ts";
 import { affinityMismatch } from "../../schedule/affinity.ts";
 
@@ -42,4 +43,17 @@ export function rulesForCluster(selected: readonly OverridePolicy[], cluster: Cl
         : [],
     );
   });
+}
+
+/**
+ * The override policies that apply to a template. Any editor may write a namespaced one without selectors, so it
+ * reaches only the kinds that an editor can write. Naming another kind takes a further right, at admission.
+ */
+export function overridesFor(
+  hub: Pick<HubSnapshot, "overrides" | "isEditable">,
+  template: KubeObject,
+): OverridePolicy[] {
+  return selectOverrides(template, hub.overrides(template.metadata.namespace)).filter(
+    ({ metadata, spec }) => !metadata.namespace || spec.resourceSelectors?.length || hub.isEditable(template),
+  );
 }

@@ -1,0 +1,99 @@
+import { executionNamespace } from "../../../kube/api/keys.ts";
+import { byNamespace } from "../../../kube/cache.ts";
+import { groupKind, keyOf, splitIdentity } from "../../../kube/objects.ts";
+import { timeSlicer } from "../../../kube/timing.ts";
+import type { HubContext } from "../../context.ts";
+import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../model/removal.ts";
+import { templateOf, type WorkEntry } from "../../model/work.ts";
+import { Forecast } from "../../plan/forecast.ts";
+import { planTemplate } from "../../plan/plan.ts";
+import { SUCCESSION_WAIT_MS } from "../../plan/succession.ts";
+import { departuresOf } from "../../plan/withdraw.ts";
+import { ownerNamespaceOf } from "../../state/held.ts";
+import type { LeaderCaches } from "../../state/leader-caches.ts";
+import { byTemplate } from "../../state/work-cache.ts";
+
+/**
+ * Counts all the copies that one cause withdraws. Templates are reconciled one by one, so when the first Work says that
+ * it is leaving, the others do not yet: they are found by making their plans.
+ */
+
+/** The Works that go with a Namespace, a CRD or a Cluster, or undefined for a cause that takes a plan to judge. */
+function fallingWith(hub: HubContext, { reason, cause }: Removal, marked: WorkEntry): WorkEntry[] | undefined {
+  const kindOf = (work: WorkEntry): string => splitIdentity(templateOf(work) ?? "").groupKind;
+  if (reason === "NamespaceDeleted") return hub.works.list().filter((work) => ownerNamespaceOf(work) === cause?.name);
+  if (reason === "KindDeleted") return hub.works.list().filter((work) => kindOf(work) === kindOf(marked));
+  if (reason === "BindingDeleted") return hub.works.find(byTemplate, templateOf(marked) ?? "");
+  if (reason !== "ClusterDeleted") return undefined;
+  return hub.works.find(byNamespace, marked.metadata.namespace ?? "").filter(isCountedOnUnjoin);
+}
+
+/** The templates whose plans the cause may have changed. */
+function suspects(
+  hub: HubContext,
+  { catalog }: LeaderCaches,
+  { reason, cause }: Removal,
+  marked: WorkEntry,
+): Set<string> {
+  if (reason === "BindingChanged" || !cause) return new Set([templateOf(marked) ?? []].flat());
+  if (reason === "ClusterChanged") {
+    return new Set(
+      hub.works.find(byNamespace, executionNamespace(cause.name)).flatMap((work) => templateOf(work) ?? []),
+    );
+  }
+  const policy = catalog.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
+  const kinds = new Set(policy?.spec.resourceSelectors.map(groupKind));
+  const reached = hub.works.list().filter((work) => !cause.namespace || ownerNamespaceOf(work) === cause.namespace);
+  return new Set(
+    reached.flatMap((work) => templateOf(work) ?? []).filter((each) => kinds.has(splitIdentity(each).groupKind)),
+  );
+}
+
+export interface Census {
+  /** It stops soon after the limit. */
+  readonly copies: number;
+  /** The copies of templates that cannot be read at present, and so cannot be judged. */
+  readonly unknown: number;
+}
+
+/** `marked` are the Works that name the cause already. */
+export async function takeCensus(
+  hub: HubContext,
+  caches: LeaderCaches | undefined,
+  marked: readonly [WorkEntry, ...WorkEntry[]],
+): Promise<Census> {
+  const going = new Set(marked.map(({ metadata }) => metadata.uid));
+  const causeKey = causeKeyOf(removalOf(marked[0]));
+  // One cause may have several reasons: a Cluster that was relabelled may then be deleted.
+  const byReason = new Map(marked.map((work) => [removalOf(work)?.reason, work]));
+  const toPlan = new Set<string>();
+  for (const work of byReason.values()) {
+    const removal = removalOf(work) as Removal;
+    const falling = fallingWith(hub, removal, work);
+    for (const { metadata } of falling ?? []) going.add(metadata.uid);
+    if (!falling && caches) for (const identity of suspects(hub, caches, removal, work)) toPlan.add(identity);
+  }
+  if (!caches) return { copies: going.size, unknown: 0 };
+
+  const { catalog, templates } = caches;
+  // A policy that waits to succeed another takes each template at its own moment, so the plans are for when it has all.
+  const snapshot = new Forecast(catalog, { aheadMs: SUCCESSION_WAIT_MS, rollouts: catalog.rollouts });
+  let unknown = 0;
+  const giveWay = timeSlicer(hub.client.signal);
+  for (const identity of toPlan) {
+    if (going.size > hub.withdrawalLimit) break;
+    const template = templates.get(identity, catalog.bindingOf(identity)?.spec.resource.apiVersion);
+    if (
+      templates.isStale(identity) ||
+      (templates.isServed(identity) && !templates.cacheOf(splitIdentity(identity).groupKind))
+    ) {
+      unknown += catalog.worksOf(identity).size;
+    } else if (template) {
+      for (const { work, removal } of departuresOf(snapshot, template, planTemplate(snapshot, template))) {
+        if (causeKeyOf(removal) === causeKey) going.add(work.metadata.uid);
+      }
+    }
+    await giveWay();
+  }
+  return { copies: going.size, unknown };
+}

@@ -1,0 +1,64 @@
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { Controller, type Requeue } from "../../../kube/controller.ts";
+import { describe, keyOf } from "../../../kube/objects.ts";
+import { forEachOrThrow } from "../../../kube/timing.ts";
+import type { HubContext } from "../../context.ts";
+import { causeKeyOf, isHeld, type Removal, removalOf } from "../../model/removal.ts";
+import { decideRemoval } from "../../state/held.ts";
+import type { LeaderCaches } from "../../state/leader-caches.ts";
+import { byCause } from "../../state/work-cache.ts";
+import { takeCensus } from "./census.ts";
+
+const PARALLEL_WRITES = 8;
+const RETRY_MS = 500;
+/** Templates that cannot be read for this long count as though their copies were leaving too. */
+const PATIENCE_MS = 15_000;
+
+function announce(hub: HubContext, caches: LeaderCaches | undefined, { cause, message }: Removal): void {
+  if (!cause) return;
+  const { apiVersion, kind, namespace, name } = cause;
+  const live =
+    kind === CLUSTERS.kind
+      ? hub.clusters.get(name)
+      : caches?.catalog.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
+  const metadata = { namespace, name, uid: live?.kind === kind ? live.metadata.uid : undefined };
+  const text = `This withdraws more than ${hub.withdrawalLimit} copies, so all stay until someone runs towline confirm: ${message}.`;
+  hub.log.warn({ cause: describe(cause) }, "a withdrawal is held until someone runs towline confirm");
+  hub.events.record({ apiVersion, kind, metadata }, { type: "Warning", reason: "WithdrawalHeld", message: text });
+}
+
+/** Holds the withdrawals of a cause that reaches too many copies, and confirms the others. Its key is the cause. */
+export async function runWithdrawalController(hub: HubContext, caches: LeaderCaches | undefined): Promise<void> {
+  const { client, log, works, withdrawalLimit } = hub;
+  const blindSinceMs = new Map<string, number>();
+
+  const reconcile = async (cause: string): Promise<Requeue | undefined> => {
+    await caches?.freshness.waitForSync();
+    if (!works.isFollowing) return { afterMs: RETRY_MS };
+    const marked = works.find(byCause, cause);
+    const [first, ...others] = marked.filter((work) => !removalOf(work)?.state);
+    if (!first) return void blindSinceMs.delete(cause);
+
+    let holds = marked.some(isHeld);
+    if (!holds) {
+      const { copies, unknown } = await takeCensus(hub, caches, [first, ...marked]);
+      holds = copies + unknown > withdrawalLimit;
+      if (!blindSinceMs.has(cause)) blindSinceMs.set(cause, Date.now());
+      const isUnsure = holds && copies <= withdrawalLimit;
+      if (isUnsure && Date.now() < (blindSinceMs.get(cause) ?? 0) + PATIENCE_MS) return { afterMs: RETRY_MS };
+      if (holds) announce(hub, caches, removalOf(first) as Removal);
+    }
+    blindSinceMs.delete(cause);
+    const state = holds ? "Held" : "Confirmed";
+    await forEachOrThrow([first, ...others], PARALLEL_WRITES, (work) => decideRemoval(hub, work, state));
+    return undefined;
+  };
+
+  const controller = new Controller({ name: "withdrawal", workers: 2, log, reconcile });
+  works.subscribe((work) => {
+    const removal = work && !work.metadata.deletionTimestamp ? removalOf(work) : undefined;
+    const cause = causeKeyOf(removal);
+    if (cause && !removal?.state) controller.add(cause);
+  }, client.signal);
+  await controller.run(client.signal);
+}

@@ -1,0 +1,96 @@
+import { Annotation } from "../../kube/api/keys.ts";
+import type { Retain } from "../../kube/api/retain.ts";
+import { manifestsIn } from "../../kube/api/work.ts";
+import { dig, isObject } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { identityOf, jsonAnnotation, type ObjectRef } from "../../kube/objects.ts";
+import { isSuppressed, specOf, type WorkEntry } from "./work.ts";
+
+/**
+ * Every removal from a member is an *order* or a *withdrawal*. An order names the object: someone deleted its template,
+ * or took its manifest out of a Foo. A withdrawal follows from some other change.
+ */
+
+const ORDERS = ["Deleted", "Orphaned", "ManifestRemoved"] as const;
+/** These follow from one person's edit of the `cause`, and are held where that reaches too many copies. */
+const COUNTED = [
+  "PolicyChanged",
+  "ClusterChanged",
+  "ClusterDeleted",
+  "BindingChanged",
+  "BindingDeleted",
+  "NamespaceDeleted",
+  "KindDeleted",
+] as const;
+const ROUTINE = ["Evicted", "Scaled", "Unjoined", "Unused", "NotImported"] as const;
+
+/** It is stored, and shown by the API: never reword one. */
+export type RemovalReason = (typeof REMOVAL_REASONS)[number];
+export const REMOVAL_REASONS = [...ORDERS, ...COUNTED, ...ROUTINE] as const;
+
+/** Why a Work is to leave its cluster. While it has to wait, this is stored on the Work. */
+export interface Removal {
+  readonly reason: RemovalReason;
+  readonly message: string;
+  /** The object whose change brought it about. Copies are counted by this. */
+  readonly cause?: ObjectRef | undefined;
+  readonly since?: string | undefined;
+  /** Absent until the cause's copies have been counted. */
+  readonly state?: "Held" | "Confirmed" | undefined;
+}
+
+/** A Work that is to leave, as a plan hands it to the gate. */
+export interface Departure {
+  readonly work: WorkEntry;
+  readonly removal: Removal;
+  /** What must happen first, as in "its replacement is healthy". */
+  readonly waitsUntil?: string | undefined;
+  /** What the template and its policy say now. Undefined leaves the Work's own annotation as it is. */
+  readonly retain?: Retain | "default" | undefined;
+  /** The objects stay in the member, unmanaged. */
+  readonly preserve?: boolean | undefined;
+}
+
+export function isOrder({ reason }: Removal): boolean {
+  return ORDERS.some((each) => each === reason);
+}
+
+export function isCounted({ reason }: Removal): boolean {
+  return COUNTED.some((each) => each === reason);
+}
+
+/** Whether the workload is to run elsewhere instead, so that its replacement comes first. */
+export function isMove({ reason }: Removal): boolean {
+  const moves: RemovalReason[] = ["PolicyChanged", "ClusterChanged", "BindingChanged", "Evicted", "Scaled", "Unjoined"];
+  return moves.includes(reason);
+}
+
+/** The same for all removals from one cause, and undefined for those that are not counted. */
+export function causeKeyOf(removal: Removal | undefined): string | undefined {
+  return removal?.cause && isCounted(removal) ? identityOf(removal.cause) : undefined;
+}
+
+export function removalOf({ metadata }: Pick<WorkEntry, "metadata">): Removal | undefined {
+  const stored = jsonAnnotation(metadata, Annotation.removal);
+  if (!isObject(stored) || typeof stored.message !== "string") return undefined;
+  const isKnown = REMOVAL_REASONS.some((each) => each === stored.reason);
+  const isNamed = ["apiVersion", "kind", "name"].every((field) => typeof dig(stored.cause, field) === "string");
+  return isKnown && (isNamed || stored.cause === undefined) ? (stored as unknown as Removal) : undefined;
+}
+
+export function isHeld(work: WorkEntry): boolean {
+  return !work.metadata.deletionTimestamp && removalOf(work)?.state === "Held";
+}
+
+/** What to store for a removal. A hold outlasts a change from one counted cause to another; a confirmation does not. */
+export function mergeRemoval(next: Removal, stored: Removal | undefined, now: string): Removal {
+  if (stored?.reason === next.reason && causeKeyOf(stored) === causeKeyOf(next)) return stored;
+  const state = isCounted(next) && stored?.state === "Held" ? "Held" : undefined;
+  return { ...next, since: next.since ?? now, state };
+}
+
+/** Records and imported endpoints are routine, and an unjoin removes no Namespace or CRD. */
+export function isCountedOnUnjoin(work: WorkEntry): boolean {
+  if (isSuppressed(work) || work.metadata.annotations?.[Annotation.serviceImport]) return false;
+  return manifestsIn(specOf(work)).some((manifest) => !rulesFor(manifest).holdsOthers);
+}

@@ -1,0 +1,54 @@
+import type { Binding } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { type Retain, retainOf } from "../../kube/api/retain.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import type { Template } from "../model/template.ts";
+import { lingeringUses } from "./dependencies.ts";
+import type { PlannedBinding, Recheck } from "./model.ts";
+import type { Rendering } from "./render/render.ts";
+import type { RolloutPlan } from "./rollout/plan.ts";
+
+export interface AnnotateInput {
+  readonly hub: Pick<HubSnapshot, "worksOf">;
+  readonly template: Template;
+  readonly binding: PlannedBinding | undefined;
+  readonly renderings: ReadonlyMap<string, Rendering>;
+  readonly rollout: Pick<RolloutPlan, "fallbackUses"> | undefined;
+}
+
+/** What the template, or else its policy, says about retaining it. The binding keeps the word of a policy that has gone. */
+export function retainFor(
+  template: Template,
+  binding: PlannedBinding | undefined,
+  current: unknown,
+): Retain | undefined {
+  const isDecided = binding && Annotation.retain in binding.annotations;
+  return template.retain ?? retainOf(isDecided ? { metadata: binding } : current);
+}
+
+/** Adds to each Work what must still be known when its template and its binding have gone. */
+export function annotateWorks(
+  { hub, template, binding, renderings, rollout }: AnnotateInput,
+  current: Binding | undefined,
+): { works: Map<string, Rendering>; recheck: Recheck } {
+  const existing = hub.worksOf(template.identity);
+  const retain = retainFor(template, binding, current);
+  const works = new Map<string, Rendering>();
+  let onHealth = false;
+  for (const [cluster, draft] of renderings) {
+    if ("blocked" in draft) {
+      works.set(cluster, draft);
+      continue;
+    }
+    const fallback = rollout?.fallbackUses?.(cluster) ?? [];
+    const lingering = lingeringUses(draft, existing.get(cluster), fallback);
+    onHealth ||= !new Set(lingering).isSubsetOf(new Set(fallback));
+    const annotations = {
+      ...draft.annotations,
+      [Annotation.retain]: retain,
+      [Annotation.stillUses]: lingering.length > 0 ? JSON.stringify(lingering) : undefined,
+    };
+    works.set(cluster, { ...draft, annotations });
+  }
+  return { works, recheck: { onHealth } };
+}

@@ -1,0 +1,54 @@
+import type { ConditionDraft } from "../../kube/conditions.ts";
+import type { Departure } from "../model/removal.ts";
+import type { Match } from "./match.ts";
+import type { BindingDraft, Rendering } from "./render/render.ts";
+import type { RolloutPlan } from "./rollout/plan.ts";
+
+/** A binding as a plan wants it. An annotation that is undefined must be absent; other keys are left alone. */
+export interface PlannedBinding extends BindingDraft {
+  readonly annotations: Readonly<Record<string, string | undefined>>;
+}
+
+/** What can change a plan while no template, policy or binding changes. */
+export interface Recheck {
+  readonly atMs?: number | undefined;
+  /** The readiness of clusters, or the status of the template's Works. */
+  readonly onHealth?: boolean | undefined;
+}
+
+export type HoldReason = "Reserved" | "NoPolicy" | "PolicyGone" | "Lazy" | "MissingOverrides" | "NotScheduled";
+
+interface Findings {
+  /** The policy that places the template. */
+  readonly match: Match | undefined;
+  /** Undefined where the template needs none. */
+  readonly binding: PlannedBinding | undefined;
+  readonly conditions: readonly ConditionDraft[];
+  /** Why each cluster that was not chosen was not. */
+  readonly passedOver?: ReadonlyMap<string, string> | undefined;
+  readonly recheck: Recheck;
+}
+
+/** The template's copies stay as they are. */
+export interface Hold extends Findings {
+  readonly action: "hold";
+  readonly reason: HoldReason;
+  readonly message: string;
+}
+
+/** The template has these Works, and no others. */
+export interface Sync extends Findings {
+  readonly action: "sync";
+  /** By cluster. */
+  readonly works: ReadonlyMap<string, Rendering>;
+  readonly withdraw: readonly Departure[];
+  /** Undefined where no rollout is to be kept. */
+  readonly rollout: RolloutPlan | undefined;
+}
+
+export type Plan = Hold | Sync;
+
+export function earliest(...rechecks: readonly (Recheck | undefined)[]): Recheck {
+  const times = rechecks.flatMap((each) => each?.atMs ?? []);
+  return { atMs: times.length > 0 ? Math.min(...times) : undefined, onHealth: rechecks.some((each) => each?.onHealth) };
+}

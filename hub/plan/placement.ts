@@ -1,0 +1,87 @@
+import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { chooseName } from "../../kube/api/names.ts";
+import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
+import { condition } from "../../kube/conditions.ts";
+import { keyOf, refOf } from "../../kube/objects.ts";
+import { ownerAnnotations, targetsOf } from "../model/binding.ts";
+import { customaryBindingName } from "../model/names.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import type { Template } from "../model/template.ts";
+import type { Source } from "./admit.ts";
+import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
+import type { HoldReason, PlannedBinding } from "./model.ts";
+import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
+import type { Matched } from "./succession.ts";
+
+export interface PlacementInput {
+  readonly hub: HubSnapshot;
+  readonly template: Template;
+  readonly matched: Matched;
+  readonly current: Binding | undefined;
+  readonly users: readonly User[];
+}
+
+/** Where a template goes, in its own right and for its users. */
+export interface Placed extends Omit<OwnPlacement, "spec" | "annotations"> {
+  readonly binding: PlannedBinding | undefined;
+  /** Undefined until it is scheduled, which is not the same as scheduled nowhere. */
+  readonly targets: readonly TargetCluster[] | undefined;
+}
+
+const REQUIRED = condition("Scheduled", true, "Required", "It goes wherever the workloads that need it go.");
+
+function forUsers({ template, current, users }: PlacementInput): OwnPlacement {
+  const { retain, ...terms } = inheritedTerms(users, current);
+  const resource = { ...refOf(template), uid: template.metadata.uid };
+  return {
+    spec: { resource, schedulerName: DEFAULT_SCHEDULER, ...terms },
+    annotations: { [Annotation.retain]: retain },
+    conditions: [REQUIRED],
+  };
+}
+
+function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "annotations">): PlannedBinding {
+  const { hub, template, matched, current } = input;
+  const { namespace } = template.metadata;
+  const isTaken = (name: string): boolean => hub.binding(keyOf({ namespace, name })) !== undefined;
+  const name = current?.metadata.name ?? chooseName(customaryBindingName(refOf(template)), template.identity, isTaken);
+  return {
+    namespace,
+    name,
+    spec: own.spec,
+    annotations: { ...own.annotations, [Annotation.policyGone]: matched.vacancy },
+  };
+}
+
+/** The binding of a template that is on hold: the one that it has, or else a first one that can say why. */
+export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedBinding | undefined {
+  const { matched, current } = input;
+  const policy = reason === "MissingOverrides" ? matched.match?.policy : undefined;
+  if (policy && !current?.spec.clusters) {
+    const own = unscheduled({ ...input, policy });
+    return toBinding(input, { ...own, spec: { ...own.spec, requiredBy: current?.spec.requiredBy } });
+  }
+  return (
+    current && toBinding(input, { spec: current.spec, annotations: policy ? ownerAnnotations(policy.metadata) : {} })
+  );
+}
+
+export function place(input: PlacementInput, source: Source): Placed {
+  const { hub, current, users } = input;
+  if (source.by === "everywhere") {
+    const targets = hub.clusters().flatMap(({ metadata: { name }, spec }) => (spec?.id ? { name } : []));
+    return { binding: undefined, targets, conditions: [] };
+  }
+  if (source.by === "users" && users.length === 0) return { binding: undefined, targets: [], conditions: [] };
+
+  const own: OwnPlacement =
+    source.by === "policy"
+      ? placeByPolicy({ ...input, policy: source.policy })
+      : source.by === "binding"
+        ? { spec: source.binding.spec, annotations: {}, conditions: source.scheduled ? [source.scheduled] : [] }
+        : forUsers(input);
+  const spec = { ...own.spec, requiredBy: requirersOf(users) };
+  const isDecided = spec.clusters ?? spec.requiredBy ?? current?.spec.requiredBy;
+  return { ...own, binding: toBinding(input, { ...own, spec }), targets: isDecided && targetsOf(spec) };
+}

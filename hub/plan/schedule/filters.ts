@@ -1,0 +1,94 @@
+import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
+import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
+import { isHealthTaint } from "../failover/taints.ts";
+import { affinityCheck } from "./affinity.ts";
+import type { ScheduleInput, Workload } from "./model.ts";
+import type { Spread } from "./spread.ts";
+
+export interface FilterInput extends ScheduleInput {
+  /** The affinity, or the affinity group, that is being tried. */
+  readonly affinity: ClusterAffinity | undefined;
+  readonly spread: Spread;
+}
+
+/** Says why a cluster is out, in the words that `explain` prints. Undefined lets it through. */
+type Check = (cluster: Cluster) => string | undefined;
+
+interface Filter {
+  /** Whether it lets through a cluster that has the workload already. */
+  readonly sparesHolders?: boolean;
+  prepare(input: FilterInput): Check;
+}
+
+export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
+  if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
+  return operator === "Exists" || value === (taint.value ?? "");
+}
+
+/** The taints of ill health are failover's business, and that is opt-in. */
+export function taintObstacle({ spec }: Cluster, tolerations: readonly Toleration[] = []): string | undefined {
+  const taint = spec?.taints?.find(
+    (each) => !isHealthTaint(each) && !tolerations.some((toleration) => tolerates(toleration, each)),
+  );
+  return taint && `its taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} is not tolerated`;
+}
+
+function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): string | undefined {
+  if (!status?.apiEnablements) return "its agent has not reported yet";
+  const api = status.apiEnablements.find(({ groupVersion }) => groupVersion === apiVersion);
+  return api?.resources?.some((each) => each.kind === kind) ? undefined : `it does not serve ${kind} in ${apiVersion}`;
+}
+
+function spreadObstacle(cluster: Cluster, spread: Spread): string | undefined {
+  const ungrouped = spread.find(({ groupsOf }) => groupsOf(cluster).length === 0);
+  return ungrouped && `it has no ${ungrouped.by} to spread by`;
+}
+
+/** In order. Neither a taint nor a gap in a member's discovery takes away what runs there. */
+const FILTERS: readonly Filter[] = [
+  {
+    prepare:
+      () =>
+      ({ metadata }) =>
+        metadata.deletionTimestamp ? "it is being unjoined" : undefined,
+  },
+  { prepare: ({ affinity }) => affinityCheck(affinity) },
+  {
+    prepare:
+      ({ barred }) =>
+      ({ metadata }) =>
+        barred?.get(metadata.name),
+  },
+  {
+    prepare:
+      ({ spread }) =>
+      (cluster) =>
+        spreadObstacle(cluster, spread),
+  },
+  {
+    sparesHolders: true,
+    prepare:
+      ({ placement }) =>
+      (cluster) =>
+        taintObstacle(cluster, placement.clusterTolerations),
+  },
+  {
+    sparesHolders: true,
+    prepare:
+      ({ workload }) =>
+      (cluster) =>
+        apiObstacle(cluster, workload),
+  },
+];
+
+/** Runs the filters on one cluster, and gives the reason of the first that refuses it. */
+export function filterFor(input: FilterInput): (cluster: Cluster, isHolder: boolean) => string | undefined {
+  const checks = FILTERS.map(({ prepare, sparesHolders }) => ({ check: prepare(input), sparesHolders }));
+  return (cluster, isHolder) => {
+    for (const { check, sparesHolders } of checks) {
+      const why = isHolder && sparesHolders ? undefined : check(cluster);
+      if (why) return why;
+    }
+    return undefined;
+  };
+}

@@ -1,0 +1,175 @@
+import type { Binding, BindingSpec, EvictionTask } from "../../kube/api/binding.ts";
+import { isReady } from "../../kube/api/cluster.ts";
+import { type ConditionDraft, condition, timestamp } from "../../kube/conditions.ts";
+import { compareText, describe } from "../../kube/objects.ts";
+import { bindingRef, targetsOf } from "../model/binding.ts";
+import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import { goesEverywhere, type Template } from "../model/template.ts";
+import { clusterOf, healthOf, isApplied, isReported, type WorkEntry } from "../model/work.ts";
+import { retainFor } from "./annotate.ts";
+import { untilUnused, usersByCluster } from "./dependencies.ts";
+import { type Copy, planPurge, untilPurged, WITHDRAWAL } from "./failover/purge.ts";
+import type { Plan, Recheck } from "./model.ts";
+import type { Placed } from "./placement.ts";
+import type { Rendering } from "./render/render.ts";
+import { clusterRef } from "./schedule/dropped.ts";
+
+/** Which of a template's Works must leave, why, and what each waits for. The gate has the last word. */
+
+export interface WithdrawInput {
+  readonly hub: HubSnapshot;
+  readonly template: Template;
+  readonly placed: Pick<Placed, "binding" | "dropped">;
+  readonly current: Binding | undefined;
+  /** The Works that it is to have, by cluster. */
+  readonly works: ReadonlyMap<string, Rendering>;
+}
+
+export interface Withdrawals {
+  readonly departures: Departure[];
+  /** For the binding: the old copies that wait for their replacements. */
+  readonly tasks: EvictionTask[] | undefined;
+  readonly conditions: ConditionDraft[];
+  readonly recheck: Recheck;
+}
+
+export const WITHDRAWAL_HELD = "WithdrawalHeld";
+
+const UNUSED: Removal = { reason: "Unused", message: "no workload there needs it any more" };
+const UNJOINED: Removal = { reason: "Unjoined", message: "it is being unjoined" };
+
+/** The Works of a cluster that is leaving the fleet are the unjoin's to remove. */
+function isUnjoining(hub: HubSnapshot, cluster: string): boolean {
+  return hub.cluster(cluster)?.metadata.deletionTimestamp !== undefined;
+}
+
+function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: string) => Copy {
+  const works = hub.worksOf(template.identity);
+  return (name) => {
+    const [work, draft, cluster] = [works.get(name), drafts.get(name), hub.cluster(name)];
+    const isCurrent = work && (!draft || ("specHash" in draft && draft.specHash === work.specHash));
+    const isServing = isCurrent && isReady(cluster) && isApplied(work);
+    const statuses = work?.status?.manifestStatuses ?? [];
+    const looksWell = statuses.length > 0 && statuses.every(({ health }) => health === "Healthy");
+    return {
+      created: work?.metadata.deletionTimestamp ? undefined : work?.metadata.creationTimestamp,
+      serves: isServing ? (healthOf(work) === "Healthy" ? "healthy" : "applied") : undefined,
+      isBroken: work !== undefined && isReported(work) && !looksWell,
+      isUnjoining: !cluster || isUnjoining(hub, name),
+    };
+  };
+}
+
+/** For a Work outside the placement, where the scheduler has given no reason. */
+function unexplained({ template, placed: { binding }, current }: WithdrawInput, cluster: string): Removal {
+  if (goesEverywhere(template)) {
+    return { reason: "ClusterChanged", cause: clusterRef(cluster), message: `${cluster} is not enrolled` };
+  }
+  if (!binding?.spec.clusters || current?.spec.requiredBy) return UNUSED;
+  const cause = bindingRef(binding);
+  return { reason: "BindingChanged", cause, message: `${describe(cause)} no longer names ${cluster}` };
+}
+
+/** A policy that asks for one copy at a time gets that, unless the new one cannot even be rendered. */
+function purgesDirectly({ failover }: BindingSpec, works: ReadonlyMap<string, Rendering>): boolean {
+  const modes = [failover?.cluster?.purgeMode, failover?.application?.purgeMode];
+  const isAsked = modes.includes("Directly") || modes.includes("Immediately");
+  return isAsked && works.values().every((draft) => !("blocked" in draft));
+}
+
+/** Says that some of these Works wait for `towline confirm`. */
+export function heldConditions(works: Iterable<WorkEntry>): ConditionDraft[] {
+  const held = [...works].filter(isHeld).sort((a, b) => compareText(clusterOf(a), clusterOf(b)));
+  if (!held[0]) return [];
+  const message = `It stays in ${held.map(clusterOf).join(", ")} until someone runs towline confirm, or undoes the change. ${removalOf(held[0])?.message}.`;
+  return [condition(WITHDRAWAL_HELD, true, "AwaitingConfirmation", message)];
+}
+
+/** Makes each departure wait, also, for whatever still uses the object in that cluster. They are of one template. */
+function afterUsers(hub: HubSnapshot, departures: readonly Departure[]): Departure[] {
+  const users = new Map<boolean, Map<string, WorkEntry[]>>();
+  return departures.map((departure) => {
+    const { work, removal, waitsUntil, preserve } = departure;
+    if (waitsUntil || preserve) return departure;
+    const isOrdered = isOrder(removal);
+    if (!users.has(isOrdered)) users.set(isOrdered, usersByCluster(hub, work, isOrdered));
+    return { ...departure, waitsUntil: untilUnused(users.get(isOrdered)?.get(clusterOf(work))) };
+  });
+}
+
+/** Every Work of the template outside `works` leaves. */
+export function planWithdrawals(
+  input: WithdrawInput,
+  mayLeave: (work: WorkEntry) => boolean = () => true,
+): Withdrawals {
+  const { hub, template, placed, current, works } = input;
+  const outside = [...hub.worksOf(template.identity)].filter(
+    ([cluster, work]) => !works.has(cluster) && !work.metadata.deletionTimestamp && mayLeave(work),
+  );
+  if (outside.length === 0) return { departures: [], tasks: undefined, conditions: [], recheck: {} };
+
+  const { nowMs } = hub.clock();
+  const spec = placed.binding?.spec;
+  const stored = new Map(spec?.gracefulEvictionTasks?.map((task) => [task.fromCluster, task]));
+  const leaving = outside
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([cluster, work]) => {
+      const task = stored.get(cluster);
+      const byFailover = task?.producer === WITHDRAWAL ? undefined : task;
+      const evicted: Removal | undefined = byFailover && {
+        reason: "Evicted",
+        message: byFailover.message ?? byFailover.reason,
+      };
+      const why = isUnjoining(hub, cluster)
+        ? UNJOINED
+        : (removalOf(work) ?? placed.dropped?.get(cluster) ?? evicted ?? unexplained(input, cluster));
+      const since = task?.creationTimestamp ?? why.since ?? timestamp(new Date(nowMs));
+      return { cluster, work, byFailover, removal: { ...why, since } };
+    });
+
+  const isDirect = !spec?.clusters || purgesDirectly(spec, works);
+  const gracefulEvictionTasks = leaving.flatMap(({ cluster, byFailover, removal }): EvictionTask | [] => {
+    const { reason, message, since: creationTimestamp } = removal;
+    if (byFailover || isDirect || !isMove(removal)) return byFailover ?? [];
+    return { fromCluster: cluster, producer: WITHDRAWAL, reason, message, creationTimestamp };
+  });
+  const purge = spec && planPurge({ ...spec, gracefulEvictionTasks }, copiesOf(input), nowMs);
+  const waits = new Map(purge?.tasks.map((task) => [task.fromCluster, untilPurged(task)]));
+
+  const said = retainFor(template, placed.binding, current);
+  const retain = spec?.clusters ? (said ?? "default") : template.retain;
+  const departures = leaving
+    .filter(({ cluster }) => !isUnjoining(hub, cluster))
+    .map(({ cluster, work, removal }): Departure => ({ work, removal, retain, waitsUntil: waits.get(cluster) }));
+  return {
+    departures: afterUsers(hub, departures),
+    tasks: purge?.tasks.length ? purge.tasks : undefined,
+    conditions: [...heldConditions(departures.map(({ work }) => work)), ...(purge?.evicted ? [purge.evicted] : [])],
+    recheck: { atMs: purge?.recheckAtMs, onHealth: true },
+  };
+}
+
+/** What a plan lets go. A hold starts no withdrawal, but one that was under way before it goes on. */
+export function departuresOf(hub: HubSnapshot, template: Template, plan: Plan): readonly Departure[] {
+  if (plan.action === "sync") return plan.withdraw;
+  const placed = new Set(plan.binding ? targetsOf(plan.binding.spec).map(({ name }) => name) : []);
+  const input = { hub, template, placed: plan, current: hub.bindingOf(template.identity), works: new Map() };
+  return planWithdrawals(input, (work) => removalOf(work) !== undefined && !placed.has(clusterOf(work))).departures;
+}
+
+/** Every Work of a template that has gone, or has lost its binding, leaves. `why` is asked for each. */
+export function planRetirement(
+  hub: HubSnapshot,
+  identity: string,
+  why: (work: WorkEntry) => Pick<Departure, "removal" | "retain">,
+): Departure[] {
+  const going = [...hub.worksOf(identity)].filter(
+    ([cluster, work]) => !work.metadata.deletionTimestamp && !isUnjoining(hub, cluster),
+  );
+  const departures = going.map(([, work]) => ({ work, ...why(work) }));
+  return afterUsers(
+    hub,
+    departures.map((each) => ({ ...each, preserve: each.removal.reason === "Orphaned" })),
+  );
+}
