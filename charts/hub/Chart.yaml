@@ -4,5 +4,5 @@ description: The Towline hub, which delivers workloads to the member clusters th
 type: application
 version: 0.1.0
 appVersion: "0.1.0"
-# The bundled control plane starts in order through sidecar containers.
-kubeVersion: ">=1.29.0-0"
+# The hub needs ValidatingAdmissionPolicy, and its bundled control plane needs sidecar containers.
+kubeVersion: ">=1.30.0-0"
