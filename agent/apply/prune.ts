@@ -34,11 +34,13 @@ function holdersAround(member: MemberContext, ref: ObjectRef): [Resource<Manifes
   return plural && group.includes(".") ? [...around, [CRDS, `${plural}.${group}`]] : around;
 }
 
-function tenantOf(member: MemberContext, holder: ObjectRef): HeldWork | undefined {
+/** A retained object makes its holder retained too. Once that is pruned, it waits for the object to be pruned as well. */
+function tenantOf(member: MemberContext, { name: holderWork }: HeldWork, holder: ObjectRef): HeldWork | undefined {
   const livesIn = (entry: InventoryEntry): boolean =>
     entry.uid !== undefined &&
     holdersAround(member, entry).some(([{ kind }, name]) => kind === holder.kind && name === holder.name);
-  return member.store.list().find((work) => !work.retainedBecause && work.inventory.some(livesIn));
+  const isPruned = isRetentionRecord(holderWork);
+  return member.store.list().find((work) => (isPruned || !work.retainedBecause) && work.inventory.some(livesIn));
 }
 
 function heirOf({ store }: MemberContext, work: HeldWork, ref: ObjectRef): HeldWork | undefined {
@@ -130,7 +132,7 @@ export async function part(
     homeNamespace,
     owner,
     heir: heirOf(member, work, ref),
-    tenant: rulesFor(ref).holdsOthers ? tenantOf(member, ref) : undefined,
+    tenant: rulesFor(ref).holdsOthers ? tenantOf(member, work, ref) : undefined,
   });
   // After a crash, a retained object whose record was lost would be listed nowhere.
   if (owner?.retainedBecause && !store.requireRecorded(owner.name)) return RECORDING;
