@@ -1,6 +1,6 @@
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { reportFailure } from "../bootstrap/progress.mjs";
-import { describeFailure, simulate } from "../simulation/simulate.ts";
+import { describeFailure, SCENARIOS, type Scenario, simulate } from "../simulation/simulate.ts";
 
 const MAX_SEED = 2 ** 31 - 1;
 const MAX_TRACES = 3;
@@ -10,20 +10,22 @@ function wholeNumber(text: string): number {
   throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_SEED}.`);
 }
 
-async function runOne(seed: number): Promise<void> {
-  const { lines, violation } = await simulate(seed);
+async function runOne(scenario: Scenario, seed: number): Promise<void> {
+  const { lines, violation } = await simulate(scenario, seed);
   console.log(lines.join("\n"));
   if (violation) throw new Error(`seed ${seed}: ${violation}`);
   console.log(`Seed ${seed} passed`);
 }
 
-async function runMany(from: number, count: number): Promise<void> {
+async function runMany(scenario: Scenario, from: number, count: number): Promise<void> {
   const startedMs = performance.now();
   let failures = 0;
   for (let seed = from; seed < from + count; seed++) {
-    const trace = await simulate(seed);
+    const trace = await simulate(scenario, seed);
     if (!trace.violation) continue;
-    console.log(++failures <= MAX_TRACES ? `${describeFailure(seed, trace)}\n` : `Seed ${seed}: ${trace.violation}`);
+    console.log(
+      ++failures <= MAX_TRACES ? `${describeFailure(scenario, seed, trace)}\n` : `Seed ${seed}: ${trace.violation}`,
+    );
   }
   const seconds = ((performance.now() - startedMs) / 1_000).toFixed(1);
   if (failures > 0) throw new Error(`${failures} of ${count} seeds failed, in ${seconds} s`);
@@ -31,7 +33,8 @@ async function runMany(from: number, count: number): Promise<void> {
 }
 
 await new Command("npm run simulate --")
-  .description("Run hub and agent in memory, under random edits and faults.")
+  .description("Run hub and agents in memory, under random edits and faults.")
+  .addArgument(new Argument("<scenario>", "hand-made Works, or templates and policies").choices(Object.keys(SCENARIOS)))
   .option("--seeds <count>", "how many seeds to run", wholeNumber, 300)
   .option("--from <seed>", "the first of them", wholeNumber, 1)
   .addOption(
@@ -39,8 +42,8 @@ await new Command("npm run simulate --")
       .argParser(wholeNumber)
       .conflicts(["seeds", "from"]),
   )
-  .action(({ seed, seeds, from }: { seed?: number; seeds: number; from: number }) =>
-    seed === undefined ? runMany(from, seeds) : runOne(seed),
+  .action((scenario: Scenario, { seed, seeds, from }: { seed?: number; seeds: number; from: number }) =>
+    seed === undefined ? runMany(scenario, from, seeds) : runOne(scenario, seed),
   )
   .parseAsync()
   .catch(reportFailure);

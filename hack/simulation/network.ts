@@ -1,21 +1,24 @@
 import { EventEmitter } from "node:events";
 import { Metadata } from "@grpc/grpc-js";
 import { type Member, Session } from "../../agent/link/session.ts";
-import { type AgentIdentity, agentUri } from "../../hub/clusters/identity.ts";
-import type { OpenCalls } from "../../hub/gateway/open-calls.ts";
+import { agentUri } from "../../hub/clusters/identity.ts";
 import type { Streams } from "../../hub/gateway/streams.ts";
+import type { KubeClient } from "../../kube/client.ts";
 import { INSTANCE_KEY } from "../../kube/stream.ts";
 import { fullJitterMs, pause } from "../../kube/timing.ts";
-import { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
+import { type Orphan, type Question, SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
+import { startAgent } from "./memory/member.ts";
+import { log } from "./trace.ts";
 import type { Surroundings } from "./weather.ts";
 import { Wire } from "./wire.ts";
 
-export const AGENT: AgentIdentity = { cluster: "east", registrationId: "registration" };
-export const MEMBER_ID = "member";
-
 /** Pings find a dead peer within this time. */
 const NOTICE_MS = 6_000;
-const CERTIFICATE = { subjectaltname: `URI:${agentUri(AGENT)}`, valid_to: "Jan 1 00:00:00 2100 GMT" };
+
+/** What enrolment gave a cluster. */
+export function enrolmentOf(cluster: string): { id: string; registrationId: string } {
+  return { id: `id-of-${cluster}`, registrationId: `registration-of-${cluster}` };
+}
 
 interface HubEnd {
   readonly streams: Streams;
@@ -28,21 +31,37 @@ interface AgentEnd {
   readonly life: AbortSignal;
 }
 
-/** Stands in for gRPC and TLS between the agent's Session and the hub's Streams. */
+/** Stands in for gRPC and TLS between one agent's Session and the hub's Streams. */
 export class Network {
   /** Breaks the present stream. Each end finds out in its own time. */
   cut: () => void = () => {};
+  /** While this is set, the agent opens no new stream. */
+  isDown = false;
   readonly #around: Surroundings;
+  readonly #cluster: string;
+  readonly #agentName: string;
   #hub: HubEnd | undefined;
   #instances = 0;
 
-  constructor(around: Surroundings) {
+  /** `agentName` is what the trace calls the agent. */
+  constructor(around: Surroundings, cluster: string, agentName = "agent") {
     this.#around = around;
+    this.#cluster = cluster;
+    this.#agentName = agentName;
   }
 
-  /** How the hub asks the agent, while it serves a stream. */
-  get calls(): OpenCalls | undefined {
-    return this.#hub?.streams.callsTo(AGENT.cluster);
+  /** What `towline prune` would show. The command fails with the stream, and then shows nothing. */
+  async orphans(): Promise<Orphan[]> {
+    const question: Question = { kind: { $case: "orphans", value: {} } };
+    const asked = this.#hub?.streams.callsTo(this.#cluster)?.ask(question, new AbortController().signal) ?? [];
+    const answers = await Array.fromAsync(asked).catch(() => []);
+    return answers.flatMap(({ kind }) => (kind?.$case === "orphans" ? kind.value.orphans : []));
+  }
+
+  /** Starts the cluster's agent, which dials the hub over this network. */
+  async startAgent(client: KubeClient): Promise<{ running: Promise<unknown> }> {
+    const { member, running } = await startAgent(client, this.#cluster, log);
+    return { running: Promise.all([running, this.#dial(member, client.signal)]) };
   }
 
   listen(streams: Streams, life: AbortSignal): void {
@@ -50,11 +69,11 @@ export class Network {
   }
 
   /** Keeps one stream open until `signal` ends, as the agent's Link does. */
-  async dial(member: Member, signal: AbortSignal): Promise<void> {
+  async #dial(member: Member, signal: AbortSignal): Promise<void> {
     const metadata = new Metadata();
     metadata.set(INSTANCE_KEY, `agent-${++this.#instances}`);
     for (let failures = 1; !signal.aborted; failures++) {
-      if (this.#hub?.life.aborted === false) {
+      if (this.#hub?.life.aborted === false && !this.isDown) {
         await this.#stream({ member, metadata, life: signal }, this.#hub);
         failures = 1;
       }
@@ -64,8 +83,10 @@ export class Network {
 
   async #stream({ member, metadata, life: agentLife }: AgentEnd, { streams, life: hubLife }: HubEnd): Promise<void> {
     const { random, trace } = this.#around;
-    const up = new Wire("agent", this.#around, SyncRequest);
-    const down = new Wire("hub", this.#around, SyncResponse);
+    const { id, registrationId } = enrolmentOf(this.#cluster);
+    const subjectaltname = `URI:${agentUri({ cluster: this.#cluster, registrationId })}`;
+    const up = new Wire(`${this.#agentName} sends`, this.#around, SyncRequest);
+    const down = new Wire(`${this.#agentName} is sent`, this.#around, SyncResponse);
     let isPaused = false;
     const call = Object.assign(new EventEmitter(), {
       cancelled: false,
@@ -73,15 +94,15 @@ export class Network {
       pause: () => (isPaused = true),
       resume: () => (isPaused = false),
       write: (message: SyncResponse) => down.write(message),
-      getAuthContext: () => ({ sslPeerCertificate: CERTIFICATE }),
+      getAuthContext: () => ({ sslPeerCertificate: { subjectaltname, valid_to: "Jan 1 00:00:00 2100 GMT" } }),
     });
-    const session = new Session(up, member, MEMBER_ID);
+    const session = new Session(up, member, id);
     const ended = Promise.withResolvers<void>();
     let state: "open" | "cut" | "closed" = "open";
     const cut = (): void => {
       if (state !== "open") return;
       state = "cut";
-      trace.note("the stream breaks");
+      trace.note("the stream breaks", this.#cluster);
       up.cut();
       down.cut();
       setTimeout(ended.resolve, random.delayMs(NOTICE_MS));

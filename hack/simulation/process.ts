@@ -24,6 +24,7 @@ export class Process {
   #restart: NodeJS.Timeout | undefined;
   /** The steps of API calls that are left before a crash. */
   #fuse = Number.POSITIVE_INFINITY;
+  #frozen: PromiseWithResolvers<void> | undefined;
 
   constructor(name: string, around: Surroundings, objects: MemoryObjects, start: Start) {
     this.name = name;
@@ -40,10 +41,24 @@ export class Process {
     this.#life.abort(KILLED);
   }
 
-  crash(): void {
+  crash(downMs: number = this.#around.random.delayMs(8_000)): void {
     this.stop();
     this.#around.trace.note(`${this.name} crashes`);
-    this.#restart = setTimeout(() => this.#run(), this.#around.random.delayMs(8_000));
+    this.#restart = setTimeout(() => this.#run(), downMs);
+  }
+
+  get isUp(): boolean {
+    return !this.#life.signal.aborted;
+  }
+
+  /** Until `thaw`, none of its calls takes effect and it hears nothing. Its timers go on. */
+  freeze(): void {
+    this.#frozen ??= Promise.withResolvers();
+  }
+
+  thaw(): void {
+    this.#frozen?.resolve();
+    this.#frozen = undefined;
   }
 
   /** Crashes just before or just after a coming API call takes effect. Infinity defuses it. */
@@ -74,7 +89,7 @@ export class Process {
     const connection = this.#connection.signal;
     const until = request.stream ? AbortSignal.any([signal, connection]) : signal;
     // A pack's name is random, and would make two traces of one seed differ.
-    const path = request.path.replace(/^.*\/v1\w*\/(namespaces\/[^/]+\/)?|-pack-\w+/g, "");
+    const path = request.path.replace(/^.*?\/v1\w*\/(namespaces\/(?=[^/]+\/))?|karmada-es-|-pack-\w+/g, "");
     const note = (outcome: string): void => {
       if (request.method !== "GET") trace.activity(`${this.name} ${request.method}`, `${path} ${outcome}`);
     };
@@ -96,6 +111,7 @@ export class Process {
   async #travel(signal: AbortSignal, connection: AbortSignal, onLost: () => void): Promise<void> {
     const { random, weather } = this.#around;
     await pause(random.delayMs(weather.apiDelayMs), signal);
+    if (this.#frozen) await this.#frozen.promise;
     if (!signal.aborted && --this.#fuse < 0) this.crash();
     signal.throwIfAborted();
     if (!connection.aborted && !random.chance(weather.apiFailure)) return;
@@ -106,6 +122,7 @@ export class Process {
   async *#lagging(chunks: AsyncIterable<Buffer>, signal: AbortSignal): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {
       await pause(this.#around.random.delayMs(this.#around.weather.watchDelayMs), signal);
+      if (this.#frozen) await this.#frozen.promise;
       signal.throwIfAborted();
       yield chunk;
     }

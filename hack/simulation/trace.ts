@@ -1,4 +1,8 @@
+import { createLogger, type Logger } from "../../kube/program/log.ts";
 import { START_MS } from "./virtual-time.ts";
+
+/** The trace takes the place of the product's log. */
+export const log: Logger = createLogger("silent");
 
 /** What happened in one run, and the first promise that the product broke. */
 export class Trace {

@@ -21,15 +21,16 @@ function describe({ message }: Message): string {
 export class Wire<M extends Message> extends EventEmitter {
   /** False where the receiver is not reading yet. */
   deliver: (message: M) => boolean = () => false;
-  readonly #sender: string;
+  readonly #label: string;
   readonly #around: Surroundings;
   readonly #codec: MessageFns<M>;
   readonly #queue: Uint8Array[] = [];
   #isOpen = true;
 
-  constructor(sender: string, around: Surroundings, codec: MessageFns<M>) {
+  /** `label` comes before each message in the trace. */
+  constructor(label: string, around: Surroundings, codec: MessageFns<M>) {
     super();
-    this.#sender = sender;
+    this.#label = label;
     this.#around = around;
     this.#codec = codec;
   }
@@ -37,7 +38,7 @@ export class Wire<M extends Message> extends EventEmitter {
   /** As with a real stream, a write to a full wire is taken, and answered with false. */
   write(message: M): boolean {
     if (!this.#isOpen) return false;
-    this.#around.trace.activity(`${this.#sender} sends ${message.message?.$case}`, describe(message));
+    this.#around.trace.activity(`${this.#label} ${message.message?.$case}`, describe(message));
     if (this.#queue.push(this.#codec.encode(message).finish()) === 1) this.#schedule();
     return this.#queue.length < this.#around.weather.wireRoom;
   }

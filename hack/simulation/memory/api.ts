@@ -1,11 +1,12 @@
+import jsonPatch from "fast-json-patch";
 import { KubeClient } from "../../../kube/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import { cloneJson, dig, type JsonObject } from "../../../kube/json.ts";
+import { cloneJson, type JsonObject } from "../../../kube/json.ts";
 import { type Manifest, splitApiVersion } from "../../../kube/objects.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import { matchesLabels, parseSelector } from "../../../kube/selectors.ts";
 import type { Request, Transport } from "../../../kube/transport.ts";
-import type { Change, MemoryObjects } from "./objects.ts";
+import type { Change, DeleteOptions, MemoryObjects } from "./objects.ts";
 
 /** A call's JSON, or a watch's lines. */
 export type Answer = string | AsyncIterable<Buffer>;
@@ -30,7 +31,7 @@ function discovery(resources: readonly Resource[], isCore: boolean): JsonObject 
       resource: plural,
       responseKind: { kind },
       scope: namespaced ? "Namespaced" : "Cluster",
-      verbs: ["watch"],
+      verbs: ["create", "delete", "get", "list", "patch", "update", "watch"],
     }));
     return isCore === !group ? [{ metadata: { name: group }, versions: [{ version, resources: listed }] }] : [];
   });
@@ -79,26 +80,47 @@ async function* watch(
   }
 }
 
-/** Answers one request as an API server would, without paging or field selectors. `user` is its default manager. */
+function metadataOnly({ metadata }: Manifest): Manifest {
+  return { apiVersion: "meta.k8s.io/v1", kind: "PartialObjectMetadata", metadata };
+}
+
+function selectedName(fieldSelector: unknown): string | undefined {
+  if (!fieldSelector) return undefined;
+  const name = /^metadata\.name=([^,=]+)$/.exec(String(fieldSelector))?.[1];
+  if (!name) throw new Error(`the only field that can be selected is metadata.name, not ${fieldSelector}`);
+  return name;
+}
+
+function jsonPatched(object: Manifest, operations: jsonPatch.Operation[]): Manifest {
+  try {
+    return jsonPatch.applyPatch(cloneJson(object), operations, true).newDocument;
+  } catch {
+    throw new ApiError(422, { message: "the server rejected our request due to an error in our request" });
+  }
+}
+
+/** Answers one request as an API server would, without paging. `user` is its default manager. */
 export function serve(objects: MemoryObjects, user: string, request: Request, signal: AbortSignal): Answer {
   const { method, path, query = {}, contentType } = request;
   if (path === "/api" || path === "/apis") return JSON.stringify(discovery(objects.resources, path === "/api"));
   const [, namespace, plural, name, subresource] = PATH.exec(decodeURIComponent(path)) ?? [];
   const kind = objects.resources.find((resource) => resource.plural === plural)?.kind;
   if (!kind) throw new ApiError(404, { message: `the server does not serve ${path}` });
-  if (query.dryRun || Array.isArray(request.body))
-    throw new ApiError(400, { message: "the in-memory server takes no dry runs and no JSON patches" });
+  if (query.dryRun) throw new ApiError(400, { message: "the in-memory server takes no dry runs" });
+  const shown = request.accept?.includes("as=PartialObjectMetadata") ? metadataOnly : (object: Manifest) => object;
 
   const body = cloneJson(request.body) as Manifest;
-  if (method === "POST") return JSON.stringify(objects.create(body, user));
+  if (method === "POST") return JSON.stringify(shown(objects.create(body, user)));
   if (name === undefined) {
     const selector = parseSelector(String(query.labelSelector ?? ""));
+    const named = selectedName(query.fieldSelector);
     const selects = (object: Manifest): boolean =>
       object.kind === kind &&
       (!namespace || object.metadata.namespace === namespace) &&
+      (!named || object.metadata.name === named) &&
       matchesLabels(selector, object.metadata.labels);
     if (query.watch) return watch(objects, selects, Number(query.resourceVersion), signal);
-    const items = objects.list(kind).filter(selects);
+    const items = objects.list(kind).filter(selects).map(shown);
     return JSON.stringify({ metadata: { resourceVersion: String(objects.revision) }, items });
   }
 
@@ -106,11 +128,12 @@ export function serve(objects: MemoryObjects, user: string, request: Request, si
   const verbs = {
     GET: () => objects.require(target),
     PUT: () => objects.replace(body, user, subresource),
-    PATCH: () =>
-      contentType === "application/apply-patch+yaml"
-        ? objects.apply(body, String(query.fieldManager))
-        : objects.patch(target, body, user, subresource),
-    DELETE: () => objects.delete(target, user, dig(body, "preconditions", "uid") as string | undefined),
+    PATCH() {
+      if (contentType === "application/apply-patch+yaml") return objects.apply(body, String(query.fieldManager));
+      if (Array.isArray(body)) return objects.replace(jsonPatched(objects.require(target), body), user, subresource);
+      return objects.patch(target, body, user, subresource);
+    },
+    DELETE: () => objects.delete(target, user, body as DeleteOptions),
   };
-  return JSON.stringify(verbs[method]());
+  return JSON.stringify(shown(verbs[method]()));
 }

@@ -83,6 +83,8 @@ function withOwners(before: Manifest | undefined, after: Manifest, writer: Manag
 
 /** The object after a create, a replace or a patch. */
 export function updated(before: Manifest | undefined, after: Manifest, manager: string): Manifest {
+  // Nothing applies Towline's own kinds or reads their owners, and tracking those would be most of a run's cost.
+  if (/karmada\.io|towline\.dev/.test(after.apiVersion)) return after;
   return withOwners(before, after, { manager, operation: "Update" });
 }
 

@@ -3,34 +3,27 @@ import { answerer } from "../../../agent/calls/answer.ts";
 import type { Member } from "../../../agent/link/session.ts";
 import { Watches } from "../../../agent/observe/watches.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
-import { CONFIG_MAPS, CRDS, NAMESPACES, SECRETS } from "../../../kube/builtin.ts";
+import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS } from "../../../kube/builtin.ts";
 import type { KubeClient } from "../../../kube/client.ts";
 import { Discovery } from "../../../kube/discovery.ts";
 import type { Logger } from "../../../kube/program/log.ts";
-import type { Resource } from "../../../kube/resources.ts";
+import { CLAIMS, DEPLOYMENTS, SERVICE_ACCOUNTS } from "./kinds.ts";
 import { MemoryObjects } from "./objects.ts";
 
 export const AGENT_NAMESPACE = "towline-agent";
-const DEPLOYMENTS: Resource = { apiVersion: "apps/v1", kind: "Deployment", plural: "deployments", namespaced: true };
 
 /** An empty member cluster. */
 export function memoryMember(cluster: string): MemoryObjects {
-  return new MemoryObjects(cluster, [CONFIG_MAPS, SECRETS, NAMESPACES, DEPLOYMENTS, CRDS]);
-}
-
-/** Plays the Deployment controller: each change has rolled out after `delayMs`. */
-export function rollOutDeployments(objects: MemoryObjects, delayMs: () => number): void {
-  objects.listeners.add(({ before, after }) => {
-    if (after?.kind !== DEPLOYMENTS.kind || after.metadata.generation === before?.metadata.generation) return;
-    setTimeout(() => {
-      const live = objects.get({ kind: after.kind, ...after.metadata });
-      if (!live) return;
-      const { replicas = 1 } = (live.spec ?? {}) as { replicas?: number };
-      const counts = { replicas, updatedReplicas: replicas, readyReplicas: replicas, availableReplicas: replicas };
-      const status = { observedGeneration: live.metadata.generation, ...counts };
-      objects.replace({ ...live, status }, "kube-controller-manager", "status");
-    }, delayMs());
-  });
+  return new MemoryObjects(cluster, [
+    CONFIG_MAPS,
+    SECRETS,
+    NAMESPACES,
+    DEPLOYMENTS,
+    PODS,
+    CLAIMS,
+    SERVICE_ACCOUNTS,
+    CRDS,
+  ]);
 }
 
 /**
@@ -49,10 +42,14 @@ export async function startAgent(
   const watches = new Watches(client, log);
   const context = { client, log, discovery, store, watches, cluster, homeNamespace: AGENT_NAMESPACE };
   const reconciler = new WorkReconciler(context);
+  const apiEnablements = Array.from(discovery.served, ([groupVersion, resources]) => ({
+    groupVersion,
+    resources: resources.map(({ plural, kind }) => ({ name: plural, kind })),
+  }));
   const member: Member = {
     store,
     reports: reconciler.reports,
-    observer: { state: { problem: undefined, facts: {} }, onChange: () => {} },
+    observer: { state: { problem: undefined, facts: { apiEnablements } }, onChange: () => {} },
     exports: { get: () => undefined, keys: () => [], onChange: () => {} },
     answer: answerer(context, { logs: false }),
   };

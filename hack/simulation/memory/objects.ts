@@ -1,5 +1,5 @@
 import { ApiError } from "../../../kube/errors.ts";
-import type { JsonObject } from "../../../kube/json.ts";
+import { dig, type JsonObject } from "../../../kube/json.ts";
 import { keyOf, type Manifest, type ObjectName } from "../../../kube/objects.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import { applied, merge, same, updated } from "./fields.ts";
@@ -14,6 +14,14 @@ export interface Change {
   readonly manager: string;
 }
 
+export interface DeleteOptions {
+  readonly preconditions?: { readonly uid?: string | undefined; readonly resourceVersion?: string | undefined };
+  readonly propagationPolicy?: "Background" | "Orphan";
+}
+
+/** Gives the object as it is to be stored, or throws. `before` is undefined for a new one. */
+export type Admission = (object: Manifest, before: Manifest | undefined) => Manifest;
+
 const MAX_HISTORY = 200;
 
 export const targetOf = ({ kind, metadata: { namespace, name } }: Manifest): Target => ({ kind, namespace, name });
@@ -21,18 +29,24 @@ const slotOf = (target: Target): string => `${target.kind}/${keyOf(target)}`;
 const specOf = ({ metadata: _, status: __, ...spec }: Manifest): JsonObject => spec;
 const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
 
-function refusal(status: number, { kind, name }: Target, why: string): ApiError {
+/** Beside those of any object, a Namespace has finalizers in its spec. */
+function hasFinalizers(object: Manifest): boolean {
+  return Boolean(object.metadata.finalizers?.length || dig(object, "spec", "finalizers"));
+}
+
+export function refusal(status: number, { kind, name }: Target, why: string): ApiError {
   return new ApiError(status, { message: `${kind} "${name}" ${why}`, details: { kind, name } });
 }
 
 /**
- * What an API server stores, with its rules for UIDs, versions, generations, finalizers and status. It has no
- * defaults, validation or garbage collector. What it takes and returns is shared: never change it.
+ * What an API server stores, with its rules for UIDs, versions, generations, finalizers and status. All else is up
+ * to `admissions` and `listeners`. What it takes and returns is shared: never change it.
  */
 export class MemoryObjects {
   readonly name: string;
   readonly resources: readonly Resource[];
   readonly listeners = new Set<(change: Change) => void>();
+  readonly admissions: Admission[] = [];
   revision = 1;
   /** The latest changes, from which a watch resumes. */
   history: Change[] = [];
@@ -84,12 +98,18 @@ export class MemoryObjects {
     return this.#update(before, applied(before, declared, manager), manager);
   }
 
-  delete(target: Target, manager: string, uid?: string): Manifest {
+  delete(target: Target, manager: string, { preconditions, propagationPolicy }: DeleteOptions = {}): Manifest {
     const before = this.require(target);
     const { metadata } = before;
-    if (uid !== undefined && uid !== metadata.uid) throw refusal(409, target, "fails the UID precondition");
+    const { uid = metadata.uid, resourceVersion = metadata.resourceVersion } = preconditions ?? {};
+    if (uid !== metadata.uid || resourceVersion !== metadata.resourceVersion)
+      throw refusal(409, target, "fails a precondition");
     if (metadata.deletionTimestamp) return before;
-    const marks = { deletionTimestamp: timestamp(), generation: (metadata.generation ?? 0) + 1 };
+    const marks = {
+      deletionTimestamp: timestamp(),
+      generation: metadata.generation && metadata.generation + 1,
+      finalizers: propagationPolicy === "Orphan" ? [...(metadata.finalizers ?? []), "orphan"] : metadata.finalizers,
+    };
     return this.#commit(before, { ...before, metadata: { ...metadata, ...marks } }, manager);
   }
 
@@ -108,14 +128,22 @@ export class MemoryObjects {
     if (uid && uid !== metadata.uid) throw refusal(422, targetOf(wanted), "is invalid: metadata.uid is immutable");
   }
 
-  #create({ status: _, ...object }: Manifest, manager: string): Manifest {
-    const assigned = { uid: `${this.name}-${++this.#uids}`, generation: 1, creationTimestamp: timestamp() };
+  #admit(object: Manifest, before?: Manifest): Manifest {
+    return this.admissions.reduce((admitted, admission) => admission(admitted, before), object);
+  }
+
+  #create({ status: _, ...draft }: Manifest, manager: string): Manifest {
+    const object = this.#admit(draft);
+    // ConfigMaps, claims and Namespaces have no generation.
+    const generation = object.apiVersion === "v1" ? undefined : 1;
+    const assigned = { uid: `${this.name}-${++this.#uids}`, generation, creationTimestamp: timestamp() };
     return this.#commit(undefined, { ...object, metadata: { ...object.metadata, ...assigned } }, manager);
   }
 
-  #update(before: Manifest, after: Manifest, manager: string): Manifest {
-    const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation: old = 0 } = before.metadata;
-    const generation = same(specOf(before), specOf(after)) ? old : old + 1;
+  #update(before: Manifest, draft: Manifest, manager: string): Manifest {
+    const after = this.#admit(draft, before);
+    const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation: old } = before.metadata;
+    const generation = !old || same(specOf(before), specOf(after)) ? old : old + 1;
     const metadata = { ...after.metadata, uid, resourceVersion, creationTimestamp, deletionTimestamp, generation };
     return this.#commit(before, { ...after, metadata, status: before.status }, manager);
   }
@@ -124,7 +152,7 @@ export class MemoryObjects {
     if (before && same(before, next)) return before;
     const revision = ++this.revision;
     const object = { ...next, metadata: { ...next.metadata, resourceVersion: String(revision) } };
-    const isGone = object.metadata.deletionTimestamp && !object.metadata.finalizers?.length;
+    const isGone = object.metadata.deletionTimestamp && !hasFinalizers(object);
     if (isGone) this.#objects.delete(slotOf(targetOf(object)));
     else this.#objects.set(slotOf(targetOf(object)), object);
     const change = { before, after: isGone ? undefined : object, revision, manager };

@@ -1,13 +1,11 @@
-import { CLUSTERS } from "../../kube/api/cluster.ts";
-import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
-import { MAX_LINEAGE, WORKS, type WorkStatus } from "../../kube/api/work.ts";
-import type { JsonObject } from "../../kube/json.ts";
-import type { Manifest, ObjectMeta, StringMap } from "../../kube/objects.ts";
-import type { Question } from "../../proto/towline/v1/agent.ts";
-import { targetOf } from "./memory/objects.ts";
-import { AGENT } from "./network.ts";
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import { MAX_LINEAGE, WORKS, type WorkStatus } from "../../../kube/api/work.ts";
+import type { JsonObject } from "../../../kube/json.ts";
+import type { Manifest, ObjectMeta, StringMap } from "../../../kube/objects.ts";
+import { targetOf } from "../memory/objects.ts";
 import { manifestsOf, nameOf, OBJECT_NAMES, stampOf, WORK_NAMES } from "./workloads.ts";
-import type { World } from "./world.ts";
+import { CLUSTER, type World } from "./world.ts";
 
 /** What people do on the hub. Whatever licenses a deletion is told to the oracle here, and nowhere else. */
 
@@ -22,7 +20,7 @@ function liveWorks({ hubObjects }: World): Manifest[] {
 
 function create({ hubObjects }: World, metadata: ObjectMeta, spec: JsonObject): void {
   const { apiVersion, kind } = WORKS;
-  const namespace = executionNamespace(AGENT.cluster);
+  const namespace = executionNamespace(CLUSTER);
   hubObjects.create({ apiVersion, kind, metadata: { ...metadata, namespace }, spec }, "kubectl");
 }
 
@@ -116,13 +114,7 @@ export function release(world: World): void {
 
 /** Asks the agent for its orphans, and makes a stand-in for each, as `towline prune` does. */
 export async function prune(world: World): Promise<void> {
-  const question: Question = { kind: { $case: "orphans", value: {} } };
-  const asked = world.network.calls?.ask(question, new AbortController().signal) ?? [];
-  // The command fails with the stream, and then prunes nothing.
-  const answers = await Array.fromAsync(asked).catch(() => []);
-  for (const { name, version } of answers.flatMap(({ kind }) =>
-    kind?.$case === "orphans" ? kind.value.orphans : [],
-  )) {
+  for (const { name, version } of await world.network.orphans()) {
     if (world.hubObjects.list(WORKS.kind).map(nameOf).includes(name)) continue;
     world.trace.note("operator prunes", name);
     world.oracle.withdraw(name, OBJECT_NAMES);

@@ -1,5 +1,5 @@
-import { dig } from "../../kube/json.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import { dig } from "../../../kube/json.ts";
+import type { Manifest } from "../../../kube/objects.ts";
 
 /** So few names that Works and the member's own objects keep running into each other. */
 export const WORK_NAMES = ["w1", "w2", "w3", "w4"] as const;
@@ -19,8 +19,8 @@ export function stampOf({ metadata }: Manifest): number {
   return Number(metadata.annotations?.[STAMP]);
 }
 
-export function isWorkload({ metadata }: Manifest): boolean {
-  return metadata.namespace === "default";
+export function isWorkload({ kind, metadata }: Manifest): boolean {
+  return metadata.namespace === "default" && kind !== "Pod";
 }
 
 export function manifestsOf(work: Manifest): Manifest[] {

@@ -1,7 +1,7 @@
-import { Annotation, Label } from "../../kube/api/keys.ts";
-import type { JsonObject } from "../../kube/json.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import { targetOf } from "./memory/objects.ts";
+import { Annotation, Label } from "../../../kube/api/keys.ts";
+import type { JsonObject } from "../../../kube/json.ts";
+import type { Manifest } from "../../../kube/objects.ts";
+import { targetOf } from "../memory/objects.ts";
 import { isWorkload, manifestFor, nameOf, OBJECT_NAMES } from "./workloads.ts";
 import type { World } from "./world.ts";
 

@@ -1,6 +1,6 @@
-import { WORKS } from "../../kube/api/work.ts";
-import { EVENTS } from "../../kube/builtin.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import { EVENTS } from "../../../kube/builtin.ts";
+import type { Manifest } from "../../../kube/objects.ts";
 import type { World } from "./world.ts";
 
 export interface Backup {

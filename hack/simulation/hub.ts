@@ -1,0 +1,55 @@
+import type { HubContext } from "../../hub/context.ts";
+import { runWorkFinalizers } from "../../hub/controllers/work-finalizers/controller.ts";
+import { ReportWriter } from "../../hub/gateway/report-writer.ts";
+import { Streams } from "../../hub/gateway/streams.ts";
+import { crdName } from "../../hub/state/accidents.ts";
+import { watchWorks } from "../../hub/state/work-cache.ts";
+import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { executionNamespace } from "../../kube/api/keys.ts";
+import { WORKS } from "../../kube/api/work.ts";
+import { CRDS, EVENTS, NAMESPACES } from "../../kube/builtin.ts";
+import type { KubeClient } from "../../kube/client.ts";
+import { Discovery } from "../../kube/discovery.ts";
+import { EventRecorder } from "../../kube/events.ts";
+import { Informer } from "../../kube/informer.ts";
+import type { Resource } from "../../kube/resources.ts";
+import type { MemoryObjects } from "./memory/objects.ts";
+import { enrolmentOf, type Network } from "./network.ts";
+import { log } from "./trace.ts";
+
+/** What a hub without templates needs served. */
+export const HUB_KINDS: readonly Resource[] = [WORKS, CLUSTERS, EVENTS, CRDS, NAMESPACES];
+
+/** Starts the parts of a hub replica that carry Works to agents and statuses back. */
+export async function startHub(
+  client: KubeClient,
+  networks: readonly Network[],
+  withdrawalLimit = 20,
+): Promise<{ hub: HubContext; running: Promise<unknown> }> {
+  const hub: HubContext = {
+    client,
+    log,
+    events: new EventRecorder(client, "towline-hub", log),
+    discovery: await Discovery.start(client, log),
+    clusters: new Informer(client, CLUSTERS, { log }),
+    works: watchWorks(client, log),
+    replica: "hub",
+    withdrawalLimit,
+  };
+  await Promise.all([hub.clusters.synced(), hub.works.synced()]);
+  const reports = new ReportWriter(hub, () => false);
+  const streams = new Streams(hub, reports);
+  for (const network of networks) network.listen(streams, client.signal);
+  return { hub, running: Promise.all([reports.run(), streams.run(), runWorkFinalizers(hub)]) };
+}
+
+/** Writes what installation and enrolment leave on the hub. */
+export function furnishHub(objects: MemoryObjects, clusters: readonly string[]): void {
+  const create = ({ apiVersion, kind }: Resource, name: string, spec?: object): unknown =>
+    objects.create({ apiVersion, kind, metadata: { name }, spec }, "installer");
+  for (const resource of objects.resources) if ("schema" in resource) create(CRDS, crdName(resource));
+  for (const cluster of clusters) {
+    create(NAMESPACES, executionNamespace(cluster));
+    create(CLUSTERS, cluster, enrolmentOf(cluster));
+  }
+}

@@ -1,0 +1,134 @@
+import type { HubContext } from "../../../hub/context.ts";
+import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
+import { runStatusController } from "../../../hub/controllers/status/controller.ts";
+import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
+import { Catalog } from "../../../hub/state/catalog.ts";
+import { leaderCaches } from "../../../hub/state/leader-caches.ts";
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
+import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
+import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/builtin.ts";
+import type { KubeClient } from "../../../kube/client.ts";
+import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
+import { bindClaims, collectGarbage, furnishNamespaces, runNamespaces } from "../memory/controllers.ts";
+import { rollOutDeployments } from "../memory/deployments.ts";
+import { CLAIMS, CLUSTER_ROLES, DEPLOYMENTS } from "../memory/kinds.ts";
+import { AGENT_NAMESPACE, memoryMember } from "../memory/member.ts";
+import { MemoryObjects } from "../memory/objects.ts";
+import { Network } from "../network.ts";
+import { Process } from "../process.ts";
+import type { Random } from "../random.ts";
+import { Trace } from "../trace.ts";
+import { CALM, type Surroundings } from "../weather.ts";
+import { Oracle } from "./oracle.ts";
+import { isApp, mountsOf, nameOf } from "./templates.ts";
+
+const KINDS = [
+  ...HUB_KINDS,
+  ...[PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES],
+  ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS, ROLLOUT_POLICIES, ROLLOUTS],
+  ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, SECRETS, CLUSTER_ROLES],
+];
+const RECONNECT_GRACE_MS = 5_000;
+
+export interface Member {
+  readonly name: string;
+  readonly objects: MemoryObjects;
+  readonly network: Network;
+  readonly agent: Process;
+}
+
+function createNamespace(objects: MemoryObjects, name: string): void {
+  objects.create({ apiVersion: "v1", kind: NAMESPACES.kind, metadata: { name } }, "installer");
+}
+
+/** The stock role, as far as it concerns the kinds that are served. */
+function createEditRole(objects: MemoryObjects): void {
+  const resources = [DEPLOYMENTS, CONFIG_MAPS, CLAIMS, SECRETS].map(({ plural }) => plural);
+  const rules = [{ apiGroups: ["", "apps"], resources, verbs: ["create", "delete", "patch", "update"] }];
+  const { apiVersion, kind } = CLUSTER_ROLES;
+  objects.create({ apiVersion, kind, metadata: { name: "edit" }, rules }, "installer");
+}
+
+/** A hub that places templates, and two or three members, joined and running. */
+export class World implements Surroundings {
+  readonly random: Random;
+  readonly trace = new Trace();
+  weather = CALM;
+  readonly clusters: readonly [string, ...string[]];
+  /** Whether every policy for workloads says `purgeMode: Directly`. */
+  readonly purgesDirectly: boolean;
+  readonly withdrawalLimit: number;
+  readonly hubObjects = new MemoryObjects("hub", KINDS);
+  readonly members: readonly Member[];
+  readonly oracle: Oracle;
+  readonly hub: Process;
+  /** What the hub last ran with. Only `towline confirm` may use it. */
+  leader: { hub: HubContext; catalog: Catalog } | undefined;
+  /** When anything that an API server stores last changed. */
+  changedAtMs = 0;
+  /** The names of the templates and policies that have existed at any time. */
+  readonly everWritten = new Set<string>();
+  /** As `app/object`, what any version of each workload has mounted, on the hub or in a member. */
+  readonly everMounted = new Set<string>();
+  /** The templates that have, since the last rest, had their binding deleted, and those that have had no policy. */
+  readonly lately = { unbound: new Set<string>(), unselected: new Set<string>() };
+  /** How to take back each edit to a policy, the latest last. */
+  readonly undos: (() => void)[] = [];
+
+  constructor(random: Random) {
+    this.random = random;
+    this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
+    this.purgesDirectly = random.chance(0.1);
+    this.withdrawalLimit = random.pick([1, 2, 20]);
+    this.#runKubernetes(this.hubObjects);
+    furnishHub(this.hubObjects, this.clusters);
+    for (const name of ["default", HUB_NAMESPACE]) createNamespace(this.hubObjects, name);
+    createEditRole(this.hubObjects);
+    this.members = this.clusters.map((name) => this.#join(name));
+    this.oracle = new Oracle(this);
+    this.hub = new Process("hub", this, this.hubObjects, (client) => this.#startHub(client));
+  }
+
+  #runKubernetes(objects: MemoryObjects): void {
+    runNamespaces(objects, () => this.random.delayMs(1_000));
+    collectGarbage(objects, () => this.random.delayMs(1_000));
+    objects.listeners.add(({ after }) => {
+      this.changedAtMs = Date.now();
+      if (after && isApp(after)) for (const name of mountsOf(after)) this.everMounted.add(`${nameOf(after)}/${name}`);
+    });
+  }
+
+  #join(name: string): Member {
+    const objects = memoryMember(name);
+    this.#runKubernetes(objects);
+    createNamespace(objects, AGENT_NAMESPACE);
+    furnishNamespaces(objects, () => this.random.delayMs(100));
+    bindClaims(objects, () => this.random.delayMs(1_000));
+    rollOutDeployments(objects, () => this.random.delayMs(5_000));
+    const network = new Network(this, name, name);
+    return { name, objects, network, agent: new Process(name, this, objects, (client) => network.startAgent(client)) };
+  }
+
+  /** Wires the leader's controllers as hub/leadership.ts does. */
+  async #startHub(client: KubeClient): Promise<{ running: Promise<unknown> }> {
+    const networks = this.members.map(({ network }) => network);
+    const { hub, running } = await startHub(client, networks, this.withdrawalLimit);
+    const lead = async (): Promise<unknown> => {
+      const catalog = await Catalog.load(hub);
+      catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + RECONNECT_GRACE_MS };
+      this.leader = { hub, catalog };
+      const caches = leaderCaches(hub, catalog);
+      const propagator = new Propagator(hub, caches);
+      return Promise.all([
+        runStatusController(hub, propagator),
+        propagator.run(),
+        runWithdrawalController(hub, caches),
+      ]);
+    };
+    return { running: Promise.all([running, lead()]) };
+  }
+}
