@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { retentionRecordName } from "../../kube/api/retain.ts";
 import { identityOf } from "../../kube/objects.ts";
 import { decide, decideParting, ownerOf } from "./decide.ts";
 
@@ -19,6 +20,9 @@ const want = (ref, annotations) => ({
 const resolving = (how) => want(map, { "work.karmada.io/conflict-resolution": how });
 const at = (generation) => ({ ...live, revision: { workUid: "w", generation, hash: "different" } });
 const overwriting = { ...work, overwrite: true };
+const record = { name: retentionRecordName("u"), retainedBecause: "why", inventory };
+const retained = { ...live, workName: record.name };
+const retaining = (...objects) => ({ ...work, retention: { reason: "why", objects } });
 
 test.each([
   ["converged", {}, "none"],
@@ -44,6 +48,12 @@ test.each([
   ["a stranger's Namespace", { owner: undefined, wanted: want(namespace) }, "shared"],
   ["the hub's own copy of a Foo's CRD", { owner: undefined, live: { ...live, keptByHub: true } }, "shared"],
   ["a Namespace that we left on an unjoin", { owner: undefined, wanted: want(namespace), live: made }, "adopt"],
+  ["retained", { owner: record, live: retained }, "adopt"],
+  ["retained, though its record is lost", { owner: undefined, live: retained }, "adopt"],
+  ["retained and paused", { owner: record, live: { ...retained, paused: true } }, "RepairPaused"],
+  ["retained, but being deleted", { owner: record, live: { ...retained, ...dying } }, "Terminating"],
+  ["marked as retained, but another Work's", { owner: other, live: retained }, "OwnedByAnotherWork"],
+  ["a retained Namespace", { owner: record, wanted: want(namespace), live: retained }, "adopt"],
 ])("decide: an object that is %s", (_, situation, outcome) => {
   const step = decide({ work, wanted: want(map), live, owner: work, confirmed: true, ...situation });
   expect(step.reason ?? step.action).toBe(outcome);
@@ -66,6 +76,27 @@ test.each([
   ["a Namespace being emptied", { ref: namespace, live: dying }, "forget"],
   ["the agent's own Namespace", { ref: namespace, live: made, homeNamespace: "shop" }, "release"],
   ["a Namespace, on an unjoin", { ref: namespace, live: made, work: { ...work, unjoining: true } }, "park"],
+  ["to be retained", { work: retaining(map) }, "retain"],
+  ["to be retained, and paused", { work: retaining(map), live: { ...live, paused: true } }, "retain"],
+  ["to be retained, but wanted by another Work", { work: retaining(map), heir: other }, "handOver"],
+  ["to be retained, but a stranger's", { work: retaining(map), owner: undefined }, "forget"],
+  ["to be retained, on an unjoin", { work: { ...retaining(map), unjoining: true } }, "retain"],
+  ["to be retained under another version", { work: retaining({ ...map, apiVersion: "v2" }) }, "retain"],
+  [
+    "to be retained, and named without a namespace",
+    { work: retaining({ ...map, namespace: "" }), ref: { ...map, namespace: "default" } },
+    "retain",
+  ],
+  [
+    "to be retained, and named with a needless one",
+    { work: retaining({ ...namespace, namespace: "x" }), ref: namespace },
+    "retain",
+  ],
+  [
+    "only the namesake of what is retained",
+    { work: retaining({ ...map, kind: "Secret" }, { ...map, namespace: "x" }) },
+    "delete",
+  ],
 ])("decideParting: an object that is %s", (_, departure, action) => {
   expect(decideParting({ work, ref: map, live, owner: work, homeNamespace: "home", ...departure }).action).toBe(action);
 });

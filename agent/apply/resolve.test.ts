@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { Annotation } from "../../kube/api/keys.ts";
 import { resolve } from "./resolve.ts";
 
 const discovery = {
@@ -18,8 +19,25 @@ test.each([
   ["a kind that is not stored", manifest({ name: "b" }, "Review"), "InvalidManifest", /not a stored object/],
   ["a kind that is not served", manifest({ name: "b" }, "Unknown"), "UnknownKind", /does not serve Unknown/],
 ])("a manifest with %s fails alone", (_, bad, reason, message) => {
-  expect(resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, { discovery, homeNamespace: "agent" })).toMatchObject([
+  expect(
+    resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, { discovery, homeNamespace: "agent" }),
+  ).toMatchObject([
     { ordinal: 0, wanted: { ref: { namespace: "default", name: "a" } } },
     { ordinal: 1, failure: { reason, message: expect.stringMatching(message) } },
   ]);
+});
+
+const placed = (namespace) => ({ namespace, annotations: { [Annotation.bindingNamespace]: namespace ?? "default" } });
+
+test.each([
+  ["a template in it", "ops", placed("ops"), false, "ReservedNamespace"],
+  ["a template that defaults to it", "default", placed(undefined), false, "ReservedNamespace"],
+  ["an imported Service in it", "ops", { namespace: "ops" }, true, "ReservedNamespace"],
+  ["a template elsewhere", "ops", placed("shop"), false, undefined],
+  ["an imported Service elsewhere", "ops", { namespace: "shop" }, true, undefined],
+  ["an admin's own Work in it", "ops", { namespace: "ops" }, false, undefined],
+])("the agent's own namespace, and %s", (_, homeNamespace, metadata, isImport, reason) => {
+  const spec = { workload: { manifests: [manifest({ name: "a", ...metadata })] } };
+  const [{ wanted, failure }] = resolve(spec, { discovery, homeNamespace }, isImport);
+  expect([failure?.reason, wanted?.ref.name]).toEqual([reason, reason ? undefined : "a"]);
 });

@@ -1,8 +1,10 @@
 import { expect, test } from "vitest";
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { hashJson } from "../../kube/json.ts";
+import { configMap, crd } from "../../test/support/manifests.ts";
+import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import type { WorkEntry } from "../model/work.ts";
-import { isHeld, type OrderHead, orderHead, statusDigestEntry } from "./orders.ts";
+import { isHeld, type OrderHead, orderHead, specFor, statusDigestEntry } from "./orders.ts";
 
 const work = (metadata = {}): WorkEntry => ({
   metadata: { name: "web", uid: "uid", generation: 1, finalizers: [Finalizer.work], ...metadata },
@@ -49,3 +51,45 @@ test("a stored status hashes as the agent sent it, without the hub's timestamps"
   expect(statusDigestEntry({ ...work(), status }).hash).toBe(hashJson({ conditions: [applied], manifestStatuses: [] }));
   expect(statusDigestEntry(work()).hash).toBe("");
 });
+
+const [data, conf] = [claim("data"), configMap("shop", "conf")];
+const volume = { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "disk" } };
+const withdrawn = (retain?) => ({
+  ...deleted,
+  annotations: { [Annotation.retainedBecause]: "why", [Annotation.retain]: retain },
+});
+const holding = (manifests, metadata) => workEntry({ workload: { manifests } }, metadata);
+
+test.each([
+  ["a deletion retains nothing", deleted, undefined],
+  ["nor does a Work that is yet to be deleted", { annotations: withdrawn().annotations }, undefined],
+  ["a withdrawal retains claims and volumes", withdrawn(), ["shop/data", "/disk"]],
+  ["or all that the Work says", withdrawn("true"), ["shop/conf", "shop/data", "/disk"]],
+])("%s", (_name, metadata, objects) => {
+  const { retention } = orderHead(holding([conf, data, volume], metadata), false) as OrderHead;
+  expect(retention?.objects.map(({ namespace, name }) => `${namespace}/${name}`)).toEqual(objects);
+  expect(retention?.reason).toBe(objects && "why");
+});
+
+test("a change in what is retained is a new order", () => {
+  const hashes = [deleted, withdrawn(), withdrawn("true")].map(
+    (each) => orderHead(holding([conf, data], each), false)?.hash,
+  );
+  expect(new Set(hashes).size).toBe(3);
+});
+
+test.each([
+  ["a withdrawn claim", [data], withdrawn(), true],
+  ["a deleted claim", [data], deleted, undefined],
+  ["a deleted CRD", [crd("Thing")], deleted, true],
+  ["a CRD that is wanted", [crd("Thing")], {}, undefined],
+  ["a CRD on an unjoin, which every agent keeps", [crd("Thing")], { ...deleted, ...marked }, undefined],
+])(
+  "whether an agent that cannot retain is told to preserve %s",
+  (_name, manifests, metadata, preserveResourcesOnDeletion) => {
+    const entry = holding(manifests, metadata);
+    const head = orderHead(entry, false) as OrderHead;
+    expect(JSON.parse(specFor(entry, head, false))).toEqual({ workload: { manifests }, preserveResourcesOnDeletion });
+    expect(specFor(entry, head, true)).toBe(entry.specJson);
+  },
+);

@@ -1,0 +1,68 @@
+import { expect, test } from "vitest";
+import { TaintKey } from "../../../kube/api/keys.ts";
+import { byWeights, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
+import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { placeByPolicy } from "./place.ts";
+
+const web = deployment("shop", "web");
+const policy = (spec, name?) => policyFor(web, spec, name);
+const labels = { live: "yes" };
+const LABELLED = { placement: { clusterAffinity: { labelSelector: { matchLabels: labels } } } };
+const EVEN = byWeights({ a: 1, b: 1 });
+const LAZY = { activationPreference: "Lazy" };
+const group = (name) => ({ affinityName: name, clusterNames: [name] });
+const GROUPS = { placement: { clusterAffinities: [group("a"), group("b")] } };
+const tainted = (key, effect) =>
+  cluster("a", { labels }, { taints: [{ key, effect, timeAdded: "2020-01-01T00:00:00Z" }] });
+const cordoned = tainted(TaintKey.cordon, "NoSchedule");
+
+const running = (...objects) =>
+  new MemoryHub(cluster("a", { labels }), cluster("b", { labels }), ...objects, web).settle();
+
+function schedule(hub) {
+  const template = hub.template(web);
+  const input = { hub, template, policy: hub.policies("shop").at(-1), current: hub.bindingOf(template.identity) };
+  const { spec, dropped = [] } = placeByPolicy(input);
+  const why = [...dropped].map(([name, { reason, cause }]) => [name, reason, cause?.name].join(" ").trim());
+  return [spec.clusters?.map(({ name }) => name).join(""), ...why];
+}
+
+test.each([
+  ["nothing", onClusters("a", "b"), [], ["ab"]],
+  ["a misspelt name", onClusters("a", "b"), [policy(onClusters("a", "bb"))], ["a", "b PolicyChanged policy"]],
+  ["a policy that fits no cluster", onClusters("a"), [policy(onClusters("aa"))], ["a"]],
+  ["another policy", onClusters("a"), [policy(onClusters("b"), "next")], ["b", "a PolicyChanged next"]],
+  ["a cluster's label", LABELLED, [cluster("b")], ["a", "b ClusterChanged b"]],
+  ["a label, with scaling", LABELLED, [cluster("b"), deployment("shop", "web", 3)], ["a", "b ClusterChanged b"]],
+  [
+    "a weight, with scaling",
+    EVEN,
+    [policy(byWeights({ a: 1 })), deployment("shop", "web", 1)],
+    ["a", "b PolicyChanged policy"],
+  ],
+  ["scaling", byWeights({ a: 2, b: 1 }), [deployment("shop", "web", 1)], ["a", "b Scaled"]],
+  ["scaling to zero", EVEN, [deployment("shop", "web", 0)], ["ab"]],
+  ["a cordon", EVEN, [cordoned], ["ab"]],
+  ["a drain", EVEN, [tainted(TaintKey.drain, "NoExecute")], ["b", "a Evicted"]],
+  ["a lazy policy's edit", { ...LAZY, ...onClusters("a") }, [policy({ ...LAZY, ...onClusters("b") })], ["a"]],
+  [
+    "a lazy policy's edit, and then the template's",
+    { ...LAZY, ...onClusters("a") },
+    [policy({ ...LAZY, ...onClusters("b") }), deployment("shop", "web", 2, "web:2")],
+    ["b", "a PolicyChanged policy"],
+  ],
+])("what follows from %s", (_name, spec, changes, expected) => {
+  expect(schedule(running(policy(spec)).apply(...changes))).toEqual(expected);
+});
+
+test("an edit that fits a cluster only later is still the policy's doing", () => {
+  const hub = running(policy(onClusters("a")))
+    .apply(policy(onClusters("d")))
+    .settle();
+  expect(schedule(hub.apply(cluster("d")))).toEqual(["d", "a PolicyChanged policy"]);
+});
+
+test("a binding that is made again keeps its second-choice cluster", () => {
+  const hub = running(cordoned, policy(GROUPS)).apply(cluster("a")).loseBinding(web);
+  expect(schedule(hub)).toEqual(["b"]);
+});

@@ -1,0 +1,86 @@
+import { expect, test } from "vitest";
+import { Annotation } from "../../kube/api/keys.ts";
+import { byWeights, configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
+import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { clusterOf } from "../model/work.ts";
+import { departuresOf, planRetirement } from "./withdraw.ts";
+
+const web = deployment("shop", "web");
+const on = (names, more = {}) => policyFor(web, { ...onClusters(...names), ...more });
+const DIRECTLY = { failover: { cluster: { purgeMode: "Directly" } } };
+const plaintext = [{ path: "/spec/absent/field", operator: "replace", value: 1 }];
+const broken = override("shop", "broken", { overrideRules: [{ overriders: { plaintext } }] });
+const [MOVES, WAITS] = [["a PolicyChanged"], ["a PolicyChanged waits"]];
+
+const summary = (departures) =>
+  departures.map(
+    ({ work, removal, waitsUntil }) => `${clusterOf(work)} ${removal.reason}${waitsUntil ? " waits" : ""}`,
+  );
+const leaving = (hub) => summary(departuresOf(hub, hub.template(web), hub.plan(web)));
+
+// Each row gives the old policy, the change, and what the members report afterwards. Old copies start healthy.
+test.each([
+  ["waits for a silent replacement", on("a"), [on("b")], {}, WAITS],
+  ["waits for an unhealthy one", on("a"), [on("b")], { b: "Unhealthy" }, WAITS],
+  ["goes once that is healthy", on("a"), [on("b")], { b: "Healthy" }, MOVES],
+  ["waits for every new one", on("a"), [on("bc")], { b: "Healthy" }, WAITS],
+  ["waits for a new one, though an old one serves", on("ab"), [on("bc")], {}, WAITS],
+  ["that is unhealthy waits for one to be applied", on("a"), [on("b")], { a: "Unhealthy" }, WAITS],
+  ["that is unhealthy waits no longer", on("a"), [on("b")], { a: "Unhealthy", b: "Unhealthy" }, MOVES],
+  ["goes where another already serves", on("abc"), [on("bc")], { c: "Unhealthy" }, MOVES],
+  ["stays while it is the last that serves", on("ab"), [on("b")], { b: "Unhealthy" }, WAITS],
+  [
+    "waits until its replicas run elsewhere",
+    policyFor(web, byWeights({ a: 1, b: 1 })),
+    [policyFor(web, byWeights({ b: 1 }))],
+    {},
+    WAITS,
+  ],
+  ["goes first under Directly", on("a"), [on("b", DIRECTLY)], {}, MOVES],
+  ["stays even then, if the new one cannot be rendered", on("a"), [on("b", DIRECTLY), broken], {}, WAITS],
+  ["is left to the unjoin of its cluster", on("ab"), [cluster("a", { deletionTimestamp: "t" })], {}, []],
+])("an old copy %s", (_name, policy, changes, reports, expected) => {
+  const hub = new MemoryHub(web, policy).settle().report();
+  hub.apply(...changes).settle();
+  for (const [name, health] of Object.entries(reports)) hub.report(health, name);
+  expect(leaving(hub)).toEqual(expected);
+});
+
+const moving = () => new MemoryHub(web, on("a")).settle().report().apply(on("b")).settle();
+const lost = { ...cluster("b"), status: { ...cluster("b").status, conditions: [] } };
+
+test.each([
+  ["the edit is undone", (hub) => hub.apply(on("a")).settle(), ["b PolicyChanged"]],
+  ["the replacement's cluster is lost", (hub) => hub.report().apply(lost), WAITS],
+  ["the replacement is out of date", (hub) => hub.report().apply(deployment("shop", "web", 2, "web:2")), WAITS],
+  ["the binding is lost", (hub) => hub.loseBinding(web), WAITS],
+  ["the policy goes", (hub) => hub.delete(on("b")), WAITS],
+  ["the policy goes, and the replacement serves", (hub) => hub.delete(on("b")).report(), MOVES],
+])("in the middle of a move, %s", (_name, change, expected) => {
+  expect(leaving(change(moving()))).toEqual(expected);
+});
+
+test("a held copy shows in a condition, with the way out", () => {
+  expect(moving().plan(web).conditions).toContainEqual(
+    expect.objectContaining({ type: "WithdrawalHeld", message: expect.stringMatching(/stays in a .*towline confirm/) }),
+  );
+});
+
+test("a departure carries what the policy says of retaining now", () => {
+  const policy = on("b");
+  policy.metadata.annotations = { [Annotation.retain]: "true" };
+  expect(moving().apply(policy).plan(web).withdraw).toMatchObject([{ retain: "true" }]);
+});
+
+test.each([
+  ["Deleted", ["a Deleted waits", "b Deleted"], false],
+  ["NamespaceDeleted", ["a NamespaceDeleted waits", "b NamespaceDeleted"], false],
+  ["Orphaned", ["a Orphaned", "b Orphaned"], true],
+])("a dependency's template is gone: %s", (reason, expected, preserve) => {
+  const conf = configMap("shop", "conf");
+  const own = policyFor(conf, onClusters("a", "b"), "own");
+  const hub = new MemoryHub(conf, own, mounting("web", conf), on("a", { propagateDeps: true })).settle();
+  const departures = planRetirement(hub, "ConfigMap/shop/conf", () => ({ removal: { reason } }));
+  expect(summary(departures)).toEqual(expected);
+  expect(departures).toMatchObject([{ preserve }, { preserve }]);
+});

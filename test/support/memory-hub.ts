@@ -1,0 +1,264 @@
+import { boundIdentity } from "../../hub/model/binding.ts";
+import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
+import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
+import { toTemplate } from "../../hub/model/template.ts";
+import { allUses, clusterOf, linksOf, templateOf, type WorkEntry } from "../../hub/model/work.ts";
+import type { Plan } from "../../hub/plan/model.ts";
+import { planTemplate } from "../../hub/plan/plan.ts";
+import { departuresOf } from "../../hub/plan/withdraw.ts";
+import { howItStays, judge } from "../../hub/state/gate.ts";
+import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
+import { timestamp } from "../../kube/conditions.ts";
+import { canonicalJson, hashJson } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { identityOf, keyOf, refOf } from "../../kube/objects.ts";
+import { deployment } from "./manifests.ts";
+import type { Json } from "./server.ts";
+
+const idOf = (object: Json): string => identityOf(refOf(object));
+/** As an API server stores it: a copy, without the keys that are undefined. */
+const stored = (value: Json): Json => JSON.parse(JSON.stringify(value));
+
+const APIS = [
+  { groupVersion: "apps/v1", resources: [{ kind: "Deployment" }] },
+  { groupVersion: "v1", resources: ["ConfigMap", "PersistentVolumeClaim", "Namespace"].map((kind) => ({ kind })) },
+];
+
+/** A Cluster that is enrolled and Ready. */
+export function cluster(name: string, metadata: Json = {}, spec: Json = {}): Json {
+  return {
+    apiVersion: "cluster.karmada.io/v1alpha1",
+    kind: "Cluster",
+    metadata: { name, ...metadata },
+    spec: { id: name, registrationId: name, ...spec },
+    status: { apiEnablements: APIS, conditions: [{ type: "Ready", status: "True" }] },
+  };
+}
+
+export function claim(name: string, annotations?: Json): Json {
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { namespace: "shop", name, annotations },
+    spec: {},
+  };
+}
+
+/** A Deployment in `shop` that mounts these ConfigMaps and claims. */
+export function mounting(name: string, ...objects: Json[]): Json {
+  const workload = deployment("shop", name);
+  workload.spec.template.spec.volumes = objects.map(({ kind, metadata: { name } }) =>
+    kind === "ConfigMap" ? { name, configMap: { name } } : { name, persistentVolumeClaim: { claimName: name } },
+  );
+  return workload;
+}
+
+export function workEntry(spec: Json, metadata: Json = {}, status?: Json): WorkEntry {
+  return {
+    metadata: {
+      namespace: executionNamespace("a"),
+      name: "work",
+      generation: 1,
+      finalizers: [Finalizer.work],
+      ...metadata,
+    },
+    specJson: JSON.stringify(spec),
+    specHash: hashJson(spec),
+    status,
+    ...linksOf(spec),
+  };
+}
+
+/**
+ * A hub in memory, for the planner's tests. It stores what a plan asks for, as the propagation controller does. Members
+ * say nothing until `report`, a counted withdrawal is held until `confirm`, and a Work that is removed goes at once.
+ */
+export class MemoryHub implements HubSnapshot {
+  nowMs = Date.parse("2030-01-01T00:00:00Z");
+  /** What has left, as in "web a PolicyChanged deleted". */
+  readonly removed: string[] = [];
+  readonly #objects = new Map<string, Map<string, Json>>();
+  readonly #bindings = new Map<string, Json>();
+  readonly #works = new Map<string, Map<string, WorkEntry>>();
+  readonly #rollouts = new Map<string, Json>();
+  #version = 0;
+
+  readonly rollouts: RolloutRecords = {
+    policiesIn: (namespace) => this.#reaching(namespace, "RolloutPolicy"),
+    rolloutOf: (identity) => this.#rollouts.get(identity),
+    revisionsOf: (identity) => this.#rollouts.get(identity)?.revisions ?? [],
+  };
+
+  /** It starts with the clusters a, b and c. */
+  constructor(...objects: Json[]) {
+    this.apply(cluster("a"), cluster("b"), cluster("c"), ...objects);
+  }
+
+  clock = () => ({ nowMs: this.nowMs, judgingFromMs: 0 });
+  clusters = () => this.#reaching(undefined, "Cluster");
+  cluster = (name: string) => this.#objects.get("Cluster")?.get(name);
+  policies = (namespace?: string) => this.#reaching(namespace, "PropagationPolicy", "ClusterPropagationPolicy");
+  policyGoneAfter = () => undefined;
+  overrides = (namespace?: string) => this.#reaching(namespace, "OverridePolicy", "ClusterOverridePolicy");
+  replicaPolicies = (namespace?: string) => this.#reaching(namespace, "ReplicaSchedulingPolicy");
+  rulesOf = rulesFor;
+  isEditable = () => true;
+  binding = (key: string) => this.#bindings.get(key);
+  bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);
+  worksOf = (identity: string) => new Map(this.#works.get(identity));
+  worksUsing = (identity: string) => this.#allWorks().filter((work) => allUses(work).includes(identity));
+  worksInside = (holder: string) => this.#allWorks().filter((work) => work.livesIn.includes(holder));
+
+  /** Creates or replaces templates, policies and Clusters. Each write takes a minute. */
+  apply(...objects: Json[]): this {
+    this.nowMs += 60_000;
+    for (const object of objects) {
+      const metadata = { ...object.metadata, uid: idOf(object), resourceVersion: String(++this.#version) };
+      const ofKind = this.#objects.get(object.kind) ?? new Map();
+      this.#objects.set(object.kind, ofKind.set(keyOf(metadata), stored({ ...object, metadata })));
+    }
+    return this;
+  }
+
+  /** Deletes a policy. */
+  delete({ kind, metadata }: Json): this {
+    this.#objects.get(kind)?.delete(keyOf(metadata));
+    return this;
+  }
+
+  loseBinding(object: Json): this {
+    const binding = this.bindingOf(idOf(object));
+    if (binding) this.#bindings.delete(keyOf(binding.metadata));
+    return this;
+  }
+
+  template({ kind, metadata }: Json) {
+    return toTemplate(stored(this.#objects.get(kind)?.get(keyOf(metadata))));
+  }
+
+  plan(object: Json): Plan {
+    return planTemplate(this, this.template(object));
+  }
+
+  /** The clusters in which the template has a Work. */
+  where(object: Json): string[] {
+    return [...this.worksOf(idOf(object)).keys()].sort();
+  }
+
+  /** The members of these clusters, or of all, say that they have applied their Works. */
+  report(health = "Healthy", ...clusters: string[]): this {
+    for (const work of this.#allWorks()) {
+      if (clusters.length > 0 && !clusters.includes(clusterOf(work))) continue;
+      const conditions = [{ type: "Applied", status: "True", observedGeneration: work.metadata.generation }];
+      this.#put({ ...work, status: { conditions, manifestStatuses: [{ health }] } as Json });
+    }
+    return this;
+  }
+
+  confirm(): this {
+    for (const work of this.#allWorks()) {
+      const removal = removalOf(work);
+      if (removal?.state === "Held")
+        this.#annotate(work, { [Annotation.removal]: canonicalJson({ ...removal, state: "Confirmed" }) });
+    }
+    return this;
+  }
+
+  /** All that plans have stored, as text. */
+  state(): string {
+    const rollouts = [...this.#rollouts].map(([identity, { status }]) => [identity, status]);
+    return canonicalJson([[...this.#bindings], this.#allWorks(), rollouts]);
+  }
+
+  /** Reconciles every template until nothing changes. */
+  settle(): this {
+    const templates = APIS.flatMap(({ resources }) => resources).flatMap(({ kind }) => [
+      ...(this.#objects.get(kind)?.values() ?? []),
+    ]);
+    for (let round = 0; round < 10; round++) {
+      const before = this.state();
+      for (const template of templates) this.reconcile(template);
+      if (this.state() === before) return this;
+    }
+    throw new Error("the plans do not settle");
+  }
+
+  /** Carries out one plan. */
+  reconcile(object: Json): this {
+    const template = this.template(object);
+    const { identity } = template;
+    const plan = planTemplate(this, template);
+    const departures = departuresOf(this, template, plan);
+    if (plan.binding) {
+      const { namespace, name, spec } = plan.binding;
+      const annotations = { ...this.bindingOf(identity)?.metadata.annotations, ...plan.binding.annotations };
+      const binding = { metadata: { namespace, name, annotations }, spec, status: { conditions: plan.conditions } };
+      this.#bindings.set(keyOf(plan.binding), stored(binding));
+    } else {
+      this.loseBinding(object);
+    }
+    if (plan.action === "sync") {
+      if (!plan.rollout) this.#rollouts.delete(identity);
+      if (plan.rollout?.record) {
+        const { status, drafts } = plan.rollout.record;
+        const revisions = new Map(
+          [...this.rollouts.revisionsOf(identity), ...drafts].map((each) => [each.number, each]),
+        );
+        this.#rollouts.set(identity, { spec: {}, status: stored(status), revisions: [...revisions.values()] });
+      }
+      for (const [name, draft] of plan.works) this.#write(identity, name, draft);
+    }
+    for (const departure of departures) this.#passGate(template.metadata.name, departure);
+    return this;
+  }
+
+  #write(identity: string, name: string, draft: Json): void {
+    const old = this.#works.get(identity)?.get(name);
+    const wanted = { ...draft.annotations, [Annotation.removal]: undefined };
+    if (this.cluster(name)?.metadata.deletionTimestamp) return;
+    if (draft.blocked) {
+      if (old) this.#annotate(old, wanted);
+      return;
+    }
+    const metadata = {
+      namespace: executionNamespace(name),
+      name: identity,
+      creationTimestamp: old?.metadata.creationTimestamp ?? timestamp(new Date(this.nowMs)),
+      generation: (old?.metadata.generation ?? 0) + Number(old?.specHash !== draft.specHash),
+      labels: draft.labels,
+      annotations: { ...old?.metadata.annotations, ...wanted },
+    };
+    this.#put(workEntry(stored(draft.spec), stored(metadata), old?.status));
+  }
+
+  #passGate(name: string, planned: Departure): void {
+    const { work } = planned;
+    const removal = mergeRemoval(planned.removal, removalOf(work), timestamp(new Date(this.nowMs)));
+    if (judge({ ...planned, removal }, false) === "remove") {
+      this.#works.get(templateOf(work) ?? "")?.delete(clusterOf(work));
+      this.removed.push(`${name} ${clusterOf(work)} ${removal.reason} ${howItStays(planned) ?? "deleted"}`);
+    } else {
+      const state = removal.state ?? (isCounted(removal) ? "Held" : undefined);
+      this.#annotate(work, { [Annotation.removal]: canonicalJson({ ...removal, state }) });
+    }
+  }
+
+  #annotate(work: WorkEntry, changes: Json): void {
+    const annotations = stored({ ...work.metadata.annotations, ...changes });
+    this.#put({ ...work, metadata: { ...work.metadata, annotations } });
+  }
+
+  #put(work: WorkEntry): void {
+    const identity = templateOf(work) ?? "";
+    this.#works.set(identity, (this.#works.get(identity) ?? new Map()).set(clusterOf(work), work));
+  }
+
+  #allWorks(): WorkEntry[] {
+    return [...this.#works.values()].flatMap((works) => [...works.values()]);
+  }
+
+  #reaching(namespace: string | undefined, ...kinds: string[]): Json[] {
+    const all = kinds.flatMap((kind) => [...(this.#objects.get(kind)?.values() ?? [])]);
+    return all.filter(({ metadata }) => !metadata.namespace || metadata.namespace === namespace);
+  }
+}
