@@ -11,6 +11,7 @@ import { parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
+import { objectsOf } from "../clusters/unjoin.ts";
 import { type ConsentFlags, consents } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
@@ -91,6 +92,10 @@ async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Pro
   const deadline = Date.now() + timeout;
   while ((await client.get(CLUSTERS, { name }))?.metadata.uid === metadata.uid) {
     if (Date.now() >= deadline) {
+      const left = (await client.list(WORKS, selection).catch(ignoring(403))) ?? [];
+      for (const work of left.filter((each) => !each.metadata.deletionTimestamp)) {
+        console.error(printable(`Waits for a replacement elsewhere: ${objectsOf([work.spec]).join(", ")}`));
+      }
       const hint = force ? "" : ". It waits for its agent, and for replacements elsewhere; --force waits for neither";
       throw new ExitError(Exit.timedOut, `timed out, and the hub goes on unjoining ${name}${hint}`);
     }

@@ -1,4 +1,5 @@
 import { Annotation, executionNamespace } from "../../kube/api/keys.ts";
+import { isRejection, TerminalError } from "../../kube/errors.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { forEachBounded } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
@@ -36,6 +37,17 @@ export interface Synced {
 
 const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
 const PARALLEL_WRITES = 16;
+
+export function templateOwner(identity: string, era: string): Owner {
+  return { annotation: Annotation.template, key: identity, era };
+}
+
+/** For a caller that reports failures by throwing. A Work that the hub's API server rejects is not tried again. */
+export function throwAny(errors: readonly unknown[]): void {
+  const retryable = errors.find((error) => !isRejection(error));
+  if (retryable) throw retryable;
+  if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
+}
 
 function stamped(
   hub: HubContext,

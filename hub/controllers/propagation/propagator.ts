@@ -1,35 +1,26 @@
 import type { Binding } from "../../../kube/api/binding.ts";
-import { Annotation, executionNamespace, Label } from "../../../kube/api/keys.ts";
+import { executionNamespace, Label } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
-import { WORKS } from "../../../kube/api/work.ts";
-import { CRDS } from "../../../kube/builtin.ts";
 import type { ConditionDraft } from "../../../kube/conditions.ts";
 import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { hasStatus, isRejection, messageOf, TerminalError } from "../../../kube/errors.ts";
-import { describe, keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/objects.ts";
+import { hasStatus, isRejection, messageOf } from "../../../kube/errors.ts";
+import { keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/objects.ts";
 import type { HubContext } from "../../context.ts";
-import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
+import { isOrphaned } from "../../model/binding.ts";
 import { customaryWorkName } from "../../model/names.ts";
-import { isRestored } from "../../model/provenance.ts";
-import type { Departure } from "../../model/removal.ts";
-import { goesEverywhere, isDeleted, isReserved, type Template } from "../../model/template.ts";
-import { clusterOf } from "../../model/work.ts";
-import { usersOf } from "../../plan/dependencies.ts";
-import { matchesOf } from "../../plan/match.ts";
+import { isDeleted, type Template } from "../../model/template.ts";
 import type { Plan, PlannedBinding, Sync } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
-import { departuresOf, heldConditions, planRetirement } from "../../plan/withdraw.ts";
-import { crdName, mayHaveTakenDown, readSupport } from "../../state/accidents.ts";
+import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Freshness } from "../../state/freshness.ts";
 import { recordDepartures } from "../../state/gate.ts";
 import type { LeaderCaches } from "../../state/leader-caches.ts";
-import { type Delivery, type Draft, syncWorks } from "../../state/sync.ts";
+import { type Delivery, type Draft, syncWorks, templateOwner, throwAny } from "../../state/sync.ts";
 import type { TemplateStore } from "../../state/template-store.ts";
 import { worksOf } from "../../state/work-cache.ts";
-import { clusterUidFor } from "../../state/work-writer.ts";
-import { recoverBinding, remakeBinding, removeBinding, writeBinding } from "./binding-writer.ts";
-import { departuresOfGone, type Gone, hasLostKind } from "./retirement.ts";
+import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
+import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { forgetRollout, writeRollout } from "./rollout-writer.ts";
 import { connectTriggers } from "./triggers.ts";
 
@@ -48,12 +39,6 @@ const WIDE_CLUSTERS = 100;
 
 function namespaceOf(identity: string): string {
   return nameOfKey(splitIdentity(identity).key).namespace ?? "";
-}
-
-function throwAny(errors: readonly unknown[]): void {
-  const retryable = errors.find((error) => !isRejection(error));
-  if (retryable) throw retryable;
-  if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
 }
 
 /** A Work keeps the name that it has. A new one gets Karmada's, where that is free. */
@@ -126,91 +111,29 @@ export class Propagator {
     if (isDoomed && isProtected && !this.deleted.has(identity)) return undefined;
     const last = this.deleted.get(identity) ?? (template && (isDeleted(template) || isDoomed) ? template : undefined);
     const gone = { identity, binding, last };
+    const context = { hub: this.#hub, catalog, era };
+    if (last || binding?.metadata.deletionTimestamp || !template) {
+      this.outcomes.delete(identity);
+      this.watchful.delete(identity);
+    }
 
     if (last) {
-      await this.#retire(identity, binding, await departuresOfGone(this.#hub, catalog, gone), era);
+      await retire(context, gone);
       if (this.deleted.get(identity) === last && this.deleted.delete(identity)) this.queue.add(identity);
     } else if (template) {
       // The garbage collector may have acted on a deletion that the template's cache has yet to hear of.
       const isSuspect = binding && (binding.metadata.deletionTimestamp || isOrphaned(binding));
       if (isSuspect && !(await templates.confirmAlive(template))) return { afterMs: STALE_RETRY_MS };
-      if (binding?.metadata.deletionTimestamp) await this.#replaceBinding(template, binding, era);
+      if (binding?.metadata.deletionTimestamp) await replaceBinding(context, template, binding);
       else if (await recoverBinding(this.#hub, catalog, identity)) this.queue.add(identity);
       else await this.#place(template, era);
     } else if (binding || catalog.worksOf(identity).size > 0) {
       const isGone = templates.isServed(identity)
         ? await templates.confirmGone(identity)
         : Boolean(binding?.metadata.deletionTimestamp) || (await hasLostKind(this.#hub, catalog, gone));
-      if (isGone) await this.#retireUnlessRestored(gone, era);
+      if (isGone) await retireUnlessRestored(context, gone);
     }
     return undefined;
-  }
-
-  /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
-  async #retireUnlessRestored(gone: Gone, era: string): Promise<void> {
-    const hub = this.#hub;
-    const { identity, binding } = gone;
-    const works = [...this.catalog.worksOf(identity).values()];
-    const restored = works.filter(
-      ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), era),
-    );
-    // A binding that comes before its Works has lost its status on the way, and still says where they belong.
-    const isEarly = binding && !binding.status && works.length === 0;
-    // The garbage collector deletes a restored binding that names its template's old UID. Any other deletion is meant.
-    const isCollected = binding?.metadata.deletionTimestamp && binding.metadata.ownerReferences?.length;
-    if ((restored.length === 0 && !isEarly) || (binding?.metadata.deletionTimestamp && !isCollected)) {
-      return this.#retire(identity, binding, await departuresOfGone(hub, this.catalog, gone), era);
-    }
-    this.outcomes.delete(identity);
-    if (isCollected) await remakeBinding(hub, this.catalog, binding);
-    const message = `This Work was restored without its template, ${identity}. It stays until that is back, or until you delete the Work.`;
-    for (const { metadata } of restored) {
-      const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata };
-      hub.events.record(subject, { type: "Warning", reason: "TemplateMissing", message });
-    }
-  }
-
-  /** The binding goes last, once every Work has gone or says why it is going. */
-  async #retire(
-    identity: string,
-    binding: Binding | undefined,
-    departures: readonly Departure[],
-    era: string,
-  ): Promise<void> {
-    this.outcomes.delete(identity);
-    this.watchful.delete(identity);
-    const owner = { annotation: Annotation.template, key: identity, era };
-    throwAny((await syncWorks(this.#hub, owner, [], departures)).errors);
-    await forgetRollout(this.#hub.client, this.catalog.rollouts, identity);
-    if (binding) await removeBinding(this.#hub.client, this.catalog.bindings, binding);
-  }
-
-  /** A deleted binding withdraws its copies only where nothing would bring them back. */
-  async #replaceBinding(template: Template, binding: Binding, era: string): Promise<void> {
-    const { catalog } = this;
-    const { client } = this.#hub;
-    const { identity } = template;
-    const { namespace } = binding.metadata;
-    this.outcomes.delete(identity);
-    const isSelected = !isReserved(template) && matchesOf(template, catalog.policies(namespace)).length > 0;
-    const name = crdName(catalog.bindings.cacheFor(namespace).resource);
-    // It was collected with an earlier template of this name, or went down with its own CRD.
-    const isAccident = async (): Promise<boolean> =>
-      (binding.metadata.annotations?.[Annotation.templateUid] ?? template.metadata.uid) !== template.metadata.uid ||
-      mayHaveTakenDown(await readSupport(client, { resource: CRDS, name }), binding.metadata);
-    if (isSelected || isAttached(binding) || (await isAccident())) return remakeBinding(this.#hub, catalog, binding);
-    if (goesEverywhere(template)) return removeBinding(client, catalog.bindings, binding);
-
-    const cause = bindingRef(binding.metadata);
-    const removal = { reason: "BindingDeleted", cause, message: `${describe(cause)} was deleted` } as const;
-    const needed = new Set(usersOf(catalog, template, binding).flatMap(({ clusters }) => clusters));
-    const departures = planRetirement(catalog, identity, () => ({ removal, retain: template.retain }));
-    await this.#retire(
-      identity,
-      binding,
-      departures.filter(({ work }) => !needed.has(clusterOf(work))),
-      era,
-    );
   }
 
   async #place(anyVersion: Template, era: string): Promise<void> {
@@ -244,8 +167,9 @@ export class Propagator {
     }
 
     if (drafts.length > WIDE_CLUSTERS) this.#wide.add(identity);
-    const owner = { annotation: Annotation.template, key: identity, era };
-    const synced = await syncWorks(hub, owner, drafts, departures).finally(() => this.#wide.delete(identity));
+    const synced = await syncWorks(hub, templateOwner(identity, era), drafts, departures).finally(() =>
+      this.#wide.delete(identity),
+    );
     if (binding) {
       this.outcomes.set(identity, {
         template: { apiVersion, hash, generation: metadata.generation },

@@ -71,9 +71,11 @@ export function unjoinTests(fleet: TestFleet) {
     expect(await towline(fleet, "confirm", "cluster/member2", "--yes")).toMatchObject({ code: 0 });
     await fleet.member(2).untilGone("ConfigMap", `${ns}/map-20`);
     await isRunning();
-    expect(await towline(fleet, "unjoin", "member2", "--yes", "--timeout", "2s")).toMatchObject({ code: 2 });
+    const waiting = await towline(fleet, "unjoin", "member2", "--yes", "--timeout", "2s");
+    expect(waiting).toMatchObject({ code: 2, stderr: expect.stringContaining(`Deployment ${ns}/api`) });
     await isRunning();
-    await report(fleet, 1, keyOf(api));
+    // Earlier tests' workloads wait for their replacements too.
+    for (const object of await fleet.member(1).list("Deployment")) await report(fleet, 1, keyOf(object));
     await fleet.member(2).untilGone("Deployment", keyOf(api));
     await fleet.hub.untilGone("Cluster", "member2");
     await isKept();
