@@ -4,7 +4,7 @@ import { nameOf, stampOf } from "./templates.ts";
 export type Instruction =
   /** The template was deleted by name. */
   | "delete"
-  /** It, or a workload that names it, was deleted with `--cascade=orphan`. */
+  /** It, or a workload that has named it, was deleted with `--cascade=orphan`. */
   | "orphan"
   /** The workload is to run nowhere: it was scaled to zero, or its Namespace, or its binding and policy, were deleted. */
   | "stop"

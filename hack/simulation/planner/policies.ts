@@ -7,7 +7,7 @@ import type { Manifest } from "../../../kube/objects.ts";
 import type { Resource } from "../../../kube/resources.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
 import { DEPLOYMENTS } from "../memory/kinds.ts";
-import { APP_NAMES, CLAIM_NAMES, kindOf, MAP_NAMES, NAMESPACE, randomVolumes } from "./templates.ts";
+import { APP_NAMES, CLAIM_NAMES, kindOf, MAP_NAMES, NAMESPACE, namesIn, randomVolumes } from "./templates.ts";
 import type { World } from "./world.ts";
 
 /**
@@ -57,7 +57,7 @@ export function randomPolicy(world: World, name: PolicyName): Manifest {
   });
 }
 
-export function randomOverride({ random, clusters }: World): { effect: string; policy: Manifest } {
+export function randomOverride({ random, clusters }: World): { effect: string; policy: Manifest; mounts: string[] } {
   const volumes = "/spec/template/spec/volumes";
   const [effect, path, value] = random.pick<[string, string, unknown]>([
     ["mounts others", volumes, randomVolumes(random)],
@@ -70,7 +70,8 @@ export function randomOverride({ random, clusters }: World): { effect: string; p
     overriders: { plaintext: [{ path, operator: "replace", value }] },
   };
   const resourceSelectors = [random.chance(0.5) ? APPS : { ...APPS, name: random.pick(APP_NAMES) }];
-  return { effect, policy: manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, overrideRules: [rule] }) };
+  const policy = manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, overrideRules: [rule] });
+  return { effect, policy, mounts: Array.isArray(value) ? namesIn(value) : [] };
 }
 
 export function randomRolloutPolicy({ random, clusters }: World): Manifest {

@@ -16,7 +16,7 @@ import {
   randomRolloutPolicy,
 } from "./policies.ts";
 import { liveTemplate, OPERATOR } from "./template-edits.ts";
-import { NAMESPACE, nameOf } from "./templates.ts";
+import { APP_NAMES, NAMESPACE, nameOf } from "./templates.ts";
 import type { World } from "./world.ts";
 
 /** What people do to policies and Clusters. None of it is an order. */
@@ -97,7 +97,8 @@ export function relabelCluster(world: World, name: string = world.random.pick(wo
 }
 
 export function writeOverride(world: World): void {
-  const { effect, policy } = randomOverride(world);
+  const { effect, policy, mounts } = randomOverride(world);
+  for (const app of APP_NAMES) for (const name of mounts) world.everMounted.add(`${app}/${name}`);
   apply(world, `writes an override that ${effect}`, policy);
 }
 

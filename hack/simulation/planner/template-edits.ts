@@ -96,7 +96,8 @@ export function orphanTemplate(world: World): void {
   const template = pickLive(world, world.random.chance(0.7) ? APP_NAMES : TEMPLATE_NAMES);
   if (!template) return;
   world.trace.note("operator orphans", nameOf(template));
-  for (const name of [nameOf(template), ...mountsOf(template)]) world.oracle.instructions.give("orphan", name);
+  const mounts = TEMPLATE_NAMES.filter((name) => world.everMounted.has(`${nameOf(template)}/${name}`));
+  for (const name of [nameOf(template), ...mounts]) world.oracle.instructions.give("orphan", name);
   world.hubObjects.delete(targetOf(template), OPERATOR, { propagationPolicy: "Orphan" });
 }
 

@@ -59,10 +59,14 @@ export function randomTemplate(random: Random, name: string, stamp: number): Man
   return { apiVersion: DEPLOYMENTS.apiVersion, kind, metadata: { ...metadata, labels: { team: "a" } }, spec };
 }
 
+export function namesIn(volumes: readonly unknown[]): string[] {
+  return volumes.map((volume) =>
+    String(dig(volume, "configMap", "name") ?? dig(volume, "persistentVolumeClaim", "claimName")),
+  );
+}
+
 /** The ConfigMaps and claims that a Deployment or a Pod names. */
 export function mountsOf(object: Manifest): string[] {
   const podSpec = object.kind === PODS.kind ? object.spec : podSpecOf(object);
-  return digObjects(podSpec, "volumes").map((volume) =>
-    String(dig(volume, "configMap", "name") ?? dig(volume, "persistentVolumeClaim", "claimName")),
-  );
+  return namesIn(digObjects(podSpec, "volumes"));
 }

@@ -72,7 +72,7 @@ export class World implements Surroundings {
   changedAtMs = 0;
   /** The names of the templates and policies that have existed at any time. */
   readonly everWritten = new Set<string>();
-  /** As `app/object`, what any version of each workload has mounted, on the hub or in a member. */
+  /** As `app/object`, what any version of each workload has mounted, by its template or by an override. */
   readonly everMounted = new Set<string>();
   /** The templates that have, since the last rest, had their binding deleted, and those that have had no policy. */
   readonly lately = { unbound: new Set<string>(), unselected: new Set<string>() };
