@@ -50,6 +50,7 @@ test.each([
   ],
   ["a scratch claim whose user was retained", [data], { ...leftBy("retained"), retain: "false" }, "retained"],
   ["a dependency with an unmanaged user", [conf], leftBy("retained", "preserved"), "preserved"],
+  ["a deleted dependency with an unmanaged user", [conf], { ...ORDER, ...leftBy("preserved") }, "retained"],
 ])("howItStays: %s", (_name, manifests, { annotations, spec, ...departure }, staying) => {
   const work = workEntry({ workload: { manifests }, ...spec }, { annotations });
   expect(howItStays({ work, removal: { reason: "PolicyChanged" }, ...departure })).toBe(staying);

@@ -55,7 +55,8 @@ export function judge(
 export function howItStays({ work, removal, retain, preserve }: Departure): Staying | undefined {
   const spec = specOf(work);
   if (preserve || spec.preserveResourcesOnDeletion) return "preserved";
-  if (isOrder(removal)) return undefined;
+  // The hub cannot see when a user that was left behind has finished, so someone has to prune the object then.
+  if (isOrder(removal)) return stayingFor(work) && "retained";
   const byWork = retain === "default" ? undefined : (retain ?? retainOf(work));
   return stayingFor(work) ?? (manifestsIn(spec).some((each) => isRetained(each, byWork)) ? "retained" : undefined);
 }
