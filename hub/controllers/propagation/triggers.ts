@@ -216,6 +216,9 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     for (const identity of isBack ? now.union(then) : now.symmetricDifference(then)) {
       if (bringsDependencies(catalog, work) || hub.works.find(byTemplate, identity).length > 0) touch(identity, false);
     }
+    // While the workload had no Work in this cluster, all that it used before was kept for it.
+    if (!before)
+      for (const needed of catalog.requiredFor(bindingKeyOf(work) ?? "")) touch(boundIdentity(needed), false);
     if (!after || !jsonEqual(after.livesIn, before?.livesIn ?? after.livesIn)) chores.addAfter("holders", 50);
   };
   hub.works.subscribe((after, before) => {
