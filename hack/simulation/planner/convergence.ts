@@ -6,6 +6,7 @@ import { WORKS, type WorkStatus } from "../../../kube/api/work.ts";
 import type { Manifest } from "../../../kube/objects.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import { CLAIMS } from "../memory/kinds.ts";
+import type { MemoryObjects } from "../memory/objects.ts";
 import { manifestsOf } from "../works/workloads.ts";
 import { find, usersOf } from "./members.ts";
 import { type PolicyName, STORED_NAMES } from "./policies.ts";
@@ -32,10 +33,14 @@ function chosenFor(world: World, template: Manifest | undefined): Member[] {
   return world.members.filter(({ name }) => affinity && (affinity.clusterNames?.includes(name) ?? isLabelled(name)));
 }
 
+/** A claim that was rightly deleted lasts for as long as a pod mounts it, and so do its Work and its Namespace. */
+function awaitsClaim(objects: MemoryObjects | undefined): boolean {
+  return objects?.list(CLAIMS.kind).some(({ metadata }) => metadata.deletionTimestamp) ?? false;
+}
+
 /** `isWanted` is undefined where the copy may be there or not. */
 function* checkCopy(world: World, member: Member, name: string, isWanted: boolean | undefined): Generator<string> {
   const [template, copy] = [find(world.hubObjects, name), find(member.objects, name)];
-  // A claim that was rightly deleted lasts for as long as a pod mounts it.
   if (copy && (world.oracle.mayBeUnmanaged(copy) || copy.metadata.deletionTimestamp)) return;
   if (copy && isWanted === false) yield `${name}@${stampOf(copy)} has leaked in ${member.name}`;
   if (!template || !isWanted) return;
@@ -62,15 +67,15 @@ function* checkApp(world: World, name: string): Generator<string> {
 
 /**
  * Whether it may be kept for a revision that does not run: one to go back to, one that an orphaned copy blocks, or that
- * of a workload which lost its policy in mid-rollout, and so stays as it was.
+ * of a workload which lost its policy in the middle of a change, and so stays as it was.
  */
 function mayBeAwaited(world: World, { objects }: Member, name: string): boolean {
   const { hubObjects, everMounted, oracle } = world;
   const isStaged = hubObjects.list(ROLLOUT_POLICIES.kind).length > 0;
   return APP_NAMES.some((app) => {
     const [template, copy] = [find(hubObjects, app), find(objects, app)];
-    if (!template || !copy || !everMounted.has(`${app}/${name}`)) return false;
-    return isStaged || oracle.mayBeUnmanaged(copy) || !termsFor(world, template);
+    if (!template || !everMounted.has(`${app}/${name}`)) return false;
+    return !termsFor(world, template) || (copy && (isStaged || oracle.mayBeUnmanaged(copy)));
   });
 }
 
@@ -96,7 +101,8 @@ function* checkNamespace(world: World): Generator<string> {
   for (const { name, objects } of world.members) {
     const copy = find(objects, NAMESPACE);
     if (isWanted && !copy) yield `the Namespace is missing in ${name}`;
-    if (!isWanted && copy && !world.oracle.mayBeUnmanaged(copy)) yield `the Namespace has leaked in ${name}`;
+    if (!isWanted && copy && !world.oracle.mayBeUnmanaged(copy) && !awaitsClaim(objects))
+      yield `the Namespace has leaked in ${name}`;
   }
 }
 
@@ -105,9 +111,7 @@ function* checkHub({ hubObjects, members, oracle }: World): Generator<string> {
   const memberOf = ({ metadata }: Manifest): Member | undefined =>
     members.find(({ name }) => name === clusterOfNamespace(metadata.namespace));
   for (const object of hubObjects.list().filter(({ metadata }) => metadata.deletionTimestamp)) {
-    const claims = memberOf(object)?.objects.list(CLAIMS.kind) ?? [];
-    const awaitsClaim = claims.some(({ metadata }) => metadata.deletionTimestamp);
-    if (!awaitsClaim) yield `${object.kind} ${nameOf(object)} is deleted, but has not gone`;
+    if (!awaitsClaim(memberOf(object)?.objects)) yield `${object.kind} ${nameOf(object)} is deleted, but has not gone`;
   }
   for (const work of hubObjects.list(WORKS.kind)) {
     const member = memberOf(work) as Member;

@@ -61,7 +61,7 @@ function review(world: World): void {
   for (const name of APP_NAMES) {
     const app = templates.liveTemplate(world, name);
     const terms = app && termsFor(world, app);
-    if (!terms?.propagateDeps) standalone.push(name);
+    if (app && !terms?.propagateDeps) standalone.push(name);
     if (!terms) lately.unselected.add(name);
     // Deleting the binding of a template that no policy selects is the way to remove its copies and keep the template.
     if (!lately.unselected.has(name) || !lately.unbound.delete(name)) continue;

@@ -22,9 +22,12 @@ import type { World } from "./world.ts";
 
 export const OPERATOR = "kubectl";
 
+/** Undefined where the template has gone, or is going by itself or with its Namespace. */
 export function liveTemplate({ hubObjects }: World, name: string): Manifest | undefined {
   const template = find(hubObjects, name);
-  return template?.metadata.deletionTimestamp ? undefined : template;
+  return [template, find(hubObjects, NAMESPACE)].some((each) => each?.metadata.deletionTimestamp)
+    ? undefined
+    : template;
 }
 
 function pickLive(world: World, names: readonly string[]): Manifest | undefined {
