@@ -121,7 +121,7 @@ export interface Departure {
 }
 
 /** `named` is as a manifest has it, which may lack a namespace or have a needless one. */
-function isSameObject(named: ObjectRef, ref: ObjectRef): boolean {
+export function isSameObject(named: ObjectRef, ref: ObjectRef): boolean {
   const isSameScope = !ref.namespace || (named.namespace || "default") === ref.namespace;
   return isSameScope && named.name === ref.name && groupKind(named) === groupKind(ref);
 }

@@ -1,7 +1,7 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { CRDS } from "../../kube/builtin.ts";
-import { causeOf, hasStatus, messageOf, TerminalError } from "../../kube/errors.ts";
+import { causeOf, hasStatus, ignoring, messageOf, TerminalError } from "../../kube/errors.ts";
 import { dig } from "../../kube/json.ts";
 import { describe, groupKind, identityOf, type Manifest, type ObjectRef, refOf } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
@@ -79,16 +79,22 @@ async function collectionsIn({ client, discovery }: MemberContext, holder: Objec
 export async function findOccupant(member: MemberContext, holder: ObjectRef): Promise<string | undefined> {
   const ownership = new Ownership(member);
   const namespace = groupKind(holder) === "Namespace" ? holder.name : undefined;
+  const firstOccupant = async (resource: Resource<Manifest>): Promise<Stub | undefined> => {
+    for await (const { items } of member.client.pages(resource, { namespace, metadataOnly: true })) {
+      for (const object of items) {
+        if (!object.metadata.deletionTimestamp && !isAutomatic(object) && !(await ownership.isOwnedByUs(object)))
+          return object;
+      }
+    }
+    return undefined;
+  };
   try {
     for (const resource of await collectionsIn(member, holder)) {
-      for await (const { items } of member.client.pages(resource, { namespace, metadataOnly: true })) {
-        for (const object of items) {
-          if (object.metadata.deletionTimestamp || isAutomatic(object) || (await ownership.isOwnedByUs(object)))
-            continue;
-          const isKept = isRetentionRecord(object.metadata.annotations?.[Annotation.workName]);
-          return `it holds ${describe(refOf(object))}, which is ${isKept ? "retained" : "not Towline's"}`;
-        }
-      }
+      // Discovery goes on naming a kind for a moment after its CRD has gone.
+      const occupant = await firstOccupant(resource).catch(namespace ? ignoring(404) : undefined);
+      if (!occupant) continue;
+      const isKept = isRetentionRecord(occupant.metadata.annotations?.[Annotation.workName]);
+      return `it holds ${describe(refOf(occupant))}, which is ${isKept ? "retained" : "not Towline's"}`;
     }
     return undefined;
   } catch (error) {

@@ -9,8 +9,9 @@ import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import { retentionRecord } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
-import { decideParting, ownerOf, type Parting } from "./decide.ts";
+import { decideParting, isSameObject, ownerOf, type Parting } from "./decide.ts";
 import { findOccupant } from "./occupants.ts";
+import { detachClaims } from "./owned-claims.ts";
 import { manifestsOf } from "./resolve.ts";
 
 /** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
@@ -145,6 +146,8 @@ export async function part(
 
   log.info({ work: work.name, object: describe(ref), action: parting.action }, "parting with an object");
   if (parting.action === "delete") {
+    if (work.retention?.claimOwners?.some((owner) => isSameObject(owner, ref)))
+      await detachClaims(member, live.metadata);
     await client.delete(resource, live.metadata);
     return { message: "it is being deleted" };
   }

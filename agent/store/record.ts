@@ -27,8 +27,10 @@ export interface Order {
   /** The last id of its lineage. */
   readonly stamp?: string | undefined;
   readonly heldBack?: HeldBack | undefined;
-  /** With `deleting`: these objects stay, for this reason. */
-  readonly retention?: { readonly objects: readonly ObjectRef[]; readonly reason: string } | undefined;
+  /** With `deleting`: these objects stay, for this reason, and so do the claims of these owners. */
+  readonly retention?:
+    | { readonly objects: readonly ObjectRef[]; readonly claimOwners?: readonly ObjectRef[]; readonly reason: string }
+    | undefined;
   /** Set where this is no order but the agent's own record of a retained object: why that stayed. */
   readonly retainedBecause?: string | undefined;
 }

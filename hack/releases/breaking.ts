@@ -1,7 +1,9 @@
 // Checks with `buf breaking` that the protos still serve the clients and agents of every release.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { digObjects } from "../../kube/json.ts";
 import { outputOf } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
 import { exportRelease, RELEASES } from "./releases.ts";
@@ -17,7 +19,11 @@ interface Contract {
 
 const CONTRACTS: readonly Contract[] = [
   // Users generate code and read JSON, so names count as well as numbers.
-  { party: "API clients", services: ["towline.v1.StatusService", "towline.v1.InspectService"], rules: ["FILE"] },
+  {
+    party: "API clients",
+    services: ["towline.v1.StatusService", "towline.v1.InspectService", "towline.v1.RemovalService"],
+    rules: ["FILE"],
+  },
   // During an upgrade, agents and hub replicas of two versions exchange bytes. WIRE alone lets a method go.
   { party: "agents or hub replicas", services: [], rules: ["WIRE", "PACKAGE_SERVICE_NO_DELETE", "RPC_NO_DELETE"] },
 ];
@@ -30,8 +36,14 @@ export async function checkBreaking(root: string = ROOT): Promise<void> {
       outputOf(join(ROOT, "node_modules/.bin/buf"), args, { cwd: scratch });
     try {
       await exportRelease(commit, join(scratch, "release"), ["buf.yaml", "proto"]);
+      const image = JSON.parse(await buf("build", "release", "--exclude-source-info", "--output", "-#format=json"));
+      const released = digObjects(image, "file").flatMap((file) =>
+        digObjects(file, "service").map(({ name }) => `${file.package}.${name}`),
+      );
       for (const { party, services, rules } of CONTRACTS) {
-        const types = services.flatMap((service) => ["--type", service]);
+        const types = services
+          .filter((service) => released.includes(service))
+          .flatMap((service) => ["--type", service]);
         await buf("build", "release", ...types, "--output", "before.binpb");
         await buf("build", root, ...types, "--output", "after.binpb");
         const config = JSON.stringify({ version: "v2", breaking: { use: rules } });

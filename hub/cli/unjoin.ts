@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
+import { CLUSTERS, type ClusterStatus, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { isRetained, retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, WORKS, type Work } from "../../kube/api/work.ts";
@@ -12,6 +12,7 @@ import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
 import { objectsOf } from "../clusters/unjoin.ts";
+import { linksOf, templateOf } from "../model/work.ts";
 import { type ConsentFlags, consents } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
@@ -32,10 +33,16 @@ export function unjoinLines(
   works: readonly Work[],
   { force, keep }: Pick<UnjoinFlags, "force" | "keep">,
 ): string[] {
+  const isKept = (work: Work): boolean => manifestsIn(work.spec).some((each) => isRetained(each, retainOf(work)));
+  const usedBy = (users: readonly Work[]): Set<string> => new Set(users.flatMap(({ spec }) => linksOf(spec).uses));
+  const ofRetained = usedBy(works.filter(isKept));
+  const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
   const headingOf = (work: Work, manifest: Manifest): string => {
     if (force) return "Left behind in";
     if (keep || work.spec.preserveResourcesOnDeletion || rulesFor(manifest).holdsOthers) return "Stays, unmanaged, in";
-    return isRetained(manifest, retainOf(work)) ? "Retained in" : "To be deleted from";
+    const template = templateOf(work) ?? "";
+    if (ofPreserved.has(template)) return "Stays, unmanaged, in";
+    return isRetained(manifest, retainOf(work)) || ofRetained.has(template) ? "Retained in" : "To be deleted from";
   };
   const objects = works.flatMap((work) =>
     manifestsIn(work.spec).map((manifest) => ({
@@ -52,40 +59,50 @@ export function unjoinLines(
     ]);
 }
 
-async function annotate(
+function annotate(
   client: KubeClient,
   { name, uid }: ObjectMeta,
-  key: string,
-  value: string | undefined,
-): Promise<void> {
-  await client
-    .patch(CLUSTERS, { name }, { metadata: { uid, annotations: { [key]: value ?? null } } })
-    .catch(ignoring(404));
+  annotations: Record<string, string | null>,
+): Promise<unknown> {
+  return client.patch(CLUSTERS, { name }, { metadata: { uid, annotations } }).catch(ignoring(404));
+}
+
+/** The hub acts on a deletion at once, so it must know by then what was agreed to. */
+async function deleteAsAgreed(client: KubeClient, metadata: ObjectMeta, { keep, force }: UnjoinFlags): Promise<void> {
+  const agreed = { [Annotation.unjoin]: keep ? "keep" : "confirmed", ...(force && { [Annotation.force]: "true" }) };
+  // Without the right to say so, a plain unjoin is only a deletion that nobody has confirmed.
+  await annotate(client, metadata, agreed).catch(keep || force ? undefined : ignoring(403));
+  await client.delete(CLUSTERS, metadata).catch(async (error: unknown) => {
+    // Or it would speak for whichever deletion came next.
+    const before = Object.keys(agreed).map((key) => [key, metadata.annotations?.[key] ?? null]);
+    await annotate(client, metadata, Object.fromEntries(before)).catch(ignoring(403));
+    throw error;
+  });
+}
+
+/** What the agent holds beside the hub's Works. An unjoin leaves it there, and the hub then lists it no more. */
+function leftoverLines(name: string, { retained, orphanedWorks }: ClusterStatus = {}): string[] {
+  const kinds = [
+    retained && counted(retained.count, "retained object"),
+    orphanedWorks && counted(orphanedWorks.count, "orphaned Work"),
+  ];
+  const listed = kinds.filter(Boolean).join(" and ");
+  return listed ? [`Also staying: ${listed}. To see or delete them first: towline prune --cluster ${name}`] : [];
 }
 
 async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Promise<void> {
-  const { force, keep, timeout } = flags;
+  const { force, timeout } = flags;
   const { metadata, spec, status } = await getCluster(client, name);
   const selection = { namespace: executionNamespace(name), labelSelector: `${Label.instruction}!=suppressed` };
   const works = await client.list(WORKS, selection).catch(ignoring(403));
   printLines(
     works ? unjoinLines(name, works, flags) : [`You may not list Works, so what is in ${name} cannot be shown.`],
   );
+  printLines(leftoverLines(name, status));
   if (!(await consents(`Unjoin ${name}?`, flags, client.signal))) return;
 
-  // The hub acts on the deletion at once, so it must know by then what was agreed to. Without the right to say
-  // so, the deletion is an unconfirmed one.
-  await annotate(client, metadata, Annotation.unjoin, keep ? "keep" : "confirmed").catch(
-    keep ? undefined : ignoring(403),
-  );
-  await client.delete(CLUSTERS, metadata).catch(async (error: unknown) => {
-    // Or it would speak for whichever deletion came next.
-    await annotate(client, metadata, Annotation.unjoin, metadata.annotations?.[Annotation.unjoin]).catch(ignoring(403));
-    throw error;
-  });
-  if (force) {
-    await annotate(client, metadata, Annotation.force, "true");
-  } else if (spec?.registrationId && !isReady({ status })) {
+  await deleteAsAgreed(client, metadata, flags);
+  if (!force && spec?.registrationId && !isReady({ status })) {
     console.error(`Cluster ${name} is not Ready. Waiting for its agent to return and remove what it holds.`);
   }
 

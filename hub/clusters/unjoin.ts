@@ -20,6 +20,9 @@ import { passGate } from "../state/gate.ts";
 import { annotateWork } from "../state/work-writer.ts";
 import { deleteTokens } from "./tokens.ts";
 
+/** A forced unjoin tells even a connected agent nothing, so that what is listed as left behind really is. */
+const LEFT_BEHIND = { [Annotation.force]: "true", [Annotation.abandoned]: "true" };
+
 /** The objects that these Works put in their cluster, for people. */
 export function objectsOf(specs: readonly WorkSpec[]): string[] {
   const manifests = specs.flatMap(({ workload }) => workload?.manifests ?? []);
@@ -90,7 +93,7 @@ export async function unjoin(
     hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });
   }
   // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
-  const marks = { [Annotation.unjoining]: "true", ...(forced && { [Annotation.force]: "true" }) };
+  const marks = { [Annotation.unjoining]: "true", ...(forced && LEFT_BEHIND) };
   await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
   await passGate(hub, departuresFrom(catalog, cluster, works));
   if (works.length > 0) return;

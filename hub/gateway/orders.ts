@@ -1,6 +1,6 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
-import { isRetained, retainOf } from "../../kube/api/retain.ts";
+import { isRetained, retainOf, sparesClaims } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { hasFinalizer } from "../../kube/finalizers.ts";
 import { hashJson } from "../../kube/json.ts";
@@ -21,8 +21,11 @@ export function isUrgent(work: WorkEntry | undefined): boolean {
 function retentionOf(work: WorkEntry): WorkOrder["retention"] {
   const reason = work.metadata.annotations?.[Annotation.retainedBecause];
   if (reason === undefined) return undefined;
-  const kept = manifestsIn(specOf(work)).filter((manifest) => isRetained(manifest, retainOf(work)));
-  return { reason, objects: kept.map(refOf).map((ref) => ({ ...ref, namespace: String(ref.namespace ?? "") })) };
+  const those = (test: typeof isRetained): ObjectId[] =>
+    manifestsIn(specOf(work))
+      .filter((manifest) => test(manifest, retainOf(work)))
+      .map((manifest) => ({ ...refOf(manifest), namespace: String(manifest.metadata.namespace ?? "") }));
+  return { reason, objects: those(isRetained), claimOwners: those(sparesClaims) };
 }
 
 /**
@@ -66,8 +69,11 @@ export function specFor(work: WorkEntry, head: OrderHead, canRetain: boolean): s
   if (canRetain || !head.deleting) return work.specJson;
   const spec = specOf(work);
   const manifests = manifestsIn(spec);
-  const isHolder = !head.unjoining && manifests.length > 0 && manifests.every((each) => rulesFor(each).holdsOthers);
-  return head.retention || isHolder ? JSON.stringify({ ...spec, preserveResourcesOnDeletion: true }) : work.specJson;
+  const isHolder = !head.unjoining && manifests.some((each) => rulesFor(each).holdsOthers);
+  // It deletes a custom resource as it always has: most own no claims, and would otherwise run on for good.
+  return head.retention?.objects.length || isHolder
+    ? JSON.stringify({ ...spec, preserveResourcesOnDeletion: true })
+    : work.specJson;
 }
 
 /** The objects that the Work's agent last said it owns. */

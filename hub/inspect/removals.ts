@@ -96,7 +96,7 @@ export function removalService(
     return shown.flat();
   };
   const rightToList = (namespace: string): Attributes =>
-    access("list", RESOURCE_BINDINGS, { namespace: namespace || undefined });
+    namespace ? access("list", RESOURCE_BINDINGS, { namespace }) : access("list", CLUSTER_RESOURCE_BINDINGS, {});
 
   return {
     listHeld: pacedStream(hub.log, async (call, { send }) => {

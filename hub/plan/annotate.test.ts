@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
-import { annotateWorks } from "./annotate.ts";
+import { annotateWorks, retainOnLeaving } from "./annotate.ts";
 
 const draft = { specHash: "new", annotations: { other: "kept" }, dependencies: ["conf-2"] };
 const saying = (retain) => ({ annotations: { [Annotation.retain]: retain } });
@@ -59,4 +59,12 @@ test.each([
 test("a Work that cannot be rendered is left as it is", () => {
   const result = annotate({ rendering: { blocked: "why" }, retain: "true", work: rolling("Unhealthy") });
   expect(result).toEqual({ blocked: "why", onHealth: false });
+});
+
+test.each([
+  ["PersistentVolumeClaim", undefined, "true"],
+  ["PersistentVolumeClaim", "false", "false"],
+  ["ConfigMap", undefined, "default"],
+])("a leaving %s whose template now says %s overrules what its Work was written with", (kind, said, expected) => {
+  expect(retainOnLeaving({ apiVersion: "v1", kind }, said)).toBe(expected);
 });

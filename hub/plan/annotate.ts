@@ -1,6 +1,8 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Departure } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { lingeringUses } from "./dependencies.ts";
@@ -24,6 +26,11 @@ export function retainFor(
 ): Retain | undefined {
   const isDecided = binding && Annotation.retain in binding.annotations;
   return template.retain ?? retainOf(isDecided ? { metadata: binding } : current);
+}
+
+/** What to tell the gate of a Work that leaves. It holds the template as it was, which may have said otherwise. */
+export function retainOnLeaving(template: Template, said: Retain | undefined): Departure["retain"] {
+  return said ?? (rulesFor(template).holdsData ? "true" : "default");
 }
 
 /** Adds to each Work what must still be known when its template and its binding have gone. */

@@ -70,12 +70,15 @@ export interface Inherited extends Pick<BindingSpec, "conflictResolution" | "pre
 }
 
 /** An object without a policy of its own takes the stronger word of any user. One that has gone keeps its last word. */
-export function inheritedTerms(users: readonly User[], current: Binding | undefined): Inherited {
+export function inheritedTerms(users: readonly User[], current: Binding | undefined, holdsData = false): Inherited {
   const bindings = users.map(({ binding }) => binding ?? current);
+  const scratch = bindings.filter((each) => retainOf(each) === "false");
+  const isDisputed = retainOf(current) === "true" || (scratch.length > 0 && scratch.length < bindings.length);
   return {
     conflictResolution: bindings.some((each) => each?.spec.conflictResolution === "Overwrite") ? "Overwrite" : "Abort",
     preserveResourcesOnDeletion: bindings.some((each) => each?.spec.preserveResourcesOnDeletion) || undefined,
-    retain: bindings.every((each) => retainOf(each) === "false") ? "false" : undefined,
+    // Data that one user would have kept is not given up because that user happens to leave first.
+    retain: holdsData && isDisputed ? "true" : scratch.length === bindings.length ? "false" : undefined,
   };
 }
 

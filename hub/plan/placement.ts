@@ -3,6 +3,7 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
 import { condition } from "../../kube/conditions.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
 import { keyOf, refOf } from "../../kube/objects.ts";
 import { ownerAnnotations, targetsOf } from "../model/binding.ts";
 import { customaryBindingName } from "../model/names.ts";
@@ -32,7 +33,7 @@ export interface Placed extends Omit<OwnPlacement, "spec" | "annotations"> {
 const REQUIRED = condition("Scheduled", true, "Required", "It goes wherever the workloads that need it go.");
 
 function forUsers({ template, current, users }: PlacementInput): OwnPlacement {
-  const { retain, ...terms } = inheritedTerms(users, current);
+  const { retain, ...terms } = inheritedTerms(users, current, rulesFor(template).holdsData);
   const resource = { ...refOf(template), uid: template.metadata.uid };
   return {
     spec: { resource, schedulerName: DEFAULT_SCHEDULER, ...terms },

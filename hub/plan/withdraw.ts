@@ -1,13 +1,15 @@
 import type { Binding, BindingSpec, EvictionTask } from "../../kube/api/binding.ts";
 import { isReady } from "../../kube/api/cluster.ts";
+import { retainOf } from "../../kube/api/retain.ts";
+import { manifestIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/conditions.ts";
 import { compareText, describe } from "../../kube/objects.ts";
 import { bindingRef, targetsOf } from "../model/binding.ts";
 import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { goesEverywhere, type Template } from "../model/template.ts";
-import { clusterOf, healthOf, isApplied, isReported, type WorkEntry } from "../model/work.ts";
-import { retainFor } from "./annotate.ts";
+import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
+import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
 import { type Copy, planPurge, untilPurged, WITHDRAWAL } from "./failover/purge.ts";
 import type { Plan, Recheck } from "./model.ts";
@@ -94,7 +96,10 @@ function afterUsers(hub: HubSnapshot, departures: readonly Departure[]): Departu
     if (waitsUntil || preserve) return departure;
     const isOrdered = isOrder(removal);
     if (!users.has(isOrdered)) users.set(isOrdered, usersByCluster(hub, work, isOrdered));
-    return { ...departure, waitsUntil: untilUnused(users.get(isOrdered)?.get(clusterOf(work))) };
+    const untilFree = untilUnused(users.get(isOrdered)?.get(clusterOf(work)));
+    // The users that it waits for no longer bring it, so what their policies once said may not hold any more.
+    const isOutdated = untilFree && removal.reason === "Unused" && !departure.retain && retainOf(work) === "false";
+    return { ...departure, waitsUntil: untilFree, ...(isOutdated && { retain: "default" }) };
   });
 }
 
@@ -138,10 +143,18 @@ export function planWithdrawals(
   const waits = new Map(purge?.tasks.map((task) => [task.fromCluster, untilPurged(task)]));
 
   const said = retainFor(template, placed.binding, current);
-  const retain = spec?.clusters ? (said ?? "default") : template.retain;
+  // A dependency without users has only its Work to tell what their policies said.
+  const isInherited = (work: WorkEntry): boolean =>
+    !spec?.clusters && !template.retain && retainOf(manifestIn(specOf(work), template.identity)) === undefined;
+  const terms = (work: WorkEntry): Pick<Departure, "retain" | "preserve"> => ({
+    retain: isInherited(work) ? undefined : retainOnLeaving(template, spec?.clusters ? said : template.retain),
+    preserve: spec?.preserveResourcesOnDeletion,
+  });
   const departures = leaving
     .filter(({ cluster }) => !isUnjoining(hub, cluster))
-    .map(({ cluster, work, removal }): Departure => ({ work, removal, retain, waitsUntil: waits.get(cluster) }));
+    .map(
+      ({ cluster, work, removal }): Departure => ({ work, removal, ...terms(work), waitsUntil: waits.get(cluster) }),
+    );
   return {
     departures: afterUsers(hub, departures),
     tasks: purge?.tasks.length ? purge.tasks : undefined,

@@ -1,6 +1,6 @@
 import { Counter } from "prom-client";
 import { Annotation } from "../../kube/api/keys.ts";
-import { isRetained, retainOf } from "../../kube/api/retain.ts";
+import { isRetained, type Retain, retainOf, sparesClaims } from "../../kube/api/retain.ts";
 import { manifestsIn, WORKS } from "../../kube/api/work.ts";
 import { timestamp } from "../../kube/conditions.ts";
 import { canonicalJson } from "../../kube/json.ts";
@@ -51,13 +51,18 @@ export function judge(
   return waitsUntil || (isCounted(removal) && removal.state !== "Confirmed") ? "wait" : "remove";
 }
 
+function retainedByWork({ work, retain }: Departure): Retain | undefined {
+  return retain === "default" ? undefined : (retain ?? retainOf(work));
+}
+
 /** Whether a departure leaves objects in the member, and how. */
-export function howItStays({ work, removal, retain, preserve }: Departure): Staying | undefined {
+export function howItStays(departure: Departure): Staying | undefined {
+  const { work, removal, preserve } = departure;
   const spec = specOf(work);
   if (preserve || spec.preserveResourcesOnDeletion) return "preserved";
   // The hub cannot see when a user that was left behind has finished, so someone has to prune the object then.
   if (isOrder(removal)) return stayingFor(work) && "retained";
-  const byWork = retain === "default" ? undefined : (retain ?? retainOf(work));
+  const byWork = retainedByWork(departure);
   return stayingFor(work) ?? (manifestsIn(spec).some((each) => isRetained(each, byWork)) ? "retained" : undefined);
 }
 
@@ -93,7 +98,10 @@ async function remove(hub: HubContext, departure: Departure): Promise<void> {
   if (staying === "preserved" && !specOf(work).preserveResourcesOnDeletion) {
     await hub.client.patch(WORKS, work.metadata, { metadata: { uid }, spec: { preserveResourcesOnDeletion: true } });
   }
-  const retained = staying === "retained" && {
+  const byWork = retainedByWork(departure);
+  const ownsClaims =
+    !staying && !isOrder(removal) && manifestsIn(specOf(work)).some((each) => sparesClaims(each, byWork));
+  const retained = (staying === "retained" || ownsClaims) && {
     ...(stayingFor(work) ? { [Annotation.retain]: "true" } : retainAnnotation(departure)),
     [Annotation.retainedBecause]: removal.message,
   };

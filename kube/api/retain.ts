@@ -1,7 +1,7 @@
 import { dig } from "../json.ts";
 import { rulesFor } from "../kinds/table.ts";
 import type { Manifest } from "../objects.ts";
-import { Annotation } from "./keys.ts";
+import { Annotation, Label } from "./keys.ts";
 import { shortHash } from "./names.ts";
 
 /** What the annotation `towline.dev/retain` says. */
@@ -17,7 +17,13 @@ export function retainOf(object: unknown): Retain | undefined {
 /** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */
 export function isRetained(manifest: Manifest, byWork: Retain | undefined): boolean {
   const said = [retainOf(manifest), byWork];
-  return said.includes("true") || (!said.includes("false") && Boolean(rulesFor(manifest).holdsData));
+  const isPrecious = rulesFor(manifest).holdsData || manifest.metadata.labels?.[Label.deletionProtected] === "Always";
+  return said.includes("true") || (!said.includes("false") && Boolean(isPrecious));
+}
+
+/** Whether a withdrawal that deletes the object must first detach the claims that it owns. */
+export function sparesClaims(manifest: Manifest, byWork: Retain | undefined): boolean {
+  return (retainOf(manifest) ?? byWork) !== "false" && Boolean(rulesFor(manifest).mayOwnClaims?.(manifest));
 }
 
 const RECORD_PREFIX = "towline-retained-";

@@ -49,4 +49,8 @@ export interface KindRules {
   readonly holdsOthers?: boolean;
   /** Deleting it destroys data, so a withdrawal retains it. */
   readonly holdsData?: boolean;
+  /** Whether its controller may have made it the owner of claims, which would then be deleted with it. */
+  readonly mayOwnClaims?: (manifest: Manifest) => boolean;
+  /** A merge patch that stops its controller from doing so again. */
+  readonly disownClaims?: JsonObject;
 }

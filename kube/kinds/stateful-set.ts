@@ -18,6 +18,9 @@ export const statefulSet: KindRules = {
   replicasPath: ["spec", "replicas"],
   reportsGeneration: true,
 
+  mayOwnClaims: (set) => dig(set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete",
+  disownClaims: { spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain" } } },
+
   /** The partition counts the pods that stay on the old revision, so it is divided as they are. */
   divide(manifest, cluster, shares) {
     const rolling = dig(manifest, ...ROLLING_UPDATE);

@@ -32,11 +32,13 @@ describe("matching", () => {
     await t.settled();
     expect((await t.hub.get("ResourceBinding", binding)).metadata.annotations).toEqual({
       "clusterpropagationpolicy.karmada.io/name": ns,
+      "towline.dev/template-uid": expect.any(String),
     });
 
     await t.hub.patch("PropagationPolicy", `${ns}/policy`, { spec: { preemption: "Always" } });
     await placedOn(binding, "member2");
-    await t.hub.delete("PropagationPolicy", `${ns}/policy`);
+    const resourceSelectors = [{ apiVersion: "v1", kind: "ConfigMap", name: "another" }];
+    await t.hub.patch("PropagationPolicy", `${ns}/policy`, { spec: { resourceSelectors } });
     await placedOn(binding, "member1");
   });
 

@@ -191,6 +191,8 @@ test("a Secret's history lies only in the hub's own Secrets, is bounded, and goe
   expect(JSON.stringify(visible)).not.toMatch(new RegExp(`password-|${btoa("password-")}`));
 
   await t.hub.delete("RolloutPolicy", `${ns}/staged`);
+  await t.hub.until("WorkloadRollout", `${ns}/keys-secret`, { status: { policyGone: true } });
+  await t.fleet.towline(["confirm", "secret/keys", "-n", ns, "--yes"]);
   await t.member(2).until("Secret", `${ns}/keys`, data(11));
   await t.hub.untilGone("WorkloadRollout", `${ns}/keys-secret`);
   await expect.poll(revisions).toBe(others);

@@ -107,7 +107,15 @@ async function speakFor(number: number) {
   const send = ($case: string, value: Json) => call.write({ message: { $case, value } as Json });
   send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId });
   send("digest", { entries: [], last: true });
-  send("cluster", { healthy: true, message: "", factsJson: Buffer.from("{}"), orphanCount: 0, orphans: [] });
+  send("cluster", {
+    healthy: true,
+    message: "",
+    factsJson: Buffer.from("{}"),
+    orphanCount: 0,
+    orphans: [],
+    retainedCount: 0,
+    retained: [],
+  });
   await new Promise((resolve, reject) => {
     call.on("error", reject).on("data", ({ message }) => message?.$case === "digest" && resolve(undefined));
   });

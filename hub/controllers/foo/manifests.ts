@@ -1,6 +1,7 @@
 import type { Foo } from "../../../kube/api/foo.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { hashedName } from "../../../kube/api/names.ts";
+import { retainOf } from "../../../kube/api/retain.ts";
 import { dig, hashJson } from "../../../kube/json.ts";
 import { describe, identityOf, keyOf, type Manifest, refOf, type StringMap } from "../../../kube/objects.ts";
 import type { WorkDraft } from "../../model/work.ts";
@@ -54,7 +55,7 @@ function toParcel(foo: Foo, manifest: Manifest): Parcel {
       spec,
       specHash: hashJson(spec),
       labels: { ...ownerLabels(foo), [Label.managed]: "true" },
-      annotations: { [Annotation.foo]: owner, [Annotation.template]: undefined },
+      annotations: { [Annotation.foo]: owner, [Annotation.template]: undefined, [Annotation.retain]: retainOf(foo) },
     },
   };
 }

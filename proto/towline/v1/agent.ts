@@ -103,6 +103,8 @@ export interface WorkOrder {
 export interface Retention {
   objects: ObjectId[];
   reason: string;
+  /** These go, but the claims that they own stay. */
+  claimOwners: ObjectId[];
 }
 
 export interface RetainedObject {
@@ -903,7 +905,7 @@ export const WorkOrder: MessageFns<WorkOrder> = {
 };
 
 function createBaseRetention(): Retention {
-  return { objects: [], reason: "" };
+  return { objects: [], reason: "", claimOwners: [] };
 }
 
 export const Retention: MessageFns<Retention> = {
@@ -913,6 +915,9 @@ export const Retention: MessageFns<Retention> = {
     }
     if (message.reason !== "") {
       writer.uint32(18).string(message.reason);
+    }
+    for (const v of message.claimOwners) {
+      ObjectId.encode(v!, writer.uint32(26).fork()).join();
     }
     return writer;
   },
@@ -944,6 +949,14 @@ export const Retention: MessageFns<Retention> = {
             }
 
             message.reason = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.claimOwners.push(ObjectId.decode(reader, reader.uint32()));
             continue;
           }
         }

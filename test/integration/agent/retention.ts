@@ -103,7 +103,7 @@ export function describeRetention() {
     const dryRun = `${await member().path("Pod", `${ns}/`)}?dryRun=All`;
     await expect.poll(async () => (await member().cluster.api.create(dryRun, pod)).spec.containers).toHaveLength(2);
 
-    const before = (await member().writes()).pods;
+    const before = (await member().writes()).pods ?? 0;
     await send("meshed", [pod]);
     await change("meshed", [labelled(pod, { tier: "web" })]);
     await rig.settled();

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { byWeights, configMap, deployment, onClusters, policyFor } from "../../support/manifests.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
-import { claim, frozen, mounting, pin, report, retained } from "./rig.ts";
+import { CLAIM, claim, frozen, keyOf, mounting, pin, report, retained } from "./rig.ts";
 
 export function moveTests(fleet: TestFleet) {
   test("keeps the old copy, and what it mounts, until the new one is healthy", async () => {
@@ -27,6 +27,34 @@ export function moveTests(fleet: TestFleet) {
     await report(fleet, 2, key);
     await fleet.member(1).untilGone("Deployment", key);
     await fleet.member(1).untilGone("ConfigMap", `${ns}/conf`);
+  });
+
+  test("leaves the claims that a StatefulSet owns, which an order takes along", async () => {
+    const ns = await fleet.namespace();
+    const member = fleet.member(1);
+    const { metadata, spec } = deployment(ns, "db");
+    const persistentVolumeClaimRetentionPolicy = { whenDeleted: "Delete" };
+    const set = {
+      apiVersion: "apps/v1",
+      kind: "StatefulSet",
+      metadata,
+      spec: { ...spec, persistentVolumeClaimRetentionPolicy },
+    };
+    await fleet.hub.create(set, policyFor(set, onClusters("member1")));
+    const ownersAfter = async (name: string, removal: () => Promise<unknown>) => {
+      const { uid } = (await member.until("StatefulSet", `${ns}/db`)).metadata;
+      const owned = claim(ns, name);
+      owned.metadata.ownerReferences = [{ apiVersion: "apps/v1", kind: "StatefulSet", name: "db", uid }];
+      await member.create(owned);
+      await removal();
+      await member.untilGone("StatefulSet", `${ns}/db`);
+      return (await member.get(CLAIM, keyOf(owned))).metadata.ownerReferences ?? [];
+    };
+    const moveTo = (cluster: string) =>
+      fleet.hub.patch("PropagationPolicy", `${ns}/policy`, { spec: onClusters(cluster) });
+    expect(await ownersAfter("data-db-0", () => moveTo("member2"))).toEqual([]);
+    await moveTo("member1");
+    expect(await ownersAfter("data-db-1", () => fleet.hub.delete("StatefulSet", `${ns}/db`))).toHaveLength(1);
   });
 
   test("does not wait under purgeMode: Directly", async () => {
@@ -112,5 +140,29 @@ export function moveTests(fleet: TestFleet) {
     const aggregatedStatus = [{ applied: true }, { applied: true }];
     await fleet.hub.until("ResourceBinding", `${ns}/data-persistentvolumeclaim`, { status: { aggregatedStatus } });
     for (const isKept of checks) await isKept();
+  });
+}
+
+/** Its first test starts a wait of 30 s, which passes while the tests of `meanwhile` run. */
+export function successionTests(fleet: TestFleet, meanwhile: () => void) {
+  let key = "";
+  test("a beaten policy does not take over at once", async () => {
+    const ns = await fleet.namespace();
+    const conf = configMap(ns, "conf");
+    key = `${ns}/conf`;
+    await fleet.hub.create(
+      policyFor(conf, onClusters("member1")),
+      policyFor(conf, { priority: -1, ...onClusters("member3") }, "heir"),
+      conf,
+    );
+    await pin(fleet.member(1), conf);
+    await fleet.hub.delete("PropagationPolicy", `${ns}/policy`);
+    await fleet.hub.untilCondition("ResourceBinding", `${key}-configmap`, { type: "Scheduled", reason: "PolicyGone" });
+    expect(await fleet.member(3).get("ConfigMap", key)).toBeUndefined();
+  });
+  meanwhile();
+  test("a beaten policy takes over in the end", async () => {
+    await fleet.member(3).until("ConfigMap", key);
+    await fleet.member(1).untilGone("ConfigMap", key);
   });
 }

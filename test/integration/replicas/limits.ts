@@ -28,7 +28,15 @@ async function enrol(cluster: string) {
     const greet = (facts = "{}") => {
       send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: cluster });
       send("digest", { entries: [], last: true });
-      send("cluster", { healthy: true, message: "", factsJson: Buffer.from(facts), orphanCount: 0, orphans: [] });
+      send("cluster", {
+        healthy: true,
+        message: "",
+        factsJson: Buffer.from(facts),
+        orphanCount: 0,
+        orphans: [],
+        retainedCount: 0,
+        retained: [],
+      });
       return Promise.race([served, ended]);
     };
     return { call, send, greet, ended };
