@@ -12,7 +12,8 @@ import type { User } from "../plan/dependencies.ts";
 import { usersOf } from "../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../plan/match.ts";
 import type { Plan, Sync } from "../plan/model.ts";
-import { overridesFor, rulesForCluster } from "../plan/render/override/select.ts";
+import { overridesFor } from "../plan/render/override/select.ts";
+import { policiesByCluster } from "../plan/render/override/targets.ts";
 import { replicasOf } from "../plan/replicas.ts";
 import { stagesOf } from "../plan/rollout/stages.ts";
 import { modeOf } from "../plan/schedule/model.ts";
@@ -121,24 +122,26 @@ function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, 
 
 /** Every cluster of the fleet: the chosen ones first. */
 export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan): ClusterVerdict[] {
-  const overrides = overridesFor(hub, template);
+  const targets = new Map(plan.binding?.spec.clusters?.map((target) => [target.name, target]));
+  const isChosen = (name: string): boolean => targets.has(name) || (plan.action === "sync" && plan.works.has(name));
+  const chosen = hub.clusters().filter(({ metadata }) => isChosen(metadata.name));
+  const overrides = policiesByCluster(overridesFor(hub, template), chosen);
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
   const users = usersOf(hub, template, hub.bindingOf(template.identity));
   const verdicts = hub.clusters().map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
     const rendering = plan.action === "sync" ? plan.works.get(cluster) : undefined;
-    const target = plan.binding?.spec.clusters?.find(({ name }) => name === cluster);
-    if (!rendering && !target) {
+    const target = targets.get(cluster);
+    if (!isChosen(cluster)) {
       return { cluster, chosen: false, why: plan.passedOver?.get(cluster) ?? "nothing places it there", overrides: [] };
     }
     const manifest = rendering && "spec" in rendering ? manifestIn(rendering.spec, template.identity) : undefined;
-    const applied = new Map(rulesForCluster(overrides, each).map(({ policy }) => [keyOf(policy), policy]));
     return {
       cluster,
       chosen: true,
       why: whyChosen(plan, cluster, users),
       replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
-      overrides: Array.from(applied.values(), (policy) =>
+      overrides: (overrides.get(cluster) ?? []).map((policy) =>
         refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
       ),
       ...staged?.get(cluster),

@@ -3,7 +3,6 @@ import { parse } from "yaml";
 import { hashJson, parseJson } from "../../../kube/json.ts";
 import { rulesFor } from "../../../kube/kinds/table.ts";
 import { toTemplate } from "../../model/template.ts";
-import { rulesForCluster } from "./override/select.ts";
 import { render } from "./render.ts";
 
 const TOO_MUCH = /takes more work than the hub allows/;
@@ -115,6 +114,11 @@ test("each cluster gets the rules that fit it, in order", () => {
     JSON.parse(annotations["policy.karmada.io/applied-overrides"]).map(({ policyName }) => policyName),
   );
   expect(applied).toEqual(
-    times(4, (n) => rulesForCluster(rules.map(policyOf), cluster(n)).map(({ policy }) => policy.name)),
+    [
+      [1, 4, 5],
+      [0, 1, 2, 5],
+      [1, 3, 5],
+      [1, 2, 4, 5],
+    ].map((places) => places.map((at) => policyOf(rules[at], at).metadata.name)),
   );
 });

@@ -1,6 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { rulesForCluster, selectOverrides } from "./select.ts";
+import { Budget } from "../budget.ts";
+import { selectOverrides } from "./select.ts";
+import { policiesByCluster, targetRules } from "./targets.ts";
 
 const web = { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: "shop", name: "web" } };
 const byKind = { apiVersion: "apps/v1", kind: "Deployment" };
@@ -47,8 +49,13 @@ test("picks a cluster's rules, from the deprecated fields too", () => {
       spec: { overrideRules: [on("west"), on("east"), { overriders: {} }] },
     },
   ];
-  const ids = (name) => rulesForCluster(policies, { metadata: { name } }).map(({ id }) => id);
+  const fleet = new Map(["east", "west"].map((name) => [name, { metadata: { name } }]));
+  const ids = (name) =>
+    targetRules(policies, fleet, new Budget())
+      .rulesFor(name)
+      .map(({ id }) => id);
 
   expect(ids("east")).toEqual(["p#0", "shop/p#1", "shop/p#2"]);
+  expect(policiesByCluster(policies, [...fleet.values()]).get("west")).toEqual([{ namespace: "shop", name: "p" }]);
   expect(ids("west")).toEqual(["shop/p#0", "shop/p#2"]);
 });

@@ -1,9 +1,7 @@
-import type { Cluster } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
-import { compareText, type KubeObject, keyOf, type ObjectName } from "../../../../kube/objects.ts";
+import { compareText, type KubeObject, type ObjectName } from "../../../../kube/objects.ts";
 import type { HubSnapshot } from "../../../model/snapshot.ts";
 import { selects, specificity } from "../../match.ts";
-import { affinityMismatch } from "../../schedule/affinity.ts";
 
 export interface OverrideRule {
   /** Names the policy and the rule's place in it. It stays the same when the policy is edited. */
@@ -30,19 +28,6 @@ export function selectOverrides(template: KubeObject, policies: readonly Overrid
     .filter(({ policy, rank }) => rank > 0 && !policy.metadata.deletionTimestamp)
     .sort((a, b) => a.scope - b.scope || a.rank - b.rank || compareText(a.policy.metadata.name, b.policy.metadata.name))
     .map(({ policy }) => policy);
-}
-
-/** The rules of the selected policies that target one cluster, in order. */
-export function rulesForCluster(selected: readonly OverridePolicy[], cluster: Cluster): OverrideRule[] {
-  return selected.flatMap(({ metadata, spec }) => {
-    const policy = { namespace: metadata.namespace, name: metadata.name };
-    const rules = spec.overrideRules?.length ? spec.overrideRules : [spec];
-    return rules.flatMap(({ targetCluster, overriders }, index) =>
-      overriders && !affinityMismatch(cluster, targetCluster)
-        ? [{ id: `${keyOf(policy)}#${index}`, policy, overriders }]
-        : [],
-    );
-  });
 }
 
 /**

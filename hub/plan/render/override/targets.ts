@@ -1,9 +1,9 @@
 import type { Cluster } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
-import { keyOf } from "../../../../kube/objects.ts";
+import { keyOf, type ObjectName } from "../../../../kube/objects.ts";
 import { affinityCheck } from "../../schedule/affinity.ts";
-import type { Budget } from "../budget.ts";
+import { Budget, OverBudget } from "../budget.ts";
 import type { OverrideRule } from "./select.ts";
 
 /** Which of the selected policies' rules apply in which cluster. */
@@ -86,4 +86,26 @@ export function targetRules(
       return places.sort((a, b) => a - b).map((place) => rules[place] as OverrideRule);
     },
   };
+}
+
+/** The policies that have a rule for each cluster. Empty past the budget, where the render is refused for that cause. */
+export function policiesByCluster(
+  selected: readonly OverridePolicy[],
+  clusters: readonly Cluster[],
+): Map<string, ObjectName[]> {
+  try {
+    const byName = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
+    const { keyFor, rulesFor } = targetRules(selected, byName, new Budget());
+    return new Map(
+      Map.groupBy(byName.keys(), keyFor)
+        .values()
+        .flatMap((alike) => {
+          const policies = [...new Set(rulesFor(alike[0] as string).map(({ policy }) => policy))];
+          return alike.map((name) => [name, policies] as const);
+        }),
+    );
+  } catch (error) {
+    if (error instanceof OverBudget) return new Map();
+    throw error;
+  }
 }
