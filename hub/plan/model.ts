@@ -2,7 +2,7 @@ import type { ConditionDraft } from "../../kube/conditions.ts";
 import type { Departure } from "../model/removal.ts";
 import type { Match } from "./match.ts";
 import type { BindingDraft, Rendering } from "./render/render.ts";
-import type { RolloutPlan } from "./rollout/plan.ts";
+import type { RolloutPlan } from "./rollout/outcome.ts";
 
 /** A binding as a plan wants it. An annotation that is undefined must be absent; other keys are left alone. */
 export interface PlannedBinding extends BindingDraft {

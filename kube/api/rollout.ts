@@ -103,8 +103,19 @@ const status = struct({
   }),
   stage: opt(text()),
   stages: opt(list(stageStatus)),
-  clusters: opt(list(struct({ name: text(), revision: int32(), touched: opt(flag()) }))),
-  blockedBy: opt(list(text(), { description: "Clusters of the stage that are not Ready, or are suspended." })),
+  clusters: opt(
+    list(
+      struct({
+        name: text(),
+        revision: int32(),
+        touched: opt(flag()),
+        leftStage: opt(text({ description: "It got the revision in this stage, and left before the stage passed." })),
+      }),
+    ),
+  ),
+  blockedBy: opt(
+    list(text(), { description: "Clusters of the stage that are not Ready, are suspended, or have left." }),
+  ),
   waitingSince: opt(text({ format: "date-time", description: "The deadline counts from here." })),
   expired: opt(flag({ description: "It is Paused or RolledBack because the deadline passed." })),
   policyGone: opt(flag({ description: "No policy selects the workload, and each cluster keeps its revision." })),

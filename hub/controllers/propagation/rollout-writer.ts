@@ -7,7 +7,7 @@ import { jsonEqual } from "../../../kube/json.ts";
 import { keyOf } from "../../../kube/objects.ts";
 import { boundIdentity } from "../../model/binding.ts";
 import { toSecret } from "../../model/revision.ts";
-import type { RolloutPlan } from "../../plan/rollout/plan.ts";
+import type { RolloutPlan } from "../../plan/rollout/outcome.ts";
 import type { RolloutCache } from "../../state/rollouts.ts";
 
 /** Stores the revisions, then the progress that names them. After a crash in between, the same plan is made again. */

@@ -6,7 +6,7 @@ import { digCount, type JsonObject } from "../../../kube/json.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
-import { ROLLED_OUT } from "../../plan/rollout/plan.ts";
+import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Delivery } from "../../state/sync.ts";
 import type { Outcome } from "../propagation/propagator.ts";

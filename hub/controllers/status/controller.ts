@@ -12,7 +12,7 @@ import { timeStatuses } from "../../metrics.ts";
 import { boundIdentity, targetsOf } from "../../model/binding.ts";
 import type { Template } from "../../model/template.ts";
 import { isReported, templateOf } from "../../model/work.ts";
-import { isRoutine } from "../../plan/rollout/plan.ts";
+import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import { worksOf } from "../../state/work-cache.ts";
 import type { Propagator } from "../propagation/propagator.ts";

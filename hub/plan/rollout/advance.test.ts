@@ -229,3 +229,34 @@ test("the policy that names the workload beats one that takes its kind", () => {
   const policies = [policy("a", {}), policy("b", { name: "web" }), policy("c", { name: "db" })];
   expect(chooseRolloutPolicy({ ...type, metadata: { name: "web" } }, policies)).toBe(policies[1]);
 });
+
+const restage = (canary, rest) => (hub) =>
+  Object.assign(hub, { stages: [stage("canary", canary), stage("rest", rest)] }).step();
+const dropCanary = restage([], ["b"]);
+
+test.each([
+  ["blocks its stage", [dropCanary], { phase: "Blocked", b: 1 }],
+  ["blocks it past the deadline", [dropCanary, (hub) => hub.step(61)], { phase: "Blocked", b: 1 }],
+  ["can be skipped", [dropCanary, (hub) => hub.steer({ skipped: hub.status.blockedBy })], { b: 2 }],
+  ["is forgotten by a retry", [dropCanary, (hub) => hub.steer({ request: { id: "1", action: "Retry" } })], { b: 2 }],
+  ["is forgotten by a new revision", [dropCanary, (hub) => hub.change()], { b: 3 }],
+  ["is watched again when it is back", [dropCanary, restage(["a"], ["b"])], { phase: "Progressing", a: 2, b: 1 }],
+  ["for a later stage is still waited for", [restage([], ["a", "b"])], { phase: "Progressing", b: 1 }],
+  ["for a later stage can still pass", [restage([], ["a", "b"]), (hub) => hub.report("a")], { b: 2 }],
+  [
+    "after it has passed blocks nothing",
+    [(hub) => hub.report("a"), dropCanary, (hub) => hub.report("b")],
+    { phase: "Complete" },
+  ],
+  [
+    "after a relapse blocks again",
+    [(hub) => hub.report("a"), (hub) => hub.report("a", "unhealthy"), dropCanary],
+    { phase: "Blocked" },
+  ],
+])("an unhealthy canary that leaves %s", (_name, steps, expected) => {
+  const hub = two();
+  hub.change();
+  hub.report("a", "unhealthy");
+  for (const step of steps) step(hub);
+  expect(hub.step()).toMatchObject(expected);
+});

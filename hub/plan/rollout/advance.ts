@@ -57,7 +57,9 @@ function obey(status: RolloutStatus, facts: Facts): RolloutStatus {
   if (!request || request.id === status.handled) return status;
   const handled = { ...status, handled: request.id };
   if (request.action === "Retry") {
-    return status.phase === "RolledBack" ? begin(handled, facts) : { ...handled, expired: undefined };
+    if (status.phase === "RolledBack") return begin(handled, facts);
+    const present = revisionsOf(status, facts.stages);
+    return { ...handled, expired: undefined, clusters: status.clusters?.filter(({ name }) => present.has(name)) };
   }
   const to = undoTarget(status, request.toRevision);
   // An undo is no way round the stages of the rollout under way.

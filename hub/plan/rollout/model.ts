@@ -37,3 +37,22 @@ export function revisionsOf(status: RolloutStatus, stages: readonly Stage[]): Ma
     }),
   );
 }
+
+/**
+ * The clusters that got the revision in a stage and left it before it passed, each with that stage. An edit that takes
+ * a failing canary away is no proof of the revision. If the stage itself has gone, the first one inherits them.
+ */
+export function straysOf(status: RolloutStatus, stages: readonly Stage[]): Map<string, string> {
+  const stageOf = (all: readonly Pick<Stage, "name" | "clusters">[]): Map<string, string> =>
+    new Map(all.flatMap(({ name, clusters }) => clusters.map((cluster) => [cluster, name])));
+  const unproven = status.stages?.filter(
+    ({ name, state, healthy, updated }) => state !== "Passed" || (name === status.stage && healthy < updated),
+  );
+  const [was, is] = [stageOf(unproven ?? []), stageOf(stages)];
+  const strays = new Map<string, string>();
+  for (const { name, touched, leftStage = was.get(name) } of status.clusters ?? []) {
+    const stage = touched && leftStage && (stages.find((each) => each.name === leftStage) ?? stages[0]);
+    if (stage && stage.name !== is.get(name)) strays.set(name, stage.name);
+  }
+  return strays;
+}

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { configMap, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { cluster, MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
 import { specOf } from "../../model/work.ts";
 
 const web = (version, replicas = 2) => deployment("shop", "web", replicas, `web:${version}`);
@@ -29,6 +29,14 @@ const relabelled = { ...web(2), metadata: { ...web(2).metadata, labels: { app: "
 // The versions that a, b and perhaps c run, and the reason of the condition.
 test.each([
   ["stays", "Pause", (hub) => hub, "21", "Progressing"],
+  ["stays, and the canary is dropped", "Pause", (hub) => hub.apply(placed("b")), "21", "Blocked"],
+  [
+    "stays, and the canary is unjoined",
+    "Pause",
+    (hub) => hub.apply(cluster("a", { deletionTimestamp: "t" })),
+    "21",
+    "Blocked",
+  ],
   ["goes", "Pause", drop, "21", "PolicyGone"],
   ["goes, and the canary recovers", "Pause", (hub) => drop(hub).report(), "21", "PolicyGone"],
   ["goes, and a label changes", "Pause", (hub) => drop(hub).apply(relabelled), "21", "PolicyGone"],

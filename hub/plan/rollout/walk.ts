@@ -1,5 +1,5 @@
 import type { RolloutStatus, StageStatus } from "../../../kube/api/rollout.ts";
-import type { Facts, Standing } from "./model.ts";
+import { type Facts, type Standing, straysOf } from "./model.ts";
 import type { Stage } from "./stages.ts";
 
 /** Why a rollout goes no further for now. */
@@ -24,6 +24,7 @@ export class Walk {
   readonly #now: string;
   readonly #revisions: Map<string, number>;
   readonly #touched: Set<string>;
+  readonly #strays: Map<string, string>;
   readonly #progress = new Map<string, Pick<StageStatus, "state" | "healthySince" | "relapsed">>();
   #waitingSince: string | undefined;
 
@@ -33,6 +34,7 @@ export class Walk {
     this.#now = new Date(facts.clock.nowMs).toISOString();
     this.#waitingSince = before.waitingSince;
     this.#touched = new Set(before.clusters?.flatMap(({ name, touched }) => (touched ? name : [])));
+    this.#strays = straysOf(before, facts.stages);
     for (const { name, state, healthySince, relapsed } of before.stages ?? []) {
       this.#progress.set(name, { state, healthySince, relapsed });
     }
@@ -51,6 +53,7 @@ export class Walk {
       const halt = this.#step(stage);
       if (halt) return halt;
       this.#progress.set(stage.name, { state: "Passed" });
+      for (const cluster of this.#straysFrom(stage)) this.#strays.delete(cluster);
       for (const cluster of stage.clusters) this.#admit(cluster);
     }
     return undefined;
@@ -70,9 +73,10 @@ export class Walk {
           healthy,
         };
       }),
-      clusters: Array.from(this.#revisions, ([name, revision]) => ({
+      clusters: Array.from(new Set([...this.#revisions.keys(), ...this.#strays.keys()]), (name) => ({
         name,
-        revision,
+        revision: this.#revisions.get(name) ?? this.#facts.revision,
+        leftStage: this.#strays.get(name),
         touched: this.#touched.has(name) || undefined,
       })),
     };
@@ -81,7 +85,7 @@ export class Walk {
   #step(stage: Stage): Halt | undefined {
     const { revision, controls, isSame } = this.#facts;
     const { name } = stage;
-    const affected = stage.clusters.filter(
+    const affected = [...stage.clusters, ...this.#straysFrom(stage)].filter(
       (each) =>
         this.#touched.has(each) || !this.#isUpdated(each) || !isSame(each, this.#before.stableRevision, revision),
     );
@@ -93,8 +97,10 @@ export class Walk {
       // What an earlier stage learns late still stops the later ones.
       const sick = watched.filter((cluster) => this.#isUpdated(cluster) && this.#standing(cluster) === "unhealthy");
       const isComplete = stage.clusters.every((cluster) => this.#isUpdated(cluster));
-      if (sick.length === 0 && isComplete) return undefined;
-      return this.#paused(name) ?? (sick.length > 0 ? this.#waitFor(name, sick, []) : undefined);
+      const gone = watched.filter((cluster) => this.#hasLeft(cluster));
+      const isDoubted = sick.length + gone.length > 0;
+      if (!isDoubted && isComplete) return undefined;
+      return this.#paused(name) ?? (isDoubted ? this.#waitFor(name, sick, gone) : undefined);
     }
     const paused = this.#paused(name);
     if (paused) return paused;
@@ -143,7 +149,9 @@ export class Walk {
   /** The deadline runs only while a cluster that can answer has yet to turn healthy. */
   #waitFor(stage: string, changing: readonly string[], away: readonly string[]): Halt {
     const blockedBy = away.length > 0 ? [...away] : undefined;
-    const absent = `${named(away)} (not Ready, or suspended)`;
+    const why = (cluster: string): string =>
+      this.#hasLeft(cluster) ? "left before the stage passed" : "not Ready, or suspended";
+    const absent = Array.from(Map.groupBy(away, why), ([cause, names]) => `${named(names)} (${cause})`).join(" and ");
     if (changing.length === 0)
       return { stage, phase: "Blocked", message: `Stage ${stage} is blocked by ${absent}.`, blockedBy };
     const waitingSince = this.#waitingSince ?? this.#now;
@@ -176,11 +184,20 @@ export class Walk {
     this.#revisions.set(cluster, this.#facts.revision);
   }
 
+  #straysFrom({ name }: Stage): string[] {
+    return [...this.#strays].flatMap(([cluster, stage]) => (stage === name ? cluster : []));
+  }
+
+  /** Whether a stray is no longer among the workload's clusters at all, so that it can prove nothing. */
+  #hasLeft(cluster: string): boolean {
+    return !this.#revisions.has(cluster);
+  }
+
   #isUpdated(cluster: string): boolean {
-    return this.#revisions.get(cluster) === this.#facts.revision;
+    return this.#hasLeft(cluster) || this.#revisions.get(cluster) === this.#facts.revision;
   }
 
   #standing(cluster: string): Standing {
-    return this.#facts.standing(cluster, this.#facts.revision);
+    return this.#hasLeft(cluster) ? "away" : this.#facts.standing(cluster, this.#facts.revision);
   }
 }

@@ -1,0 +1,62 @@
+import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { jsonEqual, parseJson } from "../../../kube/json.ts";
+import type { Manifest } from "../../../kube/objects.ts";
+import { type Revision, unpack } from "../../model/revision.ts";
+import { setReplicas } from "../replicas.ts";
+import { isAtRest } from "./model.ts";
+import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
+import type { Subject } from "./renderer.ts";
+
+/** Whether the template is still what a revision was made from, but for its replica count. */
+function isUnedited({ hub, template }: Subject, revision: Revision | undefined): boolean {
+  const source = unpack(revision);
+  // Without the revision nobody can tell, and a person has to confirm.
+  if (!source || !("manifestJson" in source)) return true;
+  const { replicasPath } = hub.rulesOf(template);
+  const [was, is] = [source, template].map(({ manifestJson }) => {
+    const manifest = parseJson<Manifest>(manifestJson);
+    if (replicasPath) setReplicas(manifest, replicasPath, 0);
+    // A label is what takes a template out of a policy's reach.
+    return { ...manifest, metadata: { ...manifest.metadata, labels: undefined } };
+  });
+  return jsonEqual(was, is);
+}
+
+/** With its policy gone, an unfinished rollout releases nothing: each cluster keeps its revision. */
+export function freeze(
+  subject: Subject,
+  before: RolloutStatus | undefined,
+  stored: readonly Revision[],
+): RolloutPlan | undefined {
+  if (!before || before.phase === "Complete") return undefined;
+  if (
+    !isUnedited(
+      subject,
+      stored.find(({ number }) => number === before.revision),
+    )
+  )
+    return undefined;
+  const message =
+    `RolloutPolicy ${before.policy} no longer selects the workload. ` +
+    "Each cluster keeps its revision until the template changes, or someone runs towline confirm.";
+  const status = { ...before, phase: isAtRest(before) ? before.phase : "Paused", message, policyGone: true } as const;
+  const renderingOf = rendererOf(subject, stored, new Map());
+  const on = new Map(before.clusters?.map(({ name, revision }) => [name, revision]));
+  return {
+    renderings: new Map(
+      subject.targets.map(({ name }) => [name, renderingOf(name, on.get(name) ?? before.stableRevision)]),
+    ),
+    condition: conditionOf(status),
+    record: { status: { ...status, waitingSince: undefined }, drafts: [] },
+    fallbackUses: fallbackOf(subject, status, renderingOf),
+  };
+}
+
+/** The progress to go on from, once a policy is back. */
+export function resumed(status: RolloutStatus): RolloutStatus {
+  if (!status.policyGone) return status;
+  const message = isAtRest(status)
+    ? `Rolled back to revision ${status.stableRevision}.`
+    : "Paused. The deadline passed.";
+  return { ...status, message, policyGone: undefined };
+}
