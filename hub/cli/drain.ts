@@ -6,7 +6,7 @@ import { describe } from "../../kube/objects.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
-import { isScheduledByUs } from "../model/binding.ts";
+import { hasUnlistedTasks, isScheduledByUs } from "../model/binding.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";
@@ -28,7 +28,11 @@ export function drainState(binding: Binding, cluster: string): { stays: boolean;
   const task = spec.gracefulEvictionTasks?.find(({ fromCluster }) => fromCluster === cluster);
   if (task?.suppressDeletion) return { stays: true, text: "stays: its eviction task has suppressDeletion" };
   if (task) return { stays: false, text: `moving to ${spec.clusters?.map(({ name }) => name).join(", ")}` };
-  if (!spec.clusters?.some(({ name }) => name === cluster)) return undefined;
+  if (!spec.clusters?.some(({ name }) => name === cluster)) {
+    return hasUnlistedTasks(spec)
+      ? { stays: false, text: "is leaving many clusters, perhaps this one too" }
+      : undefined;
+  }
   if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
   const evicted = findCondition(status?.conditions, "Evicted");
   return evicted?.reason === "NoReplacement" && evicted.message.includes(` ${cluster}: `)

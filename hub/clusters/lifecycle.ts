@@ -9,6 +9,7 @@ import { setFinalizer } from "../../kube/finalizers.ts";
 import { Informer } from "../../kube/informer.ts";
 import type { Manifest } from "../../kube/objects.ts";
 import type { HubContext } from "../context.ts";
+import { hasUnlistedTasks } from "../model/binding.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";
 import { unjoin } from "./unjoin.ts";
@@ -66,7 +67,11 @@ export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | un
   }, client.signal);
   catalog?.bindings.subscribe((_, before) => {
     const { clusters: targets = [], gracefulEvictionTasks: tasks = [] } = before?.spec ?? {};
-    for (const name of [...targets.map((each) => each.name), ...tasks.map((each) => each.fromCluster)]) {
+    const concerned =
+      before && hasUnlistedTasks(before.spec)
+        ? clusters.list().map(({ metadata }) => metadata.name)
+        : [...targets.map((each) => each.name), ...tasks.map((each) => each.fromCluster)];
+    for (const name of concerned) {
       if (clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
     }
   }, client.signal);

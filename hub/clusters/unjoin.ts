@@ -10,7 +10,7 @@ import { keyOf, type Manifest } from "../../kube/objects.ts";
 import { forEachOrThrow } from "../../kube/timing.ts";
 import type { HubContext } from "../context.ts";
 import { isForced } from "../controllers/work-finalizers/controller.ts";
-import { isScheduledByUs } from "../model/binding.ts";
+import { hasUnlistedTasks, isScheduledByUs } from "../model/binding.ts";
 import { type Departure, isCountedOnUnjoin, type Removal } from "../model/removal.ts";
 import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { clusterRef } from "../plan/schedule/dropped.ts";
@@ -42,7 +42,7 @@ function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boole
     isScheduledByUs(binding) && findCondition(binding.status?.conditions, "Scheduled")?.status !== "False";
   return (
     Boolean(tasks?.some(({ fromCluster, suppressDeletion }) => fromCluster === cluster && !suppressDeletion)) ||
-    (mayMove && Boolean(clusters?.some(({ name }) => name === cluster)))
+    (clusters?.some(({ name }) => name === cluster) ? mayMove : hasUnlistedTasks(binding.spec))
   );
 }
 

@@ -70,3 +70,13 @@ export function isScheduledByUs(binding: Binding): boolean {
     isOurs && ownerOf(binding) !== undefined && !["NoPolicy", "PolicyGone", "MissingOverrides"].includes(reason ?? "")
   );
 }
+
+/** The producer of the tasks for copies that leave for another reason than failover, a drain or a rebalance. */
+export const WITHDRAWAL = "Withdrawal";
+/** A binding lists no more of those. Each such copy's own Work says why it leaves, and since when. */
+export const MAX_WITHDRAWAL_TASKS = 100;
+
+/** Whether old copies may be waiting for their replacements in clusters for which the binding lists no task. */
+export function hasUnlistedTasks({ gracefulEvictionTasks: tasks = [] }: BindingSpec): boolean {
+  return tasks.filter(({ producer }) => producer === WITHDRAWAL).length >= MAX_WITHDRAWAL_TASKS;
+}

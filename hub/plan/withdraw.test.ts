@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
-import { Annotation } from "../../kube/api/keys.ts";
+import { Annotation, TaintKey } from "../../kube/api/keys.ts";
 import { byWeights, configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
 import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { hasUnlistedTasks } from "../model/binding.ts";
 import { clusterOf } from "../model/work.ts";
 import { departuresOf, planRetirement } from "./withdraw.ts";
 
@@ -10,6 +11,8 @@ const on = (names, more = {}) => policyFor(web, { ...onClusters(...names), ...mo
 const DIRECTLY = { failover: { cluster: { purgeMode: "Directly" } } };
 const plaintext = [{ path: "/spec/absent/field", operator: "replace", value: 1 }];
 const broken = override("shop", "broken", { overrideRules: [{ overriders: { plaintext } }] });
+const toZero = [{ path: "/spec/replicas", operator: "replace", value: 0 }];
+const idle = override("shop", "idle", { overrideRules: [{ overriders: { plaintext: toZero } }] });
 const [MOVES, WAITS] = [["a PolicyChanged"], ["a PolicyChanged waits"]];
 
 const summary = (departures) =>
@@ -36,6 +39,7 @@ test.each([
     {},
     WAITS,
   ],
+  ["waits for one that runs replicas", on("a"), [on("b"), idle], { b: "Healthy" }, WAITS],
   ["goes first under Directly", on("a"), [on("b", DIRECTLY)], {}, MOVES],
   ["stays even then, if the new one cannot be rendered", on("a"), [on("b", DIRECTLY), broken], {}, WAITS],
   ["is left to the unjoin of its cluster", on("ab"), [cluster("a", { deletionTimestamp: "t" })], {}, []],
@@ -54,6 +58,8 @@ test.each([
   ["the replacement's cluster is lost", (hub) => hub.report().apply(lost), WAITS],
   ["the replacement is out of date", (hub) => hub.report().apply(deployment("shop", "web", 2, "web:2")), WAITS],
   ["the binding is lost", (hub) => hub.loseBinding(web), WAITS],
+  ["both binding and policy go", (hub) => hub.loseBinding(web).delete(on("b")), WAITS],
+  ["both go, and the replacement serves", (hub) => hub.loseBinding(web).delete(on("b")).report(), MOVES],
   ["the policy goes", (hub) => hub.delete(on("b")), WAITS],
   ["the policy goes, and the replacement serves", (hub) => hub.delete(on("b")).report(), MOVES],
 ])("in the middle of a move, %s", (_name, change, expected) => {
@@ -83,4 +89,23 @@ test.each([
   const departures = planRetirement(hub, "ConfigMap/shop/conf", () => ({ removal: { reason } }));
   expect(summary(departures)).toEqual(expected);
   expect(departures).toMatchObject([{ preserve }, { preserve }]);
+});
+
+const many = Array.from({ length: 300 }, (_, at) => `edge-${at}`);
+
+test("a move out of many clusters lists a hundred tasks, and every copy waits", () => {
+  const hub = new MemoryHub(...many.map((name) => cluster(name)), web, on(many)).settle().report();
+  const { binding, withdraw } = hub.apply(on("a")).settle().plan(web);
+  expect([binding.spec.gracefulEvictionTasks.length, hasUnlistedTasks(binding.spec)]).toEqual([100, true]);
+  expect(withdraw.filter(({ waitsUntil }) => waitsUntil)).toHaveLength(300);
+  expect(hub.report().confirm().settle().where(web)).toEqual(["a"]);
+});
+
+test("a drain's tasks do not grow with the fleet", () => {
+  const divided = policyFor(web, { placement: { replicaScheduling: { replicaSchedulingType: "Divided" } } });
+  const hub = new MemoryHub(...many.map((name) => cluster(name)), deployment("shop", "web", 600), divided).settle();
+  hub.apply(cluster("a", {}, { taints: [{ key: TaintKey.drain, effect: "NoExecute" }] }));
+  const tasks = hub.plan(web).binding.spec.gracefulEvictionTasks;
+  expect(tasks).toMatchObject([{ fromCluster: "a", reason: "Drained" }]);
+  expect(JSON.stringify(tasks).length).toBeLessThan(300);
 });

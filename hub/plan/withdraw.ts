@@ -1,20 +1,21 @@
-import type { Binding, BindingSpec, EvictionTask } from "../../kube/api/binding.ts";
+import type { Binding, BindingSpec, EvictionTask, TargetCluster } from "../../kube/api/binding.ts";
 import { isReady } from "../../kube/api/cluster.ts";
 import { retainOf } from "../../kube/api/retain.ts";
 import { manifestIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/conditions.ts";
 import { compareText, describe } from "../../kube/objects.ts";
-import { bindingRef, targetsOf } from "../model/binding.ts";
+import { bindingRef, MAX_WITHDRAWAL_TASKS, targetsOf, WITHDRAWAL } from "../model/binding.ts";
 import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { goesEverywhere, type Template } from "../model/template.ts";
 import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
-import { type Copy, planPurge, untilPurged, WITHDRAWAL } from "./failover/purge.ts";
+import { type Copy, planPurge, untilPurged } from "./failover/purge.ts";
 import type { Plan, Recheck } from "./model.ts";
 import type { Placed } from "./placement.ts";
 import type { Rendering } from "./render/render.ts";
+import { replicasInWork } from "./replicas.ts";
 import { clusterRef } from "./schedule/dropped.ts";
 
 /** Which of a template's Works must leave, why, and what each waits for. The gate has the last word. */
@@ -26,6 +27,8 @@ export interface WithdrawInput {
   readonly current: Binding | undefined;
   /** The Works that it is to have, by cluster. */
   readonly works: ReadonlyMap<string, Rendering>;
+  /** Where it was moving to, if it has no binding to say so. */
+  readonly heirs?: TargetCluster[] | undefined;
 }
 
 export interface Withdrawals {
@@ -48,6 +51,12 @@ function isUnjoining(hub: HubSnapshot, cluster: string): boolean {
 
 function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: string) => Copy {
   const works = hub.worksOf(template.identity);
+  const rules = hub.rulesOf(template);
+  const idle = new Map<string, boolean>();
+  const isIdle = (work: WorkEntry): boolean => {
+    if (!idle.has(work.specHash)) idle.set(work.specHash, replicasInWork(work, rules) === 0);
+    return idle.get(work.specHash) === true;
+  };
   return (name) => {
     const [work, draft, cluster] = [works.get(name), drafts.get(name), hub.cluster(name)];
     const isCurrent = work && (!draft || ("specHash" in draft && draft.specHash === work.specHash));
@@ -58,6 +67,7 @@ function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: st
       created: work?.metadata.deletionTimestamp ? undefined : work?.metadata.creationTimestamp,
       serves: isServing ? (healthOf(work) === "Healthy" ? "healthy" : "applied") : undefined,
       isBroken: work !== undefined && isReported(work) && !looksWell,
+      isIdle: Boolean(isCurrent && rules.replicasPath && isIdle(work)),
       isUnjoining: !cluster || isUnjoining(hub, name),
     };
   };
@@ -103,6 +113,12 @@ function afterUsers(hub: HubSnapshot, departures: readonly Departure[]): Departu
   });
 }
 
+/** Failover's tasks are its only record, so all are listed. The others can be made again from the Works. */
+function listed(tasks: readonly EvictionTask[]): EvictionTask[] | undefined {
+  let room = MAX_WITHDRAWAL_TASKS;
+  return tasks.length > 0 ? tasks.filter(({ producer }) => producer !== WITHDRAWAL || room-- > 0) : undefined;
+}
+
 /** Every Work of the template outside `works` leaves. */
 export function planWithdrawals(
   input: WithdrawInput,
@@ -129,18 +145,19 @@ export function planWithdrawals(
       const why = isUnjoining(hub, cluster)
         ? UNJOINED
         : (removalOf(work) ?? placed.dropped?.get(cluster) ?? evicted ?? unexplained(input, cluster));
-      const since = task?.creationTimestamp ?? why.since ?? timestamp(new Date(nowMs));
+      const since = task?.creationTimestamp ?? removalOf(work)?.since ?? timestamp(new Date(nowMs));
       return { cluster, work, byFailover, removal: { ...why, since } };
     });
 
-  const isDirect = !spec?.clusters || purgesDirectly(spec, works);
+  const clusters = spec?.clusters ?? input.heirs;
+  const isDirect = !clusters || (spec && purgesDirectly(spec, works));
   const gracefulEvictionTasks = leaving.flatMap(({ cluster, byFailover, removal }): EvictionTask | [] => {
     const { reason, message, since: creationTimestamp } = removal;
     if (byFailover || isDirect || !isMove(removal)) return byFailover ?? [];
     return { fromCluster: cluster, producer: WITHDRAWAL, reason, message, creationTimestamp };
   });
-  const purge = spec && planPurge({ ...spec, gracefulEvictionTasks }, copiesOf(input), nowMs);
-  const waits = new Map(purge?.tasks.map((task) => [task.fromCluster, untilPurged(task)]));
+  const purge = planPurge({ ...spec, clusters, gracefulEvictionTasks }, copiesOf(input), nowMs);
+  const waits = new Map(purge.tasks.map((task) => [task.fromCluster, untilPurged(task)]));
 
   const said = retainFor(template, placed.binding, current);
   // A dependency without users has only its Work to tell what their policies said.
@@ -157,17 +174,26 @@ export function planWithdrawals(
     );
   return {
     departures: afterUsers(hub, departures),
-    tasks: purge?.tasks.length ? purge.tasks : undefined,
-    conditions: [...heldConditions(departures.map(({ work }) => work)), ...(purge?.evicted ? [purge.evicted] : [])],
-    recheck: { atMs: purge?.recheckAtMs, onHealth: true },
+    tasks: listed(purge.tasks),
+    conditions: [...heldConditions(departures.map(({ work }) => work)), ...(purge.evicted ? [purge.evicted] : [])],
+    recheck: { atMs: purge.recheckAtMs, onHealth: true },
   };
+}
+
+/** The clusters whose copies are not themselves moving away. */
+function heirsIn(works: ReadonlyMap<string, WorkEntry>): TargetCluster[] {
+  return [...works].flatMap(([name, work]) => {
+    const removal = removalOf(work);
+    return work.metadata.deletionTimestamp || (removal && isMove(removal)) ? [] : { name };
+  });
 }
 
 /** What a plan lets go. A hold starts no withdrawal, but one that was under way before it goes on. */
 export function departuresOf(hub: HubSnapshot, template: Template, plan: Plan): readonly Departure[] {
   if (plan.action === "sync") return plan.withdraw;
   const placed = new Set(plan.binding ? targetsOf(plan.binding.spec).map(({ name }) => name) : []);
-  const input = { hub, template, placed: plan, current: hub.bindingOf(template.identity), works: new Map() };
+  const heirs = plan.binding ? undefined : heirsIn(hub.worksOf(template.identity));
+  const input = { hub, template, placed: plan, current: hub.bindingOf(template.identity), works: new Map(), heirs };
   return planWithdrawals(input, (work) => removalOf(work) !== undefined && !placed.has(clusterOf(work))).departures;
 }
 

@@ -1,11 +1,13 @@
 import { expect, test } from "vitest";
-import { planPurge, WITHDRAWAL } from "./purge.ts";
+import { WITHDRAWAL } from "../../model/binding.ts";
+import { planPurge } from "./purge.ts";
 
 const [BEFORE, LEFT, AFTER] = ["2030-01-01T00:00:00Z", "2030-01-01T00:01:00Z", "2030-01-01T00:02:00Z"];
 const old = (serves?, more = {}) => ({ created: BEFORE, serves, ...more });
 const fresh = (serves?, more = {}) => ({ created: AFTER, serves, ...more });
 const broken = old(undefined, { isBroken: true });
 const UNJOINING = { isUnjoining: true };
+const IDLE = { isIdle: true };
 const FAILOVER = { task: { producer: "TaintManager", clustersBeforeFailover: ["a", "b"] } };
 const DIVIDED = { spec: { replicas: 4, placement: { replicaScheduling: {} } } };
 const taskFor = (fromCluster) => ({ fromCluster, producer: WITHDRAWAL, creationTimestamp: LEFT });
@@ -26,6 +28,16 @@ test.each([
   ["that is broken gives way to one that is applied", { a: broken, c: fresh("applied") }, {}, false],
   ["that is broken fails over only to a healthy one", { a: broken, c: fresh("applied") }, FAILOVER, true],
   ["that fails over waits only for the new targets", { b: old(), c: fresh("healthy") }, FAILOVER, false],
+  ["waits for an heir with replicas", { c: fresh("healthy", IDLE) }, {}, true],
+  ["is not released by an idle heir while another lags", { b: old(), c: fresh("healthy", IDLE) }, {}, true],
+  [
+    "does not wait for an idle heir beside one that serves",
+    { b: fresh("healthy"), c: fresh("healthy", IDLE) },
+    {},
+    false,
+  ],
+  ["that is idle gives way to an idle heir", { a: old("healthy", IDLE), c: fresh("healthy", IDLE) }, {}, false],
+  ["goes when the workload is scaled to zero", { c: fresh("healthy", IDLE) }, { spec: { replicas: 0 } }, false],
   ["with divided replicas waits for every target", { b: old(), c: fresh("healthy") }, DIVIDED, true],
   [
     "that was scaled away needs one that serves",
@@ -48,7 +60,11 @@ test("copies that leave together are each judged by their own health", () => {
 
 test("a move of many copies looks at each cluster only a few times", () => {
   const names = (prefix) => Array.from({ length: 500 }, (_, at) => `${prefix}${at}`);
-  const spec = { clusters: names("new").map((name) => ({ name })), gracefulEvictionTasks: names("old").map(taskFor) };
+  const gracefulEvictionTasks = names("old").map((name, at) => ({
+    ...taskFor(name),
+    creationTimestamp: new Date(at * 1000).toISOString(),
+  }));
+  const spec = { clusters: names("new").map((name) => ({ name })), gracefulEvictionTasks };
   let looks = 0;
   const copyIn = (name) => {
     looks++;

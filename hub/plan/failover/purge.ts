@@ -1,9 +1,12 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { WITHDRAWAL } from "../../model/binding.ts";
 import { modeOf } from "../schedule/model.ts";
 
-/** The producer of the tasks for copies that leave for another reason than failover, a drain or a rebalance. */
-export const WITHDRAWAL = "Withdrawal";
+const MAX_DESCRIBED = 10;
+
+/** The parts of a binding that say where a workload goes, and what it leaves behind. */
+type Move = Pick<BindingSpec, "clusters" | "gracefulEvictionTasks" | "placement" | "replicas">;
 
 export interface Purge {
   /** The old copies that stay for now. */
@@ -20,29 +23,55 @@ export interface Copy {
   readonly serves: "healthy" | "applied" | undefined;
   /** The member has said that it is not healthy. */
   readonly isBroken: boolean;
+  /** It is to run no replicas. */
+  readonly isIdle: boolean;
   /** The cluster is leaving the fleet, or has left. */
   readonly isUnjoining: boolean;
 }
 
-/** Divided replicas went to any of the targets. A full copy went to the new ones, if there are any. */
-function isReplaced(spec: BindingSpec, task: EvictionTask, copyIn: (cluster: string) => Copy): boolean {
-  const old = copyIn(task.fromCluster);
-  const isFailover = task.producer !== WITHDRAWAL;
-  const targets = (spec.clusters ?? []).map(({ name }) => name);
-  const heirs = targets.filter((name) => !copyIn(name).isUnjoining);
-  // A person has scheduled it nowhere, or every cluster that could have it is leaving too.
-  if (heirs.length === 0) return old.isUnjoining || (!isFailover && targets.length === 0);
+/** What an old copy needs to know of its heirs, so that a move of many copies walks over the targets only once. */
+interface Heirs {
+  readonly count: number;
+  /** Whether all of them have no replicas. */
+  readonly areIdle: boolean;
+  /** When the newest one's Work was made. Infinity for a Work that is yet to be. */
+  readonly newestMs: number;
+  /** For each standard: whether any heir meets it, and when the newest that does not was made. */
+  readonly by: Record<"healthy" | "applied", { readonly some: boolean; readonly laggardMs: number | undefined }>;
+}
 
-  const serves = (name: string): boolean =>
-    copyIn(name).serves === "healthy" || (copyIn(name).serves === "applied" && old.isBroken && !isFailover);
-  const isNew = (name: string): boolean =>
-    isFailover
-      ? !task.clustersBeforeFailover?.includes(name)
-      : !(Date.parse(copyIn(name).created ?? "") < Date.parse(task.creationTimestamp ?? ""));
+function heirsAmong(targets: readonly Copy[]): Heirs {
+  const staying = targets.filter(({ isUnjoining }) => !isUnjoining);
+  const running = staying.filter(({ isIdle }) => !isIdle);
+  const heirs = running.length > 0 ? running : staying;
+  const newest = (copies: readonly Copy[]): number =>
+    copies.reduce((ms, { created }) => Math.max(ms, created ? Date.parse(created) : Infinity), -Infinity);
+  const judge = (meets: (copy: Copy) => boolean): Heirs["by"]["healthy"] => {
+    const laggards = heirs.filter((copy) => !meets(copy));
+    return { some: laggards.length < heirs.length, laggardMs: laggards.length > 0 ? newest(laggards) : undefined };
+  };
+  return {
+    count: heirs.length,
+    areIdle: running.length === 0,
+    newestMs: newest(heirs),
+    by: { healthy: judge(({ serves }) => serves === "healthy"), applied: judge(({ serves }) => serves !== undefined) },
+  };
+}
+
+/** Divided replicas went to any of the targets. A full copy went to those whose Works were made since it left, if any. */
+function isReplaced(spec: Move, task: EvictionTask, old: Copy, heirs: Heirs): boolean {
+  const isFailover = task.producer !== WITHDRAWAL;
+  // A person has scheduled it nowhere, or every cluster that could have it is leaving too.
+  if (heirs.count === 0) return old.isUnjoining || (!isFailover && !spec.clusters?.length);
+  // A copy without replicas is healthy, but serves nobody. That will do only if the workload is scaled to zero.
+  if (heirs.areIdle && !old.isIdle && spec.replicas !== 0) return false;
+
+  const { some, laggardMs } = heirs.by[old.isBroken && !isFailover ? "applied" : "healthy"];
+  if (laggardMs === undefined) return true;
   const isDivided = spec.replicas !== undefined && modeOf(spec.placement ?? {}) !== "Duplicated";
-  if (isDivided && task.reason !== "Scaled") return heirs.every(serves);
-  if (heirs.some(isNew)) return heirs.filter(isNew).every(serves);
-  return isFailover ? heirs.every(serves) : heirs.some(serves);
+  if (isDivided && task.reason !== "Scaled") return false;
+  const leftMs = Date.parse(task.creationTimestamp ?? "") || -Infinity;
+  return heirs.newestMs >= leftMs ? laggardMs < leftMs : some && !isFailover;
 }
 
 function overdueAtMs({ creationTimestamp = "", gracePeriodSeconds, suppressDeletion }: EvictionTask): number {
@@ -53,31 +82,27 @@ export function untilPurged({ suppressDeletion }: EvictionTask): string {
   return suppressDeletion ? "suppressDeletion is set to false" : "its replacements are healthy";
 }
 
-/** An old copy goes once its replacements serve. Time alone never removes one: a grace period only raises an alarm. */
-export function planPurge(spec: BindingSpec, copyIn: (cluster: string) => Copy, nowMs: number): Purge {
-  const targets = new Set(spec.clusters?.map(({ name }) => name));
-  // Copies that left together get the same answer, which spares a large fleet a walk over its clusters for each.
-  const answers = new Map<string, boolean>();
-  const tasks = (spec.gracefulEvictionTasks ?? []).filter((task) => {
-    const { created, isBroken, isUnjoining } = copyIn(task.fromCluster);
-    if (created === undefined || targets.has(task.fromCluster)) return false;
-    const question = [
-      task.producer,
-      task.reason,
-      task.creationTimestamp,
-      task.clustersBeforeFailover,
-      isBroken,
-      isUnjoining,
-    ].join();
-    if (!answers.has(question)) answers.set(question, isReplaced(spec, task, copyIn));
-    return task.suppressDeletion || !answers.get(question);
-  });
-  const message = tasks
+function describeWaiting(tasks: readonly EvictionTask[]): string {
+  const sentences = tasks
+    .slice(0, MAX_DESCRIBED)
     .map(
       (task) =>
         `It has left ${task.fromCluster}${task.message ? ` (${task.message})` : ""}, where the old copy stays until ${untilPurged(task)}.`,
-    )
-    .join(" ");
+    );
+  const more = tasks.length - sentences.length;
+  return [...sentences, ...(more > 0 ? [`Old copies stay in ${more} more.`] : [])].join(" ");
+}
+
+/** An old copy goes once its replacements serve. Time alone never removes one: a grace period only raises an alarm. */
+export function planPurge(spec: Move, copyIn: (cluster: string) => Copy, nowMs: number): Purge {
+  const targets = new Set(spec.clusters?.map(({ name }) => name));
+  const heirs = heirsAmong(Array.from(targets, (name) => copyIn(name)));
+  const tasks = (spec.gracefulEvictionTasks ?? []).filter((task) => {
+    const old = copyIn(task.fromCluster);
+    if (old.created === undefined || targets.has(task.fromCluster)) return false;
+    return task.suppressDeletion || !isReplaced(spec, task, old, heirs);
+  });
+  const message = describeWaiting(tasks);
   const deadlines = tasks.map(overdueAtMs);
   const isOverdue = deadlines.some((atMs) => atMs <= nowMs);
   const next = deadlines.filter((atMs) => atMs > nowMs && atMs < Infinity);

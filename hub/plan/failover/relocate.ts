@@ -104,7 +104,13 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
 
   const result = moved ?? steady;
   const targets = namesOf(result.targets ?? input.previous);
-  const dropped = moved || isRebalancing ? input.previous.filter(({ name }) => !targets.has(name)) : [];
+  // A cluster that an edit takes away at the same moment is no eviction: that withdrawal has to be counted.
+  const shunned = bars(given.placementChanged ? [] : memory.left);
+  const anyway = isRebalancing ? schedule({ ...given, barred: new Map([...shunned, ...closed]) }) : steady;
+  const undisturbed = namesOf(anyway.targets ?? input.previous);
+  const dropped = (moved || isRebalancing ? input.previous : []).filter(
+    ({ name }) => !targets.has(name) && (undisturbed.has(name) || due.has(name)),
+  );
   // One that only goes along with a failing cluster, as when a whole affinity group is left, always waits.
   const causeFor = (name: string): Omit<Cause, "dueMs"> =>
     due.get(name) ?? { ...(due.get(failing[0] ?? "") ?? REBALANCE), purgeMode: "Gracefully" };
@@ -113,8 +119,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     const { dueMs: _, ...told } = { dueMs: 0, ...cause };
     if (cause.purgeMode === "Directly") return [];
     const suppressDeletion = cause.purgeMode === "Never" || undefined;
-    const clustersBeforeFailover = [...holders];
-    return { ...told, fromCluster: name, replicas, suppressDeletion, clustersBeforeFailover, creationTimestamp: now };
+    return { ...told, fromCluster: name, replicas, suppressDeletion, creationTimestamp: now };
   });
   const stillLeft = new Set([...left, ...(moved ? failing : [])]).difference(targets);
   const suspected = optedIn
