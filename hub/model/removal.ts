@@ -35,6 +35,8 @@ export interface Removal {
   /** The object whose change brought it about. Copies are counted by this. */
   readonly cause?: ObjectRef | undefined;
   readonly since?: string | undefined;
+  /** The placement ruled the cluster out. If it fits again while the Work is still there, the workload goes back. */
+  readonly ruledOut?: boolean | undefined;
   /** Absent until the cause's copies have been counted. */
   readonly state?: "Held" | "Confirmed" | undefined;
 }

@@ -71,6 +71,11 @@ export const job: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, stripSelector),
   replicasPath: ["spec", "parallelism"],
 
+  indivisible: ({ spec }) =>
+    dig(spec, "completionMode") === "Indexed"
+      ? "an Indexed Job cannot be divided, since each cluster would count its indexes from 0"
+      : undefined,
+
   divide({ spec }, cluster, shares) {
     if (!isObject(spec) || typeof spec.completions !== "number") return;
     const completions = portion(spec.completions, cluster, shares);

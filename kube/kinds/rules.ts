@@ -31,6 +31,8 @@ export interface KindRules {
   readonly fixedReplicas?: number;
   /** Adjusts, in place, whatever else follows from dividing the replicas. `shares` holds every cluster's, by name. */
   readonly divide?: (manifest: Manifest, cluster: string, shares: ReadonlyMap<string, number>) => void;
+  /** Says why this object's replicas cannot be divided among clusters, if they cannot. */
+  readonly indivisible?: (manifest: Manifest) => string | undefined;
   readonly podSpecPath?: FieldPath;
   /** The objects in its own namespace that it cannot run without. */
   readonly dependencies?: (manifest: Manifest) => ObjectRef[];

@@ -11,6 +11,8 @@ export interface Workload {
   readonly replicas: number | undefined;
   /** What one replica asks for. May be empty. */
   readonly requests: Amounts;
+  /** Why its replicas must all be in one cluster, if they must. */
+  readonly indivisible?: string | undefined;
 }
 
 export interface ScheduleInput {

@@ -44,6 +44,12 @@ test.each([
   ["scaling to zero", EVEN, [deployment("shop", "web", 0)], ["ab"]],
   ["a cordon", EVEN, [cordoned], ["ab"]],
   ["a drain", EVEN, [tainted(TaintKey.drain, "NoExecute")], ["b", "a Evicted"]],
+  [
+    "an edit during a drain",
+    EVEN,
+    [tainted(TaintKey.drain, "NoExecute"), policy(byWeights({ a: 1, c: 1 }))],
+    ["c", "a Evicted", "b PolicyChanged policy"],
+  ],
   ["a lazy policy's edit", { ...LAZY, ...onClusters("a") }, [policy({ ...LAZY, ...onClusters("b") })], ["a"]],
   [
     "a lazy policy's edit, and then the template's",
@@ -65,4 +71,49 @@ test("an edit that fits a cluster only later is still the policy's doing", () =>
 test("a binding that is made again keeps its second-choice cluster", () => {
   const hub = running(cordoned, policy(GROUPS)).apply(cluster("a")).loseBinding(web);
   expect(schedule(hub)).toEqual(["b"]);
+});
+
+const groups = (...clusterAffinities) => policy({ placement: { clusterAffinities } });
+const LIVE = { affinityName: "live", labelSelector: { matchLabels: labels }, exclude: ["b"] };
+const oneOf = (...clusterNames) =>
+  policy({ placement: { clusterAffinity: { clusterNames }, spreadConstraints: [{ maxGroups: 1 }] } });
+const [unlabelled, relabelled] = [cluster("a"), cluster("a", { labels })];
+
+// Each change is carried out before the next. The last column has the clusters whose copies are not leaving.
+test.each([
+  ["a label that is put back", [groups(LIVE, group("b")), unlabelled, relabelled], "a"],
+  [
+    "a label that is put back on a drained cluster",
+    [groups(LIVE, group("b")), unlabelled, tainted(TaintKey.drain, "NoExecute")],
+    "b",
+  ],
+  ["a name that is corrected", [oneOf("a"), oneOf("a", "b"), oneOf("typo", "b"), oneOf("a", "b")], "a"],
+  ["the other name that is corrected", [oneOf("b"), oneOf("a", "b"), oneOf("a", "typo"), oneOf("a", "b")], "b"],
+  ["a new order of groups", [groups(group("a"), group("b")), groups(group("b"), group("a"))], "b"],
+  [
+    "a group that returns in second place",
+    [groups(group("a")), groups(group("b")), groups(group("b"), group("a"))],
+    "b",
+  ],
+])("while old copies are held, what follows from %s", (_name, changes, expected) => {
+  const hub = running();
+  for (const change of changes) hub.apply(change).settle().report().settle();
+  expect([...hub.plan(web).works.keys()].join("")).toBe(expected);
+});
+
+const serving = (name) => ({
+  ...cluster(name),
+  status: { ...cluster(name).status, apiEnablements: [{ groupVersion: "batch/v1", resources: [{ kind: "Job" }] }] },
+});
+
+test.each([
+  ["Indexed", EVEN, undefined, /Indexed Job cannot be divided/],
+  ["Indexed", { placement: { ...EVEN.placement, spreadConstraints: [{ maxGroups: 1 }] } }, 1, /is scheduled/],
+  ["Indexed", onClusters("a", "b"), 2, /is scheduled/],
+  ["NonIndexed", EVEN, 2, /is scheduled/],
+])("a Job that is %s is never divided so that indexes are lost (%#)", (completionMode, spec, count, message) => {
+  const job = { ...web, apiVersion: "batch/v1", kind: "Job", spec: { completionMode, parallelism: 2, completions: 4 } };
+  const { binding, conditions } = new MemoryHub(serving("a"), serving("b"), job, policyFor(job, spec)).plan(job);
+  expect(binding.spec.clusters?.length).toBe(count);
+  expect(conditions[0].message).toMatch(message);
 });

@@ -5,18 +5,20 @@ import { retainOf } from "../../../kube/api/retain.ts";
 import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
 import { dig, jsonEqual } from "../../../kube/json.ts";
 import { compareText, refOf } from "../../../kube/objects.ts";
-import { type Amounts, formatAmounts, podRequests } from "../../../kube/requests.ts";
+import { formatAmounts, podRequests } from "../../../kube/requests.ts";
 import { ownerAnnotations, ownerOf } from "../../model/binding.ts";
 import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthOf } from "../../model/work.ts";
 import { memoryAnnotation, memoryOf } from "../failover/memory.ts";
-import { relocate } from "../failover/relocate.ts";
+import { type Relocation, relocate } from "../failover/relocate.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
 import { affinityCheck } from "./affinity.ts";
-import { whyDropped } from "./dropped.ts";
+import { fitCheck, whyDropped } from "./dropped.ts";
+import type { ScheduleInput, Workload } from "./model.ts";
+import { findUndo } from "./undo.ts";
 
 export interface PlaceInput {
   readonly hub: HubSnapshot;
@@ -76,18 +78,33 @@ function groupHolding(hub: HubSnapshot, { placement }: Terms, targets: readonly 
   return placement?.clusterAffinities?.find((group) => !clusters.some(affinityCheck(group)))?.affinityName;
 }
 
+/** The schedule after an edit has been undone, if that takes the workload back to a cluster that it is leaving. */
+function goBack(
+  { hub, template }: PlaceInput,
+  spec: BindingSpec,
+  relocateFrom: (start: Pick<ScheduleInput, "previous" | "previousAffinity">) => Relocation,
+): Relocation | undefined {
+  const undo = findUndo(hub, template, spec);
+  if (!undo) return undefined;
+  // After an edit of the policy, its groups are tried in their order.
+  const previousAffinity = undo.wasPolicyEdited ? undefined : groupHolding(hub, spec, undo.returning);
+  const relocation = relocateFrom({ previous: undo.previous, previousAffinity });
+  const chosen = new Set(relocation.targets?.map(({ name }) => name));
+  return undo.returning.some(({ name }) => chosen.has(name)) ? relocation : undefined;
+}
+
 function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string, string>): string {
   if (passedOver.size === 0) return problem ?? "No cluster has joined.";
   const reasons = [...passedOver].sort(([a], [b]) => compareText(a, b)).map(([name, why]) => `${name}: ${why}`);
   return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
 }
 
-function podRequestsOf({ hub, template }: PlaceInput): { replicas: number | undefined; requests: Amounts } {
+function podRequestsOf({ hub, template }: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible"> {
   const rules = hub.rulesOf(template);
   const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
   const replicas = replicasOf(manifest, rules);
   const podSpec = rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined;
-  return { replicas, requests: podRequests(podSpec) };
+  return { replicas, requests: podRequests(podSpec), indivisible: manifest && rules.indivisible?.(manifest) };
 }
 
 /** The binding with the policy's terms, and the clusters that it has had until now. */
@@ -127,26 +144,22 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
     : spec.clusters && groupHolding(hub, spec, previous);
   const placementChanged = current !== undefined && !jsonEqual(spec.placement, current.spec.placement);
   const works = spec.failover?.application && hub.worksOf(template.identity);
-  const relocation = relocate(
-    {
-      workload: { apiVersion, kind, uid: metadata.uid ?? "", ...needs },
-      placement: spec.placement ?? {},
-      clusters: hub.clusters(),
-      previous,
-      previousAffinity,
-      placementChanged,
-    },
-    {
-      spec,
-      memory: memoryOf(current),
-      clock: hub.clock(),
-      isUnhealthy: (cluster) => healthOf(works?.get(cluster)) === "Unhealthy",
-    },
-  );
+  const workload = { apiVersion, kind, uid: metadata.uid ?? "", ...needs };
+  const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
+    relocate(
+      { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), placementChanged, ...start },
+      {
+        spec,
+        memory: memoryOf(current),
+        clock: hub.clock(),
+        isUnhealthy: (cluster) => healthOf(works?.get(cluster)) === "Unhealthy",
+      },
+    );
+  const relocation = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });
 
   const { targets, affinityName, passedOver, problem, tasks, evicted } = relocation;
   const kept = new Set((targets ?? previous).map(({ name }) => name));
-  const change = { policy, before: current, after: spec, evicted, passedOver };
+  const change = { policy, before: current, after: spec, evicted, passedOver, fits: fitCheck(spec) };
   const scheduled = targets
     ? condition("Scheduled", true, "Success", "The binding is scheduled.")
     : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver));

@@ -36,6 +36,12 @@ function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sch
     }
     return { targets: undefined, passedOver, problem: division.problem };
   }
+  const { indivisible } = input.workload;
+  if (indivisible && modeOf(input.placement) !== "Duplicated" && division.shares.size > 1) {
+    for (const { name } of unexplained) passedOver.set(name, "it would not get the whole workload");
+    const problem = `${indivisible}; keep it in one with a spread constraint of maxGroups: 1`;
+    return { targets: undefined, passedOver, problem };
+  }
   const admitted = new Set(division.pool.map(({ name }) => name));
   for (const { name } of unexplained) {
     passedOver.set(name, admitted.has(name) ? whyNoShare(input) : "it would exceed a spread constraint's maxGroups");
