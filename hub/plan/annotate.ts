@@ -8,7 +8,7 @@ import type { Template } from "../model/template.ts";
 import { lingeringUses } from "./dependencies.ts";
 import type { PlannedBinding, Recheck } from "./model.ts";
 import type { Rendering } from "./render/render.ts";
-import type { RolloutPlan } from "./rollout/plan.ts";
+import type { RolloutPlan } from "./rollout/outcome.ts";
 
 export interface AnnotateInput {
   readonly hub: Pick<HubSnapshot, "worksOf">;

@@ -1,5 +1,5 @@
 import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
-import { compareText, groupKind, type KubeObject, keyOf } from "../../kube/objects.ts";
+import { compareText, groupKind, type KubeObject, keyOf, type ObjectName } from "../../kube/objects.ts";
 import { matchesLabels } from "../../kube/selectors.ts";
 
 export interface Match {
@@ -29,23 +29,32 @@ export function matchOf(policy: PropagationPolicy, template: KubeObject): Match 
   return selector && { policy, selector };
 }
 
-/** Positive where `a` is of higher rank: a namespaced policy outranks every cluster-wide one, then priority decides. */
-function rankOver({ policy: a }: Match, { policy: b }: Match): number {
-  const scope = Number(Boolean(a.metadata.namespace)) - Number(Boolean(b.metadata.namespace));
-  return scope || (a.spec.priority ?? 0) - (b.spec.priority ?? 0);
+/** All that decides between two policies that select one template. */
+export interface Rank extends ObjectName {
+  readonly priority: number;
+  readonly specificity: number;
 }
 
-function byPrecedence(a: Match, b: Match): number {
-  return (
-    rankOver(b, a) ||
-    specificity(b.selector) - specificity(a.selector) ||
-    compareText(a.policy.metadata.name, b.policy.metadata.name)
-  );
+export function rankOf({ policy: { metadata, spec }, selector }: Match): Rank {
+  const { namespace, name } = metadata;
+  return { namespace, name, priority: spec.priority ?? 0, specificity: specificity(selector) };
+}
+
+/** Positive where `a` is of higher rank: a namespaced policy outranks every cluster-wide one, then priority decides. */
+function rankOver(a: Rank, b: Rank): number {
+  return Number(Boolean(a.namespace)) - Number(Boolean(b.namespace)) || a.priority - b.priority;
+}
+
+/** Negative where `a` wins. */
+export function byPrecedence(a: Rank, b: Rank): number {
+  return rankOver(b, a) || b.specificity - a.specificity || compareText(a.name, b.name);
 }
 
 /** Every policy that selects the template, the best first. */
 export function matchesOf(template: KubeObject, policies: readonly PropagationPolicy[]): Match[] {
-  return policies.flatMap((policy) => matchOf(policy, template) ?? []).sort(byPrecedence);
+  return policies
+    .flatMap((policy) => matchOf(policy, template) ?? [])
+    .sort((a, b) => byPrecedence(rankOf(a), rankOf(b)));
 }
 
 /**
@@ -60,5 +69,8 @@ export function choosePolicy(
   const matches = matchesOf(template, policies);
   const held = matches.find(({ policy }) => keyOf(policy.metadata) === owner);
   if (!held) return matches[0];
-  return matches.find((match) => match.policy.spec.preemption === "Always" && rankOver(match, held) > 0) ?? held;
+  return (
+    matches.find((match) => match.policy.spec.preemption === "Always" && rankOver(rankOf(match), rankOf(held)) > 0) ??
+    held
+  );
 }

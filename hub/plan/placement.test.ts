@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { configMap, onClusters, policyFor } from "../../test/support/manifests.ts";
 import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
 import { ownerOf } from "../model/binding.ts";
+import { matchOf } from "./match.ts";
 import { heldBinding, place } from "./placement.ts";
 
 const conf = configMap("shop", "conf");
@@ -37,7 +38,7 @@ test("a new binding does not take another's name", () => {
   expect(place({ ...input, hub: crowded }, policy({})).binding?.name).toMatch(/^conf-configmap-\w+$/);
 });
 
-const matched = { match: policy(onClusters("a")) };
+const matched = { match: matchOf(policyFor(conf, onClusters("a")), conf) };
 const current = binding({ clusters: [{ name: "c" }] });
 
 test.each([

@@ -13,7 +13,7 @@ import type { Source } from "./admit.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
 import type { HoldReason, PlannedBinding } from "./model.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
-import type { Matched } from "./succession.ts";
+import { type Matched, rankAnnotation } from "./succession.ts";
 
 export interface PlacementInput {
   readonly hub: HubSnapshot;
@@ -51,7 +51,11 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
     namespace,
     name,
     spec: own.spec,
-    annotations: { ...own.annotations, [Annotation.policyGone]: matched.vacancy },
+    annotations: {
+      ...own.annotations,
+      [Annotation.policyGone]: matched.vacancy,
+      ...(matched.match && { [Annotation.policyRank]: rankAnnotation(matched.match) }),
+    },
   };
 }
 

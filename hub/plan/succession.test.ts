@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
-import { deployment, policyFor } from "../../test/support/manifests.ts";
+import { deployment, onClusters, policyFor } from "../../test/support/manifests.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { ownerAnnotations } from "../model/binding.ts";
 import { matchPolicy } from "./succession.ts";
 
@@ -32,14 +33,32 @@ test.each([
   ["the beaten policy takes over after it", { binding: bound(goneAt(NOW - 30_000)) }, { name: "rest" }],
   ["the owner's return ends it", { binding: vacant, policies: [policy("own", "10", 0), rest] }, { name: "own" }],
   [
-    "a policy that is made later does not wait",
-    { binding: vacant, policies: [rest, policy("new", "10", -2)] },
+    "a better policy that is made later does not wait",
+    { binding: vacant, policies: [rest, policy("new", "10", 1)] },
     { name: "new" },
   ],
-  ["nor one made before the hub got to the template", { goneAfter: () => "8" }, { name: "rest" }],
+  [
+    "nor one made before the hub got to the template",
+    { goneAfter: () => "8", policies: [policy("new", "9", 1)] },
+    { name: "new" },
+  ],
+  [
+    "a beaten policy that is written again still waits",
+    { binding: vacant, policies: [policy("rest", "10", -1)] },
+    waiting(NOW - 29_999),
+  ],
   ["with no successor, there is nothing to wake for", { policies: [] }, { vacancy: goneAt(NOW, "0") }],
 ])("%s", (_name, given, expected) => {
   const input = { template, policies: [rest], binding: bound(), nowMs: NOW, goneAfter: () => undefined, ...given };
   const { match, ...others } = matchPolicy(input);
   expect({ name: match?.policy.metadata.name, ...others }).toEqual(expected);
+});
+
+test("policies that are all deleted and made again move nothing, though the catch-all is back first", () => {
+  const owner = policyFor(template, { ...onClusters("a"), priority: 5 }, "own");
+  const catchAll = policyFor(template, { ...onClusters("c"), priority: 1 }, "all");
+  const hub = new MemoryHub(template, owner, catchAll).settle().delete(owner).delete(catchAll).settle();
+  const { nowMs } = hub;
+  for (const again of [catchAll, owner]) Object.assign(hub.apply(again), { nowMs }).settle();
+  expect(hub.where(template)).toEqual(["a"]);
 });

@@ -2,9 +2,9 @@ import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { isNewer } from "../../kube/informer.ts";
-import { type KubeObject, keyOf } from "../../kube/objects.ts";
+import { type KubeObject, keyOf, nameOfKey } from "../../kube/objects.ts";
 import { ownerOf } from "../model/binding.ts";
-import { choosePolicy, type Match } from "./match.ts";
+import { byPrecedence, choosePolicy, type Match, matchesOf, type Rank, rankOf } from "./match.ts";
 
 /** A policy that is deleted is often made again a moment later. Those that it was beating wait this long. */
 export const SUCCESSION_WAIT_MS = 30_000;
@@ -44,19 +44,41 @@ function vacancyOf(
   return { since: new Date(nowMs).toISOString(), version: goneAfter(owner) ?? newestVersion(policies) };
 }
 
-/** The policy that places a template now. One that is written after the last one went need not wait. */
+const USUAL_RANK = "0 3";
+
+/** For the binding, which must still know whom its policy beats once that has gone. */
+export function rankAnnotation(match: Match): string | undefined {
+  const { priority, specificity } = rankOf(match);
+  const text = `${priority} ${specificity}`;
+  return text === USUAL_RANK ? undefined : text;
+}
+
+function storedRank(binding: Binding, owner: string): Rank {
+  const text = binding.metadata.annotations?.[Annotation.policyRank] ?? USUAL_RANK;
+  const [priority = 0, specificity = 0] = text.split(" ").map((part) => Number(part) || 0);
+  return { ...nameOfKey(owner), priority, specificity };
+}
+
+/**
+ * The policy that places a template now. One that is written after the last one went need not wait, unless that one
+ * would beat it: a folder of policies is deleted and made again in any order.
+ */
 export function matchPolicy(input: MatchInput): Matched {
   const { template, policies, binding, nowMs } = input;
   const owner = binding && ownerOf(binding);
   const isThere = ({ metadata }: PropagationPolicy): boolean =>
     keyOf(metadata) === owner && !metadata.deletionTimestamp;
-  if (!owner || policies.some(isThere)) return { match: choosePolicy(template, policies, owner) };
+  if (!binding || !owner || policies.some(isThere)) return { match: choosePolicy(template, policies, owner) };
 
   const { since, version } = vacancyOf(input, owner);
   const dueMs = Date.parse(since) + SUCCESSION_WAIT_MS;
-  const eligible = policies.filter(({ metadata }) => nowMs >= dueMs || isNewer(metadata.resourceVersion, version));
-  const match = choosePolicy(template, eligible, undefined);
+  const gone = storedRank(binding, owner);
+  const matches = matchesOf(template, policies);
+  const match = matches.find(
+    (each) =>
+      nowMs >= dueMs ||
+      (isNewer(each.policy.metadata.resourceVersion, version) && byPrecedence(rankOf(each), gone) < 0),
+  );
   if (match) return { match };
-  const isAwaited = choosePolicy(template, policies, undefined) !== undefined;
-  return { match, vacancy: `${since} ${version}`, successionAtMs: isAwaited ? dueMs : undefined };
+  return { match, vacancy: `${since} ${version}`, successionAtMs: matches.length > 0 ? dueMs : undefined };
 }

@@ -41,6 +41,8 @@ export const Annotation = {
   failover: "towline.dev/failover",
   /** On a binding whose policy has gone: when that was noticed, and the newest version among the other policies. */
   policyGone: "towline.dev/policy-gone",
+  /** On a binding: its policy's priority, and how closely that selects the template. Absent means 0, and by name. */
+  policyRank: "towline.dev/policy-rank",
   /** On a binding: the UID in its ownerReference. It stays when `--cascade=orphan` takes the reference away. */
   templateUid: "towline.dev/template-uid",
   /** On a Work: its binding, as JSON, while that is being made again. */
