@@ -62,6 +62,8 @@ test("hostile names and reasons stay text", () => {
     blockers: [why],
     requiredBy: [why],
     pending: true,
+    leaving: [{ cluster: why, message: why, waitsUntil: why }],
+    warnings: [why],
   };
   expect(describeExplanation(answer, PLAIN).join("")).not.toMatch(/\p{Cc}/u);
 });

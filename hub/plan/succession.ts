@@ -74,10 +74,10 @@ export function matchPolicy(input: MatchInput): Matched {
   const dueMs = Date.parse(since) + SUCCESSION_WAIT_MS;
   const gone = storedRank(binding, owner);
   const matches = matchesOf(template, policies);
+  // Names only break ties. A policy that is as good, under another name, is the old one renamed.
+  const isAsGood = (each: Match): boolean => byPrecedence({ ...rankOf(each), name: gone.name }, gone) <= 0;
   const match = matches.find(
-    (each) =>
-      nowMs >= dueMs ||
-      (isNewer(each.policy.metadata.resourceVersion, version) && byPrecedence(rankOf(each), gone) < 0),
+    (each) => nowMs >= dueMs || (isNewer(each.policy.metadata.resourceVersion, version) && isAsGood(each)),
   );
   if (match) return { match };
   return { match, vacancy: `${since} ${version}`, successionAtMs: matches.length > 0 ? dueMs : undefined };

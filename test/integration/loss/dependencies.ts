@@ -60,6 +60,20 @@ export function dependencyTests(fleet: TestFleet) {
     await isKept();
   });
 
+  test("that a policy once called scratch is retained, if that policy has stopped bringing it", async () => {
+    const { ns, key } = await placeWithClaim();
+    await fleet.hub.patch("PropagationPolicy", `${ns}/policy`, {
+      metadata: { annotations: { "towline.dev/retain": "false" } },
+    });
+    await fleet.hub.until("ResourceBinding", `${ns}/data-persistentvolumeclaim`, {
+      metadata: { annotations: { "towline.dev/retain": "false" } },
+    });
+    await fleet.hub.patch("PropagationPolicy", `${ns}/policy`, { spec: { propagateDeps: false } });
+    await fleet.hub.untilGone("ResourceBinding", `${ns}/data-persistentvolumeclaim`);
+    await fleet.hub.delete("Deployment", key);
+    await expect.poll(() => retained(fleet, "-n", ns)).toEqual([`member1 ${CLAIM}/data`]);
+  });
+
   test("stays while the member rejects the manifest that no longer names it", async () => {
     const { ns, key, data, password } = await placeWithClaim();
     await report(fleet, 1, key);

@@ -75,9 +75,13 @@ export function unjoinTests(fleet: TestFleet) {
     expect(waiting).toMatchObject({ code: 2, stderr: expect.stringContaining(`Deployment ${ns}/api`) });
     await isRunning();
     // Earlier tests' workloads wait for their replacements too.
-    for (const object of await fleet.member(1).list("Deployment")) await report(fleet, 1, keyOf(object));
+    const ours = (await fleet.member(1).list("Deployment")).filter(
+      ({ metadata }) => metadata.labels["karmada.io/managed"],
+    );
+    for (const object of ours) await report(fleet, 1, keyOf(object));
     await fleet.member(2).untilGone("Deployment", keyOf(api));
     await fleet.hub.untilGone("Cluster", "member2");
     await isKept();
+    await fleet.fleet.agents.get("member2")?.stop();
   });
 }
