@@ -78,6 +78,8 @@ export async function startCluster(
   const apiServer = supervisor.define({
     name: `${name}-apiserver`,
     command: [programs["kube-apiserver"], ...flags, ...(spec.apiServerFlags ?? [])],
+    // Where etcd's socket is.
+    cwd: directory.state(),
     async ready(process) {
       await supervisor.waitFor(`the API server of ${name} to be ready`, [process], async () => {
         await api.text("GET", "/readyz");

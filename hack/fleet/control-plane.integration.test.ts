@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Api } from "./api.ts";
 import type { LocalCluster } from "./cluster.ts";
@@ -22,6 +22,18 @@ beforeAll(async () => {
 afterAll(async () => {
   await plane?.stop();
   rmSync(dir, { recursive: true });
+});
+
+test("etcd's data is served only on sockets in a folder that no other user can enter", async () => {
+  const { socket, process } = plane.etcd;
+  const flag = (name) => process.command[process.command.indexOf(name) + 1];
+
+  for (const name of ["--listen-client-urls", "--listen-peer-urls"]) {
+    expect(statSync(join(dirname(socket), flag(name).replace("unix://", ""))).isSocket()).toBe(true);
+  }
+  expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
+  const read = await fetch(`${flag("--listen-metrics-urls")}/v3/kv/range`, { method: "POST", body: "{}" });
+  expect(read.status).toBe(404);
 });
 
 test("the hub stores a pod as declared", async () => {

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { CATALOGUE } from "../bootstrap/catalogue.mjs";
 import { inRange, versionOf } from "../bootstrap/versions.mjs";
 import { toFlags } from "./command-lines.ts";
@@ -7,7 +8,10 @@ import type { Supervisor } from "./supervisor.ts";
 import { answersOk } from "./wait.ts";
 
 export interface Etcd {
+  /** Names a socket in the fleet's state folder, so a client has to run there. */
   readonly url: string;
+  /** The same socket, as a path. */
+  readonly socket: string;
   readonly process: FleetProcess;
   /** Where its data lies and who it is, as both etcd and `etcdctl snapshot restore` take them. */
   readonly identityFlags: readonly string[];
@@ -20,10 +24,18 @@ const UNASKED = [
   { from: "3.5.0", below: "3.5.13" },
 ];
 
-/** Starts an etcd, which several API servers may share, and waits until it is healthy. */
+/**
+ * Starts an etcd, which several API servers may share, and waits until it is healthy.
+ *
+ * It asks for no credentials, so it listens on sockets in the state folder, which only its owner can enter. Their names
+ * are relative, since a socket's path may have only about 100 bytes, and etcd 3.4 wants them to look like host:port.
+ */
 export async function startEtcd(supervisor: Supervisor, program: string, fsync: boolean, name = "etcd"): Promise<Etcd> {
-  const url = `http://${await reserveAddress()}`;
-  const peerUrl = `http://${await reserveAddress()}`;
+  const [socket, peerSocket] = [`${name}-client:0`, `${name}-peer:0`];
+  const url = `unix://${socket}`;
+  const peerUrl = `unix://${peerSocket}`;
+  // This serves only /health and /metrics.
+  const probeUrl = `http://${await reserveAddress()}`;
   const dataDir = supervisor.directory.state(name);
   const identityFlags = toFlags({
     name: "fleet",
@@ -36,6 +48,7 @@ export async function startEtcd(supervisor: Supervisor, program: string, fsync: 
     "listen-client-urls": url,
     "advertise-client-urls": url,
     "listen-peer-urls": peerUrl,
+    "listen-metrics-urls": probeUrl,
     logger: "zap",
     "log-level": "warn",
     "unsafe-no-fsync": !fsync,
@@ -44,9 +57,14 @@ export async function startEtcd(supervisor: Supervisor, program: string, fsync: 
   const process = supervisor.define({
     name,
     command: [program, ...identityFlags, ...flags],
+    cwd: supervisor.directory.state(),
+    prepare() {
+      // An etcd that was killed leaves them behind, and the next could not listen.
+      for (const each of [socket, peerSocket]) rmSync(supervisor.directory.state(each), { force: true });
+    },
     async ready(etcd) {
-      await supervisor.waitFor(`${name} to be healthy`, [etcd], () => answersOk(`${url}/health`));
+      await supervisor.waitFor(`${name} to be healthy`, [etcd], () => answersOk(`${probeUrl}/health`));
     },
   });
-  return { url, dataDir, identityFlags, process: await process.start() };
+  return { url, socket: supervisor.directory.state(socket), dataDir, identityFlags, process: await process.start() };
 }

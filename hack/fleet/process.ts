@@ -6,6 +6,10 @@ export interface ProcessSpec {
   readonly name: string;
   /** The program's absolute path, then arguments that hold all of its settings. */
   readonly command: readonly [string, ...string[]];
+  /** The default is the root. */
+  readonly cwd?: string;
+  /** Runs before each start. */
+  readonly prepare?: () => void;
   readonly logFile: string;
   /** Whether it outlives this process and its terminal. */
   readonly detached: boolean;
@@ -59,14 +63,15 @@ export class FleetProcess {
   }
 
   async start({ flags = [], wait = true }: StartOptions = {}): Promise<this> {
-    const { command, detached, signal, record, ready } = this.#spec;
+    const { command, cwd = "/", detached, signal, record, ready } = this.#spec;
     signal.throwIfAborted();
     if (this.running) throw new Error(`${this.name} is already running`);
 
+    this.#spec.prepare?.();
     const [file, ...args] = command;
     const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD_VARIABLE.test(name)));
     const log = openSync(this.logFile, "a");
-    const child = spawn(file, [...args, ...flags], { cwd: "/", env, detached, stdio: ["ignore", log, log] });
+    const child = spawn(file, [...args, ...flags], { cwd, env, detached, stdio: ["ignore", log, log] });
     closeSync(log);
     child.unref();
     child.on("error", (error) => {

@@ -14,7 +14,8 @@ export interface SupervisorOptions {
   readonly signal?: AbortSignal;
 }
 
-type Definition = Pick<ProcessSpec, "name" | "command" | "ready"> & Partial<Pick<ProcessSpec, "record">>;
+type Definition = Pick<ProcessSpec, "name" | "command" | "cwd" | "prepare" | "ready"> &
+  Partial<Pick<ProcessSpec, "record">>;
 
 /** Owns a fleet's directory and the processes in it. */
 export class Supervisor {
@@ -55,10 +56,12 @@ export class Supervisor {
   }
 
   /** A process that is not started yet. Unless it has its own `record`, it is listed among the servers. */
-  define({ name, command, ready, record }: Definition): FleetProcess {
+  define({ name, command, cwd, prepare, ready, record }: Definition): FleetProcess {
     const process = new FleetProcess({
       name,
       command,
+      cwd,
+      prepare,
       ready,
       record: record ?? ((pid) => this.directory.recordServer(name, basename(command[0]), pid)),
       logFile: this.directory.log(name),

@@ -13,7 +13,8 @@ function toolOf({ programs }: ControlPlane, ...names: string[]) {
 export async function saveSnapshot(plane: ControlPlane, file: string) {
   const { url, dataDir, process } = plane.hubEtcd;
   const etcdctl = toolOf(plane, "etcdctl");
-  if (etcdctl) return void (await outputOf(etcdctl, ["--endpoints", url, "snapshot", "save", file]));
+  const cwd = plane.supervisor.directory.state();
+  if (etcdctl) return void (await outputOf(etcdctl, ["--endpoints", url, "snapshot", "save", file], { cwd }));
   process.kill("SIGSTOP");
   cpSync(dataDir, file, { recursive: true });
   process.kill("SIGCONT");

@@ -1,3 +1,6 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { expect } from "vitest";
 import type { AgentProcess, HubProcess, JoinToken } from "../../../hack/fleet/fleet.ts";
 import { readKubeconfig, writeKubeconfig } from "../../../hack/fleet/kubeconfig.ts";
@@ -110,8 +113,11 @@ export async function eventsOf(reason: string) {
 
 /** Copies member1's identity and its agent's state to member2, in etcd, as a restored backup would. */
 export async function cloneMember() {
-  const call = async (verb: string, body: Json): Promise<Json> =>
-    (await fetch(`${t.fleet.plane.etcd.url}/v3/kv/${verb}`, { method: "POST", body: JSON.stringify(body) })).json();
+  const call = async (verb: string, body: Json): Promise<Json> => {
+    const sent = request({ socketPath: t.fleet.plane.etcd.socket, method: "POST", path: `/v3/kv/${verb}` });
+    const [reply] = await once(sent.end(JSON.stringify(body)), "response");
+    return json(reply);
+  };
   const { kvs } = await call("range", { key: btoa("/member1/"), range_end: btoa("/member10") });
   for (const { key, value } of kvs) {
     if (!/\/namespaces\/kube-system$|\/towline-agent(\/|$)/.test(atob(key))) continue;
