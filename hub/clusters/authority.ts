@@ -1,16 +1,17 @@
 import { sign, X509Certificate } from "node:crypto";
 import { EventEmitter, once } from "node:events";
+import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { SECRETS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { messageOf } from "../../kube/errors.ts";
+import { ignoring, messageOf } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
 import { decodeSecretData, keyOf, type StringMap } from "../../kube/objects.ts";
 import { trackCertificate } from "../../kube/program/certificate-expiry.ts";
 import { HUB_SERVER_NAME } from "../../kube/stream.ts";
 import { ensureAuthority, Issuer, type KeyPair } from "../certificates.ts";
 import type { HubContext } from "../context.ts";
-import { type AgentIdentity, agentUri } from "./identity.ts";
+import { type AgentIdentity, agentUri, isEnrolled, REVOKED } from "./identity.ts";
 import { bundleOf, CA_SECRET, type Phase, phaseOf, readKeyring } from "./rotation.ts";
 
 export type { KeyPair };
@@ -41,6 +42,20 @@ async function stateOf(data: StringMap): Promise<State> {
   }
 }
 
+/** No agent that has enrolled would trust a new CA, or be trusted by it. */
+async function refuseLockout(client: KubeClient): Promise<void> {
+  // On the first start there is no CRD yet.
+  const enrolled = (await client.list(CLUSTERS).catch(ignoring(404)))?.filter(isEnrolled) ?? [];
+  if (!enrolled[0]) return;
+  const { name } = enrolled[0].metadata;
+  const who = enrolled.length > 1 ? `${name} and ${enrolled.length - 1} more` : name;
+  throw new Error(
+    `Secret ${keyOf(CA_SECRET)} is missing, and a new CA would lock out the enrolled clusters (${who}). ` +
+      "Restore it from a backup. Or, to start afresh and give each agent a new token and fingerprint, revoke them all: " +
+      `kubectl get clusters.cluster.karmada.io -o name | xargs kubectl patch --type merge -p '{"spec":{"registrationId":"${REVOKED}"}}'`,
+  );
+}
+
 /** The hub's certificate authority: one CA, or two during a rotation. It signs the hub's certificates and agents'. */
 export class Authority {
   readonly #changes = new EventEmitter().setMaxListeners(0);
@@ -51,8 +66,9 @@ export class Authority {
     trackCertificate("ca", () => this.#state.ofServers.bundle);
   }
 
-  /** Reads the CA's Secret, or makes it. */
+  /** Reads the CA's Secret, or makes it where that locks nobody out. */
   static async load(client: KubeClient): Promise<Authority> {
+    if (!(await client.get(SECRETS, CA_SECRET))) await refuseLockout(client);
     return new Authority(await stateOf(await ensureAuthority(client, CA_SECRET)));
   }
 

@@ -21,3 +21,11 @@ export function parseAgentName(subjectAltName: string | undefined): AgentIdentit
 export function isRegistered(agent: AgentIdentity, cluster: Cluster | undefined): cluster is Cluster {
   return cluster?.spec?.registrationId === agent.registrationId;
 }
+
+/** The registration id with which an admin says that no certificate is to count. */
+export const REVOKED = "revoked";
+
+/** Whether some agent may hold a certificate that counts for this Cluster. */
+export function isEnrolled({ spec }: Cluster): boolean {
+  return Boolean(spec?.registrationId) && spec?.registrationId !== REVOKED;
+}

@@ -134,7 +134,11 @@ describe("joining", () => {
     const hub = await caller();
     const { id, registrationId } = (await t.hub.get("Cluster", "member1")).spec;
     let secret: Json;
-    const elsewhere = { get: async () => secret, create: async (_: unknown, made: Json) => (secret = made) };
+    const elsewhere = {
+      get: async () => secret,
+      list: async () => [],
+      create: async (_: unknown, made: Json) => (secret = made),
+    };
     const otherHub = await Authority.load(elsewhere as unknown as KubeClient);
     const { key, publicKey } = newKeys();
     const certificate = await otherHub.issueAgent({ cluster: "member1", registrationId }, publicKey, 3_600_000);

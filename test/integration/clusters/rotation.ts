@@ -126,4 +126,16 @@ export function rotation() {
     const { caBundle } = await (await caller()).renew(await credentialsOf(1));
     expect(fingerprints(caBundle)).toEqual([fresh]);
   });
+
+  test("without the CA Secret a hub does not start, until every cluster has been revoked", async () => {
+    await Promise.all(t.fleet.hubs.map((hub) => hub.stop()));
+    await t.hub.delete("Secret", CA_SECRET);
+    await expect(hubProcess().start()).rejects.toThrow("a new CA would lock out the enrolled clusters");
+    expect(await t.hub.get("Secret", CA_SECRET)).toBeUndefined();
+
+    const names = (await t.hub.kubectl(["get", "clusters.cluster.karmada.io", "-o", "name"])).trim().split("\n");
+    await t.hub.kubectl(["patch", "--type", "merge", "-p", '{"spec":{"registrationId":"revoked"}}', ...names]);
+    await hubProcess().start();
+    expect(await t.hub.get("Secret", CA_SECRET)).toBeDefined();
+  });
 }
