@@ -10,6 +10,7 @@ import { createLogger, type Logger } from "../kube/program/log.ts";
 import { type Readiness, serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { WorkReconciler } from "./apply/reconciler.ts";
+import { recoverRetained } from "./apply/recover.ts";
 import { answerer } from "./calls/answer.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";
@@ -129,6 +130,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");
   const parts = [
     reconciler.run(),
+    recoverRetained(member),
     store.run(signal),
     observer.run(),
     exports.run(),

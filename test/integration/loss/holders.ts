@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { clusterPolicyFor, configMap, crd, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
-import { CLAIM, claim, keyOf, mounting, pin, retained, towline, untilDeleted } from "./rig.ts";
+import { CLAIM, claim, keyOf, mounting, pin, retained, secret, towline, untilDeleted } from "./rig.ts";
 
 export function holderTests(fleet: TestFleet) {
   test("stays where it holds someone else's object, is ours again when wanted, and outlasts a prune", async () => {
@@ -129,5 +129,27 @@ export function holderTests(fleet: TestFleet) {
     await fleet.member(1).untilGone("Database", `${ns}/cache`);
     await expect.poll(() => retained(fleet, "-n", ns)).toEqual(["member1 Database/orders"]);
     await isKept();
+  });
+
+  test("is listed again, with all that is retained in it, after the agent has lost its store", async () => {
+    const ns = await fleet.namespace();
+    const [member, agent] = [fleet.member(1), fleet.fleet.agents.get("member1")];
+    const [data, keys] = [claim(ns, "data"), secret(ns, "keys")];
+    keys.metadata.annotations = { "towline.dev/retain": "true" };
+    for (const each of [data, keys])
+      await fleet.hub.create(each, policyFor(each, onClusters("member1"), each.metadata.name));
+    const isKept = await pin(member, data, keys);
+    await fleet.hub.delete("Namespace", ns);
+    const all = [`member1 Namespace/${ns}`, `member1 ${CLAIM}/data`, "member1 Secret/keys"];
+    await expect.poll(() => retained(fleet, "-A")).toEqual(expect.arrayContaining(all));
+    const before = await retained(fleet, "-A");
+
+    await agent?.stop();
+    await member.kubectl(["delete", "secrets", "-n", "towline-agent", "-l", "towline.dev/store"]);
+    await agent?.start();
+    await expect.poll(() => retained(fleet, "-A")).toEqual(before);
+    await isKept();
+    expect(await towline(fleet, "prune", "secret/keys", "-n", ns, "--yes")).toMatchObject({ code: 0 });
+    await untilDeleted(member, keys);
   });
 }
