@@ -42,6 +42,8 @@ export class Session {
   #exports: ExportSender | undefined;
   #chunks: DigestEntry[] = [];
   #orphans = new Set<string>();
+  /** The Works that this stream has brought an order for. */
+  readonly #ordered = new Set<string>();
 
   constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
     this.#member = member;
@@ -111,7 +113,10 @@ export class Session {
   #takeOrder({ specJson, reported, ...head }: WorkOrder): void {
     const { store } = this.#member;
     const { name, uid } = head;
-    const order = admit(store.get(name), { ...head, specJson: specJson.toString() });
+    const objects = reported.map((object) => ({ ...object, namespace: object.namespace || undefined }));
+    const hubKnows = { objects, afterAbsence: !this.#ordered.has(name) };
+    const order = admit(store.get(name), { ...head, specJson: specJson.toString(), hubKnows });
+    if (order) this.#ordered.add(name);
     if (!order) {
       // The stand-in may go. What we hold is still an orphan.
       this.#reportRemoval(name, uid);
@@ -125,10 +130,7 @@ export class Session {
       this.#reportWork(name);
     }
     if (this.#orphans.delete(name)) this.#reportCluster();
-    store.accept(
-      order,
-      reported.map((object) => ({ ...object, namespace: object.namespace || undefined })),
-    );
+    store.accept(order, objects);
   }
 
   #listOrphans(): HeldWork[] {
@@ -154,6 +156,7 @@ export class Session {
   }
 
   #reportRemoval(name: string, uid: string): void {
+    this.#ordered.delete(name);
     if (this.#hubHas?.get(name)?.uid === uid) this.#hubHas.delete(name);
     if (this.#orphans.delete(name)) this.#reportCluster();
     this.#outbox.mark(`removed/${uid}`, Lane.bulk, () => [{ message: { $case: "removed", value: { name, uid } } }]);

@@ -91,3 +91,47 @@ test("whatever the agent missed, it takes what follows from its version, and not
     { seed: 1 },
   );
 });
+
+const claim = { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { name: "data" } };
+const listed = { apiVersion: "v1", kind: "PersistentVolumeClaim", namespace: "default", name: "data" };
+const withClaim = (held) => ({
+  ...held,
+  inventory: [{ ...listed, uid: "c" }],
+  specJson: JSON.stringify({ workload: { manifests: [claim] } }),
+});
+const knowing = (objects, afterAbsence = true) => ({ hubKnows: { objects, afterAbsence } });
+const { specJson: sameClaim } = withClaim({});
+
+test.each([
+  ["drops one that the hub knows", byHand, { generation: 6, ...knowing([listed]) }, true],
+  ["drops one that the hub has not heard of", byHand, { generation: 6, ...knowing([]) }, false],
+  ["knows only a namesake elsewhere", byHand, { generation: 6, ...knowing([{ ...listed, namespace: "b" }]) }, false],
+  ["deletes a Work that never had it", byHand, { generation: 6, deleting: true, ...knowing([]) }, false],
+  [
+    "deletes a Work that names it",
+    byHand,
+    { generation: 6, deleting: true, specJson: sameClaim, ...knowing([]) },
+    true,
+  ],
+  ["drops one whose status is merely late", byHand, { generation: 6, ...knowing([], false) }, true],
+  ["drops one, and proves its descent", stamped, { generation: 6, lineage: ["e", "f"], ...knowing([]) }, true],
+  ["drops one, beyond its lineage", stamped, { generation: 99, lineage: ["y"], ...knowing([]) }, false],
+  ["is new, with the same spec", stamped, { uid: "v", lineage: ["y"], specJson: sameClaim, ...knowing([]) }, true],
+  ["is a copy", stamped, { uid: "v", lineage: ["e"], specJson: sameClaim, ...knowing([listed]) }, true],
+  ["was served before", stamped, { uid: "v", lineage: ["y"], specJson: sameClaim, ...knowing([listed]) }, false],
+])("for a claim, an order that %s", (_, held, changes, isTaken) => {
+  expect(admit(withClaim(held), offer(changes)).heldBack === undefined).toBe(isTaken);
+});
+
+test("a deletion that a restore brings back does not reach a claim that was made again", () => {
+  const earlier = { uid: "v", lineage: ["y"], specJson: sameClaim, ...knowing([listed]) };
+  const restored = admit(withClaim(stamped), offer(earlier));
+  const result = admit(admit(restored, offer(earlier)), offer({ ...earlier, generation: 6, deleting: true }));
+  expect(result).toMatchObject({ uid: "u", deleting: false, heldBack: { uid: "v", deleting: true } });
+  expect(admit(restored, offer({ ...earlier, release: versionOf(restored) })).uid).toBe("v");
+});
+
+test("a claim that the Work never came to own holds nothing back", () => {
+  const held = { ...withClaim(byHand), inventory: [listed] };
+  expect(admit(held, offer({ generation: 6, ...knowing([]) })).heldBack).toBeUndefined();
+});

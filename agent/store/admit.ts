@@ -1,7 +1,9 @@
 import { shortHash } from "../../kube/api/names.ts";
-import { MAX_LINEAGE } from "../../kube/api/work.ts";
+import { isRetained } from "../../kube/api/retain.ts";
+import { MAX_LINEAGE, manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
 import { digObjects, jsonEqual, parseJson } from "../../kube/json.ts";
-import type { Order } from "./record.ts";
+import { groupKind, type Manifest, type ObjectRef, refOf } from "../../kube/objects.ts";
+import type { HeldWork, Order } from "./record.ts";
 
 /** Tells an order that follows from the one that is held from one that a restore has brought back. No clock is used. */
 
@@ -10,6 +12,8 @@ export interface Offer extends Omit<Order, "stamp" | "heldBack"> {
   readonly lineage: readonly string[];
   readonly release: string;
   readonly prune: string;
+  /** The objects that the Work's status lists on the hub, and whether this is the stream's first order for it. */
+  readonly hubKnows?: { readonly objects: readonly ObjectRef[]; readonly afterAbsence: boolean };
 }
 
 /** What an operator names in order to give up an order. It fits no other, so one left in a backup is harmless. */
@@ -23,8 +27,48 @@ function carriesEndpoints({ urgent, specJson }: Offer): boolean {
   return manifests.length > 0 && manifests.every(({ kind }) => kind === "EndpointSlice");
 }
 
+function manifestsOf({ specJson }: Pick<Order, "specJson">): Manifest[] {
+  return manifestsIn(parseJson(specJson) as WorkSpec);
+}
+
+/** A test of whether an object is among these. A manifest may leave its namespace out, or have a needless one. */
+function among(refs: readonly ObjectRef[]): (object: ObjectRef) => boolean {
+  const key = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
+  const namesakes = Map.groupBy(refs, key);
+  return (object) =>
+    namesakes
+      .get(key(object))
+      ?.some(({ namespace }) => !object.namespace || (namespace || "default") === object.namespace) ?? false;
+}
+
+/** The claims, volumes and other objects that must not go by accident, of those that a Work owns. */
+function dataIn(held: HeldWork): ObjectRef[] {
+  const isData = among(
+    manifestsOf(held)
+      .filter((manifest) => isRetained(manifest, undefined))
+      .map(refOf),
+  );
+  return held.inventory.filter((entry) => entry.uid !== undefined && isData(entry));
+}
+
+/** Whether the offer would delete data that the hub has never heard of, and that nobody there can have meant. */
+function dropsUnknownData(held: HeldWork, offer: Offer): boolean {
+  // Within one stream no restore goes unseen, and the status may merely be late.
+  if (!offer.hubKnows?.afterAbsence) return false;
+  return !dataIn(held).every(among([...offer.hubKnows.objects, ...manifestsOf(offer).map(refOf)]));
+}
+
+/** A new Work has no status, and a copy of ours has our lineage. Any other namesake is one that we served before. */
+function isPredecessor(held: HeldWork, { uid, lineage, hubKnows }: Offer): boolean {
+  if (uid === held.uid || (held.stamp !== undefined && lineage.includes(held.stamp))) return false;
+  // By now it has the status that we gave it.
+  if (held.heldBack?.uid === uid) return held.heldBack.isPredecessor ?? false;
+  return Boolean(hubKnows?.objects.length) && dataIn(held).length > 0;
+}
+
 /** Undefined where the offer is known to come after what is held. */
-function doubtAbout(held: Order, { uid, generation, deleting, lineage }: Offer): string | undefined {
+function doubtAbout(held: HeldWork, offer: Offer): string | undefined {
+  const { uid, generation, deleting, lineage } = offer;
   const at = held.stamp === undefined ? -1 : lineage.indexOf(held.stamp);
   if (uid !== held.uid) {
     const isLaterCopy = at >= 0 && at < lineage.length - 1;
@@ -37,12 +81,13 @@ function doubtAbout(held: Order, { uid, generation, deleting, lineage }: Offer):
   if (at >= 0) return undefined;
   // A higher generation is all that there is to go by, unless we have seen the hub go back.
   const isSilent = held.stamp === undefined || lineage.length === 0 || generation - held.generation >= MAX_LINEAGE;
-  return isSilent && !held.heldBack ? undefined : forked;
+  if (!isSilent || held.heldBack) return forked;
+  return dropsUnknownData(held, offer) ? "it would delete data that the hub has never heard of" : undefined;
 }
 
 /** What to hold from now on. Undefined for an order to prune something other than what is held. */
-export function admit(held: Order | undefined, offer: Offer): Order | undefined {
-  const { lineage, release, prune, ...rest } = offer;
+export function admit(held: HeldWork | undefined, offer: Offer): Order | undefined {
+  const { lineage, release, prune, hubKnows: _, ...rest } = offer;
   const taken = { ...rest, stamp: lineage.at(-1) };
   if (!held) return taken;
   if (prune) {
@@ -53,7 +98,10 @@ export function admit(held: Order | undefined, offer: Offer): Order | undefined 
   const why = held.deleting || release === versionOf(held) ? undefined : doubtAbout(held, offer);
   if (why === undefined) return taken;
   const { uid, generation, hash, deleting } = offer;
+  const heldBack = { uid, generation, hash, deleting, why };
+  // Its deletion may be on its way, and was meant for data that has gone already.
+  if (isPredecessor(held, offer)) return { ...held, heldBack: { ...heldBack, isPredecessor: true } };
   const isHarmless =
     !deleting && (jsonEqual(parseJson(offer.specJson), parseJson(held.specJson)) || carriesEndpoints(offer));
-  return isHarmless ? taken : { ...held, heldBack: { uid, generation, hash, deleting, why } };
+  return isHarmless ? taken : { ...held, heldBack };
 }

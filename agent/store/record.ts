@@ -11,6 +11,8 @@ export interface HeldBack {
   readonly hash: string;
   readonly deleting: boolean;
   readonly why: string;
+  /** It is a Work that the held one replaced, so even the same spec does not stand for the same data. */
+  readonly isPredecessor?: boolean | undefined;
 }
 
 /** The last order for a Work that the agent took. */

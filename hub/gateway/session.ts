@@ -196,7 +196,7 @@ export class Session {
       const work = this.#ports.work(name);
       const head = work && orderHead(work, this.#ports.isLeaving());
       if (!head || isHeld(head, this.#held.get(name))) return [];
-      const reported = this.#held.has(name) ? [] : reportedObjects(work);
+      const reported = reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
       const specJson = Buffer.from(specFor(work, head, Boolean(this.#hello?.capabilities.includes(RETAIN_CAPABILITY))));

@@ -5,6 +5,7 @@ import { clusterPolicyFor, configMap, onClusters, policyFor, work } from "../sup
 import { metricOf, runToEnd } from "../support/programs.ts";
 import { TestFleet } from "../support/test-fleet.ts";
 import { startTripwire } from "../support/tripwire.ts";
+import { CLAIM, claim, pin, untilDeleted } from "./loss/rig.ts";
 
 const t = new TestFleet({ separateHubEtcd: true });
 beforeEach(({ onTestFailed }) => onTestFailed(() => t.printLogs()));
@@ -315,6 +316,42 @@ describe("an etcd snapshot", () => {
     await expect.poll(() => Promise.all(["member1", "member2"].map(orphansOf))).toEqual([0, 0]);
     await setValue(t.hub, `${ns}/edited`, "newest");
     await untilValue(1, `${ns}/edited`, "newest");
+  });
+
+  test("deletes no claim that was added, or made again, after it", async () => {
+    const member = t.member(1);
+    const [added, again] = [claim(ns, "added"), claim(ns, "again")];
+    const untilRemoved = async (object) => {
+      await untilDeleted(member, object);
+      await member.patch(CLAIM, `${ns}/${object.metadata.name}`, { metadata: { finalizers: null } });
+      await member.untilGone(CLAIM, `${ns}/${object.metadata.name}`);
+    };
+    await t.hub.create(work("member1", "by-hand", [configMap(ns, "by-hand")]));
+    await t.hub.create(again, policyFor(again, onClusters("member1"), "again"));
+    const name = (await member.until(CLAIM, `${ns}/again`)).metadata.annotations["work.karmada.io/name"];
+    await Promise.all(["by-hand", name].map((each) => untilApplied(each)));
+    await hub().stop();
+    await t.hub.delete(CLAIM, `${ns}/again`);
+    await saveSnapshot(t.fleet.plane, snapshot);
+
+    await hub().start();
+    await untilRemoved(again);
+    await t.hub.untilGone("Work", `karmada-es-member1/${name}`);
+    await Promise.all([t.hub.create(again), rewrite("by-hand", [configMap(ns, "by-hand"), added])]);
+    const isKept = await pin(member, added, again);
+    await t.settled();
+
+    await Promise.all([hub().stop("SIGKILL"), agent().stop()]);
+    await restoreSnapshot(t.fleet.plane, snapshot);
+    for (const key of ["fork-1", "fork-2"]) await rewrite("by-hand", [configMap(ns, "by-hand", { key })]);
+    await Promise.all([hub().start(), agent().start()]);
+    await Promise.all(["by-hand", name].map((each) => untilApplied(each, { reason: "HeldBack" })));
+    await isKept();
+
+    expect(await towline("release", "--yes")).toMatchObject({ code: 0 });
+    await Promise.all([added, again].map(untilRemoved));
+    await t.hub.delete("Work", "karmada-es-member1/by-hand");
+    await t.hub.untilGone("Work", "karmada-es-member1/by-hand");
   });
 });
 

@@ -94,7 +94,7 @@ export interface WorkOrder {
   release: string;
   /** With deleting: this stands in for an orphan, which goes only if the agent holds it in this version. */
   prune: string;
-  /** For an agent that does not hold the Work: the objects in its last status. The hash does not cover them. */
+  /** The objects in the Work's last status: all that the hub knows it to own. The hash does not cover them. */
   reported: ObjectId[];
   /** With deleting: this is a withdrawal, and these objects stay in the cluster. */
   retention: Retention | undefined;
