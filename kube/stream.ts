@@ -15,6 +15,9 @@ export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepal
  * holds the same credentials.
  */
 export const INSTANCE_KEY = "towline-instance";
+
+/** Present where a hub has called the agent a duplicate, and has not served it since. */
+export const DUPLICATE_KEY = "towline-duplicate";
 /** Metadata: how many milliseconds ago this agent process last heard from any hub replica. Absent if it never has. */
 export const SILENCE_KEY = "towline-silence-ms";
 

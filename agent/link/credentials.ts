@@ -13,6 +13,8 @@ export interface StoredCredentials {
   readonly "ca-fingerprint"?: string;
   /** Saved before it is offered: a token is bound to the first key that it sees, so a retry needs the same one. */
   readonly "pending.key"?: string;
+  /** "true" from when the hub calls this agent a duplicate until it serves it. */
+  readonly duplicate?: string;
 }
 
 export interface CredentialStore {

@@ -71,6 +71,8 @@ export class Enrolment {
   readonly #store: CredentialStore;
   readonly #options: EnrolmentOptions;
   #held: Held | undefined;
+  #isDuplicate: boolean | undefined;
+  #updating = Promise.resolve();
 
   constructor(store: CredentialStore, options: EnrolmentOptions) {
     this.#store = store;
@@ -127,11 +129,30 @@ export class Enrolment {
     return this.#tls();
   }
 
+  /** Whether the certificate has been renewed since these credentials were given out. */
+  hasReplaced({ certificate }: Tls): boolean {
+    return certificate !== this.#tls().certificate;
+  }
+
+  /** Whether the hub has called this cluster a copy of another, and has not served it since. */
+  get isDuplicate(): boolean {
+    return this.#isDuplicate ?? this.#stored?.duplicate === "true";
+  }
+
+  /** Stored, because a clone that restarts would otherwise look just like the original after a restart. */
+  async setDuplicate(isDuplicate: boolean): Promise<void> {
+    if (isDuplicate === this.isDuplicate) return;
+    this.#isDuplicate = isDuplicate;
+    await this.#update({ duplicate: String(isDuplicate) }).catch((error: unknown) => {
+      this.#options.log.warn({ error: messageOf(error) }, "cannot store whether this agent is a duplicate");
+    });
+  }
+
   async renew(signal: AbortSignal): Promise<void> {
     const key = newKey();
     const client = dial(EnrolmentServiceClient, this.#options.hub, this.#tls());
     const { certificate, caBundle } = await callOnce(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
-    await this.#save({ ...this.#stored, "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
+    await this.#update({ "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
   }
 
   get #stored(): StoredCredentials | undefined {
@@ -140,6 +161,12 @@ export class Enrolment {
 
   #tls(): Tls {
     return this.#held?.tls ?? { ca: "" };
+  }
+
+  /** One at a time, so that none undoes another. */
+  #update(changes: StoredCredentials): Promise<void> {
+    this.#updating = this.#updating.catch(() => {}).then(() => this.#save({ ...this.#stored, ...changes }));
+    return this.#updating;
   }
 
   async #save(credentials: StoredCredentials): Promise<void> {
@@ -178,6 +205,7 @@ export class Enrolment {
       "token-hash": hash("sha256", token),
       "ca-fingerprint": caFingerprint,
     });
+    this.#isDuplicate = false;
     log.info({ cluster }, "enrolled");
   }
 }

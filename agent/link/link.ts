@@ -4,7 +4,7 @@ import { Metadata, status } from "@grpc/grpc-js";
 import { causeOf, messageOf, TerminalError } from "../../kube/errors.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/program/log.ts";
-import { INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
+import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
 import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { dial, HubError, type Tls } from "./channel.ts";
@@ -52,14 +52,22 @@ export class Link {
     let refused = false;
     for (let failures = 1; !signal.aborted; failures++) {
       const startedMs = Date.now();
+      let tls: Tls | undefined;
       try {
         const { least, eachFailure, most } = HELLO_TIMEOUT_MS;
         const helloMs = Math.min(Math.max(least, failures * eachFailure), most);
-        await this.#stream(await this.#enrolment.credentials(refused, signal), helloMs, signal);
+        tls = await this.#enrolment.credentials(refused, signal);
+        await this.#stream(tls, helloMs, signal);
       } catch (error) {
         if (signal.aborted) return;
         if (causeOf(error, TerminalError) && !this.#enrolment.hasEnrolled) throw error;
         const code = causeOf(error, HubError)?.code;
+        // A stream ends with the certificate that opened it. That is no fault where we have renewed it since.
+        if (code === status.UNAUTHENTICATED && tls && this.#enrolment.hasReplaced(tls)) {
+          [refused, failures] = [false, 0];
+          continue;
+        }
+        if (error instanceof HubError && code === status.ALREADY_EXISTS) await this.#enrolment.setDuplicate(true);
         refused = code === status.PERMISSION_DENIED || code === status.UNAUTHENTICATED;
         if (this.problem === undefined && Date.now() > startedMs + STEADY_MS) failures = 1;
         const problem = `no stream to the hub at ${formatAddress(hub)}: ${messageOf(error)}`;
@@ -75,6 +83,7 @@ export class Link {
     const client = dial(AgentServiceClient, hub, tls);
     const metadata = new Metadata();
     metadata.set(INSTANCE_KEY, this.#instance);
+    if (this.#enrolment.isDuplicate) metadata.set(DUPLICATE_KEY, "true");
     if (this.#heardAtMs) metadata.set(SILENCE_KEY, String(Math.floor(performance.now() - this.#heardAtMs)));
     const call = client.sync(metadata);
     const session = new Session(call, this.#member, memberId);
@@ -93,6 +102,7 @@ export class Link {
       if (response.message?.$case !== "hello") this.#heardAtMs = performance.now();
       if (!session.isSynced || this.problem === undefined) return;
       this.problem = undefined;
+      void this.#enrolment.setDuplicate(false);
       log.info({ hub: formatAddress(hub) }, "connected");
     });
     const renewing = keepRenewing(this.#enrolment, client, log, ended.signal);

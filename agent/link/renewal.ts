@@ -43,7 +43,7 @@ function untilDue(
 
 /**
  * Keeps the certificate and the CAs fresh until `signal` ends. It waits for news on the connection of `stream`, so an
- * idle agent costs the hub nothing more. The open stream is not disturbed: the next one uses the new certificate.
+ * idle agent costs the hub nothing more. The open stream lasts as long as the old certificate, and the next one uses the new.
  */
 export async function keepRenewing(
   enrolment: Enrolment,

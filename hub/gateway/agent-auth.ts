@@ -6,10 +6,13 @@ import {
   status,
 } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { pause } from "../../kube/timing.ts";
 import { type AgentIdentity, isRegistered, parseAgentName } from "../clusters/identity.ts";
 import type { HubContext } from "../context.ts";
 import { Refusal } from "./refusal.ts";
 import type { Signers } from "./signers.ts";
+
+const CLOCK_CHECK_MS = 60_000;
 
 export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;
 
@@ -35,6 +38,13 @@ export function showOnlyAgents(signers: Signers, forUsers: readonly ServiceDefin
 
 export function revoked({ cluster }: AgentIdentity): Refusal {
   return new Refusal(status.PERMISSION_DENIED, `this certificate for "${cluster}" is revoked; enrol with a new token`);
+}
+
+/** Resolves once the caller's certificate has expired, or `signal` ends. */
+export async function untilExpired(call: Caller, signal: AbortSignal): Promise<void> {
+  const endMs = Date.parse(call.getAuthContext().sslPeerCertificate?.valid_to ?? "");
+  // A timer does not follow the wall clock, which may jump.
+  while (!signal.aborted && Date.now() <= endMs) await pause(Math.min(endMs + 1 - Date.now(), CLOCK_CHECK_MS), signal);
 }
 
 /** Who is calling, from the certificate alone. With `evenExpired`, it need only have been valid at the handshake. */

@@ -24,6 +24,8 @@ import { isDuplicate, standingOf, VERDICT_MS } from "./succession.ts";
 export interface Stream {
   readonly session: Session;
   readonly instance: string | undefined;
+  /** Whether its agent remembers having been called a duplicate. */
+  readonly wasDuplicate: boolean;
   readonly isOpen: boolean;
   /** Whether it has been found fit to serve, which it is once the cache has caught up. */
   readonly isAdmitted: boolean;
@@ -143,11 +145,12 @@ export class Presence {
   /** Like the two steps below, it resolves with whether it is waiting for time to pass. */
   async #admit(cluster: Cluster, stream: Stream, times: Times): Promise<boolean> {
     const hub = this.#hub;
-    const { session, instance } = stream;
+    const { session, instance, wasDuplicate } = stream;
     if (!stream.isOpen || session.claimed || !session.report) return false;
     const standing = standingOf(cluster.status, {
       replica: hub.replica,
       instance,
+      wasDuplicate,
       healthy: session.report.healthy,
       hasIncumbent: this.incumbentOf(cluster.metadata.name) !== undefined,
       contendedMs: since(times.contest?.instance === instance ? times.contest?.sinceMs : undefined),
@@ -157,7 +160,7 @@ export class Presence {
       if (stream.requireBarrier()) await this.#claim(cluster, stream);
       return false;
     }
-    if (standing === "wait" || !instance) return false;
+    if (standing === "wait" || !instance) return wasDuplicate && !cluster.status?.connection;
     await writeClusterStatus(hub, cluster, contendedStatus(cluster.status, { replica: hub.replica, instance }));
     if (!isDuplicate(cluster.status, instance)) this.#untold.add(stream);
     else if (this.#untold.has(stream)) stream.end(new Refusal(status.ALREADY_EXISTS, DUPLICATE_REFUSAL));

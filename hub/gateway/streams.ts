@@ -5,14 +5,14 @@ import { byNamespace, latest } from "../../kube/cache.ts";
 import { isNewer } from "../../kube/informer.ts";
 import { keyOf } from "../../kube/objects.ts";
 import type { Address } from "../../kube/program/flags.ts";
-import { INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
+import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
 import { pause } from "../../kube/timing.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import type { AgentIdentity } from "../clusters/identity.ts";
 import type { HubContext } from "../context.ts";
 import { SliceRecorder } from "../controllers/services/recorder.ts";
 import { isSuppressed } from "../model/work.ts";
-import { authenticateAgent } from "./agent-auth.ts";
+import { authenticateAgent, untilExpired } from "./agent-auth.ts";
 import { Barrier, BEHIND } from "./barrier.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
@@ -37,6 +37,7 @@ const FROZEN_MS = 4_000;
 /** After this long without its watches, a replica sends its agents away, to find one that can serve them. */
 const CUT_OFF_MS = 10_000;
 const CUT_OFF = "the hub has lost its API server";
+const EXPIRED = "the certificate that opened this stream has expired";
 
 const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Agent streams that this replica holds." });
 
@@ -146,6 +147,7 @@ export class Streams {
     const stream: OpenStream = {
       session,
       instance,
+      wasDuplicate: call.metadata.get(DUPLICATE_KEY).length > 0,
       isOpen: true,
       isAdmitted: false,
       requireBarrier: () => this.#requireBarrier(stream, heardAtMs),
@@ -155,6 +157,7 @@ export class Streams {
     this.#streams.set(name, [...this.#of(name), stream]);
     this.#limits.read(call, { receive: (request) => session.receive(request), end, signal: closed.signal });
     call.on("end", () => end(new Refusal(status.CANCELLED, "the agent ended its stream")));
+    void untilExpired(call, closed.signal).then(() => end(new Refusal(status.UNAUTHENTICATED, EXPIRED)));
     // A dead peer gives these two, and no error.
     call.on("cancelled", close).on("close", close);
   }

@@ -8,6 +8,9 @@ import { DUPLICATE } from "../clusters/status.ts";
  * A successor and a clone say the same, since a clone has copied everything. Only the incumbent tells them apart: a
  * predecessor falls silent. So a newcomer names itself in the status as the contender, and the incumbent's replica
  * answers there, by giving way or by calling it a duplicate. Each replica times this on its own clock.
+ *
+ * The status has room for one contender. A duplicate remembers its verdict in its own cluster, so the verdict outlasts
+ * a restart, and the room can go to the next newcomer.
  */
 
 /** An incumbent that outlives a contender's arrival by this much has answered a ping since. */
@@ -22,6 +25,8 @@ export interface Newcomer {
   readonly replica: string;
   /** Undefined for an agent that does not give one. Nothing tells it from its own earlier stream. */
   readonly instance: string | undefined;
+  /** Whether its agent remembers having been called a duplicate. */
+  readonly wasDuplicate: boolean;
   readonly healthy: boolean;
   /** Whether this replica serves another stream of the cluster. */
   readonly hasIncumbent: boolean;
@@ -37,14 +42,18 @@ export function isDuplicate(status: ClusterStatus | undefined, instance: string 
 
 /** `contend` means that the status should name it as the contender, through this replica. */
 export function standingOf(status: ClusterStatus | undefined, newcomer: Newcomer): "claim" | "contend" | "wait" {
-  const { replica, instance, healthy, hasIncumbent, contendedMs, vacantMs } = newcomer;
+  const { replica, instance, wasDuplicate, healthy, hasIncumbent, contendedMs, vacantMs } = newcomer;
   const { connection, contender, conditions } = status ?? {};
-  if (isDuplicate(status, instance)) return !connection && vacantMs >= VACANCY_MS ? "claim" : "contend";
+  const hasRival = contender !== undefined && contender.instance !== instance;
+  if (isDuplicate(status, instance) || (wasDuplicate && connection?.instance !== instance)) {
+    if (!connection && vacantMs >= VACANCY_MS) return "claim";
+    return hasRival ? "wait" : "contend";
+  }
   if (!instance || !connection?.instance || connection.instance === instance) return "claim";
   if (connection.replica === replica && !hasIncumbent) return "claim";
   // An agent that is cut off from its API server cannot learn that its standby has taken the Lease.
   if (!healthy) return "wait";
   if (findCondition(conditions, "Ready")?.status === "False") return "claim";
-  if (contender && contender.instance !== instance) return "wait";
+  if (hasRival) return isTrue(conditions, DUPLICATE) ? "contend" : "wait";
   return connection.replica !== replica && contendedMs >= UNANSWERED_MS ? "claim" : "contend";
 }

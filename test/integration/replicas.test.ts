@@ -161,6 +161,8 @@ async function clonedMember() {
   expect((await status()).conditions).toContainEqual(duplicate);
   expect(await t.member(2).get("ConfigMap", "default/original-only")).toBeUndefined();
 
+  // Its next process will know.
+  await t.member(2).until("Secret", "towline-agent/towline-agent-credentials", { data: { duplicate: btoa("true") } });
   await clone.stop();
   await expect.poll(async () => (await status()).contender).toBeUndefined();
   expect(await status()).toMatchObject({ conditions: before.conditions, connection: before.connection });

@@ -43,11 +43,16 @@ export async function giveNewToken(number: number) {
 }
 
 export function renewal() {
-  test("the agent's certificate and the hub's are renewed under a stream that goes on delivering", async () => {
+  test("the agent's certificate and the hub's are renewed, and the stream moves to the new one with no gap", async () => {
     const flags = ["--agent-certificate-life", "12s", "--serving-certificate-life", "8s"];
     await Promise.all([agentOf(2).stop(), hubProcess().restart({ flags })]);
     await t.fleet.startAgent(t.member(2).cluster);
     const connections = timesConnected("member2");
+    const faults = () => [
+      agentOf(2).log().split("no stream to the hub").length,
+      hubProcess().log().split('"cluster":"member2","reason":"ClusterNotReachable"').length,
+    ];
+    const faultsBefore = faults();
     const ca = (await hubInfo())["ca.crt"];
     const serials = async () => [
       new X509Certificate((await credentialsOf(2)).certificate).serialNumber,
@@ -65,7 +70,11 @@ export function renewal() {
     expect(renewed.key).not.toBe(key);
     expect(await (await caller()).renew(renewed)).toHaveProperty("certificate");
     await deliver("member2", "renewed");
-    expect(timesConnected("member2")).toBe(connections);
+
+    // The stream ends with the first certificate, and neither side takes that for a fault.
+    await expect.poll(() => timesConnected("member2")).toBeGreaterThan(connections);
+    await deliver("member2", "reconnected");
+    expect(faults()).toEqual(faultsBefore);
 
     await Promise.all([agentOf(2).stop(), hubProcess().restart()]);
     await deliver("member1", "under-another-certificate");
