@@ -5,7 +5,7 @@ import { clusterPolicyFor, configMap, onClusters, policyFor, work } from "../sup
 import { metricOf, runToEnd } from "../support/programs.ts";
 import { TestFleet } from "../support/test-fleet.ts";
 import { startTripwire } from "../support/tripwire.ts";
-import { CLAIM, claim, pin, untilDeleted } from "./loss/rig.ts";
+import { CLAIM, claim, pin } from "./loss/rig.ts";
 
 const t = new TestFleet({ separateHubEtcd: true });
 beforeEach(({ onTestFailed }) => onTestFailed(() => t.printLogs()));
@@ -321,11 +321,7 @@ describe("an etcd snapshot", () => {
   test("deletes no claim that was added, or made again, after it", async () => {
     const member = t.member(1);
     const [added, again] = [claim(ns, "added"), claim(ns, "again")];
-    const untilRemoved = async (object) => {
-      await untilDeleted(member, object);
-      await member.patch(CLAIM, `${ns}/${object.metadata.name}`, { metadata: { finalizers: null } });
-      await member.untilGone(CLAIM, `${ns}/${object.metadata.name}`);
-    };
+    const untilRemoved = ({ metadata }) => member.untilGone(CLAIM, `${ns}/${metadata.name}`);
     await t.hub.create(work("member1", "by-hand", [configMap(ns, "by-hand")]));
     await t.hub.create(again, policyFor(again, onClusters("member1"), "again"));
     const name = (await member.until(CLAIM, `${ns}/again`)).metadata.annotations["work.karmada.io/name"];
