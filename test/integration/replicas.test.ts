@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Barrier } from "../../hub/gateway/barrier.ts";
-import { watchWorks } from "../../hub/works/cache.ts";
+import { watchWorks } from "../../hub/state/work-cache.ts";
 import { CONFIG_MAPS } from "../../kube/builtin.ts";
 import { Election } from "../../kube/lease.ts";
 import { createLogger } from "../../kube/program/log.ts";
