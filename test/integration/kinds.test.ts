@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { manifestOf, toTemplate } from "../../hub/propagation/template.ts";
+import { manifestOf, toTemplate } from "../../hub/model/template.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { byWeights, configMap, crd, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";
