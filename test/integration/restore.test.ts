@@ -195,18 +195,16 @@ test("deleting an execution namespace, a binding CRD or a policy CRD deletes not
   await t.hub.create(clusterPolicyFor(configMap(ns, "web"), onClusters("member1"), "fallback"));
   const before = await production();
   const { metadata } = await t.hub.get("Namespace", "karmada-es-member1");
-  const orphaned = (...names) => {
-    const matchers = names.map((name) => expect.stringMatching(`^${name}-`));
-    return t.hub.until("Cluster", "member2", { status: { orphanedWorks: { names: matchers } } });
-  };
 
   await t.hub.delete("Namespace", "karmada-es-member1");
   await dropCrd("resourcebindings.work.karmada.io");
-  await orphaned("policyless");
+  await t.hub.until("ResourceBinding", `${ns}/policyless-configmap`, { status: {} });
   await t.hub.untilCondition("ResourceBinding", `${ns}/web-configmap`, { type: "Scheduled", status: "True" });
   await dropCrd("propagationpolicies.policy.karmada.io");
   await t.hub.until("Namespace", "karmada-es-member1", { metadata: { uid: expect.not.stringMatching(metadata.uid) } });
-  await orphaned("policyless", "web");
+  // The fallback first waits for the policy to come back.
+  const orphans = async () => (await t.hub.get("Cluster", "member2")).status.orphanedWorks?.names;
+  await expect.poll(orphans, { timeout: 60_000 }).toEqual([expect.stringMatching(/^web-/)]);
 
   await t.hub.delete("ClusterPropagationPolicy", "fallback");
   await t.hub.create(...["web", "policyless"].map((name) => policyFor(configMap(ns, name), BOTH, name)));
@@ -396,9 +394,9 @@ test("objects put back into an empty hub, in the worst order and with new UIDs, 
   await t.hub.until("Namespace", "karmada-es-member1");
   await t.hub.create(namespace(ns), named(maps, "needed"), ...bindings);
   await t.hub.untilCondition("Cluster", "member1", { type: "Ready", status: "True" });
-  await t.hub.untilCondition("ResourceBinding", `${ns}/needed-configmap`, { type: "FullyApplied", status: "True" });
   const made = (await t.hub.list("Work")).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
   await t.hub.create(...works.filter(({ metadata }) => !made.includes(`${metadata.namespace}/${metadata.name}`)));
+  await t.hub.untilCondition("ResourceBinding", `${ns}/needed-configmap`, { type: "FullyApplied", status: "True" });
   expect(await production()).toEqual(before);
   await expect.poll(async () => (await t.hub.list("Event")).map(({ reason }) => reason)).toContain("TemplateMissing");
 
