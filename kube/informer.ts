@@ -147,8 +147,11 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     const askedMs = performance.now();
     const convert = (item: Raw): T | undefined => {
       const held = this.get(keyOf(item.metadata));
-      const same = held?.metadata.resourceVersion === item.metadata.resourceVersion;
-      return same && held?.metadata.uid === item.metadata.uid ? held : this.#transform(item);
+      const { uid, resourceVersion, generation } = item.metadata;
+      // After a restore, a version can come round again on another spec.
+      const same =
+        held?.metadata.resourceVersion === resourceVersion && (held?.metadata.generation ?? generation) === generation;
+      return same && held?.metadata.uid === uid ? held : this.#transform(item);
     };
     this.#writtenDuringList = written;
     let listing: Listing<T | undefined>;

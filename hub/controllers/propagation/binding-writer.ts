@@ -14,6 +14,9 @@ import type { Catalog } from "../../state/catalog.ts";
 import type { ScopedCaches } from "../../state/scoped-caches.ts";
 import { annotateWork } from "../../state/work-writer.ts";
 
+/** How many Works keep a copy of a binding that is being made again. One might go at the same moment. */
+const KEEPERS = 3;
+
 /**
  * A binding is owned by its template. The hub's garbage collector then records how the template was deleted, even while
  * the hub is down: it deletes the binding or, for `--cascade=orphan`, takes the reference away.
@@ -72,7 +75,7 @@ async function createAgain(
   );
 }
 
-/** Replaces a binding that is being deleted with its like. A Work keeps a copy for the moment in between. */
+/** Replaces a binding that is being deleted with its like. Its Works keep a copy for the moment in between. */
 export async function remakeBinding(hub: HubContext, catalog: Catalog, binding: Binding): Promise<void> {
   const identity = boundIdentity(binding);
   const { namespace, labels, annotations, finalizers = [] } = binding.metadata;
@@ -84,28 +87,25 @@ export async function remakeBinding(hub: HubContext, catalog: Catalog, binding: 
   const { [Annotation.templateUid]: _, ...kept } = annotations ?? {};
   const copy = { metadata: { namespace, name, labels, annotations: kept }, spec: binding.spec };
 
-  const keeper = catalog
-    .worksOf(identity)
-    .values()
-    .find(({ metadata }) => !metadata.deletionTimestamp);
-  // A copy that is too large for an annotation is no reason to keep the binding waiting.
-  if (keeper)
-    await annotateWork(hub, keeper, { [Annotation.lastBinding]: JSON.stringify(copy) }).catch(ignoring(413, 422));
+  const live = [...catalog.worksOf(identity).values()].filter(({ metadata }) => !metadata.deletionTimestamp);
+  for (const work of live.slice(0, KEEPERS)) {
+    // A copy that is too large for an annotation is no reason to keep the binding waiting.
+    await annotateWork(hub, work, { [Annotation.lastBinding]: JSON.stringify(copy) }).catch(ignoring(413, 422));
+  }
   await removeBinding(hub.client, catalog.bindings, binding);
   await createAgain(hub, catalog, copy);
 }
 
 /** Finishes a `remakeBinding` that was interrupted, and resolves with whether it made the binding. */
 export async function recoverBinding(hub: HubContext, catalog: Catalog, identity: string): Promise<boolean> {
-  const keeper = catalog
-    .worksOf(identity)
-    .values()
-    .find(({ metadata }) => metadata.annotations?.[Annotation.lastBinding]);
-  if (!keeper) return false;
-  const copy = jsonAnnotation(keeper.metadata, Annotation.lastBinding) as Binding | undefined;
+  const keepers = [...catalog.worksOf(identity).values()].filter(
+    ({ metadata }) => metadata.annotations?.[Annotation.lastBinding],
+  );
+  if (!keepers[0]) return false;
+  const copy = jsonAnnotation(keepers[0].metadata, Annotation.lastBinding) as Binding | undefined;
   const isLost =
     !catalog.bindingOf(identity) && copy?.metadata && copy.spec?.resource && boundIdentity(copy) === identity;
   if (isLost) await createAgain(hub, catalog, copy);
-  await annotateWork(hub, keeper, { [Annotation.lastBinding]: undefined });
+  for (const work of keepers) await annotateWork(hub, work, { [Annotation.lastBinding]: undefined });
   return Boolean(isLost);
 }
