@@ -32,6 +32,7 @@ describe("matching", () => {
     await t.settled();
     expect((await t.hub.get("ResourceBinding", binding)).metadata.annotations).toEqual({
       "clusterpropagationpolicy.karmada.io/name": ns,
+      "towline.dev/policy-rank": "100 3",
       "towline.dev/template-uid": expect.any(String),
     });
 

@@ -210,6 +210,8 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   /** Touches what a Work has begun or ceased to use. */
   const touchUsed = (after: WorkEntry | undefined, before: WorkEntry | undefined): void => {
     const work = latest(after, before);
+    if (!after || (before && !jsonEqual(after.livesIn, before.livesIn))) chores.addAfter("holders", 50);
+    if ([after, before].every((each) => !each || allUses(each).length === 0)) return;
     const [now, then] = [after, before].map((each) => new Set(each && allUses(each))) as [Set<string>, Set<string>];
     // A user that is applied again no longer counts as left behind.
     const isBack = after && before && isApplied(after) && !isApplied(before);
@@ -219,7 +221,6 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     // While the workload had no Work in this cluster, all that it used before was kept for it.
     if (!before)
       for (const needed of catalog.requiredFor(bindingKeyOf(work) ?? "")) touch(boundIdentity(needed), false);
-    if (!after || !jsonEqual(after.livesIn, before?.livesIn ?? after.livesIn)) chores.addAfter("holders", 50);
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
