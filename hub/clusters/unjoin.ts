@@ -95,7 +95,17 @@ export async function unjoin(
   // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
   const marks = { [Annotation.unjoining]: "true", ...(forced && LEFT_BEHIND) };
   await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
-  await passGate(hub, departuresFrom(catalog, cluster, works));
+  const departures = departuresFrom(catalog, cluster, works);
+  await passGate(hub, departures);
+  const waiting = departures.filter(({ work, waitsUntil }) => waitsUntil && !work.metadata.deletionTimestamp);
+  if (waiting.length > 0) {
+    const message = `These stay until their replacements elsewhere are healthy: ${objectsOf(
+      waiting.map(({ work }) => specOf(work)),
+    )
+      .sort()
+      .join(", ")}`;
+    hub.events.record(cluster, { type: "Normal", reason: "WaitingForReplacement", message });
+  }
   if (works.length > 0) return;
 
   if (namespace && !namespace.metadata.deletionTimestamp) await hub.client.delete(NAMESPACES, namespace.metadata);

@@ -17,21 +17,19 @@ export function leave() {
     expect(await harbourPods()).toEqual(before);
   });
 
-  test("unjoining the hub's host removes its workloads, but not the hub's namespace", async () => {
+  const guest = `${HUB.namespace}/guest`;
+
+  test("an unjoin keeps a workload running while its replacement cannot arrive", async () => {
     const namespace = { apiVersion: "v1", kind: "Namespace", metadata: { name: HUB.namespace } };
-    const guest = `${HUB.namespace}/guest`;
     await hub.apply(work("east", "guest", [namespace, configMap(HUB.namespace, "guest")]));
     await east.until("configmap", guest);
-    const hubPods = await readyPods(east, HUB_PODS);
+    const before = await harbourPods();
 
-    await hub.delete("cluster", "east");
+    await hub.kubectl("delete", "cluster", "east", "--wait=false");
 
-    expect(await east.get("deployment", "default/harbour")).toBeUndefined();
-    expect(await east.get("configmap", guest)).toBeUndefined();
-    expect(await hub.get("namespace", "karmada-es-east")).toBeUndefined();
-    await readyPods(east, HARBOUR, 0);
-    expect(await east.get("namespace", HUB.namespace)).toMatchObject({ status: { phase: "Active" } });
-    expect(await pods(east, HUB_PODS)).toEqual(hubPods);
+    await expect.poll(() => east.get("configmap", guest)).toBeUndefined();
+    await expect.poll(() => hub.kubectl("get", "events", "-n", "default")).toContain("WaitingForReplacement");
+    expect(await harbourPods()).toEqual(before);
   });
 
   test("a forced unjoin finishes without the agent, and leaves the workloads", async () => {
@@ -40,6 +38,18 @@ export function leave() {
     await hub.delete("cluster", "west");
 
     expect(await pods(west, HARBOUR)).toMatchObject([{ ready: true }]);
+  });
+
+  test("unjoining the hub's host removes its workloads, but not the hub's namespace", async () => {
+    const hubPods = await readyPods(east, HUB_PODS);
+
+    await expect.poll(() => hub.get("cluster", "east"), { timeout: 90_000 }).toBeUndefined();
+
+    expect(await east.get("deployment", "default/harbour")).toBeUndefined();
+    expect(await hub.get("namespace", "karmada-es-east")).toBeUndefined();
+    await readyPods(east, HARBOUR, 0);
+    expect(await east.get("namespace", HUB.namespace)).toMatchObject({ status: { phase: "Active" } });
+    expect(await pods(east, HUB_PODS)).toEqual(hubPods);
   });
 
   test("uninstalling the hub keeps etcd's volume and the key that opens it", async () => {
