@@ -211,6 +211,9 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   const touchUsed = (after: WorkEntry | undefined, before: WorkEntry | undefined): void => {
     const work = latest(after, before);
     if (!after || (before && !jsonEqual(after.livesIn, before.livesIn))) chores.addAfter("holders", 50);
+    // While the workload had no Work in this cluster, all that it used before was kept for it.
+    if (!before)
+      for (const needed of catalog.requiredFor(bindingKeyOf(work) ?? "")) touch(boundIdentity(needed), false);
     if ([after, before].every((each) => !each || allUses(each).length === 0)) return;
     const [now, then] = [after, before].map((each) => new Set(each && allUses(each))) as [Set<string>, Set<string>];
     // A user that is applied again no longer counts as left behind.
@@ -218,9 +221,6 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     for (const identity of isBack ? now.union(then) : now.symmetricDifference(then)) {
       if (bringsDependencies(catalog, work) || hub.works.find(byTemplate, identity).length > 0) touch(identity, false);
     }
-    // While the workload had no Work in this cluster, all that it used before was kept for it.
-    if (!before)
-      for (const needed of catalog.requiredFor(bindingKeyOf(work) ?? "")) touch(boundIdentity(needed), false);
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
