@@ -11,9 +11,16 @@ import type { ObjectMeta, Secret } from "../../kube/objects.ts";
  * since any template or override may hold secret data. This is a stored format: add optional fields only.
  */
 export type Source =
-  | { readonly manifestJson: string; readonly overrides: readonly OverridePolicy[] }
+  | {
+      readonly manifestJson: string;
+      readonly overrides: readonly OverridePolicy[];
+      readonly config?: Config | undefined;
+    }
   /** What the clusters ran when a policy first selected the workload, where that was not the template. */
   | { readonly found: readonly { readonly manifestJson: string; readonly clusters: readonly string[] }[] };
+
+/** The version of each ConfigMap and Secret that a revision brings, by identity. */
+export type Config = Readonly<Record<string, string>>;
 
 export interface Revision {
   readonly number: number;
@@ -38,6 +45,22 @@ export function unpack(revision: Revision | undefined): Source | undefined {
   } catch {
     return undefined;
   }
+}
+
+const configs = new WeakMap<Revision, Config>();
+
+/** Every plan of a dependency asks this of all its users' revisions, so each is unpacked once. */
+export function configOf(revision: Revision | undefined): Config {
+  if (!revision) return {};
+  if (!configs.has(revision)) {
+    const source = unpack(revision);
+    configs.set(revision, (source && "config" in source && source.config) || {});
+  }
+  return configs.get(revision) ?? {};
+}
+
+export function newestOf<T extends Revision>(revisions: readonly T[]): T | undefined {
+  return revisions.toSorted((a, b) => b.number - a.number)[0];
 }
 
 export function toSecret(identity: string, { number, hash, packed }: Revision): Draft<Secret> {

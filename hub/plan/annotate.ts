@@ -51,6 +51,7 @@ export function annotateWorks(
     const lingering = lingeringUses(draft, existing.get(cluster), fallback);
     onHealth ||= !new Set(lingering).isSubsetOf(new Set(fallback));
     const annotations = {
+      [Annotation.configVersion]: undefined,
       ...draft.annotations,
       [Annotation.retain]: retain,
       [Annotation.stillUses]: lingering.length > 0 ? JSON.stringify(lingering) : undefined,

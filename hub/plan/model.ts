@@ -3,6 +3,7 @@ import type { Departure } from "../model/removal.ts";
 import type { Match } from "./match.ts";
 import type { BindingDraft, Rendering } from "./render/render.ts";
 import type { RolloutPlan } from "./rollout/outcome.ts";
+import type { VersionPlan } from "./rollout/versions.ts";
 
 /** A binding as a plan wants it. An annotation that is undefined must be absent; other keys are left alone. */
 export interface PlannedBinding extends BindingDraft {
@@ -44,6 +45,8 @@ export interface Sync extends Findings {
   readonly withdraw: readonly Departure[];
   /** Undefined where no rollout is to be kept. */
   readonly rollout: RolloutPlan | undefined;
+  /** For a ConfigMap or Secret that staged workloads bring. */
+  readonly versions: VersionPlan | undefined;
 }
 
 export type Plan = Hold | Sync;

@@ -9,6 +9,7 @@ import { heldBinding, type Placed, type PlacementInput, place } from "./placemen
 import { type Rendering, render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
 import { stageRollout } from "./rollout/plan.ts";
+import { stageVersions } from "./rollout/versions.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
 import { planWithdrawals } from "./withdraw.ts";
 
@@ -52,8 +53,13 @@ export function planTemplate(hub: HubSnapshot, template: Template): Plan {
   const { binding } = placed;
   const { targets, divided } = applyReplicaPolicy(hub, template, placed.targets);
   const latest = render(hub, template, binding, targets);
-  const rollout = binding && stageRollout({ hub, template, binding, targets, renderings: latest });
-  const drafts = annotateWorks({ hub, template, binding, renderings: rollout?.renderings ?? latest, rollout }, current);
+  const subject = binding && { hub, template, binding, targets, renderings: latest };
+  const rollout = subject && stageRollout(subject);
+  const versions = subject && !rollout ? stageVersions(subject, input.users) : undefined;
+  const drafts = annotateWorks(
+    { hub, template, binding, renderings: (rollout ?? versions)?.renderings ?? latest, rollout },
+    current,
+  );
   const leaving = planWithdrawals({ hub, template, placed, current, works: drafts.works });
 
   const conditions = [...leaving.conditions, ...placed.conditions, divided ?? [], rollout?.condition ?? []].flat();
@@ -64,6 +70,7 @@ export function planTemplate(hub: HubSnapshot, template: Template): Plan {
     works: drafts.works,
     withdraw: leaving.departures,
     rollout,
+    versions,
     conditions: [...new Map(conditions.map((each) => [each.type, each])).values(), ...overrideFailures(latest)],
     passedOver: placed.passedOver,
     recheck: earliest(placed.recheck, rollout?.recheck, drafts.recheck, leaving.recheck, {

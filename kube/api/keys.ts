@@ -57,6 +57,10 @@ export const Annotation = {
   stillUses: "towline.dev/still-uses",
   /** On a dependency's Work: the users that stayed in the cluster when their own Works went, as JSON. */
   usersLeftBehind: "towline.dev/users-left-behind",
+  /** On a ConfigMap or Secret: "false" sends a change at once, although staged workloads bring it. */
+  staged: "towline.dev/staged",
+  /** On the Work of a ConfigMap or Secret that staged workloads bring: the version that it holds. */
+  configVersion: "towline.dev/config-version",
   /** On a Cluster: `confirmed` or `keep`, as `towline unjoin` was told. */
   unjoin: "towline.dev/unjoin",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */

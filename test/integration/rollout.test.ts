@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { deployment, deploymentStatus, onClusters, override, policyFor } from "../support/manifests.ts";
+import { describe, expect, test } from "vitest";
+import { configMap, deployment, deploymentStatus, onClusters, override, policyFor } from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
@@ -210,4 +210,70 @@ test.each([
   [{ onFailure: "Ignore" }, "spec.onFailure"],
 ])("the policy %j is refused by field", async (spec, field) => {
   await expect(t.hub.create(rolloutPolicy(deployment("default", "web"), spec))).rejects.toThrow(field);
+});
+
+describe("configuration", () => {
+  const value = (key: string) => ({ data: { key } });
+  const STAGES = [CANARY, { name: "prod", approval: "Manual" }];
+
+  async function stagedWithConfig(spec: Json) {
+    const it = await staged(spec);
+    const conf = `${it.ns}/conf`;
+    await t.hub.create(configMap(it.ns, "conf", { key: "good" }));
+    await t.hub.patch("PropagationPolicy", `${it.ns}/policy`, { spec: { propagateDeps: true } });
+    const mounts = { spec: { template: { spec: { volumes: [{ name: "conf", configMap: { name: "conf" } }] } } } };
+    await t.hub.patch("Deployment", it.key, mounts);
+    await t.member(1).until("Deployment", it.key, mounts);
+    await it.report(1, "web:1");
+    if (spec.stages) await it.until({ phase: "AwaitingApproval" }).then(() => it.command("approve"));
+    await t.member(2).until("Deployment", it.key, mounts);
+    await it.report(2, "web:1");
+    await it.until({ phase: "Complete", revision: 2 });
+    const values = async () => {
+      await t.settled();
+      return Promise.all([1, 2].map(async (member) => (await t.member(member).until("ConfigMap", conf)).data.key));
+    };
+    expect(await values()).toEqual(["good", "good"]);
+    return { ...it, conf, values };
+  }
+
+  test("that changes with its workload stops at a failing canary, and is rolled back with it", async () => {
+    const it = await stagedWithConfig({});
+    await t.hub.patch("ConfigMap", it.conf, value("bad"));
+    await t.member(1).until("ConfigMap", it.conf, value("bad"));
+    await it.until({ phase: "Soaking", stage: "canary", revision: 3 });
+    await it.set("web:2");
+    await it.report(1, "web:2", false);
+    expect(await it.values()).toEqual(["bad", "good"]);
+
+    await it.command("undo");
+    await t.member(1).until("ConfigMap", it.conf, value("good"));
+    await t.fleet.hubs[0].restart();
+    expect(await it.values()).toEqual(["good", "good"]);
+    expect((await t.hub.get("ConfigMap", it.conf)).data.key).toBe("bad");
+  });
+
+  test("waits for approval, also when it is deleted and made again, unless it says that it is not staged", async () => {
+    const it = await stagedWithConfig({ stages: STAGES });
+    await t.hub.delete("ConfigMap", it.conf);
+    await t.hub.create(configMap(it.ns, "conf", { key: "new" }));
+    await it.set("web:2");
+    await t.member(1).until("ConfigMap", it.conf, value("new"));
+    await it.report(1, "web:2");
+    await it.until({ phase: "AwaitingApproval" });
+    expect(await it.values()).toEqual(["new", "good"]);
+    await it.command("approve");
+    await it.report(2, "web:2");
+    await it.until({ phase: "Complete" });
+    expect(await it.values()).toEqual(["new", "new"]);
+
+    await t.hub.patch("ConfigMap", it.conf, {
+      metadata: { annotations: { "towline.dev/staged": "false" } },
+      ...value("revoked"),
+    });
+    await t.member(2).until("ConfigMap", it.conf, value("revoked"));
+    await it.command("undo");
+    await it.has(2, "web:1");
+    expect(await it.values()).toEqual(["revoked", "revoked"]);
+  });
 });

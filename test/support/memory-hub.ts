@@ -81,12 +81,13 @@ export class MemoryHub implements HubSnapshot {
   readonly #bindings = new Map<string, Json>();
   readonly #works = new Map<string, Map<string, WorkEntry>>();
   readonly #rollouts = new Map<string, Json>();
+  readonly #versions = new Map<string, Json[]>();
   #version = 0;
 
   readonly rollouts: RolloutRecords = {
     policiesIn: (namespace) => this.#reaching(namespace, "RolloutPolicy"),
     rolloutOf: (identity) => this.#rollouts.get(identity),
-    revisionsOf: (identity) => this.#rollouts.get(identity)?.revisions ?? [],
+    revisionsOf: (identity) => this.#rollouts.get(identity)?.revisions ?? this.#versions.get(identity) ?? [],
   };
 
   /** It starts with the clusters a, b and c. */
@@ -167,7 +168,12 @@ export class MemoryHub implements HubSnapshot {
   /** All that plans have stored, as text. */
   state(): string {
     const rollouts = [...this.#rollouts].map(([identity, { status }]) => [identity, status]);
-    return canonicalJson([[...this.#bindings], this.#allWorks(), rollouts]);
+    return canonicalJson([
+      [...this.#bindings],
+      this.#allWorks(),
+      rollouts,
+      [...this.#versions.values()].flat().map(({ hash }) => hash),
+    ]);
   }
 
   /** Reconciles every template until nothing changes. */
@@ -204,8 +210,19 @@ export class MemoryHub implements HubSnapshot {
         const revisions = new Map(
           [...this.rollouts.revisionsOf(identity), ...drafts].map((each) => [each.number, each]),
         );
-        this.#rollouts.set(identity, { spec: {}, status: stored(status), revisions: [...revisions.values()] });
+        const { metadata } = template;
+        this.#rollouts.set(identity, {
+          metadata,
+          spec: {},
+          status: stored(status),
+          revisions: [...revisions.values()],
+        });
       }
+      const versions = [this.#versions.get(identity) ?? [], plan.versions?.draft ?? []].flat();
+      this.#versions.set(
+        identity,
+        versions.filter(({ number }) => plan.versions && !plan.versions.obsolete.includes(number)),
+      );
       for (const [name, draft] of plan.works) this.#write(identity, name, draft);
     }
     for (const departure of departures) this.#passGate(template.metadata.name, departure);

@@ -21,7 +21,7 @@ import type { TemplateStore } from "../../state/template-store.ts";
 import { worksOf } from "../../state/work-cache.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
-import { forgetRollout, writeRollout } from "./rollout-writer.ts";
+import { forgetRollout, writeRollout, writeVersions } from "./rollout-writer.ts";
 import { connectTriggers } from "./triggers.ts";
 
 /** What the last reconcile of a bound template came to. It is derived, so a new leader rebuilds it without a write. */
@@ -161,7 +161,9 @@ export class Propagator {
     // The old binding is all that shows what has changed, so the causes are stored before it is replaced.
     await recordDepartures(hub, departures, era);
     const binding = plan.binding && (await this.#writeBinding(template, current, plan.binding));
-    if (plan.action === "sync" && !plan.rollout) await forgetRollout(hub.client, catalog.rollouts, identity);
+    if (plan.action === "sync" && plan.versions)
+      await writeVersions(hub.client, catalog.rollouts, identity, plan.versions);
+    else if (plan.action === "sync" && !plan.rollout) await forgetRollout(hub.client, catalog.rollouts, identity);
     if (plan.action === "sync" && binding && plan.rollout?.record) {
       await writeRollout(hub.client, catalog.rollouts, binding, plan.rollout.record);
     }

@@ -101,7 +101,8 @@ async function letGo(
   departures: readonly Departure[],
 ): Promise<void> {
   throwAny((await syncWorks(hub, templateOwner(identity, era), [], departures)).errors);
-  await forgetRollout(hub.client, catalog.rollouts, identity);
+  // A ConfigMap that is deleted and made again under its users is a change like any other, and needs its versions.
+  if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub.client, catalog.rollouts, identity);
   if (binding) await removeBinding(hub.client, catalog.bindings, binding);
 }
 

@@ -8,6 +8,7 @@ import { keyOf } from "../../../kube/objects.ts";
 import { boundIdentity } from "../../model/binding.ts";
 import { toSecret } from "../../model/revision.ts";
 import type { RolloutPlan } from "../../plan/rollout/outcome.ts";
+import type { VersionPlan } from "../../plan/rollout/versions.ts";
 import type { RolloutCache } from "../../state/rollouts.ts";
 
 /** Stores the revisions, then the progress that names them. After a crash in between, the same plan is made again. */
@@ -42,6 +43,19 @@ export async function writeRollout(
 
   for (const { number, metadata } of cache.revisionsOf(identity)) {
     if (!status.history.some(({ revision }) => revision === number)) await client.delete(SECRETS, metadata);
+  }
+}
+
+/** Stores a new version of a ConfigMap or Secret, and deletes those that no revision names any more. */
+export async function writeVersions(
+  client: KubeClient,
+  cache: RolloutCache,
+  identity: string,
+  { draft, obsolete }: VersionPlan,
+): Promise<void> {
+  if (draft) cache.revisions.absorb(await client.create(SECRETS, toSecret(identity, draft)));
+  for (const { number, metadata } of cache.revisionsOf(identity)) {
+    if (obsolete.includes(number)) await client.delete(SECRETS, metadata);
   }
 }
 

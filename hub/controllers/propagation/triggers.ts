@@ -1,5 +1,8 @@
+import type { Binding } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
+import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { shortHash } from "../../../kube/api/names.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import { manifestsIn } from "../../../kube/api/work.ts";
 import { changedKey, type Indexer, latest } from "../../../kube/cache.ts";
@@ -7,7 +10,7 @@ import { findCondition } from "../../../kube/conditions.ts";
 import { Controller } from "../../../kube/controller.ts";
 import { jsonEqual } from "../../../kube/json.ts";
 import { rulesFor } from "../../../kube/kinds/table.ts";
-import { groupKind, type ObjectMeta, splitIdentity } from "../../../kube/objects.ts";
+import { groupKind, keyOf, type ObjectMeta, splitIdentity } from "../../../kube/objects.ts";
 import type { Priority } from "../../../kube/turns.ts";
 import type { HubContext } from "../../context.ts";
 import { boundIdentity } from "../../model/binding.ts";
@@ -34,6 +37,9 @@ import { warnOfUnknownClusters } from "./policy-warnings.ts";
 import type { Propagator } from "./propagator.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
+
+const byRevisionOwner: Indexer<Binding> = (binding) =>
+  binding.spec.requiredBy ? [shortHash(boundIdentity(binding))] : [];
 
 const byLeavingHolder: Indexer<WorkEntry> = (work) =>
   removalOf(work) && templateOf(work) && manifestsIn(specOf(work)).some((each) => rulesFor(each).holdsOthers)
@@ -186,6 +192,22 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   catalog.rollouts.rollouts.subscribe((after, before) => {
     if (declarationChanged(after, before))
       queue.add(rolledIdentity(latest(after, before)), before ? "urgent" : "normal");
+    // Its progress decides which version of its configuration each cluster gets.
+    const binding = catalog.bindingOf(rolledIdentity(latest(after, before)));
+    for (const needed of binding ? catalog.requiredFor(keyOf(binding.metadata)) : [])
+      queue.add(boundIdentity(needed), "urgent");
+  }, signal);
+  /** Touches the staged workloads that bring this object. */
+  const touchStagedUsers = (needed: Binding | undefined): void => {
+    for (const name of needed?.spec.requiredBy ?? []) {
+      const user = catalog.binding(keyOf(name));
+      if (user && catalog.rollouts.rolloutOf(boundIdentity(user))) queue.add(boundIdentity(user), "urgent");
+    }
+  };
+  catalog.rollouts.revisions.subscribe((after, before) => {
+    touchStagedUsers(
+      catalog.bindings.find(byRevisionOwner, latest(after, before).metadata.labels?.[Label.revisionOf] ?? "")[0],
+    );
   }, signal);
   catalog.customKinds.subscribe((after, before) => {
     if (after && after.metadata.generation !== before?.metadata.generation) {
@@ -224,6 +246,8 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
+    if (after?.metadata.annotations?.[Annotation.configVersion])
+      touchStagedUsers(catalog.binding(bindingKeyOf(after) ?? ""));
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
     if (identity && declarationChanged(after, before)) touch(identity, !after);

@@ -6,6 +6,7 @@ import { MAX_PACKED_BYTES } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate } from "../../model/work.ts";
 import { advance } from "./advance.ts";
+import { CONFIG_SOAK_MS, configFacts } from "./config.ts";
 import { isAtRest, revisionsOf, type Standing } from "./model.ts";
 import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } from "./outcome.ts";
 import { freeze, resumed } from "./policy-gone.ts";
@@ -37,19 +38,23 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   }
 
   const renderingOf = rendererOf(subject, [...drafts, ...stored], new Map([[revision, subject.renderings]]));
+  const config = configFacts(hub, [...drafts, ...stored]);
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const works = hub.worksOf(template.identity);
   const standing = (name: string, number: number): Standing => {
     const [cluster, work, rendering] = [fleet.get(name), works.get(name), renderingOf(name, number)];
     if (!cluster || !isReady(cluster) || isSuspended(binding.spec, name)) return "away";
+    if (!config.hasArrived(name, rendering, before.stableRevision, number)) return "pending";
     const health = work && "spec" in rendering && isUpToDate(work, rendering) ? healthOf(work) : "Unknown";
     return health === "Healthy" ? "healthy" : health === "Unhealthy" ? "unhealthy" : "pending";
   };
 
-  const stages = stagesOf(
-    policy,
-    targets.map(({ name }) => name),
-    fleet,
+  const names = targets.map(({ name }) => name);
+  const isOnlyConfig = names.every((name) =>
+    isAlike(renderingOf(name, before.stableRevision), renderingOf(name, revision)),
+  );
+  const stages = stagesOf(policy, names, fleet).map((stage) =>
+    isOnlyConfig ? { ...stage, soakMs: Math.max(stage.soakMs, CONFIG_SOAK_MS) } : stage,
   );
   const { status, recheckAtMs } = advance(
     { ...resumed(before), policy: policy.metadata.name },
@@ -60,7 +65,8 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
       terms: policy.spec,
       controls: rollout?.spec ?? {},
       clock: hub.clock(),
-      isSame: (cluster, a, b) => isAlike(renderingOf(cluster, a), renderingOf(cluster, b)),
+      isSame: (cluster, a, b) =>
+        isAlike(renderingOf(cluster, a), renderingOf(cluster, b)) && config.isSame(renderingOf(cluster, a), a, b),
       standing,
     },
   );

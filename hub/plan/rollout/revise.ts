@@ -1,12 +1,14 @@
+import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { dig, digObjects, hashJson } from "../../../kube/json.ts";
-import { pack, type Revision, type Source, unpack } from "../../model/revision.ts";
+import { configOf, pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";
 import { overridesFor } from "../render/override/select.ts";
 import { setReplicas } from "../replicas.ts";
 import { complete } from "./advance.ts";
+import { changedConfig, presentConfig } from "./config.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
 
 export interface Revised {
@@ -19,9 +21,19 @@ export interface Revised {
   readonly drafts: readonly Revision[];
 }
 
-function isUnchanged(subject: Subject, source: Source | undefined): boolean {
+export function isUnchanged(subject: Subject, source: Source | undefined): boolean {
   const older = renderSource(subject, source);
   return subject.renderings.entries().every(([cluster, rendering]) => isAlike(rendering, older.get(cluster)));
+}
+
+/** The override policies that select the template, without what differs from one write of them to the next. */
+export function overridesToKeep({ hub, template }: Subject): OverridePolicy[] {
+  return overridesFor(hub, template).map(({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
+    apiVersion,
+    kind,
+    metadata: { namespace, name },
+    spec,
+  }));
 }
 
 function foundInWorks({ hub, template }: Subject): Source {
@@ -40,14 +52,11 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
   const { replicasPath, podSpecPath } = hub.rulesOf(template);
   const manifest = manifestOf(template);
   if (replicasPath) setReplicas(manifest, replicasPath, 0);
-  const overrides = overridesFor(hub, template).map(({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
-    apiVersion,
-    kind,
-    metadata: { namespace, name },
-    spec,
-  }));
-  const hash = hashJson([manifest, overrides]);
-  const draft = (number: number): Revision => pack(number, hash, { manifestJson: template.manifestJson, overrides });
+  const overrides = overridesToKeep(subject);
+  const config = presentConfig(subject);
+  const hash = hashJson(config ? [manifest, overrides, config] : [manifest, overrides]);
+  const draft = (number: number): Revision =>
+    pack(number, hash, { manifestJson: template.manifestJson, overrides, config });
   const images =
     podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
 
@@ -55,7 +64,9 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
     const last = stored.find(({ number }) => number === before.revision);
     if (last?.hash === hash) return { status: before, revision: last.number, images, drafts: [] };
     // One that has been lost is stored again, unless the clusters show that it was something else.
-    const isAmended = isUnchanged(subject, unpack(last) ?? foundInWorks(subject));
+    const isAmended =
+      changedConfig(configOf(last), config ?? {}).length === 0 &&
+      isUnchanged(subject, unpack(last) ?? foundInWorks(subject));
     const revision = isAmended ? before.revision : Math.max(...before.history.map((each) => each.revision)) + 1;
     return { status: before, revision, images, drafts: [draft(revision)] };
   }

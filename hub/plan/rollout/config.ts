@@ -1,0 +1,60 @@
+import { Annotation } from "../../../kube/api/keys.ts";
+import { type Config, configOf, newestOf, type Revision } from "../../model/revision.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import { isApplied, type WorkEntry } from "../../model/work.ts";
+import type { Rendering } from "../render/render.ts";
+import type { Subject } from "./renderer.ts";
+
+/**
+ * A staged workload's side of its configuration. Each ConfigMap and Secret that it brings keeps numbered versions of
+ * itself (see `versions.ts`), and a revision of the workload names one of each.
+ */
+
+/** Helm and Kustomize write a ConfigMap just before its workload. That first change must not run ahead alone. */
+export const CONFIG_SOAK_MS = 30_000;
+
+/** The newest version of all that the workload brings. An object with a rollout of its own is left to that. */
+export function presentConfig({ hub: { rollouts }, binding, renderings }: Subject): Config | undefined {
+  if (!rollouts || !binding.spec.propagateDeps) return undefined;
+  const used = new Set(
+    [...new Set(renderings.values())].flatMap((each) => ("blocked" in each ? [] : each.dependencies)),
+  );
+  const entries = [...used].flatMap((identity) => {
+    const newest = rollouts.rolloutOf(identity) ? undefined : newestOf(rollouts.revisionsOf(identity));
+    return newest ? [[identity, newest.hash]] : [];
+  });
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+/** The objects of which two revisions name different versions. */
+export function changedConfig(a: Config, b: Config): string[] {
+  return Object.keys(a).filter((identity) => Object.hasOwn(b, identity) && a[identity] !== b[identity]);
+}
+
+/** What a rollout needs to know about the configuration in each cluster. */
+export interface ConfigFacts {
+  /** Whether two revisions give this rendering the same configuration. */
+  isSame(rendering: Rendering, a: number, b: number): boolean;
+  /** Whether the cluster has applied all the configuration in which `revision` differs from `stable`. */
+  hasArrived(cluster: string, rendering: Rendering, stable: number, revision: number): boolean;
+}
+
+export function configFacts(hub: HubSnapshot, revisions: readonly Revision[]): ConfigFacts {
+  const configIn = (number: number): Config => configOf(revisions.find((each) => each.number === number));
+  const changed = (rendering: Rendering, a: number, b: number): string[] =>
+    changedConfig(configIn(a), configIn(b)).filter(
+      (each) => "dependencies" in rendering && rendering.dependencies.includes(each),
+    );
+  const works = new Map<string, ReadonlyMap<string, WorkEntry>>();
+  return {
+    isSame: (rendering, a, b) => changed(rendering, a, b).length === 0,
+    hasArrived: (cluster, rendering, stable, revision) =>
+      changed(rendering, stable, revision).every((identity) => {
+        if (!works.has(identity)) works.set(identity, hub.worksOf(identity));
+        const work = works.get(identity)?.get(cluster);
+        const isThat = work?.metadata.annotations?.[Annotation.configVersion] === configIn(revision)[identity];
+        // One that has been deleted on the hub will never arrive.
+        return !hub.bindingOf(identity) || (work !== undefined && isThat && isApplied(work));
+      }),
+  };
+}

@@ -1,0 +1,153 @@
+import { Annotation } from "../../../kube/api/keys.ts";
+import type { Rollout, RolloutPolicy } from "../../../kube/api/rollout.ts";
+import { hashJson } from "../../../kube/json.ts";
+import { groupKind } from "../../../kube/objects.ts";
+import { boundIdentity } from "../../model/binding.ts";
+import { configOf, MAX_PACKED_BYTES, newestOf, pack, type Revision, unpack } from "../../model/revision.ts";
+import type { RolloutRecords } from "../../model/snapshot.ts";
+import { manifestOf, type Template } from "../../model/template.ts";
+import type { User } from "../dependencies.ts";
+import type { Rendering } from "../render/render.ts";
+import { renderSource, type Subject } from "./renderer.ts";
+import { isUnchanged, overridesToKeep } from "./revise.ts";
+
+/**
+ * A ConfigMap or Secret that staged workloads bring. A change becomes a new version, and no cluster gets it yet. Each
+ * user then finds a new revision of itself, and a cluster gets the version that its users' revisions there name.
+ */
+
+export interface VersionPlan {
+  /** Each cluster's own version. */
+  readonly renderings: ReadonlyMap<string, Rendering>;
+  /** To be stored before any Work is written. */
+  readonly draft: Revision | undefined;
+  /** The numbers of the stored versions that nothing names any more. */
+  readonly obsolete: readonly number[];
+}
+
+/** What one staged user says about the version that a cluster should have. */
+export interface Vote {
+  readonly version: string;
+  /** It was rolled back from another version. */
+  readonly isRolledBack: boolean;
+  /** The cluster's turn will not come until someone approves. */
+  readonly awaitsApproval: boolean;
+}
+
+const STAGED_KINDS = ["ConfigMap", "Secret"];
+
+/** A rollback of any user wins, then any user's pending approval, and then the user that is furthest on. */
+export function chooseVersion(votes: readonly Vote[], newestFirst: readonly string[]): string | undefined {
+  const oldestOf = (some: readonly Vote[]): string | undefined =>
+    newestFirst.findLast((each) => some.some(({ version }) => version === each));
+  return (
+    oldestOf(votes.filter(({ isRolledBack }) => isRolledBack)) ??
+    oldestOf(votes.filter(({ awaitsApproval, version }) => awaitsApproval && version !== newestFirst[0])) ??
+    newestFirst.find((each) => votes.some(({ version }) => version === each))
+  );
+}
+
+/** The clusters in or behind a manual stage that has not been approved for the version `newest`. */
+function approvalCheck(
+  policy: RolloutPolicy | undefined,
+  { spec, status }: Rollout,
+  isRecorded: boolean,
+): (cluster: string) => boolean {
+  if (!policy || status?.policyGone) return () => true;
+  const approved = isRecorded && spec.revision === status?.revision ? (spec.approved ?? []) : [];
+  const barrier = policy.spec.stages.find(({ name, approval }) => approval === "Manual" && !approved.includes(name));
+  if (!barrier) return () => false;
+  const stages = (isRecorded && status?.stages) || [];
+  const before = stages.slice(
+    0,
+    Math.max(
+      stages.findIndex(({ name }) => name === barrier.name),
+      0,
+    ),
+  );
+  const free = new Set(before.flatMap(({ clusters }) => clusters));
+  return (cluster) => !free.has(cluster);
+}
+
+function votesOf(
+  records: RolloutRecords,
+  user: User,
+  rollout: Rollout,
+  identity: string,
+  newest: string,
+): [string, Vote][] {
+  const { status, metadata } = rollout;
+  if (!status || !user.binding) return [];
+  const revisions = records.revisionsOf(boundIdentity(user.binding)).toSorted((a, b) => a.number - b.number);
+  const named = revisions.filter((each) => Object.hasOwn(configOf(each), identity));
+  // A revision from before the object had versions goes by the next one that names it.
+  const versionIn = (number: number): string | undefined =>
+    configOf(named.find((each) => each.number >= number) ?? named.at(-1))[identity];
+  const latest = versionIn(status.revision);
+  const policy = records.policiesIn(metadata.namespace).find((each) => each.metadata.name === status.policy);
+  const awaitsApproval = approvalCheck(policy, rollout, latest === newest);
+  const on = new Map(status.clusters?.map(({ name, revision }) => [name, revision]));
+  return user.clusters.flatMap((cluster): [string, Vote][] => {
+    const version = versionIn(on.get(cluster) ?? status.stableRevision);
+    const isRolledBack = status.phase === "RolledBack" && version !== latest;
+    return version ? [[cluster, { version, isRolledBack, awaitsApproval: awaitsApproval(cluster) }]] : [];
+  });
+}
+
+function isStageable(template: Template): boolean {
+  if (!STAGED_KINDS.includes(groupKind(template))) return false;
+  return String(manifestOf(template).metadata.annotations?.[Annotation.staged]).trim().toLowerCase() !== "false";
+}
+
+/** Undefined where every cluster simply gets the object as it is now. */
+export function stageVersions(subject: Subject, users: readonly User[]): VersionPlan | undefined {
+  const {
+    hub: { rollouts: records },
+    template,
+    targets,
+  } = subject;
+  const { identity, manifestJson } = template;
+  const staged = users.flatMap((user) => {
+    const rollout = user.binding && records?.rolloutOf(boundIdentity(user.binding));
+    return rollout ? { user, rollout } : [];
+  });
+  if (!records || staged.length === 0 || records.rolloutOf(identity) || !isStageable(template)) return undefined;
+
+  const stored = records.revisionsOf(identity);
+  const last = newestOf(stored);
+  const overrides = overridesToKeep(subject);
+  const hash = hashJson([template.hash, overrides]);
+  // An edit that changes no cluster's object amends the newest version, and starts no rollout.
+  const isAmended = last !== undefined && (last.hash === hash || isUnchanged(subject, unpack(last)));
+  const draft = isAmended ? undefined : pack((last?.number ?? 0) + 1, hash, { manifestJson, overrides });
+  if (draft && draft.packed.length > MAX_PACKED_BYTES) {
+    const blocked = `it exceeds 1 MiB when compressed, so it cannot be staged; annotate it with ${Annotation.staged}: "false"`;
+    return { renderings: new Map(targets.map(({ name }) => [name, { blocked }])), draft: undefined, obsolete: [] };
+  }
+
+  const versions = [draft ?? [], stored].flat().sort((a, b) => b.number - a.number);
+  const newestFirst = versions.map((each) => each.hash);
+  const newest = newestFirst[0] ?? hash;
+  const cast = staged.flatMap(({ user, rollout }) => votesOf(records, user, rollout, identity, newest));
+  const votes = Map.groupBy(cast, ([cluster]) => cluster);
+  const rendered = new Map([[newest, subject.renderings]]);
+  const renderings = targets.map(({ name }): [string, Rendering] => {
+    const version = chooseVersion(votes.get(name)?.map(([, vote]) => vote) ?? [], [...new Set(newestFirst)]) ?? newest;
+    if (!rendered.has(version))
+      rendered.set(version, renderSource(subject, unpack(versions.find((each) => each.hash === version))));
+    const work = rendered.get(version)?.get(name) as Rendering;
+    return [
+      name,
+      "blocked" in work ? work : { ...work, annotations: { ...work.annotations, [Annotation.configVersion]: version } },
+    ];
+  });
+
+  const revisions = staged.flatMap(({ user }) =>
+    user.binding ? records.revisionsOf(boundIdentity(user.binding)) : [],
+  );
+  const named = new Set(revisions.map((each) => configOf(each)[identity]));
+  const obsolete = versions.filter(
+    (each, at) => newestFirst.indexOf(each.hash) < at || (at > 0 && !named.has(each.hash)),
+  );
+  return { renderings: new Map(renderings), draft, obsolete: obsolete.map(({ number }) => number) };
+}
