@@ -2,11 +2,13 @@ import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { findCondition } from "../../kube/conditions.ts";
+import { jsonEqual } from "../../kube/json.ts";
 import { describe } from "../../kube/objects.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
 import { hasUnlistedTasks, isScheduledByUs } from "../model/binding.ts";
+import { DRAINED } from "../plan/failover/causes.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";
@@ -22,12 +24,22 @@ export async function listBindings(client: KubeClient): Promise<Binding[]> {
   return (await Promise.all([RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS].map((kind) => client.list(kind)))).flat();
 }
 
+const placesOf = ({ spec }: Binding): string => spec.clusters?.map(({ name }) => name).join(", ") ?? "";
+const nameOf = ({ spec }: Binding): string => printable(describe(spec.resource));
+
+/** What became of a workload that is no longer in the cluster. */
+function outcome(before: Binding | undefined, after: Binding | undefined): string {
+  if (!after) return "was deleted";
+  const isAsBefore = after.spec.clusters?.every((now) => before?.spec.clusters?.some((old) => jsonEqual(old, now)));
+  return isAsBefore ? `left, and remains in ${printable(placesOf(after))}` : "moved";
+}
+
 /** How one workload stands in a drain. Undefined where it is not in the cluster. */
 export function drainState(binding: Binding, cluster: string): { stays: boolean; text: string } | undefined {
   const { spec, status } = binding;
   const task = spec.gracefulEvictionTasks?.find(({ fromCluster }) => fromCluster === cluster);
   if (task?.suppressDeletion) return { stays: true, text: "stays: its eviction task has suppressDeletion" };
-  if (task) return { stays: false, text: `moving to ${spec.clusters?.map(({ name }) => name).join(", ")}` };
+  if (task) return { stays: false, text: `leaves once it is healthy in ${placesOf(binding)}` };
   if (!spec.clusters?.some(({ name }) => name === cluster)) {
     return hasUnlistedTasks(spec)
       ? { stays: false, text: "is leaving many clusters, perhaps this one too" }
@@ -35,27 +47,34 @@ export function drainState(binding: Binding, cluster: string): { stays: boolean;
   }
   if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
   const evicted = findCondition(status?.conditions, "Evicted");
-  return evicted?.reason === "NoReplacement" && evicted.message.includes(` ${cluster}: `)
-    ? { stays: true, text: "stays: no other cluster can take it" }
+  const isLast = spec.clusters.length === 1;
+  // A verdict from before the drain, as on a cluster that was lost, does not count.
+  return evicted?.reason === "NoReplacement" && evicted.message.includes(` ${cluster}: ${DRAINED.message}`)
+    ? { stays: true, text: `stays: no other cluster can take it${isLast ? ", so it would run nowhere" : ""}` }
     : { stays: false, text: "waiting for the hub" };
 }
 
 async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlags): Promise<void> {
   // Read first: a caller who could not follow the drain does not start one.
   let bindings = await listBindings(client);
+  const byName = (): Map<string, Binding> => new Map(bindings.map((binding) => [nameOf(binding), binding]));
+  const before = byName();
   await setTaints(client, cluster, [CORDON, DRAIN], true);
   console.log(`cluster/${cluster} cordoned`);
   let shown = new Map<string, string>();
   for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
     const states = bindings.flatMap((binding) => {
       const state = drainState(binding, cluster);
-      return state ? { ...state, name: printable(describe(binding.spec.resource)) } : [];
+      return state ? { ...state, name: nameOf(binding) } : [];
     });
     const now = new Map(states.map(({ name, text }) => [name, text]));
     for (const [name, text] of now) {
       if (shown.get(name) !== text && !text.startsWith("waiting")) console.log(`${name} ${printable(text)}`);
     }
-    for (const name of shown.keys()) if (!now.has(name)) console.log(`${name} moved`);
+    const after = byName();
+    for (const name of shown.keys()) {
+      if (!now.has(name)) console.log(`${name} ${outcome(before.get(name), after.get(name))}`);
+    }
     shown = now;
     const left = `${counted(states.length, "workload")} left in ${cluster}`;
     if (states.length === 0) return console.log(`cluster/${cluster} drained`);
@@ -68,7 +87,7 @@ async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlag
 export function addDrainCommand(program: Command, signal: AbortSignal): void {
   program
     .command("drain")
-    .description("cordon a cluster, and move its workloads to others; each leaves once its replacements are healthy")
+    .description("cordon a cluster, and move its workloads to others; each leaves once it is healthy elsewhere")
     .argument("<cluster>")
     .addOption(timeoutOption("how long to wait", "10m"))
     .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")

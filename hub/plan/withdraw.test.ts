@@ -109,3 +109,12 @@ test("a drain's tasks do not grow with the fleet", () => {
   expect(tasks).toMatchObject([{ fromCluster: "a", reason: "Drained" }]);
   expect(JSON.stringify(tasks).length).toBeLessThan(300);
 });
+
+const drainedA = cluster("a", {}, { taints: [{ key: TaintKey.drain, effect: "NoExecute" }] });
+
+test("a drained copy goes once any other serves, and comes back after the drain", () => {
+  const hub = new MemoryHub(web, on("abc")).settle().report("Unhealthy").apply(drainedA).settle();
+  expect(hub.where(web)).toEqual(["a", "b", "c"]);
+  expect(hub.report("Healthy", "c").settle().where(web)).toEqual(["b", "c"]);
+  expect(hub.apply(cluster("a")).settle().where(web)).toEqual(["a", "b", "c"]);
+});

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { byWeights, deployment, deploymentStatus, policyFor } from "../support/manifests.ts";
+import { byWeights, deployment, deploymentStatus, onClusters, policyFor } from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
@@ -120,11 +120,33 @@ test("a drain moves what can move, and names what cannot", async () => {
   await report(2, mobile, 4);
   const { code, stdout } = await draining;
   expect(stdout).toContain(`Deployment ${mobile} moved`);
-  expect(stdout).toContain(`Deployment ${pinned} stays: no other cluster can take it`);
+  expect(stdout).toContain(`Deployment ${pinned} stays: no other cluster can take it, so it would run nowhere`);
   expect(code).toBe(1);
   await t.member(3).untilGone("Deployment", mobile);
   expect(await uidIn(3, pinned)).toBeDefined();
 
   await towline("uncordon", "member3");
   expect((await t.hub.get("Cluster", "member3")).spec.taints).toBeUndefined();
+});
+
+test("a drain finishes for what runs elsewhere too, which comes back afterwards", async () => {
+  // A drain concerns the whole cluster, so what the other tests left there has to go.
+  for (const { metadata } of await t.hub.list("Deployment")) {
+    await t.hub.delete("Deployment", `${metadata.namespace}/${metadata.name}`);
+  }
+  await expect.poll(() => t.hub.list("ResourceBinding")).toEqual([]);
+  const key = await place(await t.namespace(), "web", onClusters("member2", "member3"));
+  await report(3, key, 4);
+  const draining = towline("drain", "member3");
+  await evicted(key, "Moving");
+  await t.settled();
+  expect(await uidIn(3, key)).toBeDefined();
+  await report(2, key, 4);
+  const { code, stdout } = await draining;
+  expect(stdout).toContain(`Deployment ${key} left, and remains in member2`);
+  expect(code).toBe(0);
+  await t.member(3).untilGone("Deployment", key);
+
+  await towline("uncordon", "member3");
+  await t.member(3).until("Deployment", key, { spec: { replicas: 4 } });
 });

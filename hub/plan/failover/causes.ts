@@ -41,13 +41,16 @@ export function leavesLostClusters(terms: Terms): boolean {
   return HEALTH_TAINTS.some((taint) => patienceSeconds(terms, taint) < Infinity);
 }
 
-/** The causes that a cluster's taints give. A drain asks no policy. */
+export const DRAINED = { reason: "Drained", message: "it is drained" } as const;
+
+/** The causes that a cluster's taints give. A drain asks no policy, and outranks the others. */
 export function taintCauses(terms: Terms, cluster: Cluster, { nowMs, judgingFromMs }: Clock): Cause[] {
   const purgeMode = terms.failover?.cluster?.purgeMode ?? "Gracefully";
-  return (cluster.spec?.taints ?? []).flatMap((taint): Cause | [] => {
-    if (taint.effect !== "NoExecute" || (isHealthTaint(taint) && isReady(cluster))) return [];
-    const cause = { purgeMode, producer: "TaintManager" };
-    if (taint.key === TaintKey.drain) return { ...cause, reason: "Drained", message: "it is drained", dueMs: 0 };
+  const cause = { purgeMode, producer: "TaintManager" };
+  const taints = (cluster.spec?.taints ?? []).filter(({ effect }) => effect === "NoExecute");
+  if (taints.some(({ key }) => key === TaintKey.drain)) return [{ ...cause, ...DRAINED, dueMs: 0 }];
+  return taints.flatMap((taint): Cause | [] => {
+    if (isHealthTaint(taint) && isReady(cluster)) return [];
     const expiresMs = (taint.timeAdded ? Date.parse(taint.timeAdded) : nowMs) + patienceSeconds(terms, taint) * 1000;
     const dueMs = isHealthTaint(taint) ? Math.max(expiresMs, judgingFromMs) : expiresMs;
     const message = `its taint ${taint.key}:NoExecute is not tolerated any longer`;

@@ -47,6 +47,12 @@ describe("relocate", () => {
   const application = { application: { decisionConditions: { tolerationSeconds: 60 } } };
   const sick = { clusters: [cluster("a"), cluster("b")], failover: application, unhealthy: ["a"] };
   const notReady = { key: "cluster.karmada.io/not-ready" };
+  const DIRECTLY = { cluster: { purgeMode: "Directly" } };
+  const drained = (name) => tainted(name, "towline.dev/drain");
+  const lostAndDrained = cluster("a", "Unknown", 0, [...lost("a").spec.taints, ...drained("a").spec.taints]);
+  const copies = { clusters: [drained("a"), cluster("b")], placement: {}, previous: { a: 4, b: 4 } };
+  const thins = { ...moves, reason: undefined };
+  const keepsCopies = { shares: copies.previous, waiting: [], reason: "NoReplacement" };
 
   test.each([
     ["stays without an opt-in", { now: 1e9 }, stays],
@@ -69,6 +75,20 @@ describe("relocate", () => {
       "finds no replacement where every cluster has a copy",
       { failover: OPT_IN, placement: {}, previous: { a: 4, b: 4 } },
       { shares: { a: 4, b: 4 }, reason: "NoReplacement" },
+    ],
+    ["leaves a drained cluster where it runs elsewhere too", copies, { ...thins, memory: { left: [] } }],
+    ["waits for the other copy even under Directly", { ...copies, failover: DIRECTLY }, thins],
+    [
+      "leaves a lost cluster once that is drained",
+      { ...copies, failover: OPT_IN, clusters: [lostAndDrained, cluster("b")] },
+      thins,
+    ],
+    ["stays where every copy is drained", { ...copies, clusters: [drained("a"), drained("b")] }, keepsCopies],
+    ["stays where the other copy is lost", { ...copies, clusters: [drained("a"), lost("b")] }, keepsCopies],
+    [
+      "stays where the spread needs it",
+      { ...copies, placement: { spreadConstraints: [{ minGroups: 2, maxGroups: 2 }] } },
+      keepsCopies,
     ],
     ["moves a single copy", { failover: OPT_IN, placement: ONE, previous: { a: 4 } }, moves],
     [
@@ -108,7 +128,7 @@ describe("relocate", () => {
     const kinds = fc.constantFrom(
       cluster,
       lost,
-      (name) => tainted(name, "towline.dev/drain"),
+      drained,
       (name) => cluster(name, "False"),
     );
     const property = fc.property(
@@ -120,7 +140,10 @@ describe("relocate", () => {
         const hub = { clusters: makers.map((make, index) => make(`c${index}`)), placement, failover: OPT_IN };
         const { shares, waiting, memory } = decide({ ...hub, previous });
         const total = (each) => Object.values(each).reduce((a, b) => a + b);
-        expect(total(shares)).toBe(total(previous));
+        const isDuplicated = placement !== DIVIDED && placement !== ONE;
+        const lostCopies = Object.keys(previous).filter((name) => isDuplicated && !(name in shares));
+        for (const name of lostCopies) expect(makers[Number(name.slice(1))]).toBe(drained);
+        expect(total(shares)).toBe(total(previous) - 4 * lostCopies.length);
         expect(waiting).toEqual(expect.arrayContaining(Object.keys(previous).filter((name) => !(name in shares))));
         expect(decide({ ...hub, previous: shares, memory })).toEqual(expect.objectContaining({ shares, waiting: [] }));
       },

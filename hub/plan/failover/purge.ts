@@ -2,6 +2,7 @@ import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
 import { WITHDRAWAL } from "../../model/binding.ts";
 import { modeOf } from "../schedule/model.ts";
+import { DRAINED } from "./causes.ts";
 
 const MAX_DESCRIBED = 10;
 
@@ -58,7 +59,10 @@ function heirsAmong(targets: readonly Copy[]): Heirs {
   };
 }
 
-/** Divided replicas went to any of the targets. A full copy went to those whose Works were made since it left, if any. */
+/**
+ * Divided replicas went to any of the targets. A full copy went to those whose Works were made since it left. If there
+ * are none, as after an edit or a drain that only takes a cluster away, one other copy that serves will do.
+ */
 function isReplaced(spec: Move, task: EvictionTask, old: Copy, heirs: Heirs): boolean {
   const isFailover = task.producer !== WITHDRAWAL;
   // A person has scheduled it nowhere, or every cluster that could have it is leaving too.
@@ -71,7 +75,7 @@ function isReplaced(spec: Move, task: EvictionTask, old: Copy, heirs: Heirs): bo
   const isDivided = spec.replicas !== undefined && modeOf(spec.placement ?? {}) !== "Duplicated";
   if (isDivided && task.reason !== "Scaled") return false;
   const leftMs = Date.parse(task.creationTimestamp ?? "") || -Infinity;
-  return heirs.newestMs >= leftMs ? laggardMs < leftMs : some && !isFailover;
+  return heirs.newestMs >= leftMs ? laggardMs < leftMs : some && (!isFailover || task.reason === DRAINED.reason);
 }
 
 function overdueAtMs({ creationTimestamp = "", gracePeriodSeconds, suppressDeletion }: EvictionTask): number {

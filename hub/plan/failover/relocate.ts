@@ -4,7 +4,7 @@ import { type ConditionDraft, condition, timestamp } from "../../../kube/conditi
 import type { Clock } from "../../model/snapshot.ts";
 import { modeOf } from "../schedule/model.ts";
 import { type Schedule, type ScheduleInput, schedule } from "../schedule/schedule.ts";
-import { APPLICATION_FAILURE, applicationCauses, type Cause, leavesLostClusters, taintCauses } from "./causes.ts";
+import { APPLICATION_FAILURE, applicationCauses, type Cause, DRAINED, leavesLostClusters, taintCauses } from "./causes.ts";
 import type { Memory } from "./memory.ts";
 import { isSuspected } from "./taints.ts";
 
@@ -44,6 +44,12 @@ function replaces({ workload, placement }: ScheduleInput, moved: Schedule, stead
   return !namesOf(moved.targets).isSubsetOf(namesOf(steady.targets));
 }
 
+/** Whether the workload would still be in a cluster that is Ready. */
+function survives({ clusters }: ScheduleInput, { targets }: Schedule): boolean {
+  const names = namesOf(targets);
+  return clusters.some((cluster) => names.has(cluster.metadata.name) && isReady(cluster));
+}
+
 function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | undefined {
   if (stuck.length > 0) {
     const parts = stuck.map(([name, why]) => `${name}: ${why}`).sort();
@@ -58,7 +64,10 @@ function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | un
   return suspected.length > 0 ? condition("Evicted", false, "HubSuspected", message) : undefined;
 }
 
-/** `schedule`, with failover, drains and rebalancing. A workload leaves a cluster only for a replacement. */
+/**
+ * `schedule`, with failover, drains and rebalancing. A workload leaves a cluster only for a replacement, except that a
+ * drain also takes away a full copy of what runs elsewhere too. That copy comes back when the drain ends.
+ */
 export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealthy }: Situation): Relocation {
   const now = timestamp(new Date(clock.nowMs));
   const holders = namesOf(given.previous);
@@ -102,18 +111,25 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     .map((avoiding) => attempt(avoiding, unready, closed, bars(failing)))
     .find((each) => replaces(input, each, { ...steady, targets: [...staying] }));
 
-  const result = moved ?? steady;
+  const drained = moved ? [] : failing.filter((name) => due.get(name)?.reason === DRAINED.reason);
+  const rest = drained.length > 0 ? attempt(avoided, unready, closed, bars(drained)) : undefined;
+  const thinned = rest && survives(input, rest) ? rest : undefined;
+
+  const result = moved ?? thinned ?? steady;
   const targets = namesOf(result.targets ?? input.previous);
   // A cluster that an edit takes away at the same moment is no eviction: that withdrawal has to be counted.
   const shunned = bars(given.placementChanged ? [] : memory.left);
   const anyway = isRebalancing ? schedule({ ...given, barred: new Map([...shunned, ...closed]) }) : steady;
   const undisturbed = namesOf(anyway.targets ?? input.previous);
-  const dropped = (moved || isRebalancing ? input.previous : []).filter(
+  const dropped = (moved || thinned || isRebalancing ? input.previous : []).filter(
     ({ name }) => !targets.has(name) && (undisturbed.has(name) || due.has(name)),
   );
   // One that only goes along with a failing cluster, as when a whole affinity group is left, always waits.
-  const causeFor = (name: string): Omit<Cause, "dueMs"> =>
-    due.get(name) ?? { ...(due.get(failing[0] ?? "") ?? REBALANCE), purgeMode: "Gracefully" };
+  // So does one that nothing replaces: it may be the last that serves.
+  const causeFor = (name: string): Omit<Cause, "dueMs"> => {
+    const cause = due.get(name) ?? due.get(failing[0] ?? "") ?? REBALANCE;
+    return { ...cause, purgeMode: (!thinned && due.get(name)?.purgeMode) || "Gracefully" };
+  };
   const tasks = dropped.flatMap(({ name, replicas }): EvictionTask | [] => {
     const cause = causeFor(name);
     const { dueMs: _, ...told } = { dueMs: 0, ...cause };
@@ -135,7 +151,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     tasks,
     evicted: new Map(dropped.map(({ name }) => [name, causeFor(name).message])),
     held: whyHeld(
-      moved ? [] : bars(failing),
+      bars(failing.filter((name) => targets.has(name))),
       suspected.map(({ metadata }) => metadata.name),
     ),
     recheckAtMs,
