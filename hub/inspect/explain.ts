@@ -40,7 +40,7 @@ function isPending(plan: Plan, binding: Binding | undefined, works: ReadonlyMap<
     plan.action === "sync" &&
     [...plan.works].some(([cluster, rendering]) => {
       const work = works.get(cluster);
-      return !("blocked" in rendering) && !(work && isUpToDate(work, rendering));
+      return !("blocked" in rendering) && !plan.deferred?.has(cluster) && !(work && isUpToDate(work, rendering));
     })
   );
 }
@@ -84,7 +84,7 @@ export function explain(hub: HubSnapshot, template: Template, plan: Plan): Expla
 
   const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
   for (const [name, rendering] of plan.works) {
-    const why = obstacle(hub.cluster(name), rendering, works.get(name));
+    const why = plan.deferred?.get(name) ?? obstacle(hub.cluster(name), rendering, works.get(name));
     if (why) blockers.push(`${name}: ${why}`);
   }
   return {

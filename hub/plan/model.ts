@@ -42,6 +42,8 @@ export interface Sync extends Findings {
   readonly action: "sync";
   /** By cluster. */
   readonly works: ReadonlyMap<string, Rendering>;
+  /** Those of `works` that must not be written yet, each with what it waits for. */
+  readonly deferred?: ReadonlyMap<string, string> | undefined;
   readonly withdraw: readonly Departure[];
   /** Undefined where no rollout is to be kept. */
   readonly rollout: RolloutPlan | undefined;

@@ -4,6 +4,7 @@ import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";
 import { annotateWorks } from "./annotate.ts";
 import { usersOf } from "./dependencies.ts";
+import { deferArrivals } from "./failover/one-at-a-time.ts";
 import { earliest, type Hold, type Plan } from "./model.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
 import { type Rendering, render } from "./render/render.ts";
@@ -61,13 +62,21 @@ export function planTemplate(hub: HubSnapshot, template: Template): Plan {
     current,
   );
   const leaving = planWithdrawals({ hub, template, placed, current, works: drafts.works });
+  const waiting = deferArrivals(hub, template, { spec: binding?.spec, works: drafts.works, ...leaving });
 
-  const conditions = [...leaving.conditions, ...placed.conditions, divided ?? [], rollout?.condition ?? []].flat();
+  const conditions = [
+    ...leaving.conditions,
+    waiting?.condition ?? [],
+    ...placed.conditions,
+    divided ?? [],
+    rollout?.condition ?? [],
+  ].flat();
   return {
     action: "sync",
     match: matched.match,
     binding: binding && { ...binding, spec: { ...binding.spec, gracefulEvictionTasks: leaving.tasks } },
     works: drafts.works,
+    deferred: waiting?.deferred,
     withdraw: leaving.departures,
     rollout,
     versions,
@@ -75,6 +84,7 @@ export function planTemplate(hub: HubSnapshot, template: Template): Plan {
     passedOver: placed.passedOver,
     recheck: earliest(placed.recheck, rollout?.recheck, drafts.recheck, leaving.recheck, {
       atMs: matched.successionAtMs,
+      onHealth: waiting !== undefined,
     }),
   };
 }

@@ -118,3 +118,20 @@ test("a drained copy goes once any other serves, and comes back after the drain"
   expect(hub.report("Healthy", "c").settle().where(web)).toEqual(["b", "c"]);
   expect(hub.apply(cluster("a")).settle().where(web)).toEqual(["a", "b", "c"]);
 });
+
+const lostA = { ...cluster("a"), status: { ...cluster("a").status, conditions: [] } };
+const split = (weights) => policyFor(web, { ...byWeights(weights), ...DIRECTLY });
+
+test.each([
+  ["a new copy waits for the old one", on("a"), [on("b", DIRECTLY)], ["b"]],
+  ["a copy that is there already does not", on("ab"), [on("bc", DIRECTLY)], ["c"]],
+  ["more replicas wait", split({ a: 1, b: 1 }), [split({ b: 1 })], ["b"]],
+  ["nothing waits for a cluster that is not Ready", on("a"), [lostA, on("b", DIRECTLY)], []],
+  ["nothing waits for a copy that waits itself", on("a"), [on("b")], []],
+])("one at a time: %s", (_name, policy, changes, waiting) => {
+  const hub = new MemoryHub(web, policy).settle().report();
+  hub.apply(...changes).settle();
+  expect([...(hub.plan(web).deferred?.keys() ?? [])]).toEqual(waiting);
+  expect(hub.report().confirm().settle().plan(web).deferred).toBeUndefined();
+  expect(hub.where(web)).toEqual(expect.arrayContaining(waiting));
+});

@@ -11,6 +11,7 @@ import { goesEverywhere, type Template } from "../model/template.ts";
 import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
+import { asksForOneAtATime } from "./failover/one-at-a-time.ts";
 import { type Copy, planPurge, untilPurged } from "./failover/purge.ts";
 import type { Plan, Recheck } from "./model.ts";
 import type { Placed } from "./placement.ts";
@@ -84,10 +85,8 @@ function unexplained({ template, placed: { binding }, current }: WithdrawInput, 
 }
 
 /** A policy that asks for one copy at a time gets that, unless the new one cannot even be rendered. */
-function purgesDirectly({ failover }: BindingSpec, works: ReadonlyMap<string, Rendering>): boolean {
-  const modes = [failover?.cluster?.purgeMode, failover?.application?.purgeMode];
-  const isAsked = modes.includes("Directly") || modes.includes("Immediately");
-  return isAsked && works.values().every((draft) => !("blocked" in draft));
+function purgesDirectly(spec: BindingSpec, works: ReadonlyMap<string, Rendering>): boolean {
+  return asksForOneAtATime(spec) && works.values().every((draft) => !("blocked" in draft));
 }
 
 /** Says that some of these Works wait for `towline confirm`. */

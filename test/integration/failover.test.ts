@@ -108,6 +108,25 @@ test("a workload that stays unhealthy moves, and under Never its old copy waits 
   await t.member(1).untilGone("Deployment", key);
 });
 
+test("under Directly, the new copy starts only once the old one has gone", async () => {
+  const ns = await t.namespace();
+  const application = { decisionConditions: { tolerationSeconds: 1 }, purgeMode: "Directly" };
+  const key = await place(ns, "web", { ...groups("member1", "member2"), failover: { application } });
+  await t.member(1).patch("Deployment", key, { metadata: { finalizers: ["example.com/hold"] } });
+  await report(1, key, 4, false);
+  await evicted(key, "AwaitingPurge");
+  await t.member(1).until("Deployment", key, { metadata: { deletionTimestamp: expect.any(String) } });
+  await t.fleet.hubs[0].restart({ signal: "SIGKILL" });
+  await t.settled();
+  expect(await uidIn(2, key)).toBeUndefined();
+  for (const verb of ["status", "explain"]) {
+    const { stdout } = await towline(verb, "deploy/web", "-n", ns);
+    expect(stdout).toContain("waits to start in member2 until the old copy in member1 has gone");
+  }
+  await t.member(1).patch("Deployment", key, { metadata: { finalizers: null } });
+  await t.member(2).until("Deployment", key, { spec: { replicas: 4 } });
+});
+
 test("a drain moves what can move, and names what cannot", async () => {
   const ns = await t.namespace();
   const [mobile, pinned] = await Promise.all([

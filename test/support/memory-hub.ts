@@ -223,7 +223,10 @@ export class MemoryHub implements HubSnapshot {
         identity,
         versions.filter(({ number }) => plan.versions && !plan.versions.obsolete.includes(number)),
       );
-      for (const [name, draft] of plan.works) this.#write(identity, name, draft);
+      for (const [name, draft] of plan.works) {
+        const blocked = plan.deferred?.get(name);
+        this.#write(identity, name, blocked ? { blocked } : draft);
+      }
     }
     for (const departure of departures) this.#passGate(template.metadata.name, departure);
     return this;

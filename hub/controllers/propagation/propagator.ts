@@ -42,15 +42,16 @@ function namespaceOf(identity: string): string {
 }
 
 /** A Work keeps the name that it has. A new one gets Karmada's, where that is free. */
-function draftsOf(hub: HubContext, template: Template, works: Sync["works"]): Draft[] {
+function draftsOf(hub: HubContext, template: Template, { works, deferred }: Sync): Draft[] {
   const existing = worksOf(hub, template.identity);
   const customary = customaryWorkName(refOf(template));
   return Array.from(works, ([cluster, content]) => {
     const isTaken = (name: string): boolean =>
       hub.works.get(keyOf({ namespace: executionNamespace(cluster), name })) !== undefined;
+    const blocked = deferred?.get(cluster);
     return {
       cluster,
-      content,
+      content: blocked ? { blocked } : content,
       name: existing.get(cluster)?.metadata.name ?? chooseName(customary, template.identity, isTaken),
     };
   });
@@ -152,7 +153,7 @@ export class Propagator {
     const { identity, apiVersion, hash, metadata } = template;
     const current = catalog.bindingOf(identity);
     const departures = departuresOf(catalog, template, plan);
-    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan.works) : [];
+    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : [];
     if (plan.recheck.onHealth || departures.length > 0) this.watchful.add(identity);
     else this.watchful.delete(identity);
     if (!this.watchful.has(identity)) this.underWay.set(identity, plan);

@@ -125,12 +125,7 @@ describe("relocate", () => {
   });
 
   test("loses no replica, leaves a task for each copy, and is at rest afterwards", () => {
-    const kinds = fc.constantFrom(
-      cluster,
-      lost,
-      drained,
-      (name) => cluster(name, "False"),
-    );
+    const kinds = fc.constantFrom(cluster, lost, drained, (name) => cluster(name, "False"));
     const property = fc.property(
       fc.array(kinds, { minLength: 1, maxLength: 5 }),
       fc.constantFrom(DIVIDED, ONE, {}),

@@ -4,7 +4,14 @@ import { type ConditionDraft, condition, timestamp } from "../../../kube/conditi
 import type { Clock } from "../../model/snapshot.ts";
 import { modeOf } from "../schedule/model.ts";
 import { type Schedule, type ScheduleInput, schedule } from "../schedule/schedule.ts";
-import { APPLICATION_FAILURE, applicationCauses, type Cause, DRAINED, leavesLostClusters, taintCauses } from "./causes.ts";
+import {
+  APPLICATION_FAILURE,
+  applicationCauses,
+  type Cause,
+  DRAINED,
+  leavesLostClusters,
+  taintCauses,
+} from "./causes.ts";
 import type { Memory } from "./memory.ts";
 import { isSuspected } from "./taints.ts";
 
