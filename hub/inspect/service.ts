@@ -18,6 +18,7 @@ import { Refusal, unary } from "../gateway/refusal.ts";
 import type { Template } from "../model/template.ts";
 import type { PlannedBinding } from "../plan/model.ts";
 import { planTemplate } from "../plan/plan.ts";
+import { workloadView } from "../query/workloads.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { diff } from "./diff.ts";
 import { explain } from "./explain.ts";
@@ -84,7 +85,7 @@ export function inspectService(
     const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
     const template = (other && (await readTemplate(hub, other, name))) || found;
     const plan = template === found ? first : planTemplate(catalog, template);
-    const answer = explain(catalog, template, plan);
+    const answer = explain(catalog, template, plan, before && workloadView(hub, catalog, before).placements);
     const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));
     return refusal ? { ...answer, blockers: [refusal, ...answer.blockers] } : answer;
   };

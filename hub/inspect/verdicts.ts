@@ -1,9 +1,8 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/override-policy.ts";
-import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
+import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { manifestIn } from "../../kube/api/work.ts";
-import { compareText, groupKind, keyOf, nameOfKey, refOf } from "../../kube/objects.ts";
+import { compareText, keyOf, nameOfKey, refOf } from "../../kube/objects.ts";
 import type { ClusterVerdict, Verdict } from "../../proto/towline/v1/inspect.ts";
 import { ownerOf } from "../model/binding.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
@@ -12,13 +11,12 @@ import type { User } from "../plan/dependencies.ts";
 import { usersOf } from "../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../plan/match.ts";
 import type { Plan, Sync } from "../plan/model.ts";
-import { overridesFor } from "../plan/render/override/select.ts";
-import { policiesByCluster } from "../plan/render/override/targets.ts";
 import { replicasOf } from "../plan/replicas.ts";
 import { stagesOf } from "../plan/rollout/stages.ts";
 import { modeOf } from "../plan/schedule/model.ts";
 import { revisionFinder } from "../query/parts.ts";
 import { refMessage } from "./lookup.ts";
+import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
 
 const MAX_NEAR_MISSES = 10;
 const HOW = ["", "kind", "labels", "name"];
@@ -35,20 +33,6 @@ function whyOutranked(loser: Match, winner: Match, owner: string | undefined, is
   return specificity(winner.selector) > specificity(loser.selector)
     ? `${name} selects it more closely, by ${HOW[specificity(winner.selector)]}`
     : `${name} is as close, and comes first by name`;
-}
-
-/** Why a selector that is right in kind or in name still does not select the template. */
-function nearMiss(selector: ResourceSelector, template: Template): string | undefined {
-  const { name, namespace } = template.metadata;
-  if (groupKind(selector) !== groupKind(template)) {
-    const isMeant = selector.kind.toLowerCase() === template.kind.toLowerCase();
-    const actual = `${template.kind} in ${template.apiVersion}`;
-    return isMeant ? `it selects ${selector.kind} in ${selector.apiVersion}, not ${actual}` : undefined;
-  }
-  if (selector.namespace && selector.namespace !== namespace) {
-    return selector.name === name ? `it selects the namespace ${selector.namespace}` : undefined;
-  }
-  return selector.name ? `it selects the name ${selector.name}` : "its labelSelector does not match";
 }
 
 /** The policy that places the template, then those that lost to it; or, where none matches, those that nearly do. */
@@ -121,11 +105,15 @@ function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, 
 }
 
 /** Every cluster of the fleet: the chosen ones first. */
-export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan): ClusterVerdict[] {
+export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): ClusterVerdict[] {
   const targets = new Map(plan.binding?.spec.clusters?.map((target) => [target.name, target]));
   const isChosen = (name: string): boolean => targets.has(name) || (plan.action === "sync" && plan.works.has(name));
-  const chosen = hub.clusters().filter(({ metadata }) => isChosen(metadata.name));
-  const overrides = policiesByCluster(overridesFor(hub, template), chosen);
+  const overrides = new Map(
+    Array.from(new Set(effects.values()), (list) => {
+      const policies = new Set(list.flatMap(({ rule, changed }) => (changed ? rule.policy : [])));
+      return [list, Array.from(policies, (policy) => refMessage(overrideRef(policy)))];
+    }),
+  );
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
   const users = usersOf(hub, template, hub.bindingOf(template.identity));
   const verdicts = hub.clusters().map((each): ClusterVerdict => {
@@ -141,9 +129,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       chosen: true,
       why: whyChosen(plan, cluster, users),
       replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
-      overrides: (overrides.get(cluster) ?? []).map((policy) =>
-        refMessage({ ...(policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES), ...policy }),
-      ),
+      overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
       ...staged?.get(cluster),
     };
   });

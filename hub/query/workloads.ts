@@ -32,7 +32,7 @@ interface Declared {
 }
 
 const declarations = new WeakMap<WorkEntry, Declared>();
-const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
+export const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
 /** The conditions that tell why an object is unhealthy, the most telling first. */
 const SYMPTOMS = [
   ["ReplicaFailure", "True"],

@@ -25,6 +25,12 @@ export class Draft {
     return path.reduce((parent: unknown, key) => this.#ownChild(parent, ...childOf(parent, key)), this.manifest);
   }
 
+  /** The manifest as it is now. Later changes go to copies, and leave it alone. */
+  snapshot(): Manifest {
+    this.#copies.clear();
+    return this.manifest;
+  }
+
   /** For code that sets numbers in a manifest in place: whatever it reaches through this view is copied first. */
   writable(): Manifest {
     const view = (own: object): object =>

@@ -10,7 +10,7 @@ import type { WorkDraft } from "../../model/work.ts";
 import { setReplicas } from "../replicas.ts";
 import { Budget, OverBudget } from "./budget.ts";
 import { Draft } from "./draft.ts";
-import { Overrider } from "./override/apply.ts";
+import { type Effect, Overrider } from "./override/apply.ts";
 import { openMap } from "./override/metadata.ts";
 import { type OverrideRule, overridesFor } from "./override/select.ts";
 import { targetRules } from "./override/targets.ts";
@@ -60,7 +60,7 @@ function renderWithinBudget(
   template: Template,
   binding: BindingDraft | undefined,
   targets: readonly TargetCluster[],
-  past?: Past,
+  { past, effects }: { readonly past?: Past | undefined; readonly effects?: Map<string, Effect[]> },
 ): Map<string, Rendering> {
   const rules = hub.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
@@ -81,7 +81,7 @@ function renderWithinBudget(
     };
     scale(target.replicas);
     if (shares) rules.divide?.(draft.writable(), target.name, shares);
-    const annotations = overrider.apply(draft, applicable);
+    const annotations = overrider.apply(draft, applicable, effects?.get(target.name));
     scale(past?.replicasIn(target.name));
     if (binding) Object.assign(openMap(draft, "annotations"), tracking);
     const { manifest } = draft;
@@ -106,6 +106,7 @@ function renderWithinBudget(
 
   // In a large fleet, most clusters get the very same Work.
   const variants = new Map<string, Rendering>();
+  const effectsOf = new Map<string, Effect[]>();
   const renderings = new Map<string, Rendering>();
   const { dispatching, dispatchingOnClusters } = binding?.spec.suspension ?? {};
   const suspendedIn = new Set(dispatchingOnClusters?.clusterNames);
@@ -113,6 +114,10 @@ function renderWithinBudget(
     const { name, replicas } = target;
     const suspended = Boolean(dispatching) || suspendedIn.has(name);
     const variant = [shares && name, replicas, past?.replicasIn(name), suspended, targeting.keyFor(name)].join(" ");
+    if (effects) {
+      if (!effectsOf.has(variant)) effectsOf.set(variant, []);
+      effects.set(name, effectsOf.get(variant) as Effect[]);
+    }
     try {
       if (!variants.has(variant)) variants.set(variant, renderOne(target, targeting.rulesFor(name), suspended));
     } catch (error) {
@@ -138,10 +143,27 @@ export function render(
   past?: Past,
 ): Map<string, Rendering> {
   try {
-    return renderWithinBudget(hub, template, binding, targets, past);
+    return renderWithinBudget(hub, template, binding, targets, { past });
   } catch (error) {
     if (!(error instanceof OverBudget)) throw error;
     const blocked = `${error.message}; make it or its overrides smaller, or let fewer clusters differ`;
     return new Map(targets.map(({ name }) => [name, { blocked }]));
+  }
+}
+
+/** What each overrider does in each target, in order. Targets that get the same Work share a list. Empty past the budget. */
+export function overrideEffects(
+  hub: HubSnapshot,
+  template: Template,
+  binding: BindingDraft | undefined,
+  targets: readonly TargetCluster[],
+): ReadonlyMap<string, readonly Effect[]> {
+  const effects = new Map<string, Effect[]>();
+  try {
+    renderWithinBudget(hub, template, binding, targets, { effects });
+    return effects;
+  } catch (error) {
+    if (error instanceof OverBudget) return new Map();
+    throw error;
   }
 }

@@ -162,4 +162,30 @@ export function diff(t: TestFleet) {
       blockers: [expect.stringMatching(/^member1: .*exists already/)],
     });
   });
+
+  test("explain names an override that changed nothing, a selector for nothing, and the cause of ill health", async () => {
+    const ns = await t.namespace();
+    const [web, conf] = [deployment(ns, "web"), configMap(ns, "conf")];
+    const overriders = { imageOverrider: [{ component: "Tag", operator: "replace", value: "next" }] };
+    const targetCluster = { labelSelector: { matchLabels: { tier: "edgy" } } };
+    await t.hub.create(
+      override(ns, "tag", { overrideRules: [{ overriders }, { targetCluster, overriders }] }),
+      ...[web, conf].flatMap((each) => [each, policyFor(each, onClusters("member1"), each.metadata.name)]),
+    );
+    const live = await t.member(1).until("Deployment", `${ns}/web`, {});
+    const { stdout } = await towline(["explain", "cm/conf", "-n", ns]);
+    expect(stdout).toContain("spec.overrideRules[0].overriders.imageOverrider[0] changed nothing in member1.");
+    expect(stdout).toContain("spec.overrideRules[1].targetCluster matches no cluster.");
+    expect(stdout).not.toContain("overridden by");
+
+    const conditions = [{ type: "ReplicaFailure", status: "True", message: "exceeded quota: pods" }];
+    const status = { observedGeneration: live.metadata.generation, conditions };
+    await t.member(1).patch("Deployment", `${ns}/web`, { status }, "status");
+    await expect
+      .poll(() => explain(ns, "deploy/web"))
+      .toMatchObject({
+        clusters: [{ overrides: [{ name: "tag" }] }, {}],
+        blockers: [expect.stringMatching(/^member1: .*exceeded quota: pods/)],
+      });
+  });
 }

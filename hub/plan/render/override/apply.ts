@@ -1,7 +1,8 @@
 import { Annotation } from "../../../../kube/api/keys.ts";
 import type { Overriders, PlaintextOverrider } from "../../../../kube/api/override-policy.ts";
 import { TerminalError } from "../../../../kube/errors.ts";
-import { groupKind, keyOf } from "../../../../kube/objects.ts";
+import { jsonEqual } from "../../../../kube/json.ts";
+import { groupKind, keyOf, type Manifest } from "../../../../kube/objects.ts";
 import { type Budget, OverBudget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import type { Serialiser } from "../serialiser.ts";
@@ -12,6 +13,20 @@ import { parsePointer } from "./pointer.ts";
 import { at, Problem } from "./problem.ts";
 import { Recorder } from "./record.ts";
 import type { OverrideRule } from "./select.ts";
+
+/** What one overrider did. */
+export interface Effect {
+  readonly rule: OverrideRule;
+  /** As in `imageOverrider[0]`. */
+  readonly overrider: string;
+  readonly changed: boolean;
+}
+
+/** An empty map of labels, which an overrider may leave for the next, is no change. */
+function settled(draft: Draft): Manifest {
+  dropEmptyMaps(draft);
+  return draft.snapshot();
+}
 
 function applyPlaintext(draft: Draft, { path: pointer, operator, value = null }: PlaintextOverrider): void {
   at(pointer, () => {
@@ -36,10 +51,10 @@ export class Overrider {
   /**
    * Applies rules in order, and returns the Work's two records of them. Both keys are always there, so that a record
    * which no longer holds is removed. Throws OverBudget, or a TerminalError with the reason OverrideFailed. Neither
-   * message holds a value.
+   * message holds a value. Where `effects` is given, each overrider adds its own.
    */
-  apply(draft: Draft, rules: readonly OverrideRule[]): Record<string, string | undefined> {
-    for (const rule of rules) this.#applyRule(draft, rule);
+  apply(draft: Draft, rules: readonly OverrideRule[], effects?: Effect[]): Record<string, string | undefined> {
+    for (const rule of rules) this.#applyRule(draft, rule, effects);
     if (rules.length > 0) dropEmptyMaps(draft);
     const options = { secret: groupKind(draft.manifest) === "Secret" };
     const clusterScoped = rules.filter(({ policy }) => !policy.namespace);
@@ -50,15 +65,18 @@ export class Overrider {
     };
   }
 
-  #applyRule(draft: Draft, { policy, overriders }: OverrideRule): void {
+  #applyRule(draft: Draft, rule: OverrideRule, effects: Effect[] | undefined): void {
+    const { policy, overriders } = rule;
     function each<K extends keyof Overriders>(
       name: K,
       apply: (item: NonNullable<Overriders[K]>[number]) => void,
     ): void {
       try {
-        for (const item of overriders[name] ?? []) {
+        for (const [index, item] of (overriders[name] ?? []).entries()) {
           draft.budget.spend("edit");
+          const before = effects && settled(draft);
           apply(item);
+          effects?.push({ rule, overrider: `${name}[${index}]`, changed: !jsonEqual(before, settled(draft)) });
         }
       } catch (error) {
         const source = `${policy.namespace ? "OverridePolicy" : "ClusterOverridePolicy"} ${keyOf(policy)}: ${name}`;

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Budget } from "../budget.ts";
 import { selectOverrides } from "./select.ts";
-import { policiesByCluster, targetRules } from "./targets.ts";
+import { targetRules } from "./targets.ts";
 
 const web = { apiVersion: "apps/v1", kind: "Deployment", metadata: { namespace: "shop", name: "web" } };
 const byKind = { apiVersion: "apps/v1", kind: "Deployment" };
@@ -56,6 +56,5 @@ test("picks a cluster's rules, from the deprecated fields too", () => {
       .map(({ id }) => id);
 
   expect(ids("east")).toEqual(["p#0", "shop/p#1", "shop/p#2"]);
-  expect(policiesByCluster(policies, [...fleet.values()]).get("west")).toEqual([{ namespace: "shop", name: "p" }]);
   expect(ids("west")).toEqual(["shop/p#0", "shop/p#2"]);
 });

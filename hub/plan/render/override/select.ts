@@ -8,7 +8,17 @@ export interface OverrideRule {
   readonly id: string;
   /** A ClusterOverridePolicy has no namespace. */
   readonly policy: ObjectName;
+  /** Its path in the policy, as in `spec.overrideRules[0]`. */
+  readonly path: string;
   readonly overriders: Overriders;
+}
+
+/** A policy's rules. One in the older form has a single rule, in its spec. */
+export function rulesIn({
+  spec,
+}: OverridePolicy): (Pick<typeof spec, "targetCluster" | "overriders"> & { path: string })[] {
+  if (!spec.overrideRules?.length) return [{ ...spec, path: "spec" }];
+  return spec.overrideRules.map((rule, index) => ({ ...rule, path: `spec.overrideRules[${index}]` }));
 }
 
 /** How closely the policy names the template, or 0 where it does not reach it. */

@@ -1,10 +1,10 @@
 import type { Cluster } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
-import { keyOf, type ObjectName } from "../../../../kube/objects.ts";
+import { keyOf } from "../../../../kube/objects.ts";
 import { affinityCheck } from "../../schedule/affinity.ts";
-import { Budget, OverBudget } from "../budget.ts";
-import type { OverrideRule } from "./select.ts";
+import type { Budget } from "../budget.ts";
+import { type OverrideRule, rulesIn } from "./select.ts";
 
 /** Which of the selected policies' rules apply in which cluster. */
 export interface Targeting {
@@ -58,13 +58,14 @@ export function targetRules(
   /** These two hold places in `rules`. */
   const everywhere: number[] = [];
   const targeted = new Map([...clusters.keys()].map((name): [string, number[]] => [name, []]));
-  for (const { metadata, spec } of selected) {
+  for (const each of selected) {
+    const { metadata } = each;
     const policy = { namespace: metadata.namespace, name: metadata.name };
-    for (const [index, rule] of (spec.overrideRules?.length ? spec.overrideRules : [spec]).entries()) {
-      const { targetCluster = {}, overriders } = rule;
+    for (const [index, rule] of rulesIn(each).entries()) {
+      const { targetCluster = {}, overriders, path } = rule;
       budget.spend("edit");
       if (!overriders) continue;
-      const place = rules.push({ id: `${keyOf(policy)}#${index}`, policy, overriders }) - 1;
+      const place = rules.push({ id: `${keyOf(policy)}#${index}`, policy, path, overriders }) - 1;
       const { requirements, names } = sizeOf(targetCluster);
       if (requirements + names === 0) {
         everywhere.push(place);
@@ -86,26 +87,4 @@ export function targetRules(
       return places.sort((a, b) => a - b).map((place) => rules[place] as OverrideRule);
     },
   };
-}
-
-/** The policies that have a rule for each cluster. Empty past the budget, where the render is refused for that cause. */
-export function policiesByCluster(
-  selected: readonly OverridePolicy[],
-  clusters: readonly Cluster[],
-): Map<string, ObjectName[]> {
-  try {
-    const byName = new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
-    const { keyFor, rulesFor } = targetRules(selected, byName, new Budget());
-    return new Map(
-      Map.groupBy(byName.keys(), keyFor)
-        .values()
-        .flatMap((alike) => {
-          const policies = [...new Set(rulesFor(alike[0] as string).map(({ policy }) => policy))];
-          return alike.map((name) => [name, policies] as const);
-        }),
-    );
-  } catch (error) {
-    if (error instanceof OverBudget) return new Map();
-    throw error;
-  }
 }
