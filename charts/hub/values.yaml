@@ -58,8 +58,9 @@ bundled:
       limits: { memory: 4Gi }
     # More names and IP addresses for its certificate, which always has localhost, 127.0.0.1 and the Service's name.
     extraNames: []
-    # Service templates get addresses from this range. Nothing routes to them.
-    serviceClusterIPRange: 10.96.0.0/16
+    # Service templates get addresses from this range. Nothing routes to them. Empty means the dual-stack range
+    # in control-plane.json.
+    serviceClusterIPRange: ""
     # The Service RELEASE-apiserver.
     service:
       type: ClusterIP

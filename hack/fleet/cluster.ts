@@ -1,3 +1,4 @@
+import hubFlags from "../../charts/hub/control-plane.json" with { type: "json" };
 import { outputOf } from "../bootstrap/child.mjs";
 import { Api } from "./api.ts";
 import { makeCertificates } from "./certificates.ts";
@@ -31,7 +32,7 @@ export interface ClusterSpec {
   readonly apiServerFlags?: readonly string[];
 }
 
-/** Cluster N has its Services in 10.(96+N).0.0/16 and its pods in 10.(160+N).0.0/16. */
+/** Member N has its Services in 10.(96+N).0.0/16 and its pods in 10.(160+N).0.0/16. */
 const SERVICE_OCTET = 96;
 const POD_OCTET = 160;
 export const MAX_MEMBERS = POD_OCTET - SERVICE_OCTET - 1;
@@ -42,8 +43,9 @@ export async function startCluster(
   spec: ClusterSpec,
 ): Promise<LocalCluster> {
   const { directory } = supervisor;
-  const name = spec.index === 0 ? "hub" : `member${spec.index}`;
-  const serviceRange = `10.${SERVICE_OCTET + spec.index}.0.0/16`;
+  const isHub = spec.index === 0;
+  const name = isHub ? "hub" : `member${spec.index}`;
+  const serviceRange = isHub ? hubFlags.serviceClusterIPRange : `10.${SERVICE_OCTET + spec.index}.0.0/16`;
   const podRange = `10.${POD_OCTET + spec.index}.0.0/16`;
 
   const port = await reservePort();
@@ -55,7 +57,7 @@ export async function startCluster(
   const caFile = directory.writeState(`${name}-ca.crt`, ca);
   const serviceAccountKeyFile = directory.writeState(`${name}-service-account.key`, serviceAccountKey);
 
-  const disabled = disabledAdmission(spec.index === 0, spec.controllers);
+  const disabled = disabledAdmission(isHub, spec.controllers);
   const flags = toFlags({
     "etcd-servers": spec.etcdUrl,
     "etcd-prefix": `/${name}/registry`,
@@ -96,6 +98,6 @@ export async function startCluster(
   const kubectl = (args: readonly string[], input?: string): Promise<string> =>
     outputOf(programs.kubectl, [...kubectlFlags, ...args], { input });
   const cluster = { name, kubeconfig, api, serviceRange, podRange, apiServer, kubectl };
-  const controllers = { which: spec.controllers, caFile, serviceAccountKeyFile };
+  const controllers = { which: spec.controllers, isHub, caFile, serviceAccountKeyFile };
   return { ...cluster, controllerManager: await startControllers(supervisor, programs, cluster, controllers) };
 }

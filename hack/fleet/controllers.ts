@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { V1NodeList } from "@kubernetes/client-node";
+import hubFlags from "../../charts/hub/control-plane.json" with { type: "json" };
 import type { LocalCluster } from "./cluster.ts";
 import { bundleCommand, type CommandLine, type Programs, toFlags } from "./command-lines.ts";
 import type { FleetProcess } from "./process.ts";
@@ -8,13 +9,15 @@ import type { Supervisor } from "./supervisor.ts";
 /**
  * What runs beside an API server:
  * - `none`: nothing, so a deleted namespace stays Terminating and dependents are not collected;
- * - `housekeeping`: the namespace, garbage collector and ClusterRole aggregation controllers;
+ * - `housekeeping`: the namespace, garbage collector and ClusterRole aggregation controllers, and on the hub also
+ *   the one that deletes expired Jobs;
  * - `all`: the whole controller-manager, the scheduler and simulated nodes.
  */
 export type Controllers = "none" | "housekeeping" | "all";
 
 interface ControllerSpec {
   readonly which: Controllers;
+  readonly isHub: boolean;
   readonly caFile: string;
   readonly serviceAccountKeyFile: string;
 }
@@ -23,14 +26,11 @@ const NODES = 3;
 const HOUSEKEEPING = "namespace,garbagecollector,clusterrole-aggregation";
 /** Without their controllers, these refuse every pod and keep every volume from being deleted. */
 const ADMISSION_NEEDING_CONTROLLERS = ["ServiceAccount", "StorageObjectInUseProtection"];
-/** These fill in or check one cluster's settings, whereas the hub must store a template as it was declared. */
-const ADMISSION_EDITING_TEMPLATES = ["DefaultTolerationSeconds", "Priority", "DefaultStorageClass", "LimitRanger"];
 
+/** The hub lacks all that would fill in or check one cluster's settings, since it must store a template as declared. */
 export function disabledAdmission(isHub: boolean, controllers: Controllers): string[] {
-  return [
-    ...(controllers === "all" ? [] : ADMISSION_NEEDING_CONTROLLERS),
-    ...(isHub ? ADMISSION_EDITING_TEMPLATES : []),
-  ];
+  if (isHub) return hubFlags.disabledAdmissionPlugins;
+  return controllers === "all" ? [] : ADMISSION_NEEDING_CONTROLLERS;
 }
 
 /** Starts a cluster's controllers, and waits until their work shows. Resolves to the controller-manager, if any. */
@@ -38,7 +38,7 @@ export async function startControllers(
   supervisor: Supervisor,
   programs: Programs,
   { name, kubeconfig, api, podRange }: LocalCluster,
-  { which, caFile, serviceAccountKeyFile }: ControllerSpec,
+  { which, isHub, caFile, serviceAccountKeyFile }: ControllerSpec,
 ): Promise<FleetProcess | undefined> {
   if (which === "none") return undefined;
   const start = (role: string, command: CommandLine): Promise<FleetProcess> =>
@@ -48,7 +48,7 @@ export async function startControllers(
     start("controller-manager", [programs["kube-controller-manager"], ...common, ...toFlags(settings)]);
 
   if (which === "housekeeping") {
-    const manager = await startManager({ controllers: HOUSEKEEPING });
+    const manager = await startManager({ controllers: isHub ? hubFlags.controllers.join(",") : HOUSEKEEPING });
     await supervisor.waitFor(`the controllers of ${name} to start`, [manager], async () => {
       const view = await api.get<{ rules?: unknown[] }>("/apis/rbac.authorization.k8s.io/v1/clusterroles/view");
       return Boolean(view?.rules?.length);

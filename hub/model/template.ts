@@ -1,6 +1,7 @@
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
+import type { Allocations } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
 
@@ -12,6 +13,7 @@ export interface Template extends KubeObject {
   readonly hash: string;
   readonly status: JsonObject;
   readonly retain?: Retain | undefined;
+  readonly allocations?: Allocations | undefined;
   /** It is missing from a list, but was not seen being deleted. */
   readonly vanished?: true;
 }
@@ -33,6 +35,7 @@ export function toTemplate(object: Manifest): Template {
   const kept = { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers };
   const hubLabels = metadata.labels && { ...metadata.labels };
 
+  const allocations = rulesFor(object).allocations?.(object);
   rulesFor(object).strip?.(object);
   const { labels, annotations } = metadata;
   for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
@@ -48,6 +51,7 @@ export function toTemplate(object: Manifest): Template {
     hash: hashJson(manifest),
     status: isObject(status) ? status : {},
     retain: retainOf(manifest),
+    ...(allocations && { allocations }),
   };
 }
 

@@ -10,6 +10,7 @@ import { customaryBindingName } from "../model/names.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import type { Source } from "./admit.ts";
+import { allocatedAnnotation } from "./allocations.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
 import type { HoldReason, PlannedBinding } from "./model.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
@@ -53,6 +54,7 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
     spec: own.spec,
     annotations: {
       ...own.annotations,
+      [Annotation.allocated]: allocatedAnnotation(template, current),
       [Annotation.policyGone]: matched.vacancy,
       ...(matched.match && { [Annotation.policyRank]: rankAnnotation(matched.match) }),
     },

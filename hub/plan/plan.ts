@@ -2,6 +2,7 @@ import { type ConditionDraft, condition, findCondition } from "../../kube/condit
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";
+import { withoutAllocations } from "./allocations.ts";
 import { annotateWorks } from "./annotate.ts";
 import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
@@ -36,9 +37,10 @@ function awaitScheduler({ match }: Matched, { binding, conditions, passedOver, r
 }
 
 /** Decides everything that should exist for one template. */
-export function planTemplate(hub: HubSnapshot, template: Template): Plan {
-  const { namespace } = template.metadata;
-  const current = hub.bindingOf(template.identity);
+export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
+  const { namespace } = stored.metadata;
+  const current = hub.bindingOf(stored.identity);
+  const template = withoutAllocations(stored, current);
   const policies = isReserved(template) ? [] : hub.policies(namespace);
   const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
   const matched = matchPolicy({ template, policies, binding: current, nowMs: hub.clock().nowMs, goneAfter });

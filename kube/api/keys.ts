@@ -43,6 +43,8 @@ export const Annotation = {
   policyGone: "towline.dev/policy-gone",
   /** On a binding: its policy's priority, and how closely that selects the template. Absent means 0, and by name. */
   policyRank: "towline.dev/policy-rank",
+  /** On a binding: the node ports that the hub's API server assigned to its template. */
+  allocated: "towline.dev/allocated",
   /** On a binding: the UID in its ownerReference. It stays when `--cascade=orphan` takes the reference away. */
   templateUid: "towline.dev/template-uid",
   /** On a Work: its binding, as JSON, while that is being made again. */

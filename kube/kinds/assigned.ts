@@ -23,6 +23,13 @@ export function isDeclared({ metadata }: Manifest, ...path: readonly Step[]): bo
   );
 }
 
+/** Whether a server-side apply declared the field. Any other write may only have sent back what it had read. */
+export function isApplied({ metadata }: Manifest, ...path: readonly Step[]): boolean {
+  return (metadata.managedFields ?? []).some(
+    ({ operation, fieldsV1 }) => operation === "Apply" && path.reduce<unknown>(descend, fieldsV1),
+  );
+}
+
 export function drop(parent: unknown, ...keys: readonly string[]): void {
   if (isObject(parent)) for (const key of keys) delete parent[key];
 }

@@ -71,6 +71,9 @@ export const job: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, stripSelector),
   replicasPath: ["spec", "parallelism"],
 
+  usableReplicas: (manifest) => digCount(manifest, "spec", "completions") || undefined,
+  hasRun: (status) => ["Complete", "Failed", "FailureTarget"].some((type) => holds(status, type)),
+
   indivisible: ({ spec }) =>
     dig(spec, "completionMode") === "Indexed"
       ? "an Indexed Job cannot be divided, since each cluster would count its indexes from 0"
@@ -85,4 +88,10 @@ export const job: KindRules = {
 
   health: (live) => healthyIf(!holds(live.status, "Failed") && !holds(live.status, "FailureTarget")),
   sumStatus,
+
+  // Kubernetes 1.30 allows this condition only with a success policy. From 1.32, Complete is refused without it.
+  olderStatus: (status) => ({
+    ...status,
+    conditions: digObjects(status, "conditions").filter(({ type }) => type !== "SuccessCriteriaMet"),
+  }),
 };

@@ -39,3 +39,14 @@ test.each([
   retentionFor(manifest).retain(manifest, claim(theirs));
   expect(manifest).toEqual(claim(expected));
 });
+
+test.each([
+  ["PreferDualStack", ["IPv4", "IPv6"], ["IPv4", "IPv6"]],
+  ["PreferDualStack", ["IPv6", "IPv4"], ["IPv4"]],
+  ["SingleStack", ["IPv4", "IPv6"], ["IPv4"]],
+])("an IPv4 Service under %s that has %j in the member asks for %j", (ipFamilyPolicy, theirs, expected) => {
+  const service = (ipFamilies) => object("v1", "Service", { spec: { ipFamilyPolicy, ipFamilies } });
+  const manifest = service(["IPv4"]);
+  retentionFor(manifest).retain(manifest, service(theirs));
+  expect(manifest).toEqual(service(expected));
+});

@@ -76,6 +76,15 @@ const claim: Retention = {
   },
 };
 
+const service: Retention = {
+  // A dual-stack member adds the second family, and gives it up only for SingleStack.
+  retain({ spec }, live) {
+    if (!isObject(spec) || spec.ipFamilyPolicy !== "PreferDualStack" || !Array.isArray(spec.ipFamilies)) return;
+    const theirs = dig(live, "spec", "ipFamilies");
+    if (Array.isArray(theirs) && theirs[0] === spec.ipFamilies[0] && theirs.length > 1) spec.ipFamilies = theirs;
+  },
+};
+
 const job: Retention = {
   // Dividing a Job anew would change its share of completions, which is fixed once it exists.
   retain({ spec }, live) {
@@ -108,6 +117,7 @@ const RETENTION = new Map<string, Retention>([
   ["PersistentVolumeClaim", claim],
   ["Pod", pod],
   ["Secret", { cede: (secret) => dropBlank(secret, "data") }],
+  ["Service", service],
   ["ServiceAccount", { cede: (account) => dropBlank(account, "secrets", "imagePullSecrets") }],
   ["ValidatingWebhookConfiguration.admissionregistration.k8s.io", webhooks],
 ]);

@@ -24,6 +24,14 @@ export interface StatusInput {
   readonly now: string;
 }
 
+/** Numbers from a pool of the hub's API server, by what an object's managedFields say of them. */
+export interface Allocations {
+  /** Nobody set these. */
+  readonly assigned: readonly number[];
+  /** A write set these, which may have chosen them, or only have moved them within the object. */
+  readonly written: readonly number[];
+}
+
 /** What is special about one kind. Every function is pure, and copes with an object of any shape. */
 export interface KindRules {
   readonly replicasPath?: FieldPath;
@@ -31,6 +39,10 @@ export interface KindRules {
   readonly fixedReplicas?: number;
   /** Adjusts, in place, whatever else follows from dividing the replicas. `shares` holds every cluster's, by name. */
   readonly divide?: (manifest: Manifest, cluster: string, shares: ReadonlyMap<string, number>) => void;
+  /** The most replicas that it can put to use, which is all that a division hands out. */
+  readonly usableReplicas?: (manifest: Manifest) => number | undefined;
+  /** Whether a template with this status has had its one run, and so must start nowhere else. */
+  readonly hasRun?: (status: JsonObject) => boolean;
   /** Says why this object's replicas cannot be divided among clusters, if they cannot. */
   readonly indivisible?: (manifest: Manifest) => string | undefined;
   readonly podSpecPath?: FieldPath;
@@ -38,12 +50,18 @@ export interface KindRules {
   readonly dependencies?: (manifest: Manifest) => ObjectRef[];
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
   readonly strip?: (object: Manifest) => void;
+  /** For a kind in which an edit can make what the server assigned look declared. Read before `strip`. */
+  readonly allocations?: (object: Manifest) => Allocations | undefined;
+  /** Removes, in place, the fields that hold these allocations. */
+  readonly stripAllocations?: (manifest: Manifest, numbers: readonly number[]) => void;
   /** Its controller always sets status.observedGeneration, so an object without one has not been seen yet. */
   readonly reportsGeneration?: boolean;
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
   /** The template's whole new status, which the hub's API server must accept. Equal inputs give an equal result. */
   readonly sumStatus?: (input: StatusInput) => JsonObject;
+  /** The same status for an older API server that has refused it, where no one form suits every version. */
+  readonly olderStatus?: (status: JsonObject) => JsonObject;
   /**
    * Other objects live in it. It is applied before them and deleted after them, only if we made it, and never on
    * unjoin.

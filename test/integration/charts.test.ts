@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
+import hubFlags from "../../charts/hub/control-plane.json" with { type: "json" };
 import { NODE_FLAGS } from "../../hack/build/bundles.ts";
 import { disabledAdmission } from "../../hack/fleet/controllers.ts";
 import { VERSION } from "../../kube/program/run.ts";
@@ -79,6 +80,13 @@ test("the bundled hub owns no Secret or claim, and admits what the local fleet's
   expect(pod("StatefulSet").initContainers[1].args).toContain(
     `--disable-admission-plugins=${disabledAdmission(true, "housekeeping").join(",")}`,
   );
+  expect(pod("StatefulSet").initContainers[1].args).toContain(
+    `--service-cluster-ip-range=${hubFlags.serviceClusterIPRange}`,
+  );
+  expect(pod("StatefulSet").containers[0].args).toContain(`--controllers=${hubFlags.controllers.join(",")}`);
+
+  const manual = readFileSync(new URL("../../docs/install.md", import.meta.url), "utf8");
+  for (const value of Object.values(hubFlags)) expect(manual).toContain(`=${value}`);
 });
 
 test("the gRPC Service and its public name follow the values", async () => {

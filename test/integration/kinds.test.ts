@@ -4,6 +4,7 @@ import { rulesFor } from "../../kube/kinds/table.ts";
 import { byWeights, configMap, crd, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
+import { testDeclared } from "./kinds/declared.ts";
 
 const t = new TestFleet({ memberControllers: "all" });
 const BOTH = onClusters("member1", "member2");
@@ -142,6 +143,8 @@ test("Jobs get the member's selector, complete or fail on the hub, and take thei
   await t.hub.delete("Job", `${ns}/plain`, { propagationPolicy: "Background" });
   await expect.poll(pods).toEqual([]);
 });
+
+testDeclared(t);
 
 test("a Pod becomes Ready on the hub, and travels without what admission added", async () => {
   const ns = await t.namespace();

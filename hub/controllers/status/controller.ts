@@ -69,6 +69,13 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     if (written) cache.absorb(written);
   };
 
+  const writeInAcceptedForm = (template: Template, status: JsonObject): Promise<void> =>
+    writeTemplate(template, status).catch((error: unknown) => {
+      const older = isRejection(error) && catalog.rulesOf(template).olderStatus?.(status);
+      if (!older || jsonEqual(older, status)) throw error;
+      return writeTemplate(template, older);
+    });
+
   const reconcile = async (identity: string): Promise<Requeue | undefined> => {
     const outcome = outcomes.get(identity);
     const binding = catalog.bindingOf(identity);
@@ -103,7 +110,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     if (afterMs > 0) return { afterMs };
     // The template goes first, since that is where people look; its failure must not keep the binding stale.
     try {
-      if (templateDiffers) await writeTemplate(template, ofTemplate);
+      if (templateDiffers) await writeInAcceptedForm(template, ofTemplate);
     } catch (error) {
       throw isRejection(error)
         ? new TerminalError("StatusRejected", "the template's status is refused", { cause: error })

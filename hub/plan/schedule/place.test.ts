@@ -117,3 +117,26 @@ test.each([
   expect(binding.spec.clusters?.length).toBe(count);
   expect(conditions[0].message).toMatch(message);
 });
+
+const jobWith = (spec, status = {}) => ({ ...web, apiVersion: "batch/v1", kind: "Job", spec, status });
+
+test.each([
+  ["divided", EVEN, [1, 1]],
+  ["duplicated", {}, [9, 9, 9]],
+])("a %s Job of 2 completions and a parallelism of 9 has no empty part", (_, spec, shares) => {
+  const job = jobWith({ parallelism: 9, completions: 2 });
+  const { binding } = new MemoryHub(serving("a"), serving("b"), serving("c"), job, policyFor(job, spec)).plan(job);
+  expect(binding.spec.clusters.map(({ replicas }) => replicas)).toEqual(shares);
+});
+
+test.each([
+  ["Complete", "a"],
+  ["Failed", "a"],
+  ["FailureTarget", "a"],
+  ["Suspended", "ab"],
+])("when a cluster joins, a Job that is %s is in %s", (type, expected) => {
+  const job = jobWith({ parallelism: 1 });
+  const hub = new MemoryHub(serving("a"), job, policyFor(job, {})).reconcile(job);
+  hub.apply({ ...job, status: { conditions: [{ type, status: "True" }] } }).apply(serving("b"));
+  expect([...hub.plan(job).works.keys()].join("")).toBe(expected);
+});

@@ -17,7 +17,8 @@ import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
 import { affinityCheck } from "./affinity.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
-import type { ScheduleInput, Workload } from "./model.ts";
+import { FINISHED, keepFinished } from "./finished.ts";
+import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
 import { findUndo } from "./undo.ts";
 
 export interface PlaceInput {
@@ -38,6 +39,8 @@ export interface OwnPlacement {
   readonly dropped?: ReadonlyMap<string, Removal>;
   readonly recheck?: Recheck;
 }
+
+const SCHEDULED = condition("Scheduled", true, "Success", "The binding is scheduled.");
 
 type Terms = Omit<BindingSpec, "resource" | "replicas" | "clusters" | "replicaRequirements" | "requiredBy">;
 
@@ -99,10 +102,14 @@ function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string,
   return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
 }
 
-function podRequestsOf({ hub, template }: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible"> {
+function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible"> {
+  const { hub, template } = input;
   const rules = hub.rulesOf(template);
   const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
-  const replicas = replicasOf(manifest, rules);
+  const declared = replicasOf(manifest, rules);
+  const usable = manifest && rules.usableReplicas?.(manifest);
+  const isCapped = usable !== undefined && modeOf(activeTerms(input).placement ?? {}) !== "Duplicated";
+  const replicas = declared && isCapped ? Math.min(declared, usable) : declared;
   const podSpec = rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined;
   return { replicas, requests: podRequests(podSpec), indivisible: manifest && rules.indivisible?.(manifest) };
 }
@@ -143,6 +150,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
     ? current.metadata.annotations?.[Annotation.affinity]
     : spec.clusters && groupHolding(hub, spec, previous);
   const placementChanged = current !== undefined && !jsonEqual(spec.placement, current.spec.placement);
+  const hasRun = hub.rulesOf(template).hasRun?.(template.status);
   const works = spec.failover?.application && hub.worksOf(template.identity);
   const workload = { apiVersion, kind, uid: metadata.uid ?? "", ...needs };
   const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
@@ -152,16 +160,19 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
         spec,
         memory: memoryOf(current),
         clock: hub.clock(),
-        isUnhealthy: (cluster) => healthOf(works?.get(cluster)) === "Unhealthy",
+        isUnhealthy: (cluster) => !hasRun && healthOf(works?.get(cluster)) === "Unhealthy",
       },
     );
-  const relocation = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });
+  const fresh = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });
+  const relocation = hasRun ? { ...keepFinished(hub, previous, fresh), affinityName: previousAffinity } : fresh;
 
   const { targets, affinityName, passedOver, problem, tasks, evicted } = relocation;
   const kept = new Set((targets ?? previous).map(({ name }) => name));
   const change = { policy, before: current, after: spec, evicted, passedOver, fits: fitCheck(spec) };
   const scheduled = targets
-    ? condition("Scheduled", true, "Success", "The binding is scheduled.")
+    ? hasRun
+      ? FINISHED
+      : SCHEDULED
     : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver));
   return {
     spec: {

@@ -2,6 +2,7 @@
 {{- $name := include "towline-hub.name" . }}
 {{- $etcd := .Values.bundled.etcd }}
 {{- $apiServer := .Values.bundled.apiServer }}
+{{- $flags := .Files.Get "control-plane.json" | fromJson }}
 {{- $manager := .Values.bundled.controllerManager }}
 apiVersion: apps/v1
 kind: StatefulSet
@@ -92,10 +93,10 @@ spec:
             - --service-account-key-file=/etc/towline/keys/service-account.key
             - --service-account-signing-key-file=/etc/towline/keys/service-account.key
             - {{ printf "--service-account-issuer=https://%s-apiserver.%s.svc" $name .Release.Namespace | quote }}
-            - {{ print "--service-cluster-ip-range=" $apiServer.serviceClusterIPRange | quote }}
+            - {{ print "--service-cluster-ip-range=" ($apiServer.serviceClusterIPRange | default $flags.serviceClusterIPRange) | quote }}
             - --allow-privileged=true
-            # These need controllers that do not run here, or would write one cluster's settings into a template.
-            - --disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,DefaultTolerationSeconds,Priority,DefaultStorageClass,LimitRanger
+            # These need controllers that do not run here, or take the hub's templates for one cluster's settings.
+            - --disable-admission-plugins={{ join "," $flags.disabledAdmissionPlugins }}
             # Open watches would otherwise hold up a stop until the pod is killed, and etcd with it.
             - --shutdown-watch-termination-grace-period=2s
             - --profiling=false
@@ -131,7 +132,7 @@ spec:
           command: [kube-controller-manager]
           args:
             - --kubeconfig=/etc/towline/controller-manager/kubeconfig
-            - --controllers=namespace,garbagecollector,clusterrole-aggregation
+            - --controllers={{ join "," $flags.controllers }}
             - --leader-elect=false
             - --secure-port=10257
             - --profiling=false

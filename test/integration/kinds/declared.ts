@@ -1,0 +1,128 @@
+import { expect, test } from "vitest";
+import { byWeights, onClusters, policyFor } from "../../support/manifests.ts";
+import type { Json } from "../../support/server.ts";
+import type { TestFleet } from "../../support/test-fleet.ts";
+
+const containers = [{ name: "web", image: "web:1" }];
+const object = (type: string, namespace: string | undefined, name: string, body: Json = {}): Json => {
+  const [kind, apiVersion = "v1"] = type.split(" ");
+  return { apiVersion, kind, metadata: { namespace, name }, ...body };
+};
+const job = (ns: string, name: string, spec: Json = {}): Json =>
+  object("Job batch/v1", ns, name, { spec: { template: { spec: { restartPolicy: "Never", containers } }, ...spec } });
+const COMPLETE = { type: "Complete", status: "True" };
+
+/** Needs two members that run their controllers. */
+export function testDeclared(t: TestFleet): void {
+  const send = async (template: Json, placement: Json = onClusters("member1")) => {
+    const { namespace, name } = template.metadata;
+    await t.hub.create(policyFor(template, placement, name));
+    await t.hub.create(template);
+    return `${namespace}/${name}`;
+  };
+  const kubectl = (ns: string, ...args: string[]) => t.hub.kubectl(["-n", ns, ...args]);
+
+  test("as declared: the hub neither fills in nor asks for classes of its own", async () => {
+    const ns = await t.namespace();
+    const annotations = { "ingressclass.kubernetes.io/is-default-class": "true" };
+    const ofHub = { metadata: { name: ns, annotations }, spec: { controller: "example.test/ingress" } };
+    await t.hub.create(object("IngressClass networking.k8s.io/v1", undefined, ns, ofHub));
+    await t
+      .member(1)
+      .create(
+        object("RuntimeClass node.k8s.io/v1", undefined, ns, { handler: "runsc" }),
+        object("StorageClass storage.k8s.io/v1", undefined, ns, {
+          provisioner: "example.test/disk",
+          allowVolumeExpansion: true,
+        }),
+      );
+    const sized = (storage: string) => ({ resources: { requests: { storage } } });
+    const terms = { accessModes: ["ReadWriteOnce"], storageClassName: ns };
+    const volume = { ...terms, capacity: { storage: "1Gi" }, csi: { driver: "example.test", volumeHandle: ns } };
+    await t.member(1).create(object("PersistentVolume", undefined, ns, { spec: volume }));
+
+    const claim = await send(object("PersistentVolumeClaim", ns, "data", { spec: { ...terms, ...sized("1Gi") } }));
+    await t.hub.until("PersistentVolumeClaim", claim, { status: { phase: "Bound" } });
+    await t.hub.patch("PersistentVolumeClaim", claim, { spec: sized("2Gi") });
+    await t.member(1).until("PersistentVolumeClaim", claim, { spec: sized("2Gi") });
+
+    const pod = await send(object("Pod", ns, "boxed", { spec: { containers, runtimeClassName: ns } }));
+    await t.member(1).until("Pod", pod, { spec: { runtimeClassName: ns } });
+
+    const defaultBackend = { service: { name: "web", port: { number: 80 } } };
+    const ingress = await send(object("Ingress networking.k8s.io/v1", ns, "front", { spec: { defaultBackend } }));
+    expect((await t.member(1).until("Ingress", ingress)).spec).toEqual({ defaultBackend });
+  });
+
+  test("as declared: the hub takes Services of either IP family, and sends none of its own", async () => {
+    const ns = await t.namespace();
+    const service = (name: string, spec: Json) =>
+      object("Service", ns, name, { spec: { ports: [{ port: 80 }], ...spec } });
+    await t.hub.create(
+      service("both", { ipFamilyPolicy: "RequireDualStack" }),
+      service("six", { ipFamilies: ["IPv6"] }),
+    );
+    expect((await t.hub.get("Service", `${ns}/both`)).spec.ipFamilies).toEqual(["IPv4", "IPv6"]);
+
+    for (const [name, ipFamilies] of [["any"], ["four", ["IPv4"]]] as const) {
+      const key = await send(service(name, { ipFamilyPolicy: "PreferDualStack", ipFamilies }));
+      const { spec } = await t.member(1).until("Service", key);
+      expect(spec).toMatchObject({ ipFamilyPolicy: "PreferDualStack", ipFamilies: ["IPv4"] });
+    }
+  });
+
+  test("as declared: editing a port keeps the member's node port, and one that was chosen", async () => {
+    const ns = await t.namespace();
+    const ports = [
+      { name: "free", port: 80 },
+      { name: "chosen", port: 81, nodePort: 30011 },
+    ];
+    const key = await send(object("Service", ns, "web", { spec: { type: "NodePort", ports } }));
+    const { nodePort } = (await t.member(1).until("Service", key)).spec.ports[0];
+    const edit = (...changes: [string, number][]) => {
+      const patch = changes.map(([path, value]) => ({ op: "replace", path: `/spec/ports/${path}`, value }));
+      return kubectl(ns, "patch", "service/web", "--type=json", "-p", JSON.stringify(patch));
+    };
+
+    for (const port of [8080, 9090]) {
+      await edit(["0/port", port], ["1/port", port + 1]);
+      const { spec } = await t.member(1).until("Service", key, { spec: { ports: [{ port }, { port: port + 1 }] } });
+      expect(spec.ports).toMatchObject([{ nodePort }, { nodePort: 30011 }]);
+    }
+    await t.hub.patch("PropagationPolicy", key, { spec: onClusters("member1", "member2") });
+    expect((await t.member(2).until("Service", key)).spec.ports[1].nodePort).toBe(30011);
+    await edit(["0/nodePort", 30012]);
+    await t.member(1).until("Service", key, { spec: { ports: [{ nodePort: 30012 }, { nodePort: 30011 }] } });
+  });
+
+  test("as declared: a finished Job starts nowhere else", async () => {
+    const ns = await t.namespace();
+    const key = await send(job(ns, "migrate"));
+    await t.hub.untilCondition("Job", key, COMPLETE);
+    const { uid } = (await t.member(1).get("Job", key)).metadata;
+
+    await t.hub.patch("PropagationPolicy", key, { spec: onClusters("member2") });
+    await t.hub.until("ResourceBinding", `${key}-job`, { spec: onClusters("member2") });
+    await t.settled();
+    expect(await t.member(2).list("Job", ns)).toEqual([]);
+    expect((await t.member(1).get("Job", key)).metadata.uid).toBe(uid);
+  });
+
+  test("as declared: a Job leaves the hub after its time to live", async () => {
+    const ns = await t.namespace();
+    const key = await send(job(ns, "brief", { ttlSecondsAfterFinished: 2 }));
+    await t.hub.untilGone("Job", key);
+    await t.hub.untilGone("ResourceBinding", `${key}-job`);
+    await t.member(1).untilGone("Job", key);
+  });
+
+  test("as declared: a Job is divided no further than its completions", async () => {
+    const ns = await t.namespace();
+    const key = await send(job(ns, "few", { parallelism: 9, completions: 1 }), byWeights({ member1: 2, member2: 1 }));
+    await t.hub.untilCondition("Job", key, COMPLETE);
+    expect((await t.hub.get("ResourceBinding", `${key}-job`)).spec.clusters).toEqual([
+      { name: "member1", replicas: 1 },
+    ]);
+    expect(await t.member(2).list("Job", ns)).toEqual([]);
+  });
+}
