@@ -135,3 +135,10 @@ test.each([
   expect(hub.report().confirm().settle().plan(web).deferred).toBeUndefined();
   expect(hub.where(web)).toEqual(expect.arrayContaining(waiting));
 });
+
+test("one at a time: a new copy waits for an unjoin to remove the old one", () => {
+  const groups = ["a", "b"].map((name) => ({ affinityName: name, clusterNames: [name] }));
+  const hub = new MemoryHub(web, policyFor(web, { placement: { clusterAffinities: groups }, ...DIRECTLY })).settle();
+  hub.apply(cluster("a", { deletionTimestamp: "t" })).settle();
+  expect([hub.where(web), [...hub.plan(web).deferred.keys()]]).toEqual([["a"], ["b"]]);
+});

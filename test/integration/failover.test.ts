@@ -169,3 +169,15 @@ test("a drain finishes for what runs elsewhere too, which comes back afterwards"
   await towline("uncordon", "member3");
   await t.member(3).until("Deployment", key, { spec: { replicas: 4 } });
 });
+
+test("under Directly, an unjoin too removes the old copy before the new one starts", async () => {
+  const failover = { cluster: { purgeMode: "Directly" } };
+  const key = await place(await t.namespace(), "web", { ...groups("member1", "member2"), failover });
+  await t.member(1).patch("Deployment", key, { metadata: { finalizers: ["example.com/hold"] } });
+  await t.hub.delete("Cluster", "member1");
+  await evicted(key, "AwaitingPurge");
+  await t.member(1).until("Deployment", key, { metadata: { deletionTimestamp: expect.any(String) } });
+  expect(await uidIn(2, key)).toBeUndefined();
+  await t.member(1).patch("Deployment", key, { metadata: { finalizers: null } });
+  await t.member(2).until("Deployment", key, { spec: { replicas: 4 } });
+});

@@ -1,4 +1,4 @@
-import type { BindingSpec } from "../../../kube/api/binding.ts";
+import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
@@ -6,6 +6,7 @@ import type { Departure } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { clusterOf } from "../../model/work.ts";
+import { usersByCluster } from "../dependencies.ts";
 import type { Rendering } from "../render/render.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
 import { modeOf } from "../schedule/model.ts";
@@ -24,6 +25,7 @@ interface Move {
   readonly spec: BindingSpec | undefined;
   readonly works: ReadonlyMap<string, Rendering>;
   readonly departures: readonly Departure[];
+  readonly tasks: readonly EvictionTask[] | undefined;
 }
 
 export function asksForOneAtATime({ failover }: BindingSpec): boolean {
@@ -38,11 +40,16 @@ function named(clusters: readonly string[]): string {
 
 /** Undefined where nothing has to wait. */
 export function deferArrivals(hub: HubSnapshot, template: Template, move: Move): Deferral | undefined {
-  const { spec, works, departures } = move;
+  const { spec, works, departures, tasks } = move;
   if (!spec || !asksForOneAtATime(spec)) return undefined;
   const existing = hub.worksOf(template.identity);
   // An old copy that itself waits, for its replacement or for a user that is moving, would wait for ever.
   const going = new Set(departures.flatMap(({ work, waitsUntil }) => (waitsUntil ? [] : clusterOf(work))));
+  for (const [name, work] of existing) {
+    // An unjoin removes its cluster's Works itself, so they are not among the departures.
+    if (!hub.cluster(name)?.metadata.deletionTimestamp || tasks?.some((task) => task.fromCluster === name)) continue;
+    if (!usersByCluster(hub, work, false).has(name)) going.add(name);
+  }
   // A cluster that is not Ready may never say that its copy has gone.
   const old = [...existing].flatMap(([name, { metadata }]) =>
     !works.has(name) && (metadata.deletionTimestamp || going.has(name)) && isReady(hub.cluster(name)) ? name : [],

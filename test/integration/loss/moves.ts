@@ -57,7 +57,7 @@ export function moveTests(fleet: TestFleet) {
     expect(await ownersAfter("data-db-1", () => fleet.hub.delete("StatefulSet", `${ns}/db`))).toHaveLength(1);
   });
 
-  test("does not wait under purgeMode: Directly", async () => {
+  test("takes the old copy first under purgeMode: Directly", async () => {
     const ns = await fleet.namespace();
     const web = deployment(ns, "web");
     await fleet.hub.create(
@@ -66,7 +66,8 @@ export function moveTests(fleet: TestFleet) {
     );
     await report(fleet, 1, `${ns}/web`);
     await fleet.hub.patch("PropagationPolicy", `${ns}/policy`, { spec: onClusters("member2") });
-    await fleet.member(1).untilGone("Deployment", `${ns}/web`);
+    await fleet.member(2).until("Deployment", `${ns}/web`, {});
+    expect(await fleet.member(1).get("Deployment", `${ns}/web`)).toBeUndefined();
   });
 
   test("does not follow from a policy that is deleted and made again beside a catch-all", async () => {
