@@ -1,7 +1,8 @@
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
-import type { Allocations } from "../../kube/kinds/rules.ts";
+import { LAST_APPLIED } from "../../kube/kinds/assigned.ts";
+import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
 
@@ -14,18 +15,22 @@ export interface Template extends KubeObject {
   readonly status: JsonObject;
   readonly retain?: Retain | undefined;
   readonly allocations?: Allocations | undefined;
+  readonly countOrigin?: CountOrigin | undefined;
+  /** Set by the plan where a copy with this count yields to its member's autoscaler. */
+  readonly yieldingCount?: number | undefined;
   /** It is missing from a list, but was not seen being deleted. */
   readonly vanished?: true;
 }
 
 /** Each says something about the hub's copy alone. The first may also hold a second copy of a large object. */
 const LOCAL_ANNOTATIONS = [
-  "kubectl.kubernetes.io/last-applied-configuration",
+  LAST_APPLIED,
   Annotation.workName,
   Annotation.workNamespace,
   Annotation.revision,
   Annotation.created,
   Annotation.retained,
+  Annotation.yieldsReplicas,
   Annotation.foo,
 ];
 
@@ -36,6 +41,7 @@ export function toTemplate(object: Manifest): Template {
   const hubLabels = metadata.labels && { ...metadata.labels };
 
   const allocations = rulesFor(object).allocations?.(object);
+  const countOrigin = rulesFor(object).countOrigin?.(object);
   rulesFor(object).strip?.(object);
   const { labels, annotations } = metadata;
   for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
@@ -51,6 +57,7 @@ export function toTemplate(object: Manifest): Template {
     hash: hashJson(manifest),
     status: isObject(status) ? status : {},
     retain: retainOf(manifest),
+    ...(countOrigin && { countOrigin }),
     ...(allocations && { allocations }),
   };
 }

@@ -13,6 +13,7 @@ import type { Source } from "./admit.ts";
 import { allocatedAnnotation } from "./allocations.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
 import type { HoldReason, PlannedBinding } from "./model.ts";
+import { omissionOf } from "./omitted-count.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
 import { type Matched, rankAnnotation } from "./succession.ts";
 
@@ -55,6 +56,7 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
     annotations: {
       ...own.annotations,
       [Annotation.allocated]: allocatedAnnotation(template, current),
+      [Annotation.omittedCount]: omissionOf(template, current).annotation,
       [Annotation.policyGone]: matched.vacancy,
       ...(matched.match && { [Annotation.policyRank]: rankAnnotation(matched.match) }),
     },

@@ -7,11 +7,13 @@ import { annotateWorks } from "./annotate.ts";
 import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
 import { earliest, type Hold, type Plan } from "./model.ts";
+import { omissionOf, withCount } from "./omitted-count.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
 import { type Rendering, render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
 import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
+import { modeOf } from "./schedule/model.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
 import { planWithdrawals } from "./withdraw.ts";
 
@@ -40,7 +42,8 @@ function awaitScheduler({ match }: Matched, { binding, conditions, passedOver, r
 export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   const { namespace } = stored.metadata;
   const current = hub.bindingOf(stored.identity);
-  const template = withoutAllocations(stored, current);
+  const { count } = omissionOf(stored, current);
+  const template = withCount(withoutAllocations(stored, current), count);
   const policies = isReserved(template) ? [] : hub.policies(namespace);
   const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
   const matched = matchPolicy({ template, policies, binding: current, nowMs: hub.clock().nowMs, goneAfter });
@@ -55,8 +58,10 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
 
   const { binding } = placed;
   const { targets, divided } = applyReplicaPolicy(hub, template, placed.targets);
-  const latest = render(hub, template, binding, targets);
-  const subject = binding && { hub, template, binding, targets, renderings: latest };
+  const isWhole = !divided && modeOf(binding?.spec.placement ?? {}) === "Duplicated";
+  const source = isWhole && count !== undefined ? { ...template, yieldingCount: count } : template;
+  const latest = render(hub, source, binding, targets);
+  const subject = binding && { hub, template: source, binding, targets, renderings: latest };
   const rollout = subject && stageRollout(subject);
   const versions = subject && !rollout ? stageVersions(subject, input.users) : undefined;
   const drafts = annotateWorks(

@@ -45,6 +45,10 @@ export const Annotation = {
   policyRank: "towline.dev/policy-rank",
   /** On a binding: the node ports that the hub's API server assigned to its template. */
   allocated: "towline.dev/allocated",
+  /** On a binding: whether its template's count of 1 was omitted, and the count that stands in for it. */
+  omittedCount: "towline.dev/omitted-count",
+  /** On a manifest: its template names no count, so one that is set through the member's scale subresource stays. */
+  yieldsReplicas: "towline.dev/yields-replicas",
   /** On a binding: the UID in its ownerReference. It stays when `--cascade=orphan` takes the reference away. */
   templateUid: "towline.dev/template-uid",
   /** On a Work: its binding, as JSON, while that is being made again. */

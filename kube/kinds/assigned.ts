@@ -1,5 +1,6 @@
 import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../json.ts";
 import type { Manifest } from "../objects.ts";
+import type { CountOrigin } from "./rules.ts";
 
 /** Pieces for `strip`. The server records a request's fields before it assigns any, so its own have no manager. */
 
@@ -28,6 +29,27 @@ export function isApplied({ metadata }: Manifest, ...path: readonly Step[]): boo
   return (metadata.managedFields ?? []).some(
     ({ operation, fieldsV1 }) => operation === "Apply" && path.reduce<unknown>(descend, fieldsV1),
   );
+}
+
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+function lastAppliedOf({ metadata }: Manifest): unknown {
+  try {
+    return parseJson(metadata.annotations?.[LAST_APPLIED] ?? "null");
+  } catch {
+    return null;
+  }
+}
+
+/** `countOrigin` for a workload with `spec.replicas`. Its selector cannot change, so only its creator owns that. */
+export function countOrigin(object: Manifest): CountOrigin | undefined {
+  if (dig(object, "spec", "replicas") !== 1) return undefined;
+  if (!isDeclared(object, "spec", "replicas")) return "default";
+  const lastApplied = lastAppliedOf(object);
+  if (isApplied(object, "spec", "replicas") || dig(lastApplied, "spec", "replicas") === 1) return "user";
+  const owner = object.metadata.managedFields?.find(({ fieldsV1 }) => dig(fieldsV1, "f:spec", "f:replicas"))?.fieldsV1;
+  if (lastApplied && dig(owner, "f:metadata", "f:annotations", `f:${LAST_APPLIED}`)) return "default";
+  return dig(owner, "f:spec", "f:selector") ? "creation" : "user";
 }
 
 export function drop(parent: unknown, ...keys: readonly string[]): void {

@@ -1,5 +1,5 @@
 import { digCount } from "../json.ts";
-import { drop } from "./assigned.ts";
+import { countOrigin, drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { alsoTimed, anywhere, everywhere, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
 import { POD_TEMPLATE_SPEC, runsPods, withGeneration } from "./workload.ts";
@@ -14,6 +14,7 @@ export const REVISION_ANNOTATIONS = ["revision", "revision-history", "desired-re
 export const deployment: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
+  countOrigin,
   reportsGeneration: true,
 
   health(live) {

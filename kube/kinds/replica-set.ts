@@ -1,5 +1,5 @@
 import { digCount } from "../json.ts";
-import { drop } from "./assigned.ts";
+import { countOrigin, drop } from "./assigned.ts";
 import { REVISION_ANNOTATIONS } from "./deployment.ts";
 import type { KindRules } from "./rules.ts";
 import { anywhere, hasObserved, healthyIf, sumCounters, unlessEmpty } from "./status.ts";
@@ -8,6 +8,7 @@ import { POD_TEMPLATE_SPEC, runsPods } from "./workload.ts";
 export const replicaSet: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
+  countOrigin,
   reportsGeneration: true,
 
   health: (live) =>

@@ -32,9 +32,17 @@ export interface Allocations {
   readonly written: readonly number[];
 }
 
+/**
+ * Where a count of 1, which is also the server's default, came from. `creation` is the object's creator by a plain
+ * write, which the server records alike whether or not it named a count.
+ */
+export type CountOrigin = "user" | "default" | "creation";
+
 /** What is special about one kind. Every function is pure, and copes with an object of any shape. */
 export interface KindRules {
   readonly replicasPath?: FieldPath;
+  /** For a kind whose count defaults to 1. Undefined for any other count. Read before `strip`. */
+  readonly countOrigin?: (object: Manifest) => CountOrigin | undefined;
   /** For a kind that runs pods but has no field to count them. */
   readonly fixedReplicas?: number;
   /** Adjusts, in place, whatever else follows from dividing the replicas. `shares` holds every cluster's, by name. */

@@ -1,5 +1,6 @@
 import { dig, digCount, digObjects, isObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
+import { countOrigin } from "./assigned.ts";
 import { podDependencies } from "./dependencies.ts";
 import type { KindRules } from "./rules.ts";
 import { agreed, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
@@ -16,6 +17,7 @@ function toUpdate(set: Manifest): number {
 export const statefulSet: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC),
   replicasPath: ["spec", "replicas"],
+  countOrigin,
   reportsGeneration: true,
 
   mayOwnClaims: (set) => dig(set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete",

@@ -155,7 +155,8 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   templates.onChange((after, before) => {
     const { identity } = latest(after, before);
     if (!after && before) propagator.deleted.set(identity, before);
-    if (after?.hash === before?.hash && !declarationChanged(after, before)) return;
+    const isAlike = after?.hash === before?.hash && after?.countOrigin === before?.countOrigin;
+    if (isAlike && !declarationChanged(after, before)) return;
     // An edit or a deletion goes ahead of a backlog of new templates.
     queue.add(identity, before ? "urgent" : "normal");
     if (after?.metadata.deletionTimestamp && groupKind(after) === "Namespace") touchPlaced(after.metadata.name);

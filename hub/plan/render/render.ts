@@ -7,7 +7,7 @@ import { identityOf, type ObjectName, type StringMap } from "../../../kube/objec
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
-import { setReplicas } from "../replicas.ts";
+import { replicasOf, setReplicas } from "../replicas.ts";
 import { Budget, OverBudget } from "./budget.ts";
 import { Draft } from "./draft.ts";
 import { type Effect, Overrider } from "./override/apply.ts";
@@ -32,6 +32,13 @@ function trackingKeys(binding: BindingDraft | undefined): StringMap {
   const { namespace, name } = binding;
   if (!namespace) return { [Annotation.clusterBindingName]: name };
   return { [Annotation.bindingNamespace]: namespace, [Annotation.bindingName]: name };
+}
+
+/** A count that an override has changed does not yield. An earlier revision may bring the mark along. */
+function markYielding(draft: Draft, yields: boolean): void {
+  const isMarked = draft.manifest.metadata.annotations?.[Annotation.yieldsReplicas] !== undefined;
+  if (yields) openMap(draft, "annotations")[Annotation.yieldsReplicas] = "true";
+  else if (isMarked) delete openMap(draft, "annotations")[Annotation.yieldsReplicas];
 }
 
 function sharesOf(
@@ -83,6 +90,10 @@ function renderWithinBudget(
     if (shares) rules.divide?.(draft.writable(), target.name, shares);
     const annotations = overrider.apply(draft, applicable, effects?.get(target.name));
     scale(past?.replicasIn(target.name));
+    markYielding(
+      draft,
+      template.yieldingCount !== undefined && replicasOf(draft.manifest, rules) === template.yieldingCount,
+    );
     if (binding) Object.assign(openMap(draft, "annotations"), tracking);
     const { manifest } = draft;
     const spec = {

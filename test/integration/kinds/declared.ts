@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { byWeights, onClusters, policyFor } from "../../support/manifests.ts";
+import { byWeights, deployment, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
 
@@ -27,15 +27,13 @@ export function testDeclared(t: TestFleet): void {
     const annotations = { "ingressclass.kubernetes.io/is-default-class": "true" };
     const ofHub = { metadata: { name: ns, annotations }, spec: { controller: "example.test/ingress" } };
     await t.hub.create(object("IngressClass networking.k8s.io/v1", undefined, ns, ofHub));
-    await t
-      .member(1)
-      .create(
-        object("RuntimeClass node.k8s.io/v1", undefined, ns, { handler: "runsc" }),
-        object("StorageClass storage.k8s.io/v1", undefined, ns, {
-          provisioner: "example.test/disk",
-          allowVolumeExpansion: true,
-        }),
-      );
+    await t.member(1).create(
+      object("RuntimeClass node.k8s.io/v1", undefined, ns, { handler: "runsc" }),
+      object("StorageClass storage.k8s.io/v1", undefined, ns, {
+        provisioner: "example.test/disk",
+        allowVolumeExpansion: true,
+      }),
+    );
     const sized = (storage: string) => ({ resources: { requests: { storage } } });
     const terms = { accessModes: ["ReadWriteOnce"], storageClassName: ns };
     const volume = { ...terms, capacity: { storage: "1Gi" }, csi: { driver: "example.test", volumeHandle: ns } };
@@ -94,6 +92,58 @@ export function testDeclared(t: TestFleet): void {
     await edit(["0/nodePort", 30012]);
     await t.member(1).until("Service", key, { spec: { ports: [{ nodePort: 30012 }, { nodePort: 30011 }] } });
   });
+
+  const web = (ns: string, replicas: number | undefined): Json => {
+    const made = deployment(ns, "web");
+    return { ...made, spec: { ...made.spec, replicas } };
+  };
+  const scaleInMember = (ns: string, count: number) =>
+    t.member(1).kubectl(["-n", ns, "scale", "deployment/web", `--replicas=${count}`]);
+  let edits = 0;
+  /** The member's count once an edit of the template, made after everything else, has arrived. */
+  const countAfterEdit = async (key: string) => {
+    const edit = { metadata: { labels: { edit: `no${++edits}` } } };
+    await t.hub.patch("Deployment", key, edit);
+    return (await t.member(1).until("Deployment", key, edit)).spec.replicas;
+  };
+
+  test("as declared: an omitted count yields to the member's scale subresource, until a write sets one", async () => {
+    const ns = await t.namespace();
+    const key = await send(web(ns, undefined));
+    await t.member(1).until("Deployment", key, { spec: { replicas: 1 } });
+    await scaleInMember(ns, 8);
+    expect(await countAfterEdit(key)).toBe(8);
+    expect(await countAfterEdit(key)).toBe(8);
+
+    for (const replicas of [2, 1]) {
+      await t.hub.patch("Deployment", key, { spec: { replicas } });
+      await t.member(1).until("Deployment", key, { spec: { replicas } });
+    }
+    await scaleInMember(ns, 8);
+    await t.member(1).until("Deployment", key, { spec: { replicas: 1 } });
+  });
+
+  test.each(["true", "false"])(
+    "as declared: dropping the count keeps it, with --server-side=%s",
+    async (serverSide) => {
+      const ns = await t.namespace();
+      const key = `${ns}/web`;
+      const apply = (replicas?: number) =>
+        t.hub.cluster.kubectl(["apply", `--server-side=${serverSide}`, "-f", "-"], JSON.stringify(web(ns, replicas)));
+      await t.hub.create(policyFor(web(ns, 3), onClusters("member1")));
+      await apply(3);
+      await t.member(1).until("Deployment", key, { spec: { replicas: 3 } });
+
+      await apply();
+      expect((await t.hub.get("Deployment", key)).spec.replicas).toBe(1);
+      expect(await countAfterEdit(key)).toBe(3);
+      await scaleInMember(ns, 5);
+      expect(await countAfterEdit(key)).toBe(5);
+
+      await apply(1);
+      await t.member(1).until("Deployment", key, { spec: { replicas: 1 } });
+    },
+  );
 
   test("as declared: a finished Job starts nowhere else", async () => {
     const ns = await t.namespace();

@@ -1,0 +1,47 @@
+import type { Binding } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { hashJson } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { manifestOf, type Template } from "../model/template.ts";
+import { setReplicas } from "./replicas.ts";
+
+/**
+ * The hub's API server turns an omitted replica count into 1. Where a template has dropped its count, the last one
+ * stands in, so that no member is scaled down. The binding remembers it.
+ */
+
+export interface Omission {
+  /** The count that stands in. Undefined where the template's own holds. */
+  readonly count?: number;
+  /** What the binding is to remember. */
+  readonly annotation?: string;
+}
+
+const DECLARED = "declared";
+const UNEDITED = "unedited@";
+
+export function omissionOf({ countOrigin, metadata }: Template, binding: Binding | undefined): Omission {
+  const omitted = (count: number): Omission => ({ count, annotation: String(count) });
+  if (!countOrigin) return {};
+  if (countOrigin === "user") return { annotation: DECLARED };
+  if (!binding) return omitted(1);
+
+  const remembered = binding.metadata.annotations?.[Annotation.omittedCount];
+  if (remembered && /^\d+$/.test(remembered)) return omitted(Number(remembered));
+  const last = binding.spec.replicas ?? 1;
+  // A binding from before counts were told apart. Marking its copies would rewrite them, so that waits for an edit.
+  const unedited = `${UNEDITED}${metadata.generation}`;
+  if (remembered === unedited || (!remembered && last === 1)) return { annotation: unedited };
+  if (remembered?.startsWith(UNEDITED)) return omitted(1);
+  // The count was something else before, so the creator has written it since.
+  return countOrigin === "creation" ? { annotation: DECLARED } : omitted(last);
+}
+
+/** The template with the count that stands in for an omitted one. */
+export function withCount(template: Template, count: number | undefined): Template {
+  const { replicasPath } = rulesFor(template);
+  if (count === undefined || count === 1 || !replicasPath) return template;
+  const manifest = manifestOf(template);
+  setReplicas(manifest, replicasPath, count);
+  return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
+}
