@@ -1,16 +1,23 @@
+import { Annotation } from "./api/keys.ts";
 import { CRDS } from "./builtin.ts";
 import type { KubeClient } from "./client.ts";
 import { Controller } from "./controller.ts";
 import { ignoring } from "./errors.ts";
 import { Informer } from "./informer.ts";
 import { jsonEqual } from "./json.ts";
-import { groupKind, type Manifest } from "./objects.ts";
+import { groupKind, type Manifest, splitApiVersion } from "./objects.ts";
 import type { Logger } from "./program/log.ts";
 import { groupVersionPath, type Resource } from "./resources.ts";
 
 export interface ServedResource extends Resource<Manifest> {
   readonly watchable: boolean;
   readonly subresources: readonly string[];
+}
+
+/** What is kept of a CRD. */
+export interface Definition extends Pick<Manifest, "metadata"> {
+  /** Its annotation `towline.dev/health`. */
+  readonly health: string | undefined;
 }
 
 interface AggregatedDiscovery {
@@ -48,6 +55,7 @@ export class Discovery {
   #stale: readonly string[] = [];
   #refreshedAtMs = 0;
   #followUps: number[] = [];
+  #definitions: Informer<Manifest, Definition> | undefined;
 
   private constructor(client: KubeClient, log: Logger) {
     this.#client = client;
@@ -92,6 +100,11 @@ export class Discovery {
     return this.#byGroupKind.get(kind) ?? [];
   }
 
+  /** The CRD behind a kind, if it has one that is known by now. */
+  definitionOf({ apiVersion, plural }: Resource): Definition | undefined {
+    return this.#definitions?.get(`${plural}.${splitApiVersion(apiVersion).group}`);
+  }
+
   /** Asks the server itself. False only where it says that it has no such kind in this version. */
   async confirmServed({ apiVersion, kind }: { apiVersion: string; kind: string }): Promise<boolean> {
     const request = { method: "GET", path: groupVersionPath(apiVersion) } as const;
@@ -106,10 +119,13 @@ export class Discovery {
 
   #follow(): void {
     const { signal } = this.#client;
-    const transform = ({ metadata: { name, uid, resourceVersion } }: Manifest): Pick<Manifest, "metadata"> => ({
+    const transform = ({ metadata: { name, uid, resourceVersion, annotations } }: Manifest): Definition => ({
       metadata: { name, uid, resourceVersion },
+      health: annotations?.[Annotation.health],
     });
-    new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform }).subscribe(() => {
+    this.#definitions = new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform });
+    this.#definitions.subscribe((after, before) => {
+      if (after?.health !== before?.health) for (const listener of this.#listeners) listener();
       this.#followUps = [...AFTER_CRD_CHANGE_MS];
       this.#refresher.addAfter("all", 20);
     }, signal);

@@ -4,6 +4,7 @@ import { hasStatus } from "../../kube/errors.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe, identityOf, type ObjectRef } from "../../kube/objects.ts";
+import { observe } from "../observe/evidence.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";
 import { Converger, type Standing } from "./converge.ts";
@@ -59,6 +60,7 @@ export class WorkReconciler {
     };
     discovery.onChange(() => {
       for (const name of this.#troubledSinceMs.keys()) touch(name);
+      watches.announceCustom();
     }, client.signal);
     for (const { name } of store.list()) touch(name);
     return this.#controller.run(client.signal);
@@ -147,7 +149,7 @@ export class WorkReconciler {
         if (unrecorded) return undefined;
         if (failure) troubles.push({ ...failure, about: item.label });
         if (!wanted) continue;
-        const seen = ended ? remainsOf(ended) : live;
+        const seen = ended ? remainsOf(ended) : live && observe(this.#member.discovery, wanted.resource, live);
         if (seen) statuses.push(manifestStatus(item.ordinal, wanted, seen));
         inventory.set(wanted.identity, {
           ...known,

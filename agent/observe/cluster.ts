@@ -2,7 +2,7 @@ import type { ClusterFacts } from "../../kube/api/cluster.ts";
 import { NODES, PODS } from "../../kube/builtin.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import type { Discovery } from "../../kube/discovery.ts";
-import { messageOf, truncate } from "../../kube/errors.ts";
+import { hasStatus, messageOf, truncate } from "../../kube/errors.ts";
 import { Informer } from "../../kube/informer.ts";
 import { jsonEqual } from "../../kube/json.ts";
 import { compareText } from "../../kube/objects.ts";
@@ -33,6 +33,18 @@ function apiFacts({ served, stale }: Discovery): ClusterFacts {
     apiEnablements: apiEnablements.sort((a, b) => compareText(a.groupVersion, b.groupVersion)),
     staleApis: stale,
   };
+}
+
+/**
+ * An API server that is about to stop fails /readyz so that load balancers turn to another, and serves on meanwhile.
+ * So a failure there counts only if a read from its storage fails as well.
+ */
+async function requireServing(client: KubeClient): Promise<void> {
+  const read = (path: string): Promise<string> => client.text({ method: "GET", path, timeoutMs: CHECK_TIMEOUT_MS });
+  await read("/readyz").catch((error: unknown) => {
+    if (!hasStatus(error, 500)) throw error;
+    return read("/api/v1/namespaces/kube-system");
+  });
 }
 
 /** Keeps track of the member's health, version, APIs and capacity. */
@@ -70,7 +82,7 @@ export class ClusterObserver {
       const news: ClusterFacts = {};
       let problem: string | undefined;
       try {
-        await client.text({ method: "GET", path: "/readyz", timeoutMs: CHECK_TIMEOUT_MS });
+        await requireServing(client);
         if (due.versionMs <= Date.now()) {
           news.kubernetesVersion = (
             await client.request<{ gitVersion: string }>({ method: "GET", path: "/version" })
@@ -81,7 +93,7 @@ export class ClusterObserver {
       } catch (error) {
         // One miss is no verdict. The first message stands, so that a lasting fault is one transition.
         if (++failures > 1)
-          problem = this.state?.problem ?? truncate(`The API server is not ready: ${messageOf(error)}`, 500);
+          problem = this.state?.problem ?? truncate(`The API server does not serve: ${messageOf(error)}`, 500);
       }
       if (due.capacityMs <= Date.now() && nodes.hasSynced && pods.hasSynced) {
         due.capacityMs = Number.POSITIVE_INFINITY;

@@ -1,8 +1,8 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import { dig, isObject, type JsonObject } from "../../kube/json.ts";
+import { isObject, type JsonObject } from "../../kube/json.ts";
 import { type Expiry, retentionFor } from "../../kube/kinds/retention.ts";
-import { hasObserved } from "../../kube/kinds/status.ts";
+import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
 import { fingerprintOf, hasHandEdits, isPaused } from "../apply/fields.ts";
@@ -31,12 +31,18 @@ export interface Live extends Observation {
   /** A Foo's CRD, in a member that is also the hub's API server. */
   readonly keptByHub: boolean;
   readonly expiry: Expiry | undefined;
+  /** It is annotated as healthy once applied. */
+  readonly needsNoEvidence: boolean;
 }
+
+/** The value of `towline.dev/health` for what never reports. */
+export const APPLIED = "Applied";
 
 export function toLive(object: Manifest): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
   const rules = rulesFor(object);
-  const reportsGeneration = rules.reportsGeneration || typeof dig(object, "status", "observedGeneration") === "number";
+  const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
+  const needsNoEvidence = annotations?.[Annotation.health] === APPLIED;
   return {
     metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
     workNamespace: annotations?.[Annotation.workNamespace],
@@ -48,6 +54,7 @@ export function toLive(object: Manifest): Live {
     paused: isPaused(object),
     keptByHub: Boolean(rules.holdsOthers && annotations?.[Annotation.foo]),
     expiry: retentionFor(object).expiry?.(object),
+    needsNoEvidence,
     health: rules.health(object),
     observed: reportsGeneration ? hasObserved(object) : undefined,
     status: isObject(object.status) ? object.status : undefined,

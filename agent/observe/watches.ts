@@ -2,7 +2,9 @@ import { Label } from "../../kube/api/keys.ts";
 import { latest } from "../../kube/cache.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { Informer } from "../../kube/informer.ts";
-import { groupKind, identityOf, type Manifest } from "../../kube/objects.ts";
+import { generic } from "../../kube/kinds/generic.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { groupKind, identityOf, type Manifest, splitApiVersion } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import type { Resource } from "../../kube/resources.ts";
 import { type Live, toLive } from "./live.ts";
@@ -50,6 +52,15 @@ export class Watches {
     if (!cache) throw new Error(`${resource.kind} is not being watched`);
     await cache.requireSynced();
     return cache;
+  }
+
+  /** Announces every object of a kind that a CRD may define, as its health depends on that CRD. */
+  announceCustom(): void {
+    for (const { cache } of this.#watches.values()) {
+      const { apiVersion, kind } = cache.resource;
+      if (!splitApiVersion(apiVersion).group.includes(".") || rulesFor(cache.resource) !== generic) continue;
+      for (const { metadata } of cache.list()) this.onChange(identityOf({ ...metadata, apiVersion, kind }));
+    }
   }
 
   /** An expiring object as it was when it went, which may be too soon after it finished for any pass to see. */

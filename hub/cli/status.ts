@@ -25,18 +25,23 @@ const tolerating =
     if (!hasCode(error, ...codes)) throw error;
   };
 
+/** Why waiting is of no use: a rollout has stopped short, or a Job has failed. */
+function failureOf(workload: View["workload"]): string | undefined {
+  return hasFailed(workload?.rollout) ? workload?.rollout?.message || "its rollout failed" : workload?.failure;
+}
+
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */
 async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: AbortSignal): Promise<View> {
   const { status } = hub;
   const read = async (): Promise<View["workload"]> =>
     (await unary(status, status.getWorkload, { ref }, signal).catch(tolerating(Code.NOT_FOUND)))?.workload;
   const workload = await read();
-  if (workload && !workload.ready && !hasFailed(workload.rollout)) return { ref, workload };
+  if (workload && !workload.ready && !failureOf(workload)) return { ref, workload };
   const explanation = await confirm(hub, ref, mustConfirm, signal);
   return { ref, explanation, workload: explanation ? await read() : workload };
 }
 
-const isFailed = ({ workload, explanation }: View): boolean => hasFailed(workload?.rollout) && !explanation?.pending;
+const isFailed = ({ workload, explanation }: View): boolean => Boolean(failureOf(workload)) && !explanation?.pending;
 
 async function status(args: readonly string[], flags: StatusFlags, signal: AbortSignal): Promise<void> {
   const hub = await openHub(flags, signal);
@@ -58,7 +63,7 @@ async function status(args: readonly string[], flags: StatusFlags, signal: Abort
     throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is not placed; ${hint}`);
   }
   if (flags.wait && isFailed(view)) {
-    throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${view.workload?.rollout?.message}`);
+    throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${failureOf(view.workload)}`);
   }
   if (flags.wait && !isReady(view))
     throw new ExitError(Exit.timedOut, `timed out waiting for ${titleOf(ref)}; ${hint}`);
@@ -74,7 +79,7 @@ export function addStatusCommand(program: Command, signal: AbortSignal): void {
     .addOption(outputOption(...DATA_FORMATS))
     .addHelpText(
       "after",
-      "\nExit codes: 0 shown or, with --wait, ready; 1 error; 2 timed out; 3 missing or not placed; 4 its rollout failed.",
+      "\nExit codes: 0 shown or, with --wait, ready; 1 error; 2 timed out; 3 missing or not placed; 4 a rollout or a Job failed.",
     )
     .action((args: string[], _options: unknown, command: Command) => status(args, command.optsWithGlobals(), signal));
 }

@@ -40,7 +40,7 @@ export const joined = (...parts: readonly (string | undefined)[]): string => par
 
 function headline(view: View, style: Style): string {
   const { ref, workload, explanation } = view;
-  const unready = explanation?.pending ? "Pending" : workload ? "NotReady" : "NotPlaced";
+  const unready = explanation?.pending ? "Pending" : workload?.failure ? "Failed" : workload ? "NotReady" : "NotPlaced";
   const state = isReady(view) ? style.green("Ready") : style.yellow(unready);
   return joined(
     style.bold(printable(titleOf(ref))),

@@ -26,6 +26,7 @@ export function titleOf(ref: ObjectRef | undefined): string {
 
 export function healthOf(health: Health): string {
   if (health === Health.HEALTH_HEALTHY) return "Healthy";
+  if (health === Health.HEALTH_PROGRESSING) return "Progressing";
   return health === Health.HEALTH_UNHEALTHY ? "Unhealthy" : "Unknown";
 }
 

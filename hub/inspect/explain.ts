@@ -44,7 +44,7 @@ function obstacle(
   const health = healthOf(work);
   if (health === "Progressing") return error ?? "the member's controller has not seen the latest change";
   if (health === "Unknown") return because("it is applied, but its health is unknown", error);
-  return health === "Unhealthy" ? because("it is applied, but not healthy", error) : undefined;
+  return health === "Unhealthy" ? because("it is applied, but not healthy", error) : error;
 }
 
 function effectsOf(hub: HubSnapshot, template: Template, plan: Plan): Effects {

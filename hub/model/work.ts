@@ -106,13 +106,18 @@ export function isApplied(work: WorkEntry): boolean {
   return !work.metadata.deletionTimestamp && isReported(work) && isTrue(work.status?.conditions, "Applied");
 }
 
+/** How one object fares. Until its own controller has seen it, its status is about an older spec. */
+export function healthIn(reported: ManifestStatus | undefined): Health {
+  return reported?.observed === false ? "Progressing" : (reported?.health ?? "Unknown");
+}
+
 /**
  * How a Work's objects fare, judged by the worst of them. It is Unknown until the member has applied the Work as it is
- * now, and Progressing until the member's own controllers have seen the result.
+ * now, and Progressing until the member's own controllers have said how that went.
  */
-export function healthOf(work: WorkEntry | undefined): Health | "Progressing" {
+export function healthOf(work: WorkEntry | undefined): Health {
   const statuses = work && isApplied(work) ? (work.status?.manifestStatuses ?? []) : [];
-  const all = statuses.map(({ observed, health }) => (observed === false ? "Progressing" : (health ?? "Unknown")));
+  const all = statuses.map(healthIn);
   if (all.length === 0) return "Unknown";
   return (["Unhealthy", "Progressing", "Unknown"] as const).find((each) => all.includes(each)) ?? "Healthy";
 }

@@ -17,6 +17,7 @@ import { clusterOf, type WorkEntry } from "../model/work.ts";
 
 const HEALTHS: Readonly<Record<HealthWord, Health>> = {
   Healthy: Health.HEALTH_HEALTHY,
+  Progressing: Health.HEALTH_PROGRESSING,
   Unhealthy: Health.HEALTH_UNHEALTHY,
   Unknown: Health.HEALTH_UNKNOWN,
 };

@@ -2,14 +2,14 @@ import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
 import { manifestIn } from "../../kube/api/work.ts";
 import { findCondition } from "../../kube/conditions.ts";
-import { dig, digObjects, isObject, type JsonObject } from "../../kube/json.ts";
+import { dig, isObject, type JsonObject } from "../../kube/json.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { compareText, groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
 import { Health, type ObjectRef, type Placement, type Replicas, type Workload } from "../../proto/towline/v1/status.ts";
 import { targetState } from "../controllers/status/aggregate.ts";
 import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
-import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { specOf, statusIn, templateOf, type WorkEntry } from "../model/work.ts";
 import { replicasOf } from "../plan/replicas.ts";
 import type { Catalog } from "../state/catalog.ts";
 import type { Caches } from "./listing.ts";
@@ -24,6 +24,7 @@ import {
   staleOf,
   uint32,
 } from "./parts.ts";
+import { whyNotReady } from "./symptoms.ts";
 
 /** What a view needs of a Work's manifest. */
 interface Declared {
@@ -33,16 +34,6 @@ interface Declared {
 
 const declarations = new WeakMap<WorkEntry, Declared>();
 export const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
-/** The conditions that tell why an object is unhealthy, the most telling first. */
-const SYMPTOMS = [
-  ["ReplicaFailure", "True"],
-  ["Failed", "True"],
-  ["FailureTarget", "True"],
-  ["Progressing", "False"],
-  ["PodScheduled", "False"],
-  ["Available", "False"],
-  ["Ready", "False"],
-];
 
 function declaredIn(work: WorkEntry, rules: KindRules): Declared {
   return declarations.get(work) ?? declare(work, rules);
@@ -76,17 +67,6 @@ function replicasView(
   return counted(desired, status.readyReplicas ?? status.ready, status.updatedReplicas);
 }
 
-function whyUnhealthy(status: JsonObject, replicas: Replicas | undefined): string {
-  const conditions = digObjects(status, "conditions");
-  for (const [type, value] of SYMPTOMS) {
-    const found = conditions.find((each) => each.type === type && each.status === value);
-    const text = found?.message || found?.reason;
-    if (typeof text === "string") return text;
-  }
-  if (!replicas) return "the member reports it unhealthy";
-  return `${replicas.ready} of ${replicas.desired} replicas are ready, and ${replicas.updated} up to date`;
-}
-
 function placementView(
   caches: Caches,
   binding: Binding,
@@ -104,7 +84,7 @@ function placementView(
   const desired = (work && declaredIn(work, rules).replicas) ?? scheduled;
   const replicas = replicasView(groupKind(binding.spec.resource), desired, status, entry.health === "Healthy");
   const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
-  const unhealthy = entry.health === "Unhealthy" ? whyUnhealthy(status, replicas) : "";
+  const unready = whyNotReady({ health: entry.health, observed, status, replicas }, rules);
   return {
     cluster,
     work: work?.metadata.name ?? "",
@@ -112,7 +92,7 @@ function placementView(
     observed: applied && observed,
     health: healthView(entry.health),
     replicas,
-    error: applied ? unhealthy : (blocked ?? suspended ?? entry.appliedMessage ?? ""),
+    error: applied ? unready : (blocked ?? suspended ?? entry.appliedMessage ?? ""),
     stale: staleOf(caches.clusters.get(cluster)),
   };
 }
@@ -133,7 +113,9 @@ function sumReplicas(placements: readonly Placement[], declared: number | undefi
 }
 
 function overallHealth(placements: readonly Placement[]): Health {
-  if (placements.some(({ health }) => health === Health.HEALTH_UNHEALTHY)) return Health.HEALTH_UNHEALTHY;
+  for (const worst of [Health.HEALTH_UNHEALTHY, Health.HEALTH_PROGRESSING]) {
+    if (placements.some(({ health }) => health === worst)) return worst;
+  }
   const isHealthy = placements.length > 0 && placements.every(({ health }) => health === Health.HEALTH_HEALTHY);
   return isHealthy ? Health.HEALTH_HEALTHY : Health.HEALTH_UNKNOWN;
 }
@@ -160,6 +142,9 @@ export function workloadView(
   // Until the leader has spoken of this generation, the Works may be those of the last one.
   const fullyApplied = findCondition(status?.conditions, "FullyApplied");
   const isCarriedOut = fullyApplied?.status === "True" && fullyApplied.observedGeneration === metadata.generation;
+  const runIn = ({ cluster }: Placement): string | undefined =>
+    rules.runState?.(statusIn(works.get(cluster), identity)?.status);
+  const failed = placements.find((each) => each.observed && runIn(each) === "Failed");
   return {
     ref: refView({ ...spec.resource, namespace: metadata.namespace }),
     labels: labelled ? declaredIn(labelled, rules).labels : {},
@@ -175,7 +160,8 @@ export function workloadView(
       !metadata.deletionTimestamp &&
       findCondition(status?.conditions, "Scheduled")?.status !== "False" &&
       health === Health.HEALTH_HEALTHY &&
-      placements.every(({ observed, stale }) => observed && !stale),
+      placements.every((each) => each.observed && !each.stale && runIn(each) !== "Unfinished"),
+    failure: failed ? `it failed in ${failed.cluster}: ${failed.error}` : "",
     created: dateOf(metadata.creationTimestamp),
     rollout: rollout && rolloutView(rollout),
     leaving: [...works.values()]

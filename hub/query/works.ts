@@ -4,7 +4,7 @@ import { isTrue } from "../../kube/conditions.ts";
 import { dig } from "../../kube/json.ts";
 import { keyOf } from "../../kube/objects.ts";
 import { type ListWorksRequest, Work, type WorkObject } from "../../proto/towline/v1/status.ts";
-import { clusterOf, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { clusterOf, healthIn, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
 import { blank, conditionViews, dateOf, healthView, refView, staleOf } from "./parts.ts";
 
@@ -24,7 +24,7 @@ function objectsOf(work: WorkEntry): WorkObject[] {
     const namespace = reported ? reported.identifier.namespace : dig(manifest, "metadata", "namespace");
     return {
       ref: refView({ apiVersion, kind, namespace, name }),
-      health: healthView(reported?.health),
+      health: healthView(healthIn(reported)),
       statusJson: reported?.status ? JSON.stringify(reported.status) : "",
     };
   });

@@ -55,6 +55,8 @@ export const Annotation = {
   lastBinding: "towline.dev/last-binding",
   /** On a template, a policy, a Namespace or a Work: whether a withdrawal leaves the object in its member. */
   retain: "towline.dev/retain",
+  /** `Applied`, on an object or its CRD: it never reports, and is healthy once it is applied. */
+  health: "towline.dev/health",
   /** On a Work that is to leave its cluster: why, and whether that is held or confirmed, as JSON. */
   removal: "towline.dev/removal",
   /** On a Work that is being withdrawn: why. Its agent keeps the objects that are to be retained. */

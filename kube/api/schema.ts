@@ -77,7 +77,7 @@ export const conditions = list(
   { "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"] },
 );
 
-export const health = oneOf(["Healthy", "Unhealthy", "Unknown"]);
+export const health = oneOf(["Healthy", "Progressing", "Unhealthy", "Unknown"]);
 export type Health = Static<typeof health>;
 
 const requirement = struct(

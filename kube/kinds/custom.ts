@@ -2,7 +2,7 @@ import { cloneJson, dig, digCount, digObjects, isObject, type JsonObject, jsonEq
 import type { Manifest } from "../objects.ts";
 import { generic, TROUBLE } from "./generic.ts";
 import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
-import { conditionOf, total } from "./status.ts";
+import { conditionOf, generationIn, total } from "./status.ts";
 
 /** Beside a summed count of replicas, one member's count of ready ones would mislead. */
 const REPLICA_COUNTERS = ["readyReplicas", "availableReplicas", "updatedReplicas", "unavailableReplicas"];
@@ -72,7 +72,13 @@ function sumStatus(schema: unknown, counters: readonly FieldPath[], input: Statu
     }
     parent[path.at(-1) as string] = total(members, ...path);
   }
-  if (isReported("observedGeneration")) status.observedGeneration = input.observedGeneration ?? 0;
+  const sample = reports.find((each) => generationIn(each) !== undefined);
+  if (sample) {
+    // A member that has said nothing has not seen this generation either.
+    const isAwaited = members.some((each) => each.health === "Progressing" && generationIn(each.status) === undefined);
+    const seen = Math.max((input.observedGeneration ?? 0) - Number(isAwaited && input.current), 0);
+    status.observedGeneration = typeof sample.observedGeneration === "string" ? String(seen) : seen;
+  }
   const conditions = combineConditions(input);
   if (conditions.length > 0 || digObjects(status, "conditions").length > 0) status.conditions = conditions;
   return status;

@@ -17,7 +17,7 @@ test.each([
   ],
   ["apps/v1 DaemonSet", {}, { ...nodes, updatedNumberScheduled: 3 }, nodes],
   ["apps/v1 DaemonSet", { updateStrategy: { type: "OnDelete" } }, nodes, { ...nodes, numberAvailable: 2 }],
-  ["batch/v1 Job", {}, { active: 1 }, said("Failed")],
+  ["batch/v1 Job", {}, { active: 1, ready: 1 }, said("Failed")],
   ["v1 Pod", {}, { phase: "Succeeded" }, { phase: "Running", ...said("Ready", "False") }],
   ["v1 Service", { type: "LoadBalancer" }, address, {}],
   ["networking.k8s.io/v1 Ingress", {}, address, {}],
@@ -25,8 +25,8 @@ test.each([
   ["v1 PersistentVolume", {}, { phase: "Available" }, { phase: "Released" }],
   ["policy/v1 PodDisruptionBudget", {}, { observedGeneration: 2 }, { observedGeneration: 2, desiredHealthy: 1 }],
   ["example.test/v1 Widget", {}, {}, said("Stalled")],
-  ["example.test/v1 Widget", {}, { observedGeneration: "5d8f" }, { observedGeneration: 1 }],
-  ["example.test/v1 Widget", {}, said("Ready"), said("Ready", "True", { observedGeneration: 1 })],
+  ["example.test/v1 Widget", {}, { observedGeneration: "5d8f" }, { phase: "Degraded", ...said("Available") }],
+  ["example.test/v1 Widget", {}, said("Ready"), said("Healthy", "False")],
 ])("the health of %s with spec %j", (type, spec, well, unwell) => {
   const [apiVersion = "", kind = ""] = type.split(" ");
   const object = { apiVersion, kind, metadata: { name: "web", generation: 2 }, spec };
@@ -34,4 +34,19 @@ test.each([
     "Healthy",
     "Unhealthy",
   ]);
+});
+
+test.each([
+  ["batch/v1 Job", {}],
+  ["batch/v1 Job", { active: 1, ready: 0 }],
+  ["example.test/v1 Widget", { observedGeneration: 1 }],
+  ["example.test/v1 Widget", { observedGeneration: "1", phase: "Degraded" }],
+  ["example.test/v1 Widget", said("Ready", "True", { observedGeneration: 1 })],
+  ["example.test/v1 Widget", said("Ready", "Unknown")],
+  ["example.test/v1 Widget", said("Reconciling")],
+  ["example.test/v1 Widget", { phase: "Paused", ...said("Healthy", "False") }],
+])("a %s with status %j is Progressing", (type, status) => {
+  const [apiVersion = "", kind = ""] = type.split(" ");
+  const object = { apiVersion, kind, metadata: { name: "web", generation: 2 }, status };
+  expect(rulesFor(object).health(object)).toBe("Progressing");
 });

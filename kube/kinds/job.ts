@@ -2,7 +2,7 @@ import { dig, digCount, digObjects, isObject, type JsonObject } from "../json.ts
 import type { Manifest } from "../objects.ts";
 import { drop } from "./assigned.ts";
 import type { KindRules, StatusInput } from "./rules.ts";
-import { alsoTimed, anywhere, conditionOf, everywhere, healthyIf, holds, timed, timesOf, total } from "./status.ts";
+import { alsoTimed, anywhere, conditionOf, everywhere, holds, timed, timesOf, total } from "./status.ts";
 import { POD_TEMPLATE_SPEC, portion, runsPods } from "./workload.ts";
 
 const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((name) => [name, `batch.kubernetes.io/${name}`]);
@@ -67,6 +67,11 @@ function sumStatus(input: StatusInput): JsonObject {
   };
 }
 
+function runState(status: unknown): "Unfinished" | "Complete" | "Failed" {
+  if (holds(status, "Failed") || holds(status, "FailureTarget")) return "Failed";
+  return holds(status, "Complete") ? "Complete" : "Unfinished";
+}
+
 export const job: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, stripSelector),
   replicasPath: ["spec", "parallelism"],
@@ -86,7 +91,15 @@ export const job: KindRules = {
     if (digCount(spec, "maxFailedIndexes") > completions) spec.maxFailedIndexes = completions;
   },
 
-  health: (live) => healthyIf(!holds(live.status, "Failed") && !holds(live.status, "FailureTarget")),
+  /** A long run is healthy, or failover would move it. One that should have a pod running and has none is not. */
+  health({ spec, status }) {
+    if (runState(status) === "Failed") return "Unhealthy";
+    const needsNoPod =
+      dig(spec, "parallelism") === 0 ||
+      ["Complete", "SuccessCriteriaMet", "Suspended"].some((type) => holds(status, type));
+    return needsNoPod || digCount(status, "ready") > 0 ? "Healthy" : "Progressing";
+  },
+  runState,
   sumStatus,
 
   // Kubernetes 1.30 allows this condition only with a success policy. From 1.32, Complete is refused without it.

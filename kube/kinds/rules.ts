@@ -66,6 +66,8 @@ export interface KindRules {
   readonly reportsGeneration?: boolean;
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
+  /** For a kind that runs to an end: how far a member's status says that it has come. */
+  readonly runState?: (status: unknown) => "Unfinished" | "Complete" | "Failed";
   /** The template's whole new status, which the hub's API server must accept. Equal inputs give an equal result. */
   readonly sumStatus?: (input: StatusInput) => JsonObject;
   /** The same status for an older API server that has refused it, where no one form suits every version. */

@@ -9,8 +9,15 @@ export function healthyIf(isWell: boolean): Health {
   return isWell ? "Healthy" : "Unhealthy";
 }
 
+/** The generation that a status or a condition speaks of. Some controllers, such as Argo Rollouts', write it as text. */
+export function generationIn(part: unknown): number | undefined {
+  const seen = dig(part, "observedGeneration");
+  if (typeof seen === "string") return /^\d+$/.test(seen) ? Number(seen) : undefined;
+  return typeof seen === "number" ? seen : undefined;
+}
+
 export function hasObserved(live: Manifest): boolean {
-  return digCount(live, "status", "observedGeneration") >= (live.metadata.generation ?? 0);
+  return (generationIn(live.status) ?? 0) >= (live.metadata.generation ?? 0);
 }
 
 export function conditionOf(status: unknown, type: string): JsonObject | undefined {

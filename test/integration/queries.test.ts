@@ -5,6 +5,7 @@ import { cli } from "./queries/cli.ts";
 import { diff } from "./queries/diff.ts";
 import { dryRuns } from "./queries/dry-run.ts";
 import { grpc } from "./queries/grpc.ts";
+import { health } from "./queries/health.ts";
 import { logs } from "./queries/logs.ts";
 import { monitoring } from "./queries/monitoring.ts";
 
@@ -15,4 +16,5 @@ describe("diff", () => diff(t));
 describe("logs", () => logs(t));
 describe("dry runs", () => dryRuns(t));
 describe("monitoring", () => monitoring(t));
+describe("health", () => health(t));
 describe("cli", () => cli(t));

@@ -5,7 +5,7 @@ import { hasStatus, messageOf, truncate } from "../../../kube/errors.ts";
 import { digCount, type JsonObject } from "../../../kube/json.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
-import { isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Delivery } from "../../state/sync.ts";
@@ -32,7 +32,7 @@ export function targetState(
   delivery: Delivery | undefined,
 ): TargetState {
   const manifest = statusIn(work, work && templateOf(work));
-  const last = { clusterName, health: manifest?.health ?? "Unknown", status: manifest?.status };
+  const last = { clusterName, health: healthIn(manifest), status: manifest?.status };
   if (delivery && "blocked" in delivery) {
     const appliedMessage = delivery.error ? `${delivery.blocked}: ${messageOf(delivery.error)}` : delivery.blocked;
     // A conflict, or an execution namespace that is not there yet, is over in a moment.

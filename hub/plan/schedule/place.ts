@@ -160,7 +160,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
         spec,
         memory: memoryOf(current),
         clock: hub.clock(),
-        isUnhealthy: (cluster) => !hasRun && healthOf(works?.get(cluster)) === "Unhealthy",
+        isUnhealthy: (cluster) => !hasRun && ["Unhealthy", "Progressing"].includes(healthOf(works?.get(cluster))),
       },
     );
   const fresh = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });

@@ -28,6 +28,8 @@ export const Health = {
   HEALTH_HEALTHY: 1,
   HEALTH_UNHEALTHY: 2,
   HEALTH_UNKNOWN: 3,
+  /** HEALTH_PROGRESSING - It is applied, but the member has yet to show that it works. */
+  HEALTH_PROGRESSING: 4,
   UNRECOGNIZED: -1,
 } as const;
 
@@ -38,6 +40,7 @@ export namespace Health {
   export type HEALTH_HEALTHY = typeof Health.HEALTH_HEALTHY;
   export type HEALTH_UNHEALTHY = typeof Health.HEALTH_UNHEALTHY;
   export type HEALTH_UNKNOWN = typeof Health.HEALTH_UNKNOWN;
+  export type HEALTH_PROGRESSING = typeof Health.HEALTH_PROGRESSING;
   export type UNRECOGNIZED = typeof Health.UNRECOGNIZED;
 }
 
@@ -155,7 +158,7 @@ export interface Workload {
   placements: Placement[];
   /**
    * It is scheduled, and every cluster is Ready, has applied and observed its Work, and is healthy. Its rollout,
-   * if it has one, is Complete.
+   * if it has one, is Complete. A Job has also completed everywhere.
    */
   ready: boolean;
   created:
@@ -164,6 +167,8 @@ export interface Workload {
   /** Absent where no RolloutPolicy selects it. */
   rollout: Rollout | undefined;
   leaving: Leaving[];
+  /** Why it will never be ready as it is, as when a Job has failed. Empty otherwise. */
+  failure: string;
 }
 
 export interface Workload_LabelsEntry {
@@ -1184,6 +1189,7 @@ function createBaseWorkload(): Workload {
     created: undefined,
     rollout: undefined,
     leaving: [],
+    failure: "",
   };
 }
 
@@ -1224,6 +1230,9 @@ export const Workload: MessageFns<Workload> = {
     }
     for (const v of message.leaving) {
       Leaving.encode(v!, writer.uint32(98).fork()).join();
+    }
+    if (message.failure !== "") {
+      writer.uint32(106).string(message.failure);
     }
     return writer;
   },
@@ -1338,6 +1347,14 @@ export const Workload: MessageFns<Workload> = {
             }
 
             message.leaving.push(Leaving.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.failure = reader.string();
             continue;
           }
         }

@@ -1,0 +1,28 @@
+import type { Discovery } from "../../kube/discovery.ts";
+import { generic } from "../../kube/kinds/generic.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { splitApiVersion } from "../../kube/objects.ts";
+import type { Resource } from "../../kube/resources.ts";
+import { APPLIED, type Live, type Observation } from "./live.ts";
+
+/** The part of an object's health that depends on how its cluster defines the kind, which may change at any time. */
+
+type Kinds = Pick<Discovery, "find" | "definitionOf">;
+
+/** Whether the kind is a custom one whose controller is meant to write a status. */
+function promisesStatus(kinds: Kinds, resource: Resource): boolean {
+  const { group } = splitApiVersion(resource.apiVersion);
+  // Only its CRD tells a custom kind in a k8s.io group, such as a Gateway, from a built-in one.
+  const isCustom = group.includes(".") && (!group.endsWith(".k8s.io") || kinds.definitionOf(resource) !== undefined);
+  return isCustom && rulesFor(resource) === generic && Boolean(kinds.find(resource)?.subresources.includes("status"));
+}
+
+/** What to report of an object. Silence is no evidence, unless the object or its CRD says that none will come. */
+export function observe(kinds: Kinds, resource: Resource, live: Live): Observation {
+  const { status } = live;
+  if (live.needsNoEvidence || kinds.definitionOf(resource)?.health === APPLIED) {
+    return { health: "Healthy", observed: undefined, status };
+  }
+  const isSilent = Object.keys(status ?? {}).length === 0;
+  return isSilent && promisesStatus(kinds, resource) ? { health: "Progressing", observed: undefined, status } : live;
+}

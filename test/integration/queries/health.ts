@@ -1,0 +1,110 @@
+import { expect, test } from "vitest";
+import { clusterPolicyFor, crd, onClusters, policyFor } from "../../support/manifests.ts";
+import { runToEnd } from "../../support/programs.ts";
+import type { Json } from "../../support/server.ts";
+import type { TestFleet } from "../../support/test-fleet.ts";
+
+const APPLIED = (value: string | null) => ({ metadata: { annotations: { "towline.dev/health": value } } });
+
+/** These members run no controllers, so the tests write what those would report. */
+export function health(t: TestFleet) {
+  const run = (namespace: string, line: string) =>
+    runToEnd(
+      t.fleet.plane.programs,
+      "towline",
+      { kubeconfig: t.hub.cluster.kubeconfig, namespace },
+      ...line.split(" "),
+    );
+  const untilHealth = (binding: string, health: string) =>
+    t.hub.until("ResourceBinding", binding, { status: { aggregatedStatus: [{ applied: true, health }] } });
+
+  test("a custom resource is healthy on evidence, or where it or its CRD says that none will come", async () => {
+    const ns = await t.namespace();
+    const definition = crd("Canary");
+    const canary = { apiVersion: "example.test/v1", kind: "Canary", metadata: { namespace: ns, name: "web" } };
+    await t.hub.create(clusterPolicyFor(definition, onClusters("member1"), "canaries"), definition);
+    await t.hub.create(policyFor(canary, onClusters("member1")), canary);
+    const [key, binding] = [`${ns}/web`, `${ns}/web-canary`];
+    const report = (status: Json) => t.member(1).patch("Canary", key, { status }, "status");
+
+    await untilHealth(binding, "Progressing");
+    const waited = await run(ns, "status canary/web --timeout 1s");
+    expect(waited).toMatchObject({
+      code: 2,
+      stdout: expect.stringMatching(/Progressing.*towline.dev\/health=Applied/),
+    });
+    for (const [kind, name] of [
+      ["Canary", key],
+      ["CustomResourceDefinition", definition.metadata.name],
+    ]) {
+      await t.hub.patch(kind, name, APPLIED("Applied"));
+      await untilHealth(binding, "Healthy");
+      await t.hub.patch(kind, name, APPLIED(null));
+      await untilHealth(binding, "Progressing");
+    }
+
+    const conditions = [
+      { type: "Healthy", status: "False" },
+      { type: "Available", status: "True" },
+    ];
+    await report({ observedGeneration: "1", phase: "Degraded", conditions });
+    await untilHealth(binding, "Unhealthy");
+    await report({ phase: "Healthy", conditions: conditions.slice(1) });
+    await untilHealth(binding, "Healthy");
+    await t.hub.patch("Canary", key, { spec: { image: "web:2" } });
+    await untilHealth(binding, "Progressing");
+    await report({ observedGeneration: "2" });
+    await t.hub.until("Canary", key, { status: { observedGeneration: "2" } });
+    expect(await run(ns, "status canary/web --wait")).toMatchObject({ code: 0 });
+  });
+
+  test("status --wait waits for a Job to complete, and fails when it fails", async () => {
+    const ns = await t.namespace();
+    const template = { spec: { restartPolicy: "Never", containers: [{ name: "run", image: "run:1" }] } };
+    for (const name of ["good", "bad"]) {
+      const job = { apiVersion: "batch/v1", kind: "Job", metadata: { namespace: ns, name }, spec: { template } };
+      await t.hub.create(policyFor(job, onClusters("member1"), name), job);
+      await untilHealth(`${ns}/${name}-job`, "Progressing");
+    }
+    const report = (name: string, status: Json) => t.member(1).patch("Job", `${ns}/${name}`, { status }, "status");
+    const said = (...types: string[]) => types.map((type) => ({ type, status: "True", message: "so it went" }));
+    const startTime = "2026-01-01T00:00:00Z";
+
+    expect(await run(ns, "status job/good --timeout 1s")).toMatchObject({ code: 2 });
+    await report("good", { startTime, active: 1, ready: 1 });
+    await untilHealth(`${ns}/good-job`, "Healthy");
+    expect(await run(ns, "status job/good --timeout 1s")).toMatchObject({ code: 2 });
+    const conditions = said("SuccessCriteriaMet", "Complete");
+    await report("good", { active: 0, ready: 0, succeeded: 1, completionTime: startTime, conditions });
+    expect(await run(ns, "status job/good --wait")).toMatchObject({ code: 0 });
+
+    await report("bad", { startTime, failed: 1, conditions: said("FailureTarget", "Failed") });
+    const stderr = expect.stringContaining("it failed in member1: so it went");
+    expect(await run(ns, "status job/bad --wait")).toMatchObject({ code: 4, stderr });
+  });
+
+  test("a cluster stays Ready while its API server drains, and not once that has stopped", async () => {
+    const { apiServer, api } = t.member(2).cluster;
+    const untilReady = (status: string) => t.hub.untilCondition("Cluster", "member2", { type: "Ready", status });
+    const answers = (path: string) => api.text("GET", path).then(Boolean, () => false);
+    await apiServer.restart({ signal: "SIGKILL", flags: ["--shutdown-delay-duration=10m"] });
+    const probes = async () => {
+      const page = await api.text("GET", "/metrics");
+      const line = /^kubernetes_healthchecks_total\{name="shutdown",status="error",type="readyz"\} (\d+)/m;
+      return Number(line.exec(page)?.[1] ?? 0);
+    };
+    await untilReady("True");
+
+    apiServer.kill("SIGTERM");
+    await expect.poll(() => answers("/readyz")).toBe(false);
+    // Two misses in a row are a verdict, and the hub has heard of it by the third.
+    await expect.poll(probes).toBeGreaterThanOrEqual((await probes()) + 3);
+    const { status } = await t.hub.get("Cluster", "member2");
+    expect(status.conditions).toContainEqual(expect.objectContaining({ type: "Ready", status: "True" }));
+
+    await apiServer.stop("SIGKILL");
+    await untilReady("False");
+    await apiServer.start();
+    await untilReady("True");
+  }, 120_000);
+}
