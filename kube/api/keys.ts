@@ -57,6 +57,8 @@ export const Annotation = {
   retain: "towline.dev/retain",
   /** `Applied`, on an object or its CRD: it never reports, and is healthy once it is applied. */
   health: "towline.dev/health",
+  /** On a template, or on a policy and its bindings: `Summed` or `Slowest`, for the counters in the template's status. */
+  statusView: "towline.dev/status-view",
   /** On a Work that is to leave its cluster: why, and whether that is held or confirmed, as JSON. */
   removal: "towline.dev/removal",
   /** On a Work that is being withdrawn: why. Its agent keeps the objects that are to be retained. */

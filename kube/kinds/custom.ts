@@ -70,7 +70,7 @@ function sumStatus(schema: unknown, counters: readonly FieldPath[], input: Statu
       parent[key] ??= cloneJson(reports.map((each) => dig(each, ...path.slice(0, depth + 1))).find(isObject));
       parent = parent[key] as JsonObject;
     }
-    parent[path.at(-1) as string] = total(members, ...path);
+    parent[path.at(-1) as string] = total(input.counted ?? members, ...path);
   }
   const sample = reports.find((each) => generationIn(each) !== undefined);
   if (sample) {

@@ -24,7 +24,7 @@ export const daemonSet: KindRules = {
   },
 
   sumStatus(input) {
-    const sum = sumCounters(input.members, COUNTERS, ALWAYS);
+    const sum = sumCounters(input.counted ?? input.members, COUNTERS, ALWAYS);
     return withGeneration(
       input,
       sum,

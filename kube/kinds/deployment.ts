@@ -24,19 +24,19 @@ export const deployment: KindRules = {
   },
 
   sumStatus(input) {
-    const { members } = input;
+    const { members, counted = members } = input;
     const conditions = [
       ...everywhere(input, "Available"),
       ...everywhere(input, "Progressing"),
       ...anywhere(input, "ReplicaFailure"),
     ];
-    const updated = total(members, "updatedReplicas");
+    const updated = total(counted, "updatedReplicas");
     const looksFinished =
       !conditions.some(({ reason }) => reason === "ProgressDeadlineExceeded") &&
-      updated >= total(members, "replicas") &&
-      updated <= total(members, "availableReplicas") &&
+      updated >= total(counted, "replicas") &&
+      updated <= total(counted, "availableReplicas") &&
       updated >= digCount(input.template, "spec", "replicas");
-    const sum = { ...sumCounters(members, COUNTERS), conditions: alsoTimed("lastUpdateTime", conditions) };
+    const sum = { ...sumCounters(counted, COUNTERS), conditions: alsoTimed("lastUpdateTime", conditions) };
     return withGeneration(input, sum, looksFinished);
   },
 };

@@ -16,7 +16,11 @@ export const replicaSet: KindRules = {
 
   sumStatus: (input) => ({
     observedGeneration: input.observedGeneration,
-    ...sumCounters(input.members, ["fullyLabeledReplicas", "readyReplicas", "availableReplicas"], ["replicas"]),
+    ...sumCounters(
+      input.counted ?? input.members,
+      ["fullyLabeledReplicas", "readyReplicas", "availableReplicas"],
+      ["replicas"],
+    ),
     conditions: unlessEmpty(anywhere(input, "ReplicaFailure")),
   }),
 };

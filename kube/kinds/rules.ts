@@ -17,6 +17,8 @@ export interface StatusInput {
   readonly previous: JsonObject;
   /** One for each target cluster, by name. A target that has reported nothing has an empty status. */
   readonly members: readonly MemberStatus[];
+  /** Whose counters of replicas to add up, where that is not all of `members`. */
+  readonly counted?: readonly MemberStatus[] | undefined;
   /** The template's generation once every target has observed it; until then, the previous value. */
   readonly observedGeneration: number | undefined;
   /** Whether every target has applied and observed the template as it is now. */

@@ -47,10 +47,10 @@ export const statefulSet: KindRules = {
   },
 
   sumStatus(input) {
-    const { members, template } = input;
+    const { members, counted = members, template } = input;
     const sum = {
       ...sumCounters(
-        members,
+        counted,
         ["readyReplicas", "currentReplicas", "updatedReplicas"],
         ["replicas", "availableReplicas"],
       ),
@@ -60,8 +60,8 @@ export const statefulSet: KindRules = {
     // Without a partition, kubectl goes by the revisions and ignores the updated count.
     const isPartitioned = dig(template, ...ROLLING_UPDATE, "partition") !== undefined;
     const looksFinished =
-      total(members, "readyReplicas") >= digCount(template, "spec", "replicas") &&
-      (!isPartitioned || total(members, "updatedReplicas") >= toUpdate(template));
+      total(counted, "readyReplicas") >= digCount(template, "spec", "replicas") &&
+      (!isPartitioned || total(counted, "updatedReplicas") >= toUpdate(template));
     return withGeneration(input, sum, looksFinished);
   },
 };

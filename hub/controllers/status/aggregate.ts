@@ -6,10 +6,12 @@ import { digCount, type JsonObject } from "../../../kube/json.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Delivery } from "../../state/sync.ts";
 import type { Outcome } from "../propagation/propagator.ts";
+import { type StatusView, slowestOf } from "./view.ts";
 
 /** One target cluster's part in a template's status. */
 export interface TargetState {
@@ -101,6 +103,7 @@ export function bindingStatus(binding: Binding, outcome: Outcome, targets: reado
 export function templateStatus(
   template: Template,
   rules: KindRules,
+  view: StatusView | undefined,
   outcome: Outcome,
   targets: readonly TargetState[],
   now: string,
@@ -115,16 +118,18 @@ export function templateStatus(
     digCount(template.status, "observedGeneration"),
     isRolling ? (generation ?? 1) - 1 : Infinity,
   );
+  const members = targets.map(({ entry }) => ({
+    cluster: entry.clusterName,
+    health: entry.health ?? "Unknown",
+    status: entry.status ?? {},
+  }));
   return rules.sumStatus?.({
     get template() {
       return manifestOf(template);
     },
     previous: template.status,
-    members: targets.map(({ entry }) => ({
-      cluster: entry.clusterName,
-      health: entry.health ?? "Unknown",
-      status: entry.status ?? {},
-    })),
+    members,
+    counted: view?.isSlowest ? slowestOf(members, replicasOf(manifestOf(template), rules)) : undefined,
     observedGeneration: current ? generation : lastSeen || undefined,
     current,
     now,

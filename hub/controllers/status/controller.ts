@@ -10,13 +10,14 @@ import { Pacer } from "../../../kube/pacer.ts";
 import type { HubContext } from "../../context.ts";
 import { timeStatuses } from "../../metrics.ts";
 import { boundIdentity, targetsOf } from "../../model/binding.ts";
-import type { Template } from "../../model/template.ts";
+import { manifestOf, type Template } from "../../model/template.ts";
 import { isReported, templateOf } from "../../model/work.ts";
 import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import { worksOf } from "../../state/work-cache.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
+import { viewOf } from "./view.ts";
 
 const MIN_GAP_MS = 250;
 /** A binding's status has an entry for each cluster, so one with many is looked at less often. */
@@ -99,7 +100,10 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     }
 
     const ofBinding = bindingStatus(binding, outcome, targets);
-    const ofTemplate = templateStatus(template, catalog.rulesOf(template), outcome, targets, timestamp());
+    const rules = catalog.rulesOf(template);
+    const view = rules.sumStatus && viewOf(manifestOf(template), binding, outcome.conditions);
+    if (view?.problem) events.record(template, { type: "Warning", reason: "InvalidStatusView", message: view.problem });
+    const ofTemplate = templateStatus(template, rules, view, outcome, targets, timestamp());
     const bindingDiffers = !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
     if (!bindingDiffers && !templateDiffers) {

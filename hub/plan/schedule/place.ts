@@ -131,6 +131,7 @@ export function unscheduled(input: PlaceInput, { replicas, requests } = podReque
       ...ownerAnnotations(policy.metadata),
       [Annotation.activatedFor]: policy.spec.activationPreference === "Lazy" ? template.hash : undefined,
       [Annotation.retain]: retainOf(policy),
+      [Annotation.statusView]: policy.metadata.annotations?.[Annotation.statusView],
     },
     conditions: [],
   };

@@ -1,5 +1,9 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
-import { clusterPolicyFor, crd, onClusters, policyFor } from "../../support/manifests.ts";
+import { stringify } from "yaml";
+import { helm } from "../../support/charts.ts";
+import { clusterPolicyFor, crd, deployment, deploymentStatus, onClusters, policyFor } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
@@ -83,13 +87,46 @@ export function health(t: TestFleet) {
     expect(await run(ns, "status job/bad --wait")).toMatchObject({ code: 4, stderr });
   });
 
+  test("helm install --wait of a duplicated Deployment ends once both members are ready", async () => {
+    const ns = await t.namespace();
+    const [key, web, chart] = [`${ns}/web`, deployment(ns, "web"), join(t.dir, "chart")];
+    mkdirSync(join(chart, "templates"), { recursive: true });
+    writeFileSync(join(chart, "Chart.yaml"), JSON.stringify({ apiVersion: "v2", name: "web", version: "1.0.0" }));
+    writeFileSync(join(chart, "templates/web.yaml"), stringify(web));
+    await t.hub.create(policyFor(web, onClusters("member1", "member2")));
+    const report = async (member: number, isReady: boolean) => {
+      const { status } = deploymentStatus(await t.member(member).until("Deployment", key), isReady);
+      const conditions = [
+        { type: "Available", status: "True" },
+        { type: "Progressing", status: "True", reason: "NewReplicaSetAvailable" },
+      ];
+      await t.member(member).patch("Deployment", key, { status: { ...status, conditions } }, "status");
+    };
+
+    let outcome = "waiting";
+    const flags = ["--kubeconfig", t.hub.cluster.kubeconfig, "--namespace", ns, "--wait", "--timeout", "60s"];
+    const installed = helm(["install", "web", chart, ...flags]).then(() => "installed", String);
+    void installed.then((result) => (outcome = result));
+    await report(1, true);
+    await report(2, false);
+    await t.hub.until("Deployment", key, { status: { observedGeneration: 1, replicas: 2, updatedReplicas: 2 } });
+    await t.settled();
+    expect(outcome).toBe("waiting");
+    await report(2, true);
+    expect(await installed).toBe("installed");
+
+    const annotations = { "towline.dev/status-view": "Summed" };
+    await t.hub.patch("PropagationPolicy", `${ns}/policy`, { metadata: { annotations } });
+    await t.hub.until("Deployment", key, { status: { replicas: 4, availableReplicas: 4 } });
+  });
+
   test("a cluster stays Ready while its API server drains, and not once that has stopped", async () => {
     const { apiServer, api } = t.member(2).cluster;
     const untilReady = (status: string) => t.hub.untilCondition("Cluster", "member2", { type: "Ready", status });
     const answers = (path: string) => api.text("GET", path).then(Boolean, () => false);
     await apiServer.restart({ signal: "SIGKILL", flags: ["--shutdown-delay-duration=10m"] });
     const probes = async () => {
-      const page = await api.text("GET", "/metrics");
+      const page = await api.text("GET", "/metrics/slis");
       const line = /^kubernetes_healthchecks_total\{name="shutdown",status="error",type="readyz"\} (\d+)/m;
       return Number(line.exec(page)?.[1] ?? 0);
     };
