@@ -8,6 +8,7 @@ interface ListedResource {
   readonly shortNames?: readonly string[];
   readonly responseKind?: { readonly kind: string };
   readonly scope: string;
+  readonly verbs?: readonly string[];
 }
 
 /** One group of an aggregated discovery answer. Its preferred version comes first. */
@@ -53,17 +54,18 @@ export function findType(
   return { apiVersion: found.apiVersion, kind: found.responseKind.kind, namespaced: found.scope === "Namespaced" };
 }
 
-/** The object that kubectl would take these arguments to mean. It need not exist. */
-export async function resolveRef(kube: KubeClient, namespace: string, args: readonly string[]): Promise<ObjectRef> {
-  const { type, name } = splitRef(args);
+export async function listGroups(kube: KubeClient): Promise<ListedGroup[]> {
   const answers = await Promise.all(
     ["/api", "/apis"].map((path) =>
       kube.request<{ items?: ListedGroup[] }>({ method: "GET", path, accept: AGGREGATED }),
     ),
   );
-  const { apiVersion, kind, namespaced } = findType(
-    answers.flatMap(({ items }) => items ?? []),
-    type,
-  );
+  return answers.flatMap(({ items }) => items ?? []);
+}
+
+/** The object that kubectl would take these arguments to mean. It need not exist. */
+export async function resolveRef(kube: KubeClient, namespace: string, args: readonly string[]): Promise<ObjectRef> {
+  const { type, name } = splitRef(args);
+  const { apiVersion, kind, namespaced } = findType(await listGroups(kube), type);
   return { apiVersion, kind, namespace: namespaced ? namespace : "", name };
 }

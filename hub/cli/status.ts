@@ -1,19 +1,26 @@
 import { status as Code } from "@grpc/grpc-js";
 import type { Command } from "commander";
 import { ExitError } from "../../kube/program/run.ts";
-import { shellWord } from "../../kube/program/terminal.ts";
+import { printable, shellWord } from "../../kube/program/terminal.ts";
 import type { ObjectRef } from "../../proto/towline/v1/status.ts";
 import { type Hub, type HubFlags, hasCode, openHub, unary } from "./connection.ts";
+import { problemWith } from "./diff.ts";
 import { Exit } from "./exit-codes.ts";
+import { readManifests } from "./manifests.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { progressOn } from "./progress.ts";
 import { resolveRef, typedName } from "./refs.ts";
+import { mapFew, refsInFiles, refsMatching } from "./status-selection.ts";
 import { styleFor } from "./style.ts";
-import { hasFailed, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
+import { APP_LAYOUT, hasFailed, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
 import { confirm, timeoutOption, wait } from "./wait.ts";
 import { titleOf } from "./words.ts";
 
 interface StatusFlags extends HubFlags {
+  readonly filename?: readonly string[];
+  readonly recursive?: boolean;
+  readonly selector?: string;
+  readonly all?: boolean;
   readonly wait?: boolean;
   readonly timeout: number;
   readonly output?: DataFormat;
@@ -33,47 +40,127 @@ function failureOf(workload: View["workload"]): string | undefined {
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */
 async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: AbortSignal): Promise<View> {
   const { status } = hub;
-  const read = async (): Promise<View["workload"]> =>
-    (await unary(status, status.getWorkload, { ref }, signal).catch(tolerating(Code.NOT_FOUND)))?.workload;
-  const workload = await read();
-  if (workload && !workload.ready && !failureOf(workload)) return { ref, workload };
-  const explanation = await confirm(hub, ref, mustConfirm, signal);
-  return { ref, explanation, workload: explanation ? await read() : workload };
+  const read = async (): Promise<View> => {
+    const request = { ref, orLeaving: true };
+    const answer = await unary(status, status.getWorkload, request, signal).catch(tolerating(Code.NOT_FOUND));
+    return { ref, workload: answer?.workload, remains: answer?.leaving };
+  };
+  const view = await read();
+  if (view.workload && !view.workload.ready && !failureOf(view.workload)) return view;
+  try {
+    const explanation = await confirm(hub, ref, mustConfirm, signal);
+    return explanation ? { ...(await read()), explanation } : view;
+  } catch (error) {
+    if (view.remains?.length && hasCode(error, Code.NOT_FOUND)) return { ...view, isDeleted: true };
+    throw error;
+  }
 }
 
 const isFailed = ({ workload, explanation }: View): boolean => Boolean(failureOf(workload)) && !explanation?.pending;
 
-async function status(args: readonly string[], flags: StatusFlags, signal: AbortSignal): Promise<void> {
-  const hub = await openHub(flags, signal);
-  const ref = await resolveRef(hub.kube, hub.namespace, args);
+const isOver = (view: View): boolean => isReady(view) || isFailed(view) || Boolean(view.isDeleted);
+const dataOf = (view: View): object[] => (view.workload ? [{ ...view.workload, ready: isReady(view) }] : []);
+
+/** Throws what the exit code has to say of one workload. */
+function judge(view: View, hasWaited: boolean): void {
+  const { ref } = view;
+  const scope = ref.namespace && ` -n ${shellWord(ref.namespace)}`;
+  const hint = `see: towline explain ${shellWord(typedName(ref))}${scope}`;
+  if (view.isDeleted) {
+    const clusters = view.remains?.map(({ cluster }) => cluster).join(", ");
+    throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is deleted on the hub, and has yet to leave ${clusters}`);
+  }
+  if (!view.workload && !(hasWaited && view.explanation?.pending)) {
+    throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is not placed; ${hint}`);
+  }
+  if (!hasWaited || isReady(view)) return;
+  if (isFailed(view)) throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${failureOf(view.workload)}`);
+  throw new ExitError(Exit.timedOut, `timed out waiting for ${titleOf(ref)}; ${hint}`);
+}
+
+async function statusOfOne(hub: Hub, ref: ObjectRef, flags: StatusFlags, signal: AbortSignal): Promise<void> {
   const progress = progressOn(flags.output ? process.stderr : process.stdout, WORKLOAD_LAYOUT);
-  const goal = {
-    look: (limit: AbortSignal) => look(hub, ref, true, limit),
-    isOver: (view: View) => isReady(view) || isFailed(view),
-  };
+  const goal = { look: (limit: AbortSignal) => look(hub, ref, true, limit), isOver };
   const view = flags.wait
     ? await wait(goal, flags.timeout, progress, signal).finally(progress.end)
     : await look(hub, ref, false, signal);
   if (!flags.output) printLines(treeOf(view, styleFor()));
-  else if (view.workload) console.log(serialise({ ...view.workload, ready: isReady(view) }, flags.output));
+  else for (const data of dataOf(view)) console.log(serialise(data, flags.output));
+  judge(view, Boolean(flags.wait));
+}
 
-  const scope = ref.namespace && ` -n ${shellWord(ref.namespace)}`;
-  const hint = `see: towline explain ${shellWord(typedName(ref))}${scope}`;
-  if (!view.workload && !(flags.wait && view.explanation?.pending)) {
-    throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is not placed; ${hint}`);
+/** As in `kubectl wait`, a workload that has been ready is not looked at again. One failure ends the wait for all. */
+async function statusOfApp(
+  hub: Hub,
+  refs: readonly ObjectRef[],
+  flags: StatusFlags,
+  signal: AbortSignal,
+): Promise<void> {
+  const hasWaited = Boolean(flags.wait);
+  const ready = new Map<ObjectRef, View>();
+  const lookAtAll = (limit: AbortSignal): Promise<View[]> =>
+    mapFew(refs, async (ref) => {
+      const view = ready.get(ref) ?? (await look(hub, ref, hasWaited, limit));
+      if (isReady(view)) ready.set(ref, view);
+      return view;
+    });
+  const hasEnded = (view: View): boolean => isOver(view) && !isReady(view);
+  const goal = { look: lookAtAll, isOver: (views: readonly View[]) => views.every(isReady) || views.some(hasEnded) };
+  const progress = progressOn(flags.output ? process.stderr : process.stdout, APP_LAYOUT);
+  const views = hasWaited
+    ? await wait<readonly View[]>(goal, flags.timeout, progress, signal).finally(progress.end)
+    : await lookAtAll(signal);
+  if (flags.output) console.log(serialise({ items: views.flatMap(dataOf) }, flags.output));
+  else printLines(APP_LAYOUT.tree(views, styleFor()));
+  for (const view of [...views.filter(hasEnded), ...views]) judge(view, hasWaited);
+}
+
+/** What a selector matches, less what no policy places or is about to. */
+async function selected(hub: Hub, flags: StatusFlags, signal: AbortSignal): Promise<ObjectRef[]> {
+  const { bound, unbound } = await refsMatching(hub, flags.selector ?? "", signal);
+  const arriving = await mapFew(unbound, async (ref) => {
+    const view = await look(hub, ref, false, signal).catch(tolerating(Code.NOT_FOUND));
+    if (view?.workload || view?.explanation?.pending) return [ref];
+    // Every namespace holds objects that are meant to stay on the hub, but a label says that this one is of the app.
+    if (flags.selector) console.error(printable(`${titleOf(ref)} is not placed, and is left out`));
+    return [];
+  });
+  return [...bound, ...arriving.flat()];
+}
+
+async function status(args: readonly string[], flags: StatusFlags, signal: AbortSignal): Promise<void> {
+  const { filename, recursive, selector, all } = flags;
+  if ([args.length > 0, filename, selector, all].filter(Boolean).length !== 1) {
+    throw new Error("give one of TYPE/NAME, -f, -l and --all");
   }
-  if (flags.wait && isFailed(view)) {
-    throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${failureOf(view.workload)}`);
-  }
-  if (flags.wait && !isReady(view))
-    throw new ExitError(Exit.timedOut, `timed out waiting for ${titleOf(ref)}; ${hint}`);
+  if (filename) signal.addEventListener("abort", () => process.stdin.destroy(), { once: true });
+  const sources = filename && (await readManifests(filename, { recursive, stdin: process.stdin }));
+  const problem = sources && problemWith(sources, flags.namespace);
+  if (problem) throw new Error(problem);
+
+  const hub = await openHub(flags, signal);
+  if (args.length > 0) return statusOfOne(hub, await resolveRef(hub.kube, hub.namespace, args), flags, signal);
+  const refs = sources ? await refsInFiles(hub, sources) : await selected(hub, flags, signal);
+  if (refs.length > 0) return statusOfApp(hub, refs, flags, signal);
+  throw new ExitError(
+    Exit.notPlaced,
+    sources ? "the files hold no template" : `no workload matches in the namespace ${hub.namespace}`,
+  );
 }
 
 export function addStatusCommand(program: Command, signal: AbortSignal): void {
   program
     .command("status")
     .description("show where a workload runs, and how it fares there")
-    .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
+    .argument("[workload...]", "TYPE/NAME or TYPE NAME, such as deploy/web")
+    .option(
+      "-f, --filename <path>",
+      "the templates in a file, a folder, or - for standard input; may be repeated",
+      (path: string, earlier: readonly string[] = []) => [...earlier, path],
+    )
+    .option("-R, --recursive", "also read the folders in a folder")
+    .option("-l, --selector <labels>", "the namespace's workloads that have these labels")
+    .option("--all", "every workload in the namespace")
     .option("--wait", "show progress until it is ready in every cluster")
     .addOption(timeoutOption("how long to wait; implies --wait", "5m").implies({ wait: true }))
     .addOption(outputOption(...DATA_FORMATS))

@@ -1,6 +1,13 @@
 import { printable } from "../../kube/program/terminal.ts";
 import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import { Health, type ObjectRef, type Placement, type Rollout, type Workload } from "../../proto/towline/v1/status.ts";
+import {
+  Health,
+  type Leaving,
+  type ObjectRef,
+  type Placement,
+  type Rollout,
+  type Workload,
+} from "../../proto/towline/v1/status.ts";
 import type { Layout } from "./progress.ts";
 import { PLAIN, type Style } from "./style.ts";
 import { duration, healthOf, leavingLine, readyOf, titleOf } from "./words.ts";
@@ -9,6 +16,10 @@ import { duration, healthOf, leavingLine, readyOf, titleOf } from "./words.ts";
 export interface View {
   readonly ref: ObjectRef;
   readonly workload?: Workload | undefined;
+  /** The copies that are still in members, of a template without a binding. */
+  readonly remains?: readonly Leaving[] | undefined;
+  /** The template no longer exists, and only `remains` are left. */
+  readonly isDeleted?: boolean;
   readonly explanation?: Pick<ExplainResponse, "pending" | "blockers"> | undefined;
 }
 
@@ -38,10 +49,19 @@ export function paintPhase(rollout: Phased, style: Style): string {
 
 export const joined = (...parts: readonly (string | undefined)[]): string => parts.filter(Boolean).join("  ");
 
+function whatInstead({ workload, explanation, isDeleted }: View): string {
+  if (explanation?.pending) return "Pending";
+  if (!workload) return isDeleted ? "Deleting" : "NotPlaced";
+  return workload.failure ? "Failed" : "NotReady";
+}
+
+function leavingOf({ workload, remains }: View): string[] {
+  return (workload?.leaving ?? remains ?? []).map((each) => printable(leavingLine(each)));
+}
+
 function headline(view: View, style: Style): string {
-  const { ref, workload, explanation } = view;
-  const unready = explanation?.pending ? "Pending" : workload?.failure ? "Failed" : workload ? "NotReady" : "NotPlaced";
-  const state = isReady(view) ? style.green("Ready") : style.yellow(unready);
+  const { ref, workload } = view;
+  const state = isReady(view) ? style.green("Ready") : style.yellow(whatInstead(view));
   return joined(
     style.bold(printable(titleOf(ref))),
     state,
@@ -86,7 +106,8 @@ export function drawn(nodes: readonly Node[]): string[] {
 export function treeOf(view: View, style: Style): string[] {
   const { ref, workload } = view;
   const problems = problemsOf(view).map((problem) => ({ text: style.red(problem) }));
-  if (!workload) return [headline(view, style), ...drawn(problems)];
+  const leaving = leavingOf(view).map((line) => ({ text: style.yellow(line) }));
+  if (!workload) return [headline(view, style), ...drawn([...problems, ...leaving])];
   const clusters = workload.placements.map((placement): Node => {
     const { cluster, stale, error } = placement;
     const object = {
@@ -98,7 +119,6 @@ export function treeOf(view: View, style: Style): string[] {
   });
   const origin = workload.policy ? titleOf(workload.policy) : `Binding ${workload.binding} (no policy)`;
   const rollout = workload.rollout ? [{ text: rolloutLine(workload.rollout, ref, style) }] : [];
-  const leaving = workload.leaving.map((each) => ({ text: style.yellow(printable(leavingLine(each))) }));
   const placed = { text: printable(origin), children: [...problems, ...clusters, ...leaving] };
   return [headline(view, style), ...drawn([...rollout, placed])];
 }
@@ -110,8 +130,17 @@ export function factsOf(view: View): string[] {
     return printable(joined(`${cluster}:`, revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", error));
   });
   const rollout = view.workload?.rollout ? [rolloutLine(view.workload.rollout, view.ref, PLAIN)] : [];
-  const leaving = view.workload?.leaving.map((each) => printable(leavingLine(each))) ?? [];
-  return [...problemsOf(view), ...rollout, ...placements, ...leaving, headline(view, PLAIN)];
+  return [...problemsOf(view), ...rollout, ...placements, ...leavingOf(view), headline(view, PLAIN)];
 }
 
 export const WORKLOAD_LAYOUT: Layout<View> = { tree: treeOf, facts: factsOf };
+
+/** Of several workloads, one that is ready takes a single line, and each fact says whose it is. */
+export const APP_LAYOUT: Layout<readonly View[]> = {
+  tree: (views, style) => views.flatMap((view) => (isReady(view) ? headline(view, style) : treeOf(view, style))),
+  facts: (views) =>
+    views.flatMap((view) => {
+      const details = factsOf(view).slice(0, -1);
+      return [...details.map((fact) => `${printable(titleOf(view.ref))}: ${fact}`), headline(view, PLAIN)];
+    }),
+};

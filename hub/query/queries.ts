@@ -4,7 +4,7 @@ import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { SERVICE_EXPORTS } from "../../kube/api/services.ts";
 import { WORKS } from "../../kube/api/work.ts";
-import { describe, groupKind, splitApiVersion } from "../../kube/objects.ts";
+import { describe, groupKind, identityOf, splitApiVersion } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
 import type * as api from "../../proto/towline/v1/status.ts";
 import type { Attributes, Callers, User } from "../gateway/callers.ts";
@@ -12,6 +12,7 @@ import { Refusal } from "../gateway/refusal.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { clusterListing, clusterView } from "./clusters.ts";
 import type { Caches, Listing } from "./listing.ts";
+import { remainsView } from "./remains.ts";
 import { serviceListing } from "./services.ts";
 import { findBindings, workloadListing } from "./workload-listing.ts";
 import { workloadView } from "./workloads.ts";
@@ -85,7 +86,7 @@ export class Queries {
     return clusterView(this.#caches, cluster);
   }
 
-  async workload({ ref }: api.GetWorkloadRequest): Promise<api.Workload> {
+  async workload({ ref, orLeaving }: api.GetWorkloadRequest): Promise<api.GetWorkloadResponse> {
     if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
     requireFields({ "ref.kind": ref.kind, "ref.name": ref.name });
     const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
@@ -93,12 +94,17 @@ export class Queries {
     // A role may name the binding. A refusal does not, since only a binding that exists has a name.
     const named = binding && !rival && right("get", resource, ref.namespace, binding.metadata.name);
     if (!named || !(await this.#callers.may(this.#user, named))) await this.#require(["get"], resource, ref.namespace);
+    if (!binding && orLeaving) {
+      const works = this.#catalog.worksOf(identityOf({ ...ref, namespace: ref.namespace || undefined }));
+      const leaving = remainsView(this.#caches, works.values());
+      if (leaving.length > 0) return { workload: undefined, leaving };
+    }
     if (!binding) throw notFound(`${describe(ref)} has no binding: it does not exist, or no policy places it`);
     if (rival) {
       const kinds = [binding, rival].map(({ spec }) => groupKind(spec.resource)).sort();
       throw new Refusal(status.INVALID_ARGUMENT, `${describe(ref)} may be ${kinds.join(" or ")}; set ref.api_version`);
     }
-    return workloadView(this.#caches, this.#catalog, binding);
+    return { workload: workloadView(this.#caches, this.#catalog, binding), leaving: [] };
   }
 
   async work({ cluster, name }: api.GetWorkRequest): Promise<api.Work> {

@@ -84,7 +84,7 @@ export function statusService(hub: HubContext, catalog: Catalog | undefined, cal
       return { services: items, nextPageToken };
     }),
     getCluster: unary(log, async (call) => ({ cluster: await (await queriesOf(call)).cluster(call.request) })),
-    getWorkload: unary(log, async (call) => ({ workload: await (await queriesOf(call)).workload(call.request) })),
+    getWorkload: unary(log, async (call) => (await queriesOf(call)).workload(call.request)),
     getWork: unary(log, async (call) => ({ work: await (await queriesOf(call)).work(call.request) })),
     watch: pacedStream(log, watch),
   };

@@ -308,11 +308,22 @@ export interface ListWorkloadsResponse {
 }
 
 export interface GetWorkloadRequest {
-  ref: ObjectRef | undefined;
+  ref:
+    | ObjectRef
+    | undefined;
+  /**
+   * Where there is no binding but copies are still leaving, answer with those instead of NOT_FOUND. It needs
+   * `ref.api_version`.
+   */
+  orLeaving?: boolean | undefined;
 }
 
 export interface GetWorkloadResponse {
-  workload: Workload | undefined;
+  workload:
+    | Workload
+    | undefined;
+  /** Only in place of a workload. */
+  leaving: Leaving[];
 }
 
 export interface ListWorksRequest {
@@ -2644,13 +2655,16 @@ export const ListWorkloadsResponse: MessageFns<ListWorkloadsResponse> = {
 };
 
 function createBaseGetWorkloadRequest(): GetWorkloadRequest {
-  return { ref: undefined };
+  return { ref: undefined, orLeaving: undefined };
 }
 
 export const GetWorkloadRequest: MessageFns<GetWorkloadRequest> = {
   encode(message: GetWorkloadRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.ref !== undefined) {
       ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.orLeaving !== undefined) {
+      writer.uint32(16).bool(message.orLeaving);
     }
     return writer;
   },
@@ -2676,6 +2690,14 @@ export const GetWorkloadRequest: MessageFns<GetWorkloadRequest> = {
             message.ref = ObjectRef.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.orLeaving = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2690,13 +2712,16 @@ export const GetWorkloadRequest: MessageFns<GetWorkloadRequest> = {
 };
 
 function createBaseGetWorkloadResponse(): GetWorkloadResponse {
-  return { workload: undefined };
+  return { workload: undefined, leaving: [] };
 }
 
 export const GetWorkloadResponse: MessageFns<GetWorkloadResponse> = {
   encode(message: GetWorkloadResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.workload !== undefined) {
       Workload.encode(message.workload, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.leaving) {
+      Leaving.encode(v!, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -2720,6 +2745,14 @@ export const GetWorkloadResponse: MessageFns<GetWorkloadResponse> = {
             }
 
             message.workload = Workload.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.leaving.push(Leaving.decode(reader, reader.uint32()));
             continue;
           }
         }

@@ -3,7 +3,15 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { helm } from "../../support/charts.ts";
-import { clusterPolicyFor, crd, deployment, deploymentStatus, onClusters, policyFor } from "../../support/manifests.ts";
+import {
+  clusterPolicyFor,
+  configMap,
+  crd,
+  deployment,
+  deploymentStatus,
+  onClusters,
+  policyFor,
+} from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
@@ -118,6 +126,41 @@ export function health(t: TestFleet) {
     const annotations = { "towline.dev/status-view": "Summed" };
     await t.hub.patch("PropagationPolicy", `${ns}/policy`, { metadata: { annotations } });
     await t.hub.until("Deployment", key, { status: { replicas: 4, availableReplicas: 4 } });
+  });
+
+  test("status waits for a whole app, and shows where a deleted template lingers", async () => {
+    const ns = await t.namespace();
+    const web = deployment(ns, "web");
+    const objects = [web, configMap(ns, "conf")].flatMap((each) => [
+      policyFor(each, onClusters("member1"), each.metadata.name),
+      each,
+    ]);
+    const file = join(t.dir, "app.yaml");
+    writeFileSync(file, objects.map((each) => stringify(each)).join("---\n"));
+    await t.hub.create(configMap(ns, "local"), ...objects);
+    const waits = (timeout: string) =>
+      Promise.all([`-f ${file}`, "--all", "-l app=web"].map((what) => run(ns, `status ${what} --timeout ${timeout}`)));
+
+    const timedOut = { code: 2, stderr: expect.stringContaining(`timed out waiting for Deployment ${ns}/web`) };
+    expect(await waits("1s")).toMatchObject([timedOut, timedOut, timedOut]);
+    const status = deploymentStatus(await t.member(1).until("Deployment", `${ns}/web`));
+    await t.member(1).patch("Deployment", `${ns}/web`, status, "status");
+    const both = { code: 0, stdout: expect.stringContaining(`ConfigMap ${ns}/conf  Ready`) };
+    expect(await waits("30s")).toMatchObject([both, both, { code: 0, stdout: expect.not.stringContaining("conf") }]);
+    expect(await run(ns, "status -l app=none --wait")).toMatchObject({ code: 3 });
+    expect(await run(ns, "status cm/conf --all")).toMatchObject({ code: 1 });
+
+    const pause = (value: string | null) =>
+      t
+        .member(1)
+        .patch("ConfigMap", `${ns}/conf`, { metadata: { annotations: { "towline.dev/pause-repair": value } } });
+    await pause("true");
+    await t.settled();
+    await t.hub.delete("ConfigMap", `${ns}/conf`);
+    const stdout = expect.stringMatching(/conf {2}Deleting\n.*member1.*pause/);
+    await expect.poll(() => run(ns, "status cm/conf")).toMatchObject({ code: 3, stdout });
+    await pause(null);
+    await t.member(1).untilGone("ConfigMap", `${ns}/conf`);
   });
 
   test("a cluster stays Ready while its API server drains, and not once that has stopped", async () => {
