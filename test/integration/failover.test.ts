@@ -108,12 +108,20 @@ test("a workload that stays unhealthy moves, and under Never its old copy waits 
   await t.member(1).untilGone("Deployment", key);
 });
 
+test("a workload that its member never reports on moves too", async () => {
+  const application = { decisionConditions: { tolerationSeconds: 1 } };
+  const key = await place(await t.namespace(), "web", { ...groups("member1", "member2"), failover: { application } });
+  await report(2, key, 4);
+  await t.member(1).untilGone("Deployment", key);
+});
+
 test("under Directly, the new copy starts only once the old one has gone", async () => {
   const ns = await t.namespace();
   const application = { decisionConditions: { tolerationSeconds: 1 }, purgeMode: "Directly" };
-  const key = await place(ns, "web", { ...groups("member1", "member2"), failover: { application } });
+  const key = await place(ns, "web", groups("member1", "member2"));
   await t.member(1).patch("Deployment", key, { metadata: { finalizers: ["example.com/hold"] } });
   await report(1, key, 4, false);
+  await t.hub.patch("PropagationPolicy", key, { spec: { failover: { application } } });
   await evicted(key, "AwaitingPurge");
   await t.member(1).until("Deployment", key, { metadata: { deletionTimestamp: expect.any(String) } });
   await t.fleet.hubs[0].restart({ signal: "SIGKILL" });

@@ -83,3 +83,10 @@ test.each([
   const hub = change(stalled(staged("Rollback"), mounting("web", confs[0]), mounting("web", confs[1]), ...confs));
   expect(confs.map((conf) => hub.where(conf).join(""))).toEqual(expected);
 });
+
+test("a canary that stays Progressing misses its deadline", () => {
+  const hub = stalled(staged("Rollback"), web(1), web(2)).report("Progressing", "a").settle();
+  expect(specsIn(hub)[0]).not.toEqual(specsIn(hub)[1]);
+  const [canary, rest] = specsIn(expire(hub));
+  expect(canary).toEqual(rest);
+});
