@@ -7,15 +7,17 @@ import { pause } from "../../kube/timing.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, Run } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
-import { decide, entryFor, ownerOf, type Step } from "./decide.ts";
+import { decide, entryFor, ownerOf, type Step, takeoverFor } from "./decide.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { FailureMemory } from "./failure-memory.ts";
 import { Fights } from "./fights.ts";
 import { writes } from "./metrics.ts";
+import { isImmutable } from "./refusals.ts";
+import { checkReplaceable } from "./replace.ts";
 import { findRetainedPath } from "./retain.ts";
 import { endedRun } from "./runs.ts";
 import { marked, type Wanted } from "./wanted.ts";
-import { createObject, takeOverObject, updateObject } from "./write.ts";
+import { createObject, updateObject } from "./write.ts";
 
 /** How one manifest stands. */
 export interface Standing {
@@ -141,12 +143,18 @@ export class Converger {
       created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
       retained: await findRetainedPath(this.#member, wanted),
     });
-    // What people put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
-    const isDrifted = action !== "update" || live?.fingerprint !== entryFor(work, identity)?.fingerprint;
-    const takesOver = live?.handEdited && isDrifted && !rulesFor(ref).holdsOthers;
-    const answer: Manifest = live
-      ? await (takesOver ? takeOverObject : updateObject)(client, resource, manifest, live.metadata.uid)
-      : await createObject(client, resource, manifest);
+    const target = { client, resource };
+    const replace = async (error: unknown): Promise<Manifest> => {
+      if (!isImmutable(error)) throw error;
+      const uid = live?.metadata.uid;
+      await checkReplaceable(client, resource, manifest, uid, error);
+      log.info({ work: work.name, object: describe(ref) }, "deleting an object to change an immutable field");
+      await client.delete(resource, { ...ref, uid });
+      return createObject(target, manifest);
+    };
+    const answer = live
+      ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, action)).catch(replace)
+      : await createObject(target, manifest);
     writes.inc({ action });
     log[action === "repair" || action === "adopt" ? "info" : "debug"](
       { work: work.name, object: describe(ref), action },

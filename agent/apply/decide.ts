@@ -4,6 +4,7 @@ import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type ObjectRef } from "../../kube/objects.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import type { Takeover } from "./takeover.ts";
 import type { Wanted } from "./wanted.ts";
 
 export function entryFor(work: HeldWork, identity: string): InventoryEntry | undefined {
@@ -92,6 +93,15 @@ function stepTowards(situation: Situation): Step {
     return { action: revision ? "update" : "repair" };
   }
   return { action: entryFor(work, wanted.identity)?.fingerprint === live.fingerprint ? "none" : "repair" };
+}
+
+/** Whose fields a write of the object removes, where the manifest does not declare them. */
+export function takeoverFor(work: HeldWork, wanted: Wanted, live: Live, action: Step["action"]): Takeover {
+  // What others put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
+  if (rulesFor(wanted.ref).holdsOthers) return "nothing";
+  if (action === "adopt") return "deliveries";
+  const isDrifted = action !== "update" || live.fingerprint !== entryFor(work, wanted.identity)?.fingerprint;
+  return live.handEdited && isDrifted ? "handEdits" : "nothing";
 }
 
 export type Parting =

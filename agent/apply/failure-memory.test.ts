@@ -4,7 +4,7 @@ import { FailureMemory } from "./failure-memory.ts";
 const attempt = (apiVersion, retry = false) => ({ ref: { apiVersion }, circumstances: "same", failure: { retry } });
 
 test.each([
-  ["a built-in kind's rejection", attempt("apps/v1"), [300_000, 300_000, 300_000]],
+  ["a built-in kind's rejection", attempt("apps/v1"), [45_000, 45_000, 45_000]],
   ["a custom kind's rejection", attempt("example.test/v1"), [1_000, 2_000, 4_000]],
   ["a failure that a retry may cure", attempt("apps/v1", true), [undefined, undefined, undefined]],
 ])("how long %s is held", (_, each, holdsMs) => {

@@ -1,8 +1,8 @@
 import { type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
 import type { Failure } from "./failure.ts";
 
-/** A body that the server has rejected is offered again after this long, in case the server has changed its mind. */
-const MAX_HOLD_MS = 300_000;
+/** A rejection may depend on the member's state, as when a node port is taken, so the body is offered again this soon. */
+const MAX_HOLD_MS = 45_000;
 /** A custom kind's schema may be a moment behind the resource that needs it, so its holds start short and double. */
 const FIRST_CUSTOM_HOLD_MS = 1_000;
 const MAX_REMEMBERED = 10_000;

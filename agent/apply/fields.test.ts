@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { fingerprintOf, hasHandEdits, takeOverHandEdits } from "./fields.ts";
+import { fingerprintOf, hasHandEdits } from "./fields.ts";
+import { takenEntries, withTaken } from "./takeover.ts";
 
 const entry = (manager, fieldsV1, rest = {}) => ({ manager, operation: "Update", apiVersion: "v1", fieldsV1, ...rest });
 const ours = (fieldsV1) => entry("towline", fieldsV1, { operation: "Apply" });
@@ -27,10 +28,11 @@ test.each([
   expect(hasHandEdits(object([declared, entry(manager, {}, { subresource })]))).toBe(expected);
 });
 
-test("takeOverHandEdits takes people's fields, but no finalizer and nothing of a controller's", () => {
+test("a repair takes people's fields, but no finalizer and nothing of a controller's", () => {
   const operator = entry("operator", { "f:data": { "f:c": {} } });
   const byHand = entry("kubectl-edit", { "f:data": { "f:b": {} }, "f:metadata": { "f:finalizers": {} } });
-  expect(takeOverHandEdits(object([ours({ "f:data": { "f:a": {} } }), byHand, operator]))).toEqual([
+  const live = object([ours({ "f:data": { "f:a": {} } }), byHand, operator]);
+  expect(withTaken(live, takenEntries(live, live, "handEdits"))).toEqual([
     { ...ours({ "f:data": { "f:a": {}, "f:b": {} } }), fieldsType: "FieldsV1" },
     operator,
   ]);

@@ -10,12 +10,19 @@ export const FIELD_MANAGER = "towline";
 /** Tools that people drive. `kubectl rollout restart` is not among them: undoing its annotation restarts pods again. */
 const PEOPLE = /^(kubectl(?!-rollout)|oc$|k9s|helm|curl|Mozilla|dashboard|before-first-apply)/;
 
-function isOurs({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
+export function isOurs({ manager, operation, subresource }: ManagedFieldsEntry): boolean {
   return manager === FIELD_MANAGER && operation === "Apply" && !subresource;
 }
 
-function isByHand({ manager = "", subresource }: ManagedFieldsEntry): boolean {
+export function isByHand({ manager = "", subresource }: ManagedFieldsEntry): boolean {
   return !subresource && PEOPLE.test(manager);
+}
+
+/** Whether a manifest's list item is the one with these keys. It may leave out a key that has a default. */
+export function isSameItem(keys: JsonObject, item: unknown): boolean {
+  return Object.entries(keys).every(
+    ([name, part]) => (dig(item, name) ?? (name === "protocol" ? "TCP" : part)) === part,
+  );
 }
 
 /** The child that one key of a field set addresses: `f:` a field, `k:` an item by its keys, `v:` by its value. */
@@ -42,7 +49,7 @@ export function retainedPathOf({ metadata }: Manifest): FieldPath | undefined {
 }
 
 /** A field set without one field, and without the parents that this leaves childless. */
-function without(fields: JsonObject, [name, ...rest]: FieldPath): JsonObject {
+export function without(fields: JsonObject, [name, ...rest]: FieldPath): JsonObject {
   const { [`f:${name}`]: child, ...others } = fields;
   const left = isObject(child) && rest.length > 0 ? without(child, rest) : {};
   return Object.keys(left).some((key) => key !== ".") ? { ...others, [`f:${name}`]: left } : others;
@@ -66,7 +73,7 @@ export function isPaused({ metadata }: Manifest): boolean {
   return metadata.annotations?.[Annotation.pauseRepair]?.toLowerCase() === "true";
 }
 
-function union(a: JsonObject, b: JsonObject): JsonObject {
+export function union(a: JsonObject, b: JsonObject): JsonObject {
   const merged = { ...a };
   for (const [key, theirs] of Object.entries(b)) {
     const ours = merged[key];
@@ -79,18 +86,4 @@ function union(a: JsonObject, b: JsonObject): JsonObject {
     merged[key] = { ...(isMixed && { ".": {} }), ...union(ours, theirs) };
   }
   return merged;
-}
-
-/** managedFields in which what people set by hand is ours, so that our next apply removes what we do not declare. */
-export function takeOverHandEdits(live: Manifest): ManagedFieldsEntry[] {
-  const entries = live.metadata.managedFields ?? [];
-  const taken = entries.filter((entry) => isOurs(entry) || (isByHand(entry) && entry.apiVersion === live.apiVersion));
-  const fieldsV1 = taken.reduce<JsonObject>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
-  // A finalizer stands for cleanup that someone still owes.
-  const { "f:finalizers": _, "f:ownerReferences": __, ...metadata } = (dig(fieldsV1, "f:metadata") ?? {}) as JsonObject;
-  const ours = { manager: FIELD_MANAGER, operation: "Apply", apiVersion: live.apiVersion, fieldsType: "FieldsV1" };
-  return [
-    { ...ours, fieldsV1: { ...fieldsV1, "f:metadata": Object.keys(metadata).length > 0 ? metadata : undefined } },
-    ...entries.filter((entry) => !taken.includes(entry)),
-  ];
 }

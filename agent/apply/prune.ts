@@ -60,6 +60,7 @@ function marksAfter(parting: Parting): JsonObject {
     workNamespace,
     revision,
     Annotation.retained,
+    Annotation.declaredEntries,
     bindingName,
     bindingNamespace,
     clusterBindingName,

@@ -4,9 +4,9 @@ import { cloneJson, dig, digObjects, isObject } from "../../kube/json.ts";
 import { retentionFor } from "../../kube/kinds/retention.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { type Manifest, splitApiVersion } from "../../kube/objects.ts";
+import { type ManagedFieldsEntry, type Manifest, splitApiVersion } from "../../kube/objects.ts";
 import type { MemberContext } from "./context.ts";
-import { retainedPathOf } from "./fields.ts";
+import { isOurs, retainedPathOf } from "./fields.ts";
 import type { Wanted } from "./wanted.ts";
 
 function retainsReplicas({ metadata }: Manifest): boolean {
@@ -36,13 +36,32 @@ export async function findRetainedPath(
 
 /** Whether an update of this marked manifest has to start from the object as it is. */
 export function retainsAnything(manifest: Manifest): boolean {
-  return retainedPathOf(manifest) !== undefined || retentionFor(manifest).retain !== undefined;
+  const { retain, sharedList } = retentionFor(manifest);
+  return (retainedPathOf(manifest) ?? retain ?? sharedList) !== undefined;
+}
+
+/** Appends, in place, the entries that the member's controllers have added to a shared list. */
+function keepAdded(manifest: Manifest, live: Manifest, list: string, taken: readonly ManagedFieldsEntry[]): void {
+  const holders = (live.metadata.managedFields ?? []).filter(({ fieldsV1 }) => dig(fieldsV1, `f:${list}`));
+  const lastDeclared = live.metadata.annotations?.[Annotation.declaredEntries]?.split(",");
+  if (holders.some((entry) => taken.includes(entry) || (isOurs(entry) && !lastDeclared))) return;
+  const declared = digObjects(manifest, list);
+  const ours = new Set([...(lastDeclared ?? []), ...declared.map(({ name }) => name)]);
+  const added = digObjects(live, list).filter(({ name }) => !ours.has(name));
+  // While the list is theirs alone, and holds nothing of ours, there is no need to write it.
+  const isTheirs = declared.length === 0 && !holders.some(isOurs) && added.length === digObjects(live, list).length;
+  if (added.length === 0 || isTheirs) return;
+  manifest[list] = [...declared, ...added];
+  const record = { [Annotation.declaredEntries]: declared.map(({ name }) => name).join() };
+  Object.assign(manifest.metadata, { annotations: { ...manifest.metadata.annotations, ...record } });
 }
 
 /** The marked manifest with the values that the member keeps. */
-export function withRetained(manifest: Manifest, live: Manifest): Manifest {
+export function withRetained(manifest: Manifest, live: Manifest, taken: readonly ManagedFieldsEntry[]): Manifest {
   const copy = cloneJson(manifest);
-  retentionFor(copy).retain?.(copy, live);
+  const { retain, sharedList } = retentionFor(copy);
+  retain?.(copy, live);
+  if (sharedList) keepAdded(copy, live, sharedList, taken);
   const path = retainedPathOf(copy);
   const count = path && (retainsReplicas(copy) || wasScaled(live)) ? dig(live, ...path) : undefined;
   const parent = path && dig(copy, ...path.slice(0, -1));

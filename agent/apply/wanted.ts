@@ -1,9 +1,18 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { TerminalError } from "../../kube/errors.ts";
-import { dig, hashJson, isObject, type JsonObject } from "../../kube/json.ts";
+import { dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/json.ts";
 import { retentionFor } from "../../kube/kinds/retention.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
-import { groupKind, identityOf, type Manifest, type ObjectRef, refOf, type StringMap } from "../../kube/objects.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import {
+  groupKind,
+  identityOf,
+  type Manifest,
+  type ObjectRef,
+  refOf,
+  type StringMap,
+  splitApiVersion,
+} from "../../kube/objects.ts";
 import { objectPath, type Resource } from "../../kube/resources.ts";
 
 /** One manifest of a Work, made ready to apply. */
@@ -44,7 +53,13 @@ const ASSIGNED = [
 ];
 
 /** Annotations that only the agent, or the member's admin, may set. */
-const MEMBERS_OWN = [Annotation.revision, Annotation.created, Annotation.retained, Annotation.pauseRepair];
+const MEMBERS_OWN = [
+  Annotation.revision,
+  Annotation.created,
+  Annotation.retained,
+  Annotation.declaredEntries,
+  Annotation.pauseRepair,
+];
 
 /** Throws unless the manifest says which object it is. */
 export function checkShape(raw: JsonObject): asserts raw is Manifest {
@@ -95,8 +110,20 @@ export interface Marks {
   readonly retained: FieldPath | undefined;
 }
 
+/**
+ * The server copies a pod's `serviceAccountName` to its old alias `serviceAccount`, and back. So a name that leaves the
+ * manifest would return, unless the alias is declared empty.
+ */
+function withBlankAlias(parent: unknown, [field, ...rest]: FieldPath): unknown {
+  if (!isObject(parent)) return parent;
+  if (field) return { ...parent, [field]: withBlankAlias(parent[field], rest) };
+  return parent.serviceAccountName || parent.serviceAccount ? parent : { ...parent, serviceAccount: "" };
+}
+
 /** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
 export function marked({ manifest }: Wanted, marks: Marks): Manifest {
+  const { sharedList } = retentionFor(manifest);
+  const entries = sharedList ? digObjects(manifest, sharedList).map(({ name }) => name) : [];
   const annotations: StringMap = {
     ...manifest.metadata.annotations,
     [Annotation.workNamespace]: marks.workNamespace,
@@ -104,7 +131,11 @@ export function marked({ manifest }: Wanted, marks: Marks): Manifest {
     [Annotation.revision]: formatRevision(marks.revision),
     ...(marks.created && { [Annotation.created]: "true" }),
     ...(marks.retained && { [Annotation.retained]: marks.retained.join(".") }),
+    ...(entries.length > 0 && { [Annotation.declaredEntries]: entries.join() }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
-  return { ...manifest, metadata: { ...manifest.metadata, labels, annotations } };
+  const { podSpecPath } = rulesFor(manifest);
+  const isBuiltIn = !splitApiVersion(manifest.apiVersion).group.includes(".");
+  const body = podSpecPath && isBuiltIn ? (withBlankAlias(manifest, podSpecPath) as Manifest) : manifest;
+  return { ...body, metadata: { ...manifest.metadata, labels, annotations } };
 }

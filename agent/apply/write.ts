@@ -1,27 +1,89 @@
 import type { KubeClient } from "../../kube/client.ts";
 import { ApiError, isRejection } from "../../kube/errors.ts";
-import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
-import { FIELD_MANAGER, isPaused, takeOverHandEdits } from "./fields.ts";
+import { cloneJson, dig, jsonEqual } from "../../kube/json.ts";
+import { foldRepeats } from "../../kube/kinds/repeats.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/objects.ts";
+import { collectionPath, objectPath, type Resource } from "../../kube/resources.ts";
+import type { Request } from "../../kube/transport.ts";
+import { FIELD_MANAGER, isPaused } from "./fields.ts";
+import { merged } from "./merge.ts";
+import { blamedPaths, isDroppedVersion, isRepeatedKey } from "./refusals.ts";
 import { retainsAnything, withRetained } from "./retain.ts";
+import { type Takeover, takenEntries, withTaken } from "./takeover.ts";
 
-/** The three ways in which a manifest is written. Each is safe against a stale view of the cluster. */
+/**
+ * The ways in which a manifest is written: by server-side apply, or as a whole object where an apply cannot reach the
+ * declared state. Each is safe against a stale view of the cluster.
+ */
 
-function applyIf(
-  client: KubeClient,
-  resource: Resource<Manifest>,
-  manifest: Manifest,
-  precondition: Pick<ObjectMeta, "uid" | "resourceVersion">,
+export interface Target {
+  readonly client: KubeClient;
+  readonly resource: Resource<Manifest>;
+  /** The client stores nothing, so one request has to show the whole result. */
+  readonly isRehearsal?: boolean;
+}
+
+function withMetadata(object: Manifest, metadata: Partial<ObjectMeta>): Manifest {
+  return { ...object, metadata: { ...object.metadata, ...metadata } };
+}
+
+/** The same manifest, without the repeats that a pod's lists can do without. */
+function folded(manifest: Manifest): Manifest {
+  const { podSpecPath } = rulesFor(manifest);
+  const copy = cloneJson(manifest);
+  if (podSpecPath) foldRepeats(dig(copy, ...podSpecPath));
+  return copy;
+}
+
+async function apply({ client, resource }: Target, manifest: Manifest): Promise<Manifest> {
+  try {
+    return await client.apply(resource, manifest, FIELD_MANAGER);
+  } catch (error) {
+    if (!isRepeatedKey(error)) throw error;
+    return client.apply(resource, folded(manifest), FIELD_MANAGER);
+  }
+}
+
+function setManagers(
+  { client, resource }: Target,
+  { metadata }: Manifest,
+  managedFields: ObjectMeta["managedFields"],
 ): Promise<Manifest> {
-  return client.apply(resource, { ...manifest, metadata: { ...manifest.metadata, ...precondition } }, FIELD_MANAGER);
+  return client.patch(resource, metadata, { metadata: { resourceVersion: metadata.resourceVersion, managedFields } });
+}
+
+/** Creates or replaces the whole object, and then records what that wrote as though we had applied it. */
+async function store(target: Target, verb: "create" | "replace", object: Manifest): Promise<Manifest> {
+  const { client, resource, isRehearsal } = target;
+  const { metadata } = object;
+  // A patch of the root does what a PUT does, and needs no right that an apply does not.
+  const request: Request =
+    verb === "create"
+      ? { method: "POST", path: collectionPath(resource, metadata.namespace), body: object }
+      : {
+          method: "PATCH",
+          path: objectPath(resource, metadata),
+          body: [{ op: "replace", path: "", value: object }],
+          contentType: "application/json-patch+json",
+        };
+  const query = { fieldManager: FIELD_MANAGER, fieldValidation: "Strict" };
+  const stored = await client.request<Manifest>({ ...request, query });
+  return isRehearsal ? stored : setManagers(target, stored, withTaken(stored, takenEntries(stored, object, "nothing")));
 }
 
 /** Fails with 409 if the object exists: none has this version, and the server ignores it for a new one. */
-export function createObject(client: KubeClient, resource: Resource<Manifest>, manifest: Manifest): Promise<Manifest> {
-  return applyIf(client, resource, manifest, { resourceVersion: "1" });
+export async function createObject(target: Target, manifest: Manifest): Promise<Manifest> {
+  try {
+    return await apply(target, withMetadata(manifest, { resourceVersion: "1" }));
+  } catch (error) {
+    if (!isRepeatedKey(error)) throw error;
+    return store(target, "create", folded(manifest));
+  }
 }
 
-async function read(
+/** Fails with 409 unless it is still the object with this UID, and ours to write. */
+export async function readObject(
   client: KubeClient,
   resource: Resource<Manifest>,
   manifest: Manifest,
@@ -35,39 +97,80 @@ async function read(
   return live;
 }
 
-/** Fails if the object has gone, another has taken its name, or a value that we retain may have changed meanwhile. */
-export async function updateObject(
-  client: KubeClient,
-  resource: Resource<Manifest>,
-  manifest: Manifest,
-  uid: string | undefined,
-): Promise<Manifest> {
-  if (!retainsAnything(manifest)) return applyIf(client, resource, manifest, { uid });
-  const live = await read(client, resource, manifest, uid);
-  return applyIf(client, resource, withRetained(manifest, live), {
-    uid,
-    resourceVersion: live.metadata.resourceVersion,
+/** Writes the whole object, if that can get past the apply's `refusal`. Otherwise it throws the refusal. */
+async function rewrite(target: Target, live: Manifest, manifest: Manifest, refusal: unknown): Promise<Manifest> {
+  const entries = withTaken(live, takenEntries(live, manifest, "nothing"));
+  const isStale = isDroppedVersion(refusal);
+  const managedFields = isStale ? entries.map((entry) => ({ ...entry, apiVersion: live.apiVersion })) : entries;
+  const base = withMetadata(live, { managedFields });
+  if (isRepeatedKey(refusal)) return storeMerged(target, base, folded(manifest));
+  const body = merged(base, manifest, blamedPaths(refusal));
+  if (!isStale && jsonEqual(body, merged(base, manifest))) throw refusal;
+  const stored = await store(target, "replace", body).catch((error: unknown) => {
+    throw isRejection(error) && !isStale ? refusal : error;
   });
+  // This changes no value. It makes ours the declared fields that had their value already.
+  const { uid, resourceVersion } = stored.metadata;
+  return target.isRehearsal ? stored : apply(target, withMetadata(manifest, { uid, resourceVersion }));
 }
 
-/** Like `updateObject`, but what people set by hand becomes ours first, and so goes unless we declare it. */
-export async function takeOverObject(
-  client: KubeClient,
-  resource: Resource<Manifest>,
-  manifest: Manifest,
-  uid: string | undefined,
-): Promise<Manifest> {
-  const before = await read(client, resource, manifest, uid);
-  const setManagers = ({ metadata }: Manifest, managedFields: ObjectMeta["managedFields"]): Promise<Manifest> =>
-    client.patch(resource, metadata, { metadata: { resourceVersion: metadata.resourceVersion, managedFields } });
-
-  const taken = await setManagers(before, takeOverHandEdits(before));
+async function storeMerged(target: Target, live: Manifest, manifest: Manifest): Promise<Manifest> {
   try {
-    return await updateObject(client, resource, manifest, uid);
+    return await store(target, "replace", merged(live, manifest));
+  } catch (error) {
+    const body = merged(live, manifest, blamedPaths(error));
+    if (jsonEqual(body, merged(live, manifest))) throw error;
+    return store(target, "replace", body);
+  }
+}
+
+/** Brings the object, as it was just read, to the manifest. */
+async function writeOver(target: Target, live: Manifest, manifest: Manifest): Promise<Manifest> {
+  const { uid, resourceVersion } = live.metadata;
+  // A value that we retain may have changed meanwhile.
+  const precondition = retainsAnything(manifest) ? { uid, resourceVersion } : { uid };
+  return apply(target, withMetadata(manifest, precondition)).catch((error: unknown) =>
+    rewrite(target, live, manifest, error),
+  );
+}
+
+/** Makes the `taken` entries ours first, so that their fields go unless we declare them. */
+async function takeOver(
+  target: Target,
+  live: Manifest,
+  manifest: Manifest,
+  taken: readonly ManagedFieldsEntry[],
+): Promise<Manifest> {
+  const managedFields = withTaken(live, taken);
+  let current = target.isRehearsal ? live : await setManagers(target, live, managedFields);
+  try {
+    return target.isRehearsal
+      ? await storeMerged(target, withMetadata(live, { managedFields }), folded(manifest))
+      : await writeOver(target, current, manifest);
   } catch (error) {
     if (!isRejection(error)) throw error;
     // Some field of theirs cannot be removed, such as an immutable one. Give theirs back, and apply beside them.
-    await setManagers(taken, before.metadata.managedFields);
-    return updateObject(client, resource, manifest, uid);
+    if (!target.isRehearsal) current = await setManagers(target, current, live.metadata.managedFields);
+    return writeOver(target, current, manifest);
   }
+}
+
+/** Fails if the object has gone, another has taken its name, or a value that we retain may have changed meanwhile. */
+export async function updateObject(
+  target: Target,
+  manifest: Manifest,
+  uid: string | undefined,
+  takeover: Takeover,
+): Promise<Manifest> {
+  const read = (): Promise<Manifest> => readObject(target.client, target.resource, manifest, uid);
+  if (takeover === "nothing" && !retainsAnything(manifest)) {
+    return apply(target, withMetadata(manifest, { uid })).catch(async (error: unknown) => {
+      if (!isRejection(error) && !isDroppedVersion(error)) throw error;
+      return rewrite(target, await read(), manifest, error);
+    });
+  }
+  const live = await read();
+  const taken = takenEntries(live, manifest, takeover);
+  const body = withRetained(manifest, live, taken);
+  return taken.length > 0 ? takeOver(target, live, body, taken) : writeOver(target, live, body);
 }

@@ -5,8 +5,10 @@ import { type Manifest, splitApiVersion } from "../../kube/objects.ts";
 import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
-import { decide, entryFor, ownerOf } from "../apply/decide.ts";
+import { decide, entryFor, ownerOf, takeoverFor } from "../apply/decide.ts";
 import { failureOf } from "../apply/failure.ts";
+import { isImmutable } from "../apply/refusals.ts";
+import { checkReplaceable } from "../apply/replace.ts";
 import { resolve, specOf } from "../apply/resolve.ts";
 import { findRetainedPath } from "../apply/retain.ts";
 import { endedRun } from "../apply/runs.ts";
@@ -61,10 +63,17 @@ async function rehearse(
     created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
     retained: await findRetainedPath(member, wanted),
   });
-  const client = member.client.dryRun();
+  const target = { client: member.client.dryRun(), resource, isRehearsal: true };
+  const replace = async (error: unknown): Promise<Manifest> => {
+    if (!isImmutable(error)) throw error;
+    await checkReplaceable(member.client, resource, manifest, live?.metadata.uid, error);
+    return wanted.manifest;
+  };
   const after = live
-    ? await updateObject(client, resource, manifest, live.metadata.uid)
-    : await createObject(client, resource, manifest);
+    ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, step.action)).catch(
+        replace,
+      )
+    : await createObject(target, manifest);
   return { before, after };
 }
 

@@ -11,6 +11,7 @@ const TRACKING = [
   Annotation.revision,
   Annotation.created,
   Annotation.retained,
+  Annotation.declaredEntries,
   Annotation.bindingNamespace,
   Annotation.bindingName,
   Annotation.clusterBindingName,

@@ -31,6 +31,7 @@ const LOCAL_ANNOTATIONS = [
   Annotation.created,
   Annotation.retained,
   Annotation.yieldsReplicas,
+  Annotation.declaredEntries,
   Annotation.foo,
 ];
 

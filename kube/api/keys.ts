@@ -59,6 +59,10 @@ export const Annotation = {
   health: "towline.dev/health",
   /** On a template, or on a policy and its bindings: `Summed` or `Slowest`, for the counters in the template's status. */
   statusView: "towline.dev/status-view",
+  /** On a manifest: its object may be deleted and made again when an immutable field changes. */
+  replace: "towline.dev/replace",
+  /** On a member's object: the entries that we declared in a list to which its controllers add. */
+  declaredEntries: "towline.dev/declared-entries",
   /** On a Work that is to leave its cluster: why, and whether that is held or confirmed, as JSON. */
   removal: "towline.dev/removal",
   /** On a Work that is being withdrawn: why. Its agent keeps the objects that are to be retained. */

@@ -16,6 +16,8 @@ export interface Retention {
   readonly cede?: (manifest: Manifest) => void;
   /** Copies, in place, what the member has set and would refuse to have undone. */
   readonly retain?: (manifest: Manifest, live: Manifest) => void;
+  /** A top-level list of names, to which controllers add, but which an apply replaces whole. */
+  readonly sharedList?: string;
   /** Undefined for an object that stays until someone deletes it. */
   readonly expiry?: (live: Manifest) => Expiry | undefined;
 }
@@ -118,7 +120,10 @@ const RETENTION = new Map<string, Retention>([
   ["Pod", pod],
   ["Secret", { cede: (secret) => dropBlank(secret, "data") }],
   ["Service", service],
-  ["ServiceAccount", { cede: (account) => dropBlank(account, "secrets", "imagePullSecrets") }],
+  [
+    "ServiceAccount",
+    { cede: (account) => dropBlank(account, "secrets", "imagePullSecrets"), sharedList: "imagePullSecrets" },
+  ],
   ["ValidatingWebhookConfiguration.admissionregistration.k8s.io", webhooks],
 ]);
 

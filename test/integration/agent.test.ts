@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { configMap, crd, deployment, work } from "../support/manifests.ts";
+import { describeDeclared } from "./agent/declared.ts";
 import { describeFoo } from "./agent/foo.ts";
 import { describeLimits } from "./agent/limits.ts";
 import { describeRetention } from "./agent/retention.ts";
@@ -274,6 +275,7 @@ describe("the store", () => {
   });
 });
 
+describe("as declared", describeDeclared);
 describe("what stays the member's", describeRetention);
 describe("one bad item", describeLimits);
 describe("Foo", describeFoo);

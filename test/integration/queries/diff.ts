@@ -54,6 +54,22 @@ export function diff(t: TestFleet) {
     for (const server of [t.hub, t.member(1)]) expect(await server.get("Namespace", "not-there")).toBeUndefined();
   });
 
+  test("an adoption is shown with all that it removes", async () => {
+    const ns = await t.namespace();
+    const [old, web] = [deployment(ns, "web"), deployment(ns, "web")];
+    old.spec.template.spec.containers[0].env = [{ name: "FROM_HELM", value: "1" }];
+    old.spec.template.spec.serviceAccountName = "chart";
+    await t.member(1).until("Namespace", ns);
+    await t.member(1).kubectl(["create", "--field-manager=helm", "-f", "-"], JSON.stringify(old));
+    const before = await t.member(1).get("Deployment", `${ns}/web`);
+
+    const { stdout } = await run([web, policyFor(web, { ...onClusters("member1"), conflictResolution: "Overwrite" })]);
+    const removed = stdout.match(/^- .*/gm)?.map((line) => line.replace(/^[- ]+/, ""));
+    expect(removed?.join(" ")).toMatch(/name: FROM_HELM.*serviceAccount: chart serviceAccountName: chart$/);
+    expect(stdout).not.toMatch(/^- .*(imagePullPolicy|strategy|dnsPolicy)/m);
+    expect(await t.member(1).get("Deployment", `${ns}/web`)).toEqual(before);
+  });
+
   test("edits of a template and of policies show what would change, go or be refused", async () => {
     const ns = await t.namespace();
     const web = deployment(ns, "web");

@@ -1,0 +1,26 @@
+import { ApiError, causeOf, hasStatus, messageOf } from "../../kube/errors.ts";
+import { digObjects } from "../../kube/json.ts";
+
+/** Reads why the API server refused a write. It has no code for these causes, only its own wording. */
+
+/** A list repeats a key, which an apply cannot express. */
+export function isRepeatedKey(error: unknown): boolean {
+  return hasStatus(error, 400, 500) && /duplicate entries for key/.test(messageOf(error));
+}
+
+/** The object's managedFields name a version that its CRD no longer has. */
+export function isDroppedVersion(error: unknown): boolean {
+  return hasStatus(error, 400, 500) && /invalid group\/version/.test(messageOf(error));
+}
+
+/** The fields that failed validation, without list indexes. */
+export function blamedPaths(error: unknown): string[] {
+  const causes = hasStatus(error, 422) ? digObjects(causeOf(error, ApiError)?.subject, "causes") : [];
+  return causes.map(({ field }) => String(field).replace(/\[\d+\]/g, ""));
+}
+
+const IMMUTABLE = /immutable|may not change|cannot change|may not be changed|updates to .* are forbidden/i;
+
+export function isImmutable(error: unknown): boolean {
+  return hasStatus(error, 422) && !blamedPaths(error).includes("metadata.uid") && IMMUTABLE.test(messageOf(error));
+}
