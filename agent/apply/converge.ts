@@ -8,6 +8,7 @@ import type { Live } from "../observe/live.ts";
 import type { HeldWork, Run } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";
 import { decide, entryFor, ownerOf, type Step, takeoverFor } from "./decide.ts";
+import { droppedFailure, droppedPaths } from "./dropped.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { FailureMemory } from "./failure-memory.ts";
 import { Fights } from "./fights.ts";
@@ -16,6 +17,7 @@ import { isImmutable } from "./refusals.ts";
 import { checkReplaceable } from "./replace.ts";
 import { findRetainedPath } from "./retain.ts";
 import { endedRun } from "./runs.ts";
+import { rivalsOf } from "./takeover.ts";
 import { marked, type Wanted } from "./wanted.ts";
 import { createObject, updateObject } from "./write.ts";
 
@@ -25,6 +27,8 @@ export interface Standing {
   readonly live?: Live | undefined;
   /** Set when this pass has written the object. */
   readonly fingerprint?: string;
+  /** The declared fields that the member did not store in that write. */
+  readonly dropped?: readonly string[] | undefined;
   readonly failure?: Failure | undefined;
   /** Set where the object has finished and expired, and so is not made again. */
   readonly ended?: Run;
@@ -98,7 +102,7 @@ export class Converger {
     if (step.action === "refuse") return fail({ reason: step.reason, message: step.message, retry: true });
     if (step.action === "none" || step.action === "shared") {
       this.#failed.forget(memo);
-      return { live, failure: this.#fights.converged(memo) };
+      return { live, failure: this.#fights.converged(memo) ?? droppedFailure(ours && entry?.dropped) };
     }
     if (suspended)
       return {
@@ -111,21 +115,33 @@ export class Converger {
     if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
 
     const action = step.action === "create" && entry?.uid ? "repair" : step.action;
+    if (action === "repair" && this.#fights.needsRivals(memo)) this.#fights.blame(memo, await this.#rivals(wanted));
     const hold = action === "repair" && this.#fights.drifted(memo);
     if (hold) return { live: ours, failure: hold };
 
     try {
-      const written = await this.#write(work, wanted, live, action);
+      const { written, dropped } = await this.#write(work, wanted, live, action);
       this.#failed.forget(memo);
       if (action === "repair") this.#fights.repaired(memo);
       else this.#fights.forget(memo);
-      return { live: written, fingerprint: written.fingerprint, failure: this.#fights.converged(memo) };
+      const failure = this.#fights.converged(memo) ?? droppedFailure(dropped);
+      return { live: written, fingerprint: written.fingerprint, dropped, failure };
     } catch (error) {
       return fail(failureOf(error));
     }
   }
 
-  async #write(work: HeldWork, wanted: Wanted, live: Live | undefined, action: Step["action"]): Promise<Live> {
+  async #rivals({ resource, ref, manifest }: Wanted): Promise<string[]> {
+    const object = await this.#member.client.get(resource, ref);
+    return object ? rivalsOf(object, manifest) : [];
+  }
+
+  async #write(
+    work: HeldWork,
+    wanted: Wanted,
+    live: Live | undefined,
+    action: Step["action"],
+  ): Promise<{ written: Live; dropped: string[] | undefined }> {
     const { client, watches, cluster, log } = this.#member;
     const { resource, ref, hash, identity } = wanted;
     if (action === "repair") {
@@ -160,6 +176,7 @@ export class Converger {
       { work: work.name, object: describe(ref), action },
       "applied",
     );
-    return (await watches.cacheOf(resource)).absorb(answer);
+    const dropped = droppedPaths(wanted.manifest, answer);
+    return { written: (await watches.cacheOf(resource)).absorb(answer), dropped };
   }
 }

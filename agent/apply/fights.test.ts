@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Fights, FREE_REPAIRS, QUIET_MS } from "./fights.ts";
+import { Fights, FREE_REPAIRS, PEACE_MS, QUIET_MS } from "./fights.ts";
 
 /** Drifts an object every `gapMs`, and returns the times of its repairs. */
 function play(fights, { fromMs = 0, gapMs, times }) {
@@ -17,6 +17,16 @@ test("rounds of 60 edits are each repaired at once", () => {
   expect(play(fights, { gapMs: 400, times: 60 })).toHaveLength(60);
   expect(fights.converged("web", 24_000)).toBeUndefined();
   expect(play(fights, { fromMs: 24_000 + QUIET_MS, gapMs: 400, times: 60 })).toHaveLength(60);
+});
+
+test("an autoscaler's edit every 15 s is repaired each time, and reported with its name until it stops", () => {
+  const fights = new Fights();
+  expect(play(fights, { gapMs: 15_000, times: 4 })).toHaveLength(4);
+  expect([fights.converged("web", 45_001), fights.needsRivals("web", 60_000)]).toEqual([undefined, true]);
+  fights.blame("web", ["autoscaler"]);
+  expect(play(fights, { fromMs: 60_000, gapMs: 15_000, times: 5 })).toHaveLength(5);
+  expect(fights.converged("web", 134_000)?.message).toMatch(/^autoscaler keeps undoing/);
+  expect(fights.converged("web", 120_000 + PEACE_MS)).toBeUndefined();
 });
 
 test("an endless fight slows to one repair in five minutes", () => {

@@ -8,6 +8,7 @@ const ERROR_REASONS = [
   "Conflict",
   "Contested",
   "DeleteFailed",
+  "FieldDropped",
   "Forbidden",
   "InvalidManifest",
   "OwnedByAnotherWork",

@@ -141,7 +141,7 @@ export class WorkReconciler {
         const { wanted } = item;
         const known = wanted && inventory.get(wanted.identity);
         const work = { ...order, name, inventory: known ? [known] : [] };
-        const { live, fingerprint, failure, ended, missing, unrecorded }: Standing = wanted
+        const { live, fingerprint, dropped, failure, ended, missing, unrecorded }: Standing = wanted
           ? await this.#locks
               .run(wanted.identity, () => this.#converger.converge(work, wanted, suspended))
               .catch((error: unknown) => ({ failure: failureOf(error) }))
@@ -154,7 +154,7 @@ export class WorkReconciler {
         inventory.set(wanted.identity, {
           ...known,
           ...wanted.ref,
-          ...(fingerprint !== undefined && { uid: live?.metadata.uid, fingerprint }),
+          ...(fingerprint !== undefined && { uid: live?.metadata.uid, fingerprint, dropped }),
           run: ended ?? (live ? runOf(live, wanted, known?.run) : missing ? undefined : known?.run),
         });
       }

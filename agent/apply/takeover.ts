@@ -25,6 +25,14 @@ function overlaps(fields: unknown, declared: unknown, keys: JsonObject = {}): bo
   });
 }
 
+/** The other managers that hold a field which the manifest declares. */
+export function rivalsOf(live: Manifest, manifest: Manifest): string[] {
+  const rivals = (live.metadata.managedFields ?? []).filter(
+    (entry) => !isOurs(entry) && overlaps(entry.fieldsV1, manifest),
+  );
+  return [...new Set(rivals.flatMap(({ manager }) => manager ?? []))];
+}
+
 /** A finalizer stands for cleanup that someone still owes, and an undeclared replica count is the member's. */
 function takeable(fields: JsonObject): JsonObject {
   return [

@@ -51,6 +51,8 @@ export interface InventoryEntry extends ObjectRef {
   readonly uid?: string | undefined;
   /** Our fields as the API server returned them from our last apply. Any other value is drift. */
   readonly fingerprint?: string | undefined;
+  /** The declared fields that this answer lacked. */
+  readonly dropped?: readonly string[] | undefined;
   readonly run?: Run | undefined;
 }
 

@@ -1,6 +1,6 @@
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, test, vi } from "vitest";
 import { crd, deployment, work } from "../../support/manifests.ts";
-import { answered, appliedOf, change, core, member, rig, send } from "./rig.ts";
+import { answered, appliedOf, change, core, keyOf, member, rig, send } from "./rig.ts";
 
 const REFUSED = { expected: { status: "False", reason: "InvalidManifest" } };
 const variable = (name, value = "1") => ({ name, value });
@@ -53,9 +53,13 @@ export function describeDeclared() {
   // The agent's wait after this refusal passes while the other tests run.
   beforeAll(async () => {
     const spec = { type: "NodePort", ports: [{ port: 80, nodePort: 30_080 }] };
-    await member().create(core("Service", "default", "squatter", { spec }));
-    await send("node-port", [core("Service", "default", "wanted", { spec })], REFUSED);
-    await member().delete("Service", "default/squatter");
+    const [hub, { api }] = [rig.hub.cluster.api, member().cluster];
+    await api.create(await member().path("Service", "default/"), core("Service", "default", "squatter", { spec }));
+    const manifests = [core("Service", "default", "wanted", { spec })];
+    await hub.create(await rig.hub.path("Work", keyOf("")), work("member1", "node-port", manifests));
+    const path = await rig.hub.path("Work", keyOf("node-port"));
+    await vi.waitFor(async () => expect(appliedOf(await hub.get(path)).message).toMatch(/already allocated/), 30_000);
+    await member().kubectl(["delete", "service", "squatter", "-n", "default"]);
   });
 
   test.each([
@@ -169,6 +173,18 @@ export function describeDeclared() {
     await change(ns, [replacing(selecting("b")), claim("ReadWriteOnce")]);
     await expectAfresh(selecting("b"));
     expect((await uids()).map((uid, index) => uid === before[index])).toEqual([false, true]);
+  });
+
+  test("a field that the member drops is reported by its path, for as long as it is declared", async () => {
+    const ns = await rig.namespace();
+    const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    const claim = (rest) => core("PersistentVolumeClaim", ns, "web", { spec: { ...spec, ...rest } });
+    const unsupported = claim({ dataSource: { kind: "Secret", name: "seed" } });
+    const message = expect.stringContaining("dropped spec.dataSource;");
+    const expected = { status: "False", reason: "FieldDropped", message };
+    await send(ns, [unsupported], { expected });
+    await change(ns, [unsupported, web(ns)], { expected });
+    await change(ns, [claim({})]);
   });
 
   test("a Service arrives once its node port has been freed", async () => {

@@ -24,7 +24,7 @@ export function describeLimits() {
     const undo = async () => {
       for (; !fight.over; await new Promise((done) => setTimeout(done, 50))) {
         if ((await api.get(path))?.data.key !== "value") continue;
-        await api.patch(path, { data: { key: "theirs" } });
+        await api.patch(`${path}?fieldManager=rival`, { data: { key: "theirs" } });
         fight.edits++;
       }
     };
@@ -102,7 +102,8 @@ export function describeLimits() {
   });
 
   test("an endless fight over a field is reported, and a new manifest still goes at once", async () => {
-    await rig.hub.untilCondition("Work", keyOf("contested"), { type: "Applied", status: "False", reason: "Contested" });
+    const contested = { reason: "Contested", message: expect.stringContaining("rival keeps undoing") };
+    await rig.hub.untilCondition("Work", keyOf("contested"), { type: "Applied", status: "False", ...contested });
     expect(fight.edits).toBeGreaterThan(60);
     expect(fight.edits).toBeLessThan(85);
     await change("contested", [configMap("default", "contested", { other: "field" })]);
