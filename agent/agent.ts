@@ -29,6 +29,7 @@ export interface AgentFlags extends ServiceFlags {
   readonly tokenFile?: string;
   readonly namespace: string;
   readonly logs: boolean;
+  readonly allowPromote?: boolean;
   readonly clusterLabels?: StringMap;
   readonly clusterProvider?: string;
   readonly clusterRegion?: string;

@@ -12,6 +12,7 @@ export type {
   DiffResponse,
   ExplainResponse,
   LogsResponse,
+  PromoteResponse,
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
 export { Change } from "../proto/towline/v1/inspect.ts";
@@ -96,6 +97,7 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     explain: unary(INSPECT.explain),
     diff: (request, options) => callStream(channel, INSPECT.diff, complete(INSPECT.diff, request), options),
     logs: (request, options) => callStream(channel, INSPECT.logs, complete(INSPECT.logs, request), options),
+    promote: unary(INSPECT.promote),
     listHeld: (request, options) => callStream(channel, REMOVAL.listHeld, complete(REMOVAL.listHeld, request), options),
     confirm: unary(REMOVAL.confirm),
     listRetained: (request, options) =>

@@ -5,6 +5,8 @@ import type {
   ExplainResponse,
   LogsRequest,
   LogsResponse,
+  PromoteRequest,
+  PromoteResponse,
 } from "../proto/towline/v1/inspect.ts";
 import type * as removal from "../proto/towline/v1/removal.ts";
 import type * as status from "../proto/towline/v1/status.ts";
@@ -58,6 +60,7 @@ export interface Client {
   readonly explain: Unary<ExplainRequest, ExplainResponse>;
   readonly diff: Stream<Given<DiffRequest>, DiffResponse>;
   readonly logs: Stream<Given<LogsRequest>, LogsResponse>;
+  readonly promote: Unary<PromoteRequest, PromoteResponse>;
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
   readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
   readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;

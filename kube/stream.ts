@@ -26,10 +26,11 @@ export const CALLS = {
   dryRun: { capability: "dry-run", atOnce: 8 },
   logs: { capability: "logs", atOnce: 16 },
   orphans: { capability: "orphans", atOnce: 2 },
+  read: { capability: "read", atOnce: 2 },
 } as const;
 /** How many answers to one call an agent may send ahead of those that the hub has passed on. */
 export const CALL_WINDOW = 8;
-/** A message over 4 MiB would break the stream, so a dry run's question and answer each stay below this. */
+/** A message over 4 MiB would break the stream, so a question or answer that holds an object stays below this. */
 export const MAX_DRY_RUN_BYTES = 3.5 * 2 ** 20;
 /** The most text in one answer of logs, and so the longest line, with its line feed. */
 export const MAX_LOG_BYTES = 32 * 2 ** 10;

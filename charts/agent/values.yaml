@@ -32,6 +32,10 @@ logs:
   # Whether `towline logs` may read the pods of workloads that the hub delivered.
   enabled: true
 
+promote:
+  # Whether `towline promote` may read objects that the hub did not deliver, Secrets among them.
+  enabled: false
+
 rbac:
   # With false, bind the release's ServiceAccount yourself.
   create: true

@@ -116,7 +116,12 @@ export class Fleet {
     const { agentFlags = [], nodeFlags } = this.#options;
     const process = supervisor.define({
       name,
-      command: bundleCommand(programs, "towline-agent", [...settings, ...agentFlags, ...flags], nodeFlags?.(name)),
+      command: bundleCommand(
+        programs,
+        "towline-agent",
+        [...settings, "--allow-promote", ...agentFlags, ...flags],
+        nodeFlags?.(name),
+      ),
       record: (pid, previous) =>
         supervisor.directory.updatePids(({ agents }) => {
           if (pid !== undefined) agents[member.name] = pid;

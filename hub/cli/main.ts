@@ -10,6 +10,7 @@ import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get.ts";
 import { addLogsCommand } from "./logs.ts";
+import { addPromoteCommand } from "./promote.ts";
 import { addPruneCommand } from "./prune.ts";
 import { addRebalanceCommand } from "./rebalance.ts";
 import { addReleaseCommand } from "./release.ts";
@@ -33,6 +34,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addExplainCommand(program, signal);
   addRolloutCommands(program, signal);
   addDiffCommand(program, signal);
+  addPromoteCommand(program, signal);
   addLogsCommand(program, signal);
   addTokenCommands(program, signal);
   addCaCommands(program, signal);

@@ -1,4 +1,6 @@
 import { type Server, status } from "@grpc/grpc-js";
+import { parseJson } from "../../kube/json.ts";
+import type { Manifest, ObjectRef } from "../../kube/objects.ts";
 import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
 import type {
   Answer,
@@ -18,7 +20,8 @@ import { Peers } from "./peers.ts";
 import { Refusal } from "./refusal.ts";
 import type { Streams } from "./streams.ts";
 
-const DRY_RUN_TIMEOUT_MS = 20_000;
+const ANSWER_TIMEOUT_MS = 20_000;
+const NO_ANSWER = "the agent ended the call without an answer";
 const NOT_CONNECTED = "the agent is not connected";
 
 /** Asks any agent, from any replica. Where the cluster does not answer, a call fails with a Refusal that says why. */
@@ -61,14 +64,21 @@ export class AgentCalls {
     if (Buffer.byteLength(value.workName + value.specJson) > MAX_DRY_RUN_BYTES) {
       return { beforeJson: "", afterJson: "", refusal: "it is too large for a Work" };
     }
-    const timeout = AbortSignal.timeout(DRY_RUN_TIMEOUT_MS);
-    const answers = this.#ask(cluster, { kind: { $case: "dryRun", value } }, AbortSignal.any([signal, timeout]));
-    try {
-      for await (const { kind } of answers) if (kind?.$case === "dryRun") return kind.value;
-    } catch (error) {
-      throw timeout.aborted ? unanswered(`the agent gave no answer within ${DRY_RUN_TIMEOUT_MS / 1000} s`) : error;
-    }
-    throw unanswered("the agent ended the call without an answer");
+    const { kind } = await this.#askOnce(cluster, { kind: { $case: "dryRun", value } }, signal);
+    if (kind?.$case !== "dryRun") throw unanswered(NO_ANSWER);
+    return kind.value;
+  }
+
+  /** One object of the member, which need not be ours. */
+  async read(
+    cluster: string,
+    { namespace = "", ...ref }: ObjectRef,
+    signal: AbortSignal,
+  ): Promise<Manifest | undefined> {
+    const value = { object: { ...ref, namespace } };
+    const { kind } = await this.#askOnce(cluster, { kind: { $case: "read", value } }, signal);
+    if (kind?.$case !== "read") throw unanswered(NO_ANSWER);
+    return kind.value.objectJson ? parseJson(kind.value.objectJson) : undefined;
   }
 
   /** The agent reads its pods no faster than this is read. */
@@ -83,6 +93,16 @@ export class AgentCalls {
     for await (const { kind } of this.#ask(cluster, { kind: { $case: "orphans", value: {} } }, signal)) {
       if (kind?.$case === "orphans") yield kind.value;
     }
+  }
+
+  async #askOnce(cluster: string, question: Question, signal: AbortSignal): Promise<Answer> {
+    const timeout = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
+    try {
+      for await (const answer of this.#ask(cluster, question, AbortSignal.any([signal, timeout]))) return answer;
+    } catch (error) {
+      throw timeout.aborted ? unanswered(`the agent gave no answer within ${ANSWER_TIMEOUT_MS / 1000} s`) : error;
+    }
+    throw unanswered(NO_ANSWER);
   }
 
   async *#ask(cluster: string, question: Question, signal: AbortSignal): AsyncGenerator<Answer> {

@@ -18,7 +18,7 @@ interface OpenCall {
 }
 
 /** A dry run is short, so it may wait its turn. Logs can be followed for days. */
-const MAX_WAITING: Record<Kind, number> = { dryRun: 256, logs: 0, orphans: 16 };
+const MAX_WAITING: Record<Kind, number> = { dryRun: 256, logs: 0, orphans: 16, read: 16 };
 const STREAM_LOST = "the agent's stream was lost";
 
 /** Why a cluster does not answer. It never names the cluster: whoever asks does. */

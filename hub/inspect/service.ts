@@ -25,6 +25,7 @@ import { explain } from "./explain.ts";
 import { logsHandler } from "./logs.ts";
 import { access, checkName, readTemplate, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
+import { promoteHandler } from "./promote.ts";
 
 const MAX_DIFFS = 4;
 const DIFF_TIMEOUT_MS = 300_000;
@@ -114,5 +115,6 @@ export function inspectService(
     diff: answerDiff,
     logs: logsHandler(hub, catalogIfAny, callers, agents),
     orphans: orphansHandler(hub, callers, agents),
+    promote: promoteHandler(hub, requireCatalog, callers, agents),
   };
 }

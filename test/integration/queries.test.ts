@@ -8,6 +8,7 @@ import { grpc } from "./queries/grpc.ts";
 import { health } from "./queries/health.ts";
 import { logs } from "./queries/logs.ts";
 import { monitoring } from "./queries/monitoring.ts";
+import { promote } from "./queries/promote.ts";
 
 const t = new TestFleet();
 
@@ -15,6 +16,7 @@ describe("grpc", () => grpc(t));
 describe("diff", () => diff(t));
 describe("logs", () => logs(t));
 describe("dry runs", () => dryRuns(t));
+describe("promote", () => promote(t));
 describe("monitoring", () => monitoring(t));
 describe("health", () => health(t));
 describe("cli", () => cli(t));

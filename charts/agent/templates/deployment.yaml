@@ -50,6 +50,9 @@ spec:
             {{- if not .Values.logs.enabled }}
             - --no-logs
             {{- end }}
+            {{- if .Values.promote.enabled }}
+            - --allow-promote
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

@@ -49,8 +49,8 @@ export interface SyncResponse {
 export interface Hello {
   protocol: number;
   /**
-   * From an agent: the questions that it understands, `dry-run`, `logs` and `orphans`, and `retain` if it
-   * can retain objects.
+   * From an agent: the questions that it understands, `dry-run`, `logs`, `orphans` and `read`, and `retain`
+   * if it can retain objects.
    */
   capabilities: string[];
   /** The program's release, for people. */
@@ -197,17 +197,21 @@ export interface CallReply {
 }
 
 export interface Question {
-  kind: { $case: "dryRun"; value: DryRunQuestion } | { $case: "logs"; value: LogsQuestion } | {
-    $case: "orphans";
-    value: OrphansQuestion;
-  } | undefined;
+  kind:
+    | { $case: "dryRun"; value: DryRunQuestion }
+    | { $case: "logs"; value: LogsQuestion }
+    | { $case: "orphans"; value: OrphansQuestion }
+    | { $case: "read"; value: ReadQuestion }
+    | undefined;
 }
 
 export interface Answer {
-  kind: { $case: "dryRun"; value: DryRunAnswer } | { $case: "logs"; value: LogsAnswer } | {
-    $case: "orphans";
-    value: OrphansAnswer;
-  } | undefined;
+  kind:
+    | { $case: "dryRun"; value: DryRunAnswer }
+    | { $case: "logs"; value: LogsAnswer }
+    | { $case: "orphans"; value: OrphansAnswer }
+    | { $case: "read"; value: ReadAnswer }
+    | undefined;
 }
 
 /** What would this Work do? It need not exist. There is one answer. */
@@ -266,6 +270,16 @@ export interface Orphan {
   preserved: boolean;
   /** Set where this is no Work but the agent's record of a retained object: why that stayed. */
   retainedBecause: string;
+}
+
+/** One object of the member, which need not be ours. There is one answer. */
+export interface ReadQuestion {
+  object: ObjectId | undefined;
+}
+
+export interface ReadAnswer {
+  /** The whole object, with its managedFields. Empty where there is none. */
+  objectJson: string;
 }
 
 function createBaseSyncRequest(): SyncRequest {
@@ -1777,6 +1791,9 @@ export const Question: MessageFns<Question> = {
       case "orphans":
         OrphansQuestion.encode(message.kind.value, writer.uint32(26).fork()).join();
         break;
+      case "read":
+        ReadQuestion.encode(message.kind.value, writer.uint32(34).fork()).join();
+        break;
     }
     return writer;
   },
@@ -1818,6 +1835,14 @@ export const Question: MessageFns<Question> = {
             message.kind = { $case: "orphans", value: OrphansQuestion.decode(reader, reader.uint32()) };
             continue;
           }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.kind = { $case: "read", value: ReadQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1846,6 +1871,9 @@ export const Answer: MessageFns<Answer> = {
         break;
       case "orphans":
         OrphansAnswer.encode(message.kind.value, writer.uint32(26).fork()).join();
+        break;
+      case "read":
+        ReadAnswer.encode(message.kind.value, writer.uint32(34).fork()).join();
         break;
     }
     return writer;
@@ -1886,6 +1914,14 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "orphans", value: OrphansAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.kind = { $case: "read", value: ReadAnswer.decode(reader, reader.uint32()) };
             continue;
           }
         }
@@ -2373,6 +2409,98 @@ export const Orphan: MessageFns<Orphan> = {
             }
 
             message.retainedBecause = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseReadQuestion(): ReadQuestion {
+  return { object: undefined };
+}
+
+export const ReadQuestion: MessageFns<ReadQuestion> = {
+  encode(message: ReadQuestion, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.object !== undefined) {
+      ObjectId.encode(message.object, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadQuestion {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadQuestion();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.object = ObjectId.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseReadAnswer(): ReadAnswer {
+  return { objectJson: "" };
+}
+
+export const ReadAnswer: MessageFns<ReadAnswer> = {
+  encode(message: ReadAnswer, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.objectJson !== "") {
+      writer.uint32(10).string(message.objectJson);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadAnswer {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadAnswer();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.objectJson = reader.string();
             continue;
           }
         }

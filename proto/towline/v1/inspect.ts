@@ -153,6 +153,22 @@ export interface LogsResponse {
   error: string;
 }
 
+export interface PromoteRequest {
+  cluster: string;
+  ref:
+    | ObjectRef
+    | undefined;
+  /** Also the ConfigMaps, Secrets, claims and ServiceAccount that it names. */
+  dependencies: boolean;
+}
+
+export interface PromoteResponse {
+  /** In the order to apply them to the hub. A Secret among them holds its values. */
+  objectsJson: string[];
+  /** What to know before applying them, for people. */
+  notes: string[];
+}
+
 function createBaseExplainRequest(): ExplainRequest {
   return { ref: undefined };
 }
@@ -983,6 +999,131 @@ export const LogsResponse: MessageFns<LogsResponse> = {
   },
 };
 
+function createBasePromoteRequest(): PromoteRequest {
+  return { cluster: "", ref: undefined, dependencies: false };
+}
+
+export const PromoteRequest: MessageFns<PromoteRequest> = {
+  encode(message: PromoteRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(18).fork()).join();
+    }
+    if (message.dependencies !== false) {
+      writer.uint32(24).bool(message.dependencies);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PromoteRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePromoteRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.dependencies = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBasePromoteResponse(): PromoteResponse {
+  return { objectsJson: [], notes: [] };
+}
+
+export const PromoteResponse: MessageFns<PromoteResponse> = {
+  encode(message: PromoteResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.objectsJson) {
+      writer.uint32(10).string(v!);
+    }
+    for (const v of message.notes) {
+      writer.uint32(18).string(v!);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PromoteResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePromoteResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.objectsJson.push(reader.string());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.notes.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /** Questions that take more than a cache to answer. Credentials are as for StatusService. Nothing is written. */
 export type InspectServiceService = typeof InspectServiceService;
 export const InspectServiceService = {
@@ -1026,6 +1167,19 @@ export const InspectServiceService = {
     responseSerialize: (value: OrphansResponse): Buffer => Buffer.from(OrphansResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): OrphansResponse => OrphansResponse.decode(value),
   },
+  /**
+   * The templates and the policy that take over what a member already runs. Needs `get` on that cluster's
+   * clusters/objects, and on each object.
+   */
+  promote: {
+    path: "/towline.v1.InspectService/Promote" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: PromoteRequest): Buffer => Buffer.from(PromoteRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): PromoteRequest => PromoteRequest.decode(value),
+    responseSerialize: (value: PromoteResponse): Buffer => Buffer.from(PromoteResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): PromoteResponse => PromoteResponse.decode(value),
+  },
 } as const;
 
 export interface InspectServiceServer extends UntypedServiceImplementation {
@@ -1037,6 +1191,11 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
   logs: handleServerStreamingCall<LogsRequest, LogsResponse>;
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
   orphans: handleServerStreamingCall<OrphansRequest, OrphansResponse>;
+  /**
+   * The templates and the policy that take over what a member already runs. Needs `get` on that cluster's
+   * clusters/objects, and on each object.
+   */
+  promote: handleUnaryCall<PromoteRequest, PromoteResponse>;
 }
 
 export interface InspectServiceClient extends Client {
@@ -1069,6 +1228,25 @@ export interface InspectServiceClient extends Client {
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<OrphansResponse>;
+  /**
+   * The templates and the policy that take over what a member already runs. Needs `get` on that cluster's
+   * clusters/objects, and on each object.
+   */
+  promote(
+    request: PromoteRequest,
+    callback: (error: ServiceError | null, response: PromoteResponse) => void,
+  ): ClientUnaryCall;
+  promote(
+    request: PromoteRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: PromoteResponse) => void,
+  ): ClientUnaryCall;
+  promote(
+    request: PromoteRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: PromoteResponse) => void,
+  ): ClientUnaryCall;
 }
 
 export const InspectServiceClient = makeGenericClientConstructor(

@@ -1,0 +1,19 @@
+import { describe, groupKind } from "../../kube/objects.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import type { ReadAnswer, ReadQuestion } from "../../proto/towline/v1/agent.ts";
+import type { MemberContext } from "../apply/context.ts";
+
+/** Reads one object for `towline promote`. The agent's own namespace holds its credentials, and is never read. */
+export async function readObject(member: MemberContext, { object: ref }: ReadQuestion): Promise<ReadAnswer> {
+  if (!ref) throw new Error("the call names no object");
+  const resource = member.discovery.find(ref);
+  if (!resource) throw new Error(`this cluster does not serve ${ref.kind} in ${ref.apiVersion}`);
+  const namespace = resource.namespaced ? ref.namespace : undefined;
+  if ((groupKind(ref) === "Namespace" ? ref.name : namespace) === member.homeNamespace) {
+    throw new Error(`the agent runs in the namespace ${member.homeNamespace}, and shows nothing of it`);
+  }
+  const object = await member.client.get(resource, { namespace, name: ref.name });
+  const objectJson = object ? JSON.stringify(object) : "";
+  if (Buffer.byteLength(objectJson) > MAX_DRY_RUN_BYTES) throw new Error(`${describe(ref)} is too large to send`);
+  return { objectJson };
+}

@@ -1,0 +1,84 @@
+import { chooseName } from "../../kube/api/names.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
+import { cloneJson, dig } from "../../kube/json.ts";
+import { drop, isDeclared } from "../../kube/kinds/assigned.ts";
+import { describe, type Manifest, refOf } from "../../kube/objects.ts";
+import { customaryBindingName } from "../model/names.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import { isReserved, type Template, toTemplate } from "../model/template.ts";
+import { matchesOf } from "./match.ts";
+import { overridesFor } from "./render/override/select.ts";
+
+/** Turns an object that a member already runs into the template and the policy that take it over unchanged. */
+
+/** Keys by which another deliverer knows the object as its own. Flux and Argo CD prune only what still has theirs. */
+const DELIVERERS_MARK =
+  /^(([a-z]+\.)*karmada\.io\/(managed|name|namespace|permanent-id|uid|managed-\w+|resourcetemplate-generation|conflict-resolution)$|resourcetemplate\.karmada\.io\/generation$|meta\.helm\.sh\/|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace)$|argocd\.argoproj\.io\/tracking-id$)/;
+
+/** Why the member's object must be left to whoever has it, if it must. */
+export function whyNotPromoted(live: Manifest): string | undefined {
+  const { ownerReferences, deletionTimestamp } = live.metadata;
+  const controller = ownerReferences?.find((owner) => owner.controller);
+  if (controller) return `${controller.kind} ${controller.name} controls it`;
+  if (deletionTimestamp) return "it is being deleted";
+  if (isReserved(toTemplate(cloneJson(live)))) return "no policy can select it";
+  return undefined;
+}
+
+/** The object without what its cluster assigned, and without the marks of whoever delivered it. */
+export function promotedTemplate(hub: Pick<HubSnapshot, "rulesOf">, live: Manifest): Template {
+  const object = cloneJson(live);
+  for (const keys of [object.metadata.labels, object.metadata.annotations]) {
+    drop(keys, ...Object.keys(keys ?? {}).filter((key) => DELIVERERS_MARK.test(key)));
+  }
+  const path = hub.rulesOf(object).replicasPath;
+  // Only a controller has set the count, so it stays the member's.
+  if (path && !isDeclared(object, ...path)) drop(dig(object, ...path.slice(0, -1)), ...path.slice(-1));
+  return toTemplate(object);
+}
+
+type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "isEditable">;
+
+/** It outranks every policy that would otherwise send the template elsewhere. */
+export function promotingPolicy(
+  hub: PolicyView,
+  template: Template,
+  cluster: string,
+  propagateDeps: boolean,
+): Manifest {
+  const { namespace, ...selector } = refOf(template);
+  const { apiVersion, kind } = namespace ? PROPAGATION_POLICIES : CLUSTER_PROPAGATION_POLICIES;
+  const peers = hub.policies(namespace).filter(({ metadata }) => metadata.namespace === namespace);
+  const name = chooseName(customaryBindingName(refOf(template)), template.identity, (wanted) =>
+    peers.some(({ metadata }) => metadata.name === wanted),
+  );
+  const [rival] = matchesOf(template, peers);
+  const spec = {
+    resourceSelectors: [selector],
+    placement: { clusterAffinity: { clusterNames: [cluster] } },
+    conflictResolution: "Overwrite",
+    priority: rival && Math.min((rival.policy.spec.priority ?? 0) + 1, 2 ** 31 - 1),
+    propagateDeps: propagateDeps || undefined,
+  };
+  return { apiVersion, kind, metadata: { namespace, name }, spec };
+}
+
+/** What is on the hub already, and would make more of these templates than a takeover. */
+export function promotionNotes(hub: PolicyView, [first, ...dependencies]: readonly Template[]): string[] {
+  const overridden = [first ?? [], dependencies]
+    .flat()
+    .flatMap((template) =>
+      overridesFor(hub, template).map(
+        ({ kind, metadata }) => `${kind} ${metadata.name} selects ${describe(refOf(template))}, and may change it`,
+      ),
+    );
+  const spread = dependencies.flatMap((template) =>
+    matchesOf(template, hub.policies(template.metadata.namespace))
+      .slice(0, 1)
+      .map(
+        ({ policy }) =>
+          `${policy.kind} ${policy.metadata.name} selects ${describe(refOf(template))}, and will place it too`,
+      ),
+  );
+  return [...overridden, ...spread];
+}
