@@ -20,7 +20,8 @@
  */
 
 const NODE = "24.16.0";
-const KUBERNETES = "1.34.3";
+// The variable is for running the tests on another version, such as the oldest that Towline supports.
+const KUBERNETES = process.env.TOWLINE_KUBERNETES_VERSION || "1.34.3";
 // conda-forge stops at etcd 3.4, whose official builds refuse to run on arm64.
 const ETCD = { conda: "3.4.16", release: "3.6.5" };
 const HELM = "4.2.0";
@@ -32,6 +33,18 @@ const ACTIONLINT = "1.7.12";
 const goArch = (arch) => (arch === "x64" ? "amd64" : arch);
 
 /**
+ * The Kubernetes releases whose minor version is within `skew` of this one's.
+ * @param {string} version
+ * @param {number} skew
+ */
+function minorsAround(version, skew) {
+  const minor = Number(version.match(/^1\.(\d+)\.\d+$/)?.[1]);
+  if (Number.isNaN(minor))
+    throw new Error(`TOWLINE_KUBERNETES_VERSION must be a version such as 1.30.3, not "${version}"`);
+  return { from: `1.${minor - skew}.0`, below: `1.${minor + skew + 1}.0` };
+}
+
+/**
  * @param {string} name
  * @param {string} condaName
  * @param {readonly string[]} systems Those for which Kubernetes publishes this program.
@@ -41,7 +54,7 @@ function kubernetes(name, condaName, systems = ["linux"]) {
   return {
     versionArgs: ["--version"],
     // One minor version, since some of a control plane may come from PATH and the rest from the cache.
-    usable: { from: "1.34.0", below: "1.35.0" },
+    usable: minorsAround(KUBERNETES, 0),
     conda: { name: condaName, version: KUBERNETES },
     release: {
       version: KUBERNETES,
@@ -91,7 +104,7 @@ export const CATALOGUE = {
   kubectl: {
     ...kubernetes("kubectl", "kubernetes-client", ["linux", "darwin"]),
     versionArgs: ["version", "--client"],
-    usable: { from: "1.33.0", below: "1.36.0" },
+    usable: minorsAround(KUBERNETES, 1),
   },
   // The servers' package brings these two along.
   kubelet: kubernetes("kubelet", "kubernetes-server"),

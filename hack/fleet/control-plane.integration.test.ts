@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { CATALOGUE } from "../bootstrap/catalogue.mjs";
 import { Api } from "./api.ts";
 import type { LocalCluster } from "./cluster.ts";
 import { type ControlPlane, startControlPlane } from "./control-plane.ts";
@@ -34,6 +35,12 @@ test("etcd's data is served only on sockets in a folder that no other user can e
   expect(statSync(dirname(socket)).mode & 0o777).toBe(0o700);
   const read = await fetch(`${flag("--listen-metrics-urls")}/v3/kv/range`, { method: "POST", body: "{}" });
   expect(read.status).toBe(404);
+});
+
+test("the hub and the member run the minor version of Kubernetes that was asked for", async () => {
+  const [major, minor] = CATALOGUE["kube-apiserver"].conda.version.split(".");
+
+  for (const { api } of [plane.hub, member]) expect(await api.get("/version")).toMatchObject({ major, minor });
 });
 
 test("the hub stores a pod as declared", async () => {

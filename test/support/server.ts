@@ -30,7 +30,8 @@ export class Server {
   }
 
   async list(kind: string, namespace = ""): Promise<Json[]> {
-    return ((await this.cluster.api.get(await this.#served(kind, `${namespace}/`))) as Json).items;
+    // Kubernetes 1.30 leaves `items` out of an empty list of some kinds.
+    return ((await this.cluster.api.get(await this.#served(kind, `${namespace}/`))) as Json).items ?? [];
   }
 
   /** Creates each in turn, and resolves with the last. */
