@@ -41,6 +41,15 @@ function lastAppliedOf({ metadata }: Manifest): unknown {
   }
 }
 
+/**
+ * Removes a default that only some servers have, since a member without it would report the field as dropped.
+ * A plain write owns the defaults that it was given, so only an apply can show that the user wanted the value.
+ */
+export function dropGatedDefault(object: Manifest, path: readonly string[], value: unknown): void {
+  const isWanted = () => isApplied(object, ...path) || dig(lastAppliedOf(object), ...path) !== undefined;
+  if (dig(object, ...path) === value && !isWanted()) drop(dig(object, ...path.slice(0, -1)), ...path.slice(-1));
+}
+
 /** `countOrigin` for a workload with `spec.replicas`. Its selector cannot change, so only its creator owns that. */
 export function countOrigin(object: Manifest): CountOrigin | undefined {
   if (dig(object, "spec", "replicas") !== 1) return undefined;

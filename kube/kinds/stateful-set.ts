@@ -1,6 +1,6 @@
 import { dig, digCount, digObjects, isObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
-import { countOrigin } from "./assigned.ts";
+import { countOrigin, dropGatedDefault } from "./assigned.ts";
 import { podDependencies } from "./dependencies.ts";
 import type { KindRules } from "./rules.ts";
 import { agreed, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
@@ -15,7 +15,7 @@ function toUpdate(set: Manifest): number {
 }
 
 export const statefulSet: KindRules = {
-  ...runsPods(POD_TEMPLATE_SPEC),
+  ...runsPods(POD_TEMPLATE_SPEC, (set) => dropGatedDefault(set, [...ROLLING_UPDATE, "maxUnavailable"], 1)),
   replicasPath: ["spec", "replicas"],
   countOrigin,
   reportsGeneration: true,

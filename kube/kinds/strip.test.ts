@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { cloneJson } from "../json.ts";
 import type { Manifest } from "../objects.ts";
+import { LAST_APPLIED } from "./assigned.ts";
 import { rulesFor } from "./table.ts";
 
 const object = (type: string, body: object, metadata: object = {}): Manifest => {
@@ -21,6 +22,8 @@ const jobSpec = {
   template: { metadata: { labels: { app: "a", ...generated } } },
 };
 const running = (container: object) => ({ containers: [container] });
+const rolling = (maxUnavailable?: number) => ({ updateStrategy: { rollingUpdate: { partition: 0, maxUnavailable } } });
+const OWNS_UNAVAILABLE = { "f:updateStrategy": { "f:rollingUpdate": { "f:maxUnavailable": {} } } };
 
 test.each([
   {
@@ -55,6 +58,28 @@ test.each([
     type: "Job batch/v1",
     spec: { ...jobSpec, manualSelector: true },
     left: { ...jobSpec, manualSelector: true },
+  },
+  {
+    name: "a default that a member's feature gates may not allow",
+    type: "StatefulSet apps/v1",
+    metadata: owning(OWNS_UNAVAILABLE),
+    spec: rolling(1),
+    left: rolling(),
+  },
+  { name: "no other value of that field", type: "StatefulSet apps/v1", spec: rolling(2), left: rolling(2) },
+  {
+    name: "no default that a server-side apply declared",
+    type: "StatefulSet apps/v1",
+    metadata: { managedFields: [{ operation: "Apply", fieldsV1: { "f:spec": OWNS_UNAVAILABLE } }] },
+    spec: rolling(1),
+    left: rolling(1),
+  },
+  {
+    name: "no default that kubectl apply declared",
+    type: "StatefulSet apps/v1",
+    metadata: { annotations: { [LAST_APPLIED]: JSON.stringify({ spec: rolling(1) }) } },
+    spec: rolling(1),
+    left: rolling(1),
   },
   {
     name: "the volume that a controller bound",

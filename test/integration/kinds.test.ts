@@ -440,3 +440,17 @@ test("with all of the above converged, a new leader writes no status and no Work
   await t.settled();
   expect({ works: await works(), writes: await writes() }).toEqual(before);
 });
+
+// Last, since it leaves the hub's API server with other flags.
+test("a default that only the hub's API server has does not travel", async () => {
+  const ns = await t.namespace();
+  await t.hub.cluster.apiServer.restart({
+    signal: "SIGKILL",
+    flags: ["--feature-gates=MaxUnavailableStatefulSet=true"],
+  });
+  const set = workload("StatefulSet", ns, "db");
+  const { spec } = await t.hub.create(policyFor(set, onClusters("member1")), set);
+  expect(spec.updateStrategy.rollingUpdate).toEqual({ partition: 0, maxUnavailable: 1 });
+
+  await t.hub.untilCondition("ResourceBinding", `${ns}/db-statefulset`, { type: "FullyApplied", status: "True" });
+});
