@@ -32,9 +32,11 @@ const tolerating =
     if (!hasCode(error, ...codes)) throw error;
   };
 
-/** Why waiting is of no use: a rollout has stopped short, or a Job has failed. */
+/** Why waiting is of no use: its rollout, or the one that is to bring it, has stopped short, or a Job has failed. */
 function failureOf(workload: View["workload"]): string | undefined {
-  return hasFailed(workload?.rollout) ? workload?.rollout?.message || "its rollout failed" : workload?.failure;
+  if (hasFailed(workload?.rollout)) return workload?.rollout?.message || "its rollout failed";
+  const held = workload?.rollout ? undefined : workload?.conditions.find(({ type }) => type === "RolledOut");
+  return held && ["RolledBack", "ProgressDeadlineExceeded"].includes(held.reason) ? held.message : workload?.failure;
 }
 
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */

@@ -91,7 +91,7 @@ function problemsOf({ workload, explanation }: View): string[] {
   if (explanation?.blockers.length && (!workload || workload.ready)) return explanation.blockers.map(printable);
   return (workload?.conditions ?? [])
     .filter(({ type, status }) => status === "False" && type !== "FullyApplied")
-    .filter(({ type, reason }) => type !== "RolledOut" || reason === "RevisionTooLarge")
+    .filter(({ type, reason }) => type !== "RolledOut" || !workload?.rollout || reason === "RevisionTooLarge")
     .map(({ reason, message }) => printable(`${reason}: ${message}`));
 }
 

@@ -103,7 +103,7 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
 
   // A silent cluster is waited for once.
   const silent = new Map<string, string>();
-  await forEachOrThrow(trials, PARALLEL, async ({ template, cluster, draft, work }) => {
+  await forEachOrThrow(trials, PARALLEL, async ({ template, cluster, draft, work, message }) => {
     const workName =
       work?.metadata.name ?? chooseName(customaryWorkName(refOf(template)), template.identity, () => false);
     const overwrite = draft.annotations[Annotation.conflictResolution] === "overwrite";
@@ -118,6 +118,6 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
     if (refusal) return send(entry(template, Change.CHANGE_REFUSED, { cluster, message: refusal }));
     if (beforeJson && jsonEqual(parseJson(beforeJson), parseJson(afterJson))) return;
     const change = beforeJson ? Change.CHANGE_UPDATE : Change.CHANGE_CREATE;
-    await send(entry(template, change, { cluster, beforeJson, afterJson }));
+    await send(entry(template, change, { cluster, message, beforeJson, afterJson }));
   });
 }

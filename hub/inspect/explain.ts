@@ -13,6 +13,7 @@ import { healthOf, isReported, isUpToDate, type WorkEntry } from "../model/work.
 import type { Plan, Sync } from "../plan/model.ts";
 import { overrideEffects, type Rendering } from "../plan/render/render.ts";
 import { applyReplicaPolicy } from "../plan/replicas.ts";
+import { ROLLED_OUT } from "../plan/rollout/outcome.ts";
 import { departuresOf } from "../plan/withdraw.ts";
 import { leavingView, rolloutView } from "../query/parts.ts";
 import { WAITING } from "../query/workloads.ts";
@@ -72,6 +73,12 @@ function isUnrecorded({ rollout }: Sync, stored: Rollout | undefined): boolean {
   );
 }
 
+/** Nor does a change of staged configuration, until a rollout brings it. The binding's condition shows that it was seen. */
+function isHoldUnrecorded({ versions, conditions }: Sync, binding: Binding | undefined): boolean {
+  const [planned, stored] = [conditions, binding?.status?.conditions].map((each) => findCondition(each, ROLLED_OUT));
+  return versions !== undefined && planned?.reason !== stored?.reason;
+}
+
 /** Makes the very plan that the propagator makes, and puts it into words, with the `placements` that `status` shows. */
 export function explain(
   hub: HubSnapshot,
@@ -116,7 +123,10 @@ export function explain(
   return {
     ...planned,
     blockers,
-    pending: planned.pending || isUnrecorded(plan, hub.rollouts?.rolloutOf(template.identity)),
+    pending:
+      planned.pending ||
+      isUnrecorded(plan, hub.rollouts?.rolloutOf(template.identity)) ||
+      isHoldUnrecorded(plan, binding),
     rollout: plan.rollout?.record && rolloutView(plan.rollout.record.status),
   };
 }

@@ -5,6 +5,9 @@ import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
 import { causeKeyOf, type Departure } from "../model/removal.ts";
 import type { Template } from "../model/template.ts";
 import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../model/work.ts";
+import { planTemplate } from "../plan/plan.ts";
+import { type Holder, waitsFor } from "../plan/rollout/held.ts";
+import { isStageable } from "../plan/rollout/versions.ts";
 import type { Catalog } from "../state/catalog.ts";
 import { howItStays } from "../state/gate.ts";
 import type { Foreseen } from "./affected.ts";
@@ -49,6 +52,14 @@ export interface Trial {
   readonly cluster: string;
   readonly draft: WorkDraft;
   readonly work: WorkEntry | undefined;
+  /** Why the change would not reach the cluster at once. */
+  readonly message: string;
+}
+
+/** A diff shows the end state. These are the clusters that would get staged configuration only with some workload. */
+function holdersOf(catalog: Catalog, template: Template): ReadonlyMap<string, Holder> | undefined {
+  const plan = isStageable(template) ? planTemplate(catalog, template) : undefined;
+  return plan?.action === "sync" ? plan.versions?.held : undefined;
 }
 
 /** What the hub can tell by itself, and the questions for the agents. */
@@ -68,11 +79,13 @@ export function stepsOf(
     steps.push(entry(template, Change.CHANGE_NONE, { message }));
   }
   if (plan.action === "hold") return steps;
+  const holders = holdersOf(catalog, template);
   for (const [cluster, draft] of plan.works) {
-    const work = works.get(cluster);
+    const [work, holder] = [works.get(cluster), holders?.get(cluster)];
+    const message = holder ? `it is staged, and ${waitsFor(holder)}` : "";
     if ("blocked" in draft) steps.push(entry(template, Change.CHANGE_REFUSED, { cluster, message: draft.blocked }));
     else if (work && isUpToDate(work, draft)) continue;
-    else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work });
+    else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work, message });
     else steps.push(entry(template, Change.CHANGE_NONE, { cluster, message: "dispatching is suspended" }));
   }
   for (const departure of plan.withdraw) {

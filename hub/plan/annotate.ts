@@ -52,6 +52,7 @@ export function annotateWorks(
     onHealth ||= !new Set(lingering).isSubsetOf(new Set(fallback));
     const annotations = {
       [Annotation.configVersion]: undefined,
+      [Annotation.configHeldBy]: undefined,
       ...draft.annotations,
       [Annotation.retain]: retain,
       [Annotation.stillUses]: lingering.length > 0 ? JSON.stringify(lingering) : undefined,

@@ -11,6 +11,7 @@ import { omissionOf, withCount } from "./omitted-count.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
 import { type Rendering, render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
+import { heldCondition } from "./rollout/held.ts";
 import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
 import { modeOf } from "./schedule/model.ts";
@@ -76,7 +77,7 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
     waiting?.condition ?? [],
     ...placed.conditions,
     divided ?? [],
-    rollout?.condition ?? [],
+    rollout?.condition ?? (versions && heldCondition(versions.held)) ?? [],
   ].flat();
   return {
     action: "sync",

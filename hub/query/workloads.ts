@@ -11,6 +11,7 @@ import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../model/binding
 import { removalOf } from "../model/removal.ts";
 import { specOf, statusIn, templateOf, type WorkEntry } from "../model/work.ts";
 import { replicasOf } from "../plan/replicas.ts";
+import { ROLLED_OUT } from "../plan/rollout/outcome.ts";
 import type { Catalog } from "../state/catalog.ts";
 import type { Caches } from "./listing.ts";
 import {
@@ -157,6 +158,7 @@ export function workloadView(
     ready:
       isCarriedOut &&
       (!rollout || rollout.phase === "Complete") &&
+      (rollout !== undefined || findCondition(status?.conditions, ROLLED_OUT)?.status !== "False") &&
       !metadata.deletionTimestamp &&
       findCondition(status?.conditions, "Scheduled")?.status !== "False" &&
       health === Health.HEALTH_HEALTHY &&

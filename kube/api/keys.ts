@@ -75,6 +75,8 @@ export const Annotation = {
   staged: "towline.dev/staged",
   /** On the Work of a ConfigMap or Secret that staged workloads bring: the version that it holds. */
   configVersion: "towline.dev/config-version",
+  /** On that Work: the workload whose rollback, or want of approval, keeps a newer version from the cluster. */
+  configHeldBy: "towline.dev/config-held-by",
   /** On a Cluster: `confirmed` or `keep`, as `towline unjoin` was told. */
   unjoin: "towline.dev/unjoin",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */

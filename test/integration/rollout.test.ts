@@ -1,3 +1,5 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { configMap, deployment, deploymentStatus, onClusters, override, policyFor } from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
@@ -251,6 +253,48 @@ describe("configuration", () => {
     await t.fleet.hubs[0].restart();
     expect(await it.values()).toEqual(["good", "good"]);
     expect((await t.hub.get("ConfigMap", it.conf)).data.key).toBe("bad");
+    expect(await it.towline("status", "cm/conf", "--wait")).toMatchObject({
+      code: 4,
+      stderr: expect.stringContaining(
+        `member1, member2, and waits for the rollout of Deployment ${it.key} (RolledBack)`,
+      ),
+    });
+  });
+
+  test("that is shared says whose approval it waits for, and the other workload's deadline does not run", async () => {
+    const it = await stagedWithConfig({});
+    const [api, key] = [deployment(it.ns, "api"), `${it.ns}/api`] as [Json, string];
+    api.spec.template.spec.volumes = [{ name: "conf", configMap: { name: "conf" } }];
+    const metadata = { namespace: it.ns, name: "api" };
+    const placement = policyFor(api, { ...onClusters("member2"), propagateDeps: true });
+    const careful = rolloutPolicy(api, { stages: [{ name: "prod", approval: "Manual" }] });
+    await t.hub.create({ ...careful, metadata }, { ...placement, metadata }, api);
+    await t
+      .member(2)
+      .patch("Deployment", key, deploymentStatus(await t.member(2).until("Deployment", key), true), "status");
+    await t.settled();
+
+    await t.hub.patch("ConfigMap", it.conf, value("new"));
+    await it.set("web:2");
+    await t.member(1).until("ConfigMap", it.conf, value("new"));
+    await it.report(1, "web:2");
+    const waits = `waits for the rollout of Deployment ${key}`;
+    const blocked = await it.until({ phase: "Blocked", blockedBy: ["member2"] });
+    expect(blocked.status.message).toContain(`ConfigMap ${it.conf} ${waits}`);
+    expect(blocked.status.waitingSince).toBeUndefined();
+    expect([await it.values(), await it.images(2)]).toEqual([["new", "good"], ["web:1"]]);
+
+    const held = expect.stringContaining(`held at an older version in member2, and ${waits} (AwaitingApproval)`);
+    expect(await it.towline("status", "cm/conf", "--timeout", "1s")).toMatchObject({ code: 2, stdout: held });
+    expect(await it.towline("explain", "cm/conf")).toMatchObject({ stdout: held });
+    const file = join(t.dir, "conf.json");
+    await writeFile(file, JSON.stringify(configMap(it.ns, "conf", { key: "new" })));
+    expect((await it.towline("diff", "-f", file)).stdout).toContain(`update: it is staged, and ${waits}`);
+
+    expect(await it.towline("rollout", "approve", "deploy/api")).toMatchObject({ code: 0 });
+    await it.has(2, "web:2");
+    expect(await it.towline("status", "cm/conf", "--wait")).toMatchObject({ code: 0 });
+    expect(await it.values()).toEqual(["new", "new"]);
   });
 
   test("waits for approval, also when it is deleted and made again, unless it says that it is not staged", async () => {

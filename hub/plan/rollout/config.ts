@@ -1,6 +1,6 @@
 import { Annotation } from "../../../kube/api/keys.ts";
+import { describe, refOf } from "../../../kube/objects.ts";
 import { type Config, configOf, newestOf, type Revision } from "../../model/revision.ts";
-import type { HubSnapshot } from "../../model/snapshot.ts";
 import { isApplied, type WorkEntry } from "../../model/work.ts";
 import type { Rendering } from "../render/render.ts";
 import type { Subject } from "./renderer.ts";
@@ -37,24 +37,39 @@ export interface ConfigFacts {
   isSame(rendering: Rendering, a: number, b: number): boolean;
   /** Whether the cluster has applied all the configuration in which `revision` differs from `stable`. */
   hasArrived(cluster: string, rendering: Rendering, stable: number, revision: number): boolean;
+  /** Which of that configuration another workload keeps from the cluster, by a rollback or for want of approval. */
+  whyHeld(cluster: string, rendering: Rendering, stable: number, revision: number): string | undefined;
 }
 
-export function configFacts(hub: HubSnapshot, revisions: readonly Revision[]): ConfigFacts {
+export function configFacts({ hub, template }: Subject, revisions: readonly Revision[]): ConfigFacts {
   const configIn = (number: number): Config => configOf(revisions.find((each) => each.number === number));
   const changed = (rendering: Rendering, a: number, b: number): string[] =>
     changedConfig(configIn(a), configIn(b)).filter(
       (each) => "dependencies" in rendering && rendering.dependencies.includes(each),
     );
   const works = new Map<string, ReadonlyMap<string, WorkEntry>>();
+  const workOf = (identity: string, cluster: string): WorkEntry | undefined => {
+    if (!works.has(identity)) works.set(identity, hub.worksOf(identity));
+    return works.get(identity)?.get(cluster);
+  };
   return {
     isSame: (rendering, a, b) => changed(rendering, a, b).length === 0,
     hasArrived: (cluster, rendering, stable, revision) =>
       changed(rendering, stable, revision).every((identity) => {
-        if (!works.has(identity)) works.set(identity, hub.worksOf(identity));
-        const work = works.get(identity)?.get(cluster);
+        const work = workOf(identity, cluster);
         const isThat = work?.metadata.annotations?.[Annotation.configVersion] === configIn(revision)[identity];
         // One that has been deleted on the hub will never arrive.
         return !hub.bindingOf(identity) || (work !== undefined && isThat && isApplied(work));
       }),
+    whyHeld(cluster, rendering, stable, revision) {
+      for (const identity of changed(rendering, stable, revision)) {
+        const { [Annotation.configVersion]: version, [Annotation.configHeldBy]: holder } =
+          workOf(identity, cluster)?.metadata.annotations ?? {};
+        const resource = hub.bindingOf(identity)?.spec.resource;
+        if (resource && holder && holder !== describe(refOf(template)) && version !== configIn(revision)[identity])
+          return `${describe(resource)} waits for the rollout of ${holder}`;
+      }
+      return undefined;
+    },
   };
 }

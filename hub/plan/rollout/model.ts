@@ -2,7 +2,10 @@ import type { RolloutControls, RolloutPolicy, RolloutStatus } from "../../../kub
 import type { Clock } from "../../model/snapshot.ts";
 import type { Stage } from "./stages.ts";
 
-/** `pending`: the member has not reported on that very revision. `away`: it is not Ready, or is suspended. */
+/**
+ * `pending`: the member has not reported on that very revision. `away`: it cannot take the revision, since it is not
+ * Ready, is suspended, or has its configuration held by another workload.
+ */
 export type Standing = "healthy" | "unhealthy" | "pending" | "away";
 
 /** All that the stage planner may depend on. */
@@ -17,6 +20,8 @@ export interface Facts {
   /** Whether two revisions give a cluster the same object. */
   isSame(cluster: string, a: number, b: number): boolean;
   standing(cluster: string, revision: number): Standing;
+  /** Why a cluster that is Ready, and not suspended, is away all the same. */
+  whyAway?(cluster: string): string | undefined;
 }
 
 export function isAtRest({ phase }: RolloutStatus): boolean {

@@ -38,12 +38,15 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   }
 
   const renderingOf = rendererOf(subject, [...drafts, ...stored], new Map([[revision, subject.renderings]]));
-  const config = configFacts(hub, [...drafts, ...stored]);
+  const config = configFacts(subject, [...drafts, ...stored]);
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const works = hub.worksOf(template.identity);
+  const whyHeld = (name: string, number: number): string | undefined =>
+    config.whyHeld(name, renderingOf(name, number), before.stableRevision, number);
   const standing = (name: string, number: number): Standing => {
     const [cluster, work, rendering] = [fleet.get(name), works.get(name), renderingOf(name, number)];
     if (!cluster || !isReady(cluster) || isSuspended(binding.spec, name)) return "away";
+    if (whyHeld(name, number)) return "away";
     if (!config.hasArrived(name, rendering, before.stableRevision, number)) return "pending";
     const health = work && "spec" in rendering && isUpToDate(work, rendering) ? healthOf(work) : "Unknown";
     return health === "Healthy" ? "healthy" : health === "Unhealthy" ? "unhealthy" : "pending";
@@ -68,6 +71,7 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
       isSame: (cluster, a, b) =>
         isAlike(renderingOf(cluster, a), renderingOf(cluster, b)) && config.isSame(renderingOf(cluster, a), a, b),
       standing,
+      whyAway: (cluster) => whyHeld(cluster, revision),
     },
   );
   const revisions = revisionsOf(status, stages);

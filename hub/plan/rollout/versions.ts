@@ -1,14 +1,15 @@
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { Rollout, RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { hashJson } from "../../../kube/json.ts";
-import { groupKind } from "../../../kube/objects.ts";
+import { describe, groupKind } from "../../../kube/objects.ts";
 import { boundIdentity } from "../../model/binding.ts";
 import { configOf, MAX_PACKED_BYTES, newestOf, pack, type Revision, unpack } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import type { User } from "../dependencies.ts";
 import type { Rendering } from "../render/render.ts";
-import { renderSource, type Subject } from "./renderer.ts";
+import { type Holder, holderOf, isMoving } from "./held.ts";
+import { isAlike, renderSource, type Subject } from "./renderer.ts";
 import { isUnchanged, overridesToKeep } from "./revise.ts";
 
 /**
@@ -19,6 +20,8 @@ import { isUnchanged, overridesToKeep } from "./revise.ts";
 export interface VersionPlan {
   /** Each cluster's own version. */
   readonly renderings: ReadonlyMap<string, Rendering>;
+  /** The clusters that keep an older version. */
+  readonly held: ReadonlyMap<string, Holder>;
   /** To be stored before any Work is written. */
   readonly draft: Revision | undefined;
   /** The numbers of the stored versions that nothing names any more. */
@@ -34,6 +37,8 @@ export interface Vote {
   readonly awaitsApproval: boolean;
 }
 
+type CastVote = Vote & { readonly holder: Holder };
+
 const STAGED_KINDS = ["ConfigMap", "Secret"];
 
 /** A rollback of any user wins, then any user's pending approval, and then the user that is furthest on. */
@@ -45,6 +50,12 @@ export function chooseVersion(votes: readonly Vote[], newestFirst: readonly stri
     oldestOf(votes.filter(({ awaitsApproval, version }) => awaitsApproval && version !== newestFirst[0])) ??
     newestFirst.find((each) => votes.some(({ version }) => version === each))
   );
+}
+
+/** The vote that keeps an older version in a cluster whatever the other users say. */
+function vetoOf(votes: readonly CastVote[], older: string): CastVote | undefined {
+  const own = votes.filter(({ version }) => version === older);
+  return own.find(({ isRolledBack }) => isRolledBack) ?? own.find(({ awaitsApproval }) => awaitsApproval);
 }
 
 /** The clusters in or behind a manual stage that has not been approved for the version `newest`. */
@@ -75,7 +86,7 @@ function votesOf(
   rollout: Rollout,
   identity: string,
   newest: string,
-): [string, Vote][] {
+): [string, CastVote][] {
   const { status, metadata } = rollout;
   if (!status || !user.binding) return [];
   const revisions = records.revisionsOf(boundIdentity(user.binding)).toSorted((a, b) => a.number - b.number);
@@ -87,14 +98,15 @@ function votesOf(
   const policy = records.policiesIn(metadata.namespace).find((each) => each.metadata.name === status.policy);
   const awaitsApproval = approvalCheck(policy, rollout, latest === newest);
   const on = new Map(status.clusters?.map(({ name, revision }) => [name, revision]));
-  return user.clusters.flatMap((cluster): [string, Vote][] => {
+  const holder = holderOf(describe(user.binding.spec.resource), status, latest === newest);
+  return user.clusters.flatMap((cluster): [string, CastVote][] => {
     const version = versionIn(on.get(cluster) ?? status.stableRevision);
     const isRolledBack = status.phase === "RolledBack" && version !== latest;
-    return version ? [[cluster, { version, isRolledBack, awaitsApproval: awaitsApproval(cluster) }]] : [];
+    return version ? [[cluster, { version, isRolledBack, awaitsApproval: awaitsApproval(cluster), holder }]] : [];
   });
 }
 
-function isStageable(template: Template): boolean {
+export function isStageable(template: Template): boolean {
   if (!STAGED_KINDS.includes(groupKind(template))) return false;
   return String(manifestOf(template).metadata.annotations?.[Annotation.staged]).trim().toLowerCase() !== "false";
 }
@@ -122,7 +134,8 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
   const draft = isAmended ? undefined : pack((last?.number ?? 0) + 1, hash, { manifestJson, overrides });
   if (draft && draft.packed.length > MAX_PACKED_BYTES) {
     const blocked = `it exceeds 1 MiB when compressed, so it cannot be staged; annotate it with ${Annotation.staged}: "false"`;
-    return { renderings: new Map(targets.map(({ name }) => [name, { blocked }])), draft: undefined, obsolete: [] };
+    const renderings = new Map(targets.map(({ name }) => [name, { blocked }]));
+    return { renderings, held: new Map(), draft: undefined, obsolete: [] };
   }
 
   const versions = [draft ?? [], stored].flat().sort((a, b) => b.number - a.number);
@@ -131,15 +144,19 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
   const cast = staged.flatMap(({ user, rollout }) => votesOf(records, user, rollout, identity, newest));
   const votes = Map.groupBy(cast, ([cluster]) => cluster);
   const rendered = new Map([[newest, subject.renderings]]);
+  const held = new Map<string, Holder>();
   const renderings = targets.map(({ name }): [string, Rendering] => {
-    const version = chooseVersion(votes.get(name)?.map(([, vote]) => vote) ?? [], [...new Set(newestFirst)]) ?? newest;
+    const here = votes.get(name)?.map(([, vote]) => vote) ?? [];
+    const version = chooseVersion(here, [...new Set(newestFirst)]) ?? newest;
     if (!rendered.has(version))
       rendered.set(version, renderSource(subject, unpack(versions.find((each) => each.hash === version))));
     const work = rendered.get(version)?.get(name) as Rendering;
-    return [
-      name,
-      "blocked" in work ? work : { ...work, annotations: { ...work.annotations, [Annotation.configVersion]: version } },
-    ];
+    if ("blocked" in work) return [name, work];
+    const veto = version === newest ? undefined : vetoOf(here, version);
+    const awaited = veto ?? here.find(({ holder }) => isMoving(holder)) ?? here[0];
+    if (awaited && !isAlike(work, subject.renderings.get(name))) held.set(name, awaited.holder);
+    const marks = { [Annotation.configVersion]: version, [Annotation.configHeldBy]: veto?.holder.title };
+    return [name, { ...work, annotations: { ...work.annotations, ...marks } }];
   });
 
   const revisions = staged.flatMap(({ user }) =>
@@ -149,5 +166,5 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
   const obsolete = versions.filter(
     (each, at) => newestFirst.indexOf(each.hash) < at || (at > 0 && !named.has(each.hash)),
   );
-  return { renderings: new Map(renderings), draft, obsolete: obsolete.map(({ number }) => number) };
+  return { renderings: new Map(renderings), held, draft, obsolete: obsolete.map(({ number }) => number) };
 }

@@ -12,7 +12,7 @@ export interface Halt extends Pick<RolloutStatus, "phase" | "message" | "blocked
 
 const MAX_NAMED = 5;
 
-function named(clusters: readonly string[]): string {
+export function named(clusters: readonly string[]): string {
   const more = clusters.length - MAX_NAMED;
   return clusters.slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
@@ -150,7 +150,9 @@ export class Walk {
   #waitFor(stage: string, changing: readonly string[], away: readonly string[]): Halt {
     const blockedBy = away.length > 0 ? [...away] : undefined;
     const why = (cluster: string): string =>
-      this.#hasLeft(cluster) ? "left before the stage passed" : "not Ready, or suspended";
+      this.#hasLeft(cluster)
+        ? "left before the stage passed"
+        : (this.#facts.whyAway?.(cluster) ?? "not Ready, or suspended");
     const absent = Array.from(Map.groupBy(away, why), ([cause, names]) => `${named(names)} (${cause})`).join(" and ");
     if (changing.length === 0)
       return { stage, phase: "Blocked", message: `Stage ${stage} is blocked by ${absent}.`, blockedBy };
