@@ -14,7 +14,7 @@ import { FailureMemory } from "./failure-memory.ts";
 import { Fights } from "./fights.ts";
 import { writes } from "./metrics.ts";
 import { isImmutable } from "./refusals.ts";
-import { checkReplaceable } from "./replace.ts";
+import { checkReplaceable, createReplacement } from "./replace.ts";
 import { findRetainedPath } from "./retain.ts";
 import { endedRun } from "./runs.ts";
 import { rivalsOf } from "./takeover.ts";
@@ -163,10 +163,10 @@ export class Converger {
     const replace = async (error: unknown): Promise<Manifest> => {
       if (!isImmutable(error)) throw error;
       const uid = live?.metadata.uid;
-      await checkReplaceable(client, resource, manifest, uid, error);
+      const replacement = await checkReplaceable(client, resource, manifest, uid, error);
       log.info({ work: work.name, object: describe(ref) }, "deleting an object to change an immutable field");
       await client.delete(resource, { ...ref, uid });
-      return createObject(target, manifest);
+      return createReplacement(target, replacement);
     };
     const answer = live
       ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, action)).catch(replace)

@@ -1,11 +1,14 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client.ts";
 import { ignoring, TerminalError } from "../../kube/errors.ts";
+import { cloneJson, dig, type JsonObject } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import type { Manifest } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { objectPath, type Resource } from "../../kube/resources.ts";
+import { FIELD_MANAGER, retainedPathOf } from "./fields.ts";
 import { blamedPaths } from "./refusals.ts";
-import { readObject } from "./write.ts";
+import { withRetained } from "./retain.ts";
+import { createObject, readObject, type Target } from "./write.ts";
 
 function obstacleTo(manifest: Manifest, live: Manifest): string | undefined {
   const { holdsData, holdsOthers, mayOwnClaims } = rulesFor(manifest);
@@ -16,6 +19,22 @@ function obstacleTo(manifest: Manifest, live: Manifest): string | undefined {
   return isAllowed ? undefined : `with ${annotation}, the object is deleted and made again`;
 }
 
+/** How an object is to be made again. */
+export interface Replacement {
+  readonly manifest: Manifest;
+  /** The replica count, where that is the member's own and not the template's. */
+  readonly count?: number;
+}
+
+function replacementOf(manifest: Manifest, live: Manifest): Replacement {
+  const path = retainedPathOf(manifest);
+  const count = path && dig(withRetained(manifest, live, []), ...path);
+  if (!path || typeof count !== "number" || count === dig(manifest, ...path)) return { manifest };
+  const copy = cloneJson(manifest);
+  Object.assign(dig(copy, ...path.slice(0, -1)) as JsonObject, { [path.at(-1) as string]: count });
+  return { manifest: copy, count };
+}
+
 /** Throws unless an object, whose immutable field caused `refusal`, may be deleted and could then be made again. */
 export async function checkReplaceable(
   client: KubeClient,
@@ -23,10 +42,31 @@ export async function checkReplaceable(
   manifest: Manifest,
   uid: string | undefined,
   refusal: unknown,
-): Promise<void> {
-  const obstacle = obstacleTo(manifest, await readObject(client, resource, manifest, uid));
+): Promise<Replacement> {
+  const live = await readObject(client, resource, manifest, uid);
+  const obstacle = obstacleTo(manifest, live);
   const fields = [...new Set(blamedPaths(refusal))].join(", ") || "a field";
   if (obstacle) throw new TerminalError("InvalidManifest", `${fields} cannot change; ${obstacle}`, { cause: refusal });
   // The server validates and admits a new object before it finds that the name is taken.
-  await client.dryRun().create(resource, manifest).catch(ignoring(409));
+  const replacement = replacementOf(manifest, live);
+  await client.dryRun().create(resource, replacement.manifest).catch(ignoring(409));
+  return replacement;
+}
+
+/** A count stays the member's only if it was set through the scale subresource, so it is set there once more. */
+export async function createReplacement(target: Target, { manifest, count }: Replacement): Promise<Manifest> {
+  const created = await createObject(target, manifest);
+  if (count === undefined) return created;
+  const { name, namespace } = created.metadata;
+  await target.client
+    .request({
+      method: "PATCH",
+      path: objectPath(target.resource, created.metadata, "scale"),
+      query: { fieldManager: FIELD_MANAGER },
+      body: { apiVersion: "autoscaling/v1", kind: "Scale", metadata: { name, namespace }, spec: { replicas: count } },
+      contentType: "application/apply-patch+yaml",
+    })
+    // An autoscaler may have been quicker, and a narrowed role may lack the subresource.
+    .catch(ignoring(403, 404, 409));
+  return created;
 }

@@ -66,8 +66,7 @@ async function rehearse(
   const target = { client: member.client.dryRun(), resource, isRehearsal: true };
   const replace = async (error: unknown): Promise<Manifest> => {
     if (!isImmutable(error)) throw error;
-    await checkReplaceable(member.client, resource, manifest, live?.metadata.uid, error);
-    return wanted.manifest;
+    return (await checkReplaceable(member.client, resource, manifest, live?.metadata.uid, error)).manifest;
   };
   const after = live
     ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, step.action)).catch(

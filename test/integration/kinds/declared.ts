@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { byWeights, deployment, onClusters, policyFor } from "../../support/manifests.ts";
+import { byWeights, deployment, onClusters, override, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
 
@@ -121,6 +121,25 @@ export function testDeclared(t: TestFleet): void {
     }
     await scaleInMember(ns, 8);
     await t.member(1).until("Deployment", key, { spec: { replicas: 1 } });
+  });
+
+  test("as declared: an object that is replaced keeps the member's count", async () => {
+    const ns = await t.namespace();
+    const key = await send(web(ns, undefined));
+    await t.member(1).until("Deployment", key, { spec: { replicas: 1 } });
+    await scaleInMember(ns, 8);
+    await t.hub.patch("Deployment", key, { metadata: { annotations: { "towline.dev/replace": "true" } } });
+    const plaintext = ["/spec/selector/matchLabels/tier", "/spec/template/metadata/labels/tier"].map((path) => ({
+      path,
+      operator: "add",
+      value: "edge",
+    }));
+    await t.hub.create(override(ns, "tier", { overrideRules: [{ overriders: { plaintext } }] }));
+    const replaced = await t
+      .member(1)
+      .until("Deployment", key, { spec: { selector: { matchLabels: { tier: "edge" } } } });
+    expect(replaced.spec.replicas).toBe(8);
+    expect(await countAfterEdit(key)).toBe(8);
   });
 
   test.each(["true", "false"])(
