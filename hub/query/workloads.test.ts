@@ -9,6 +9,7 @@ function view({
   reported = 1,
   recorded = {},
   manifest = {},
+  annotations = {},
   isReady = true,
   rollout = undefined,
 }) {
@@ -26,7 +27,7 @@ function view({
           {
             apiVersion: "apps/v1",
             kind,
-            metadata: { namespace: "shop", name: "web", labels: { app: "web" } },
+            metadata: { namespace: "shop", name: "web", labels: { app: "web" }, annotations },
             spec: { replicas: 3 },
           },
         ],
@@ -77,6 +78,12 @@ test.each([
   ["a condition tells why", unhealthy({ conditions }), false, { error: "exceeded quota" }],
   ["none does", unhealthy({ readyReplicas: 1 }), false, { error: "1 of 3 replicas are ready, and 0 up to date" }],
   ["counts make no sense", unhealthy({ readyReplicas: -1, updatedReplicas: "2" }), false, { replicas: { ready: 0 } }],
+  [
+    "the member chooses the count",
+    { annotations: { "towline.dev/yields-replicas": "true" }, manifest: { status: { replicas: 8, readyReplicas: 7 } } },
+    true,
+    { replicas: { desired: 8, ready: 7 } },
+  ],
   [
     "a DaemonSet counts nodes",
     { kind: "DaemonSet", manifest: { status: { desiredNumberScheduled: 5, numberReady: 4 } } },

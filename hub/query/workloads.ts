@@ -1,9 +1,11 @@
 import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
+import { Annotation, Label } from "../../kube/api/keys.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
 import { manifestIn } from "../../kube/api/work.ts";
 import { findCondition } from "../../kube/conditions.ts";
-import { dig, isObject, type JsonObject } from "../../kube/json.ts";
+import { dig, digCount, isObject, type JsonObject } from "../../kube/json.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
+import { holds } from "../../kube/kinds/status.ts";
 import { compareText, groupKind, nameOfKey, type StringMap } from "../../kube/objects.ts";
 import { Health, type ObjectRef, type Placement, type Replicas, type Workload } from "../../proto/towline/v1/status.ts";
 import { targetState } from "../controllers/status/aggregate.ts";
@@ -31,6 +33,8 @@ import { whyNotReady } from "./symptoms.ts";
 interface Declared {
   readonly labels: StringMap;
   readonly replicas: number | undefined;
+  /** The member may have chosen another count. */
+  readonly yields: boolean;
 }
 
 const declarations = new WeakMap<WorkEntry, Declared>();
@@ -44,7 +48,10 @@ function declare(work: WorkEntry, rules: KindRules): Declared {
   const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
   const labels = dig(manifest, "metadata", "labels");
   const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
-  const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules) };
+  const yields =
+    dig(manifest, "metadata", "annotations", Annotation.yieldsReplicas) !== undefined ||
+    String(dig(labels, Label.retainReplicas)).toLowerCase() === "true";
+  const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules), yields };
   declarations.set(work, declared);
   return declared;
 }
@@ -64,6 +71,7 @@ function replicasView(
     return counted(status.desiredNumberScheduled, status.numberReady, status.updatedNumberScheduled);
   }
   if (desired === undefined) return undefined;
+  if (kind === "Job.batch") return counted(desired, holds(status, "Complete") ? desired : status.ready, desired);
   if (kind === "Pod") return counted(desired, Number(isHealthy), Number(isHealthy));
   return counted(desired, status.readyReplicas ?? status.ready, status.updatedReplicas);
 }
@@ -82,7 +90,8 @@ function placementView(
   const blocked = recorded?.appliedMessage === WAITING ? undefined : recorded?.appliedMessage;
   const applied = entry.applied === true && !blocked;
   const status = entry.status ?? {};
-  const desired = (work && declaredIn(work, rules).replicas) ?? scheduled;
+  const declared = work && declaredIn(work, rules);
+  const desired = (declared?.yields && digCount(status, "replicas")) || (declared?.replicas ?? scheduled);
   const replicas = replicasView(groupKind(binding.spec.resource), desired, status, entry.health === "Healthy");
   const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
   const unready = whyNotReady({ health: entry.health, observed, status, replicas }, rules);
