@@ -3,7 +3,7 @@ import { generic } from "../../kube/kinds/generic.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { splitApiVersion } from "../../kube/objects.ts";
 import type { Resource } from "../../kube/resources.ts";
-import { APPLIED, type Live, type Observation } from "./live.ts";
+import { type Live, meansApplied, type Observation } from "./live.ts";
 
 /** The part of an object's health that depends on how its cluster defines the kind, which may change at any time. */
 
@@ -20,7 +20,7 @@ function promisesStatus(kinds: Kinds, resource: Resource): boolean {
 /** What to report of an object. Silence is no evidence, unless the object or its CRD says that none will come. */
 export function observe(kinds: Kinds, resource: Resource, live: Live): Observation {
   const { status } = live;
-  if (live.needsNoEvidence || kinds.definitionOf(resource)?.health === APPLIED) {
+  if (live.needsNoEvidence || meansApplied(kinds.definitionOf(resource)?.health)) {
     return { health: "Healthy", observed: undefined, status };
   }
   const isSilent = Object.keys(status ?? {}).length === 0;

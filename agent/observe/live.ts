@@ -35,14 +35,14 @@ export interface Live extends Observation {
   readonly needsNoEvidence: boolean;
 }
 
-/** The value of `towline.dev/health` for what never reports. */
-export const APPLIED = "Applied";
+/** Whether a value of `towline.dev/health` marks what never reports. */
+export const meansApplied = (value: string | undefined): boolean => value?.toLowerCase() === "applied";
 
 export function toLive(object: Manifest): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
   const rules = rulesFor(object);
   const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
-  const needsNoEvidence = annotations?.[Annotation.health] === APPLIED;
+  const needsNoEvidence = meansApplied(annotations?.[Annotation.health]);
   return {
     metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
     workNamespace: annotations?.[Annotation.workNamespace],
