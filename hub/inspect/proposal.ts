@@ -3,7 +3,7 @@ import { HUB_NAMESPACE } from "../../kube/api/keys.ts";
 import { ApiError, causeOf, hasStatus, ignoring } from "../../kube/errors.ts";
 import { cloneJson, dig, isObject, parseJson } from "../../kube/json.ts";
 import { nestsDeeper } from "../../kube/nesting.ts";
-import { groupKind, identityOf, type Manifest, refOf } from "../../kube/objects.ts";
+import { groupKind, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/objects.ts";
 import { collectionPath, objectPath, type Resource } from "../../kube/resources.ts";
 import type { DiffRequest } from "../../proto/towline/v1/inspect.ts";
 import type { HubContext } from "../context.ts";
@@ -20,6 +20,7 @@ export interface Proposal {
 
 const MAX_OBJECTS = 1_000;
 const MAX_LEVELS = 200;
+const MANAGED_BY = "app.kubernetes.io/managed-by";
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 function parseObject(json: Buffer, index: number): Manifest {
@@ -79,6 +80,17 @@ function withoutRemoved(merged: Manifest, live: Manifest, next: Manifest): Manif
   return result;
 }
 
+/** Helm marks each object as it installs it, so the output of `helm template` lacks what `helm upgrade` would keep. */
+function withHelmMarks(metadata: ObjectMeta, live: Manifest | undefined): ObjectMeta {
+  const marks = Object.entries(live?.metadata.annotations ?? {}).filter(([key]) => key.startsWith("meta.helm.sh/"));
+  if (marks.length === 0 || live?.metadata.labels?.[MANAGED_BY] !== "Helm") return metadata;
+  return {
+    ...metadata,
+    labels: { [MANAGED_BY]: "Helm", ...metadata.labels },
+    annotations: { ...Object.fromEntries(marks), ...metadata.annotations },
+  };
+}
+
 /** The object as the hub's API server would store it, defaults included. Rejects where that server would refuse it. */
 export async function dryRunOnHub(
   { client }: HubContext,
@@ -101,7 +113,7 @@ export async function dryRunOnHub(
     method: "PATCH",
     path,
     query: { ...query, force: true },
-    body: { ...object, metadata: { ...metadata, managedFields: undefined } },
+    body: { ...object, metadata: { ...withHelmMarks(metadata, live), managedFields: undefined } },
     contentType: "application/apply-patch+yaml",
   });
   const body = live && withoutRemoved(merged, live, object);

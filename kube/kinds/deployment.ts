@@ -1,4 +1,4 @@
-import { digCount } from "../json.ts";
+import { digCount, digObjects } from "../json.ts";
 import { countOrigin, drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { alsoTimed, anywhere, everywhere, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
@@ -36,7 +36,7 @@ export const deployment: KindRules = {
       updated >= total(counted, "replicas") &&
       updated <= total(counted, "availableReplicas") &&
       updated >= digCount(input.template, "spec", "replicas");
-    const sum = { ...sumCounters(counted, COUNTERS), conditions: alsoTimed("lastUpdateTime", conditions) };
-    return withGeneration(input, sum, looksFinished);
+    const sum = withGeneration(input, { ...sumCounters(counted, COUNTERS), conditions }, looksFinished);
+    return { ...sum, conditions: alsoTimed("lastUpdateTime", digObjects(sum, "conditions")) };
   },
 };

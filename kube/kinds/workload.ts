@@ -1,8 +1,9 @@
-import { dig, type JsonObject } from "../json.ts";
+import { dig, digObjects, type JsonObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
 import { podDependencies } from "./dependencies.ts";
 import { foldRepeats } from "./repeats.ts";
 import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
+import { timed } from "./status.ts";
 
 /** What the kinds that run pods have in common. */
 
@@ -48,12 +49,16 @@ export function portion(total: number, cluster: string, shares: Shares): number 
 /**
  * Completes a sum with its observedGeneration. `kubectl rollout status` compares the sum with the template's replicas,
  * which one member can satisfy alone. So while the sum looks finished and a member is not, the generation is withheld.
+ * A first generation has no earlier one to show, and Helm and Flux take none for the present one, so a condition tells them.
  */
 export function withGeneration(input: StatusInput, sum: JsonObject, looksFinished: boolean): JsonObject {
   const { members, current, observedGeneration } = input;
-  if (looksFinished && current && members.some(({ health }) => health !== "Healthy")) {
-    return { ...sum, observedGeneration: (observedGeneration ?? 1) - 1 || undefined };
-  }
+  if (!looksFinished) return { ...sum, observedGeneration };
+  const isUnwell = current && members.some(({ health }) => health !== "Healthy");
   const isAwaited = members.some(({ status }) => status.observedGeneration === undefined);
-  return { ...sum, observedGeneration: looksFinished && isAwaited ? undefined : observedGeneration };
+  const shown = isUnwell ? (observedGeneration ?? 1) - 1 : isAwaited ? undefined : observedGeneration;
+  if (shown) return { ...sum, observedGeneration: shown };
+  const message = "Not every cluster runs the latest revision yet";
+  const reconciling = timed(input, { type: "Reconciling", status: "True", reason: "AwaitingClusters", message });
+  return { ...sum, observedGeneration: undefined, conditions: [...digObjects(sum, "conditions"), reconciling] };
 }

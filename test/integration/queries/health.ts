@@ -10,6 +10,7 @@ import {
   deployment,
   deploymentStatus,
   onClusters,
+  override,
   policyFor,
 } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
@@ -45,11 +46,11 @@ export function health(t: TestFleet) {
       code: 2,
       stdout: expect.stringMatching(/Progressing.*towline.dev\/health=Applied/),
     });
-    for (const [kind, name] of [
-      ["Canary", key],
-      ["CustomResourceDefinition", definition.metadata.name],
+    for (const [kind, name, value] of [
+      ["Canary", key, "Applied"],
+      ["CustomResourceDefinition", definition.metadata.name, "applied"],
     ]) {
-      await t.hub.patch(kind, name, APPLIED("Applied"));
+      await t.hub.patch(kind, name, APPLIED(value));
       await untilHealth(binding, "Healthy");
       await t.hub.patch(kind, name, APPLIED(null));
       await untilHealth(binding, "Progressing");
@@ -88,7 +89,8 @@ export function health(t: TestFleet) {
     expect(await run(ns, "status job/good --timeout 1s")).toMatchObject({ code: 2 });
     const conditions = said("SuccessCriteriaMet", "Complete");
     await report("good", { active: 0, ready: 0, succeeded: 1, completionTime: startTime, conditions });
-    expect(await run(ns, "status job/good --wait")).toMatchObject({ code: 0 });
+    const complete = expect.stringMatching(/Healthy {2}1\/1 ready$/m);
+    expect(await run(ns, "status job/good --wait")).toMatchObject({ code: 0, stdout: complete });
 
     await report("bad", { startTime, failed: 1, conditions: said("FailureTarget", "Failed") });
     const stderr = expect.stringContaining("it failed in member1: so it went");
@@ -122,6 +124,29 @@ export function health(t: TestFleet) {
     expect(outcome).toBe("waiting");
     await report(2, true);
     expect(await installed).toBe("installed");
+
+    // An override's rollout leaves the template at its first generation.
+    const resourceSelectors = [{ apiVersion: "apps/v1", kind: "Deployment" }];
+    const spec = { resourceSelectors, stages: [{ name: "all", approval: "Manual" }] };
+    const metadata = { namespace: ns, name: "staged" };
+    await t.hub.create({ apiVersion: "towline.dev/v1alpha1", kind: "RolloutPolicy", metadata, spec });
+    const phase = (is: string) => t.hub.until("WorkloadRollout", `${key}-deployment`, { status: { phase: is } });
+    await phase("Complete");
+    const labelsOverrider = [{ operator: "add", value: { tier: "edge" } }];
+    await t.hub.create(override(ns, "tier", { overrideRules: [{ overriders: { labelsOverrider } }] }));
+    await phase("AwaitingApproval");
+    await t.settled();
+    const upgrade = (timeout: string) => helm(["upgrade", "web", chart, ...flags, "--timeout", timeout]);
+    await expect(upgrade("2s")).rejects.toThrow(/not ready/);
+    await run(ns, "rollout approve deploy/web");
+    for (const member of [1, 2]) {
+      await t.member(member).until("Deployment", key, { metadata: { labels: { tier: "edge" } } });
+      await report(member, true);
+    }
+    await upgrade("60s");
+
+    const rendered = await run(ns, `diff -f ${join(chart, "templates")}`);
+    expect(rendered).toMatchObject({ code: 0, stdout: "" });
 
     const annotations = { "towline.dev/status-view": "Summed" };
     await t.hub.patch("PropagationPolicy", `${ns}/policy`, { metadata: { annotations } });
