@@ -14,6 +14,7 @@ export const CRDS = builtin<Manifest>("apiextensions.k8s.io/v1", "CustomResource
 export const ENDPOINT_SLICES = builtin<Manifest>("discovery.k8s.io/v1", "EndpointSlice", true);
 export const SERVICES = builtin<Manifest>("v1", "Service", true);
 export const EVENTS = builtin<Manifest>("v1", "Event", true);
+export const JOBS = builtin<Manifest>("batch/v1", "Job", true);
 export const LEASES = builtin<Lease>("coordination.k8s.io/v1", "Lease", true);
 export const NAMESPACES = builtin<Manifest>("v1", "Namespace", false);
 export const NODES = builtin<Manifest>("v1", "Node", false);

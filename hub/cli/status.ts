@@ -10,6 +10,7 @@ import { readManifests } from "./manifests.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { progressOn } from "./progress.ts";
 import { resolveRef, typedName } from "./refs.ts";
+import { watchEndings } from "./status-expiry.ts";
 import { mapFew, refsInFiles, refsMatching } from "./status-selection.ts";
 import { styleFor } from "./style.ts";
 import { APP_LAYOUT, hasFailed, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
@@ -58,7 +59,27 @@ async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: Abor
   }
 }
 
-const isFailed = ({ workload, explanation }: View): boolean => Boolean(failureOf(workload)) && !explanation?.pending;
+/** How a wait looks at `refs`. A Job that has expired is judged by how it ended. */
+async function lookWhileWaiting(
+  hub: Hub,
+  refs: readonly ObjectRef[],
+): Promise<(ref: ObjectRef, signal: AbortSignal) => Promise<View>> {
+  const endingOf = await watchEndings(hub, refs);
+  return async (ref, signal) => {
+    try {
+      const view = await look(hub, ref, true, signal);
+      const expired = view.isDeleted && endingOf(ref);
+      return expired ? { ref, expired } : view;
+    } catch (error) {
+      const expired = hasCode(error, Code.NOT_FOUND) && endingOf(ref);
+      if (!expired) throw error;
+      return { ref, expired };
+    }
+  };
+}
+
+const isFailed = ({ workload, explanation, expired }: View): boolean =>
+  expired === "Failed" || (Boolean(failureOf(workload)) && !explanation?.pending);
 
 const isOver = (view: View): boolean => isReady(view) || isFailed(view) || Boolean(view.isDeleted);
 const dataOf = (view: View): object[] => (view.workload ? [{ ...view.workload, ready: isReady(view) }] : []);
@@ -68,6 +89,8 @@ function judge(view: View, hasWaited: boolean): void {
   const { ref } = view;
   const scope = ref.namespace && ` -n ${shellWord(ref.namespace)}`;
   const hint = `see: towline explain ${shellWord(typedName(ref))}${scope}`;
+  if (view.expired === "Complete") return;
+  if (view.expired) throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: it failed, and has since expired`);
   if (view.isDeleted) {
     const clusters = view.remains?.map(({ cluster }) => cluster).join(", ");
     throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is deleted on the hub, and has yet to leave ${clusters}`);
@@ -82,7 +105,8 @@ function judge(view: View, hasWaited: boolean): void {
 
 async function statusOfOne(hub: Hub, ref: ObjectRef, flags: StatusFlags, signal: AbortSignal): Promise<void> {
   const progress = progressOn(flags.output ? process.stderr : process.stdout, WORKLOAD_LAYOUT);
-  const goal = { look: (limit: AbortSignal) => look(hub, ref, true, limit), isOver };
+  const lookAt = await lookWhileWaiting(hub, flags.wait ? [ref] : []);
+  const goal = { look: (limit: AbortSignal) => lookAt(ref, limit), isOver };
   const view = flags.wait
     ? await wait(goal, flags.timeout, progress, signal).finally(progress.end)
     : await look(hub, ref, false, signal);
@@ -100,9 +124,12 @@ async function statusOfApp(
 ): Promise<void> {
   const hasWaited = Boolean(flags.wait);
   const ready = new Map<ObjectRef, View>();
+  const lookAt = hasWaited
+    ? await lookWhileWaiting(hub, refs)
+    : (ref: ObjectRef, limit: AbortSignal) => look(hub, ref, false, limit);
   const lookAtAll = (limit: AbortSignal): Promise<View[]> =>
     mapFew(refs, async (ref) => {
-      const view = ready.get(ref) ?? (await look(hub, ref, hasWaited, limit));
+      const view = ready.get(ref) ?? (await lookAt(ref, limit));
       if (isReady(view)) ready.set(ref, view);
       return view;
     });

@@ -9,6 +9,7 @@ import {
   type Workload,
 } from "../../proto/towline/v1/status.ts";
 import type { Layout } from "./progress.ts";
+import type { Ending } from "./status-expiry.ts";
 import { PLAIN, type Style } from "./style.ts";
 import { duration, healthOf, leavingLine, readyOf, titleOf } from "./words.ts";
 
@@ -20,6 +21,8 @@ export interface View {
   readonly remains?: readonly Leaving[] | undefined;
   /** The template no longer exists, and only `remains` are left. */
   readonly isDeleted?: boolean;
+  /** It was a Job, which ended so, and was deleted when its time to live ran out. */
+  readonly expired?: Ending;
   readonly explanation?: Pick<ExplainResponse, "pending" | "blockers"> | undefined;
 }
 
@@ -28,7 +31,8 @@ interface Node {
   readonly children?: readonly Node[];
 }
 
-export function isReady({ workload, explanation }: View): boolean {
+export function isReady({ workload, explanation, expired }: View): boolean {
+  if (expired) return expired === "Complete";
   return Boolean(workload?.ready) && !explanation?.pending && !explanation?.blockers.length;
 }
 
@@ -49,7 +53,8 @@ export function paintPhase(rollout: Phased, style: Style): string {
 
 export const joined = (...parts: readonly (string | undefined)[]): string => parts.filter(Boolean).join("  ");
 
-function whatInstead({ workload, explanation, isDeleted }: View): string {
+function whatInstead({ workload, explanation, isDeleted, expired }: View): string {
+  if (expired) return "Failed";
   if (explanation?.pending) return "Pending";
   if (!workload) return isDeleted ? "Deleting" : "NotPlaced";
   return workload.failure ? "Failed" : "NotReady";
@@ -66,6 +71,7 @@ function headline(view: View, style: Style): string {
     style.bold(printable(titleOf(ref))),
     state,
     workload?.replicas && `${readyOf(workload.replicas)} ready`,
+    view.expired && "finished, and deleted after its time to live",
   );
 }
 

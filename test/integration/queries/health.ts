@@ -13,7 +13,7 @@ import {
   override,
   policyFor,
 } from "../../support/manifests.ts";
-import { runToEnd } from "../../support/programs.ts";
+import { launch, runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
 import type { TestFleet } from "../../support/test-fleet.ts";
 
@@ -95,6 +95,28 @@ export function health(t: TestFleet) {
     await report("bad", { startTime, failed: 1, conditions: said("FailureTarget", "Failed") });
     const stderr = expect.stringContaining("it failed in member1: so it went");
     expect(await run(ns, "status job/bad --wait")).toMatchObject({ code: 4, stderr });
+  });
+
+  test("status --wait judges a Job that expires at once by how it ended", async () => {
+    const ns = await t.namespace();
+    const template = { spec: { restartPolicy: "Never", containers: [{ name: "run", image: "run:1" }] } };
+    const spec = { template, ttlSecondsAfterFinished: 0 };
+    const job = { apiVersion: "batch/v1", kind: "Job", metadata: { namespace: ns, name: "brief" }, spec };
+    await t.hub.create(policyFor(job, onClusters("member1")), job);
+    await untilHealth(`${ns}/brief-job`, "Progressing");
+    const flags = { kubeconfig: t.hub.cluster.kubeconfig, namespace: ns };
+    const waiting = launch(t.fleet.plane.programs, "towline", flags, "status", "job/brief", "--wait");
+    await expect.poll(() => waiting.output.stdout).toContain("yet to complete");
+    // It sleeps through the whole of the Job's end.
+    waiting.child.kill("SIGSTOP");
+    const startTime = "2026-01-01T00:00:00Z";
+    const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True" }));
+    const status = { startTime, succeeded: 1, completionTime: startTime, conditions };
+    await t.member(1).patch("Job", `${ns}/brief`, { status }, "status");
+    await t.hub.untilGone("Job", `${ns}/brief`);
+    await t.settled();
+    waiting.child.kill("SIGCONT");
+    expect(await waiting.ended).toMatchObject({ code: 0, stdout: expect.stringContaining("after its time to live") });
   });
 
   test("helm install --wait of a duplicated Deployment ends once both members are ready", async () => {
