@@ -6,11 +6,13 @@ import { manifestOf, type Template } from "../model/template.ts";
 
 /**
  * An edit can make a number that the hub's API server assigned, such as a node port, look as if a user had chosen it.
- * The binding therefore remembers those numbers for as long as the template has them.
+ * The binding therefore remembers those numbers for as long as the template has them. Before there is a binding,
+ * the template alone has to tell.
  */
 
 function carriedOver({ allocations }: Template, binding: Binding | undefined): number[] {
-  const remembered = binding?.metadata.annotations?.[Annotation.allocated]?.split(",").map(Number) ?? [];
+  if (!binding) return [...(allocations?.moved ?? [])];
+  const remembered = binding.metadata.annotations?.[Annotation.allocated]?.split(",").map(Number) ?? [];
   return allocations?.written.filter((number) => remembered.includes(number)) ?? [];
 }
 

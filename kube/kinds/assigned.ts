@@ -31,9 +31,20 @@ export function isApplied({ metadata }: Manifest, ...path: readonly Step[]): boo
   );
 }
 
+/** For each manager that owns this field, a test of whether it owns another too. */
+export function ownersOf({ metadata }: Manifest, ...path: readonly Step[]): ((...other: Step[]) => boolean)[] {
+  return (metadata.managedFields ?? [])
+    .map(
+      ({ fieldsV1 }) =>
+        (...other: Step[]) =>
+          Boolean(other.reduce<unknown>(descend, fieldsV1)),
+    )
+    .filter((owns) => owns(...path));
+}
+
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
-function lastAppliedOf({ metadata }: Manifest): unknown {
+export function lastAppliedOf({ metadata }: Manifest): unknown {
   try {
     return parseJson(metadata.annotations?.[LAST_APPLIED] ?? "null");
   } catch {

@@ -32,6 +32,8 @@ export interface Allocations {
   readonly assigned: readonly number[];
   /** A write set these, which may have chosen them, or only have moved them within the object. */
   readonly written: readonly number[];
+  /** Those of `written` that were most likely only moved, going by the object alone. */
+  readonly moved: readonly number[];
 }
 
 /**

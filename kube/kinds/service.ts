@@ -1,6 +1,6 @@
 import { dig, digObjects, type JsonObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
-import { drop, dropUndeclared, isApplied, isDeclared } from "./assigned.ts";
+import { drop, dropUndeclared, isApplied, isDeclared, lastAppliedOf, ownersOf } from "./assigned.ts";
 import { addressesOf, reachedAt } from "./load-balancer.ts";
 import type { KindRules } from "./rules.ts";
 import { healthyIf } from "./status.ts";
@@ -9,6 +9,23 @@ const isBalanced = (service: Manifest): boolean => dig(service, "spec", "type") 
 
 const portsOf = (service: Manifest): JsonObject[] => digObjects(service, "spec", "ports");
 const nodePortPath = ({ port, protocol }: JsonObject) => ["spec", "ports", { port, protocol }, "nodePort"];
+
+/** The server assigns a port from the bottom of its default range only once all the others are taken. */
+const LAST_STATIC_NODE_PORT = 30_085;
+
+/**
+ * Whether a node port looks carried along by an edit of its port's number: the server could have assigned it, the
+ * last `kubectl apply` did not name it, and it was written with its whole entry by someone other than the Service's
+ * creator, who is the one to own its defaults.
+ */
+function looksMoved(service: Manifest, entry: JsonObject): boolean {
+  const { port, protocol, nodePort } = entry;
+  const isNamed = digObjects(lastAppliedOf(service), "spec", "ports").some((each) => each.nodePort === nodePort);
+  if (isNamed || Number(nodePort) <= LAST_STATIC_NODE_PORT) return false;
+  return ownersOf(service, ...nodePortPath(entry)).some(
+    (owns) => owns("spec", "ports", { port, protocol }, "port") && !owns("spec", "sessionAffinity"),
+  );
+}
 
 /** The hub completes a preference with its second family, which a member with one family would refuse. */
 function stripSecondFamily({ spec }: Manifest): void {
@@ -35,7 +52,8 @@ export const service: KindRules = {
       ports
         .filter((each) => isDeclared(object, ...nodePortPath(each)) === declared)
         .map(({ nodePort }) => Number(nodePort));
-    return ports.length > 0 ? { assigned: numbers(false), written: numbers(true) } : undefined;
+    const moved = ports.filter((each) => looksMoved(object, each)).map(({ nodePort }) => Number(nodePort));
+    return ports.length > 0 ? { assigned: numbers(false), written: numbers(true), moved } : undefined;
   },
 
   stripAllocations(manifest, numbers) {

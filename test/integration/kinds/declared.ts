@@ -93,6 +93,29 @@ export function testDeclared(t: TestFleet): void {
     await t.member(1).until("Service", key, { spec: { ports: [{ nodePort: 30012 }, { nodePort: 30011 }] } });
   });
 
+  test("as declared: a port that is edited before any policy selects its Service sends no node port", async () => {
+    const ns = await t.namespace();
+    const ports = [
+      { name: "free", port: 80 },
+      { name: "created", port: 81, nodePort: 32011 },
+      { name: "patched", port: 82 },
+    ];
+    const service = object("Service", ns, "early", { spec: { type: "NodePort", ports } });
+    await t.hub.create(service);
+    const patch = [
+      { op: "replace", path: "/spec/ports/0/port", value: 8080 },
+      { op: "replace", path: "/spec/ports/2/nodePort", value: 32012 },
+    ];
+    await kubectl(ns, "patch", "service/early", "--type=json", "-p", JSON.stringify(patch));
+    await t.hub.create(policyFor(service, onClusters("member1")));
+    await t.member(1).until("Service", `${ns}/early`);
+    await t.settled();
+    const sent = (await t.hub.list("Work"))
+      .flatMap(({ spec }) => spec.workload?.manifests ?? [])
+      .find(({ metadata }) => metadata.namespace === ns && metadata.name === "early");
+    expect(sent.spec.ports.map(({ nodePort }) => nodePort)).toEqual([undefined, 32011, 32012]);
+  });
+
   const web = (ns: string, replicas: number | undefined): Json => {
     const made = deployment(ns, "web");
     return { ...made, spec: { ...made.spec, replicas } };
