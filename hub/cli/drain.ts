@@ -1,14 +1,14 @@
 import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { KubeClient } from "../../kube/client.ts";
-import { findCondition } from "../../kube/conditions.ts";
 import { jsonEqual } from "../../kube/json.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
 import { describe } from "../../kube/objects.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { pause } from "../../kube/timing.ts";
 import { hasUnlistedTasks, isScheduledByUs } from "../model/binding.ts";
-import { DRAINED } from "../plan/failover/causes.ts";
+import { memoryOf } from "../plan/failover/memory.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";
@@ -16,6 +16,11 @@ import { counted } from "./words.ts";
 
 interface DrainFlags extends KubeFlags {
   readonly timeout: number;
+}
+
+interface DrainState {
+  readonly stays: boolean;
+  readonly text: string;
 }
 
 const POLL_MS = 500;
@@ -35,8 +40,8 @@ function outcome(before: Binding | undefined, after: Binding | undefined): strin
 }
 
 /** How one workload stands in a drain. Undefined where it is not in the cluster. */
-export function drainState(binding: Binding, cluster: string): { stays: boolean; text: string } | undefined {
-  const { spec, status } = binding;
+export function drainState(binding: Binding, cluster: string): DrainState | undefined {
+  const { spec } = binding;
   const task = spec.gracefulEvictionTasks?.find(({ fromCluster }) => fromCluster === cluster);
   if (task?.suppressDeletion) return { stays: true, text: "stays: its eviction task has suppressDeletion" };
   if (task) return { stays: false, text: `leaves once it is healthy in ${placesOf(binding)}` };
@@ -46,12 +51,29 @@ export function drainState(binding: Binding, cluster: string): { stays: boolean;
       : undefined;
   }
   if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
-  const evicted = findCondition(status?.conditions, "Evicted");
   const isLast = spec.clusters.length === 1;
-  // A verdict from before the drain, as on a cluster that was lost, does not count.
-  return evicted?.reason === "NoReplacement" && evicted.message.includes(` ${cluster}: ${DRAINED.message}`)
+  return memoryOf(binding).stuckInDrain.includes(cluster)
     ? { stays: true, text: `stays: no other cluster can take it${isLast ? ", so it would run nowhere" : ""}` }
     : { stays: false, text: "waiting for the hub" };
+}
+
+/** How all that is in the cluster stands. The hub keeps what runs no pods for as long as a workload may need it. */
+export function drainStates(bindings: readonly Binding[], cluster: string): (DrainState & { name: string })[] {
+  const present = bindings.flatMap((binding) => {
+    const state = drainState(binding, cluster);
+    const runsPods = Boolean(rulesFor(binding.spec.resource).podSpecPath);
+    return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
+  });
+  // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.
+  const staying = new Map<string | undefined, string>();
+  for (const { stays, runsPods, namespace, name } of present.toReversed()) {
+    if (stays && runsPods) staying.set(namespace, name).set(undefined, name);
+  }
+  return present.map(({ name, namespace, runsPods, stays, text }) =>
+    stays || runsPods || !staying.has(namespace)
+      ? { name, stays, text }
+      : { name, stays: true, text: `stays: ${staying.get(namespace)} stays, and may need it` },
+  );
 }
 
 async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlags): Promise<void> {
@@ -63,10 +85,7 @@ async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlag
   console.log(`cluster/${cluster} cordoned`);
   let shown = new Map<string, string>();
   for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
-    const states = bindings.flatMap((binding) => {
-      const state = drainState(binding, cluster);
-      return state ? { ...state, name: nameOf(binding) } : [];
-    });
+    const states = drainStates(bindings, cluster);
     const now = new Map(states.map(({ name, text }) => [name, text]));
     for (const [name, text] of now) {
       if (shown.get(name) !== text && !text.startsWith("waiting")) console.log(`${name} ${printable(text)}`);

@@ -46,4 +46,6 @@ export interface HubSnapshot {
   worksUsing(identity: string): readonly WorkEntry[];
   /** The Works, in every cluster, whose objects lie in this Namespace or are of this custom kind. */
   worksInside(holder: string): readonly WorkEntry[];
+  /** The Works of templates that run pods in this cluster: in one namespace, or else in any. */
+  workloadsIn(cluster: string, namespace: string | undefined): readonly WorkEntry[];
 }

@@ -14,6 +14,8 @@ export interface Links {
   readonly uses: readonly string[];
   /** What they would go down with: the identities of their Namespaces, and their custom kinds. */
   readonly livesIn: readonly string[];
+  /** The namespaces in which they run pods. */
+  readonly podsIn: readonly string[];
 }
 
 /** A Work as the hub keeps it. The spec stays text: it is small that way, and ready to send. */
@@ -80,7 +82,13 @@ export function linksOf(spec: WorkSpec): Links {
     ...(manifest.metadata.namespace ? [`Namespace/${manifest.metadata.namespace}`] : []),
     ...(splitApiVersion(manifest.apiVersion).group.includes(".") ? [groupKind(manifest)] : []),
   ]);
-  return { uses: [...new Set(uses.map(identityOf))], livesIn: [...new Set(holders)] };
+  const podsIn = manifests.flatMap((each) => (rulesFor(each).podSpecPath && each.metadata.namespace) || []);
+  return { uses: [...new Set(uses.map(identityOf))], livesIn: [...new Set(holders)], podsIn: [...new Set(podsIn)] };
+}
+
+/** The namespaces in which a template's Work runs pods, and is to go on doing so. */
+export function workloadNamespaces(work: WorkEntry): readonly string[] {
+  return templateOf(work) && !work.metadata.deletionTimestamp ? work.podsIn : [];
 }
 
 /** What pods from the Work's earlier specs may still use, or would use again after a rollback. */

@@ -21,7 +21,7 @@ export function isPolicy({ apiVersion, kind }: KubeObject): boolean {
 /** A draft as a Work, as far as its dependencies look at one. */
 function asWritten(cluster: string, name: string, { annotations, specHash, dependencies }: RenderedWork): WorkEntry {
   const metadata = { namespace: executionNamespace(cluster), name, annotations: annotations as StringMap };
-  return { metadata, specJson: "{}", specHash, status: undefined, uses: dependencies, livesIn: [] };
+  return { metadata, specJson: "{}", specHash, status: undefined, uses: dependencies, livesIn: [], podsIn: [] };
 }
 
 export interface Assumptions {
@@ -126,6 +126,10 @@ export class Forecast implements HubSnapshot {
 
   worksInside(holder: string): readonly WorkEntry[] {
     return this.#now.worksInside(holder);
+  }
+
+  workloadsIn(cluster: string, namespace: string | undefined): readonly WorkEntry[] {
+    return this.#now.workloadsIn(cluster, namespace);
   }
 
   #overlay<T extends KubeObject>(stored: readonly T[], kinds: RegExp, namespace: string | undefined): T[] {

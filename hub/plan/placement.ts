@@ -54,6 +54,7 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
     name,
     spec: own.spec,
     annotations: {
+      [Annotation.run]: current?.metadata.annotations?.[Annotation.run],
       ...own.annotations,
       [Annotation.allocated]: allocatedAnnotation(template, current),
       [Annotation.omittedCount]: omissionOf(template, current).annotation,

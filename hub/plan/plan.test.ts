@@ -138,10 +138,8 @@ test("plans come to rest, where planning again changes nothing, and no edit dele
   const property = fc.property(fc.array(step, { minLength: 8, maxLength: 20 }), (steps) => {
     const hub = new MemoryHub(web, data, conf, on("ab")).settle().report();
     for (const [action, ...args] of steps) {
-      const rest = hub[action](...args)
-        .settle()
-        .state();
-      for (const template of [data, conf, web]) expect(hub.reconcile(template).state()).toBe(rest);
+      // `settle` throws unless a whole round of plans changes nothing.
+      hub[action](...args).settle();
       expect(hub.where(web)).not.toEqual([]);
     }
     expect(hub.removed.filter((line) => /^data .* deleted$/.test(line))).toEqual([]);

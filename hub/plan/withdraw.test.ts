@@ -142,3 +142,16 @@ test("one at a time: a new copy waits for an unjoin to remove the old one", () =
   hub.apply(cluster("a", { deletionTimestamp: "t" })).settle();
   expect([hub.where(web), [...hub.plan(web).deferred.keys()]]).toEqual([["a"], ["b"]]);
 });
+
+const failing = { placement: { spreadConstraints: [{ maxGroups: 1 }] }, ...DIRECTLY };
+
+test.each([
+  ["cannot be rendered", broken],
+  ["is suspended", policyFor(web, { ...failing, suspension: { dispatching: true } })],
+])("one at a time: a drained copy stays while the new one %s", (_name, obstacle) => {
+  const hub = new MemoryHub(web, policyFor(web, failing)).settle().report();
+  const [old] = hub.where(web);
+  hub.apply(obstacle, cluster(old, {}, drainedA.spec)).settle();
+  expect(hub.where(web)).toContain(old);
+  expect(hub.delete(broken).apply(policyFor(web, failing)).settle().where(web)).not.toContain(old);
+});

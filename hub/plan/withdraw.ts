@@ -11,6 +11,8 @@ import { goesEverywhere, type Template } from "../model/template.ts";
 import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
+import { DRAINED, isDrained } from "./failover/causes.ts";
+import { workloadsAround } from "./failover/in-use.ts";
 import { asksForOneAtATime } from "./failover/one-at-a-time.ts";
 import { type Copy, planPurge, untilPurged } from "./failover/purge.ts";
 import type { Plan, Recheck } from "./model.ts";
@@ -84,9 +86,15 @@ function unexplained({ template, placed: { binding }, current }: WithdrawInput, 
   return { reason: "BindingChanged", cause, message: `${describe(cause)} no longer names ${cluster}` };
 }
 
-/** A policy that asks for one copy at a time gets that, unless the new one cannot even be rendered. */
-function purgesDirectly(spec: BindingSpec, works: ReadonlyMap<string, Rendering>): boolean {
-  return asksForOneAtATime(spec) && works.values().every((draft) => !("blocked" in draft));
+/** A policy that asks for one copy at a time gets that, unless the new one is known to be unable to start. */
+function purgesDirectly({ hub, template, works }: WithdrawInput, spec: BindingSpec): boolean {
+  if (!asksForOneAtATime(spec)) return false;
+  const existing = hub.worksOf(template.identity);
+  return works.entries().every(([cluster, draft]) => {
+    const work = existing.get(cluster);
+    if ("blocked" in draft || work?.metadata.deletionTimestamp) return false;
+    return (work !== undefined && isApplied(work)) || !draft.spec.suspendDispatching;
+  });
 }
 
 /** Says that some of these Works wait for `towline confirm`. */
@@ -149,7 +157,7 @@ export function planWithdrawals(
     });
 
   const clusters = spec?.clusters ?? input.heirs;
-  const isDirect = !clusters || (spec && purgesDirectly(spec, works));
+  const isDirect = !clusters || (spec && purgesDirectly(input, spec));
   const gracefulEvictionTasks = leaving.flatMap(({ cluster, byFailover, removal }): EvictionTask | [] => {
     const { reason, message, since: creationTimestamp } = removal;
     if (byFailover || isDirect || !isMove(removal)) return byFailover ?? [];
@@ -157,6 +165,11 @@ export function planWithdrawals(
   });
   const purge = planPurge({ ...spec, clusters, gracefulEvictionTasks }, copiesOf(input), nowMs);
   const waits = new Map(purge.tasks.map((task) => [task.fromCluster, untilPurged(task)]));
+  const inUse = gracefulEvictionTasks.filter(({ fromCluster, reason }) => {
+    const isFree = reason === DRAINED.reason && !waits.has(fromCluster) && isDrained(hub.cluster(fromCluster));
+    return isFree && workloadsAround(hub, template, fromCluster).length > 0;
+  });
+  for (const { fromCluster } of inUse) waits.set(fromCluster, "the workloads that may need it have left");
 
   const said = retainFor(template, placed.binding, current);
   // A dependency without users has only its Work to tell what their policies said.
@@ -173,7 +186,7 @@ export function planWithdrawals(
     );
   return {
     departures: afterUsers(hub, departures),
-    tasks: listed(purge.tasks),
+    tasks: listed([...purge.tasks, ...inUse].sort((a, b) => compareText(a.fromCluster, b.fromCluster))),
     conditions: [...heldConditions(departures.map(({ work }) => work)), ...(purge.evicted ? [purge.evicted] : [])],
     recheck: { atMs: purge.recheckAtMs, onHealth: true },
   };

@@ -24,7 +24,7 @@ import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kind
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
-import { byBinding, byHolder, byUse, worksOf } from "./work-cache.ts";
+import { byBinding, byHolder, byUse, byWorkloadPlace, worksOf } from "./work-cache.ts";
 
 const MAX_REMEMBERED = 10_000;
 
@@ -148,6 +148,10 @@ export class Catalog implements HubSnapshot {
 
   worksInside(holder: string): WorkEntry[] {
     return this.#hub.works.find(byHolder, holder);
+  }
+
+  workloadsIn(cluster: string, namespace = ""): WorkEntry[] {
+    return this.#hub.works.find(byWorkloadPlace, `${cluster}/${namespace}`);
   }
 
   worksOfBinding(key: string): WorkEntry[] {

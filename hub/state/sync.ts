@@ -8,7 +8,7 @@ import { type Departure, isMove } from "../model/removal.ts";
 import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
 import { passGate } from "./gate.ts";
 import { stillLeftBehind } from "./left-behind.ts";
-import { annotateWork, createWork, isAdopted, NOT_LEAVING, updateWork } from "./work-writer.ts";
+import { annotateWork, createWork, dryRunWork, isAdopted, NOT_LEAVING, updateWork } from "./work-writer.ts";
 
 /** A template, a Foo or an imported Service. Each of its Works names it in an annotation. */
 export interface Owner {
@@ -23,6 +23,8 @@ export interface Draft {
   readonly cluster: string;
   readonly name: string;
   readonly content: WorkDraft | { readonly blocked: string };
+  /** What it waits for, if it must not be written until an old copy has gone. */
+  readonly deferred?: string | undefined;
 }
 
 /** How far one Work has got: the generation that holds the draft, or why there is none. */
@@ -64,7 +66,20 @@ function stamped(
   return { ...draft, annotations };
 }
 
-async function deliver(hub: HubContext, owner: Owner, { cluster, name, content }: Draft): Promise<Delivery> {
+/** Throws where the hub's API server would refuse the Work. It stores nothing. */
+async function rehearse(hub: HubContext, owner: Owner, { cluster, name, content }: Draft): Promise<void> {
+  if ("blocked" in content) return;
+  const namespace = executionNamespace(cluster);
+  const work = hub.works.get(keyOf({ namespace, name }));
+  await dryRunWork(hub, work?.metadata ?? { namespace, name }, stamped(hub, owner, content, work));
+}
+
+async function deliver(
+  hub: HubContext,
+  owner: Owner,
+  { cluster, name, deferred, ...wanted }: Draft,
+): Promise<Delivery> {
+  const content = deferred ? { blocked: deferred } : wanted.content;
   const namespace = executionNamespace(cluster);
   const work = hub.works.get(keyOf({ namespace, name }));
   const isInFleet = hub.clusters.get(cluster) !== undefined && !hub.clusters.get(cluster)?.metadata.deletionTimestamp;
@@ -92,7 +107,9 @@ export async function syncWorks(
   departures: readonly Departure[],
 ): Promise<Synced> {
   const deliveries = new Map<Draft, Delivery>();
+  const isMoving = departures.some(({ removal, waitsUntil }) => isMove(removal) && !waitsUntil);
   const failures = await forEachBounded(drafts, PARALLEL_WRITES, async (draft) => {
+    if (draft.deferred && isMoving) await rehearse(hub, owner, draft);
     deliveries.set(draft, await deliver(hub, owner, draft));
   });
   for (const { item, error } of failures) deliveries.set(item, { blocked: "the Work cannot be written", error });

@@ -10,13 +10,22 @@ import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
 import type { Logger } from "../../kube/program/log.ts";
 import { forEachOrThrow } from "../../kube/timing.ts";
 import { causeKeyOf, removalOf } from "../model/removal.ts";
-import { allUses, bindingKeyOf, clusterOf, isSuppressed, linksOf, templateOf, type WorkEntry } from "../model/work.ts";
+import {
+  allUses,
+  bindingKeyOf,
+  clusterOf,
+  isSuppressed,
+  linksOf,
+  templateOf,
+  type WorkEntry,
+  workloadNamespaces,
+} from "../model/work.ts";
 import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
 
-type StoredSpec = Pick<WorkEntry, "specJson" | "specHash" | "uses" | "livesIn">;
+type StoredSpec = Pick<WorkEntry, "specJson" | "specHash" | "uses" | "livesIn" | "podsIn">;
 
 /** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
 function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
@@ -39,8 +48,8 @@ function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<strin
     held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
   const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
   const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
-  const { specJson, specHash, uses, livesIn } = storeSpec(work, held, latestSpecs);
-  return { metadata, specJson, specHash, uses, livesIn, status, doubt };
+  const { specJson, specHash, uses, livesIn, podsIn } = storeSpec(work, held, latestSpecs);
+  return { metadata, specJson, specHash, uses, livesIn, podsIn, status, doubt };
 }
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
@@ -100,6 +109,12 @@ export const byTemplate: Indexer<WorkEntry> = (work) => {
 export const byBinding: Indexer<WorkEntry> = (work) => [bindingKeyOf(work) ?? []].flat();
 export const byUse: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : allUses(work));
 export const byHolder: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : work.livesIn);
+
+/** The Works that run pods, as `cluster/namespace`, and as `cluster/` for any namespace. */
+export const byWorkloadPlace: Indexer<WorkEntry> = (work) => {
+  const namespaces = workloadNamespaces(work);
+  return namespaces.length > 0 ? ["", ...namespaces].map((namespace) => `${clusterOf(work)}/${namespace}`) : [];
+};
 
 /** The Works that wait to be withdrawn, by the cause that they are counted under. */
 export const byCause: Indexer<WorkEntry> = (work) =>

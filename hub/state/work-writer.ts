@@ -61,6 +61,11 @@ export async function createWork(
   return store(hub, { metadata, spec: draft.spec });
 }
 
+/** Asks the API server whether it would take this Work: as a new one, or in place of the version in `metadata`. */
+export async function dryRunWork(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft): Promise<void> {
+  await hub.client.dryRun().store(WORKS, { metadata: withKeys(hub, metadata, draft, true), spec: draft.spec });
+}
+
 export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
   const replace = (
     { metadata: held, status }: Pick<Work, "metadata" | "status">,

@@ -39,6 +39,8 @@ export const Annotation = {
   affinity: "towline.dev/affinity",
   /** On a binding: what failover has to remember, as JSON. */
   failover: "towline.dev/failover",
+  /** On a Job's binding: where it has finished, and how it was divided then, as JSON. */
+  run: "towline.dev/run",
   /** On a binding whose policy has gone: when that was noticed, and the newest version among the other policies. */
   policyGone: "towline.dev/policy-gone",
   /** On a binding: its policy's priority, and how closely that selects the template. Absent means 0, and by name. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { byWeights, deployment, deploymentStatus, onClusters, policyFor } from "../support/manifests.ts";
+import { byWeights, deployment, deploymentStatus, onClusters, policyFor, work } from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
@@ -135,12 +135,42 @@ test("under Directly, the new copy starts only once the old one has gone", async
   await t.member(2).until("Deployment", key, { spec: { replicas: 4 } });
 });
 
+test("under Directly, the old copy stays while the hub would refuse the new Work", async () => {
+  const ns = await t.namespace();
+  const failover = { cluster: { purgeMode: "Directly" } };
+  const key = await place(ns, "web", { ...onClusters("member1"), failover });
+  const hard = { "count/works.work.karmada.io": "0" };
+  const quota = "karmada-es-member2/full";
+  const metadata = { namespace: "karmada-es-member2", name: "full" };
+  await t.hub.create({ apiVersion: "v1", kind: "ResourceQuota", metadata, spec: { hard } });
+  await t.hub.patch("ResourceQuota", quota, { status: { hard, used: hard } }, "status");
+  const probe = work("member2", "probe", []);
+  await expect
+    .poll(() => t.hub.create(probe).then(() => t.hub.delete("Work", "karmada-es-member2/probe"), String))
+    .toMatch(/quota/);
+
+  await t.hub.patch("PropagationPolicy", key, { spec: onClusters("member2") });
+  await evicted(key, "AwaitingPurge");
+  expect(await isWithdrawn(key)).toBe(false);
+  await t.hub.delete("ResourceQuota", quota);
+  await t.member(2).until("Deployment", key);
+  expect(await uidIn(1, key)).toBeUndefined();
+});
+
 test("a drain moves what can move, and names what cannot", async () => {
   const ns = await t.namespace();
   const [mobile, pinned] = await Promise.all([
     place(ns, "mobile", groups("member3", "member2")),
     place(ns, "pinned", groups("member3")),
   ]);
+  const service = {
+    apiVersion: "v1",
+    kind: "Service",
+    metadata: { namespace: ns, name: "front" },
+    spec: { ports: [{ port: 80 }] },
+  };
+  await t.hub.create(policyFor(service, onClusters("member2", "member3"), "front"), service);
+  await t.member(3).until("Service", `${ns}/front`);
   const draining = towline("drain", "member3");
   await evicted(mobile, "Moving");
   expect(await uidIn(3, mobile)).toBeDefined();
@@ -151,6 +181,12 @@ test("a drain moves what can move, and names what cannot", async () => {
   expect(code).toBe(1);
   await t.member(3).untilGone("Deployment", mobile);
   expect(await uidIn(3, pinned)).toBeDefined();
+  expect(stdout).toContain(`Service ${ns}/front stays: Deployment ${pinned} stays, and may need it`);
+  await t.hub.untilCondition("ResourceBinding", `${ns}/front-service`, { type: "Evicted", reason: "InUse" });
+  await t.member(3).until("Service", `${ns}/front`);
+  await t.hub.delete("Deployment", pinned);
+  await t.member(3).untilGone("Service", `${ns}/front`);
+  await t.hub.delete("Service", `${ns}/front`);
 
   await towline("uncordon", "member3");
   expect((await t.hub.get("Cluster", "member3")).spec.taints).toBeUndefined();

@@ -2,26 +2,41 @@ import { boundIdentity } from "../../hub/model/binding.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
-import { allUses, clusterOf, linksOf, templateOf, type WorkEntry } from "../../hub/model/work.ts";
+import {
+  allUses,
+  clusterOf,
+  linksOf,
+  specOf,
+  templateOf,
+  type WorkEntry,
+  workloadNamespaces,
+} from "../../hub/model/work.ts";
 import type { Plan } from "../../hub/plan/model.ts";
 import { planTemplate } from "../../hub/plan/plan.ts";
 import { departuresOf } from "../../hub/plan/withdraw.ts";
 import { howItStays, judge } from "../../hub/state/gate.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
+import { manifestsIn } from "../../kube/api/work.ts";
 import { timestamp } from "../../kube/conditions.ts";
 import { canonicalJson, hashJson } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { identityOf, keyOf, refOf } from "../../kube/objects.ts";
+import { identityOf, keyOf, refOf, splitApiVersion } from "../../kube/objects.ts";
 import { deployment } from "./manifests.ts";
 import type { Json } from "./server.ts";
 
 const idOf = (object: Json): string => identityOf(refOf(object));
+const identifierOf = (object: Json): Json => ({ ...refOf(object), ...splitApiVersion(object.apiVersion) });
 /** As an API server stores it: a copy, without the keys that are undefined. */
 const stored = (value: Json): Json => JSON.parse(JSON.stringify(value));
 
 const APIS = [
   { groupVersion: "apps/v1", resources: [{ kind: "Deployment" }] },
-  { groupVersion: "v1", resources: ["ConfigMap", "PersistentVolumeClaim", "Namespace"].map((kind) => ({ kind })) },
+  {
+    groupVersion: "v1",
+    resources: ["ConfigMap", "PersistentVolumeClaim", "Namespace", "Service"].map((kind) => ({ kind })),
+  },
+  { groupVersion: "batch/v1", resources: [{ kind: "Job" }] },
+  { groupVersion: "rbac.authorization.k8s.io/v1", resources: [{ kind: "ClusterRole" }] },
 ];
 
 /** A Cluster that is enrolled and Ready. */
@@ -109,6 +124,10 @@ export class MemoryHub implements HubSnapshot {
   worksOf = (identity: string) => new Map(this.#works.get(identity));
   worksUsing = (identity: string) => this.#allWorks().filter((work) => allUses(work).includes(identity));
   worksInside = (holder: string) => this.#allWorks().filter((work) => work.livesIn.includes(holder));
+  workloadsIn = (cluster: string, namespace?: string) =>
+    this.#allWorks().filter(
+      (work) => clusterOf(work) === cluster && workloadNamespaces(work).some((each) => each === (namespace ?? each)),
+    );
 
   /** Creates or replaces templates, policies and Clusters. Each write takes a minute. */
   apply(...objects: Json[]): this {
@@ -151,8 +170,21 @@ export class MemoryHub implements HubSnapshot {
     for (const work of this.#allWorks()) {
       if (clusters.length > 0 && !clusters.includes(clusterOf(work))) continue;
       const conditions = [{ type: "Applied", status: "True", observedGeneration: work.metadata.generation }];
-      this.#put({ ...work, status: { conditions, manifestStatuses: [{ health }] } as Json });
+      const identifier = identifierOf(manifestsIn(specOf(work))[0]);
+      this.#put({ ...work, status: { conditions, manifestStatuses: [{ identifier, health }] } as Json });
     }
+    return this;
+  }
+
+  /** The member of this cluster reports the status of its copy. */
+  reportStatus(object: Json, cluster: string, status: Json): this {
+    const work = this.worksOf(idOf(object)).get(cluster) as WorkEntry;
+    const identifier = identifierOf(object);
+    const conditions = [{ type: "Applied", status: "True", observedGeneration: work.metadata.generation }];
+    this.#put({
+      ...work,
+      status: { conditions, manifestStatuses: [{ identifier, health: "Healthy", status }] } as Json,
+    });
     return this;
   }
 
@@ -168,7 +200,7 @@ export class MemoryHub implements HubSnapshot {
   /** All that plans have stored, as text. */
   state(): string {
     const rollouts = [...this.#rollouts].map(([identity, { status }]) => [identity, status]);
-    return canonicalJson([
+    return JSON.stringify([
       [...this.#bindings],
       this.#allWorks(),
       rollouts,
@@ -181,10 +213,11 @@ export class MemoryHub implements HubSnapshot {
     const templates = APIS.flatMap(({ resources }) => resources).flatMap(({ kind }) => [
       ...(this.#objects.get(kind)?.values() ?? []),
     ]);
-    for (let round = 0; round < 10; round++) {
-      const before = this.state();
+    for (let round = 0, before = this.state(); round < 10; round++) {
       for (const template of templates) this.reconcile(template);
-      if (this.state() === before) return this;
+      const after = this.state();
+      if (after === before) return this;
+      before = after;
     }
     throw new Error("the plans do not settle");
   }

@@ -106,10 +106,12 @@ export function serve(objects: MemoryObjects, user: string, request: Request, si
   const [, namespace, plural, name, subresource] = PATH.exec(decodeURIComponent(path)) ?? [];
   const kind = objects.resources.find((resource) => resource.plural === plural)?.kind;
   if (!kind) throw new ApiError(404, { message: `the server does not serve ${path}` });
-  if (query.dryRun) throw new ApiError(400, { message: "the in-memory server takes no dry runs" });
   const shown = request.accept?.includes("as=PartialObjectMetadata") ? metadataOnly : (object: Manifest) => object;
 
   const body = cloneJson(request.body) as Manifest;
+  // There is no admission here, so a dry run of a whole object always passes.
+  if (query.dryRun && (method === "POST" || method === "PUT")) return JSON.stringify(shown(body));
+  if (query.dryRun) throw new ApiError(400, { message: "the in-memory server takes no dry runs of patches" });
   if (method === "POST") return JSON.stringify(shown(objects.create(body, user)));
   if (name === undefined) {
     const selector = parseSelector(String(query.labelSelector ?? ""));

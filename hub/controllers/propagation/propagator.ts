@@ -48,10 +48,10 @@ function draftsOf(hub: HubContext, template: Template, { works, deferred }: Sync
   return Array.from(works, ([cluster, content]) => {
     const isTaken = (name: string): boolean =>
       hub.works.get(keyOf({ namespace: executionNamespace(cluster), name })) !== undefined;
-    const blocked = deferred?.get(cluster);
     return {
       cluster,
-      content: blocked ? { blocked } : content,
+      content,
+      deferred: deferred?.get(cluster),
       name: existing.get(cluster)?.metadata.name ?? chooseName(customary, template.identity, isTaken),
     };
   });

@@ -25,7 +25,9 @@ import {
   specOf,
   templateOf,
   type WorkEntry,
+  workloadNamespaces,
 } from "../../model/work.ts";
+import { isDrained } from "../../plan/failover/causes.ts";
 import { isHealthTaint } from "../../plan/failover/taints.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
@@ -247,6 +249,10 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
+    // What a drain left in a cluster for the sake of its workloads may now follow them.
+    const wasWorkload = before && workloadNamespaces(before).length > 0;
+    if (wasWorkload && (!after || after.metadata.deletionTimestamp) && isDrained(hub.clusters.get(clusterOf(before))))
+      chores.addAfter("watchful", 200);
     if (after?.metadata.annotations?.[Annotation.configVersion])
       touchStagedUsers(catalog.binding(bindingKeyOf(after) ?? ""));
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));

@@ -43,12 +43,16 @@ export function leavesLostClusters(terms: Terms): boolean {
 
 export const DRAINED = { reason: "Drained", message: "it is drained" } as const;
 
+export function isDrained(cluster: Cluster | undefined): boolean {
+  return cluster?.spec?.taints?.some(({ key, effect }) => key === TaintKey.drain && effect === "NoExecute") ?? false;
+}
+
 /** The causes that a cluster's taints give. A drain asks no policy, and outranks the others. */
 export function taintCauses(terms: Terms, cluster: Cluster, { nowMs, judgingFromMs }: Clock): Cause[] {
   const purgeMode = terms.failover?.cluster?.purgeMode ?? "Gracefully";
   const cause = { purgeMode, producer: "TaintManager" };
   const taints = (cluster.spec?.taints ?? []).filter(({ effect }) => effect === "NoExecute");
-  if (taints.some(({ key }) => key === TaintKey.drain)) return [{ ...cause, ...DRAINED, dueMs: 0 }];
+  if (isDrained(cluster)) return [{ ...cause, ...DRAINED, dueMs: 0 }];
   return taints.flatMap((taint): Cause | [] => {
     if (isHealthTaint(taint) && isReady(cluster)) return [];
     const expiresMs = (taint.timeAdded ? Date.parse(taint.timeAdded) : nowMs) + patienceSeconds(terms, taint) * 1000;

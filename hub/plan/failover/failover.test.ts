@@ -33,6 +33,7 @@ function decide({ clusters, previous, placement, now = 100, judging = 0, memory,
     memory: { ...EMPTY, ...memory },
     clock: { nowMs: now * 1000, judgingFromMs: judging * 1000 },
     isUnhealthy: (name) => unhealthy.includes(name),
+    isInUse: () => false,
   });
   const shares = result.targets
     ? Object.fromEntries(result.targets.map((each) => [each.name, each.replicas]))

@@ -10,11 +10,13 @@ export interface Memory {
   readonly unhealthySince: Readonly<Record<string, string>>;
   /** The `rescheduleTriggeredAt` that has been acted on. */
   readonly rebalancedFor: string | undefined;
+  /** The drained clusters that it cannot leave, since no other can take it. `towline drain` reads this. */
+  readonly stuckInDrain: readonly string[];
 }
 
 export function memoryOf(binding: Binding | undefined): Memory {
   const stored = binding && jsonAnnotation(binding.metadata, Annotation.failover);
-  const { left, unhealthySince, rebalancedFor } = isObject(stored) ? stored : {};
+  const { left, unhealthySince, rebalancedFor, stuckInDrain } = isObject(stored) ? stored : {};
   const times = Object.entries(isObject(unhealthySince) ? unhealthySince : {});
   return {
     left: Array.isArray(left) ? left.map(String) : [],
@@ -23,15 +25,17 @@ export function memoryOf(binding: Binding | undefined): Memory {
       string
     >,
     rebalancedFor: typeof rebalancedFor === "string" ? rebalancedFor : undefined,
+    stuckInDrain: Array.isArray(stuckInDrain) ? stuckInDrain.map(String) : [],
   };
 }
 
 /** Undefined where there is nothing to remember. */
-export function memoryAnnotation({ left, unhealthySince, rebalancedFor }: Memory): string | undefined {
+export function memoryAnnotation({ left, unhealthySince, rebalancedFor, stuckInDrain }: Memory): string | undefined {
   const text = canonicalJson({
     left: left.length > 0 ? left.toSorted() : undefined,
     unhealthySince: Object.keys(unhealthySince).length > 0 ? unhealthySince : undefined,
     rebalancedFor,
+    stuckInDrain: stuckInDrain.length > 0 ? stuckInDrain.toSorted() : undefined,
   });
   return text === "{}" ? undefined : text;
 }

@@ -21,6 +21,8 @@ export interface Situation {
   readonly clock: Clock;
   /** Whether the cluster has reported its present Work as unhealthy. */
   readonly isUnhealthy: (cluster: string) => boolean;
+  /** Whether workloads in the cluster may rely on the object, so that a drain must not take it from under them. */
+  readonly isInUse: (cluster: string) => boolean;
 }
 
 export interface Relocation extends Schedule {
@@ -57,7 +59,11 @@ function survives({ clusters }: ScheduleInput, { targets }: Schedule): boolean {
   return clusters.some((cluster) => names.has(cluster.metadata.name) && isReady(cluster));
 }
 
-function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | undefined {
+export function whyHeld(
+  stuck: Bars,
+  suspected: readonly string[],
+  inUse: readonly string[] = [],
+): ConditionDraft | undefined {
   if (stuck.length > 0) {
     const parts = stuck.map(([name, why]) => `${name}: ${why}`).sort();
     return condition(
@@ -67,6 +73,10 @@ function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | un
       `It stays, since no other cluster can take it. ${parts.join("; ")}.`,
     );
   }
+  if (inUse.length > 0) {
+    const until = `It stays in ${inUse.toSorted().join(", ")} until the workloads that may need it have left.`;
+    return condition("Evicted", false, "InUse", until);
+  }
   const message = `It stays in ${suspected.toSorted().join(", ")}: most clusters vanished at once, so the hub may be at fault.`;
   return suspected.length > 0 ? condition("Evicted", false, "HubSuspected", message) : undefined;
 }
@@ -75,7 +85,7 @@ function whyHeld(stuck: Bars, suspected: readonly string[]): ConditionDraft | un
  * `schedule`, with failover, drains and rebalancing. A workload leaves a cluster only for a replacement, except that a
  * drain also takes away a full copy of what runs elsewhere too. That copy comes back when the drain ends.
  */
-export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealthy }: Situation): Relocation {
+export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealthy, isInUse }: Situation): Relocation {
   const now = timestamp(new Date(clock.nowMs));
   const holders = namesOf(given.previous);
   const isRebalancing = spec.rescheduleTriggeredAt !== undefined && spec.rescheduleTriggeredAt !== memory.rebalancedFor;
@@ -119,8 +129,13 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     .find((each) => replaces(input, each, { ...steady, targets: [...staying] }));
 
   const drained = moved ? [] : failing.filter((name) => due.get(name)?.reason === DRAINED.reason);
-  const rest = drained.length > 0 ? attempt(avoided, unready, closed, bars(drained)) : undefined;
-  const thinned = rest && survives(input, rest) ? rest : undefined;
+  const without = (names: readonly string[]): Schedule | undefined => {
+    const rest = names.length > 0 ? attempt(avoided, unready, closed, bars(names)) : undefined;
+    return rest && survives(input, rest) ? rest : undefined;
+  };
+  const emptied = without(drained);
+  const inUse = emptied ? drained.filter(isInUse) : [];
+  const thinned = inUse.length > 0 ? without(drained.filter((name) => !inUse.includes(name))) : emptied;
 
   const result = moved ?? thinned ?? steady;
   const targets = namesOf(result.targets ?? input.previous);
@@ -145,6 +160,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     return { ...told, fromCluster: name, replicas, suppressDeletion, creationTimestamp: now };
   });
   const stillLeft = new Set([...left, ...(moved ? failing : [])]).difference(targets);
+  const stuck = failing.filter((name) => targets.has(name) && !inUse.includes(name));
   const suspected = optedIn
     ? input.clusters.filter((each) => targets.has(each.metadata.name) && isSuspected(each))
     : [];
@@ -154,12 +170,14 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
       left: [...stillLeft.intersection(namesOf(input.clusters.map(({ metadata }) => metadata)))],
       unhealthySince: Object.fromEntries(unhealthySince.entries().filter(([name]) => targets.has(name))),
       rebalancedFor: spec.rescheduleTriggeredAt,
+      stuckInDrain: stuck.filter((name) => due.get(name)?.reason === DRAINED.reason),
     },
     tasks,
     evicted: new Map(dropped.map(({ name }) => [name, causeFor(name).message])),
     held: whyHeld(
-      bars(failing.filter((name) => targets.has(name))),
+      bars(stuck),
       suspected.map(({ metadata }) => metadata.name),
+      inUse,
     ),
     recheckAtMs,
     watchful: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,

@@ -8,6 +8,7 @@ import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import { replicasOf, setReplicas } from "../replicas.ts";
+import { storedRun } from "../schedule/finished.ts";
 import { Budget, OverBudget } from "./budget.ts";
 import { Draft } from "./draft.ts";
 import { type Effect, Overrider } from "./override/apply.ts";
@@ -25,6 +26,7 @@ export type Rendering = RenderedWork | { readonly blocked: string };
 /** A Namespace that goes everywhere has none. */
 export interface BindingDraft extends ObjectName {
   readonly spec: BindingSpec;
+  readonly annotations?: Readonly<Record<string, string | undefined>>;
 }
 
 function trackingKeys(binding: BindingDraft | undefined): StringMap {
@@ -45,6 +47,11 @@ function sharesOf(
   binding: BindingDraft | undefined,
   targets: readonly TargetCluster[],
 ): Map<string, number> | undefined {
+  const run = binding?.annotations?.[Annotation.run];
+  if (run) {
+    const parts = storedRun({ annotations: { [Annotation.run]: run } })?.parts;
+    return parts && new Map(Object.entries(parts));
+  }
   const strategy = binding?.spec.placement?.replicaScheduling;
   if (!strategy || strategy.replicaSchedulingType === "Duplicated") return undefined;
   return new Map(targets.map(({ name, replicas = 0 }) => [name, replicas]));

@@ -41,7 +41,7 @@ export function divide(candidates: readonly Candidate[], spread: Spread, input: 
     const pool = select(isNew ? spread : relaxed, ranked);
     if (!pool) return unspreadable();
     const staying = pool.some(holding) ? pool.filter(holding) : pool;
-    return { pool, shares: new Map(staying.map(({ name }) => [name, 0])) };
+    return { pool, shares: new Map(staying.slice(0, workload.maxParts).map(({ name }) => [name, 0])) };
   }
   return mode === "Static"
     ? divideByWeight(ranked, relaxed, replicas)

@@ -13,6 +13,8 @@ export interface Workload {
   readonly requests: Amounts;
   /** Why its replicas must all be in one cluster, if they must. */
   readonly indivisible?: string | undefined;
+  /** The most clusters that a division can give something to do. */
+  readonly maxParts?: number | undefined;
 }
 
 export interface ScheduleInput {

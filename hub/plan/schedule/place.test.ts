@@ -101,11 +101,6 @@ test.each([
   expect([...hub.plan(web).works.keys()].join("")).toBe(expected);
 });
 
-const serving = (name) => ({
-  ...cluster(name),
-  status: { ...cluster(name).status, apiEnablements: [{ groupVersion: "batch/v1", resources: [{ kind: "Job" }] }] },
-});
-
 test.each([
   ["Indexed", EVEN, undefined, /Indexed Job cannot be divided/],
   ["Indexed", { placement: { ...EVEN.placement, spreadConstraints: [{ maxGroups: 1 }] } }, 1, /is scheduled/],
@@ -113,7 +108,7 @@ test.each([
   ["NonIndexed", EVEN, 2, /is scheduled/],
 ])("a Job that is %s is never divided so that indexes are lost (%#)", (completionMode, spec, count, message) => {
   const job = { ...web, apiVersion: "batch/v1", kind: "Job", spec: { completionMode, parallelism: 2, completions: 4 } };
-  const { binding, conditions } = new MemoryHub(serving("a"), serving("b"), job, policyFor(job, spec)).plan(job);
+  const { binding, conditions } = new MemoryHub(job, policyFor(job, spec)).plan(job);
   expect(binding.spec.clusters?.length).toBe(count);
   expect(conditions[0].message).toMatch(message);
 });
@@ -125,18 +120,18 @@ test.each([
   ["duplicated", {}, [9, 9, 9]],
 ])("a %s Job of 2 completions and a parallelism of 9 has no empty part", (_, spec, shares) => {
   const job = jobWith({ parallelism: 9, completions: 2 });
-  const { binding } = new MemoryHub(serving("a"), serving("b"), serving("c"), job, policyFor(job, spec)).plan(job);
+  const { binding } = new MemoryHub(job, policyFor(job, spec)).plan(job);
   expect(binding.spec.clusters.map(({ replicas }) => replicas)).toEqual(shares);
 });
 
 test.each([
-  ["Complete", "a"],
-  ["Failed", "a"],
-  ["FailureTarget", "a"],
-  ["Suspended", "ab"],
+  ["Complete", "abc"],
+  ["Failed", "abc"],
+  ["FailureTarget", "abc"],
+  ["Suspended", "abcd"],
 ])("when a cluster joins, a Job that is %s is in %s", (type, expected) => {
   const job = jobWith({ parallelism: 1 });
-  const hub = new MemoryHub(serving("a"), job, policyFor(job, {})).reconcile(job);
-  hub.apply({ ...job, status: { conditions: [{ type, status: "True" }] } }).apply(serving("b"));
+  const hub = new MemoryHub(job, policyFor(job, {})).reconcile(job);
+  hub.apply({ ...job, status: { conditions: [{ type, status: "True" }] } }).apply(cluster("d"));
   expect([...hub.plan(job).works.keys()].join("")).toBe(expected);
 });

@@ -11,13 +11,14 @@ import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthOf } from "../../model/work.ts";
+import { workloadsAround } from "../failover/in-use.ts";
 import { memoryAnnotation, memoryOf } from "../failover/memory.ts";
 import { type Relocation, relocate } from "../failover/relocate.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
 import { affinityCheck } from "./affinity.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
-import { FINISHED, keepFinished } from "./finished.ts";
+import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
 import { findUndo } from "./undo.ts";
 
@@ -102,7 +103,7 @@ function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string,
   return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
 }
 
-function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible"> {
+function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible" | "maxParts"> {
   const { hub, template } = input;
   const rules = hub.rulesOf(template);
   const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
@@ -111,7 +112,12 @@ function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests
   const isCapped = usable !== undefined && modeOf(activeTerms(input).placement ?? {}) !== "Duplicated";
   const replicas = declared && isCapped ? Math.min(declared, usable) : declared;
   const podSpec = rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined;
-  return { replicas, requests: podRequests(podSpec), indivisible: manifest && rules.indivisible?.(manifest) };
+  return {
+    replicas,
+    requests: podRequests(podSpec),
+    indivisible: manifest && rules.indivisible?.(manifest),
+    maxParts: usable,
+  };
 }
 
 /** The binding with the policy's terms, and the clusters that it has had until now. */
@@ -152,6 +158,10 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
     : spec.clusters && groupHolding(hub, spec, previous);
   const placementChanged = current !== undefined && !jsonEqual(spec.placement, current.spec.placement);
   const hasRun = hub.rulesOf(template).hasRun?.(template.status);
+  const isDivided = modeOf((current?.spec ?? spec).placement ?? {}) !== "Duplicated";
+  const runInput = { hub, template, current, previous, isDivided };
+  const run = runOf(runInput);
+  const finished = new Set(run?.finished);
   const works = spec.failover?.application && hub.worksOf(template.identity);
   const workload = { apiVersion, kind, uid: metadata.uid ?? "", ...needs };
   const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
@@ -161,11 +171,14 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
         spec,
         memory: memoryOf(current),
         clock: hub.clock(),
-        isUnhealthy: (cluster) => !hasRun && ["Unhealthy", "Progressing"].includes(healthOf(works?.get(cluster))),
+        isUnhealthy: (cluster) =>
+          !finished.has(cluster) && ["Unhealthy", "Progressing"].includes(healthOf(works?.get(cluster))),
+        isInUse: (cluster) => workloadsAround(hub, template, cluster).length > 0,
       },
     );
   const fresh = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });
-  const relocation = hasRun ? { ...keepFinished(hub, previous, fresh), affinityName: previousAffinity } : fresh;
+  const ending = run && keepFinished(runInput, run, workload, fresh);
+  const relocation = ending ? { ...ending, affinityName: (!hasRun && fresh.affinityName) || previousAffinity } : fresh;
 
   const { targets, affinityName, passedOver, problem, tasks, evicted } = relocation;
   const kept = new Set((targets ?? previous).map(({ name }) => name));
@@ -186,6 +199,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
       ...given.annotations,
       [Annotation.affinity]: targets ? affinityName : previousAffinity,
       [Annotation.failover]: memoryAnnotation(relocation.memory),
+      [Annotation.run]: runAnnotation(ending?.run),
     },
     conditions: relocation.held ? [scheduled, relocation.held] : [scheduled],
     passedOver,
