@@ -26,9 +26,14 @@ const SELECTION: Record<PolicyName, JsonObject> = {
   storage: { resourceSelectors: STORED_NAMES.map((name) => ({ apiVersion: "v1", kind: kindOf(name), name })) },
 };
 /** What the hub's API server would fill in. */
-const DEFAULTS = { priority: 0, preemption: "Never", conflictResolution: "Abort", schedulerName: "default-scheduler" };
+export const DEFAULTS = {
+  priority: 0,
+  preemption: "Never",
+  conflictResolution: "Abort",
+  schedulerName: "default-scheduler",
+};
 
-function manifest({ apiVersion, kind }: Resource, name: string, spec: JsonObject): Manifest {
+export function manifest({ apiVersion, kind }: Resource, name: string, spec: JsonObject): Manifest {
   return { apiVersion, kind, metadata: { namespace: NAMESPACE, name }, spec };
 }
 

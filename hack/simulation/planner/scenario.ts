@@ -1,10 +1,11 @@
 import { isBroken, podSpecOf } from "../memory/deployments.ts";
 import { expectQuiet, settle, weighted } from "../phases.ts";
 import type { Random } from "../random.ts";
-import type { Trace } from "../trace.ts";
+import { Trace } from "../trace.ts";
 import type { Advance } from "../virtual-time.ts";
 import { confirm, prune } from "./commands.ts";
 import { checkConverged, termsFor } from "./convergence.ts";
+import { runDrill } from "./drills.ts";
 import * as faults from "./faults.ts";
 import * as policies from "./policy-edits.ts";
 import * as templates from "./template-edits.ts";
@@ -53,6 +54,7 @@ const OPTIONAL: [number, Action][] = [
   [1, faults.resetConnection],
   [2, faults.changeWeather],
 ];
+const FAULTS = [faults.toggleFrozen, faults.toggleHub, faults.crashSoon, faults.cutStream, faults.resetConnection];
 
 /** Tells the oracle what follows from the policies as they are now. */
 function review(world: World): void {
@@ -127,22 +129,37 @@ async function recover(world: World, advance: Advance): Promise<void> {
   await expectQuiet(trace, advance);
 }
 
-/** Templates and policies on their way to several members, through careless edits and faults. */
-export async function simulatePlanner(random: Random, advance: Advance): Promise<Trace> {
-  const world = new World(random);
-  try {
-    const actions = weighted(random, EDITS, OPTIONAL);
-    populate(world);
+async function editCarelessly(world: World, advance: Advance): Promise<void> {
+  const actions = weighted(world.random, EDITS, OPTIONAL);
+  populate(world);
+  await rest(world, advance);
+  world.oracle.begin();
+  for (let round = 0; round < ROUNDS; round++) {
+    await storm(world, actions, advance);
     await rest(world, advance);
-    world.oracle.begin();
-    for (let round = 0; round < ROUNDS; round++) {
-      await storm(world, actions, advance);
-      await rest(world, advance);
-    }
-    await recover(world, advance);
-  } finally {
-    for (const each of [world.hub, ...world.members.map(({ agent }) => agent)]) each.stop();
-    await advance(0);
   }
-  return world.trace;
+  await recover(world, advance);
+}
+
+function drill(world: World, advance: Advance): Promise<void> {
+  return runDrill(world, async () => {
+    await storm(world, FAULTS, advance);
+    await rest(world, advance);
+  });
+}
+
+/** Templates and policies on their way to several members, through careless edits and faults; then one drill. */
+export async function simulatePlanner(random: Random, advance: Advance): Promise<Trace> {
+  const trace = new Trace();
+  for (const phase of [editCarelessly, drill]) {
+    if (trace.violation) break;
+    const world = new World(random, trace);
+    try {
+      await phase(world, advance);
+    } finally {
+      for (const each of [world.hub, ...world.members.map(({ agent }) => agent)]) each.stop();
+      await advance(0);
+    }
+  }
+  return trace;
 }

@@ -56,7 +56,7 @@ function createEditRole(objects: MemoryObjects): void {
 /** A hub that places templates, and two or three members, joined and running. */
 export class World implements Surroundings {
   readonly random: Random;
-  readonly trace = new Trace();
+  readonly trace: Trace;
   weather = CALM;
   readonly clusters: readonly [string, ...string[]];
   /** Whether every policy for workloads says `purgeMode: Directly`. */
@@ -79,7 +79,8 @@ export class World implements Surroundings {
   /** How to take back each edit to a policy, the latest last. */
   readonly undos: (() => void)[] = [];
 
-  constructor(random: Random) {
+  constructor(random: Random, trace = new Trace()) {
+    this.trace = trace;
     this.random = random;
     this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
     this.purgesDirectly = random.chance(0.1);

@@ -1,0 +1,169 @@
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { TaintKey } from "../../../kube/api/keys.ts";
+import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
+import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
+import { dig, type JsonObject } from "../../../kube/json.ts";
+import type { Manifest } from "../../../kube/objects.ts";
+import type { Resource } from "../../../kube/resources.ts";
+import { BROKEN_IMAGE } from "../memory/deployments.ts";
+import { targetOf } from "../memory/objects.ts";
+import { find } from "./members.ts";
+import { DEFAULTS, manifest } from "./policies.ts";
+import { createTemplate, OPERATOR } from "./template-edits.ts";
+import { kindOf, NAMESPACE, nameOf } from "./templates.ts";
+import type { Member, World } from "./world.ts";
+
+/**
+ * Amid careless edits, no oracle can say in which order things must happen. A drill therefore makes one change to a
+ * fleet at rest, with faults but no other edits, and watches the members for what that change must never bring about.
+ */
+
+/** Lets faults happen for a while, and then the fleet come to rest. */
+export type Endure = () => Promise<void>;
+type Drill = (world: World, endure: Endure) => Promise<void>;
+
+const [APP, MOUNTED, UNMOUNTED, CLAIM] = ["app1", "conf1", "conf2", "data1"];
+/** The soak of a revision that changes only configuration, less the second that a stored time may be rounded by. */
+const CONFIG_SOAK_MS = 29_000;
+
+function write({ hubObjects, trace }: World, resource: Resource, names: string[], terms: JsonObject): Manifest {
+  const resourceSelectors = names.map((name) => ({
+    apiVersion: name === APP ? "apps/v1" : "v1",
+    kind: kindOf(name),
+    name,
+  }));
+  const policy = manifest(resource, names.join("-"), { resourceSelectors, ...terms });
+  trace.note(`operator writes a ${policy.kind}`, `${names} ${JSON.stringify(terms)}`);
+  return hubObjects.get(targetOf(policy)) ? hubObjects.replace(policy, OPERATOR) : hubObjects.create(policy, OPERATOR);
+}
+
+function place(world: World, names: string[], clusterNames: readonly string[], terms: JsonObject = {}): void {
+  write(world, PROPAGATION_POLICIES, names, {
+    ...DEFAULTS,
+    placement: { clusterAffinity: { clusterNames } },
+    ...terms,
+  });
+}
+
+function overrideIn(world: World, clusterNames: readonly string[], path: string, value: unknown): Manifest {
+  const rule = { targetCluster: { clusterNames }, overriders: { plaintext: [{ path, operator: "replace", value }] } };
+  return write(world, OVERRIDE_POLICIES, [APP], { overrideRules: [rule] });
+}
+
+function populate(world: World): void {
+  for (const name of [NAMESPACE, MOUNTED, UNMOUNTED, CLAIM, APP]) createTemplate(world, name);
+  const volumes = [{ name: "conf", configMap: { name: MOUNTED } }];
+  const app = targetOf(find(world.hubObjects, APP) as Manifest);
+  world.hubObjects.patch(app, { spec: { template: { spec: { volumes } } } }, OPERATOR);
+}
+
+/** Calls `object` after each change to a copy of that name. What it returns is a violation. */
+function watch(
+  world: World,
+  name: string,
+  object: (member: Member, copy: Manifest | undefined) => string | false,
+): void {
+  for (const member of world.members) {
+    member.objects.listeners.add(({ before, after }) => {
+      const objection = nameOf((after ?? before) as Manifest) === name && object(member, after);
+      if (objection) world.trace.violate(objection);
+    });
+  }
+}
+
+function expectIn(world: World, name: string, clusters: readonly string[]): void {
+  const actual = world.members.flatMap((member) => (find(member.objects, name) ? member.name : []));
+  if (String(actual) !== String(clusters)) world.trace.violate(`${name} is in [${actual}], not in [${clusters}]`);
+}
+
+/** Duplicated objects leave a drained cluster, unless a workload has to stay there. They come back afterwards. */
+const drain: Drill = async (world, endure) => {
+  const { clusters, random, hubObjects, trace } = world;
+  const [drained, ...others] = clusters;
+  const app = random.pick(["runs elsewhere", "is pinned", "is broken elsewhere"] as const);
+  const stays = app !== "runs elsewhere";
+  const placement = app === "is pinned" ? [drained] : clusters;
+  if (app === "is broken elsewhere") overrideIn(world, others, "/spec/template/spec/containers/0/image", BROKEN_IMAGE);
+  place(world, [UNMOUNTED, CLAIM], clusters);
+  place(world, [APP], placement, { propagateDeps: true });
+  await endure();
+
+  for (const name of stays ? [APP, UNMOUNTED] : [])
+    watch(world, name, (member, copy) => !copy && `${member.name} lost ${name}, though ${APP} ${app}`);
+  const taint = (taints: JsonObject[] | null): unknown =>
+    hubObjects.patch({ kind: CLUSTERS.kind, name: drained }, { spec: { taints } }, OPERATOR);
+  trace.note("operator drains", drained);
+  world.oracle.allowWithdrawals(1);
+  taint([
+    { key: TaintKey.cordon, effect: "NoSchedule" },
+    { key: TaintKey.drain, effect: "NoExecute" },
+  ]);
+  await endure();
+  expectIn(world, APP, stays ? placement : others);
+  expectIn(world, UNMOUNTED, stays ? clusters : others);
+
+  trace.note("operator uncordons", drained);
+  taint(null);
+  await endure();
+  expectIn(world, APP, placement);
+  for (const name of [UNMOUNTED, CLAIM]) expectIn(world, name, clusters);
+};
+
+/** Under `purgeMode: Directly` there are never two copies, and the old one stays while the new one is blocked. */
+const moveDirectly: Drill = async (world, endure) => {
+  const [from, to] = world.members as [Member, Member];
+  const terms = { propagateDeps: true, failover: { cluster: { purgeMode: "Directly" } } };
+  world.oracle.instructions.give("stop", APP);
+  place(world, [APP], [from.name], terms);
+  const obstacle = world.random.chance(0.5) && overrideIn(world, [to.name], "/spec/absent/field", 1);
+  await endure();
+
+  watch(world, APP, () => [from, to].every(({ objects }) => find(objects, APP)) && `${APP} has two copies at once`);
+  world.oracle.allowWithdrawals(1);
+  place(world, [APP], [to.name], terms);
+  if (obstacle) {
+    await endure();
+    expectIn(world, APP, [from.name]);
+    world.trace.note("operator deletes the override");
+    world.hubObjects.delete(targetOf(obstacle), OPERATOR);
+  }
+  await endure();
+  expectIn(world, APP, [to.name]);
+};
+
+/** A cluster behind a stage that has not been passed never gets a ConfigMap's new data. */
+const stageConfig: Drill = async (world, endure) => {
+  const { clusters, random, hubObjects, trace } = world;
+  const canary = random.pick(clusters);
+  const approval = random.pick(["Automatic", "Manual"] as const);
+  place(world, [APP], clusters, { propagateDeps: true });
+  await endure();
+  const stages = [
+    { name: "canary", clusters: { clusterNames: [canary] }, soakSeconds: 0, approval: "Automatic" },
+    { name: "others", clusters: { clusterNames: clusters }, soakSeconds: 0, approval },
+  ];
+  write(world, ROLLOUT_POLICIES, [APP], { stages, progressDeadlineSeconds: 3_600, onFailure: "Pause" });
+  await endure();
+
+  const isNew = (copy: Manifest | undefined): boolean => dig(copy, "data", "value") === "new";
+  let canaryMs = Infinity;
+  watch(world, MOUNTED, ({ name }, copy) => {
+    if (name === canary && isNew(copy)) canaryMs = Math.min(canaryMs, Date.now());
+    const isPassed = approval === "Automatic" && Date.now() - canaryMs >= CONFIG_SOAK_MS;
+    return name !== canary && isNew(copy) && !isPassed && `${name} got the new ${MOUNTED} before its stage`;
+  });
+  trace.note("operator edits", MOUNTED);
+  hubObjects.patch(targetOf(find(hubObjects, MOUNTED) as Manifest), { data: { value: "new" } }, OPERATOR);
+  await endure();
+  for (const { name, objects } of world.members) {
+    const isDue = name === canary || approval === "Automatic";
+    if (isDue && !isNew(find(objects, MOUNTED))) trace.violate(`the new ${MOUNTED} has not reached ${name}`);
+  }
+};
+
+/** Runs one drill, chosen at random, in a fleet that is still empty. */
+export function runDrill(world: World, endure: Endure): Promise<void> {
+  populate(world);
+  return world.random.pick([drain, moveDirectly, stageConfig] as const)(world, endure);
+}
