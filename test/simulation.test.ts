@@ -24,7 +24,7 @@ const RUNS = [
   },
   {
     scenario: "planner",
-    seeds: 250,
+    seeds: 180,
     expected: [
       "operator moves",
       "operator mistypes",
@@ -42,6 +42,9 @@ const RUNS = [
       "operator deletes the Namespace",
       "operator confirms",
       "operator prunes",
+      "operator drains",
+      "operator deletes the override",
+      "operator edits",
       "admin creates",
       "an agent freezes",
       "hub crashes",

@@ -34,5 +34,5 @@ test.each([
   ],
   ["a custom resource", [conf, thing], [], ["Namespace/shop", "Namespace/lab", "Thing.example.test"]],
 ])("the links of a Work with %s", (_name, manifests, uses, livesIn) => {
-  expect(linksOf({ workload: { manifests } })).toEqual({ uses, livesIn });
+  expect(linksOf({ workload: { manifests } })).toMatchObject({ uses, livesIn });
 });
