@@ -7,6 +7,7 @@ export interface ManagedFieldsEntry {
   operation?: string;
   apiVersion?: string;
   subresource?: string;
+  time?: string;
   fieldsType?: string;
   fieldsV1?: JsonObject;
 }

@@ -11,6 +11,7 @@ import { decide, entryFor, ownerOf, type Step, takeoverFor } from "./decide.ts";
 import { droppedFailure, droppedPaths } from "./dropped.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { FailureMemory } from "./failure-memory.ts";
+import { hasHandEdits } from "./fields.ts";
 import { Fights } from "./fights.ts";
 import { writes } from "./metrics.ts";
 import { isImmutable } from "./refusals.ts";
@@ -168,9 +169,15 @@ export class Converger {
       await client.delete(resource, { ...ref, uid });
       return createReplacement(target, replacement);
     };
-    const answer = live
-      ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, action)).catch(replace)
-      : await createObject(target, manifest);
+    const update = async (seen: Live): Promise<Manifest> => {
+      const takeover = takeoverFor(work, wanted, seen, action);
+      const written = await updateObject(target, manifest, seen.metadata.uid, takeover);
+      // Someone edited it while we wrote. Our write has hidden the drift, but not undone what they added.
+      const isRaced = hasHandEdits(written) && (takeover !== "nothing" || !seen.handEdited);
+      if (!isRaced || rulesFor(ref).holdsOthers) return written;
+      return updateObject(target, manifest, seen.metadata.uid, "handEdits");
+    };
+    const answer = live ? await update(live).catch(replace) : await createObject(target, manifest);
     writes.inc({ action });
     log[action === "repair" || action === "adopt" ? "info" : "debug"](
       { work: work.name, object: describe(ref), action },

@@ -101,7 +101,7 @@ export function takeoverFor(work: HeldWork, wanted: Wanted, live: Live, action: 
   if (rulesFor(wanted.ref).holdsOthers) return "nothing";
   if (action === "adopt") return "deliveries";
   const isDrifted = action !== "update" || live.fingerprint !== entryFor(work, wanted.identity)?.fingerprint;
-  return live.handEdited && isDrifted ? "handEdits" : "nothing";
+  return (live.handEdited || live.mayHoldSwaps) && isDrifted ? "handEdits" : "nothing";
 }
 
 export type Parting =

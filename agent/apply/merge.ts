@@ -24,16 +24,19 @@ const keysOf = (fields: unknown): string[] => Object.keys(isObject(fields) ? fie
 /** What stays of a value that the manifest does not declare. */
 function leftOf(live: unknown, place: Place): unknown {
   if (!place.ours) return live;
+  // The defaults inside a field go with it.
+  if (!place.theirs) return undefined;
   const hasParts = keysOf(place.ours).some((key) => key !== ".");
-  if (!hasParts || !(isObject(live) || Array.isArray(live))) return place.theirs ? live : undefined;
+  if (!hasParts || !(isObject(live) || Array.isArray(live))) return live;
   const left = Array.isArray(live) ? mergeList(live, [], place) : mergeMap(live, {}, place);
   return Object.values(left).some((value) => value !== undefined) ? left : undefined;
 }
 
 function mergeMap(live: JsonObject, declared: JsonObject, place: Place): JsonObject {
   const isBlamed = (name: string): boolean => place.blamed.includes(enter(place, `f:${name}`).path);
-  // The server may name either side of a union. A whole `spec` or `metadata` is never one.
-  const isUnion = place.path.includes(".") && Object.keys(declared).some(isBlamed);
+  // The server may name a union, or either side of it. A whole `spec` or `metadata` is never one.
+  const isUnion =
+    place.path.includes(".") && (place.blamed.includes(place.path) || Object.keys(declared).some(isBlamed));
   const left = Object.entries(live)
     .filter(([name]) => declared[name] === undefined && !isUnion && !isBlamed(name))
     .map(([name, value]) => [name, leftOf(value, enter(place, `f:${name}`))]);

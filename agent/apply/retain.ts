@@ -47,7 +47,10 @@ function keepAdded(manifest: Manifest, live: Manifest, list: string, taken: read
   if (holders.some((entry) => taken.includes(entry) || (isOurs(entry) && !lastDeclared))) return;
   const declared = digObjects(manifest, list);
   const ours = new Set([...(lastDeclared ?? []), ...declared.map(({ name }) => name)]);
-  const added = digObjects(live, list).filter(({ name }) => !ours.has(name));
+  const present = new Set(digObjects(live, list).map(({ name }) => name));
+  // An entry that stands where one of ours is missing is an edit of that one.
+  const isSwap = (at: number): boolean => Boolean(lastDeclared?.[at]) && !present.has(lastDeclared?.[at]);
+  const added = digObjects(live, list).filter(({ name }, at) => !ours.has(name) && !isSwap(at));
   // While the list is theirs alone, and holds nothing of ours, there is no need to write it.
   const isTheirs = declared.length === 0 && !holders.some(isOurs) && added.length === digObjects(live, list).length;
   if (added.length === 0 || isTheirs) return;

@@ -5,7 +5,7 @@ import { FIELD_MANAGER, isByHand, isOurs, isSameItem, union, without } from "./f
 
 /** Decides whose fields become ours, so that a write removes those that the manifest does not declare. */
 
-/** A repair takes what people added. An adoption also takes what any earlier deliverer wrote. */
+/** A repair takes what people added, and what any client swapped in. An adoption also takes what any earlier deliverer wrote. */
 export type Takeover = "nothing" | "handEdits" | "deliveries";
 
 /** They bind claims and pods, and a manifest that was copied from the member may declare the result. */

@@ -10,6 +10,7 @@ import { FIELD_MANAGER, isPaused } from "./fields.ts";
 import { merged } from "./merge.ts";
 import { blamedPaths, isDroppedVersion, isRepeatedKey } from "./refusals.ts";
 import { retainsAnything, withRetained } from "./retain.ts";
+import { withSwapsClaimed } from "./swaps.ts";
 import { type Takeover, takenEntries, withTaken } from "./takeover.ts";
 
 /**
@@ -104,9 +105,9 @@ async function rewrite(target: Target, live: Manifest, manifest: Manifest, refus
   const managedFields = isStale ? entries.map((entry) => ({ ...entry, apiVersion: live.apiVersion })) : entries;
   const base = withMetadata(live, { managedFields });
   if (isRepeatedKey(refusal)) return storeMerged(target, base, folded(manifest));
-  const body = merged(base, manifest, blamedPaths(refusal));
-  if (!isStale && jsonEqual(body, merged(base, manifest))) throw refusal;
-  const stored = await store(target, "replace", body).catch((error: unknown) => {
+  const blamed = blamedPaths(refusal);
+  if (!isStale && jsonEqual(merged(base, manifest, blamed), merged(base, manifest))) throw refusal;
+  const stored = await storeMerged(target, base, manifest, blamed).catch((error: unknown) => {
     throw isRejection(error) && !isStale ? refusal : error;
   });
   // This changes no value. It makes ours the declared fields that had their value already.
@@ -114,13 +115,20 @@ async function rewrite(target: Target, live: Manifest, manifest: Manifest, refus
   return target.isRehearsal ? stored : apply(target, withMetadata(manifest, { uid, resourceVersion }));
 }
 
-async function storeMerged(target: Target, live: Manifest, manifest: Manifest): Promise<Manifest> {
+/** Tries again for as long as each refusal names something more that can be left out. */
+async function storeMerged(
+  target: Target,
+  live: Manifest,
+  manifest: Manifest,
+  blamed: readonly string[] = [],
+): Promise<Manifest> {
+  const body = merged(live, manifest, blamed);
   try {
-    return await store(target, "replace", merged(live, manifest));
+    return await store(target, "replace", body);
   } catch (error) {
-    const body = merged(live, manifest, blamedPaths(error));
-    if (jsonEqual(body, merged(live, manifest))) throw error;
-    return store(target, "replace", body);
+    const more = [...blamed, ...blamedPaths(error)];
+    if (jsonEqual(body, merged(live, manifest, more))) throw error;
+    return storeMerged(target, live, manifest, more);
   }
 }
 
@@ -169,7 +177,8 @@ export async function updateObject(
       return rewrite(target, await read(), manifest, error);
     });
   }
-  const live = await read();
+  const found = await read();
+  const live = takeover === "handEdits" ? withSwapsClaimed(found, manifest) : found;
   const taken = takenEntries(live, manifest, takeover);
   const body = withRetained(manifest, live, taken);
   return taken.length > 0 ? takeOver(target, live, body, taken) : writeOver(target, live, body);

@@ -6,6 +6,7 @@ import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
 import { fingerprintOf, hasHandEdits, isPaused } from "../apply/fields.ts";
+import { mayHoldSwaps } from "../apply/swaps.ts";
 import { parseRevision, type Revision } from "../apply/wanted.ts";
 
 /** What is reported of an object. */
@@ -26,6 +27,7 @@ export interface Live extends Observation {
   readonly created: boolean;
   readonly fingerprint: string;
   readonly handEdited: boolean;
+  readonly mayHoldSwaps: boolean;
   /** The member's admin has told us to leave it as it is. */
   readonly paused: boolean;
   /** A Foo's CRD, in a member that is also the hub's API server. */
@@ -51,6 +53,7 @@ export function toLive(object: Manifest): Live {
     created: annotations?.[Annotation.created] === "true",
     fingerprint: fingerprintOf(object),
     handEdited: hasHandEdits(object),
+    mayHoldSwaps: mayHoldSwaps(object),
     paused: isPaused(object),
     keptByHub: Boolean(rules.holdsOthers && annotations?.[Annotation.foo]),
     expiry: retentionFor(object).expiry?.(object),

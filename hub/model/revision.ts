@@ -14,6 +14,7 @@ export type Source =
   | {
       readonly manifestJson: string;
       readonly overrides: readonly OverridePolicy[];
+      readonly defaulted?: readonly string[] | undefined;
       readonly config?: Config | undefined;
     }
   /** What the clusters ran when a policy first selected the workload, where that was not the template. */

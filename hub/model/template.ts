@@ -2,6 +2,7 @@ import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
 import { LAST_APPLIED } from "../../kube/kinds/assigned.ts";
+import { follow, undeclared } from "../../kube/kinds/defaults.ts";
 import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
@@ -16,6 +17,8 @@ export interface Template extends KubeObject {
   readonly retain?: Retain | undefined;
   readonly allocations?: Allocations | undefined;
   readonly countOrigin?: CountOrigin | undefined;
+  /** The ids of the derived defaults that the user did not declare. */
+  readonly defaulted?: readonly string[] | undefined;
   /** Set by the plan where a copy with this count yields to its member's autoscaler. */
   readonly yieldingCount?: number | undefined;
   /** It is missing from a list, but was not seen being deleted. */
@@ -43,6 +46,8 @@ export function toTemplate(object: Manifest): Template {
 
   const allocations = rulesFor(object).allocations?.(object);
   const countOrigin = rulesFor(object).countOrigin?.(object);
+  const defaults = undeclared(object, rulesFor(object).derivedDefaults?.(object) ?? []);
+  for (const each of defaults) follow(each);
   rulesFor(object).strip?.(object);
   const { labels, annotations } = metadata;
   for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
@@ -59,6 +64,7 @@ export function toTemplate(object: Manifest): Template {
     status: isObject(status) ? status : {},
     retain: retainOf(manifest),
     ...(countOrigin && { countOrigin }),
+    ...(defaults.length > 0 && { defaulted: defaults.map(({ id }) => id) }),
     ...(allocations && { allocations }),
   };
 }

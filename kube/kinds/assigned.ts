@@ -5,7 +5,7 @@ import type { CountOrigin } from "./rules.ts";
 /** Pieces for `strip`. The server records a request's fields before it assigns any, so its own have no manager. */
 
 /** A field by name, or a list's item by its keys. */
-type Step = string | JsonObject;
+export type Step = string | JsonObject;
 
 const CONTROLLERS = new Set(["kube-controller-manager", "kube-scheduler"]);
 
@@ -59,6 +59,26 @@ export function lastAppliedOf({ metadata }: Manifest): unknown {
 export function dropGatedDefault(object: Manifest, path: readonly string[], value: unknown): void {
   const isWanted = () => isApplied(object, ...path) || dig(lastAppliedOf(object), ...path) !== undefined;
   if (dig(object, ...path) === value && !isWanted()) drop(dig(object, ...path.slice(0, -1)), ...path.slice(-1));
+}
+
+/** A manifest may leave out a list item's protocol, which is one of its keys. */
+function descendManifest(value: unknown, step: Step): unknown {
+  if (typeof step === "string") return dig(value, step);
+  const isIt = (item: unknown): boolean =>
+    Object.entries(step).every(([key, part]) => (dig(item, key) ?? (key === "protocol" && "TCP")) === part);
+  return Array.isArray(value) ? value.find(isIt) : undefined;
+}
+
+/**
+ * Whether the field is known to be the server's doing. A plain write owns the defaults that it was given, so there
+ * only the copy that a client-side apply keeps can tell.
+ */
+export function isOnlyDefault(object: Manifest, ...path: readonly Step[]): boolean {
+  if (!isDeclared(object, ...path)) return true;
+  const owners = object.metadata.managedFields?.filter(({ fieldsV1 }) => path.reduce<unknown>(descend, fieldsV1)) ?? [];
+  const keepsCopy = owners.map(({ fieldsV1 }) => dig(fieldsV1, "f:metadata", "f:annotations", `f:${LAST_APPLIED}`));
+  const copy = owners.length > 0 && keepsCopy.every(Boolean) ? lastAppliedOf(object) : null;
+  return isObject(copy) && path.reduce<unknown>(descendManifest, copy) === undefined;
 }
 
 /** `countOrigin` for a workload with `spec.replicas`. Its selector cannot change, so only its creator owns that. */

@@ -1,6 +1,7 @@
 import type { Health } from "../api/schema.ts";
 import type { JsonObject } from "../json.ts";
 import type { Manifest, ObjectRef } from "../objects.ts";
+import type { DerivedDefault } from "./defaults.ts";
 
 export type FieldPath = readonly string[];
 
@@ -60,6 +61,8 @@ export interface KindRules {
   readonly podSpecPath?: FieldPath;
   /** The objects in its own namespace that it cannot run without. */
   readonly dependencies?: (manifest: Manifest) => ObjectRef[];
+  /** The fields whose defaults follow from other fields. */
+  readonly derivedDefaults?: (manifest: Manifest) => DerivedDefault[];
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
   readonly strip?: (object: Manifest) => void;
   /** For a kind in which an edit can make what the server assigned look declared. Read before `strip`. */

@@ -1,6 +1,7 @@
 import { dig, digObjects, type JsonObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
 import { drop, dropUndeclared, isApplied, isDeclared, lastAppliedOf, ownersOf } from "./assigned.ts";
+import { type DerivedDefault, onlyIf } from "./defaults.ts";
 import { addressesOf, reachedAt } from "./load-balancer.ts";
 import type { KindRules } from "./rules.ts";
 import { healthyIf } from "./status.ts";
@@ -33,7 +34,27 @@ function stripSecondFamily({ spec }: Manifest): void {
   if (dig(spec, "ipFamilyPolicy") === "PreferDualStack" && Array.isArray(families)) families.splice(1);
 }
 
+function derivedDefaults(manifest: Manifest): DerivedDefault[] {
+  const { spec } = manifest;
+  const hasNodePorts = isBalanced(manifest) || dig(spec, "type") === "NodePort";
+  const targets = portsOf(manifest).map((parent) => ({
+    id: `targetPort ${parent.name ?? ""}`,
+    parent,
+    field: "targetPort",
+    value: parent.port,
+    steps: ["spec", "ports", { port: parent.port, protocol: parent.protocol }],
+  }));
+  return [
+    ...targets,
+    ...onlyIf(hasNodePorts || dig(spec, "externalIPs") !== undefined, spec, "externalTrafficPolicy"),
+    ...onlyIf(isBalanced(manifest), spec, "allocateLoadBalancerNodePorts"),
+    ...onlyIf(dig(spec, "sessionAffinity") === "ClientIP", spec, "sessionAffinityConfig"),
+  ];
+}
+
 export const service: KindRules = {
+  derivedDefaults,
+
   strip(object) {
     // Even an address that the user chose lies in the hub's range, which need not be the member's.
     drop(object.spec, "clusterIPs");

@@ -1,5 +1,6 @@
 import { dig, digObjects, type JsonObject } from "../json.ts";
 import type { Manifest } from "../objects.ts";
+import { podDefaults, strategyDefaults, stripEchoedAccount } from "./defaults.ts";
 import { podDependencies } from "./dependencies.ts";
 import { foldRepeats } from "./repeats.ts";
 import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
@@ -13,11 +14,16 @@ export const POD_TEMPLATE_SPEC: FieldPath = ["spec", "template", "spec"];
 export function runsPods(
   podSpecPath: FieldPath,
   strip?: (object: Manifest) => void,
-): Pick<KindRules, "podSpecPath" | "dependencies" | "strip"> {
+): Pick<KindRules, "podSpecPath" | "dependencies" | "derivedDefaults" | "strip"> {
   return {
     podSpecPath,
     dependencies: (manifest) => podDependencies(manifest, dig(manifest, ...podSpecPath)),
+    derivedDefaults: (manifest) => [
+      ...podDefaults(manifest, podSpecPath),
+      ...strategyDefaults(dig(manifest, "spec", "strategy") ?? dig(manifest, "spec", "updateStrategy")),
+    ],
     strip(object) {
+      stripEchoedAccount(object, podSpecPath);
       strip?.(object);
       foldRepeats(dig(object, ...podSpecPath));
     },

@@ -10,6 +10,7 @@ import type { WorkDraft } from "../../model/work.ts";
 import { replicasOf, setReplicas } from "../replicas.ts";
 import { storedRun } from "../schedule/finished.ts";
 import { Budget, OverBudget } from "./budget.ts";
+import { defaultsFollower } from "./defaults.ts";
 import { Draft } from "./draft.ts";
 import { type Effect, Overrider } from "./override/apply.ts";
 import { openMap } from "./override/metadata.ts";
@@ -85,6 +86,7 @@ function renderWithinBudget(
   const overrider = new Overrider(budget, serialiser);
   const targeting = targetRules(overrides, overrides.length > 0 ? clustersOf(hub, targets) : new Map(), budget);
   const untouched = manifestOf(template);
+  const followDefaults = defaultsFollower(rules, untouched, template.defaulted);
   budget.spend("char", 5 * template.manifestJson.length);
 
   const renderOne = (target: TargetCluster, applicable: readonly OverrideRule[], suspended: boolean): Rendering => {
@@ -96,6 +98,7 @@ function renderWithinBudget(
     scale(target.replicas);
     if (shares) rules.divide?.(draft.writable(), target.name, shares);
     const annotations = overrider.apply(draft, applicable, effects?.get(target.name));
+    if (applicable.length > 0) followDefaults(draft);
     scale(past?.replicasIn(target.name));
     markYielding(
       draft,

@@ -26,8 +26,8 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
     return latest && "spec" in latest ? replicasOf(manifestIn(latest.spec, template.identity), rules) : undefined;
   };
   if ("manifestJson" in source) {
-    const { manifestJson, overrides } = source;
-    return render(hub, { ...template, manifestJson }, binding, targets, { overrides, replicasIn });
+    const { manifestJson, overrides, defaulted } = source;
+    return render(hub, { ...template, manifestJson, defaulted }, binding, targets, { overrides, replicasIn });
   }
   // These were divided and overridden already. A cluster that had none can only get the latest.
   const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };

@@ -54,9 +54,11 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
   if (replicasPath) setReplicas(manifest, replicasPath, 0);
   const overrides = overridesToKeep(subject);
   const config = presentConfig(subject);
-  const hash = hashJson(config ? [manifest, overrides, config] : [manifest, overrides]);
+  // Which fields are defaults matters only to what overrides make of them.
+  const defaulted = overrides.length > 0 ? template.defaulted : undefined;
+  const hash = hashJson([manifest, overrides, ...[config, defaulted].filter(Boolean)]);
   const draft = (number: number): Revision =>
-    pack(number, hash, { manifestJson: template.manifestJson, overrides, config });
+    pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config });
   const images =
     podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
 
