@@ -10,7 +10,7 @@ import { answersOk } from "./wait.ts";
 export interface FleetOptions extends ControlPlaneOptions {
   /** Added to every hub's command line. */
   readonly hubFlags?: readonly string[];
-  /** Added to every agent's command line. */
+  /** Added to every agent's command line. The default switches on every optional call into a member. */
   readonly agentFlags?: readonly string[];
   /** More flags for Node itself, by the name of the hub's or agent's process. */
   readonly nodeFlags?: (name: string) => readonly string[];
@@ -113,15 +113,10 @@ export class Fleet {
       "token-file": supervisor.directory.writeState(`${name}.token`, token),
       "metrics-listen": probeAddress,
     });
-    const { agentFlags = [], nodeFlags } = this.#options;
+    const { agentFlags = ["--allow-promote"], nodeFlags } = this.#options;
     const process = supervisor.define({
       name,
-      command: bundleCommand(
-        programs,
-        "towline-agent",
-        [...settings, "--allow-promote", ...agentFlags, ...flags],
-        nodeFlags?.(name),
-      ),
+      command: bundleCommand(programs, "towline-agent", [...settings, ...agentFlags, ...flags], nodeFlags?.(name)),
       record: (pid, previous) =>
         supervisor.directory.updatePids(({ agents }) => {
           if (pid !== undefined) agents[member.name] = pid;

@@ -48,7 +48,7 @@ describe.each(releases)("from release %s", (_, releaseDir) => {
   // The fleet runs its programs through a link, so a restart changes the program and nothing else, as a new image does.
   const distDir = join(mkdtempSync(join(tmpdir(), "towline-upgrade-")), "dist");
   symlinkSync(releaseDir, distDir);
-  const t = new TestFleet({ distDir });
+  const t = new TestFleet({ distDir, agentFlags: [] });
   afterAll(() => rmSync(join(distDir, ".."), { recursive: true }));
   beforeEach(() => {
     onTestFailed(() => t.printLogs());
