@@ -2,7 +2,7 @@ import { dig, digCount, digObjects, isObject, type JsonObject } from "../json.ts
 import type { Manifest } from "../objects.ts";
 import { drop } from "./assigned.ts";
 import type { KindRules, StatusInput } from "./rules.ts";
-import { alsoTimed, anywhere, conditionOf, everywhere, holds, timed, timesOf, total } from "./status.ts";
+import { alsoTimed, anywhere, conditionOf, everywhere, holds, timed, timesOf, total, unlessEmpty } from "./status.ts";
 import { POD_TEMPLATE_SPEC, portion, runsPods } from "./workload.ts";
 
 const GENERATED_LABELS = ["controller-uid", "job-name"].flatMap((name) => [name, `batch.kubernetes.io/${name}`]);
@@ -105,6 +105,6 @@ export const job: KindRules = {
   // Kubernetes 1.30 allows this condition only with a success policy. From 1.32, Complete is refused without it.
   olderStatus: (status) => ({
     ...status,
-    conditions: digObjects(status, "conditions").filter(({ type }) => type !== "SuccessCriteriaMet"),
+    conditions: unlessEmpty(digObjects(status, "conditions").filter(({ type }) => type !== "SuccessCriteriaMet")),
   }),
 };

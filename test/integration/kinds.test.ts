@@ -335,7 +335,7 @@ test.each<[string, Json, Json[][], Json]>([
     "Job batch/v1",
     { template: once },
     [[said("Suspended")], [busy, {}], [busy, complete], [busy], [complete]],
-    said("SuccessCriteriaMet", "Complete"),
+    { conditions: expect.arrayContaining([expect.objectContaining(said("Complete").conditions[0])]) },
   ],
   [
     "Job batch/v1",
@@ -398,17 +398,21 @@ test.each<[string, Json, Json[][], Json]>([
     const { api } = t.hub.cluster;
     let template = toTemplate(await api.create(collection, draft));
     const { hash } = template;
+    const needsOlderForm = !(await t.hub.completionTypes()).includes("SuccessCriteriaMet");
+    const inAcceptedForm = (status: Json) => (needsOlderForm && rulesFor(template).olderStatus?.(status)) || status;
 
     for (const reports of [[], [{}, {}], ...steps]) {
       const sum = () =>
-        rulesFor(template).sumStatus?.({
-          template: manifestOf(template),
-          previous: template.status,
-          members: reports.map((status, index) => ({ cluster: `member${index}`, health: "Healthy", status })),
-          current: reports.length > 0,
-          observedGeneration: 1,
-          now: TIME,
-        });
+        inAcceptedForm(
+          rulesFor(template).sumStatus?.({
+            template: manifestOf(template),
+            previous: template.status,
+            members: reports.map((status, index) => ({ cluster: `member${index}`, health: "Healthy", status })),
+            current: reports.length > 0,
+            observedGeneration: 1,
+            now: TIME,
+          }),
+        );
       const patch = [{ op: "add", path: "/status", value: sum() }];
       template = toTemplate(await api.patch(`${collection}/${template.metadata.name}/status`, patch, "json"));
       expect(template.status).toEqual(sum());

@@ -83,6 +83,12 @@ export class Server {
     await expect.poll(() => this.cluster.api.get(path)).toBeUndefined();
   }
 
+  /** The conditions of a Job that has completed here. Kubernetes 1.30 refuses the first without a success policy. */
+  async completionTypes() {
+    const { minor } = (await this.cluster.api.get("/version")) as Json;
+    return minor === "30" ? ["Complete"] : ["SuccessCriteriaMet", "Complete"];
+  }
+
   /** Write requests served so far, but for dry runs, by `resource[/subresource]`, from the server's own counters. */
   async writes() {
     const counts: Record<string, number> = {};

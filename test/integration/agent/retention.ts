@@ -53,7 +53,7 @@ function job(namespace, name, ttlSecondsAfterFinished, image = "task:1") {
 /** Does what the Job and TTL controllers would. */
 async function finishAndExpire(key) {
   const now = new Date().toISOString();
-  const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True" }));
+  const conditions = (await member().completionTypes()).map((type) => ({ type, status: "True" }));
   await member().patch(
     "Job",
     key,

@@ -81,7 +81,8 @@ export function diff(t: TestFleet) {
     ];
     const policy = policyFor(web, { ...onClusters("member1", "member2"), propagateDeps: true });
     const applied = [secret(ns, "first-password"), web, policy];
-    await t.hub.kubectl(["apply", "-f", "-"], yaml(applied));
+    // Without the first line, kubectl 1.30 takes the whole stream for JSON.
+    await t.hub.kubectl(["apply", "-f", "-"], `---\n${yaml(applied)}`);
     await t.hub.untilCondition("ResourceBinding", `${ns}/keys-secret`, { type: "FullyApplied", status: "True" });
     await t.hub.untilCondition("ResourceBinding", `${ns}/web-deployment`, { type: "FullyApplied", status: "True" });
     const version = async () => (await t.member(1).get("Deployment", `${ns}/web`)).metadata.resourceVersion;

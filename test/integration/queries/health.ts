@@ -87,7 +87,7 @@ export function health(t: TestFleet) {
     await report("good", { startTime, active: 1, ready: 1 });
     await untilHealth(`${ns}/good-job`, "Healthy");
     expect(await run(ns, "status job/good --timeout 1s")).toMatchObject({ code: 2 });
-    const conditions = said("SuccessCriteriaMet", "Complete");
+    const conditions = said(...(await t.member(1).completionTypes()));
     await report("good", { active: 0, ready: 0, succeeded: 1, completionTime: startTime, conditions });
     const complete = expect.stringMatching(/Healthy {2}1\/1 ready$/m);
     expect(await run(ns, "status job/good --wait")).toMatchObject({ code: 0, stdout: complete });
@@ -110,7 +110,7 @@ export function health(t: TestFleet) {
     // It sleeps through the whole of the Job's end.
     waiting.child.kill("SIGSTOP");
     const startTime = "2026-01-01T00:00:00Z";
-    const conditions = ["SuccessCriteriaMet", "Complete"].map((type) => ({ type, status: "True" }));
+    const conditions = (await t.member(1).completionTypes()).map((type) => ({ type, status: "True" }));
     const status = { startTime, succeeded: 1, completionTime: startTime, conditions };
     await t.member(1).patch("Job", `${ns}/brief`, { status }, "status");
     await t.hub.untilGone("Job", `${ns}/brief`);
