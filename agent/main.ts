@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { normalizeFingerprint } from "../kube/api/fingerprint.ts";
 import { clusterNameProblem } from "../kube/api/keys.ts";
-import type { StringMap } from "../kube/objects.ts";
+import type { StringMap } from "../kube/meta/objects.ts";
 import { checkedBy, collectList, parseDialAddress } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { type AgentFlags, runAgent } from "./agent.ts";

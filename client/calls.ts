@@ -1,5 +1,5 @@
 import { type Client as Channel, type MethodDefinition, type ServiceError, status } from "@grpc/grpc-js";
-import { HubError } from "../kube/dial.ts";
+import { HubError } from "../kube/program/dial.ts";
 import { type CallOptions, TowlineError } from "./types.ts";
 
 const UNARY_TIMEOUT_MS = 30_000;

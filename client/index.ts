@@ -1,5 +1,5 @@
 import { type CallCredentials, Client as Channel, credentials, Metadata, type MethodDefinition } from "@grpc/grpc-js";
-import { dial } from "../kube/dial.ts";
+import { dial } from "../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";

@@ -1,10 +1,10 @@
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
-import { CONFIG_MAPS, NODES } from "../kube/builtin.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { dig } from "../kube/json.ts";
-import type { Manifest } from "../kube/objects.ts";
-import type { Resource } from "../kube/resources.ts";
-import { pause } from "../kube/timing.ts";
+import { CONFIG_MAPS, NODES } from "../kube/client/builtin.ts";
+import type { KubeClient } from "../kube/client/client.ts";
+import type { Resource } from "../kube/client/resources.ts";
+import { dig } from "../kube/meta/json.ts";
+import type { Manifest } from "../kube/meta/objects.ts";
+import { pause } from "../kube/meta/timing.ts";
 
 const DEPLOYMENTS: Resource<Manifest> = {
   apiVersion: "apps/v1",

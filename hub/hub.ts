@@ -1,24 +1,24 @@
 import { hostname } from "node:os";
 import { CLUSTERS } from "../kube/api/cluster.ts";
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
-import { Discovery } from "../kube/discovery.ts";
-import { messageOf } from "../kube/errors.ts";
-import { EventRecorder } from "../kube/events.ts";
-import { Informer } from "../kube/informer.ts";
+import { messageOf } from "../kube/meta/errors.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
-import { createLogger } from "../kube/program/log.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
-import { connectWhenUp } from "./bundled/connect.ts";
-import { Authority } from "./clusters/authority.ts";
-import { keepHubInfo } from "./clusters/hub-info.ts";
-import type { HubContext } from "./context.ts";
+import { Discovery } from "../kube/runtime/discovery.ts";
+import { EventRecorder } from "../kube/runtime/events.ts";
+import { Informer } from "../kube/runtime/informer.ts";
+import { createLogger } from "../kube/telemetry/log.ts";
+import { connectWhenUp } from "./bundled.ts";
+import { keepHubInfo } from "./controllers/clusters/hub-info.ts";
 import { Installation } from "./controllers/installation/controller.ts";
 import { installCrds } from "./controllers/installation/crds.ts";
-import { Gateway } from "./gateway/gateway.ts";
+import { Gateway } from "./endpoint.ts";
 import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
+import { Authority } from "./pki/authority.ts";
 import { Catalog } from "./state/catalog.ts";
+import type { HubContext } from "./state/context.ts";
 import { watchWorks } from "./state/work-cache.ts";
 
 export interface HubFlags extends ServiceFlags {

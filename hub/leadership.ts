@@ -1,12 +1,11 @@
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
 import { shortHash } from "../kube/api/names.ts";
-import type { KubeClient } from "../kube/client.ts";
-import { Election } from "../kube/lease.ts";
-import { aborted, pause } from "../kube/timing.ts";
-import { runClusterLifecycle } from "./clusters/lifecycle.ts";
-import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./clusters/monitor.ts";
-import { runTokenSweeper } from "./clusters/tokens.ts";
-import type { HubContext } from "./context.ts";
+import type { KubeClient } from "../kube/client/client.ts";
+import { aborted, pause } from "../kube/meta/timing.ts";
+import { Election } from "../kube/runtime/lease.ts";
+import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
+import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
+import { runTokenSweeper } from "./controllers/clusters/tokens.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
@@ -14,10 +13,11 @@ import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
-import { Barrier } from "./gateway/barrier.ts";
-import { leader, trackFleet } from "./metrics.ts";
+import { Barrier } from "./state/barrier.ts";
 import type { Catalog } from "./state/catalog.ts";
+import type { HubContext } from "./state/context.ts";
 import { type LeaderCaches, leaderCaches } from "./state/leader-caches.ts";
+import { leader, trackFleet } from "./state/metrics.ts";
 
 const LEADER_LEASE = "towline-hub";
 /** A replica that wins the election within this time never needs a Lease of its own. */

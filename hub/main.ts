@@ -7,9 +7,9 @@ import {
   parseListenAddress,
 } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
-import { addBundledSecretsCommand } from "./bundled/command.ts";
-import { parseCallRate } from "./gateway/allowance.ts";
+import { addBundledSecretsCommand } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
+import { parseCallRate } from "./server/allowance.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
   .addOption(

@@ -1,7 +1,7 @@
 import { sign } from "node:crypto";
 import { expect, test } from "vitest";
 import { vouchedFor } from "../agent/link/enrolment.ts";
-import { newAuthority } from "../hub/certificates.ts";
+import { newAuthority } from "../hub/pki/certificates.ts";
 import { fingerprintOf } from "../kube/api/fingerprint.ts";
 
 const [pinned, other] = await Promise.all([newAuthority("pinned"), newAuthority("other")]);

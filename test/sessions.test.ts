@@ -9,9 +9,9 @@ import type { HeldWork, Order } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/model/work.ts";
 import { Annotation, Finalizer } from "../kube/api/keys.ts";
-import { messageOf } from "../kube/errors.ts";
-import { CALL_WINDOW, CALLS } from "../kube/stream.ts";
-import { aborted } from "../kube/timing.ts";
+import { CALL_WINDOW, CALLS } from "../kube/api/stream.ts";
+import { messageOf } from "../kube/meta/errors.ts";
+import { aborted } from "../kube/meta/timing.ts";
 import type { Answer, Question, SyncRequest, SyncResponse } from "../proto/towline/v1/agent.ts";
 import type { Json } from "./support/server.ts";
 

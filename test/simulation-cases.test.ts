@@ -10,7 +10,7 @@ import { ReportWriter } from "../hub/gateway/report-writer.ts";
 import { watchWorks } from "../hub/state/work-cache.ts";
 import { Annotation, executionNamespace, Finalizer, Label } from "../kube/api/keys.ts";
 import { WORKS } from "../kube/api/work.ts";
-import { createLogger } from "../kube/program/log.ts";
+import { createLogger } from "../kube/telemetry/log.ts";
 
 /** Interleavings that few seeds reach, each forced step by step. */
 

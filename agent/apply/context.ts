@@ -1,8 +1,8 @@
-import type { KubeClient } from "../../kube/client.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { keyOf, type Manifest, type ObjectRef } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import type { Resource } from "../../kube/resources.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { type Live, toLive } from "../observe/live.ts";
 import type { Watches } from "../observe/watches.ts";
 import type { WorkStore } from "../store/store.ts";

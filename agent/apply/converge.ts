@@ -1,9 +1,9 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
-import { ApiError } from "../../kube/errors.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { describe, keyOf, type Manifest } from "../../kube/objects.ts";
-import { Pacer } from "../../kube/pacer.ts";
-import { pause } from "../../kube/timing.ts";
+import { ApiError } from "../../kube/meta/errors.ts";
+import { describe, keyOf, type Manifest } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import { Pacer } from "../../kube/runtime/pacer.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, Run } from "../store/record.ts";
 import { lookUp, type MemberContext } from "./context.ts";

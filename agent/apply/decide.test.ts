@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { retentionRecordName } from "../../kube/api/retain.ts";
-import { identityOf } from "../../kube/objects.ts";
+import { identityOf } from "../../kube/meta/objects.ts";
 import { decide, decideParting, ownerOf } from "./decide.ts";
 
 const map = { apiVersion: "v1", kind: "ConfigMap", namespace: "shop", name: "web" };

@@ -1,7 +1,7 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { groupKind, identityOf, type ObjectRef } from "../../kube/objects.ts";
+import { groupKind, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import type { Takeover } from "./takeover.ts";

@@ -1,4 +1,4 @@
-import { dig, isObject } from "../../kube/json.ts";
+import { dig, isObject } from "../../kube/meta/json.ts";
 import type { Failure } from "./failure.ts";
 
 /** Finds the fields that a member accepts but does not store, as it does where their feature gate is off. */

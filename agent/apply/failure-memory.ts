@@ -1,4 +1,4 @@
-import { type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
+import { type ObjectRef, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Failure } from "./failure.ts";
 
 /** A rejection may depend on the member's state, as when a node port is taken, so the body is offered again this soon. */

@@ -1,4 +1,4 @@
-import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../../kube/errors.ts";
+import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../../kube/meta/errors.ts";
 
 /** Why one manifest is not applied, or one object not removed. */
 export interface Failure {

@@ -1,7 +1,7 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import { dig, hashJson, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/json.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
-import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
+import { dig, hashJson, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import type { ManagedFieldsEntry, Manifest } from "../../kube/meta/objects.ts";
 
 /** Reads and edits managedFields, the API server's record of who set which field. */
 

@@ -1,4 +1,4 @@
-import { type Backoff, backoffMs } from "../../kube/timing.ts";
+import { type Backoff, backoffMs } from "../../kube/meta/timing.ts";
 import type { Failure } from "./failure.ts";
 
 /** So many repairs in a row are made at once. No person keeps it up for that long. */

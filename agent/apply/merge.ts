@@ -1,5 +1,5 @@
-import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/json.ts";
-import type { Manifest } from "../../kube/objects.ts";
+import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
 import { isSameItem, union } from "./fields.ts";
 
 /** Works out in the agent what an apply would make of an object, for the cases in which the server cannot. */

@@ -1,10 +1,10 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { CRDS } from "../../kube/builtin.ts";
-import { causeOf, hasStatus, ignoring, messageOf, TerminalError } from "../../kube/errors.ts";
-import { dig } from "../../kube/json.ts";
-import { describe, groupKind, identityOf, type Manifest, type ObjectRef, refOf } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { causeOf, hasStatus, ignoring, messageOf, TerminalError } from "../../kube/meta/errors.ts";
+import { dig } from "../../kube/meta/json.ts";
+import { describe, groupKind, identityOf, type Manifest, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 
 /** Deleting a Namespace or a CRD deletes everything in it, so it is looked into first. */

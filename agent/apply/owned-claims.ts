@@ -1,6 +1,6 @@
+import type { Resource } from "../../kube/client/resources.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { groupKind, keyOf, type Manifest, type ObjectMeta, type ObjectRef } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { groupKind, keyOf, type Manifest, type ObjectMeta, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 
 const CLAIMS: Resource<Manifest> = {

@@ -1,10 +1,17 @@
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
-import { dig, type JsonObject } from "../../kube/json.ts";
+import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
+import type { Resource } from "../../kube/client/resources.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { describe, groupKind, identityOf, type Manifest, type ObjectRef, splitApiVersion } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { dig, type JsonObject } from "../../kube/meta/json.ts";
+import {
+  describe,
+  groupKind,
+  identityOf,
+  type Manifest,
+  type ObjectRef,
+  splitApiVersion,
+} from "../../kube/meta/objects.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import { retentionRecord } from "../store/record.ts";

@@ -1,9 +1,9 @@
 import type { ManifestStatus } from "../../kube/api/work.ts";
-import { Controller, type Requeue } from "../../kube/controller.ts";
-import { hasStatus } from "../../kube/errors.ts";
-import { jsonEqual } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { describe, identityOf, type ObjectRef } from "../../kube/objects.ts";
+import { hasStatus } from "../../kube/meta/errors.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { describe, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import { observe } from "../observe/evidence.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";

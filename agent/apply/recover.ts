@@ -1,9 +1,9 @@
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
-import { Controller } from "../../kube/controller.ts";
-import { hasStatus } from "../../kube/errors.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { describe, groupKind } from "../../kube/objects.ts";
+import { hasStatus } from "../../kube/meta/errors.ts";
+import { describe, groupKind } from "../../kube/meta/objects.ts";
+import { Controller } from "../../kube/runtime/controller.ts";
 import { retentionRecord } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";
 

@@ -1,5 +1,5 @@
-import { ApiError, causeOf, hasStatus, messageOf } from "../../kube/errors.ts";
-import { digObjects } from "../../kube/json.ts";
+import { ApiError, causeOf, hasStatus, messageOf } from "../../kube/meta/errors.ts";
+import { digObjects } from "../../kube/meta/json.ts";
 
 /** Reads why the API server refused a write. It has no code for these causes, only its own wording. */
 

@@ -1,10 +1,10 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { ignoring, TerminalError } from "../../kube/errors.ts";
-import { cloneJson, dig, type JsonObject } from "../../kube/json.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { objectPath, type Resource } from "../../kube/client/resources.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import { objectPath, type Resource } from "../../kube/resources.ts";
+import { ignoring, TerminalError } from "../../kube/meta/errors.ts";
+import { cloneJson, dig, type JsonObject } from "../../kube/meta/json.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, retainedPathOf } from "./fields.ts";
 import { blamedPaths } from "./refusals.ts";
 import { withRetained } from "./retain.ts";

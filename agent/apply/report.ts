@@ -1,8 +1,8 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
-import { type ConditionDraft, condition } from "../../kube/conditions.ts";
-import { truncate } from "../../kube/errors.ts";
-import { splitApiVersion } from "../../kube/objects.ts";
+import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
+import { truncate } from "../../kube/meta/errors.ts";
+import { splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Observation } from "../observe/live.ts";
 import { versionOf } from "../store/admit.ts";
 import type { HeldBack, Order } from "../store/record.ts";

@@ -1,5 +1,5 @@
 import type { ReportedStatus } from "../../kube/api/work.ts";
-import { hashJson } from "../../kube/json.ts";
+import { hashJson } from "../../kube/meta/json.ts";
 
 export interface Report {
   readonly uid: string;

@@ -1,9 +1,9 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { TerminalError } from "../../kube/errors.ts";
-import { dig, type JsonObject, parseJson } from "../../kube/json.ts";
-import { describe } from "../../kube/objects.ts";
+import { TerminalError } from "../../kube/meta/errors.ts";
+import { dig, type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { describe } from "../../kube/meta/objects.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { HeldWork } from "../store/record.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";

@@ -1,10 +1,10 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
-import { CRDS } from "../../kube/builtin.ts";
-import { cloneJson, dig, digObjects, isObject } from "../../kube/json.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
 import { retentionFor } from "../../kube/kinds/retention.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { type ManagedFieldsEntry, type Manifest, splitApiVersion } from "../../kube/objects.ts";
+import { cloneJson, dig, digObjects, isObject } from "../../kube/meta/json.ts";
+import { type ManagedFieldsEntry, type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 import { isOurs, retainedPathOf } from "./fields.ts";
 import type { Wanted } from "./wanted.ts";

@@ -1,4 +1,4 @@
-import { hashJson } from "../../kube/json.ts";
+import { hashJson } from "../../kube/meta/json.ts";
 import type { Live, Observation } from "../observe/live.ts";
 import type { Run } from "../store/record.ts";
 import type { Wanted } from "./wanted.ts";

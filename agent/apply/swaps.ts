@@ -1,5 +1,5 @@
-import { dig, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
-import { compareText, type ManagedFieldsEntry, type Manifest } from "../../kube/objects.ts";
+import { dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { compareText, type ManagedFieldsEntry, type Manifest } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, isOurs, isSameItem } from "./fields.ts";
 
 /**

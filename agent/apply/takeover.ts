@@ -1,6 +1,6 @@
-import { dig, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
 import { retentionFor } from "../../kube/kinds/retention.ts";
-import type { ManagedFieldsEntry, Manifest } from "../../kube/objects.ts";
+import { dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import type { ManagedFieldsEntry, Manifest } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, isByHand, isOurs, isSameItem, union, without } from "./fields.ts";
 
 /** Decides whose fields become ours, so that a write removes those that the manifest does not declare. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { SECRETS } from "../../kube/builtin.ts";
+import { SECRETS } from "../../kube/client/builtin.ts";
 import { formatRevision, parseRevision, prepare } from "./wanted.ts";
 
 const secret = (rest) => ({ apiVersion: "v1", kind: "Secret", metadata: { name: "key" }, ...rest });

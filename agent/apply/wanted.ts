@@ -1,9 +1,10 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
-import { TerminalError } from "../../kube/errors.ts";
-import { dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/json.ts";
+import { objectPath, type Resource } from "../../kube/client/resources.ts";
 import { retentionFor } from "../../kube/kinds/retention.ts";
 import type { FieldPath } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
+import { TerminalError } from "../../kube/meta/errors.ts";
+import { dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/meta/json.ts";
 import {
   groupKind,
   identityOf,
@@ -12,8 +13,7 @@ import {
   refOf,
   type StringMap,
   splitApiVersion,
-} from "../../kube/objects.ts";
-import { objectPath, type Resource } from "../../kube/resources.ts";
+} from "../../kube/meta/objects.ts";
 
 /** One manifest of a Work, made ready to apply. */
 export interface Wanted {

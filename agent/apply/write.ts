@@ -1,11 +1,11 @@
-import type { KubeClient } from "../../kube/client.ts";
-import { ApiError, isRejection } from "../../kube/errors.ts";
-import { cloneJson, dig, jsonEqual } from "../../kube/json.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { collectionPath, objectPath, type Resource } from "../../kube/client/resources.ts";
+import type { Request } from "../../kube/client/transport.ts";
 import { foldRepeats } from "../../kube/kinds/repeats.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/objects.ts";
-import { collectionPath, objectPath, type Resource } from "../../kube/resources.ts";
-import type { Request } from "../../kube/transport.ts";
+import { ApiError, isRejection } from "../../kube/meta/errors.ts";
+import { cloneJson, dig, jsonEqual } from "../../kube/meta/json.ts";
+import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, isPaused } from "./fields.ts";
 import { merged } from "./merge.ts";
 import { blamedPaths, isDroppedVersion, isRepeatedKey } from "./refusals.ts";

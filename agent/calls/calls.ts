@@ -1,7 +1,7 @@
-import { messageOf, truncate } from "../../kube/errors.ts";
-import { Lane, type Outbox } from "../../kube/outbox.ts";
-import { CALL_WINDOW, CALLS } from "../../kube/stream.ts";
-import { unlessAborted } from "../../kube/timing.ts";
+import { CALL_WINDOW, CALLS } from "../../kube/api/stream.ts";
+import { messageOf, truncate } from "../../kube/meta/errors.ts";
+import { unlessAborted } from "../../kube/meta/timing.ts";
+import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, Call, CallProgress, CallReply, Question, SyncRequest } from "../../proto/towline/v1/agent.ts";
 
 /** Resolves once the hub has room for the answer. Answers keep the order in which they were given. */

@@ -1,8 +1,8 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
-import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/errors.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { type Manifest, splitApiVersion } from "../../kube/objects.ts";
-import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
+import { type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { decide, entryFor, ownerOf, takeoverFor } from "../apply/decide.ts";

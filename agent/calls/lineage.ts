@@ -1,6 +1,6 @@
-import { dig, isObject } from "../../kube/json.ts";
-import { describe, groupKind, type Manifest } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { dig, isObject } from "../../kube/meta/json.ts";
+import { describe, groupKind, type Manifest } from "../../kube/meta/objects.ts";
 import type { LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { entryFor } from "../apply/decide.ts";

@@ -1,4 +1,4 @@
-import { MAX_LOG_BYTES } from "../../kube/stream.ts";
+import { MAX_LOG_BYTES } from "../../kube/api/stream.ts";
 
 const FEED = Buffer.from("\n");
 

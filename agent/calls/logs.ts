@@ -1,9 +1,9 @@
-import { PODS } from "../../kube/builtin.ts";
-import { messageOf, truncate } from "../../kube/errors.ts";
-import { Informer } from "../../kube/informer.ts";
-import { compareText, keyOf } from "../../kube/objects.ts";
-import { objectPath } from "../../kube/resources.ts";
-import { pause } from "../../kube/timing.ts";
+import { PODS } from "../../kube/client/builtin.ts";
+import { objectPath } from "../../kube/client/resources.ts";
+import { messageOf, truncate } from "../../kube/meta/errors.ts";
+import { compareText, keyOf } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
 import type { LogsAnswer, LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { deliveredWorkload, descentFrom, likelyPods } from "./lineage.ts";

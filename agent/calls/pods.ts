@@ -1,5 +1,5 @@
-import { dig, digObjects } from "../../kube/json.ts";
-import type { KubeObject, Manifest, ObjectMeta, OwnerReference } from "../../kube/objects.ts";
+import { dig, digObjects } from "../../kube/meta/json.ts";
+import type { KubeObject, Manifest, ObjectMeta, OwnerReference } from "../../kube/meta/objects.ts";
 
 /** What reading one pod's log takes. */
 export interface PodLog {

@@ -1,5 +1,5 @@
-import { describe, groupKind } from "../../kube/objects.ts";
-import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
+import { describe, groupKind } from "../../kube/meta/objects.ts";
 import type { ReadAnswer, ReadQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 

@@ -1,6 +1,6 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
-import { canonicalJson, cloneJson, isObject, type JsonObject, jsonEqual } from "../../kube/json.ts";
-import { groupKind, type Manifest } from "../../kube/objects.ts";
+import { canonicalJson, cloneJson, isObject, type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
+import { groupKind, type Manifest } from "../../kube/meta/objects.ts";
 
 /** What may leave the cluster of an object before and after a dry run. */
 

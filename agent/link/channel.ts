@@ -1,7 +1,7 @@
 import { Metadata } from "@grpc/grpc-js";
-import { HubError, type UnaryMethod } from "../../kube/dial.ts";
+import { HubError, type UnaryMethod } from "../../kube/program/dial.ts";
 
-export { dial, HubError, type Tls } from "../../kube/dial.ts";
+export { dial, HubError, type Tls } from "../../kube/program/dial.ts";
 
 const CALL_TIMEOUT_MS = 10_000;
 

@@ -1,6 +1,6 @@
-import { SECRETS } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { decodeSecretData, encodeSecretData } from "../../kube/objects.ts";
+import { SECRETS } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { decodeSecretData, encodeSecretData } from "../../kube/meta/objects.ts";
 
 /** The keys of the agent's credential Secret. This is a stored format: add keys, never change one. */
 export interface StoredCredentials {

@@ -1,10 +1,10 @@
 import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, verify, X509Certificate } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
-import { messageOf, TerminalError } from "../../kube/errors.ts";
-import { trackCertificate } from "../../kube/program/certificate-expiry.ts";
+import { messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import type { Address } from "../../kube/program/flags.ts";
-import type { Logger } from "../../kube/program/log.ts";
+import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import {
   type ClusterProfile,
   EnrolmentServiceClient,

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { hostname } from "node:os";
 import { Metadata, status } from "@grpc/grpc-js";
-import { causeOf, messageOf, TerminalError } from "../../kube/errors.ts";
+import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
+import { causeOf, messageOf, TerminalError } from "../../kube/meta/errors.ts";
+import { type Backoff, fullJitterMs, pause } from "../../kube/meta/timing.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/stream.ts";
-import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { dial, HubError, type Tls } from "./channel.ts";
 import type { Enrolment } from "./enrolment.ts";

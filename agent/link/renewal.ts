@@ -1,7 +1,7 @@
 import { type Client, credentials } from "@grpc/grpc-js";
-import { messageOf } from "../../kube/errors.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import { type Backoff, fullJitterMs, pause } from "../../kube/timing.ts";
+import { messageOf } from "../../kube/meta/errors.ts";
+import { type Backoff, fullJitterMs, pause } from "../../kube/meta/timing.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
 import type { Enrolment } from "./enrolment.ts";
 

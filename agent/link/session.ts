@@ -1,9 +1,9 @@
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
-import { compareText, identityOf } from "../../kube/objects.ts";
-import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
+import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { compareText, identityOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
-import { chunkDigest, PROTOCOL_VERSION } from "../../kube/stream.ts";
+import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";

@@ -1,8 +1,8 @@
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
-import { dig } from "../../kube/json.ts";
+import { type Amounts, formatAmounts, parseAmounts, podRequests, sumAmounts } from "../../kube/kinds/requests.ts";
 import { conditionOf } from "../../kube/kinds/status.ts";
-import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
-import { type Amounts, formatAmounts, parseAmounts, podRequests, sumAmounts } from "../../kube/requests.ts";
+import { dig } from "../../kube/meta/json.ts";
+import type { Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 
 export interface NodeCapacity {
   readonly metadata: ObjectMeta;

@@ -1,13 +1,13 @@
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
-import { NODES, PODS } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { hasStatus, messageOf, truncate } from "../../kube/errors.ts";
-import { Informer } from "../../kube/informer.ts";
-import { jsonEqual } from "../../kube/json.ts";
-import { compareText } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import { pause } from "../../kube/timing.ts";
+import { NODES, PODS } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { hasStatus, messageOf, truncate } from "../../kube/meta/errors.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { compareText } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { summarize, toNodeCapacity, toPodDemand } from "./capacity.ts";
 
 export interface ClusterState {

@@ -1,8 +1,8 @@
-import type { Discovery } from "../../kube/discovery.ts";
+import type { Resource } from "../../kube/client/resources.ts";
 import { generic } from "../../kube/kinds/generic.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { splitApiVersion } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { type Live, meansApplied, type Observation } from "./live.ts";
 
 /** The part of an object's health that depends on how its cluster defines the kind, which may change at any time. */

@@ -1,10 +1,10 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import { isObject, type JsonObject } from "../../kube/json.ts";
 import { type Expiry, retentionFor } from "../../kube/kinds/retention.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
+import { isObject, type JsonObject } from "../../kube/meta/json.ts";
+import type { Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 import { fingerprintOf, hasHandEdits, isPaused } from "../apply/fields.ts";
 import { mayHoldSwaps } from "../apply/swaps.ts";
 import { parseRevision, type Revision } from "../apply/wanted.ts";

@@ -1,12 +1,12 @@
 import { Label } from "../../kube/api/keys.ts";
-import { latest } from "../../kube/cache.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Informer } from "../../kube/informer.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { Resource } from "../../kube/client/resources.ts";
 import { generic } from "../../kube/kinds/generic.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { groupKind, identityOf, type Manifest, splitApiVersion } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { groupKind, identityOf, type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
+import { latest } from "../../kube/runtime/cache.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { type Live, toLive } from "./live.ts";
 
 export type LiveCache = Informer<Manifest, Live>;

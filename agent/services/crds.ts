@@ -1,13 +1,13 @@
 import { toCrd } from "../../kube/api/crd.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../kube/api/services.ts";
-import { CRDS } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Controller } from "../../kube/controller.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { hasStatus, ignoring, TerminalError } from "../../kube/errors.ts";
-import { groupKind } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { hasStatus, ignoring, TerminalError } from "../../kube/meta/errors.ts";
+import { groupKind } from "../../kube/meta/objects.ts";
+import { Controller } from "../../kube/runtime/controller.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 
 const KINDS = new Map([SERVICE_EXPORTS, SERVICE_IMPORTS].map((kind) => [groupKind(kind), toCrd(kind)]));
 

@@ -1,10 +1,6 @@
 import { SERVICE_EXPORTS, SliceLabel } from "../../kube/api/services.ts";
-import { ENDPOINT_SLICES, SERVICES } from "../../kube/builtin.ts";
-import { type Indexer, latest } from "../../kube/cache.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Controller } from "../../kube/controller.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { Informer } from "../../kube/informer.ts";
+import { ENDPOINT_SLICES, SERVICES } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
 import {
   groupKind,
   identityOf,
@@ -13,8 +9,12 @@ import {
   nameOfKey,
   type ObjectMeta,
   type ObjectRef,
-} from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
+} from "../../kube/meta/objects.ts";
+import { type Indexer, latest } from "../../kube/runtime/cache.ts";
+import { Controller } from "../../kube/runtime/controller.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { entryFor } from "../apply/decide.ts";
 import type { WorkStore } from "../store/store.ts";
 import type { Export, ExportSource } from "./sender.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Lane, Outbox } from "../../kube/outbox.ts";
+import { Lane, Outbox } from "../../kube/runtime/outbox.ts";
 import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
 import { ExportSender } from "./sender.ts";
 

@@ -1,5 +1,5 @@
-import { keyOf, nameOfKey } from "../../kube/objects.ts";
-import { Lane, type Outbox } from "../../kube/outbox.ts";
+import { keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { SlicesWanted, SyncRequest } from "../../proto/towline/v1/agent.ts";
 import type { Slice } from "./summaries.ts";
 

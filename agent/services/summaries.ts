@@ -1,6 +1,6 @@
 import { IMPORTER, type ServicePort, SliceLabel } from "../../kube/api/services.ts";
-import { digObjects, hashJson } from "../../kube/json.ts";
-import type { Manifest, ObjectMeta } from "../../kube/objects.ts";
+import { digObjects, hashJson } from "../../kube/meta/json.ts";
+import type { Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 
 /** What the agent keeps of the objects in a namespace that exports something. */
 

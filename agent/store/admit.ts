@@ -1,8 +1,8 @@
 import { shortHash } from "../../kube/api/names.ts";
 import { isRetained } from "../../kube/api/retain.ts";
 import { MAX_LINEAGE, manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
-import { digObjects, jsonEqual, parseJson } from "../../kube/json.ts";
-import { groupKind, type Manifest, type ObjectRef, refOf } from "../../kube/objects.ts";
+import { digObjects, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import { groupKind, type Manifest, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
 import type { HeldWork, Order } from "./record.ts";
 
 /** Tells an order that follows from the one that is held from one that a restore has brought back. No clock is used. */

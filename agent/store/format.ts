@@ -1,6 +1,6 @@
 import { shortHash } from "../../kube/api/names.ts";
-import { isObject } from "../../kube/json.ts";
-import type { Secret } from "../../kube/objects.ts";
+import { isObject } from "../../kube/meta/json.ts";
+import type { Secret } from "../../kube/meta/objects.ts";
 import type { HeldWork } from "./record.ts";
 
 /**

@@ -1,8 +1,8 @@
-import { SECRETS } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Informer } from "../../kube/informer.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
+import { SECRETS } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { KubeObject } from "../../kube/meta/objects.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { STORE_LABEL } from "./format.ts";
 
 /** The watch can bring a write of ours before its answer does. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ApiError } from "../../kube/errors.ts";
-import { createLogger } from "../../kube/program/log.ts";
+import { ApiError } from "../../kube/meta/errors.ts";
+import { createLogger } from "../../kube/telemetry/log.ts";
 import { keyFor } from "./format.ts";
 import { Packs } from "./packs.ts";
 

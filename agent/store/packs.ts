@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
-import { SECRETS } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { hasStatus, ignoring, isRejection } from "../../kube/errors.ts";
-import type { Secret, StringMap } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import { objectPath } from "../../kube/resources.ts";
+import { SECRETS } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { objectPath } from "../../kube/client/resources.ts";
+import { hasStatus, ignoring, isRejection } from "../../kube/meta/errors.ts";
+import type { Secret, StringMap } from "../../kube/meta/objects.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import {
   encode,
   FORMAT_ANNOTATION,

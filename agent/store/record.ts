@@ -1,8 +1,8 @@
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import { type JsonObject, jsonEqual } from "../../kube/json.ts";
 import type { Expiry } from "../../kube/kinds/retention.ts";
-import type { ObjectRef } from "../../kube/objects.ts";
+import { type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
+import type { ObjectRef } from "../../kube/meta/objects.ts";
 
 /** An order that was not taken, because it may be older than the one that is held. */
 export interface HeldBack {

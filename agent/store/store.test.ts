@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { identityOf } from "../../kube/objects.ts";
-import { createLogger } from "../../kube/program/log.ts";
+import { identityOf } from "../../kube/meta/objects.ts";
+import { createLogger } from "../../kube/telemetry/log.ts";
 import { WorkStore } from "./store.ts";
 
 const order = (name, uid = "u") => ({ name, uid, generation: 1, hash: "h", specJson: "{}" });

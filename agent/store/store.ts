@@ -1,8 +1,8 @@
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Controller, type Requeue } from "../../kube/controller.ts";
-import { identityOf, type ObjectRef } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { Batching } from "./batching.ts";
 import { type Backend, Packs } from "./packs.ts";
 import { type HeldWork, type InventoryEntry, isNote, type Order } from "./record.ts";

@@ -1,5 +1,5 @@
 import type { Work } from "../../kube/api/work.ts";
-import type { Lease } from "../../kube/builtin.ts";
+import type { Lease } from "../../kube/client/builtin.ts";
 import { deployment, deploymentsIn, FIRST_IMAGE, inParallel, numbered, policiesIn, policy, withImage } from "./load.ts";
 import { countCpu, countWrites, cpuSeconds, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
 import type { Figures, Run } from "./results.ts";

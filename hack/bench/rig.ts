@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { unlessAborted } from "../../kube/timing.ts";
+import { unlessAborted } from "../../kube/meta/timing.ts";
 import type { Api } from "../fleet/api.ts";
 import { type AgentProcess, type Fleet, type HubProcess, startFleet } from "../fleet/fleet.ts";
 import type { FleetProcess } from "../fleet/process.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 export const BUNDLES = {
   "towline-hub": "hub/main.ts",
   "towline-agent": "agent/main.ts",
-  towline: "hub/cli/main.ts",
+  towline: "client/cli/main.ts",
   "towline-demo": "hack/fleet/demo-main.ts",
   "node-simulator": "hack/simulator/main.ts",
 } as const;

@@ -3,7 +3,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { digObjects } from "../../kube/json.ts";
+import { digObjects } from "../../kube/meta/json.ts";
 import { outputOf } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
 import { exportRelease, RELEASES } from "./releases.ts";

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { Metadata } from "@grpc/grpc-js";
 import { type Member, Session } from "../../agent/link/session.ts";
-import { agentUri } from "../../hub/clusters/identity.ts";
 import type { Streams } from "../../hub/gateway/streams.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { INSTANCE_KEY } from "../../kube/stream.ts";
-import { fullJitterMs, pause } from "../../kube/timing.ts";
+import { agentUri } from "../../hub/pki/identity.ts";
+import { INSTANCE_KEY } from "../../kube/api/stream.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { fullJitterMs, pause } from "../../kube/meta/timing.ts";
 import { type Orphan, type Question, SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { startAgent } from "./memory/member.ts";
 import { log } from "./trace.ts";

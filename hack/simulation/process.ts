@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
-import type { KubeClient } from "../../kube/client.ts";
-import { ApiError, messageOf } from "../../kube/errors.ts";
-import { pause } from "../../kube/timing.ts";
-import type { Request } from "../../kube/transport.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { Request } from "../../kube/client/transport.ts";
+import { ApiError, messageOf } from "../../kube/meta/errors.ts";
+import { pause } from "../../kube/meta/timing.ts";
 import { type Answer, clientOver, serve } from "./memory/api.ts";
 import type { MemoryObjects } from "./memory/objects.ts";
 import type { Surroundings } from "./weather.ts";

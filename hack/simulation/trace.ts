@@ -1,4 +1,4 @@
-import { createLogger, type Logger } from "../../kube/program/log.ts";
+import { createLogger, type Logger } from "../../kube/telemetry/log.ts";
 import { START_MS } from "./virtual-time.ts";
 
 /** The trace takes the place of the product's log. */

@@ -1,7 +1,7 @@
 import { type Server, status } from "@grpc/grpc-js";
-import { parseJson } from "../../kube/json.ts";
-import type { Manifest, ObjectRef } from "../../kube/objects.ts";
-import { MAX_DRY_RUN_BYTES } from "../../kube/stream.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
+import { parseJson } from "../../kube/meta/json.ts";
+import type { Manifest, ObjectRef } from "../../kube/meta/objects.ts";
 import type {
   Answer,
   DryRunAnswer,
@@ -12,12 +12,12 @@ import type {
   Question,
 } from "../../proto/towline/v1/agent.ts";
 import { type RelayServiceServer, RelayServiceService } from "../../proto/towline/v1/relay.ts";
-import type { Authority } from "../clusters/authority.ts";
-import type { HubContext } from "../context.ts";
+import type { Authority } from "../pki/authority.ts";
+import { pacedStream } from "../server/paced-stream.ts";
+import { Refusal } from "../server/refusal.ts";
+import type { HubContext } from "../state/context.ts";
 import { unanswered } from "./open-calls.ts";
-import { pacedStream } from "./paced-stream.ts";
 import { Peers } from "./peers.ts";
-import { Refusal } from "./refusal.ts";
 import type { Streams } from "./streams.ts";
 
 const ANSWER_TIMEOUT_MS = 20_000;

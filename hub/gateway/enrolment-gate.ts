@@ -1,6 +1,6 @@
 import { status } from "@grpc/grpc-js";
-import { Allowance } from "./allowance.ts";
-import { Refusal } from "./refusal.ts";
+import { Allowance } from "../server/allowance.ts";
+import { Refusal } from "../server/refusal.ts";
 
 const UNKNOWN = { perSecond: 5, burst: 20 };
 const A_TOKEN = { perSecond: 1, burst: 10 };

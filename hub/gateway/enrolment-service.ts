@@ -1,15 +1,15 @@
 import { createPublicKey } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import type { EnrolmentServiceServer, RenewResponse } from "../../proto/towline/v1/enrolment.ts";
-import type { Authority } from "../clusters/authority.ts";
-import { enrol } from "../clusters/enrolment.ts";
-import type { AgentIdentity } from "../clusters/identity.ts";
-import { watchTokens } from "../clusters/tokens.ts";
-import type { HubContext } from "../context.ts";
-import { authenticateAgent } from "./agent-auth.ts";
-import { Allowance } from "./allowance.ts";
+import { watchTokens } from "../controllers/clusters/tokens.ts";
+import type { Authority } from "../pki/authority.ts";
+import type { AgentIdentity } from "../pki/identity.ts";
+import { authenticateAgent } from "../server/agent-auth.ts";
+import { Allowance } from "../server/allowance.ts";
+import { Refusal, unary } from "../server/refusal.ts";
+import type { HubContext } from "../state/context.ts";
+import { enrol } from "./enrolment.ts";
 import { EnrolmentGate } from "./enrolment-gate.ts";
-import { Refusal, unary } from "./refusal.ts";
 import { endOf, type Rollover } from "./rollover.ts";
 
 const RENEWALS = { perSecond: 1, burst: 20 };

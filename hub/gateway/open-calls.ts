@@ -1,9 +1,9 @@
 import { status } from "@grpc/grpc-js";
-import { Lane, type Outbox } from "../../kube/outbox.ts";
-import { CALL_WINDOW, CALLS, MAX_LOG_BYTES } from "../../kube/stream.ts";
-import { unlessAborted } from "../../kube/timing.ts";
+import { CALL_WINDOW, CALLS, MAX_LOG_BYTES } from "../../kube/api/stream.ts";
+import { unlessAborted } from "../../kube/meta/timing.ts";
+import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, CallReply, Question, SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { Refusal } from "./refusal.ts";
+import { Refusal } from "../server/refusal.ts";
 
 type Kind = keyof typeof CALLS;
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
-import { hashJson } from "../../kube/json.ts";
+import { hashJson } from "../../kube/meta/json.ts";
 import { configMap, crd } from "../../test/support/manifests.ts";
 import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import type { WorkEntry } from "../model/work.ts";

@@ -1,12 +1,12 @@
 import { networkInterfaces } from "node:os";
 import type { ServiceError } from "@grpc/grpc-js";
-import { dial, HubError } from "../../kube/dial.ts";
+import { dial, HubError } from "../../kube/program/dial.ts";
 import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
 import type { Answer } from "../../proto/towline/v1/agent.ts";
 import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
-import type { Authority } from "../clusters/authority.ts";
+import type { Authority } from "../pki/authority.ts";
+import { Refusal } from "../server/refusal.ts";
 import { unanswered } from "./open-calls.ts";
-import { Refusal } from "./refusal.ts";
 
 interface Peer {
   readonly client: Promise<RelayServiceClient>;

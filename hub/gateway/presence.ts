@@ -1,11 +1,10 @@
 import { status } from "@grpc/grpc-js";
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
-import { latest } from "../../kube/cache.ts";
-import { isTrue } from "../../kube/conditions.ts";
-import { Controller, type Requeue } from "../../kube/controller.ts";
-import { isRejection, messageOf } from "../../kube/errors.ts";
-import { jsonEqual } from "../../kube/json.ts";
-import { isRegistered } from "../clusters/identity.ts";
+import { isTrue } from "../../kube/meta/conditions.ts";
+import { isRejection, messageOf } from "../../kube/meta/errors.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { latest } from "../../kube/runtime/cache.ts";
+import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import {
   connectedStatus,
   contendedStatus,
@@ -14,10 +13,11 @@ import {
   duplicateStatus,
   UNREACHABLE,
   writeClusterStatus,
-} from "../clusters/status.ts";
-import type { HubContext } from "../context.ts";
-import { revoked } from "./agent-auth.ts";
-import { Refusal } from "./refusal.ts";
+} from "../controllers/clusters/status.ts";
+import { isRegistered } from "../pki/identity.ts";
+import { revoked } from "../server/agent-auth.ts";
+import { Refusal } from "../server/refusal.ts";
+import type { HubContext } from "../state/context.ts";
 import type { Session } from "./session.ts";
 import { isDuplicate, standingOf, VERDICT_MS } from "./succession.ts";
 

@@ -1,17 +1,17 @@
 import { clusterOfNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
-import { changedKey } from "../../kube/cache.ts";
-import { type ConditionDraft, findCondition, stampConditions } from "../../kube/conditions.ts";
-import { Controller, type Requeue } from "../../kube/controller.ts";
-import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/errors.ts";
-import { setFinalizer } from "../../kube/finalizers.ts";
-import { isObject, jsonEqual, parseJson } from "../../kube/json.ts";
-import { keyOf, nameOfKey } from "../../kube/objects.ts";
-import { Pacer } from "../../kube/pacer.ts";
+import { type ConditionDraft, findCondition, stampConditions } from "../../kube/meta/conditions.ts";
+import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
+import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import { keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { changedKey } from "../../kube/runtime/cache.ts";
+import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
+import { setFinalizer } from "../../kube/runtime/finalizers.ts";
+import { Pacer } from "../../kube/runtime/pacer.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
-import type { HubContext } from "../context.ts";
-import { timeDeliveries, timeStatuses } from "../metrics.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
+import type { HubContext } from "../state/context.ts";
+import { timeDeliveries, timeStatuses } from "../state/metrics.ts";
 import { RightOfWay } from "./right-of-way.ts";
 
 /** The agent's last word on a Work. No status means that it has removed the Work. */

@@ -3,11 +3,11 @@ import type { EventEmitter } from "node:events";
 import { status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { ignoring } from "../../kube/errors.ts";
-import { pause } from "../../kube/timing.ts";
-import type { Authority } from "../clusters/authority.ts";
-import type { HubContext } from "../context.ts";
-import type { Caller } from "./agent-auth.ts";
+import { ignoring } from "../../kube/meta/errors.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import type { Authority } from "../pki/authority.ts";
+import type { Caller } from "../server/agent-auth.ts";
+import type { HubContext } from "../state/context.ts";
 
 /** Each turn costs a TLS handshake, so 1,000 agents take theirs over 20 s. */
 const TURN_MS = 20;

@@ -4,12 +4,12 @@ import type { ClusterFacts } from "../../kube/api/cluster.ts";
 import { MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
-import { truncate } from "../../kube/errors.ts";
-import { isNewer } from "../../kube/informer.ts";
-import { isObject, parseJson } from "../../kube/json.ts";
-import { Lane, Outbox, type Sink } from "../../kube/outbox.ts";
+import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { truncate } from "../../kube/meta/errors.ts";
+import { isObject, parseJson } from "../../kube/meta/json.ts";
 import { VERSION } from "../../kube/program/run.ts";
-import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/stream.ts";
+import { isNewer } from "../../kube/runtime/informer.ts";
+import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import type {
   ClusterReport,
   Digest,
@@ -23,12 +23,12 @@ import type {
   WorkRemoved,
   WorkReport,
 } from "../../proto/towline/v1/agent.ts";
-import type { AgentIdentity } from "../clusters/identity.ts";
-import type { MemberReport } from "../clusters/status.ts";
+import type { MemberReport } from "../controllers/clusters/status.ts";
 import type { WorkEntry } from "../model/work.ts";
+import type { AgentIdentity } from "../pki/identity.ts";
+import { Refusal } from "../server/refusal.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
-import { Refusal } from "./refusal.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
 export interface SessionPorts {

@@ -1,9 +1,9 @@
 import { status } from "@grpc/grpc-js";
 import type { ReportedStatus } from "../../kube/api/work.ts";
-import { nestsDeeper } from "../../kube/nesting.ts";
+import { nestsDeeper } from "../../kube/meta/nesting.ts";
 import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
-import { Allowance, type Rate } from "./allowance.ts";
-import { Refusal } from "./refusal.ts";
+import { Allowance, type Rate } from "../server/allowance.ts";
+import { Refusal } from "../server/refusal.ts";
 
 /** What one cluster's agent may send. grpc-js itself refuses a message over 4 MiB. */
 export const LIMITS = {

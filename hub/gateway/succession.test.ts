@@ -5,7 +5,7 @@ import {
   disconnectedStatus,
   duplicateStatus,
   UNREACHABLE,
-} from "../clusters/status.ts";
+} from "../controllers/clusters/status.ts";
 import { isDuplicate, standingOf, UNANSWERED_MS, VACANCY_MS } from "./succession.ts";
 
 const report = { agentVersion: "1", healthy: true, message: "", facts: {}, orphans: { count: 0, names: [] } };

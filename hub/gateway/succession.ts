@@ -1,6 +1,6 @@
 import type { ClusterStatus } from "../../kube/api/cluster.ts";
-import { findCondition, isTrue } from "../../kube/conditions.ts";
-import { DUPLICATE } from "../clusters/status.ts";
+import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
+import { DUPLICATE } from "../controllers/clusters/status.ts";
 
 /**
  * Who gets a cluster's stream when two agents have its credentials.

@@ -2,7 +2,7 @@ import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
-import { findCondition } from "../../kube/conditions.ts";
+import { findCondition } from "../../kube/meta/conditions.ts";
 import {
   compareText,
   identityOf,
@@ -10,7 +10,7 @@ import {
   type ObjectMeta,
   type ObjectName,
   type ObjectRef,
-} from "../../kube/objects.ts";
+} from "../../kube/meta/objects.ts";
 
 /** What a stored binding says. A ClusterResourceBinding is one without a namespace. */
 

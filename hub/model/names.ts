@@ -1,4 +1,4 @@
-import type { ObjectRef } from "../../kube/objects.ts";
+import type { ObjectRef } from "../../kube/meta/objects.ts";
 
 /** The names that Karmada gives, which users' scripts know. `chooseName` steps in where one is invalid or taken. */
 

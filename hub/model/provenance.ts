@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Annotation } from "../../kube/api/keys.ts";
 import { MAX_LINEAGE } from "../../kube/api/work.ts";
-import type { ObjectMeta } from "../../kube/objects.ts";
+import type { ObjectMeta } from "../../kube/meta/objects.ts";
 
 /**
  * What a Work says of where it comes from. It all rides on writes that are made anyway.

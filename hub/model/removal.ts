@@ -1,9 +1,9 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Retain } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { dig, isObject } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { identityOf, jsonAnnotation, type ObjectRef } from "../../kube/objects.ts";
+import { dig, isObject } from "../../kube/meta/json.ts";
+import { identityOf, jsonAnnotation, type ObjectRef } from "../../kube/meta/objects.ts";
 import { isSuppressed, specOf, type WorkEntry } from "./work.ts";
 
 /**

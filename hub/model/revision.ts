@@ -2,9 +2,9 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import type { OverridePolicy } from "../../kube/api/override-policy.ts";
-import type { Draft } from "../../kube/client.ts";
-import { parseJson } from "../../kube/json.ts";
-import type { ObjectMeta, Secret } from "../../kube/objects.ts";
+import type { Draft } from "../../kube/client/client.ts";
+import { parseJson } from "../../kube/meta/json.ts";
+import type { ObjectMeta, Secret } from "../../kube/meta/objects.ts";
 
 /**
  * A revision is all that a workload was rendered from. Every one is kept in a Secret in the hub's own namespace,

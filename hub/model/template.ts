@@ -1,11 +1,11 @@
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/json.ts";
 import { LAST_APPLIED } from "../../kube/kinds/assigned.ts";
 import { follow, undeclared } from "../../kube/kinds/defaults.ts";
 import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/objects.ts";
+import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 
 /** A user's object on the hub, as the hub keeps it. */
 export interface Template extends KubeObject {

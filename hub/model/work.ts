@@ -2,11 +2,11 @@ import { Annotation, clusterOfNamespace, Label } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec, WorkStatus } from "../../kube/api/work.ts";
 import { type ManifestStatus, manifestsIn } from "../../kube/api/work.ts";
-import { findCondition, isTrue } from "../../kube/conditions.ts";
-import { parseJson } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
-import { groupKind, identityOf, jsonAnnotation, keyOf, splitApiVersion } from "../../kube/objects.ts";
+import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
+import { parseJson } from "../../kube/meta/json.ts";
+import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, jsonAnnotation, keyOf, splitApiVersion } from "../../kube/meta/objects.ts";
 
 /** How a Work's objects depend on other objects in their cluster. */
 export interface Links {

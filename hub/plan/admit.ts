@@ -1,7 +1,7 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
-import { type ConditionDraft, condition, timestamp } from "../../kube/conditions.ts";
-import { isNewer } from "../../kube/informer.ts";
+import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
+import { isNewer } from "../../kube/runtime/informer.ts";
 import { isAttached, ownerOf } from "../model/binding.ts";
 import { goesEverywhere, isReserved, type Template } from "../model/template.ts";
 import type { HoldReason } from "./model.ts";

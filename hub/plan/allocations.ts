@@ -1,7 +1,7 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { hashJson } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
+import { hashJson } from "../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../model/template.ts";
 
 /**

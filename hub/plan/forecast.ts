@@ -5,7 +5,7 @@ import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
-import { type KubeObject, keyOf, type StringMap } from "../../kube/objects.ts";
+import { type KubeObject, keyOf, type StringMap } from "../../kube/meta/objects.ts";
 import type { Clock, HubSnapshot, RolloutRecords } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { templateOf } from "../model/work.ts";

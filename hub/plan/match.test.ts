@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { keyOf } from "../../kube/objects.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
 import { choosePolicy } from "./match.ts";
 
 const web = {

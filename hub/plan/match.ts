@@ -1,6 +1,6 @@
 import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
-import { compareText, groupKind, type KubeObject, keyOf, type ObjectName } from "../../kube/objects.ts";
-import { matchesLabels } from "../../kube/selectors.ts";
+import { compareText, groupKind, type KubeObject, keyOf, type ObjectName } from "../../kube/meta/objects.ts";
+import { matchesLabels } from "../../kube/meta/selectors.ts";
 
 export interface Match {
   readonly policy: PropagationPolicy;

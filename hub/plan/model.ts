@@ -1,4 +1,4 @@
-import type { ConditionDraft } from "../../kube/conditions.ts";
+import type { ConditionDraft } from "../../kube/meta/conditions.ts";
 import type { Departure } from "../model/removal.ts";
 import type { Match } from "./match.ts";
 import type { BindingDraft, Rendering } from "./render/render.ts";

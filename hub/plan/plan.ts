@@ -1,4 +1,4 @@
-import { type ConditionDraft, condition, findCondition } from "../../kube/conditions.ts";
+import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";

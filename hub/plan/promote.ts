@@ -1,8 +1,8 @@
 import { chooseName } from "../../kube/api/names.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
-import { cloneJson, dig } from "../../kube/json.ts";
 import { drop, isDeclared } from "../../kube/kinds/assigned.ts";
-import { describe, type Manifest, refOf } from "../../kube/objects.ts";
+import { cloneJson, dig } from "../../kube/meta/json.ts";
+import { describe, type Manifest, refOf } from "../../kube/meta/objects.ts";
 import { customaryBindingName } from "../model/names.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template, toTemplate } from "../model/template.ts";

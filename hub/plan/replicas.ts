@@ -1,9 +1,9 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
 import { manifestIn } from "../../kube/api/work.ts";
-import { type ConditionDraft, condition } from "../../kube/conditions.ts";
-import { dig, isObject, type JsonObject } from "../../kube/json.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
-import { compareText, groupKind } from "../../kube/objects.ts";
+import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
+import { dig, isObject, type JsonObject } from "../../kube/meta/json.ts";
+import { compareText, groupKind } from "../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { specOf, templateOf, type WorkEntry } from "../model/work.ts";

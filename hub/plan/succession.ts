@@ -1,8 +1,8 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
-import { isNewer } from "../../kube/informer.ts";
-import { type KubeObject, keyOf, nameOfKey } from "../../kube/objects.ts";
+import { type KubeObject, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { isNewer } from "../../kube/runtime/informer.ts";
 import { ownerOf } from "../model/binding.ts";
 import { byPrecedence, choosePolicy, type Match, matchesOf, type Rank, rankOf } from "./match.ts";
 

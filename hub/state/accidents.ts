@@ -7,10 +7,10 @@ import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/a
 import { REPLICA_SCHEDULING_POLICIES } from "../../kube/api/replica-scheduling-policy.ts";
 import { retainOf } from "../../kube/api/retain.ts";
 import { WORKS } from "../../kube/api/work.ts";
-import { CRDS, NAMESPACES } from "../../kube/builtin.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { type ObjectMeta, splitApiVersion } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
+import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Departure } from "../model/removal.ts";
 
 /** Tells a Work that someone meant to delete from one that goes down with its namespace, or with one of our CRDs. */

@@ -8,18 +8,18 @@ import {
   type PropagationPolicy,
 } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
-import { byNamespace, changedKey, type Indexer } from "../../kube/cache.ts";
-import { hasFinalizer } from "../../kube/finalizers.ts";
-import { Informer } from "../../kube/informer.ts";
 import { generic } from "../../kube/kinds/generic.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { compareText, keyOf, nameOfKey } from "../../kube/objects.ts";
-import type { HubContext } from "../context.ts";
+import { compareText, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { byNamespace, changedKey, type Indexer } from "../../kube/runtime/cache.ts";
+import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
 import { boundIdentity } from "../model/binding.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
+import type { HubContext } from "./context.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";

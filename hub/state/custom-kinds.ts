@@ -1,11 +1,11 @@
-import { CRDS } from "../../kube/builtin.ts";
-import type { Indexer } from "../../kube/cache.ts";
-import { Informer } from "../../kube/informer.ts";
-import { dig, digObjects } from "../../kube/json.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
 import { customRules } from "../../kube/kinds/custom.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
-import { groupKind, type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/objects.ts";
-import type { HubContext } from "../context.ts";
+import { dig, digObjects } from "../../kube/meta/json.ts";
+import { groupKind, type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Indexer } from "../../kube/runtime/cache.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { HubContext } from "./context.ts";
 
 /** What a CRD on the hub says about the replicas and status of its kind. */
 export interface CustomKind {

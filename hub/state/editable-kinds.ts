@@ -1,10 +1,10 @@
-import type { KubeClient } from "../../kube/client.ts";
-import type { Discovery } from "../../kube/discovery.ts";
-import { Informer } from "../../kube/informer.ts";
-import { jsonEqual } from "../../kube/json.ts";
-import { groupKind, type KubeObject, splitApiVersion } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import type { Resource } from "../../kube/resources.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { groupKind, type KubeObject, splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 
 export interface PolicyRule {
   readonly apiGroups?: readonly string[];

@@ -1,11 +1,11 @@
 import { shortHash } from "../../kube/api/names.ts";
-import { CRDS } from "../../kube/builtin.ts";
-import { Informer } from "../../kube/informer.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import { pause } from "../../kube/timing.ts";
-import type { HubContext } from "../context.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
 import { POLICY_CRDS } from "./accidents.ts";
 import type { Catalog } from "./catalog.ts";
+import type { HubContext } from "./context.ts";
 
 const POLL_MS = 50;
 

@@ -2,11 +2,10 @@ import { Counter } from "prom-client";
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetained, type Retain, retainOf, sparesClaims } from "../../kube/api/retain.ts";
 import { manifestsIn, WORKS } from "../../kube/api/work.ts";
-import { timestamp } from "../../kube/conditions.ts";
-import { canonicalJson } from "../../kube/json.ts";
-import { keyOf } from "../../kube/objects.ts";
-import { forEachOrThrow } from "../../kube/timing.ts";
-import type { HubContext } from "../context.ts";
+import { timestamp } from "../../kube/meta/conditions.ts";
+import { canonicalJson } from "../../kube/meta/json.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../kube/meta/timing.ts";
 import { isRestored } from "../model/provenance.ts";
 import {
   type Departure,
@@ -18,6 +17,7 @@ import {
   removalOf,
 } from "../model/removal.ts";
 import { specOf, type WorkEntry } from "../model/work.ts";
+import type { HubContext } from "./context.ts";
 import { leaveBehind, type Staying, stayingFor } from "./left-behind.ts";
 import { annotateWork, clusterUidFor } from "./work-writer.ts";
 

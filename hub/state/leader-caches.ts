@@ -1,5 +1,5 @@
-import type { HubContext } from "../context.ts";
 import type { Catalog } from "./catalog.ts";
+import type { HubContext } from "./context.ts";
 import { Freshness } from "./freshness.ts";
 import { TemplateStore } from "./template-store.ts";
 

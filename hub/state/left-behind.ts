@@ -1,8 +1,8 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import { canonicalJson, isObject } from "../../kube/json.ts";
-import { jsonAnnotation, keyOf } from "../../kube/objects.ts";
-import type { HubContext } from "../context.ts";
+import { canonicalJson, isObject } from "../../kube/meta/json.ts";
+import { jsonAnnotation, keyOf } from "../../kube/meta/objects.ts";
 import { allUses, isApplied, type WorkEntry } from "../model/work.ts";
+import type { HubContext } from "./context.ts";
 import { byTemplate } from "./work-cache.ts";
 import { annotateWork } from "./work-writer.ts";
 

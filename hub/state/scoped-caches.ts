@@ -1,8 +1,8 @@
-import { byNamespace, type ChangeHandler, type Indexer } from "../../kube/cache.ts";
-import { Informer } from "../../kube/informer.ts";
-import type { KubeObject } from "../../kube/objects.ts";
-import type { Resource } from "../../kube/resources.ts";
-import type { HubContext } from "../context.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import type { KubeObject } from "../../kube/meta/objects.ts";
+import { byNamespace, type ChangeHandler, type Indexer } from "../../kube/runtime/cache.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { HubContext } from "./context.ts";
 
 /** The caches of a namespaced kind and of its cluster-scoped twin, as one. */
 export class ScopedCaches<T extends KubeObject> {

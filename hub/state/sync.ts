@@ -1,11 +1,11 @@
 import { Annotation, executionNamespace } from "../../kube/api/keys.ts";
-import { isRejection, TerminalError } from "../../kube/errors.ts";
-import { keyOf } from "../../kube/objects.ts";
-import { forEachBounded } from "../../kube/timing.ts";
-import type { HubContext } from "../context.ts";
+import { isRejection, TerminalError } from "../../kube/meta/errors.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
+import { forEachBounded } from "../../kube/meta/timing.ts";
 import { eraOf } from "../model/provenance.ts";
 import { type Departure, isMove } from "../model/removal.ts";
 import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
+import type { HubContext } from "./context.ts";
 import { passGate } from "./gate.ts";
 import { stillLeftBehind } from "./left-behind.ts";
 import { annotateWork, createWork, dryRunWork, isAdopted, NOT_LEAVING, updateWork } from "./work-writer.ts";

@@ -1,8 +1,8 @@
-import { byNamespace, type ChangeHandler } from "../../kube/cache.ts";
-import { Informer } from "../../kube/informer.ts";
-import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../kube/objects.ts";
-import type { HubContext } from "../context.ts";
+import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
+import { byNamespace, type ChangeHandler } from "../../kube/runtime/cache.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
 import { isDeleted, type Template, toTemplate } from "../model/template.ts";
+import type { HubContext } from "./context.ts";
 
 export type TemplateCache = Informer<Manifest, Template>;
 

@@ -1,14 +1,14 @@
 import { Finalizer } from "../../kube/api/keys.ts";
 import { WORKS, type Work } from "../../kube/api/work.ts";
-import type { Indexer } from "../../kube/cache.ts";
-import type { KubeClient } from "../../kube/client.ts";
-import { Controller } from "../../kube/controller.ts";
-import { hasFinalizer } from "../../kube/finalizers.ts";
-import { Informer } from "../../kube/informer.ts";
-import { hashJson } from "../../kube/json.ts";
-import { keyOf, type ObjectMeta } from "../../kube/objects.ts";
-import type { Logger } from "../../kube/program/log.ts";
-import { forEachOrThrow } from "../../kube/timing.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { hashJson } from "../../kube/meta/json.ts";
+import { keyOf, type ObjectMeta } from "../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../kube/meta/timing.ts";
+import type { Indexer } from "../../kube/runtime/cache.ts";
+import { Controller } from "../../kube/runtime/controller.ts";
+import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { causeKeyOf, removalOf } from "../model/removal.ts";
 import {
   allUses,

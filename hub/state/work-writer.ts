@@ -1,11 +1,11 @@
 import { Annotation, clusterOfNamespace, Finalizer, Label } from "../../kube/api/keys.ts";
 import { WORKS, type Work } from "../../kube/api/work.ts";
-import { hasStatus, ignoring } from "../../kube/errors.ts";
-import { hashJson } from "../../kube/json.ts";
-import type { ObjectMeta, StringMap } from "../../kube/objects.ts";
-import type { HubContext } from "../context.ts";
+import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
+import { hashJson } from "../../kube/meta/json.ts";
+import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
 import { eraOf, extendLineage, isRestored, lineageOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
+import type { HubContext } from "./context.ts";
 
 export function clusterUidFor(
   { clusters }: Pick<HubContext, "clusters">,

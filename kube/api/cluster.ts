@@ -1,5 +1,5 @@
 import type { Static } from "@sinclair/typebox";
-import { isTrue } from "../conditions.ts";
+import { isTrue } from "../meta/conditions.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import { conditions, int32, list, type ObjectOf, oneOf, opt, quantityMap, struct, text, time } from "./schema.ts";
 

@@ -1,6 +1,6 @@
 import type { TObject } from "@sinclair/typebox";
-import { type Manifest, splitApiVersion } from "../objects.ts";
-import type { Resource } from "../resources.ts";
+import type { Resource } from "../client/resources.ts";
+import { type Manifest, splitApiVersion } from "../meta/objects.ts";
 import type { ObjectOf } from "./schema.ts";
 
 export interface Column {

@@ -1,6 +1,6 @@
 import { type Static, type TUnsafe, Type } from "@sinclair/typebox";
-import type { JsonObject } from "../json.ts";
-import type { StringMap } from "../objects.ts";
+import type { JsonObject } from "../meta/json.ts";
+import type { StringMap } from "../meta/objects.ts";
 import { defineKind } from "./crd.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";

@@ -1,6 +1,6 @@
-import { dig } from "../json.ts";
 import { rulesFor } from "../kinds/table.ts";
-import type { Manifest } from "../objects.ts";
+import { dig } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { Annotation, Label } from "./keys.ts";
 import { shortHash } from "./names.ts";
 

@@ -1,6 +1,6 @@
 import { type Static, type TObject, type TProperties, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
-import type { JsonObject } from "../json.ts";
-import type { KubeObject, StringMap } from "../objects.ts";
+import type { JsonObject } from "../meta/json.ts";
+import type { KubeObject, StringMap } from "../meta/objects.ts";
 
 /** The vocabulary of our schemas. Each one gives a TypeScript type and a CRD's structural schema. */
 

@@ -1,7 +1,7 @@
 import type { Static } from "@sinclair/typebox";
-import type { ConditionDraft } from "../conditions.ts";
-import { dig, type JsonObject } from "../json.ts";
-import { identityOf, type Manifest, refOf } from "../objects.ts";
+import type { ConditionDraft } from "../meta/conditions.ts";
+import { dig, type JsonObject } from "../meta/json.ts";
+import { identityOf, type Manifest, refOf } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import {
   anyObject,

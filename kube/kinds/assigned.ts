@@ -1,5 +1,5 @@
-import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import type { CountOrigin } from "./rules.ts";
 
 /** Pieces for `strip`. The server records a request's fields before it assigns any, so its own have no manager. */

@@ -1,4 +1,4 @@
-import { digObjects } from "../json.ts";
+import { digObjects } from "../meta/json.ts";
 import type { KindRules } from "./rules.ts";
 import { timesOf, unlessEmpty } from "./status.ts";
 import { POD_TEMPLATE_SPEC, runsPods } from "./workload.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../meta/json.ts";
 import { customRules } from "./custom.ts";
 
 const scale = { specReplicasPath: ".spec.pool.size", statusReplicasPath: ".status.pool.size" };

@@ -1,5 +1,5 @@
-import { cloneJson, dig, digCount, digObjects, isObject, type JsonObject, jsonEqual } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { cloneJson, dig, digCount, digObjects, isObject, type JsonObject, jsonEqual } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { generic, TROUBLE } from "./generic.ts";
 import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
 import { conditionOf, generationIn, total } from "./status.ts";

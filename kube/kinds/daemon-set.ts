@@ -1,4 +1,4 @@
-import { dig, digCount } from "../json.ts";
+import { dig, digCount } from "../meta/json.ts";
 import { drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { hasObserved, healthyIf, sumCounters } from "./status.ts";

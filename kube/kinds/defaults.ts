@@ -1,5 +1,5 @@
-import { dig, digObjects, isObject, type JsonObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digObjects, isObject, type JsonObject } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { isOnlyDefault, type Step } from "./assigned.ts";
 import type { FieldPath } from "./rules.ts";
 

@@ -1,5 +1,5 @@
-import { dig } from "../json.ts";
-import type { Manifest, ObjectRef } from "../objects.ts";
+import { dig } from "../meta/json.ts";
+import type { Manifest, ObjectRef } from "../meta/objects.ts";
 
 type DependencyKind = "ConfigMap" | "Secret" | "ServiceAccount" | "PersistentVolumeClaim";
 

@@ -1,4 +1,4 @@
-import { digCount, digObjects } from "../json.ts";
+import { digCount, digObjects } from "../meta/json.ts";
 import { countOrigin, drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { alsoTimed, anywhere, everywhere, hasObserved, healthyIf, sumCounters, total } from "./status.ts";

@@ -1,6 +1,6 @@
 import type { Health } from "../api/schema.ts";
-import { dig } from "../json.ts";
-import { type Manifest, splitApiVersion } from "../objects.ts";
+import { dig } from "../meta/json.ts";
+import { type Manifest, splitApiVersion } from "../meta/objects.ts";
 import type { KindRules } from "./rules.ts";
 import { conditionOf, generationIn, holds } from "./status.ts";
 

@@ -1,5 +1,5 @@
-import { dig, digCount, digObjects, isObject, type JsonObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digCount, digObjects, isObject, type JsonObject } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { drop } from "./assigned.ts";
 import type { KindRules, StatusInput } from "./rules.ts";
 import { alsoTimed, anywhere, conditionOf, everywhere, holds, timed, timesOf, total, unlessEmpty } from "./status.ts";

@@ -1,4 +1,4 @@
-import { canonicalJson, digObjects, type JsonObject } from "../json.ts";
+import { canonicalJson, digObjects, type JsonObject } from "../meta/json.ts";
 import { unlessEmpty } from "./status.ts";
 
 export function addressesOf(status: unknown): JsonObject[] {

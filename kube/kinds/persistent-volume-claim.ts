@@ -1,5 +1,5 @@
-import { dig } from "../json.ts";
-import { parseMillis } from "../quantity.ts";
+import { dig } from "../meta/json.ts";
+import { parseMillis } from "../meta/quantity.ts";
 import { drop, dropUndeclared } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { agreed, healthyIf } from "./status.ts";

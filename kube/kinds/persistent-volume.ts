@@ -1,4 +1,4 @@
-import { dig } from "../json.ts";
+import { dig } from "../meta/json.ts";
 import { drop, dropUndeclared } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { healthyIf } from "./status.ts";

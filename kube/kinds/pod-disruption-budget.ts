@@ -1,4 +1,4 @@
-import { digCount } from "../json.ts";
+import { digCount } from "../meta/json.ts";
 import type { KindRules } from "./rules.ts";
 import { hasObserved, healthyIf, sumCounters } from "./status.ts";
 

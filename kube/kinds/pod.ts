@@ -1,5 +1,5 @@
-import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { drop, dropItems, dropUndeclared, isDeclared } from "./assigned.ts";
 import { containersOf } from "./repeats.ts";
 import type { KindRules, StatusInput } from "./rules.ts";

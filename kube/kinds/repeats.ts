@@ -1,4 +1,4 @@
-import { digObjects, type JsonObject, jsonEqual } from "../json.ts";
+import { digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
 import { dropItems } from "./assigned.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { digCount } from "../json.ts";
+import { digCount } from "../meta/json.ts";
 import { countOrigin, drop } from "./assigned.ts";
 import { REVISION_ANNOTATIONS } from "./deployment.ts";
 import type { KindRules } from "./rules.ts";

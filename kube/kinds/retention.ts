@@ -1,6 +1,6 @@
-import { dig, digObjects, isObject, type JsonObject, jsonEqual } from "../json.ts";
-import { groupKind, type Manifest } from "../objects.ts";
-import { parseMillis } from "../quantity.ts";
+import { dig, digObjects, isObject, type JsonObject, jsonEqual } from "../meta/json.ts";
+import { groupKind, type Manifest } from "../meta/objects.ts";
+import { parseMillis } from "../meta/quantity.ts";
 import { drop } from "./assigned.ts";
 
 /** How an object that runs once and is then removed by its own cluster stands. */

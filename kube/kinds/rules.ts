@@ -1,6 +1,6 @@
 import type { Health } from "../api/schema.ts";
-import type { JsonObject } from "../json.ts";
-import type { Manifest, ObjectRef } from "../objects.ts";
+import type { JsonObject } from "../meta/json.ts";
+import type { Manifest, ObjectRef } from "../meta/objects.ts";
 import type { DerivedDefault } from "./defaults.ts";
 
 export type FieldPath = readonly string[];

@@ -1,5 +1,5 @@
-import { dig, digObjects, type JsonObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digObjects, type JsonObject } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { drop, dropUndeclared, isApplied, isDeclared, lastAppliedOf, ownersOf } from "./assigned.ts";
 import { type DerivedDefault, onlyIf } from "./defaults.ts";
 import { addressesOf, reachedAt } from "./load-balancer.ts";

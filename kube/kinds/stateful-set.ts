@@ -1,5 +1,5 @@
-import { dig, digCount, digObjects, isObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digCount, digObjects, isObject } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { countOrigin, dropGatedDefault } from "./assigned.ts";
 import { podDependencies } from "./dependencies.ts";
 import type { KindRules } from "./rules.ts";

@@ -1,6 +1,6 @@
 import type { Health } from "../api/schema.ts";
-import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import type { MemberStatus, StatusInput } from "./rules.ts";
 
 /** Pieces from which the kinds build their health and their sums. */

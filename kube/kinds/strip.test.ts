@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { cloneJson } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { cloneJson } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { LAST_APPLIED } from "./assigned.ts";
 import { rulesFor } from "./table.ts";
 

@@ -1,4 +1,4 @@
-import { groupKind } from "../objects.ts";
+import { groupKind } from "../meta/objects.ts";
 import { clusterRole } from "./cluster-role.ts";
 import { cronJob } from "./cron-job.ts";
 import { customResourceDefinition } from "./custom-resource-definition.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../meta/json.ts";
 import { rulesFor } from "./table.ts";
 import { portion } from "./workload.ts";
 

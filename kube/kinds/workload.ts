@@ -1,5 +1,5 @@
-import { dig, digObjects, type JsonObject } from "../json.ts";
-import type { Manifest } from "../objects.ts";
+import { dig, digObjects, type JsonObject } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { podDefaults, strategyDefaults, stripEchoedAccount } from "./defaults.ts";
 import { podDependencies } from "./dependencies.ts";
 import { foldRepeats } from "./repeats.ts";

@@ -11,7 +11,7 @@ import { readKubeconfig } from "../../hack/fleet/kubeconfig.ts";
 import { reserveAddress, reservePort } from "../../hack/fleet/ports.ts";
 import type { FleetProcess } from "../../hack/fleet/process.ts";
 import { answersOk } from "../../hack/fleet/wait.ts";
-import { Issuer } from "../../hub/certificates.ts";
+import { Issuer } from "../../hub/pki/certificates.ts";
 import { connect } from "../../kube/program/run.ts";
 import { ChartHost } from "../support/chart-host.ts";
 import { JOIN_VALUES, render } from "../support/charts.ts";

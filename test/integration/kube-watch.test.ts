@@ -1,13 +1,13 @@
 import { describe, expect, test, vi } from "vitest";
 import { toCrd } from "../../kube/api/crd.ts";
 import { WORKS } from "../../kube/api/work.ts";
-import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES } from "../../kube/builtin.ts";
-import { hasStatus } from "../../kube/errors.ts";
-import { Informer } from "../../kube/informer.ts";
-import { parseJson } from "../../kube/json.ts";
-import { Election } from "../../kube/lease.ts";
-import { createLogger } from "../../kube/program/log.ts";
-import { aborted, forEachOrThrow } from "../../kube/timing.ts";
+import { CONFIG_MAPS, CRDS, LEASES, NAMESPACES } from "../../kube/client/builtin.ts";
+import { hasStatus } from "../../kube/meta/errors.ts";
+import { parseJson } from "../../kube/meta/json.ts";
+import { aborted, forEachOrThrow } from "../../kube/meta/timing.ts";
+import { Informer } from "../../kube/runtime/informer.ts";
+import { Election } from "../../kube/runtime/lease.ts";
+import { createLogger } from "../../kube/telemetry/log.ts";
 import { KubeServer } from "../support/kube-server.ts";
 
 const server = new KubeServer();

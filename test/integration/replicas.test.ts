@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Barrier } from "../../hub/gateway/barrier.ts";
+import { Barrier } from "../../hub/state/barrier.ts";
 import { watchWorks } from "../../hub/state/work-cache.ts";
-import { CONFIG_MAPS } from "../../kube/builtin.ts";
-import { Election } from "../../kube/lease.ts";
-import { createLogger } from "../../kube/program/log.ts";
+import { CONFIG_MAPS } from "../../kube/client/builtin.ts";
+import { aborted } from "../../kube/meta/timing.ts";
 import { connect } from "../../kube/program/run.ts";
-import { aborted } from "../../kube/timing.ts";
+import { Election } from "../../kube/runtime/lease.ts";
+import { createLogger } from "../../kube/telemetry/log.ts";
 import { configMap, onClusters, policyFor } from "../support/manifests.ts";
 import { metricOf } from "../support/programs.ts";
 import { cutOffReplica, deepManifest, flood, refusals } from "./replicas/limits.ts";

@@ -1,8 +1,8 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { dial } from "../../agent/link/channel.ts";
-import { decodeSecretData } from "../../kube/objects.ts";
+import { PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { decodeSecretData } from "../../kube/meta/objects.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
-import { PROTOCOL_VERSION } from "../../kube/stream.ts";
 import { AgentServiceClient } from "../../proto/towline/v1/agent.ts";
 import { clusterPolicyFor, crd, onClusters, policyFor, work } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";

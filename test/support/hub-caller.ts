@@ -1,8 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
 import { onTestFinished } from "vitest";
 import { callOnce, dial, type Tls } from "../../agent/link/channel.ts";
+import { PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
-import { PROTOCOL_VERSION } from "../../kube/stream.ts";
 import {
   AgentServiceClient,
   ClusterReport,

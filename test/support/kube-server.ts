@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { afterAll, beforeAll, onTestFinished } from "vitest";
 import type { LocalCluster } from "../../hack/fleet/cluster.ts";
 import { type ControlPlane, startControlPlane } from "../../hack/fleet/control-plane.ts";
-import { CRDS } from "../../kube/builtin.ts";
-import { KubeClient } from "../../kube/client.ts";
-import { type KubeContext, loadContext, type UserEntry } from "../../kube/kubeconfig.ts";
-import type { Manifest } from "../../kube/objects.ts";
-import { collectionPath, type Resource } from "../../kube/resources.ts";
-import { Transport } from "../../kube/transport.ts";
+import { CRDS } from "../../kube/client/builtin.ts";
+import { KubeClient } from "../../kube/client/client.ts";
+import { type KubeContext, loadContext, type UserEntry } from "../../kube/client/kubeconfig.ts";
+import { collectionPath, type Resource } from "../../kube/client/resources.ts";
+import { Transport } from "../../kube/client/transport.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
 import { TcpProxy } from "./tcp-proxy.ts";
 
 export interface ClientOptions {

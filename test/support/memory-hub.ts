@@ -17,10 +17,10 @@ import { departuresOf } from "../../hub/plan/withdraw.ts";
 import { howItStays, judge } from "../../hub/state/gate.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { timestamp } from "../../kube/conditions.ts";
-import { canonicalJson, hashJson } from "../../kube/json.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
-import { identityOf, keyOf, refOf, splitApiVersion } from "../../kube/objects.ts";
+import { timestamp } from "../../kube/meta/conditions.ts";
+import { canonicalJson, hashJson } from "../../kube/meta/json.ts";
+import { identityOf, keyOf, refOf, splitApiVersion } from "../../kube/meta/objects.ts";
 import { deployment } from "./manifests.ts";
 import type { Json } from "./server.ts";
 

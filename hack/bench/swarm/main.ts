@@ -6,9 +6,9 @@ import type { StoredCredentials } from "../../../agent/link/credentials.ts";
 import { Enrolment } from "../../../agent/link/enrolment.ts";
 import { Link } from "../../../agent/link/link.ts";
 import type { Order } from "../../../agent/store/record.ts";
-import { createLogger } from "../../../kube/program/log.ts";
+import { forEachBounded } from "../../../kube/meta/timing.ts";
 import { runProgram } from "../../../kube/program/run.ts";
-import { forEachBounded } from "../../../kube/timing.ts";
+import { createLogger } from "../../../kube/telemetry/log.ts";
 import { memoryMember } from "./member.ts";
 import type { SwarmPlan, SwarmState, Tally } from "./protocol.ts";
 

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ClusterObserver } from "../../../agent/observe/cluster.ts";
-import { createToken } from "../../../hub/clusters/tokens.ts";
+import { createToken } from "../../../hub/controllers/clusters/tokens.ts";
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
-import type { KubeClient } from "../../../kube/client.ts";
-import { Discovery } from "../../../kube/discovery.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
-import { createLogger } from "../../../kube/program/log.ts";
 import { connect } from "../../../kube/program/run.ts";
+import { Discovery } from "../../../kube/runtime/discovery.ts";
+import { createLogger } from "../../../kube/telemetry/log.ts";
 import { reserveAddress } from "../../fleet/ports.ts";
 import type { FleetProcess } from "../../fleet/process.ts";
 import { answersOk } from "../../fleet/wait.ts";

@@ -1,11 +1,11 @@
 import jsonPatch from "fast-json-patch";
-import { KubeClient } from "../../../kube/client.ts";
-import { ApiError } from "../../../kube/errors.ts";
-import { cloneJson, type JsonObject } from "../../../kube/json.ts";
-import { type Manifest, splitApiVersion } from "../../../kube/objects.ts";
-import type { Resource } from "../../../kube/resources.ts";
-import { matchesLabels, parseSelector } from "../../../kube/selectors.ts";
-import type { Request, Transport } from "../../../kube/transport.ts";
+import { KubeClient } from "../../../kube/client/client.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
+import type { Request, Transport } from "../../../kube/client/transport.ts";
+import { ApiError } from "../../../kube/meta/errors.ts";
+import { cloneJson, type JsonObject } from "../../../kube/meta/json.ts";
+import { type Manifest, splitApiVersion } from "../../../kube/meta/objects.ts";
+import { matchesLabels, parseSelector } from "../../../kube/meta/selectors.ts";
 import type { Change, DeleteOptions, MemoryObjects } from "./objects.ts";
 
 /** A call's JSON, or a watch's lines. */

@@ -1,6 +1,6 @@
-import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/builtin.ts";
-import { dig, digObjects } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
+import { dig, digObjects } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { CLAIMS, SERVICE_ACCOUNTS } from "./kinds.ts";
 import { type MemoryObjects, refusal, targetOf } from "./objects.ts";
 

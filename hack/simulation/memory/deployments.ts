@@ -1,6 +1,6 @@
-import { PODS } from "../../../kube/builtin.ts";
-import { dig, digObjects } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { PODS } from "../../../kube/client/builtin.ts";
+import { dig, digObjects } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type DelayMs, dependentsOf, KUBERNETES, later } from "./controllers.ts";
 import { same } from "./fields.ts";
 import { DEPLOYMENTS } from "./kinds.ts";

@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from "../../../kube/json.ts";
-import type { ManagedFieldsEntry, Manifest } from "../../../kube/objects.ts";
+import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import type { ManagedFieldsEntry, Manifest } from "../../../kube/meta/objects.ts";
 
 /** Merge patches, and who owns which field. Maps are merged key by key, and every list is atomic. */
 

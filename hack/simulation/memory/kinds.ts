@@ -1,4 +1,4 @@
-import type { Resource } from "../../../kube/resources.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
 
 /** The built-in kinds that the in-memory servers serve, beside those of kube/builtin.ts. */
 

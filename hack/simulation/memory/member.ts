@@ -3,10 +3,10 @@ import { answerer } from "../../../agent/calls/answer.ts";
 import type { Member } from "../../../agent/link/session.ts";
 import { Watches } from "../../../agent/observe/watches.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
-import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS } from "../../../kube/builtin.ts";
-import type { KubeClient } from "../../../kube/client.ts";
-import { Discovery } from "../../../kube/discovery.ts";
-import type { Logger } from "../../../kube/program/log.ts";
+import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS } from "../../../kube/client/builtin.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
+import { Discovery } from "../../../kube/runtime/discovery.ts";
+import type { Logger } from "../../../kube/telemetry/log.ts";
 import { CLAIMS, DEPLOYMENTS, SERVICE_ACCOUNTS } from "./kinds.ts";
 import { MemoryObjects } from "./objects.ts";
 

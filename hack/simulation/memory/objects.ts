@@ -1,7 +1,7 @@
-import { ApiError } from "../../../kube/errors.ts";
-import { dig, type JsonObject } from "../../../kube/json.ts";
-import { keyOf, type Manifest, type ObjectName } from "../../../kube/objects.ts";
-import type { Resource } from "../../../kube/resources.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
+import { ApiError } from "../../../kube/meta/errors.ts";
+import { dig, type JsonObject } from "../../../kube/meta/json.ts";
+import { keyOf, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
 import { applied, merge, same, updated } from "./fields.ts";
 
 export type Target = ObjectName & { readonly kind: string };

@@ -3,7 +3,7 @@ import { clusterOfNamespace } from "../../../kube/api/keys.ts";
 import { PROPAGATION_POLICIES, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import { WORKS, type WorkStatus } from "../../../kube/api/work.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import { CLAIMS } from "../memory/kinds.ts";
 import type { MemoryObjects } from "../memory/objects.ts";

@@ -1,4 +1,4 @@
-import { CONFIG_MAPS } from "../../../kube/builtin.ts";
+import { CONFIG_MAPS } from "../../../kube/client/builtin.ts";
 import { CLAIMS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Process } from "../process.ts";

@@ -1,4 +1,4 @@
-import type { Manifest } from "../../../kube/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { nameOf, stampOf } from "./templates.ts";
 
 export type Instruction =

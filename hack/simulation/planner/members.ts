@@ -1,5 +1,5 @@
-import { dig } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { dependentsOf } from "../memory/controllers.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import { DEPLOYMENTS } from "../memory/kinds.ts";

@@ -1,4 +1,4 @@
-import type { Manifest } from "../../../kube/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { contentsOf } from "../memory/controllers.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import type { Change } from "../memory/objects.ts";

@@ -2,8 +2,8 @@ import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
-import { dig, type JsonObject } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { dig, type JsonObject } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { merge } from "../memory/fields.ts";
 import { targetOf } from "../memory/objects.ts";
 import {

@@ -1,6 +1,6 @@
 import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
-import { dig } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { targetOf } from "../memory/objects.ts";
 import { find } from "./members.ts";
 import {

@@ -1,6 +1,6 @@
-import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/builtin.ts";
-import { dig, digObjects, type JsonObject } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
+import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { BROKEN_IMAGE, podSpecOf } from "../memory/deployments.ts";
 import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
 import type { Random } from "../random.ts";

@@ -1,8 +1,8 @@
-import type { HubContext } from "../../../hub/context.ts";
 import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
 import { runStatusController } from "../../../hub/controllers/status/controller.ts";
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
 import { Catalog } from "../../../hub/state/catalog.ts";
+import type { HubContext } from "../../../hub/state/context.ts";
 import { leaderCaches } from "../../../hub/state/leader-caches.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
@@ -10,8 +10,8 @@ import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
-import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/builtin.ts";
-import type { KubeClient } from "../../../kube/client.ts";
+import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/client/builtin.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
 import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
 import { bindClaims, collectGarbage, furnishNamespaces, runNamespaces } from "../memory/controllers.ts";
 import { rollOutDeployments } from "../memory/deployments.ts";

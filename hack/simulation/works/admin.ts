@@ -1,6 +1,6 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
-import type { JsonObject } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import type { JsonObject } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { targetOf } from "../memory/objects.ts";
 import { isWorkload, manifestFor, nameOf, OBJECT_NAMES } from "./workloads.ts";
 import type { World } from "./world.ts";

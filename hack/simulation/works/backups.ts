@@ -1,6 +1,6 @@
 import { WORKS } from "../../../kube/api/work.ts";
-import { EVENTS } from "../../../kube/builtin.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { EVENTS } from "../../../kube/client/builtin.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { World } from "./world.ts";
 
 export interface Backup {

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
 import { WORKS, type WorkStatus } from "../../../kube/api/work.ts";
-import { dig } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { targetOf } from "../memory/objects.ts";
 import { isWorkload, manifestsOf, nameOf, stampOf } from "./workloads.ts";
 import type { World } from "./world.ts";

@@ -1,8 +1,8 @@
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { MAX_LINEAGE, WORKS, type WorkStatus } from "../../../kube/api/work.ts";
-import type { JsonObject } from "../../../kube/json.ts";
-import type { Manifest, ObjectMeta, StringMap } from "../../../kube/objects.ts";
+import type { JsonObject } from "../../../kube/meta/json.ts";
+import type { Manifest, ObjectMeta, StringMap } from "../../../kube/meta/objects.ts";
 import { targetOf } from "../memory/objects.ts";
 import { manifestsOf, nameOf, OBJECT_NAMES, stampOf, WORK_NAMES } from "./workloads.ts";
 import { CLUSTER, type World } from "./world.ts";

@@ -1,4 +1,4 @@
-import type { Manifest } from "../../../kube/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { Change, MemoryObjects } from "../memory/objects.ts";
 import type { Trace } from "../trace.ts";
 import { isWorkload, manifestFor, nameOf, stampOf } from "./workloads.ts";

@@ -1,5 +1,5 @@
-import { dig } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 
 /** So few names that Works and the member's own objects keep running into each other. */
 export const WORK_NAMES = ["w1", "w2", "w3", "w4"] as const;

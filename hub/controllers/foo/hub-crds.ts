@@ -1,13 +1,13 @@
 import type { Foo } from "../../../kube/api/foo.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { CRDS } from "../../../kube/builtin.ts";
-import type { Indexer } from "../../../kube/cache.ts";
-import { hasStatus, isRejection, messageOf } from "../../../kube/errors.ts";
-import { Informer } from "../../../kube/informer.ts";
-import { dig, digObjects } from "../../../kube/json.ts";
-import { groupKind, keyOf, type Manifest, type ObjectMeta } from "../../../kube/objects.ts";
-import { groupVersionPath } from "../../../kube/resources.ts";
-import type { HubContext } from "../../context.ts";
+import { CRDS } from "../../../kube/client/builtin.ts";
+import { groupVersionPath } from "../../../kube/client/resources.ts";
+import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
+import { dig, digObjects } from "../../../kube/meta/json.ts";
+import { groupKind, keyOf, type Manifest, type ObjectMeta } from "../../../kube/meta/objects.ts";
+import type { Indexer } from "../../../kube/runtime/cache.ts";
+import { Informer } from "../../../kube/runtime/informer.ts";
+import type { HubContext } from "../../state/context.ts";
 import { type Contents, mightMean, type Parcel } from "./manifests.ts";
 import type { CrdProblem } from "./status.ts";
 

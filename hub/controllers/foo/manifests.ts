@@ -2,8 +2,8 @@ import type { Foo } from "../../../kube/api/foo.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { hashedName } from "../../../kube/api/names.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
-import { dig, hashJson } from "../../../kube/json.ts";
-import { describe, identityOf, keyOf, type Manifest, refOf, type StringMap } from "../../../kube/objects.ts";
+import { dig, hashJson } from "../../../kube/meta/json.ts";
+import { describe, identityOf, keyOf, type Manifest, refOf, type StringMap } from "../../../kube/meta/objects.ts";
 import type { WorkDraft } from "../../model/work.ts";
 
 /** A manifest that says which object it is, with the Work that carries it to each cluster. */

@@ -1,5 +1,5 @@
 import { manifestsIn } from "../../../kube/api/work.ts";
-import { findCondition } from "../../../kube/conditions.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
 import { isReported, isUpToDate, specOf, type WorkEntry } from "../../model/work.ts";
 import { type Contents, mightMean, type Parcel } from "./manifests.ts";
 

@@ -1,7 +1,7 @@
 import type { Foo, FooClusterStatus, FooStatus } from "../../../kube/api/foo.ts";
-import { type ConditionDraft, condition, stampConditions } from "../../../kube/conditions.ts";
-import { truncate } from "../../../kube/errors.ts";
-import { compareText } from "../../../kube/objects.ts";
+import { type ConditionDraft, condition, stampConditions } from "../../../kube/meta/conditions.ts";
+import { truncate } from "../../../kube/meta/errors.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import type { ClusterPlan } from "./plan.ts";
 
 export interface ClusterOutcome extends Pick<ClusterPlan, "failures" | "pending"> {

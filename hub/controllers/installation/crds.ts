@@ -8,11 +8,11 @@ import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-schedulin
 import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
 import { WORKS } from "../../../kube/api/work.ts";
-import { CRDS } from "../../../kube/builtin.ts";
-import type { KubeClient } from "../../../kube/client.ts";
+import { CRDS } from "../../../kube/client/builtin.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
 import { rulesFor } from "../../../kube/kinds/table.ts";
-import type { Manifest } from "../../../kube/objects.ts";
-import { pause } from "../../../kube/timing.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
+import { pause } from "../../../kube/meta/timing.ts";
 import type { Fixture } from "./fixture.ts";
 
 const CORE_KINDS = [CLUSTERS, WORKS, FOOS];

@@ -2,7 +2,7 @@ import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
 import { Label } from "../../../kube/api/keys.ts";
 import { WORKS } from "../../../kube/api/work.ts";
-import { splitApiVersion } from "../../../kube/objects.ts";
+import { splitApiVersion } from "../../../kube/meta/objects.ts";
 import { admissionPolicy, type Fixture } from "./fixture.ts";
 
 /**

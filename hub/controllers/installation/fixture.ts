@@ -1,6 +1,6 @@
-import type { Draft } from "../../../kube/client.ts";
-import type { Manifest } from "../../../kube/objects.ts";
-import type { Resource } from "../../../kube/resources.ts";
+import type { Draft } from "../../../kube/client/client.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 
 /** An object that the hub keeps on its own API server: a CRD, a role or an admission policy. */
 export interface Fixture {

@@ -1,5 +1,5 @@
-import { splitApiVersion } from "../../../kube/objects.ts";
-import type { Resource } from "../../../kube/resources.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
+import { splitApiVersion } from "../../../kube/meta/objects.ts";
 import type { AdmissionSpec } from "./fixture.ts";
 
 /** The CEL that the admission policies on tenants' writes share. It keeps to what Kubernetes 1.30 knows. */

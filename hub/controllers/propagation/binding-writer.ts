@@ -1,16 +1,16 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
-import type { KubeClient } from "../../../kube/client.ts";
-import { ignoring } from "../../../kube/errors.ts";
-import { setFinalizer } from "../../../kube/finalizers.ts";
-import { jsonEqual } from "../../../kube/json.ts";
-import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/objects.ts";
-import type { HubContext } from "../../context.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
+import { ignoring } from "../../../kube/meta/errors.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/meta/objects.ts";
+import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { boundIdentity } from "../../model/binding.ts";
 import type { Template } from "../../model/template.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
 import type { ScopedCaches } from "../../state/scoped-caches.ts";
 import { annotateWork } from "../../state/work-writer.ts";
 

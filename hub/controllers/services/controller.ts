@@ -1,15 +1,15 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { Annotation, clusterOfNamespace, executionNamespace } from "../../../kube/api/keys.ts";
 import { manifestsIn, type WorkSpec } from "../../../kube/api/work.ts";
-import { byNamespace, type Indexer } from "../../../kube/cache.ts";
-import { findCondition } from "../../../kube/conditions.ts";
-import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { jsonEqual } from "../../../kube/json.ts";
-import { compareText, keyOf, nameOfKey } from "../../../kube/objects.ts";
-import { forEachBounded } from "../../../kube/timing.ts";
-import type { HubContext } from "../../context.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { compareText, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
+import { forEachBounded } from "../../../kube/meta/timing.ts";
+import { byNamespace, type Indexer } from "../../../kube/runtime/cache.ts";
+import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import type { Removal } from "../../model/removal.ts";
 import { clusterOf, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import type { HubContext } from "../../state/context.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
 import {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { dig } from "../../../kube/json.ts";
+import { dig } from "../../../kube/meta/json.ts";
 import { conflictOf, derivedName, type Exported, planImport } from "./plan.ts";
 
 const port = (name: string, number: number) => ({ name, protocol: "TCP", port: number });

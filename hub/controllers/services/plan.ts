@@ -1,10 +1,10 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { chooseName, hashedName, shortHash } from "../../../kube/api/names.ts";
 import { IMPORTER, type ServicePort, SliceLabel } from "../../../kube/api/services.ts";
-import { ENDPOINT_SLICES } from "../../../kube/builtin.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
-import { dig, digObjects, hashJson, type JsonObject } from "../../../kube/json.ts";
-import { compareText, nameOfKey } from "../../../kube/objects.ts";
+import { ENDPOINT_SLICES } from "../../../kube/client/builtin.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
+import { dig, digObjects, hashJson, type JsonObject } from "../../../kube/meta/json.ts";
+import { compareText, nameOfKey } from "../../../kube/meta/objects.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import type { SliceBody } from "./slices.ts";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Finalizer } from "../../../kube/api/keys.ts";
-import { PROTOCOL_VERSION } from "../../../kube/stream.ts";
+import { PROTOCOL_VERSION } from "../../../kube/api/stream.ts";
 import type { SyncResponse } from "../../../proto/towline/v1/agent.ts";
 import { Session } from "../../gateway/session.ts";
 import type { WorkEntry } from "../../model/work.ts";

@@ -1,15 +1,15 @@
 import { Annotation, executionNamespace, Label } from "../../../kube/api/keys.ts";
 import { chooseName, isSubdomain } from "../../../kube/api/names.ts";
 import { SliceLabel } from "../../../kube/api/services.ts";
-import { ENDPOINT_SLICES } from "../../../kube/builtin.ts";
-import { Controller } from "../../../kube/controller.ts";
-import { hashJson } from "../../../kube/json.ts";
-import { identityOf, keyOf, nameOfKey } from "../../../kube/objects.ts";
-import { forEachBounded } from "../../../kube/timing.ts";
+import { ENDPOINT_SLICES } from "../../../kube/client/builtin.ts";
+import { hashJson } from "../../../kube/meta/json.ts";
+import { identityOf, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
+import { forEachBounded } from "../../../kube/meta/timing.ts";
+import { Controller } from "../../../kube/runtime/controller.ts";
 import type { ExportReport, SliceReport, SlicesWanted } from "../../../proto/towline/v1/agent.ts";
-import type { HubContext } from "../../context.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import type { HubContext } from "../../state/context.ts";
 import { createWork, updateWork } from "../../state/work-writer.ts";
 import {
   byExport,

@@ -1,13 +1,13 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
 import { manifestsIn, WORKS } from "../../../kube/api/work.ts";
-import type { Indexer } from "../../../kube/cache.ts";
-import { ignoring } from "../../../kube/errors.ts";
-import { dig, type JsonObject } from "../../../kube/json.ts";
-import { groupKind, keyOf } from "../../../kube/objects.ts";
-import { objectPath } from "../../../kube/resources.ts";
-import type { HubContext } from "../../context.ts";
+import { objectPath } from "../../../kube/client/resources.ts";
+import { ignoring } from "../../../kube/meta/errors.ts";
+import { dig, type JsonObject } from "../../../kube/meta/json.ts";
+import { groupKind, keyOf } from "../../../kube/meta/objects.ts";
+import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { clusterOf, isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
+import type { HubContext } from "../../state/context.ts";
 import type { Exported } from "./plan.ts";
 import { cleanServicePorts, cleanSlice } from "./slices.ts";
 

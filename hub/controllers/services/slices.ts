@@ -1,6 +1,6 @@
 import { BlockList, isIP } from "node:net";
 import type { ServicePort } from "../../../kube/api/services.ts";
-import { dig, digObjects, isObject, type JsonObject } from "../../../kube/json.ts";
+import { dig, digObjects, isObject, type JsonObject } from "../../../kube/meta/json.ts";
 
 /** Checks what an agent reports. It ends up in other clusters' routing, so only known, valid fields are taken over. */
 

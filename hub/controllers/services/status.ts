@@ -4,12 +4,12 @@ import {
   type ServiceExport,
   type ServiceImport,
 } from "../../../kube/api/services.ts";
-import { mergeConditions } from "../../../kube/conditions.ts";
-import { ignoring } from "../../../kube/errors.ts";
-import { Informer } from "../../../kube/informer.ts";
-import { jsonEqual } from "../../../kube/json.ts";
-import { compareText, keyOf } from "../../../kube/objects.ts";
-import type { HubContext } from "../../context.ts";
+import { mergeConditions } from "../../../kube/meta/conditions.ts";
+import { ignoring } from "../../../kube/meta/errors.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { compareText, keyOf } from "../../../kube/meta/objects.ts";
+import { Informer } from "../../../kube/runtime/informer.ts";
+import type { HubContext } from "../../state/context.ts";
 import { conflictOf, type Exported } from "./plan.ts";
 
 /** Tells the hub's ServiceExport whether its exporters agree, and its ServiceImport who they are. */

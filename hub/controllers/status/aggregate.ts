@@ -1,9 +1,9 @@
 import type { AggregatedStatus, Binding, BindingStatus } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/conditions.ts";
-import { hasStatus, messageOf, truncate } from "../../../kube/errors.ts";
-import { digCount, type JsonObject } from "../../../kube/json.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
+import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/meta/conditions.ts";
+import { hasStatus, messageOf, truncate } from "../../../kube/meta/errors.ts";
+import { digCount, type JsonObject } from "../../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { replicasOf } from "../../plan/replicas.ts";

@@ -1,9 +1,9 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { type ConditionDraft, findCondition } from "../../../kube/conditions.ts";
-import { digCount } from "../../../kube/json.ts";
 import type { MemberStatus } from "../../../kube/kinds/rules.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { type ConditionDraft, findCondition } from "../../../kube/meta/conditions.ts";
+import { digCount } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { targetsOf } from "../../model/binding.ts";
 
 /**

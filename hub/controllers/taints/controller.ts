@@ -1,10 +1,10 @@
 import { CLUSTERS, type Cluster, type Taint } from "../../../kube/api/cluster.ts";
-import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { ignoring } from "../../../kube/errors.ts";
-import { jsonEqual } from "../../../kube/json.ts";
-import { forEachOrThrow } from "../../../kube/timing.ts";
-import type { HubContext } from "../../context.ts";
+import { ignoring } from "../../../kube/meta/errors.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { forEachOrThrow } from "../../../kube/meta/timing.ts";
+import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isSuspected, planTaints, vanishedAtOnce } from "../../plan/failover/taints.ts";
+import type { HubContext } from "../../state/context.ts";
 
 export interface FailoverOptions {
   /** How long agents get to return, after a leader's start and after a time in which the hub was suspected. */

@@ -1,14 +1,14 @@
 import { executionNamespace } from "../../../kube/api/keys.ts";
-import { byNamespace } from "../../../kube/cache.ts";
-import { groupKind, keyOf, splitIdentity } from "../../../kube/objects.ts";
-import { timeSlicer } from "../../../kube/timing.ts";
-import type { HubContext } from "../../context.ts";
+import { groupKind, keyOf, splitIdentity } from "../../../kube/meta/objects.ts";
+import { timeSlicer } from "../../../kube/meta/timing.ts";
+import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../model/removal.ts";
 import { templateOf, type WorkEntry } from "../../model/work.ts";
 import { Forecast } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { SUCCESSION_WAIT_MS } from "../../plan/succession.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
+import type { HubContext } from "../../state/context.ts";
 import { ownerNamespaceOf } from "../../state/held.ts";
 import type { LeaderCaches } from "../../state/leader-caches.ts";
 import { byTemplate } from "../../state/work-cache.ts";

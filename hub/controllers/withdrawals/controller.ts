@@ -1,9 +1,9 @@
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
-import { Controller, type Requeue } from "../../../kube/controller.ts";
-import { describe, keyOf } from "../../../kube/objects.ts";
-import { forEachOrThrow } from "../../../kube/timing.ts";
-import type { HubContext } from "../../context.ts";
+import { describe, keyOf } from "../../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../../kube/meta/timing.ts";
+import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { causeKeyOf, isHeld, type Removal, removalOf } from "../../model/removal.ts";
+import type { HubContext } from "../../state/context.ts";
 import { decideRemoval } from "../../state/held.ts";
 import type { LeaderCaches } from "../../state/leader-caches.ts";
 import { byCause } from "../../state/work-cache.ts";

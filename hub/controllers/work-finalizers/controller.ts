@@ -1,12 +1,12 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { WORKS } from "../../../kube/api/work.ts";
-import { byNamespace, latest } from "../../../kube/cache.ts";
-import { Controller } from "../../../kube/controller.ts";
-import { hasFinalizer, setFinalizer } from "../../../kube/finalizers.ts";
-import { keyOf, type ObjectMeta } from "../../../kube/objects.ts";
-import type { HubContext } from "../../context.ts";
+import { keyOf, type ObjectMeta } from "../../../kube/meta/objects.ts";
+import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
+import { Controller } from "../../../kube/runtime/controller.ts";
+import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { isSuppressed, type WorkEntry } from "../../model/work.ts";
+import type { HubContext } from "../../state/context.ts";
 
 const RECHECK_MS = 5_000;
 

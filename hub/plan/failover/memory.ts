@@ -1,7 +1,7 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { canonicalJson, isObject } from "../../../kube/json.ts";
-import { jsonAnnotation } from "../../../kube/objects.ts";
+import { canonicalJson, isObject } from "../../../kube/meta/json.ts";
+import { jsonAnnotation } from "../../../kube/meta/objects.ts";
 
 /** What failover keeps in a binding's annotation, so that a new leader goes on where the last one stopped. */
 export interface Memory {

@@ -1,7 +1,7 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import type { Departure } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";

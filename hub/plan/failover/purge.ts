@@ -1,5 +1,5 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { WITHDRAWAL } from "../../model/binding.ts";
 import { modeOf } from "../schedule/model.ts";
 import { DRAINED } from "./causes.ts";

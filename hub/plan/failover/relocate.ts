@@ -1,6 +1,6 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
-import { type ConditionDraft, condition, timestamp } from "../../../kube/conditions.ts";
+import { type ConditionDraft, condition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";
 import { modeOf } from "../schedule/model.ts";
 import { type Schedule, type ScheduleInput, schedule } from "../schedule/schedule.ts";

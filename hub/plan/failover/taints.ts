@@ -1,7 +1,7 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
-import { type Condition, findCondition, timestamp } from "../../../kube/conditions.ts";
+import { type Condition, findCondition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";
 
 /** Clusters that are lost together are noticed within this time of each other, so the first waits for the rest. */

@@ -1,7 +1,7 @@
-import { jsonEqual } from "../../../kube/json.ts";
 import { type DerivedDefault, follow } from "../../../kube/kinds/defaults.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { Draft } from "./draft.ts";
 
 /**

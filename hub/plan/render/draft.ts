@@ -1,5 +1,5 @@
-import { isObject, type JsonObject } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { Budget } from "./budget.ts";
 import { childOf, setKey } from "./override/pointer.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { hashJson, parseJson } from "../../../kube/json.ts";
 import { rulesFor } from "../../../kube/kinds/table.ts";
+import { hashJson, parseJson } from "../../../kube/meta/json.ts";
 import { toTemplate } from "../../model/template.ts";
 import { render } from "./render.ts";
 

@@ -1,5 +1,5 @@
 import { hash } from "node:crypto";
-import { canonicalJson, isObject } from "../../../kube/json.ts";
+import { canonicalJson, isObject } from "../../../kube/meta/json.ts";
 import type { Budget } from "./budget.ts";
 
 /** Sorting the keys of a map costs more for each key, the more there are. */

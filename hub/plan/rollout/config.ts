@@ -1,5 +1,5 @@
 import { Annotation } from "../../../kube/api/keys.ts";
-import { describe, refOf } from "../../../kube/objects.ts";
+import { describe, refOf } from "../../../kube/meta/objects.ts";
 import { type Config, configOf, newestOf, type Revision } from "../../model/revision.ts";
 import { isApplied, type WorkEntry } from "../../model/work.ts";
 import type { Rendering } from "../render/render.ts";

@@ -1,5 +1,5 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { conditionOf, isRoutine, ROLLED_OUT } from "./outcome.ts";
 import { named } from "./walk.ts";
 

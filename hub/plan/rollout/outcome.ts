@@ -1,5 +1,5 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import type { Recheck } from "../model.ts";
 import type { Rendering } from "../render/render.ts";

@@ -1,6 +1,6 @@
 import { isReady } from "../../../kube/api/cluster.ts";
 import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
-import { condition } from "../../../kube/conditions.ts";
+import { condition } from "../../../kube/meta/conditions.ts";
 import { isSuspended } from "../../model/binding.ts";
 import { MAX_PACKED_BYTES } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";

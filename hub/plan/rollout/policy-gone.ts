@@ -1,6 +1,6 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { jsonEqual, parseJson } from "../../../kube/json.ts";
-import type { Manifest } from "../../../kube/objects.ts";
+import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import { setReplicas } from "../replicas.ts";
 import { isAtRest } from "./model.ts";

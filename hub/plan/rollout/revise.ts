@@ -1,7 +1,7 @@
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
-import { dig, digObjects, hashJson } from "../../../kube/json.ts";
+import { dig, digObjects, hashJson } from "../../../kube/meta/json.ts";
 import { configOf, pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
-import { compareText, type KubeObject } from "../../../kube/objects.ts";
+import { compareText, type KubeObject } from "../../../kube/meta/objects.ts";
 import { selects, specificity } from "../match.ts";
 import { affinityCheck } from "../schedule/affinity.ts";
 

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
-import { matchesLabels, meets } from "../../../kube/selectors.ts";
+import { matchesLabels, meets } from "../../../kube/meta/selectors.ts";
 
 export function fieldValues({ spec = {} }: Cluster, key: "provider" | "region" | "zone"): readonly string[] {
   if (key === "zone") return spec.zones ?? [];

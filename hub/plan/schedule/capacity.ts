@@ -1,6 +1,6 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
-import { parseMillis } from "../../../kube/quantity.ts";
-import type { Amounts } from "../../../kube/requests.ts";
+import type { Amounts } from "../../../kube/kinds/requests.ts";
+import { parseMillis } from "../../../kube/meta/quantity.ts";
 
 const MAX_REPLICAS = 2n ** 31n - 1n;
 

@@ -1,10 +1,10 @@
 import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
-import { condition } from "../../../kube/conditions.ts";
-import { canonicalJson, isObject } from "../../../kube/json.ts";
 import { portion } from "../../../kube/kinds/workload.ts";
-import { compareText, jsonAnnotation, type ObjectMeta } from "../../../kube/objects.ts";
+import { condition } from "../../../kube/meta/conditions.ts";
+import { canonicalJson, isObject } from "../../../kube/meta/json.ts";
+import { compareText, jsonAnnotation, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf, statusIn } from "../../model/work.ts";

@@ -1,7 +1,7 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { Placement } from "../../../kube/api/placement.ts";
-import type { Amounts } from "../../../kube/requests.ts";
+import type { Amounts } from "../../../kube/kinds/requests.ts";
 
 export interface Workload {
   readonly apiVersion: string;

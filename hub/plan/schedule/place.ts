@@ -2,10 +2,10 @@ import type { Binding, BindingSpec, TargetCluster } from "../../../kube/api/bind
 import { Annotation } from "../../../kube/api/keys.ts";
 import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
-import { type ConditionDraft, condition } from "../../../kube/conditions.ts";
-import { dig, jsonEqual } from "../../../kube/json.ts";
-import { compareText, refOf } from "../../../kube/objects.ts";
-import { formatAmounts, podRequests } from "../../../kube/requests.ts";
+import { formatAmounts, podRequests } from "../../../kube/kinds/requests.ts";
+import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
+import { dig, jsonEqual } from "../../../kube/meta/json.ts";
+import { compareText, refOf } from "../../../kube/meta/objects.ts";
 import { ownerAnnotations, ownerOf } from "../../model/binding.ts";
 import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";

@@ -1,5 +1,5 @@
 import { shortHash } from "../../../kube/api/names.ts";
-import { compareText } from "../../../kube/objects.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import type { Candidate } from "./model.ts";
 
 /** Higher is better. */

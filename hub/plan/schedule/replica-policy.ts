@@ -1,7 +1,7 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ReplicaSchedulingPolicy } from "../../../kube/api/replica-scheduling-policy.ts";
-import { compareText } from "../../../kube/objects.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import { weightLookup } from "./weights.ts";
 
 /**

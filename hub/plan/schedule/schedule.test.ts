@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseAmounts } from "../../../kube/requests.ts";
+import { parseAmounts } from "../../../kube/kinds/requests.ts";
 import { needsCapacity, schedule } from "./schedule.ts";
 
 const APIS = [{ groupVersion: "apps/v1", resources: [{ name: "deployments", kind: "Deployment" }] }];

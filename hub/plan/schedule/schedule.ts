@@ -1,6 +1,6 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
-import { compareText } from "../../../kube/objects.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import { affinityCheck } from "./affinity.ts";
 import { screen } from "./candidates.ts";
 import { divide } from "./divide.ts";

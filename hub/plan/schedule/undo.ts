@@ -1,6 +1,6 @@
 import type { BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
-import { compareText } from "../../../kube/objects.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import { isCounted, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";

@@ -1,4 +1,4 @@
-import { compareText } from "../../../kube/objects.ts";
+import { compareText } from "../../../kube/meta/objects.ts";
 import type { Shares } from "./model.ts";
 
 export interface Party {

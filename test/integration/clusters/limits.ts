@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { Client, status } from "@grpc/grpc-js";
 import { expect, onTestFinished, test } from "vitest";
-import { dial } from "../../../kube/dial.ts";
+import { dial } from "../../../kube/program/dial.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
 import { EnrolmentServiceClient, type EnrolRequest } from "../../../proto/towline/v1/enrolment.ts";
 import { newKeys } from "../../support/hub-caller.ts";

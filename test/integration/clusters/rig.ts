@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from "vitest";
 import { connect } from "../../../client/index.ts";
-import { decodeSecretData } from "../../../kube/objects.ts";
+import { decodeSecretData } from "../../../kube/meta/objects.ts";
 import { HubCaller, newKeys } from "../../support/hub-caller.ts";
 import { configMap, work } from "../../support/manifests.ts";
 import { TestFleet } from "../../support/test-fleet.ts";

@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import { expect, test } from "vitest";
 import { fingerprintOf, splitPem } from "../../../kube/api/fingerprint.ts";
-import { decodeSecretData } from "../../../kube/objects.ts";
+import { decodeSecretData } from "../../../kube/meta/objects.ts";
 import { Change } from "../../../proto/towline/v1/inspect.ts";
 import { configMap, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";

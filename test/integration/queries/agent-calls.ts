@@ -1,6 +1,6 @@
 import { beforeAll, onTestFinished } from "vitest";
-import { Authority } from "../../../hub/clusters/authority.ts";
-import { dial, type Tls } from "../../../kube/dial.ts";
+import { Authority } from "../../../hub/pki/authority.ts";
+import { dial, type Tls } from "../../../kube/program/dial.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
 import { connect } from "../../../kube/program/run.ts";
 import type { Question } from "../../../proto/towline/v1/agent.ts";

@@ -1,8 +1,8 @@
 import { status } from "@grpc/grpc-js";
 import { expect } from "vitest";
-import { dial } from "../../../kube/dial.ts";
+import { PROTOCOL_VERSION } from "../../../kube/api/stream.ts";
+import { dial } from "../../../kube/program/dial.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
-import { PROTOCOL_VERSION } from "../../../kube/stream.ts";
 import { AgentServiceClient } from "../../../proto/towline/v1/agent.ts";
 import { HubCaller, newKeys } from "../../support/hub-caller.ts";
 import { configMap, crd, work } from "../../support/manifests.ts";

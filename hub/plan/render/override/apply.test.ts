@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../../../kube/api/keys.ts";
-import { parseJson } from "../../../../kube/json.ts";
+import { parseJson } from "../../../../kube/meta/json.ts";
 import { Budget } from "../budget.ts";
 import { Draft } from "../draft.ts";
 import { Serialiser } from "../serialiser.ts";

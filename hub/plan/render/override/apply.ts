@@ -1,8 +1,8 @@
 import { Annotation } from "../../../../kube/api/keys.ts";
 import type { Overriders, PlaintextOverrider } from "../../../../kube/api/override-policy.ts";
-import { TerminalError } from "../../../../kube/errors.ts";
-import { jsonEqual } from "../../../../kube/json.ts";
-import { groupKind, keyOf, type Manifest } from "../../../../kube/objects.ts";
+import { TerminalError } from "../../../../kube/meta/errors.ts";
+import { jsonEqual } from "../../../../kube/meta/json.ts";
+import { groupKind, keyOf, type Manifest } from "../../../../kube/meta/objects.ts";
 import { type Budget, OverBudget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import type { Serialiser } from "../serialiser.ts";

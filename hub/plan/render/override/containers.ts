@@ -1,6 +1,6 @@
 import type { ImageOverrider, WordsOverrider } from "../../../../kube/api/override-policy.ts";
-import { dig, isObject, type JsonObject } from "../../../../kube/json.ts";
 import { rulesFor } from "../../../../kube/kinds/table.ts";
+import { dig, isObject, type JsonObject } from "../../../../kube/meta/json.ts";
 import type { Draft } from "../draft.ts";
 import { overrideImage } from "./image.ts";
 import { editGuarded } from "./metadata.ts";

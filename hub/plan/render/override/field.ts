@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { FieldOverrider } from "../../../../kube/api/override-policy.ts";
-import { isObject } from "../../../../kube/json.ts";
-import { groupKind } from "../../../../kube/objects.ts";
+import { isObject } from "../../../../kube/meta/json.ts";
+import { groupKind } from "../../../../kube/meta/objects.ts";
 import type { Budget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import { editJson } from "./json-text.ts";

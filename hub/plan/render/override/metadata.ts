@@ -1,6 +1,6 @@
 import { LABEL_VALUE, type MapOverrider } from "../../../../kube/api/override-policy.ts";
-import { dig, isObject, type JsonObject } from "../../../../kube/json.ts";
-import type { Manifest } from "../../../../kube/objects.ts";
+import { dig, isObject, type JsonObject } from "../../../../kube/meta/json.ts";
+import type { Manifest } from "../../../../kube/meta/objects.ts";
 import type { Budget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import { type Edit, editChild, formatPointer, ROOT_REMOVED, setKey } from "./pointer.ts";

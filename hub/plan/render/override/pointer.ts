@@ -1,5 +1,5 @@
 import type { Operator } from "../../../../kube/api/override-policy.ts";
-import { isObject, type JsonObject } from "../../../../kube/json.ts";
+import { isObject, type JsonObject } from "../../../../kube/meta/json.ts";
 import type { Budget } from "../budget.ts";
 import { MAX_DEPTH } from "./outline.ts";
 import { Problem } from "./problem.ts";

@@ -1,4 +1,4 @@
-import { isObject } from "../../../../kube/json.ts";
+import { isObject } from "../../../../kube/meta/json.ts";
 import type { Budget } from "../budget.ts";
 import type { Serialiser } from "../serialiser.ts";
 import type { OverrideRule } from "./select.ts";

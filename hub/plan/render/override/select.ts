@@ -1,5 +1,5 @@
 import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
-import { compareText, type KubeObject, type ObjectName } from "../../../../kube/objects.ts";
+import { compareText, type KubeObject, type ObjectName } from "../../../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../../../model/snapshot.ts";
 import { selects, specificity } from "../../match.ts";
 

@@ -1,7 +1,7 @@
 import type { Cluster } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
-import { keyOf } from "../../../../kube/objects.ts";
+import { keyOf } from "../../../../kube/meta/objects.ts";
 import { affinityCheck } from "../../schedule/affinity.ts";
 import type { Budget } from "../budget.ts";
 import { type OverrideRule, rulesIn } from "./select.ts";

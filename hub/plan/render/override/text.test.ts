@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { cloneJson } from "../../../../kube/json.ts";
+import { cloneJson } from "../../../../kube/meta/json.ts";
 import { Budget } from "../budget.ts";
 import * as jsonText from "./json-text.ts";
 import { childOf, editChild, parsePointer } from "./pointer.ts";

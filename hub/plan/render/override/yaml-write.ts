@@ -1,4 +1,4 @@
-import { isObject } from "../../../../kube/json.ts";
+import { isObject } from "../../../../kube/meta/json.ts";
 
 /** Text that every YAML reader, of 1.1 or 1.2, takes for a string and that needs no quotes anywhere. */
 const PLAIN = /^(?!(?:y|n|yes|no|on|off|true|false|null|e-?\d+)$)[a-z/][\w./-]*$/i;

@@ -1,0 +1,96 @@
+import { homedir } from "node:os";
+import { Argument, type Command } from "commander";
+import { CLUSTERS } from "../../kube/api/cluster.ts";
+import { NAMESPACES } from "../../kube/client/builtin.ts";
+import { unlessAborted } from "../../kube/meta/timing.ts";
+import { parseDialAddress } from "../../kube/program/flags.ts";
+import { connect } from "../../kube/program/run.ts";
+import { openHub } from "./connection.ts";
+import { LISTED, parseTarget } from "./get.ts";
+import { fetchAll, type Kind, listingOf } from "./listings.ts";
+import { printLines } from "./output.ts";
+import { type Suggestion, suggest } from "./suggest.ts";
+
+/** The first argument with which the scripts call back. The words of the line follow it. */
+export const COMPLETE = "__complete";
+const LOOKUP_MS = 3_000;
+
+/** Each falls back on file names where there is no suggestion. */
+const SCRIPTS: Readonly<Record<string, string>> = {
+  bash: `_towline() {
+  local word
+  COMPREPLY=()
+  while IFS= read -r word; do
+    COMPREPLY+=("$word")
+  done < <(towline ${COMPLETE} "\${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
+}
+complete -o default -F _towline towline`,
+  zsh: `#compdef towline
+_towline() {
+  local -a found
+  found=(\${(f)"$(towline ${COMPLETE} "\${(@Q)words[2,CURRENT]}" 2>/dev/null)"})
+  if (( $#found )); then compadd -a found; else _files; fi
+}
+if [[ $funcstack[1] == _towline ]]; then _towline "$@"; else compdef _towline towline; fi`,
+  fish: `function __towline_complete
+    set -l words (commandline -opc)
+    set -e words[1]
+    set -l current (commandline -ct)
+    set -l found (towline ${COMPLETE} $words "$current" 2>/dev/null)
+    if set -q found[1]
+        printf '%s\\n' $found
+    else
+        __fish_complete_path "$current"
+    end
+end
+complete -c towline -f -a '(__towline_complete)'`,
+};
+
+/** The values of an argument or a flag, known by its name. */
+async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortSignal): Promise<readonly string[]> {
+  const flags = {
+    kubeconfig: given.kubeconfig?.replace(/^~(?=\/)/, homedir),
+    context: given.context,
+    namespace: given.namespace,
+    hub: given.hub ? parseDialAddress(given.hub) : undefined,
+  };
+  const namesOf = async (kind: Kind): Promise<string[]> => {
+    const hub = await openHub(flags, signal);
+    const query = { namespace: hub.namespace, cluster: given.cluster ?? "", labelSelector: "", name: "" };
+    const listing = listingOf(kind, hub, query, signal);
+    const names = (await fetchAll(listing)).map(listing.nameOf);
+    return kind === "workloads" ? names : names.map((name) => name.slice(name.indexOf("/") + 1));
+  };
+  if (wanted === "kind") return [...LISTED];
+  if (wanted === "name") {
+    const { kind } = parseTarget(args[0] ?? "", undefined, {});
+    return kind === "retained" ? [] : namesOf(kind);
+  }
+  if (wanted === "workload") return namesOf("workloads");
+  if (wanted !== "cluster" && wanted !== "namespace") return [];
+  const client = (await connect(flags, "towline")).until(signal);
+  const selection = { metadataOnly: true };
+  const objects = await (wanted === "cluster" ? client.list(CLUSTERS, selection) : client.list(NAMESPACES, selection));
+  return objects.map(({ metadata }) => metadata.name);
+}
+
+/** Bash puts a suggestion on the line unquoted, so one that a shell would interpret is left out. */
+export function offered(words: readonly string[], { partial, lead }: Pick<Suggestion, "partial" | "lead">): string[] {
+  return [...new Set(words)]
+    .filter((word) => word.startsWith(partial) && /^[\w./:-]+$/.test(word))
+    .map((word) => lead + word);
+}
+
+export async function complete(program: Command, line: readonly string[], stop: AbortSignal): Promise<void> {
+  const suggestion = suggest(program, line);
+  const signal = AbortSignal.any([stop, AbortSignal.timeout(LOOKUP_MS)]);
+  printLines(offered([...suggestion.words, ...(await unlessAborted(lookUp(suggestion, signal), signal))], suggestion));
+}
+
+export function addCompletionCommand(program: Command): void {
+  program
+    .command("completion")
+    .description("print a shell's completion script")
+    .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS)))
+    .action((shell: string) => console.log(SCRIPTS[shell]));
+}

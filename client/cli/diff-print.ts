@@ -1,0 +1,119 @@
+import { structuredPatch } from "diff";
+import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { describe } from "../../kube/meta/objects.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
+import { toJson, toYaml } from "./encode.ts";
+import type { Style } from "./style.ts";
+
+/** As `kubectl diff` exits. */
+export const Exit = { same: 0, differs: 1, failed: 2 } as const;
+
+const WORDS: Partial<Record<Change, string>> = {
+  [Change.CHANGE_CREATE]: "create",
+  [Change.CHANGE_UPDATE]: "update",
+  [Change.CHANGE_DELETE]: "delete",
+  [Change.CHANGE_RETAIN]: "retain",
+  [Change.CHANGE_HOLD]: "held",
+  [Change.CHANGE_REFUSED]: "refused",
+  [Change.CHANGE_UNANSWERED]: "unanswered",
+  [Change.CHANGE_NONE]: "unchanged",
+};
+const CHANGES: readonly Change[] = [
+  Change.CHANGE_CREATE,
+  Change.CHANGE_UPDATE,
+  Change.CHANGE_DELETE,
+  Change.CHANGE_RETAIN,
+  Change.CHANGE_HOLD,
+];
+/** The search for the shortest diff is quadratic in this. Beyond it, the whole object is shown as replaced. */
+const MAX_EDITS = 2_000;
+
+/** A kind of answer from a newer hub counts as a failure, so that a pipeline cannot take it for "no change". */
+function exitOf({ change }: DiffResponse): number {
+  if (change === Change.CHANGE_NONE) return Exit.same;
+  return CHANGES.includes(change) ? Exit.differs : Exit.failed;
+}
+
+export function exitCodeOf(answers: readonly DiffResponse[]): number {
+  return answers.reduce<number>((worst, answer) => Math.max(worst, exitOf(answer)), Exit.same);
+}
+
+const wordOf = ({ change }: DiffResponse): string => WORDS[change] ?? "unknown";
+
+/** By cluster, the hub first, and then by object. No locale has a say. */
+function inOrder(answers: readonly DiffResponse[]): DiffResponse[] {
+  const keyOf = ({ cluster, ref, change, message }: DiffResponse): string =>
+    [cluster, ref?.namespace, ref?.kind, ref?.name, ref?.apiVersion, change, message].join("\0");
+  return answers.toSorted((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b)));
+}
+
+function hunksOf(before: string, after: string): string[] {
+  const [old = [], next = []] = [before, after].map((text) => text.split("\n").slice(0, -1));
+  const hunks = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS })?.hunks ?? [
+    {
+      oldStart: 1,
+      oldLines: old.length,
+      newStart: 1,
+      newLines: next.length,
+      lines: [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)],
+    },
+  ];
+  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
+  return hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
+    `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
+    ...lines,
+  ]);
+}
+
+function linesOf(answer: DiffResponse, style: Style): string[] {
+  const { cluster, ref, message, beforeJson, afterJson } = answer;
+  const subject = [cluster ? `cluster ${cluster}` : "hub", ...(ref?.kind ? [describe(ref)] : [])].join(", ");
+  const title = printable(`# ${subject}: ${wordOf(answer)}${message && `: ${message.replace(/\s*\n\s*/g, " ")}`}`);
+  const heading = exitOf(answer) === Exit.failed ? style.red(title) : style.bold(title);
+  const [before = "", after = ""] = [beforeJson, afterJson].map((json) => json && toYaml(parseJson(json)));
+  if (before === after) return [heading];
+
+  const path = printable([cluster || "hub", ref?.namespace, ref?.kind, ref?.name].filter(Boolean).join("/"));
+  const paints: Partial<Record<string, Style["red"]>> = { "-": style.red, "+": style.green, "@": style.cyan };
+  return [
+    heading,
+    style.bold(`--- ${before ? `live/${path}` : "/dev/null"}`),
+    style.bold(`+++ ${after ? `planned/${path}` : "/dev/null"}`),
+    ...hunksOf(before, after).map((line) => paints[line.charAt(0)]?.(line) ?? line),
+  ];
+}
+
+/** A unified diff for each object. Everything else is on lines that start with `#`. */
+export function diffText(answers: readonly DiffResponse[], style: Style): string {
+  return inOrder(answers)
+    .map((answer) => `${linesOf(answer, style).join("\n")}\n`)
+    .join("\n");
+}
+
+/** One line for a person, who may not have read every page of the diff. Empty where all is well. */
+export function diffTrouble(answers: readonly DiffResponse[]): string {
+  const where = (change: Change): string =>
+    [...new Set(answers.filter((each) => each.change === change).map(({ cluster }) => cluster || "the hub"))]
+      .sort()
+      .join(", ");
+  const [refusing, silent] = [where(Change.CHANGE_REFUSED), where(Change.CHANGE_UNANSWERED)];
+  return [refusing && `refused by ${refusing}`, silent && `no answer from ${silent}`].filter(Boolean).join("; ");
+}
+
+function recordOf(answer: DiffResponse): JsonObject {
+  const { cluster, ref, message, beforeJson, afterJson } = answer;
+  return {
+    cluster,
+    ref,
+    change: wordOf(answer),
+    message: message || undefined,
+    before: beforeJson ? parseJson(beforeJson) : undefined,
+    after: afterJson ? parseJson(afterJson) : undefined,
+  };
+}
+
+/** For a program. */
+export function diffData(answers: readonly DiffResponse[], format: "json" | "yaml"): string {
+  return (format === "json" ? toJson : toYaml)({ items: inOrder(answers).map(recordOf) });
+}

@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { MAX_WITHDRAWAL_TASKS, WITHDRAWAL } from "../../hub/model/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
+import { drainState, drainStates } from "./drain.ts";
+
+test.each([
+  ["a listed copy", 1, "old-0", true],
+  ["no copy", MAX_WITHDRAWAL_TASKS - 1, "other", false],
+  ["a copy that a full list may have left out", MAX_WITHDRAWAL_TASKS, "other", true],
+])("whether a drain waits for %s", (_name, length, cluster, waits) => {
+  const gracefulEvictionTasks = Array.from({ length }, (_, at) => ({ fromCluster: `old-${at}`, producer: WITHDRAWAL }));
+  const binding = { metadata: {}, spec: { clusters: [{ name: "new" }], gracefulEvictionTasks } };
+  expect(drainState(binding, cluster)?.stays === false).toBe(waits);
+});
+
+function bound(apiVersion, kind, namespace, stuckInDrain = []) {
+  const annotations = {
+    [Annotation.clusterPolicyName]: "all",
+    [Annotation.failover]: JSON.stringify({ stuckInDrain }),
+  };
+  const resource = { apiVersion, kind, namespace, name: "web" };
+  return { metadata: { namespace, annotations }, spec: { resource, clusters: [{ name: "a" }, { name: "b" }] } };
+}
+
+test.each([
+  ["a", ["stays: no other cluster can take it", ...Array(2).fill("stays: Deployment shop/web stays, and may need it")]],
+  ["b", Array(3).fill("waiting for the hub")],
+])("what a drain of %s says where a workload is stuck in a", (cluster, texts) => {
+  const bindings = [
+    bound("apps/v1", "Deployment", "shop", ["a"]),
+    bound("v1", "Service", "shop"),
+    bound("rbac.authorization.k8s.io/v1", "ClusterRole", undefined),
+    bound("v1", "Service", "other"),
+  ];
+  expect(drainStates(bindings, cluster).map(({ text }) => text)).toEqual([...texts, "waiting for the hub"]);
+});

@@ -1,0 +1,117 @@
+import type { Command } from "commander";
+import { hasUnlistedTasks, isScheduledByUs } from "../../hub/model/binding.ts";
+import { memoryOf } from "../../hub/plan/failover/memory.ts";
+import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { rulesFor } from "../../kube/kinds/table.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { describe } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { CORDON, DRAIN, setTaints } from "./cordon.ts";
+import { Exit } from "./exit-codes.ts";
+import { timeoutOption } from "./wait.ts";
+import { counted } from "./words.ts";
+
+interface DrainFlags extends KubeFlags {
+  readonly timeout: number;
+}
+
+interface DrainState {
+  readonly stays: boolean;
+  readonly text: string;
+}
+
+const POLL_MS = 500;
+
+export async function listBindings(client: KubeClient): Promise<Binding[]> {
+  return (await Promise.all([RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS].map((kind) => client.list(kind)))).flat();
+}
+
+const placesOf = ({ spec }: Binding): string => spec.clusters?.map(({ name }) => name).join(", ") ?? "";
+const nameOf = ({ spec }: Binding): string => printable(describe(spec.resource));
+
+/** What became of a workload that is no longer in the cluster. */
+function outcome(before: Binding | undefined, after: Binding | undefined): string {
+  if (!after) return "was deleted";
+  const isAsBefore = after.spec.clusters?.every((now) => before?.spec.clusters?.some((old) => jsonEqual(old, now)));
+  return isAsBefore ? `left, and remains in ${printable(placesOf(after))}` : "moved";
+}
+
+/** How one workload stands in a drain. Undefined where it is not in the cluster. */
+export function drainState(binding: Binding, cluster: string): DrainState | undefined {
+  const { spec } = binding;
+  const task = spec.gracefulEvictionTasks?.find(({ fromCluster }) => fromCluster === cluster);
+  if (task?.suppressDeletion) return { stays: true, text: "stays: its eviction task has suppressDeletion" };
+  if (task) return { stays: false, text: `leaves once it is healthy in ${placesOf(binding)}` };
+  if (!spec.clusters?.some(({ name }) => name === cluster)) {
+    return hasUnlistedTasks(spec)
+      ? { stays: false, text: "is leaving many clusters, perhaps this one too" }
+      : undefined;
+  }
+  if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
+  const isLast = spec.clusters.length === 1;
+  return memoryOf(binding).stuckInDrain.includes(cluster)
+    ? { stays: true, text: `stays: no other cluster can take it${isLast ? ", so it would run nowhere" : ""}` }
+    : { stays: false, text: "waiting for the hub" };
+}
+
+/** How all that is in the cluster stands. The hub keeps what runs no pods for as long as a workload may need it. */
+export function drainStates(bindings: readonly Binding[], cluster: string): (DrainState & { name: string })[] {
+  const present = bindings.flatMap((binding) => {
+    const state = drainState(binding, cluster);
+    const runsPods = Boolean(rulesFor(binding.spec.resource).podSpecPath);
+    return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
+  });
+  // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.
+  const staying = new Map<string | undefined, string>();
+  for (const { stays, runsPods, namespace, name } of present.toReversed()) {
+    if (stays && runsPods) staying.set(namespace, name).set(undefined, name);
+  }
+  return present.map(({ name, namespace, runsPods, stays, text }) =>
+    stays || runsPods || !staying.has(namespace)
+      ? { name, stays, text }
+      : { name, stays: true, text: `stays: ${staying.get(namespace)} stays, and may need it` },
+  );
+}
+
+async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlags): Promise<void> {
+  // Read first: a caller who could not follow the drain does not start one.
+  let bindings = await listBindings(client);
+  const byName = (): Map<string, Binding> => new Map(bindings.map((binding) => [nameOf(binding), binding]));
+  const before = byName();
+  await setTaints(client, cluster, [CORDON, DRAIN], true);
+  console.log(`cluster/${cluster} cordoned`);
+  let shown = new Map<string, string>();
+  for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
+    const states = drainStates(bindings, cluster);
+    const now = new Map(states.map(({ name, text }) => [name, text]));
+    for (const [name, text] of now) {
+      if (shown.get(name) !== text && !text.startsWith("waiting")) console.log(`${name} ${printable(text)}`);
+    }
+    const after = byName();
+    for (const name of shown.keys()) {
+      if (!now.has(name)) console.log(`${name} ${outcome(before.get(name), after.get(name))}`);
+    }
+    shown = now;
+    const left = `${counted(states.length, "workload")} left in ${cluster}`;
+    if (states.length === 0) return console.log(`cluster/${cluster} drained`);
+    if (states.every(({ stays }) => stays)) throw new Error(`${left}, with nowhere to go`);
+    if (Date.now() >= deadline) throw new ExitError(Exit.timedOut, `timed out with ${left}; the hub goes on`);
+    await pause(POLL_MS, client.signal);
+  }
+}
+
+export function addDrainCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("drain")
+    .description("cordon a cluster, and move its workloads to others; each leaves once it is healthy elsewhere")
+    .argument("<cluster>")
+    .addOption(timeoutOption("how long to wait", "10m"))
+    .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")
+    .action(async (name: string, _options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<DrainFlags>();
+      await drain((await connect(flags, "towline")).until(signal), name, flags);
+    });
+}

@@ -1,0 +1,35 @@
+import type { Command } from "commander";
+import { parseJson } from "../../kube/meta/json.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { type HubFlags, openHub, resolveRef, unary } from "./connection.ts";
+import { toJson, toYaml } from "./encode.ts";
+import { DATA_FORMATS, type DataFormat, outputOption } from "./output.ts";
+
+interface PromoteFlags extends HubFlags {
+  readonly cluster: string;
+  readonly dependencies?: boolean;
+  readonly output?: DataFormat;
+}
+
+async function promote(args: readonly string[], flags: PromoteFlags, signal: AbortSignal): Promise<void> {
+  const { kube, namespace, inspect } = await openHub(flags, signal);
+  const ref = await resolveRef(kube, namespace, args);
+  const request = { ref, cluster: flags.cluster, dependencies: flags.dependencies ?? false };
+  const { objectsJson, notes } = await unary(inspect, inspect.promote, request, signal);
+  const items = objectsJson.map((text) => parseJson(text));
+  process.stdout.write(
+    flags.output === "json" ? toJson({ apiVersion: "v1", kind: "List", items }) : items.map(toYaml).join("---\n"),
+  );
+  for (const note of notes) process.stderr.write(`towline: ${printable(note)}\n`);
+}
+
+export function addPromoteCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("promote")
+    .description("print the template and policy that take over what a member already runs")
+    .argument("<object...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
+    .requiredOption("--cluster <name>", "the member that runs it")
+    .option("--dependencies", "also the ConfigMaps, Secrets, claims and ServiceAccount that it names")
+    .addOption(outputOption(...DATA_FORMATS))
+    .action((args: string[], _flags: unknown, command: Command) => promote(args, command.optsWithGlobals(), signal));
+}

@@ -1,0 +1,50 @@
+import type { Command } from "commander";
+import { boundIdentity, isScheduledByUs } from "../../hub/model/binding.ts";
+import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { loadContext } from "../../kube/client/kubeconfig.ts";
+import { describe, identityOf } from "../../kube/meta/objects.ts";
+import { connect, ExitError } from "../../kube/program/run.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { type HubFlags, resolveRef } from "./connection.ts";
+import { listBindings } from "./drain.ts";
+import { Exit } from "./exit-codes.ts";
+
+interface RebalanceFlags extends HubFlags {
+  readonly all?: boolean;
+  readonly allNamespaces?: boolean;
+}
+
+async function select(client: KubeClient, args: readonly string[], flags: RebalanceFlags): Promise<Binding[]> {
+  if (args.length > 0 === Boolean(flags.all || flags.allNamespaces))
+    throw new Error("give either TYPE/NAME, --all or -A");
+  if (flags.allNamespaces) return (await listBindings(client)).filter(isScheduledByUs);
+  const namespace = flags.namespace || (await loadContext(flags)).namespace || "default";
+  if (flags.all) return (await client.list(RESOURCE_BINDINGS, { namespace })).filter(isScheduledByUs);
+
+  const ref = await resolveRef(client, namespace, args);
+  const near = await client.list(ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS, { namespace });
+  const binding = near.find((each) => boundIdentity(each) === identityOf(ref) && isScheduledByUs(each));
+  if (!binding) throw new ExitError(Exit.notPlaced, `no policy has Towline schedule ${describe(ref)}`);
+  return [binding];
+}
+
+export function addRebalanceCommand(program: Command, signal: AbortSignal): void {
+  program
+    .command("rebalance")
+    .description("schedule workloads afresh, as after a cluster has come back")
+    .argument("[workload...]", "TYPE/NAME or TYPE NAME")
+    .option("--all", "every workload in the namespace")
+    .option("-A, --all-namespaces", "every workload")
+    .action(async (args: string[], _options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<RebalanceFlags>();
+      const client = (await connect(flags, "towline")).until(signal);
+      const bindings = await select(client, args, flags);
+      if (bindings.length === 0) console.error("No resources found.");
+      const patch = { spec: { rescheduleTriggeredAt: new Date().toISOString() } };
+      for (const { metadata, spec } of bindings) {
+        await client.patch(metadata.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS, metadata, patch);
+        console.log(`${printable(describe(spec.resource))} will be rebalanced`);
+      }
+    });
+}

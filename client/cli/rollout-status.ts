@@ -1,0 +1,84 @@
+import { type Command, Option } from "commander";
+import { causeOf, hasStatus } from "../../kube/meta/errors.ts";
+import { HubError } from "../../kube/program/dial.ts";
+import { ExitError } from "../../kube/program/run.ts";
+import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import { type Hub, type HubFlags, openHub } from "./connection.ts";
+import { Exit } from "./exit-codes.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { progressOn } from "./progress.ts";
+import { resolveRef } from "./refs.ts";
+import { findRollout, noRollout, type StartedRollout } from "./rollout-record.ts";
+import { isOutdated, ROLLOUT_LAYOUT, type RolloutView, resultOf } from "./rollout-view.ts";
+import { styleFor } from "./style.ts";
+import { confirm, timeoutOption, wait } from "./wait.ts";
+import { titleOf } from "./words.ts";
+
+interface StatusFlags extends HubFlags {
+  readonly watch: "true" | "false";
+  readonly timeout: number;
+  readonly output?: DataFormat;
+}
+
+/** A policy that was applied just now takes a moment to reach the hub's caches. */
+const POLICY_GRACE_MS = 2_000;
+
+const isMissing = ({ rollout, explanation }: RolloutView): boolean => !rollout && !explanation?.pending;
+
+/** Whether the API server was out of reach, or unwell. */
+const mayPass = (error: unknown): boolean => !causeOf(error, HubError) && !hasStatus(error, 400, 401, 403, 404);
+
+function looker(hub: Hub, ref: ObjectRef, mustConfirm: boolean): (signal: AbortSignal) => Promise<RolloutView> {
+  let rollout: StartedRollout | undefined;
+  return async (signal) => {
+    const kube = hub.kube.until(signal);
+    rollout = await findRollout(kube, ref, rollout);
+    if (rollout && !resultOf({ ref, rollout })) return { ref, rollout };
+    const explanation = await confirm(hub, ref, mustConfirm, signal);
+    rollout = await findRollout(kube, ref, rollout);
+    return { ref, rollout, explanation };
+  };
+}
+
+async function status(args: readonly string[], flags: StatusFlags, signal: AbortSignal): Promise<void> {
+  const hub = await openHub(flags, signal);
+  const ref = await resolveRef(hub.kube, hub.namespace, args);
+  const isWatching = flags.watch === "true";
+  const look = looker(hub, ref, isWatching);
+  const graceEnds = Date.now() + POLICY_GRACE_MS;
+  const isOver = (view: RolloutView): boolean => Boolean(resultOf(view)) || (isMissing(view) && Date.now() > graceEnds);
+  const progress = progressOn(flags.output ? process.stderr : process.stdout, ROLLOUT_LAYOUT);
+  const view = isWatching
+    ? await wait({ look, isOver, mayPass }, flags.timeout, progress, signal).finally(progress.end)
+    : await look(signal);
+  if (isMissing(view)) throw noRollout(ref);
+
+  const stored = view.rollout?.status;
+  printLines(
+    flags.output
+      ? [serialise({ ...stored, pending: isOutdated(view) }, flags.output)]
+      : ROLLOUT_LAYOUT.tree(view, styleFor()),
+  );
+  const result = resultOf(view);
+  if (result === "failed") throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${stored?.message}`);
+  if (isWatching && !result) {
+    throw new ExitError(Exit.timedOut, `timed out waiting for the rollout of ${titleOf(ref)}; the hub goes on`);
+  }
+}
+
+export function asRolloutStatus(command: Command, signal: AbortSignal): void {
+  command
+    .addOption(
+      new Option("-w, --watch [boolean]", "wait for the rollout to end; --watch=false shows it once")
+        .choices(["true", "false"])
+        .preset("true")
+        .default("true"),
+    )
+    .addOption(timeoutOption("how long to wait", "1h"))
+    .addOption(outputOption(...DATA_FORMATS))
+    .addHelpText(
+      "after",
+      "\nExit codes: 0 complete; 1 error; 2 timed out; 3 missing; 4 rolled back, or paused past its deadline.",
+    )
+    .action((args: string[]) => status(args, command.optsWithGlobals(), signal));
+}

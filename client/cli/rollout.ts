@@ -1,0 +1,73 @@
+import { randomUUID } from "node:crypto";
+import { type Command, InvalidArgumentError } from "commander";
+import type { KubeClient } from "../../kube/client/client.ts";
+import { loadContext } from "../../kube/client/kubeconfig.ts";
+import { collectList } from "../../kube/program/flags.ts";
+import { connect } from "../../kube/program/run.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { HubFlags } from "./connection.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { resolveRef } from "./refs.ts";
+import { approve, pauseRollout, resume, type Steer, skip, undo } from "./rollout-controls.ts";
+import { getRollout, steerRollout } from "./rollout-record.ts";
+import { asRolloutStatus } from "./rollout-status.ts";
+import { historyLines } from "./rollout-view.ts";
+import { titleOf } from "./words.ts";
+
+interface RolloutFlags extends HubFlags {
+  readonly stage?: string;
+  readonly cluster?: readonly string[];
+  readonly toRevision?: number;
+  readonly output?: DataFormat;
+}
+
+function parseRevision(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Expected a revision's number, from 1.");
+  return Number(text);
+}
+
+export function addRolloutCommands(program: Command, signal: AbortSignal): void {
+  const rollout = program.command("rollout").description("follow and steer a workload's staged rollout");
+  const verb = (name: string, description: string): Command =>
+    rollout
+      .command(name)
+      .description(description)
+      .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web");
+  // These need only the API server, so a pause can be stored while the hub is away.
+  const acting =
+    (act: (kube: KubeClient, ref: ObjectRef, flags: RolloutFlags) => Promise<string[]>) =>
+    async (args: string[], _options: unknown, command: Command): Promise<void> => {
+      const flags = command.optsWithGlobals<RolloutFlags>();
+      const kube = (await connect(flags, "towline")).until(signal);
+      const namespace = flags.namespace || (await loadContext(flags)).namespace || "default";
+      printLines(await act(kube, await resolveRef(kube, namespace, args), flags));
+    };
+  const steering = (steerFor: (flags: RolloutFlags) => Steer): ReturnType<typeof acting> =>
+    acting(async (kube, ref, flags) => [
+      printable(`${titleOf(ref)}: ${await steerRollout(kube, ref, steerFor(flags))}`),
+    ]);
+
+  asRolloutStatus(verb("status", "show the stages, and wait for the rollout to end"), signal);
+  verb("history", "list the revisions that are kept")
+    .addOption(outputOption(...DATA_FORMATS))
+    .action(
+      acting(async (kube, ref, { output }) => {
+        const { status } = await getRollout(kube, ref);
+        return output ? [serialise({ items: status.history }, output)] : historyLines(status, Date.now());
+      }),
+    );
+  verb("approve", "let a Manual stage start")
+    .option("--stage <stage>", "the stage (default: the one that waits)")
+    .action(steering(({ stage }) => approve(stage)));
+  verb("skip", "go on without waiting for some clusters")
+    .option("--cluster <names>", "the clusters (default: those that block the stage)", collectList)
+    .action(steering(({ cluster }) => skip(cluster)));
+  verb("pause", "change no further cluster, for this revision or a later one").action(steering(() => pauseRollout));
+  verb("resume", "go on after a pause or a missed deadline, or start again after a rollback").action(
+    steering(() => resume(randomUUID())),
+  );
+  verb("undo", "put every cluster back on an earlier revision, at once; the template stays as it is")
+    .option("--to-revision <number>", "the revision (default: the last good one)", parseRevision)
+    .action(steering(({ toRevision }) => undo(randomUUID(), toRevision)));
+}

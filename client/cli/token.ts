@@ -1,0 +1,117 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type Command, Option } from "commander";
+import { readHubInfo } from "../../hub/controllers/clusters/hub-info.ts";
+import { createToken, deleteTokens, listTokens, type StoredToken } from "../../hub/controllers/clusters/tokens.ts";
+import { fingerprintOf } from "../../kube/api/fingerprint.ts";
+import { clusterNameProblem } from "../../kube/api/keys.ts";
+import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
+import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import { printable, shellWord } from "../../kube/program/terminal.ts";
+import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { Table } from "./table.ts";
+
+export interface Invitation {
+  readonly token: string;
+  readonly cluster: string;
+  readonly address: string;
+  readonly caFingerprint: string;
+  readonly expires: string;
+}
+
+interface TokenSummary {
+  readonly id: string;
+  readonly cluster: string;
+  readonly state: "Unused" | "Used" | "Expired";
+  readonly expires: string;
+}
+
+interface CreateFlags extends KubeFlags {
+  readonly cluster: string;
+  readonly ttl: number;
+  readonly output?: DataFormat;
+}
+
+/** The chart ships beside the bundle's folder. In the image it does not, and the user has their own copy. */
+function agentChart(): string {
+  const shipped = join(import.meta.dirname, "../charts/agent");
+  return existsSync(shipped) ? shipped : "./charts/agent";
+}
+
+export function describeInvitation({ token, cluster, address, caFingerprint, expires }: Invitation): string {
+  const values = { "hub.address": address, "hub.caFingerprint": caFingerprint, "cluster.name": cluster, token };
+  const settings = Object.entries(values).map(
+    // Helm reads a comma as the start of another value.
+    ([key, value]) => `    --set-string ${shellWord(`${key}=${printable(value).replace(/[\\,]/g, "\\$&")}`)}`,
+  );
+  return [
+    `Token:           ${token}`,
+    `CA fingerprint:  ${caFingerprint}`,
+    `Hub address:     ${printable(address)}`,
+    `Expires:         ${expires}`,
+    "",
+    `It joins one cluster, once, as "${cluster}". With that cluster's kubeconfig, run:`,
+    "",
+    [
+      `  helm install towline-agent ${shellWord(agentChart())} --namespace towline-agent --create-namespace`,
+      ...settings,
+    ].join(" \\\n"),
+  ].join("\n");
+}
+
+export function summarise({ id, cluster, expires, usedBy }: StoredToken, nowMs: number): TokenSummary {
+  const unused = Date.parse(expires) > nowMs ? "Unused" : "Expired";
+  return { id, cluster, state: usedBy ? "Used" : unused, expires };
+}
+
+export function addTokenCommands(program: Command, signal: AbortSignal): void {
+  const tokens = program.command("token").description("manage join tokens");
+  tokens
+    .command("create")
+    .description("make a single-use token with which one cluster can join")
+    .requiredOption("--cluster <name>", "the name that the cluster will have", checkedBy(clusterNameProblem))
+    .addOption(
+      new Option("--ttl <duration>", "how long the token lasts")
+        .argParser(parseDurationMs)
+        .default(parseDurationMs("24h"), "24h"),
+    )
+    .addOption(outputOption(...DATA_FORMATS))
+    .action(async (_options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<CreateFlags>();
+      const client = (await connect(flags, "towline")).until(signal);
+      const { address, caBundle } = await readHubInfo(client);
+      const { token, expires } = await createToken(client, flags.cluster, flags.ttl);
+      const invitation = { token, cluster: flags.cluster, address, caFingerprint: fingerprintOf(caBundle), expires };
+      console.log(flags.output ? serialise(invitation, flags.output) : describeInvitation(invitation));
+    });
+  tokens
+    .command("list")
+    .description("list join tokens, without their secrets")
+    .addOption(outputOption(...DATA_FORMATS, "name"))
+    .action(async (_options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<KubeFlags & { output?: DataFormat | "name" }>();
+      const client = (await connect(flags, "towline")).until(signal);
+      const items = (await listTokens(client)).map((token) => summarise(token, Date.now()));
+      if (isDataFormat(flags.output)) console.log(serialise({ items }, flags.output));
+      else if (items.length === 0) console.error("No resources found");
+      else if (flags.output) printLines(items.map(({ id }) => printable(id)));
+      else {
+        const rows = items.map(({ id, cluster, state, expires }) => [id, cluster, state, expires]);
+        printLines(new Table().lines([["ID", "CLUSTER", "STATE", "EXPIRES"], ...rows]));
+      }
+    });
+  tokens
+    .command("delete")
+    .description("delete join tokens; a cluster that has joined with one stays joined")
+    .argument("<id...>", "a token's id, or the whole token")
+    .action(async (given: string[], _options: unknown, command: Command) => {
+      const client = (await connect(command.optsWithGlobals(), "towline")).until(signal);
+      // What follows the dot is the secret, which no message may repeat.
+      const ids = new Set(given.map((each) => each.split(".")[0]));
+      for (const { id } of await deleteTokens(client, ({ id }) => ids.has(id))) {
+        console.log(`token "${printable(id)}" deleted`);
+        ids.delete(id);
+      }
+      if (ids.size > 0) throw new Error(`no token has the id ${[...ids].map((id) => `"${id}"`).join(" or ")}`);
+    });
+}

@@ -1,0 +1,132 @@
+import type { Binding } from "../../../kube/api/binding.ts";
+import type { Cluster } from "../../../kube/api/cluster.ts";
+import type { Rollout } from "../../../kube/api/rollout.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { keyOf, refOf } from "../../../kube/meta/objects.ts";
+import type { ExplainResponse } from "../../../proto/towline/v1/inspect.ts";
+import type { Placement } from "../../../proto/towline/v1/status.ts";
+import { targetsOf } from "../../model/binding.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import { isDeleted, isReserved, type Template } from "../../model/template.ts";
+import { healthOf, isReported, isUpToDate, type WorkEntry } from "../../model/work.ts";
+import type { Plan, Sync } from "../../plan/model.ts";
+import { overrideEffects, type Rendering } from "../../plan/render/render.ts";
+import { applyReplicaPolicy } from "../../plan/replicas.ts";
+import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
+import { departuresOf } from "../../plan/withdraw.ts";
+import { leavingView, rolloutView } from "../status/parts.ts";
+import { WAITING } from "../status/workloads.ts";
+import { refMessage } from "./lookup.ts";
+import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
+import { type Effects, warningsFor } from "./warnings.ts";
+
+const because = (what: string, why: string | undefined): string => (why ? `${what} (${why})` : what);
+
+/** The first thing that stands between one cluster and a healthy copy. `placement` is what `status` says of it. */
+function obstacle(
+  cluster: Cluster | undefined,
+  rendering: Rendering,
+  work: WorkEntry | undefined,
+  placement: Placement | undefined,
+): string | undefined {
+  const error = (placement?.error !== WAITING && placement?.error) || undefined;
+  if (!cluster || cluster.metadata.deletionTimestamp) return "the cluster is not in the fleet";
+  // The plan's own conditions name a failed override.
+  if ("blocked" in rendering) return undefined;
+  if (rendering.spec.suspendDispatching) return "dispatching is suspended";
+  const ready = findCondition(cluster.status?.conditions, "Ready");
+  if (ready?.status !== "True") return `the cluster is not Ready${ready ? `: ${ready.message}` : ""}`;
+  if (work?.metadata.deletionTimestamp) return "the previous Work is still being deleted";
+  if (!work || !isUpToDate(work, rendering)) return because("its Work has yet to be written", error);
+  if (!isReported(work)) return "waiting for the agent";
+  const applied = findCondition(work.status?.conditions, "Applied");
+  if (applied?.status !== "True") return applied?.message;
+  const health = healthOf(work);
+  if (health === "Progressing") return error ?? "the member's controller has not seen the latest change";
+  if (health === "Unknown") return because("it is applied, but its health is unknown", error);
+  return health === "Unhealthy" ? because("it is applied, but not healthy", error) : error;
+}
+
+function effectsOf(hub: HubSnapshot, template: Template, plan: Plan): Effects {
+  const everywhere = plan.action === "sync" ? Array.from(plan.works.keys(), (name) => ({ name })) : [];
+  const { targets } = applyReplicaPolicy(hub, template, plan.binding ? targetsOf(plan.binding.spec) : everywhere);
+  return overrideEffects(hub, template, plan.binding, targets);
+}
+
+function isPending(plan: Plan, binding: Binding | undefined, works: ReadonlyMap<string, WorkEntry>): boolean {
+  if (plan.binding && !jsonEqual(plan.binding.spec, binding?.spec)) return true;
+  return (
+    plan.action === "sync" &&
+    [...plan.works].some(([cluster, rendering]) => {
+      const work = works.get(cluster);
+      return !("blocked" in rendering) && !plan.deferred?.has(cluster) && !(work && isUpToDate(work, rendering));
+    })
+  );
+}
+
+/** A change that waits for approval, or in a pause, alters no Work. Only the stored progress shows that it was seen. */
+function isUnrecorded({ rollout }: Sync, stored: Rollout | undefined): boolean {
+  const planned = rollout?.record?.status;
+  return (
+    planned !== undefined && (planned.revision !== stored?.status?.revision || planned.phase !== stored.status.phase)
+  );
+}
+
+/** Nor does a change of staged configuration, until a rollout brings it. The binding's condition shows that it was seen. */
+function isHoldUnrecorded({ versions, conditions }: Sync, binding: Binding | undefined): boolean {
+  const [planned, stored] = [conditions, binding?.status?.conditions].map((each) => findCondition(each, ROLLED_OUT));
+  return versions !== undefined && planned?.reason !== stored?.reason;
+}
+
+/** Makes the very plan that the propagator makes, and puts it into words, with the `placements` that `status` shows. */
+export function explain(
+  hub: HubSnapshot,
+  template: Template,
+  plan: Plan,
+  placements: readonly Placement[] = [],
+): ExplainResponse {
+  const binding = hub.bindingOf(template.identity);
+  const policies = isReserved(template) ? [] : hub.policies(template.metadata.namespace);
+  const effects = effectsOf(hub, template, plan);
+  const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
+  const answer = {
+    ref: refMessage(refOf(template)),
+    policies: policyVerdicts(template, policies, plan.match, binding),
+    clusters: [],
+    requiredBy: [],
+    pending: false,
+    rollout: undefined,
+    leaving: [],
+    warnings: warningsFor(hub, template, plan, effects),
+  };
+  if (isDeleted(template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };
+
+  const works = hub.worksOf(template.identity);
+  const planned = {
+    ...answer,
+    clusters: plan.action === "sync" || plan.binding ? clusterVerdicts(hub, template, plan, effects) : [],
+    requiredBy: plan.binding?.spec.requiredBy?.map(keyOf) ?? [],
+    pending: isPending(plan, binding, works),
+    leaving: departuresOf(hub, template, plan).map(({ work, removal, waitsUntil }) =>
+      leavingView(work, removal, waitsUntil),
+    ),
+  };
+  if (plan.action === "hold") return { ...planned, blockers: [plan.message, ...errors] };
+
+  const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
+  const shown = new Map(placements.map((each) => [each.cluster, each]));
+  for (const [name, rendering] of plan.works) {
+    const why = plan.deferred?.get(name) ?? obstacle(hub.cluster(name), rendering, works.get(name), shown.get(name));
+    if (why) blockers.push(`${name}: ${why}`);
+  }
+  return {
+    ...planned,
+    blockers,
+    pending:
+      planned.pending ||
+      isUnrecorded(plan, hub.rollouts?.rolloutOf(template.identity)) ||
+      isHoldUnrecorded(plan, binding),
+    rollout: plan.rollout?.record && rolloutView(plan.rollout.record.status),
+  };
+}

@@ -1,0 +1,100 @@
+import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
+import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { compareText, describe, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
+import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspect.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import { customaryBindingName } from "../../model/names.ts";
+import type { Callers } from "../../server/callers.ts";
+import { pacedStream } from "../../server/paced-stream.ts";
+import { Refusal } from "../../server/refusal.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { access, checkName, resourceOf } from "./lookup.ts";
+
+/** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */
+const MAX_READS = 1_000;
+const CONTAINER_NAME = /^[a-z0-9-]{0,63}$/;
+
+function workloadOf(hub: HubContext, { ref, container, sinceSeconds }: LogsRequest): ObjectRef {
+  const invalid = (why: string): Refusal => new Refusal(status.INVALID_ARGUMENT, why);
+  if (!ref) throw invalid("ref is required");
+  if (!CONTAINER_NAME.test(container)) throw invalid(`"${container}" cannot be a container's name`);
+  if (sinceSeconds === 0) throw invalid("since_seconds must be above zero");
+  const resource = resourceOf(hub, ref);
+  if (!resource.namespaced) throw invalid(`a ${resource.kind} has no logs`);
+  return { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, ref) };
+}
+
+/** Each cluster to ask, with the name of its Work. */
+function targetsOf(catalog: Catalog, workload: ObjectRef, wanted: readonly string[]): [string, string][] {
+  const works = [...catalog.worksOf(identityOf(workload))].sort(([a], [b]) => compareText(a, b));
+  const placed = works.map(([cluster]) => cluster);
+  if (placed.length === 0) throw new Refusal(status.NOT_FOUND, `${describe(workload)} is not placed in any cluster`);
+  const stranger = wanted.find((cluster) => !placed.includes(cluster));
+  if (stranger !== undefined) {
+    const why = `${describe(workload)} is not placed in "${stranger}", only in ${placed.join(", ")}`;
+    throw new Refusal(status.NOT_FOUND, why);
+  }
+  return works
+    .filter(([cluster]) => wanted.length === 0 || wanted.includes(cluster))
+    .map(([cluster, work]) => [cluster, work.metadata.name]);
+}
+
+function splitLines(text: Buffer): Buffer[] {
+  const lines: Buffer[] = [];
+  for (let start = 0; start < text.length; ) {
+    const feed = text.indexOf(0x0a, start);
+    const end = feed < 0 ? text.length : feed;
+    lines.push(text.subarray(start, end));
+    start = end + 1;
+  }
+  return lines;
+}
+
+/** InspectService.Logs. A cluster that fails says so in a response, and the others go on. */
+export function logsHandler(
+  hub: HubContext,
+  catalog: Catalog | undefined,
+  callers: Callers,
+  agents: AgentCalls,
+): handleServerStreamingCall<LogsRequest, LogsResponse> {
+  let reads = 0;
+  return pacedStream(hub.log, async (call, { send, signal }) => {
+    const user = await callers.authenticate(call);
+    if (!catalog) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
+    const workload = workloadOf(hub, call.request);
+    const identity = identityOf(workload);
+    const name = catalog.bindingOf(identity)?.metadata.name ?? customaryBindingName(workload);
+    const right = { ...access("get", RESOURCE_BINDINGS, { namespace: workload.namespace, name }), subresource: "log" };
+    await callers.require(user, right);
+
+    const { clusters, follow, container, tailLines, sinceSeconds } = call.request;
+    const targets = targetsOf(catalog, workload, clusters);
+    if (reads + targets.length > MAX_READS) {
+      throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);
+    }
+    const done = new AbortController();
+    const read = async ([cluster, workName]: [string, string]): Promise<void> => {
+      const question = { workName, identity, follow, container, tailLines, sinceSeconds };
+      try {
+        for await (const { text, ...source } of agents.logs(
+          cluster,
+          question,
+          AbortSignal.any([signal, done.signal]),
+        )) {
+          await send({ ...source, cluster, lines: splitLines(text) });
+        }
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        await send({ cluster, pod: "", container: "", lines: [], error: error.message });
+      }
+    };
+    reads += targets.length;
+    try {
+      await Promise.race([Promise.all(targets.map(read)), callers.keepChecking(call, [right], done.signal)]);
+    } finally {
+      reads -= targets.length;
+      done.abort();
+    }
+  });
+}

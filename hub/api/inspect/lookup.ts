@@ -1,0 +1,53 @@
+import { status } from "@grpc/grpc-js";
+import type { Resource } from "../../../kube/client/resources.ts";
+import { describe, groupKind, type Manifest, type ObjectName, splitApiVersion } from "../../../kube/meta/objects.ts";
+import type { ServedResource } from "../../../kube/runtime/discovery.ts";
+import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
+import { type Template, toTemplate } from "../../model/template.ts";
+import { Refusal } from "../../server/refusal.ts";
+import type { HubContext } from "../../state/context.ts";
+
+/** Only the leader caches templates, so a question that any replica may get reads them from the API server. */
+
+export function resourceOf({ discovery }: HubContext, { apiVersion, kind }: ObjectRef): ServedResource {
+  const versions = apiVersion
+    ? discovery.versionsOf(groupKind({ apiVersion, kind }))
+    : [...discovery.served.values()].flat().filter((each) => each.kind === kind);
+  if (!versions[0]) throw new Refusal(status.NOT_FOUND, `the hub does not serve the kind "${kind}"`);
+  const groups = new Set(versions.map(groupKind));
+  if (groups.size > 1) {
+    throw new Refusal(status.INVALID_ARGUMENT, `"${kind}" needs an apiVersion: there are ${[...groups].join(" and ")}`);
+  }
+  return versions[0];
+}
+
+/** What a SubjectAccessReview asks. */
+export function access(
+  verb: string,
+  { apiVersion, plural }: Pick<Resource, "apiVersion" | "plural">,
+  { namespace, name }: Partial<ObjectName>,
+): { verb: string; group: string; resource: string; namespace: string | undefined; name: string | undefined } {
+  return { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace, name };
+}
+
+export function checkName(resource: Resource, { namespace, name }: ObjectName): ObjectName {
+  const parts = resource.namespaced ? [namespace ?? "", name] : [name];
+  if (parts.some((part) => /^\.{0,2}$|[/%]/.test(part))) {
+    const needs = resource.namespaced ? "a valid namespace and name" : "a valid name";
+    throw new Refusal(status.INVALID_ARGUMENT, `${describe({ ...resource, namespace, name })} needs ${needs}`);
+  }
+  return { namespace: resource.namespaced ? namespace : undefined, name };
+}
+
+export async function readTemplate(
+  { client }: HubContext,
+  resource: Resource,
+  name: ObjectName,
+): Promise<Template | undefined> {
+  const object = await client.get(resource as Resource<Manifest>, name);
+  return object && toTemplate(object);
+}
+
+export function refMessage(ref: ObjectName & { readonly apiVersion: string; readonly kind: string }): ObjectRef {
+  return { apiVersion: ref.apiVersion, kind: ref.kind, namespace: ref.namespace ?? "", name: ref.name };
+}

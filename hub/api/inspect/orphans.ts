@@ -1,0 +1,39 @@
+import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
+import { clusterNameProblem, executionNamespace } from "../../../kube/api/keys.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import type { OrphansRequest, OrphansResponse } from "../../../proto/towline/v1/inspect.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import type { Callers } from "../../server/callers.ts";
+import { pacedStream } from "../../server/paced-stream.ts";
+import { Refusal } from "../../server/refusal.ts";
+import type { HubContext } from "../../state/context.ts";
+import { access } from "./lookup.ts";
+
+const TIMEOUT_MS = 60_000;
+
+/** InspectService.Orphans. */
+export function orphansHandler(
+  hub: HubContext,
+  callers: Callers,
+  agents: AgentCalls,
+): handleServerStreamingCall<OrphansRequest, OrphansResponse> {
+  return pacedStream(hub.log, async (call, { send, signal }) => {
+    const user = await callers.authenticate(call);
+    const { cluster } = call.request;
+    const problem = clusterNameProblem(cluster);
+    if (problem) throw new Refusal(status.INVALID_ARGUMENT, `the cluster's name ${problem}`);
+    await callers.require(user, access("list", WORKS, { namespace: executionNamespace(cluster) }));
+    if (!hub.clusters.get(cluster)) throw new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
+
+    const timeout = AbortSignal.timeout(TIMEOUT_MS);
+    try {
+      for await (const { orphans } of agents.orphans(cluster, AbortSignal.any([signal, timeout]))) {
+        await send({ orphans, error: "" });
+      }
+    } catch (error) {
+      if (timeout.aborted) await send({ orphans: [], error: `the list took more than ${TIMEOUT_MS / 1000} s` });
+      else if (error instanceof Refusal) await send({ orphans: [], error: error.message });
+      else throw error;
+    }
+  });
+}

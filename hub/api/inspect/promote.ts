@@ -1,0 +1,98 @@
+import { type handleUnaryCall, status } from "@grpc/grpc-js";
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { NAMESPACES } from "../../../kube/client/builtin.ts";
+import { describe, groupKind, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
+import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import { manifestOf } from "../../model/template.ts";
+import { promotedTemplate, promotingPolicy, promotionNotes, whyNotPromoted } from "../../plan/promote.ts";
+import type { Callers } from "../../server/callers.ts";
+import { Refusal, unary } from "../../server/refusal.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { access, checkName, readTemplate, refMessage, resourceOf } from "./lookup.ts";
+
+const MAX_DEPENDENCIES = 200;
+
+/** An object of the member that can be taken over, or why there is none. */
+type Found = { readonly live: Manifest } | { readonly code: status; readonly why: string };
+
+/** InspectService.Promote. It reads, and writes nothing. */
+export function promoteHandler(
+  hub: HubContext,
+  requireCatalog: () => Catalog,
+  callers: Callers,
+  agents: AgentCalls,
+): handleUnaryCall<PromoteRequest, PromoteResponse> {
+  return unary(hub.log, async (call) => {
+    const user = await callers.authenticate(call);
+    const catalog = requireCatalog();
+    const { cluster, ref: wanted, dependencies } = call.request;
+    if (!wanted || !cluster) throw new Refusal(status.INVALID_ARGUMENT, "ref and cluster are required");
+    await callers.require(user, { ...access("get", CLUSTERS, { name: cluster }), subresource: "objects" });
+    if (!hub.clusters.get(cluster)) throw new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
+    const ended = new AbortController();
+    call.once("cancelled", () => ended.abort());
+
+    const find = async (given: ObjectRef): Promise<Found> => {
+      const resource = resourceOf(hub, refMessage(given));
+      const ref = { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, given) };
+      await callers.require(user, access("get", resource, ref));
+      if (catalog.worksOf(identityOf(ref)).has(cluster)) {
+        return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
+      }
+      const live = await agents.read(cluster, ref, ended.signal).catch((error: unknown) => {
+        throw error instanceof Refusal
+          ? new Refusal(status.FAILED_PRECONDITION, `${cluster}: ${error.message}`)
+          : error;
+      });
+      if (!live) return { code: status.NOT_FOUND, why: `it does not exist in ${cluster}` };
+      // An agent speaks only for its cluster, and must not put another object in the user's hands.
+      if (identityOf({ ...live, ...live.metadata }) !== identityOf(ref)) {
+        throw new Refusal(status.FAILED_PRECONDITION, `${cluster} answered with another object`);
+      }
+      const why = whyNotPromoted(live);
+      if (why) return { code: status.FAILED_PRECONDITION, why };
+      // Applying ours would change it wherever it runs, and leaving ours out would overwrite the member's.
+      if (await readTemplate(hub, resource, ref)) {
+        const advice = "compare the two with towline diff, and give its policy conflictResolution: Overwrite";
+        throw new Refusal(status.ALREADY_EXISTS, `the hub has its own ${describe(ref)}; ${advice}`);
+      }
+      return { live };
+    };
+
+    const found = await find(wanted);
+    if (!("live" in found)) throw new Refusal(found.code, `${describe(wanted)} cannot be promoted: ${found.why}`);
+    const template = promotedTemplate(catalog, found.live);
+    const needs = (dependencies && catalog.rulesOf(template).dependencies?.(manifestOf(template))) || [];
+    if (needs.length > MAX_DEPENDENCIES) {
+      throw new Refusal(
+        status.INVALID_ARGUMENT,
+        `it has ${needs.length} dependencies, and the limit is ${MAX_DEPENDENCIES}`,
+      );
+    }
+    const templates = [template];
+    const notes: string[] = [];
+    for (const ref of needs) {
+      const each = await find(ref);
+      if ("live" in each) templates.push(promotedTemplate(catalog, each.live));
+      else notes.push(`${describe(ref)} is left out: ${each.why}`);
+    }
+    if (templates.some((each) => groupKind(each) === "Secret")) notes.push("the output holds the values of a Secret");
+
+    const { namespace: name } = template.metadata;
+    const lacksNamespace = name !== undefined && !(await hub.client.get(NAMESPACES, { name }));
+    // The policy goes first, so that no other takes the template meanwhile.
+    const ahead = [
+      lacksNamespace ? { apiVersion: "v1", kind: "Namespace", metadata: { name } } : [],
+      promotingPolicy(catalog, template, cluster, dependencies),
+    ];
+    return {
+      objectsJson: [
+        ...ahead.flat().map((each) => JSON.stringify(each)),
+        ...templates.toReversed().map(({ manifestJson }) => manifestJson),
+      ],
+      notes: [...notes, ...promotionNotes(catalog, templates)],
+    };
+  });
+}

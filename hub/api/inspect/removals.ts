@@ -1,0 +1,148 @@
+import { status } from "@grpc/grpc-js";
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { CLUSTERS, type Cluster, type RetainedObject } from "../../../kube/api/cluster.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
+import { WORKS } from "../../../kube/api/work.ts";
+import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import { messageOf } from "../../../kube/meta/errors.ts";
+import { compareText, describe, groupKind } from "../../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../../kube/meta/timing.ts";
+import type { Held as HeldView, RemovalServiceServer } from "../../../proto/towline/v1/removal.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import type { Attributes, Callers, User } from "../../server/callers.ts";
+import { pacedStream } from "../../server/paced-stream.ts";
+import { Refusal, unary } from "../../server/refusal.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { confirmWithdrawal, type Held, heldWithdrawals } from "../../state/held.ts";
+import { dateOf } from "../status/parts.ts";
+import { access, refMessage } from "./lookup.ts";
+
+const MAX_IDS = 500;
+const CHUNK = 200;
+const PARALLEL_WRITES = 16;
+const AGENT_TIMEOUT_MS = 30_000;
+const OUTCOMES = { retained: "retain", preserved: "preserve" } as const;
+
+/** Every kind that a withdrawal can name as its cause. */
+const CAUSES = [
+  PROPAGATION_POLICIES,
+  CLUSTER_PROPAGATION_POLICIES,
+  ROLLOUT_POLICIES,
+  RESOURCE_BINDINGS,
+  CLUSTER_RESOURCE_BINDINGS,
+  CLUSTERS,
+  NAMESPACES,
+  CRDS,
+];
+
+function heldView({ id, objects, cluster, reason, message, cause, since, staying }: Held): HeldView {
+  const outcome = cluster === undefined ? "roll out" : staying ? OUTCOMES[staying] : "delete";
+  return {
+    id,
+    objects: objects.map(refMessage),
+    cluster: cluster ?? "",
+    reason,
+    message,
+    cause: refMessage(cause),
+    since: dateOf(since),
+    outcome,
+  };
+}
+
+/** All of a cluster's retained objects. Its status names only the first, and its agent knows the rest. */
+async function retainedIn(
+  agents: AgentCalls,
+  cluster: Cluster,
+  signal: AbortSignal,
+): Promise<{ objects: RetainedObject[]; error: string }> {
+  const { count = 0, objects = [] } = cluster.status?.retained ?? {};
+  if (count <= objects.length) return { objects, error: "" };
+  try {
+    const asked = agents.orphans(
+      cluster.metadata.name,
+      AbortSignal.any([signal, AbortSignal.timeout(AGENT_TIMEOUT_MS)]),
+    );
+    const records = (await Array.fromAsync(asked))
+      .flatMap(({ orphans }) => orphans)
+      .filter((each) => each.retainedBecause);
+    return {
+      objects: records.flatMap((each) => each.objects.map((ref) => ({ ...ref, reason: each.retainedBecause }))),
+      error: "",
+    };
+  } catch (error) {
+    return { objects, error: `only the first ${objects.length} are known: ${messageOf(error)}` };
+  }
+}
+
+export function removalService(
+  hub: HubContext,
+  catalog: Catalog | undefined,
+  callers: Callers,
+  agents: AgentCalls,
+): RemovalServiceServer {
+  /** Those of `items` that lie in the namespace asked for, and that the user may see. */
+  const visible = async <T>(
+    user: User,
+    asked: string,
+    items: readonly T[],
+    namespaceOf: (item: T) => string,
+  ): Promise<T[]> => {
+    const shown: T[][] = [];
+    for (const [namespace, own] of Map.groupBy(items, namespaceOf)) {
+      if ((!asked || asked === namespace) && (await callers.may(user, rightToList(namespace)))) shown.push(own);
+    }
+    return shown.flat();
+  };
+  const rightToList = (namespace: string): Attributes =>
+    namespace ? access("list", RESOURCE_BINDINGS, { namespace }) : access("list", CLUSTER_RESOURCE_BINDINGS, {});
+
+  return {
+    listHeld: pacedStream(hub.log, async (call, { send }) => {
+      const user = await callers.authenticate(call);
+      const { namespace } = call.request;
+      if (namespace) await callers.require(user, rightToList(namespace));
+      const held = await visible(user, namespace, heldWithdrawals(hub, catalog), (each) => each.namespace ?? "");
+      for (let at = 0; at < held.length; at += CHUNK) await send({ held: held.slice(at, at + CHUNK).map(heldView) });
+    }),
+
+    confirm: unary(hub.log, async (call) => {
+      const user = await callers.authenticate(call);
+      const ids = new Set(call.request.ids);
+      if (ids.size > MAX_IDS) throw new Refusal(status.RESOURCE_EXHAUSTED, `one call may confirm at most ${MAX_IDS}`);
+      const chosen = heldWithdrawals(hub, catalog).filter(({ id }) => ids.has(id));
+      // All rights first, so that a refusal leaves everything held.
+      for (const { cause } of chosen) {
+        const resource = CAUSES.find((each) => groupKind(each) === groupKind(cause)) ?? WORKS;
+        await callers.require(user, access("update", resource, cause));
+      }
+      await forEachOrThrow(chosen, PARALLEL_WRITES, async (held) => {
+        if (await confirmWithdrawal(hub, held)) ids.delete(held.id);
+      });
+      const causes = [...new Set(chosen.map(({ cause }) => describe(cause)))];
+      if (chosen.length > 0)
+        hub.log.info({ user: user.username, causes, count: chosen.length }, "a withdrawal was confirmed");
+      return { staleIds: [...ids] };
+    }),
+
+    listRetained: pacedStream(hub.log, async (call, { send, signal }) => {
+      const user = await callers.authenticate(call);
+      const { namespace, cluster: asked } = call.request;
+      if (namespace) await callers.require(user, rightToList(namespace));
+      if (asked && !hub.clusters.get(asked)) throw new Refusal(status.NOT_FOUND, `cluster "${asked}" not found`);
+      const clusters = hub.clusters
+        .list()
+        .filter(({ metadata, status }) => status?.retained && (!asked || asked === metadata.name));
+      for (const each of clusters.sort((a, b) => compareText(a.metadata.name, b.metadata.name))) {
+        const cluster = each.metadata.name;
+        const { objects, error } = await retainedIn(agents, each, signal);
+        const shown = await visible(user, namespace, objects, (ref) =>
+          ref.kind === "Namespace" ? ref.name : (ref.namespace ?? ""),
+        );
+        const retained = shown.map((object) => ({ cluster, ref: refMessage(object), reason: object.reason }));
+        if (retained.length > 0 || error) await send({ cluster, retained, error });
+      }
+    }),
+  };
+}

@@ -1,0 +1,120 @@
+import { type ServerUnaryCall, status } from "@grpc/grpc-js";
+import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
+import { describe, type StringMap } from "../../../kube/meta/objects.ts";
+import { unlessAborted } from "../../../kube/meta/timing.ts";
+import type {
+  DiffRequest,
+  DiffResponse,
+  ExplainRequest,
+  ExplainResponse,
+  InspectServiceServer,
+} from "../../../proto/towline/v1/inspect.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import type { Template } from "../../model/template.ts";
+import type { PlannedBinding } from "../../plan/model.ts";
+import { planTemplate } from "../../plan/plan.ts";
+import type { Callers } from "../../server/callers.ts";
+import { pacedStream } from "../../server/paced-stream.ts";
+import { Refusal, unary } from "../../server/refusal.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { workloadView } from "../status/workloads.ts";
+import { diff } from "./diff.ts";
+import { explain } from "./explain.ts";
+import { logsHandler } from "./logs.ts";
+import { access, checkName, readTemplate, resourceOf } from "./lookup.ts";
+import { orphansHandler } from "./orphans.ts";
+import { promoteHandler } from "./promote.ts";
+
+const MAX_DIFFS = 4;
+const DIFF_TIMEOUT_MS = 300_000;
+
+/** Only the leader sees a write fail, so any replica finds out by a dry run why a binding cannot be stored. */
+async function bindingRefusal(
+  { client }: HubContext,
+  catalog: Catalog,
+  template: Template,
+  { namespace, name, spec, annotations }: PlannedBinding,
+): Promise<string | undefined> {
+  const current = catalog.bindingOf(template.identity);
+  if (jsonEqual(spec, current?.spec)) return undefined;
+  const metadata = {
+    ...current?.metadata,
+    namespace,
+    name,
+    annotations: { ...current?.metadata.annotations, ...annotations } as StringMap,
+  };
+  try {
+    await client.dryRun().store(catalog.bindings.cacheFor(namespace).resource, { metadata, spec });
+    return undefined;
+  } catch (error) {
+    return isRejection(error) || hasStatus(error, 403)
+      ? `The hub cannot store its binding: ${messageOf(error)}`
+      : undefined;
+  }
+}
+
+export function inspectService(
+  hub: HubContext,
+  catalogIfAny: Catalog | undefined,
+  callers: Callers,
+  agents: AgentCalls,
+): InspectServiceServer {
+  const requireCatalog = (): Catalog => {
+    if (!catalogIfAny) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
+    return catalogIfAny;
+  };
+
+  const answerExplain = async (call: ServerUnaryCall<ExplainRequest, ExplainResponse>): Promise<ExplainResponse> => {
+    const user = await callers.authenticate(call);
+    const catalog = requireCatalog();
+    const { ref } = call.request;
+    if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
+    const resource = resourceOf(hub, ref);
+    const name = checkName(resource, ref);
+    const bindings = catalog.bindings.cacheFor(name.namespace).resource;
+    await callers.require(user, access("get", resource, name));
+    await callers.require(user, access("get", bindings, { namespace: name.namespace }));
+
+    const found = await readTemplate(hub, resource, name);
+    if (!found) throw new Refusal(status.NOT_FOUND, `${describe({ ...resource, ...name })} does not exist on the hub`);
+    // Members get the version that the policy names.
+    const before = catalog.bindingOf(found.identity);
+    const first = planTemplate(catalog, found);
+    const { apiVersion = before?.spec.resource.apiVersion ?? "" } = first.match?.selector ?? {};
+    const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
+    const template = (other && (await readTemplate(hub, other, name))) || found;
+    const plan = template === found ? first : planTemplate(catalog, template);
+    const answer = explain(catalog, template, plan, before && workloadView(hub, catalog, before).placements);
+    const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));
+    return refusal ? { ...answer, blockers: [refusal, ...answer.blockers] } : answer;
+  };
+
+  let diffs = 0;
+  const answerDiff = pacedStream<DiffRequest, DiffResponse>(hub.log, async (call, { signal, send }) => {
+    const user = await callers.authenticate(call);
+    const catalog = requireCatalog();
+    if (diffs >= MAX_DIFFS) throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_DIFFS} diffs are running; try again`);
+    const late = new AbortController();
+    const tooLong = new Refusal(status.DEADLINE_EXCEEDED, `a diff may take at most ${DIFF_TIMEOUT_MS / 1000} s`);
+    const timer = setTimeout(() => late.abort(tooLong), DIFF_TIMEOUT_MS);
+    const client = hub.client.until(AbortSignal.any([signal, late.signal]));
+    diffs++;
+    try {
+      const ports = { hub: { ...hub, client }, catalog, callers, agents, send };
+      await unlessAborted(diff(ports, user, call.request), client.signal);
+    } finally {
+      diffs--;
+      clearTimeout(timer);
+    }
+  });
+
+  return {
+    explain: unary(hub.log, answerExplain),
+    diff: answerDiff,
+    logs: logsHandler(hub, catalogIfAny, callers, agents),
+    orphans: orphansHandler(hub, callers, agents),
+    promote: promoteHandler(hub, requireCatalog, callers, agents),
+  };
+}

@@ -1,0 +1,137 @@
+import type { Binding } from "../../../kube/api/binding.ts";
+import { Annotation } from "../../../kube/api/keys.ts";
+import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { manifestIn } from "../../../kube/api/work.ts";
+import { compareText, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
+import type { ClusterVerdict, Verdict } from "../../../proto/towline/v1/inspect.ts";
+import { ownerOf } from "../../model/binding.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import type { Template } from "../../model/template.ts";
+import type { User } from "../../plan/dependencies.ts";
+import { usersOf } from "../../plan/dependencies.ts";
+import { type Match, matchesOf, specificity } from "../../plan/match.ts";
+import type { Plan, Sync } from "../../plan/model.ts";
+import { replicasOf } from "../../plan/replicas.ts";
+import { stagesOf } from "../../plan/rollout/stages.ts";
+import { modeOf } from "../../plan/schedule/model.ts";
+import { revisionFinder } from "../status/parts.ts";
+import { refMessage } from "./lookup.ts";
+import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
+
+const MAX_NEAR_MISSES = 10;
+const HOW = ["", "kind", "labels", "name"];
+
+function whyOutranked(loser: Match, winner: Match, owner: string | undefined, isBetter: boolean): string {
+  const [{ metadata, spec }, won] = [loser.policy, winner.policy];
+  const { name } = won.metadata;
+  if (isBetter && keyOf(won.metadata) === owner) return `${name} placed it first, and this one does not preempt it`;
+  if (won.metadata.namespace && !metadata.namespace)
+    return `${name} is namespaced, which outranks a cluster-wide policy`;
+  if ((won.spec.priority ?? 0) !== (spec.priority ?? 0)) {
+    return `its priority ${spec.priority ?? 0} is below the ${won.spec.priority ?? 0} of ${name}`;
+  }
+  return specificity(winner.selector) > specificity(loser.selector)
+    ? `${name} selects it more closely, by ${HOW[specificity(winner.selector)]}`
+    : `${name} is as close, and comes first by name`;
+}
+
+/** The policy that places the template, then those that lost to it; or, where none matches, those that nearly do. */
+export function policyVerdicts(
+  template: Template,
+  policies: readonly PropagationPolicy[],
+  chosen: Match | undefined,
+  binding: Binding | undefined,
+): Verdict[] {
+  const verdict = (policy: PropagationPolicy, why: string): Verdict => ({
+    policy: refMessage(refOf(policy)),
+    chosen: policy === chosen?.policy,
+    why,
+  });
+  if (!chosen) {
+    return policies
+      .toSorted((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)))
+      .flatMap((policy) => {
+        const [why] = policy.spec.resourceSelectors.flatMap((selector) => nearMiss(selector, template) ?? []);
+        return why ? verdict(policy, why) : [];
+      })
+      .slice(0, MAX_NEAR_MISSES);
+  }
+  const matches = matchesOf(template, policies);
+  const rank = matches.findIndex(({ policy }) => policy === chosen.policy);
+  const owner = binding && ownerOf(binding);
+  return [
+    verdict(chosen.policy, `it selects the object by ${HOW[specificity(chosen.selector)]}`),
+    ...matches.flatMap((match, at) =>
+      at === rank ? [] : verdict(match.policy, whyOutranked(match, chosen, owner, at < rank)),
+    ),
+  ];
+}
+
+const SHARES = {
+  Duplicated: "gets a full copy",
+  Static: "gets its share by static weight",
+  Dynamic: "gets its share by free capacity",
+  Aggregated: "takes replicas that are packed into few clusters",
+};
+
+function whyChosen({ binding, conditions }: Plan, cluster: string, users: readonly User[]): string {
+  if (!binding) return "every cluster gets the hub's namespaces";
+  const { clusters, placement = {}, replicas } = binding.spec;
+  if (!clusters?.some(({ name }) => name === cluster)) {
+    const there = users.filter((user) => user.clusters.includes(cluster));
+    return `it is needed there by ${there.map(({ key }) => nameOfKey(key).name).join(", ")}`;
+  }
+  const scheduled = conditions.find(({ type }) => type === "Scheduled");
+  if (!scheduled) return "the binding names it";
+  if (scheduled.status !== "True") return "it keeps the last placement";
+  const group = binding.annotations[Annotation.affinity];
+  const fits = group ? `it fits the affinity group ${group}` : "it fits the placement";
+  return replicas === undefined ? fits : `${fits}, and ${SHARES[modeOf(placement)]}`;
+}
+
+/** Each cluster's stage and revision. Empty without a rollout. */
+function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, { stage: string; revision: number }> {
+  const status = plan.rollout?.record?.status;
+  const policies = hub.rollouts?.policiesIn(template.metadata.namespace);
+  const policy = policies?.find(({ metadata }) => metadata.name === status?.policy);
+  if (!status || !policy) return new Map();
+  const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
+  const revisionOf = revisionFinder(status);
+  return new Map(
+    stagesOf(policy, [...plan.works.keys()], fleet).flatMap(({ name: stage, clusters }) =>
+      clusters.map((cluster) => [cluster, { stage, revision: revisionOf(cluster) }]),
+    ),
+  );
+}
+
+/** Every cluster of the fleet: the chosen ones first. */
+export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): ClusterVerdict[] {
+  const targets = new Map(plan.binding?.spec.clusters?.map((target) => [target.name, target]));
+  const isChosen = (name: string): boolean => targets.has(name) || (plan.action === "sync" && plan.works.has(name));
+  const overrides = new Map(
+    Array.from(new Set(effects.values()), (list) => {
+      const policies = new Set(list.flatMap(({ rule, changed }) => (changed ? rule.policy : [])));
+      return [list, Array.from(policies, (policy) => refMessage(overrideRef(policy)))];
+    }),
+  );
+  const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
+  const users = usersOf(hub, template, hub.bindingOf(template.identity));
+  const verdicts = hub.clusters().map((each): ClusterVerdict => {
+    const cluster = each.metadata.name;
+    const rendering = plan.action === "sync" ? plan.works.get(cluster) : undefined;
+    const target = targets.get(cluster);
+    if (!isChosen(cluster)) {
+      return { cluster, chosen: false, why: plan.passedOver?.get(cluster) ?? "nothing places it there", overrides: [] };
+    }
+    const manifest = rendering && "spec" in rendering ? manifestIn(rendering.spec, template.identity) : undefined;
+    return {
+      cluster,
+      chosen: true,
+      why: whyChosen(plan, cluster, users),
+      replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
+      overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
+      ...staged?.get(cluster),
+    };
+  });
+  return verdicts.sort((a, b) => Number(b.chosen) - Number(a.chosen) || compareText(a.cluster, b.cluster));
+}

@@ -1,0 +1,72 @@
+import { expect, test } from "vitest";
+import { byWeights, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
+import { explain } from "./explain.ts";
+
+const web = deployment("shop", "web");
+const api = deployment("shop", "api");
+const policy = policyFor(web, onClusters("a", "b"));
+const selecting = (more) => ({ resourceSelectors: [{ apiVersion: "apps/v1", kind: "Deployment", ...more }] });
+const rule = (overriders, targetCluster?, more?) =>
+  override("shop", "o", { overrideRules: [{ overriders, targetCluster }], ...more });
+const tag = { imageOverrider: [{ component: "Tag", operator: "replace", value: "next" }] };
+const args = { argsOverrider: [{ containerName: "absent", operator: "add", value: ["-v"] }] };
+const nowhere = { labelSelector: { matchLabels: { tier: "edgy" } } };
+
+function explained(object, ...others) {
+  const hub = new MemoryHub(object, ...others).settle().report();
+  const { warnings, clusters } = explain(hub, hub.template(object), hub.plan(object));
+  return { warnings, overridden: clusters.some(({ overrides }) => overrides.length > 0) };
+}
+
+test.each([
+  ["an override that works", [rule(tag)], undefined, true],
+  ["a container that is not there", [rule(args)], "overriders.argsOverrider[0] changed nothing in a, b.", false],
+  ["an idle overrider beside one that works", [rule({ ...tag, ...args })], "argsOverrider[0] changed nothing", true],
+  [
+    "the same edit twice",
+    [rule({ imageOverrider: [...tag.imageOverrider, ...tag.imageOverrider] }, { clusterNames: ["b"] })],
+    "imageOverrider[1] changed nothing in b.",
+    true,
+  ],
+  [
+    "a label that is not there to remove",
+    [rule({ annotationsOverrider: [{ operator: "remove", value: { absent: "" } }] })],
+    "annotationsOverrider[0] changed nothing",
+    false,
+  ],
+  ["a rule for no cluster", [rule(tag, nowhere)], "spec.overrideRules[0].targetCluster matches no cluster", false],
+  ["a rule for a cluster that it is not in", [rule(tag, { clusterNames: ["c"] })], undefined, false],
+  ["a misspelt name", [rule(tag, {}, selecting({ name: "wbe" }))], "does not apply: it selects the name wbe", false],
+  [
+    "another workload's override",
+    [rule(tag, {}, selecting({ name: "api" })), api, policyFor(api, {}, "api")],
+    undefined,
+    false,
+  ],
+  ["labels that do not match", [rule(tag, {}, selecting(nowhere))], "its labelSelector does not match", false],
+  [
+    "a policy's selector for nothing",
+    [policyFor(web, { resourceSelectors: ["web", "ipa"].flatMap((name) => selecting({ name }).resourceSelectors) })],
+    "spec.resourceSelectors[1] matches nothing that is placed",
+    false,
+  ],
+  [
+    "an affinity group of no cluster",
+    [policyFor(web, { placement: { clusterAffinities: [{ affinityName: "x", ...nowhere }, { affinityName: "y" }] } })],
+    "clusterAffinities[0] matches no cluster",
+    false,
+  ],
+  ["weights that all count", [policyFor(web, byWeights({ a: 1, b: 1 }))], undefined, false],
+])("what explain warns of: %s", (_name, objects, warning, overridden) => {
+  const warnings = warning ? [expect.stringContaining(warning)] : [];
+  expect(explained(web, policy, ...objects)).toEqual({ warnings, overridden });
+});
+
+test("an image override of an object without containers changed nothing", () => {
+  const conf = configMap("shop", "conf");
+  expect(explained(conf, policyFor(conf, onClusters("a")), rule(tag))).toEqual({
+    warnings: ["OverridePolicy shop/o: spec.overrideRules[0].overriders.imageOverrider[0] changed nothing in a."],
+    overridden: false,
+  });
+});

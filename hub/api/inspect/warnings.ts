@@ -1,0 +1,117 @@
+import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
+import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import type { PropagationPolicy, ResourceSelector } from "../../../kube/api/propagation-policy.ts";
+import { describe, groupKind, identityOf, type ObjectName, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import type { Template } from "../../model/template.ts";
+import { selects } from "../../plan/match.ts";
+import type { Plan } from "../../plan/model.ts";
+import type { Effect } from "../../plan/render/override/apply.ts";
+import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
+import { affinityCheck, unknownClusters } from "../../plan/schedule/affinity.ts";
+
+/** What a user wrote that has no effect. It blocks nothing and may be meant, but is usually a slip. */
+
+const MAX_WARNINGS = 20;
+const MAX_NAMED = 10;
+
+/** By cluster. */
+export type Effects = ReadonlyMap<string, readonly Effect[]>;
+
+export function overrideRef(policy: ObjectName): ObjectRef {
+  const { apiVersion, kind } = policy.namespace ? OVERRIDE_POLICIES : CLUSTER_OVERRIDE_POLICIES;
+  return { apiVersion, kind, namespace: policy.namespace, name: policy.name };
+}
+
+/** Why a selector that is right in kind or in name still does not select the template. */
+export function nearMiss(selector: ResourceSelector, template: Template): string | undefined {
+  const { name, namespace } = template.metadata;
+  if (groupKind(selector) !== groupKind(template)) {
+    const isMeant = selector.kind.toLowerCase() === template.kind.toLowerCase();
+    const actual = `${template.kind} in ${template.apiVersion}`;
+    return isMeant ? `it selects ${selector.kind} in ${selector.apiVersion}, not ${actual}` : undefined;
+  }
+  if (selector.namespace && selector.namespace !== namespace) {
+    return selector.name === name ? `it selects the namespace ${selector.namespace}` : undefined;
+  }
+  return selector.name ? `it selects the name ${selector.name}` : "its labelSelector does not match";
+}
+
+function* idleOverriders(effects: Effects): Generator<string> {
+  const idle = new Map<string, string[]>();
+  for (const [list, alike] of Map.groupBy(effects, ([, each]) => each)) {
+    for (const { rule, overrider } of list.filter(({ changed }) => !changed)) {
+      const what = `${describe(overrideRef(rule.policy))}: ${rule.path}.overriders.${overrider}`;
+      const clusters = idle.get(what) ?? [];
+      for (const [cluster] of alike.slice(0, MAX_NAMED + 1 - clusters.length)) clusters.push(cluster);
+      idle.set(what, clusters);
+    }
+  }
+  for (const [what, clusters] of idle) {
+    const others = clusters.length > MAX_NAMED ? " and others" : "";
+    yield `${what} changed nothing in ${clusters.slice(0, MAX_NAMED).sort().join(", ")}${others}.`;
+  }
+}
+
+function fitsNoCluster(hub: HubSnapshot, affinity: ClusterAffinity | undefined): boolean {
+  return affinity !== undefined && hub.clusters().every(affinityCheck(affinity));
+}
+
+/** Whether the selector names an object in the template's namespace that has a binding, and so is no typo. */
+function namesPlaced(hub: HubSnapshot, { apiVersion, kind, name }: ResourceSelector, template: Template): boolean {
+  const { namespace } = template.metadata;
+  return Boolean(name && hub.bindingOf(identityOf({ apiVersion, kind, namespace, name })));
+}
+
+function* idleOverrideSelectors(hub: HubSnapshot, template: Template): Generator<string> {
+  for (const policy of overridesFor(hub, template)) {
+    for (const { path, targetCluster } of rulesIn(policy)) {
+      if (fitsNoCluster(hub, targetCluster))
+        yield `${describe(overrideRef(policy.metadata))}: ${path}.targetCluster matches no cluster.`;
+    }
+  }
+  for (const { metadata, spec } of hub.overrides(template.metadata.namespace)) {
+    const selectors = spec.resourceSelectors ?? [];
+    if (selectors.some((selector) => selects(selector, template))) continue;
+    const [why] = selectors.flatMap((selector) => {
+      const isForAnother = selector.name !== template.metadata.name && namesPlaced(hub, selector, template);
+      return (!isForAnother && nearMiss(selector, template)) || [];
+    });
+    if (why) yield `${describe(overrideRef(metadata))} does not apply: ${why}.`;
+  }
+}
+
+function* idlePolicySelectors(hub: HubSnapshot, template: Template, policy: PropagationPolicy): Generator<string> {
+  const unknown = unknownClusters(policy, (name) => hub.cluster(name) !== undefined);
+  if (unknown) yield unknown;
+  const { placement = {}, resourceSelectors } = policy.spec;
+  const title = describe(refOf(policy));
+  const weights = placement.replicaScheduling?.weightPreference?.staticWeightList ?? [];
+  const affinities = [
+    { path: "clusterAffinity", affinity: placement.clusterAffinity },
+    ...(placement.clusterAffinities ?? []).map((affinity, at) => ({ path: `clusterAffinities[${at}]`, affinity })),
+    ...weights.map(({ targetCluster }, at) => ({ path: `staticWeightList[${at}]`, affinity: targetCluster })),
+  ];
+  for (const { path, affinity } of affinities) {
+    if (fitsNoCluster(hub, affinity)) yield `${title}: its ${path} matches no cluster.`;
+  }
+  for (const [at, selector] of resourceSelectors.entries()) {
+    // The caller may know only of the template's own namespace.
+    const namespace = policy.metadata.namespace ?? selector.namespace;
+    const isJudged = selector.name && namespace && namespace === template.metadata.namespace;
+    if (isJudged && !selects(selector, template) && !namesPlaced(hub, selector, template)) {
+      const wanted = `${selector.kind} ${selector.name} in ${selector.apiVersion}`;
+      yield `${title}: spec.resourceSelectors[${at}] matches nothing that is placed (${wanted}).`;
+    }
+  }
+}
+
+export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): string[] {
+  function* all(): Generator<string> {
+    if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
+    yield* idleOverriders(effects);
+    if (effects.size > 0) yield* idleOverrideSelectors(hub, template);
+  }
+  const warnings = [...all().take(MAX_WARNINGS + 1)];
+  return warnings.length > MAX_WARNINGS ? warnings.with(-1, "There are more warnings.") : warnings;
+}

@@ -1,0 +1,61 @@
+import { status } from "@grpc/grpc-js";
+import { executionNamespace } from "../../../kube/api/keys.ts";
+import { messageOf } from "../../../kube/meta/errors.ts";
+import type { StringMap } from "../../../kube/meta/objects.ts";
+import { matchesLabels, parseSelector } from "../../../kube/meta/selectors.ts";
+import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
+import type { WorkEntry } from "../../model/work.ts";
+import { Refusal } from "../../server/refusal.ts";
+import type { HubContext } from "../../state/context.ts";
+import { staleOf } from "./parts.ts";
+
+export type Caches = Pick<HubContext, "clusters" | "works">;
+
+/** One request's matches, over the caches as they are at each moment. Keys order the items, alike on every replica. */
+export interface Listing<Item> {
+  /** The keys that may match, in any order. One may occur twice. */
+  keys(): string[];
+  /** Undefined where the item is gone or does not match. */
+  get(key: string): Item | undefined;
+  /** An item that holds only what identifies it. */
+  tombstone(key: string): Item;
+  /** Names each key whose item may have changed, until `signal` ends. */
+  follow(changed: (key: string) => void, signal: AbortSignal): void;
+}
+
+/** How many keys are looked at before the event loop gets a turn. */
+export const KEYS_A_TURN = 200;
+
+export function labelFilter(text: string): (labels: StringMap | undefined) => boolean {
+  try {
+    const selector = parseSelector(text);
+    return (labels) => matchesLabels(selector, labels);
+  } catch (error) {
+    throw new Refusal(status.INVALID_ARGUMENT, messageOf(error));
+  }
+}
+
+export function worksIn({ works }: Caches, cluster: string): WorkEntry[] {
+  return works.find(byNamespace, executionNamespace(cluster));
+}
+
+/** Names each cluster whose stale mark comes, goes or moves, or which starts to leave. */
+export function followStaleness({ clusters }: Caches, changed: (cluster: string) => void, signal: AbortSignal): void {
+  let isReplaying = true;
+  clusters.subscribe((after, before) => {
+    const [now, then] = [after, before].map((each) =>
+      JSON.stringify([staleOf(each, 0), each?.metadata.deletionTimestamp]),
+    );
+    if (!isReplaying && now !== then) changed(latest(after, before).metadata.name);
+  }, signal);
+  isReplaying = false;
+}
+
+/** Sorts by its first part, then by the next. No name can hold the separator. */
+export function joinKey(...parts: readonly string[]): string {
+  return parts.join("\0");
+}
+
+export function splitKey(key: string): string[] {
+  return key.split("\0");
+}

@@ -1,0 +1,54 @@
+import { dig } from "../../../kube/meta/json.ts";
+import { compareText, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
+import { type ListServicesRequest, Service } from "../../../proto/towline/v1/status.ts";
+import { conflictOf } from "../../controllers/services/plan.ts";
+import { byExport, byImport, byReported, sliceIn } from "../../controllers/services/reported.ts";
+import type { WorkEntry } from "../../model/work.ts";
+import { clusterOf } from "../../model/work.ts";
+import { type Caches, followStaleness, joinKey, type Listing, splitKey, worksIn } from "./listing.ts";
+import { blank, staleOf } from "./parts.ts";
+
+function clustersOf(works: readonly WorkEntry[]): string[] {
+  return [...new Set(works.map(clusterOf))].filter(Boolean).sort(compareText);
+}
+
+function serviceView({ works, clusters }: Caches, namespace: string, name: string): Service {
+  const key = keyOf({ namespace, name });
+  const exporting = clustersOf(works.find(byExport, key));
+  const reported = works.find(byReported, key).filter((work) => exporting.includes(clusterOf(work)));
+  const slices = reported.map(sliceIn);
+  const exporters = exporting.map((cluster) => {
+    const endpoints = slices.flatMap((slice) => (slice.cluster === cluster ? slice.body.endpoints : []));
+    // Kubernetes reads an unknown readiness as ready.
+    const readyEndpoints = endpoints.filter((each) => dig(each, "conditions", "ready") !== false).length;
+    return { cluster, endpoints: endpoints.length, readyEndpoints, stale: staleOf(clusters.get(cluster)) };
+  });
+  const { status, message } = conflictOf(slices);
+  const importers = clustersOf(works.find(byImport, key));
+  return { namespace, name, exporters, importers, conflict: status === "True" ? message : "" };
+}
+
+export function serviceListing(caches: Caches, { namespace, cluster }: ListServicesRequest): Listing<Service> {
+  const keysOf = (work: WorkEntry | undefined): string[] =>
+    (work ? [byExport, byImport, byReported].flatMap((index) => index(work)) : [])
+      .map(nameOfKey)
+      .filter((service) => !namespace || service.namespace === namespace)
+      .map((service) => joinKey(service.namespace ?? "", service.name));
+  return {
+    keys: () => (cluster ? worksIn(caches, cluster) : caches.works.list()).flatMap(keysOf),
+    get(key) {
+      const [own = "", name = ""] = splitKey(key);
+      const view = serviceView(caches, own, name);
+      const involved = [...view.exporters.map((each) => each.cluster), ...view.importers];
+      return (cluster ? involved.includes(cluster) : involved.length > 0) ? view : undefined;
+    },
+    tombstone(key) {
+      const [own = "", name = ""] = splitKey(key);
+      return { ...blank(Service), namespace: own, name };
+    },
+    follow(changed, signal) {
+      caches.works.subscribe((after, before) => [before, after].flatMap(keysOf).forEach(changed), signal);
+      followStaleness(caches, (name) => worksIn(caches, name).flatMap(keysOf).forEach(changed), signal);
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import { hash } from "node:crypto";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { status } from "@grpc/grpc-js";
+import { compareText } from "../../../kube/meta/objects.ts";
+import { pause, unlessAborted } from "../../../kube/meta/timing.ts";
+import { EventType } from "../../../proto/towline/v1/status.ts";
+import { Refusal } from "../../server/refusal.ts";
+import { KEYS_A_TURN, type Listing } from "./listing.ts";
+
+/** Resolves once the reader has room for more. */
+export type SendEvent<Item> = (type: EventType, item?: Item) => Promise<void>;
+
+/** Changes that come within this time are looked at together. */
+const GATHER_MS = 50;
+const MAX_KEYS_BEHIND = 100_000;
+
+/** An age moves by itself, which is no change. */
+function fingerprintOf(item: unknown): string {
+  const text = JSON.stringify(item, (key, value) => (key === "ageSeconds" && typeof value === "number" ? 0 : value));
+  return hash("sha256", text, "base64").slice(0, 16);
+}
+
+/**
+ * Sends the snapshot, SYNCED, and then changes, until `signal` ends. An item is read only when the reader has room
+ * for it, so a slow one costs a key for each changed item, and gets the latest state of each.
+ */
+export async function watchListing<Item>(
+  listing: Listing<Item>,
+  send: SendEvent<Item>,
+  until: AbortSignal,
+  maxKeysBehind: number = MAX_KEYS_BEHIND,
+): Promise<void> {
+  const cutOff = new AbortController();
+  const signal = AbortSignal.any([until, cutOff.signal]);
+  const sent = new Map<string, string>();
+  const dirty = new Set<string>();
+  let wake: (() => void) | undefined;
+
+  const tell = async (key: string): Promise<void> => {
+    const item = listing.get(key);
+    if (!item) return sent.delete(key) ? send(EventType.EVENT_TYPE_DELETED, listing.tombstone(key)) : undefined;
+    const [before, now] = [sent.get(key), fingerprintOf(item)];
+    sent.set(key, now);
+    if (now !== before) await send(before ? EventType.EVENT_TYPE_MODIFIED : EventType.EVENT_TYPE_ADDED, item);
+  };
+  const tellAll = async (keys: readonly string[]): Promise<void> => {
+    for (const [index, key] of keys.entries()) {
+      if ((index + 1) % KEYS_A_TURN === 0) await nextTurn();
+      dirty.delete(key);
+      await unlessAborted(tell(key), signal);
+    }
+  };
+
+  try {
+    // Subscribing names all that there is already, which the snapshot covers.
+    listing.follow((key) => {
+      if (!wake) return;
+      if (dirty.add(key).size > maxKeysBehind) {
+        cutOff.abort(new Refusal(status.RESOURCE_EXHAUSTED, "this watch is too far behind; start it again"));
+      }
+      wake();
+    }, signal);
+    wake = () => {};
+    await tellAll([...new Set(listing.keys())].sort(compareText));
+    await unlessAborted(send(EventType.EVENT_TYPE_SYNCED), signal);
+    for (;;) {
+      const changed = new Promise<void>((resolve) => {
+        wake = resolve;
+      });
+      if (dirty.size === 0) await unlessAborted(changed, signal);
+      await pause(GATHER_MS, signal);
+      await tellAll([...dirty]);
+    }
+  } finally {
+    cutOff.abort();
+  }
+}

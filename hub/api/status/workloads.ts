@@ -1,0 +1,191 @@
+import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
+import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { manifestIn } from "../../../kube/api/work.ts";
+import type { KindRules } from "../../../kube/kinds/rules.ts";
+import { holds } from "../../../kube/kinds/status.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
+import { dig, digCount, isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import { compareText, groupKind, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
+import {
+  Health,
+  type ObjectRef,
+  type Placement,
+  type Replicas,
+  type Workload,
+} from "../../../proto/towline/v1/status.ts";
+import { targetState } from "../../controllers/status/aggregate.ts";
+import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../../model/binding.ts";
+import { removalOf } from "../../model/removal.ts";
+import { specOf, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { replicasOf } from "../../plan/replicas.ts";
+import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { Caches } from "./listing.ts";
+import {
+  conditionViews,
+  dateOf,
+  healthView,
+  leavingView,
+  refView,
+  revisionFinder,
+  rolloutView,
+  staleOf,
+  uint32,
+} from "./parts.ts";
+import { whyNotReady } from "./symptoms.ts";
+
+/** What a view needs of a Work's manifest. */
+interface Declared {
+  readonly labels: StringMap;
+  readonly replicas: number | undefined;
+  /** The member may have chosen another count. */
+  readonly yields: boolean;
+}
+
+const declarations = new WeakMap<WorkEntry, Declared>();
+export const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
+
+function declaredIn(work: WorkEntry, rules: KindRules): Declared {
+  return declarations.get(work) ?? declare(work, rules);
+}
+
+function declare(work: WorkEntry, rules: KindRules): Declared {
+  const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
+  const labels = dig(manifest, "metadata", "labels");
+  const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
+  const yields =
+    dig(manifest, "metadata", "annotations", Annotation.yieldsReplicas) !== undefined ||
+    String(dig(labels, Label.retainReplicas)).toLowerCase() === "true";
+  const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules), yields };
+  declarations.set(work, declared);
+  return declared;
+}
+
+function replicasView(
+  kind: string,
+  desired: number | undefined,
+  status: JsonObject,
+  isHealthy: boolean,
+): Replicas | undefined {
+  const counted = (wanted: unknown, ready: unknown, updated: unknown): Replicas => ({
+    desired: uint32(wanted),
+    ready: uint32(ready),
+    updated: uint32(updated),
+  });
+  if (kind === "DaemonSet.apps") {
+    return counted(status.desiredNumberScheduled, status.numberReady, status.updatedNumberScheduled);
+  }
+  if (desired === undefined) return undefined;
+  if (kind === "Job.batch") return counted(desired, holds(status, "Complete") ? desired : status.ready, desired);
+  if (kind === "Pod") return counted(desired, Number(isHealthy), Number(isHealthy));
+  return counted(desired, status.readyReplicas ?? status.ready, status.updatedReplicas);
+}
+
+function placementView(
+  caches: Caches,
+  binding: Binding,
+  rules: KindRules,
+  { name: cluster, replicas: scheduled }: TargetCluster,
+  work: WorkEntry | undefined,
+): Placement {
+  const delivery = work && { uid: work.metadata.uid ?? "", generation: work.metadata.generation ?? 0 };
+  const { entry, observed } = targetState(cluster, work, delivery);
+  // Only the leader knows why a Work could not be written, as when an override fails. It says so in the binding.
+  const recorded = binding.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === cluster);
+  const blocked = recorded?.appliedMessage === WAITING ? undefined : recorded?.appliedMessage;
+  const applied = entry.applied === true && !blocked;
+  const status = entry.status ?? {};
+  const declared = work && declaredIn(work, rules);
+  const desired = (declared?.yields && digCount(status, "replicas")) || (declared?.replicas ?? scheduled);
+  const replicas = replicasView(groupKind(binding.spec.resource), desired, status, entry.health === "Healthy");
+  const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
+  const unready = whyNotReady({ health: entry.health, observed, status, replicas }, rules);
+  return {
+    cluster,
+    work: work?.metadata.name ?? "",
+    applied,
+    observed: applied && observed,
+    health: healthView(entry.health),
+    replicas,
+    error: applied ? unready : (blocked ?? suspended ?? entry.appliedMessage ?? ""),
+    stale: staleOf(caches.clusters.get(cluster)),
+  };
+}
+
+function policyOf(binding: Binding): ObjectRef | undefined {
+  const owner = ownerOf(binding);
+  if (!owner) return undefined;
+  const name = nameOfKey(owner);
+  return refView({ ...(name.namespace ? PROPAGATION_POLICIES : CLUSTER_PROPAGATION_POLICIES), ...name });
+}
+
+function sumReplicas(placements: readonly Placement[], declared: number | undefined): Replicas | undefined {
+  const counted = placements.flatMap(({ replicas }) => replicas ?? []);
+  if (counted.length === 0)
+    return declared === undefined ? undefined : { desired: uint32(declared), ready: 0, updated: 0 };
+  const sum = (field: keyof Replicas): number => uint32(counted.reduce((total, each) => total + each[field], 0));
+  return { desired: sum("desired"), ready: sum("ready"), updated: sum("updated") };
+}
+
+function overallHealth(placements: readonly Placement[]): Health {
+  for (const worst of [Health.HEALTH_UNHEALTHY, Health.HEALTH_PROGRESSING]) {
+    if (placements.some(({ health }) => health === worst)) return worst;
+  }
+  const isHealthy = placements.length > 0 && placements.every(({ health }) => health === Health.HEALTH_HEALTHY);
+  return isHealthy ? Health.HEALTH_HEALTHY : Health.HEALTH_UNKNOWN;
+}
+
+/** A binding, with what its Works say now. Only the leader caches templates, so the labels are those of a Work. */
+export function workloadView(
+  caches: Caches,
+  catalog: Pick<Catalog, "rulesOf" | "worksOf" | "rollouts">,
+  binding: Binding,
+): Workload {
+  const { metadata, spec, status } = binding;
+  const rules = catalog.rulesOf(spec.resource);
+  const identity = boundIdentity(binding);
+  const works = catalog.worksOf(identity);
+  const rollout = catalog.rollouts.rolloutOf(identity)?.status;
+  const revisionOf = rollout && revisionFinder(rollout);
+  const targets = targetsOf(spec);
+  const placements = targets.map((target) => ({
+    ...placementView(caches, binding, rules, target, works.get(target.name)),
+    revision: revisionOf?.(target.name),
+  }));
+  const labelled = targets.map(({ name }) => works.get(name)).find(Boolean);
+  const health = overallHealth(placements);
+  // Until the leader has spoken of this generation, the Works may be those of the last one.
+  const fullyApplied = findCondition(status?.conditions, "FullyApplied");
+  const isCarriedOut = fullyApplied?.status === "True" && fullyApplied.observedGeneration === metadata.generation;
+  const runIn = ({ cluster }: Placement): string | undefined =>
+    rules.runState?.(statusIn(works.get(cluster), identity)?.status);
+  const failed = placements.find((each) => each.observed && runIn(each) === "Failed");
+  return {
+    ref: refView({ ...spec.resource, namespace: metadata.namespace }),
+    labels: labelled ? declaredIn(labelled, rules).labels : {},
+    policy: policyOf(binding),
+    binding: metadata.name,
+    conditions: conditionViews(status?.conditions),
+    health,
+    replicas: sumReplicas(placements, spec.replicas),
+    placements,
+    ready:
+      isCarriedOut &&
+      (!rollout || rollout.phase === "Complete") &&
+      (rollout !== undefined || findCondition(status?.conditions, ROLLED_OUT)?.status !== "False") &&
+      !metadata.deletionTimestamp &&
+      findCondition(status?.conditions, "Scheduled")?.status !== "False" &&
+      health === Health.HEALTH_HEALTHY &&
+      placements.every((each) => each.observed && !each.stale && runIn(each) !== "Unfinished"),
+    failure: failed ? `it failed in ${failed.cluster}: ${failed.error}` : "",
+    created: dateOf(metadata.creationTimestamp),
+    rollout: rollout && rolloutView(rollout),
+    leaving: [...works.values()]
+      .flatMap((work) => {
+        const removal = removalOf(work);
+        return removal ? leavingView(work, removal) : [];
+      })
+      .sort((a, b) => compareText(a.cluster, b.cluster)),
+  };
+}

@@ -1,0 +1,80 @@
+import { executionNamespace } from "../../../kube/api/keys.ts";
+import { isTrue } from "../../../kube/meta/conditions.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import { keyOf } from "../../../kube/meta/objects.ts";
+import { latest } from "../../../kube/runtime/cache.ts";
+import { type ListWorksRequest, Work, type WorkObject } from "../../../proto/towline/v1/status.ts";
+import { clusterOf, healthIn, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
+import { blank, conditionViews, dateOf, healthView, refView, staleOf } from "./parts.ts";
+
+function isApplied(work: WorkEntry): boolean {
+  return isReported(work) && isTrue(work.status?.conditions, "Applied");
+}
+
+/** Only a manifest's identity is shown: the rest may be a Secret's data. */
+function objectsOf(work: WorkEntry): WorkObject[] {
+  const statuses = new Map(work.status?.manifestStatuses?.map((each) => [each.identifier.ordinal, each]));
+  return (specOf(work).workload?.manifests ?? []).map((manifest, ordinal) => {
+    const { apiVersion, kind } = manifest;
+    const name = dig(manifest, "metadata", "name");
+    const last = statuses.get(ordinal);
+    // Until the agent speaks of an edited Work, an ordinal may still mean another object.
+    const reported = last?.identifier.kind === kind && last?.identifier.name === name ? last : undefined;
+    const namespace = reported ? reported.identifier.namespace : dig(manifest, "metadata", "namespace");
+    return {
+      ref: refView({ apiVersion, kind, namespace, name }),
+      health: healthView(healthIn(reported)),
+      statusJson: reported?.status ? JSON.stringify(reported.status) : "",
+    };
+  });
+}
+
+export function workView({ clusters }: Caches, work: WorkEntry): Work {
+  const { metadata } = work;
+  const objects = objectsOf(work);
+  return {
+    cluster: clusterOf(work),
+    name: metadata.name,
+    labels: metadata.labels ?? {},
+    // No override may change an object's identity, so the manifest's is the template's.
+    template: templateOf(work) ? objects[0]?.ref : undefined,
+    applied: isApplied(work),
+    deleting: metadata.deletionTimestamp !== undefined,
+    conditions: conditionViews(work.status?.conditions),
+    objects,
+    stale: staleOf(clusters.get(clusterOf(work))),
+    created: dateOf(metadata.creationTimestamp),
+  };
+}
+
+export function findWork({ works }: Caches, cluster: string, name: string): WorkEntry | undefined {
+  return works.get(keyOf({ namespace: executionNamespace(cluster), name }));
+}
+
+/** A Work that only records something is never sent, so it would look like a failure. Lists leave it out. */
+export function workListing(caches: Caches, { cluster, labelSelector, applied }: ListWorksRequest): Listing<Work> {
+  const hasLabels = labelFilter(labelSelector);
+  const keysOf = (work: WorkEntry): string[] => {
+    const own = clusterOf(work);
+    return own && (!cluster || own === cluster) ? [joinKey(own, work.metadata.name)] : [];
+  };
+  return {
+    keys: () => (cluster ? worksIn(caches, cluster) : caches.works.list()).flatMap(keysOf),
+    get(key) {
+      const [own = "", name = ""] = splitKey(key);
+      const work = findWork(caches, own, name);
+      if (!work || isSuppressed(work) || !hasLabels(work.metadata.labels)) return undefined;
+      return applied === undefined || isApplied(work) === applied ? workView(caches, work) : undefined;
+    },
+    tombstone(key) {
+      const [own = "", name = ""] = splitKey(key);
+      return { ...blank(Work), cluster: own, name };
+    },
+    follow(changed, signal) {
+      const touch = (work: WorkEntry): void => keysOf(work).forEach(changed);
+      caches.works.subscribe((after, before) => touch(latest(after, before)), signal);
+      followStaleness(caches, (name) => worksIn(caches, name).forEach(touch), signal);
+    },
+  };
+}

@@ -1,0 +1,85 @@
+import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
+import {
+  clusterNameProblem,
+  clusterOfNamespace,
+  executionNamespace,
+  Finalizer,
+  Label,
+} from "../../../kube/api/keys.ts";
+import { NAMESPACES } from "../../../kube/client/builtin.ts";
+import { condition } from "../../../kube/meta/conditions.ts";
+import { hasStatus, messageOf } from "../../../kube/meta/errors.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
+import { latest } from "../../../kube/runtime/cache.ts";
+import { Controller } from "../../../kube/runtime/controller.ts";
+import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
+import { Informer } from "../../../kube/runtime/informer.ts";
+import { hasUnlistedTasks } from "../../model/binding.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { disconnectedStatus, writeClusterStatus } from "./status.ts";
+import { unjoin } from "./unjoin.ts";
+
+const STALE_RETRY_MS = 500;
+
+async function join(hub: HubContext, cluster: Cluster, namespaces: Informer<Manifest>): Promise<void> {
+  const { name } = cluster.metadata;
+  const notReady = (reason: string, message: string): Promise<void> =>
+    writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, condition("Ready", false, reason, message)));
+  const problem = clusterNameProblem(name);
+  if (problem) return notReady("InvalidCluster", `This Cluster can have no execution namespace: its name ${problem}.`);
+
+  await setFinalizer(hub.client, CLUSTERS, cluster, Finalizer.cluster, true);
+  if (!namespaces.get(executionNamespace(name))) {
+    try {
+      const metadata = { name: executionNamespace(name), labels: { [Label.cluster]: name } };
+      namespaces.absorb(await hub.client.create(NAMESPACES, { metadata }));
+    } catch (error) {
+      const note = { type: "Warning", reason: "CreateExecutionSpaceFailed", message: messageOf(error) } as const;
+      if (!hasStatus(error, 409)) hub.events.record(cluster, note);
+      throw error;
+    }
+  }
+  if (!cluster.spec?.registrationId) await notReady("NotEnrolled", "No agent has enrolled under this name.");
+}
+
+/** Gives each Cluster its finalizer and its execution namespace, and sees a deleted one out. */
+export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | undefined): Promise<void> {
+  const { client, log, clusters, works } = hub;
+  const namespaces = new Informer(client, NAMESPACES, { log });
+  await namespaces.synced();
+  const controller = new Controller({
+    name: "cluster",
+    workers: 4,
+    log,
+    async reconcile(name) {
+      // A restore may have undone an unjoin that the cache still shows.
+      if (!clusters.isFollowing || !works.isFollowing) return { afterMs: STALE_RETRY_MS };
+      const cluster = clusters.get(name);
+      if (cluster?.metadata.deletionTimestamp)
+        await unjoin(hub, catalog, cluster, namespaces.get(executionNamespace(name)));
+      else if (cluster) await join(hub, cluster, namespaces);
+      return undefined;
+    },
+  });
+  clusters.subscribe((cluster) => cluster && controller.add(cluster.metadata.name), client.signal);
+  namespaces.subscribe((after, before) => {
+    const name = clusterOfNamespace(latest(after, before).metadata.name);
+    if (name) controller.add(name);
+  }, client.signal);
+  works.subscribe((after, before) => {
+    const name = clusterOfNamespace(latest(after, before).metadata.namespace);
+    if (name && clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+  }, client.signal);
+  catalog?.bindings.subscribe((_, before) => {
+    const { clusters: targets = [], gracefulEvictionTasks: tasks = [] } = before?.spec ?? {};
+    const concerned =
+      before && hasUnlistedTasks(before.spec)
+        ? clusters.list().map(({ metadata }) => metadata.name)
+        : [...targets.map((each) => each.name), ...tasks.map((each) => each.fromCluster)];
+    for (const name of concerned) {
+      if (clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+    }
+  }, client.signal);
+  await controller.run(client.signal);
+}

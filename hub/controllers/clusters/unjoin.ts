@@ -1,0 +1,118 @@
+import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
+import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
+import type { WorkSpec } from "../../../kube/api/work.ts";
+import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import { keyOf, type Manifest } from "../../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../../kube/meta/timing.ts";
+import { byNamespace } from "../../../kube/runtime/cache.ts";
+import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
+import { hasUnlistedTasks, isScheduledByUs } from "../../model/binding.ts";
+import { type Departure, isCountedOnUnjoin, type Removal } from "../../model/removal.ts";
+import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { clusterRef } from "../../plan/schedule/dropped.ts";
+import { crdName, mayHaveTakenDown, readSupport } from "../../state/accidents.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { HubContext } from "../../state/context.ts";
+import { passGate } from "../../state/gate.ts";
+import { annotateWork } from "../../state/work-writer.ts";
+import { isForced } from "../work-finalizers/controller.ts";
+import { deleteTokens } from "./tokens.ts";
+
+/** A forced unjoin tells even a connected agent nothing, so that what is listed as left behind really is. */
+const LEFT_BEHIND = { [Annotation.force]: "true", [Annotation.abandoned]: "true" };
+
+/** The objects that these Works put in their cluster, for people. */
+export function objectsOf(specs: readonly WorkSpec[]): string[] {
+  const manifests = specs.flatMap(({ workload }) => workload?.manifests ?? []);
+  return manifests.map((manifest) => {
+    const [namespace, name] = ["namespace", "name"].map((field) => String(dig(manifest, "metadata", field) ?? ""));
+    return `${manifest.kind} ${keyOf({ namespace, name: name ?? "" })}`;
+  });
+}
+
+/** Whether the Work's template is still to be placed elsewhere, or its replacement has yet to serve. */
+function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boolean {
+  const binding = catalog?.bindingOf(templateOf(work) ?? "");
+  if (!binding || binding.metadata.deletionTimestamp) return false;
+  const cluster = clusterOf(work);
+  const { clusters, gracefulEvictionTasks: tasks } = binding.spec;
+  const mayMove =
+    isScheduledByUs(binding) && findCondition(binding.status?.conditions, "Scheduled")?.status !== "False";
+  return (
+    Boolean(tasks?.some(({ fromCluster, suppressDeletion }) => fromCluster === cluster && !suppressDeletion)) ||
+    (clusters?.some(({ name }) => name === cluster) ? mayMove : hasUnlistedTasks(binding.spec))
+  );
+}
+
+/** A plain `kubectl delete cluster` is a withdrawal like any other. `towline unjoin` has shown it all, and asked. */
+function departuresFrom(catalog: Catalog | undefined, cluster: Cluster, works: readonly WorkEntry[]): Departure[] {
+  const { name, annotations } = cluster.metadata;
+  const told = annotations?.[Annotation.unjoin];
+  const preserve = told === "keep";
+  const isConfirmed = preserve || told === "confirmed" || isForced(cluster);
+  const unjoined: Removal = { reason: "Unjoined", message: `${name} was unjoined` };
+  const deleted: Removal = {
+    reason: "ClusterDeleted",
+    cause: clusterRef(name),
+    message: `Cluster ${name} was deleted`,
+  };
+
+  const moving = new Set(preserve || isForced(cluster) ? [] : works.filter((work) => awaitsReplacement(catalog, work)));
+  const used = new Set([...moving].flatMap(allUses));
+  return works.map((work) => ({
+    work,
+    preserve,
+    removal: isConfirmed || !isCountedOnUnjoin(work) ? unjoined : deleted,
+    waitsUntil: moving.has(work) || used.has(templateOf(work) ?? "") ? "its replacements are healthy" : undefined,
+  }));
+}
+
+/** One step of unjoining: the Works go first, then the execution namespace, then the Cluster. */
+export async function unjoin(
+  hub: HubContext,
+  catalog: Catalog | undefined,
+  cluster: Cluster,
+  namespace: Manifest | undefined,
+): Promise<void> {
+  if (!hasFinalizer(cluster, Finalizer.cluster)) return;
+  const { name } = cluster.metadata;
+  if (mayHaveTakenDown(await readSupport(hub.client, { resource: CRDS, name: crdName(CLUSTERS) }), cluster.metadata)) {
+    hub.log.warn({ cluster: name }, "the Cluster went down with its CRD; its Works and their objects stay");
+    return setFinalizer(hub.client, CLUSTERS, cluster, Finalizer.cluster, false);
+  }
+  const forced = isForced(cluster);
+  const works = hub.works.find(byNamespace, executionNamespace(name));
+
+  const abandoned = forced ? works.filter(({ metadata }) => metadata.annotations?.[Annotation.force] !== "true") : [];
+  if (abandoned.length > 0) {
+    const objects = objectsOf(abandoned.filter((work) => !isSuppressed(work)).map(specOf));
+    hub.log.warn({ cluster: name, objects }, "forced unjoin leaves objects behind");
+    const message = `Left in the cluster (${objects.length}; the hub's log has them all): ${objects.join(", ")}`;
+    hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });
+  }
+  // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
+  const marks = { [Annotation.unjoining]: "true", ...(forced && LEFT_BEHIND) };
+  await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
+  const departures = departuresFrom(catalog, cluster, works);
+  await passGate(hub, departures);
+  const waiting = departures.filter(({ work, waitsUntil }) => waitsUntil && !work.metadata.deletionTimestamp);
+  if (waiting.length > 0) {
+    const message = `These stay until their replacements elsewhere are healthy: ${objectsOf(
+      waiting.map(({ work }) => specOf(work)),
+    )
+      .sort()
+      .join(", ")}`;
+    hub.events.record(cluster, { type: "Normal", reason: "WaitingForReplacement", message });
+  }
+  if (works.length > 0) return;
+
+  if (namespace && !namespace.metadata.deletionTimestamp) await hub.client.delete(NAMESPACES, namespace.metadata);
+  // The name stays taken until the namespace has gone, so that a rejoin starts clean.
+  if (namespace) return;
+  // A used token would let the same key back in.
+  await deleteTokens(hub.client, (token) => token.cluster === name && token.usedBy !== undefined);
+  await setFinalizer(hub.client, CLUSTERS, cluster, Finalizer.cluster, false);
+  hub.log.info({ cluster: name }, "cluster unjoined");
+}

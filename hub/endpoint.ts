@@ -1,0 +1,126 @@
+import { promisify } from "node:util";
+import { logVerbosity, Server, setLogVerbosity } from "@grpc/grpc-js";
+import { KEEPALIVE_OPTIONS } from "../kube/api/stream.ts";
+import { type Address, formatAddress } from "../kube/program/flags.ts";
+import { type AgentServiceServer, AgentServiceService } from "../proto/towline/v1/agent.ts";
+import { EnrolmentServiceService } from "../proto/towline/v1/enrolment.ts";
+import { InspectServiceClient, InspectServiceService } from "../proto/towline/v1/inspect.ts";
+import { RemovalServiceClient, RemovalServiceService } from "../proto/towline/v1/removal.ts";
+import { StatusServiceClient, StatusServiceService } from "../proto/towline/v1/status.ts";
+import { removalService } from "./api/inspect/removals.ts";
+import { inspectService } from "./api/inspect/service.ts";
+import { statusService } from "./api/status/service.ts";
+import { AgentCalls } from "./gateway/agent-calls.ts";
+import { enrolmentService } from "./gateway/enrolment-service.ts";
+import { ReportWriter } from "./gateway/report-writer.ts";
+import { Rollover } from "./gateway/rollover.ts";
+import { Streams } from "./gateway/streams.ts";
+import type { Authority } from "./pki/authority.ts";
+import { showOnlyAgents } from "./server/agent-auth.ts";
+import { Callers } from "./server/callers.ts";
+import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./server/limits.ts";
+import { ServingCertificate } from "./server/serving-certificate.ts";
+import { Signers } from "./server/signers.ts";
+import { addReflection, HealthService } from "./server/standard-services.ts";
+import type { Catalog } from "./state/catalog.ts";
+import type { HubContext } from "./state/context.ts";
+
+export interface GatewayOptions {
+  readonly agentCertificateLifeMs: number;
+  readonly servingCertificateLifeMs: number;
+  /** For each user, at this replica. */
+  readonly callsPerSecond: number;
+  /** Undefined in host mode, which has no policies or bindings. */
+  readonly catalog: Catalog | undefined;
+  /** Status writes give way while this is true. */
+  readonly isDelivering: () => boolean;
+}
+
+/** The hub's gRPC endpoint. Every replica runs one. */
+export class Gateway {
+  readonly #hub: HubContext;
+  readonly #authority: Authority;
+  readonly #signers: Signers;
+  readonly #server: Server;
+  readonly #reports: ReportWriter;
+  readonly #streams: Streams;
+  readonly #health: HealthService;
+  readonly #certificateLifeMs: number;
+  #certificate: ServingCertificate | undefined;
+
+  constructor(hub: HubContext, authority: Authority, options: GatewayOptions) {
+    // grpc-js would write plain text among our JSON logs, about errors that it also returns.
+    if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+    this.#hub = hub;
+    this.#authority = authority;
+    this.#signers = new Signers(authority);
+    this.#certificateLifeMs = options.servingCertificateLifeMs;
+    const interceptors = [
+      limitCalls(authority),
+      showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService, RemovalServiceService]),
+    ];
+    this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
+    this.#reports = new ReportWriter(hub, options.isDelivering);
+    this.#streams = new Streams(hub, this.#reports);
+    const rollover = new Rollover(hub, authority);
+    const agents: AgentServiceServer = {
+      sync: (call) => {
+        this.#streams.serve(call);
+        void rollover.endOnRetirement(call);
+      },
+    };
+    this.#server.addService(AgentServiceService, agents);
+    this.#server.addService(
+      withSmallRequests(EnrolmentServiceService),
+      enrolmentService(hub, authority, rollover, options.agentCertificateLifeMs),
+    );
+
+    const agentCalls = new AgentCalls(hub, authority, this.#streams);
+    const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
+    agentCalls.addTo(this.#server);
+    this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, options.catalog, callers));
+    this.#server.addService(
+      withSmallRequests(InspectServiceService, "diff"),
+      inspectService(hub, options.catalog, callers, agentCalls),
+    );
+    this.#server.addService(
+      withSmallRequests(RemovalServiceService),
+      removalService(hub, options.catalog, callers, agentCalls),
+    );
+    addReflection(this.#server);
+    this.#health = new HealthService(this.#server, [
+      StatusServiceClient.serviceName,
+      InspectServiceClient.serviceName,
+      RemovalServiceClient.serviceName,
+    ]);
+  }
+
+  /** Resolves with the port. `hosts` go into the serving certificate. */
+  async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
+    this.#authority.follow(this.#hub);
+    await this.#signers.follow(this.#hub);
+    this.#certificate = await ServingCertificate.issue(this.#authority, this.#signers, {
+      hosts,
+      lifeMs: this.#certificateLifeMs,
+    });
+    const credentials = this.#certificate.credentials();
+    const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
+    const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);
+    const bound = await (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {
+      throw new Error(`cannot listen on ${formatAddress({ host, port })}`, { cause });
+    });
+    this.#streams.listensOn({ host, port: bound });
+    return bound;
+  }
+
+  async run(): Promise<void> {
+    const { client, clusters, works } = this.#hub;
+    await Promise.all([
+      this.#health.run(() => !clusters.error && !works.error, client.signal),
+      this.#streams.run(),
+      this.#reports.run(),
+      this.#certificate?.keepFresh(client.signal),
+    ]);
+    this.#server.forceShutdown();
+  }
+}

@@ -1,0 +1,132 @@
+import { status } from "@grpc/grpc-js";
+import { WORKS } from "../../kube/api/work.ts";
+import { listAll } from "../../kube/client/listing.ts";
+import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/meta/objects.ts";
+import { forEachBounded, pause } from "../../kube/meta/timing.ts";
+import { byNamespace } from "../../kube/runtime/cache.ts";
+import { isNewer } from "../../kube/runtime/informer.ts";
+import { Refusal } from "../server/refusal.ts";
+import type { HubContext } from "./context.ts";
+
+type Sources = Pick<HubContext, "client" | "works">;
+type Stamp = Pick<ObjectMeta, "uid" | "resourceVersion">;
+type Versioned = { readonly metadata: ObjectMeta };
+
+/** What the API server held at one version: each Work, by key. */
+export interface Snapshot {
+  readonly version: string;
+  readonly works: ReadonlyMap<string, Stamp>;
+}
+
+export const BEHIND = "this hub replica is behind its API server";
+
+const CATCH_UP_MS = 5_000;
+/** For so long, the cache's own list can stand for the barrier's. */
+const RECENT_LIST_MS = 60_000;
+const POLL_MS = 50;
+const PARALLEL_LISTS = 8;
+/** What a request costs the API server, in Works listed. It has to decode each whole, even for a list of metadata. */
+const REQUEST_COST = 2;
+
+/** Whether a cache holds nothing older than the snapshot. `gone` has the UIDs that it has seen deleted meanwhile. */
+export function hasCaughtUp(snapshot: Snapshot, cached: readonly Versioned[], gone: ReadonlySet<string>): boolean {
+  const current = new Set<string>();
+  for (const { metadata } of cached) {
+    const key = keyOf(metadata);
+    const isListed = snapshot.works.get(key)?.resourceVersion === metadata.resourceVersion;
+    if (!isListed && !isNewer(metadata.resourceVersion, snapshot.version)) return false;
+    current.add(key);
+  }
+  return snapshot.works.entries().every(([key, { uid = "" }]) => current.has(key) || gone.has(uid));
+}
+
+/** Whether one list of every Work, which holds up all who wait, costs less than half of one for each namespace. */
+export function sharesOneList(worksByNamespace: readonly number[], allWorks: number): boolean {
+  return worksByNamespace.reduce((cost, works) => cost + works + REQUEST_COST, 0) > 2 * (allWorks + REQUEST_COST);
+}
+
+/** A recent list that began after an agent last heard from any replica holds all that the agent can have been told. */
+export function isListedSince(askedMs: number, heardAtMs: number, nowMs: number): boolean {
+  return heardAtMs < askedMs && nowMs < askedMs + RECENT_LIST_MS;
+}
+
+/**
+ * Proves that the cache of Works is as new as the API server was at the time of asking, by comparing it with a list of
+ * metadata. A watch's position cannot show that: it moves only when a Work changes, and a list's with every write.
+ */
+export class Barrier {
+  readonly #hub: Sources;
+  /** For each wait under way, the UIDs that have left the cache since it began. */
+  readonly #gone = new Set<Set<string>>();
+  /** Namespaces that have asked since the lists under way began, which are therefore too old for them. */
+  #next = new Map<string, PromiseWithResolvers<Snapshot>>();
+  #isListing = false;
+
+  /** Lasts as long as the client. */
+  constructor(hub: Sources) {
+    this.#hub = hub;
+    hub.works.subscribe((after, before) => {
+      if (!before || before.metadata.uid === after?.metadata.uid) return;
+      for (const gone of this.#gone) gone.add(before.metadata.uid ?? "");
+    }, hub.client.signal);
+  }
+
+  /**
+   * Resolves with the version that the cache has reached, in one namespace or in all. Rejects if it stays behind.
+   *
+   * A Work that came and went before that version leaves no trace in the list, and a slow watch may still bring it. So
+   * whoever later sees a change that is not newer than this version must distrust the cache again.
+   */
+  async pass(namespace?: string, heardAtMs: number = Number.NaN): Promise<string> {
+    const { client, works } = this.#hub;
+    const { listed, isFollowing } = works;
+    if (listed && isFollowing && isListedSince(listed.askedMs, heardAtMs, performance.now())) return listed.version;
+    const gone = new Set<string>();
+    this.#gone.add(gone);
+    try {
+      const snapshot = await (namespace ? this.#shared(namespace) : this.#list(undefined));
+      const cached = (): readonly Versioned[] => (namespace ? works.find(byNamespace, namespace) : works.list());
+      for (let waitedMs = 0; !hasCaughtUp(snapshot, cached(), gone); waitedMs += POLL_MS) {
+        if (waitedMs >= CATCH_UP_MS) throw new Refusal(status.UNAVAILABLE, BEHIND);
+        await pause(POLL_MS, client.signal);
+        client.signal.throwIfAborted();
+      }
+      return snapshot.version;
+    } finally {
+      this.#gone.delete(gone);
+    }
+  }
+
+  #shared(namespace: string): Promise<Snapshot> {
+    const waiting = this.#next.get(namespace) ?? Promise.withResolvers<Snapshot>();
+    this.#next.set(namespace, waiting);
+    if (!this.#isListing) void this.#listInRounds();
+    return waiting.promise;
+  }
+
+  async #listInRounds(): Promise<void> {
+    const { works } = this.#hub;
+    this.#isListing = true;
+    while (this.#next.size > 0) {
+      const round = [...this.#next];
+      this.#next = new Map();
+      const sizes = round.map(([namespace]) => works.find(byNamespace, namespace).length);
+      const all = sharesOneList(sizes, works.size) ? this.#list(undefined).then(splitByNamespace) : undefined;
+      await forEachBounded(round, PARALLEL_LISTS, ([namespace, { resolve, reject }]) =>
+        (all?.then((part) => part(namespace)) ?? this.#list(namespace)).then(resolve, reject),
+      );
+    }
+    this.#isListing = false;
+  }
+
+  async #list(namespace: string | undefined): Promise<Snapshot> {
+    const stampOf = ({ metadata: { uid, resourceVersion } }: Versioned): Stamp => ({ uid, resourceVersion });
+    const { version, entries } = await listAll(this.#hub.client, WORKS, { namespace, metadataOnly: true }, stampOf);
+    return { version, works: entries };
+  }
+}
+
+function splitByNamespace({ version, works }: Snapshot): (namespace: string) => Snapshot {
+  const parts = Map.groupBy(works, ([key]) => nameOfKey(key).namespace);
+  return (namespace) => ({ version, works: new Map(parts.get(namespace)) });
+}

@@ -1,0 +1,80 @@
+import { Gauge, Histogram } from "prom-client";
+import { isReady } from "../../kube/api/cluster.ts";
+import { findCondition } from "../../kube/meta/conditions.ts";
+import { Stopwatches } from "../../kube/telemetry/stopwatches.ts";
+import { isHeld } from "../model/removal.ts";
+import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
+import type { Catalog } from "./catalog.ts";
+import type { HubContext } from "./context.ts";
+
+const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
+
+const deliverySeconds = new Histogram({
+  name: "towline_delivery_latency_seconds",
+  help: "From a Work's new generation reaching this replica to its agent's first report on that generation.",
+  buckets: WAIT_BUCKETS,
+});
+
+const statusSeconds = new Histogram({
+  name: "towline_status_latency_seconds",
+  help: "From an agent's report to the Work's status (work), and from there to the binding and template (template).",
+  labelNames: ["stage"],
+  buckets: WAIT_BUCKETS,
+});
+
+export const leader = new Gauge({ name: "towline_leader", help: "1 while this replica runs the controllers." });
+
+export function timeDeliveries(): Stopwatches {
+  return new Stopwatches((seconds) => deliverySeconds.observe(seconds));
+}
+
+export function timeStatuses(stage: "work" | "template"): Stopwatches {
+  return new Stopwatches((seconds) => statusSeconds.observe({ stage }, seconds));
+}
+
+function stateOf(work: WorkEntry): "pending" | "applied" | "suspended" | "failed" {
+  if (!isReported(work)) return "pending";
+  const applied = findCondition(work.status?.conditions, "Applied");
+  if (applied?.status === "True") return "applied";
+  return applied?.reason === "Suspended" ? "suspended" : "failed";
+}
+
+/** Counts clusters and Works from the caches at each scrape, so that a change costs nothing. Call it once. */
+export function trackFleet({ clusters, works }: HubContext, catalog: Catalog | undefined): void {
+  for (const stage of ["work", "template"]) statusSeconds.zero({ stage });
+  new Gauge({
+    name: "towline_clusters",
+    help: "Registered clusters, by whether they are Ready.",
+    labelNames: ["ready"],
+    collect(): void {
+      const ready = clusters.list().filter(isReady).length;
+      this.set({ ready: "true" }, ready);
+      this.set({ ready: "false" }, clusters.size - ready);
+    },
+  });
+  new Gauge({
+    name: "towline_held_withdrawals",
+    help: "Copies and rollouts that wait for towline confirm.",
+    collect(): void {
+      const rollouts = catalog?.rollouts.rollouts.list().filter(({ status }) => status?.policyGone) ?? [];
+      this.set(works.list().filter(isHeld).length + rollouts.length);
+    },
+  });
+  new Gauge({
+    name: "towline_retained_objects",
+    help: "Objects that members keep although their Works have gone.",
+    collect(): void {
+      this.set(clusters.list().reduce((sum, { status }) => sum + (status?.retained?.count ?? 0), 0));
+    },
+  });
+  new Gauge({
+    name: "towline_works",
+    help: "Works, by what their agents last said (pending, applied, suspended or failed).",
+    labelNames: ["state"],
+    collect(): void {
+      const counts = { pending: 0, applied: 0, suspended: 0, failed: 0 };
+      for (const work of works.list()) if (!isSuppressed(work)) counts[stateOf(work)]++;
+      for (const [state, count] of Object.entries(counts)) this.set({ state }, count);
+    },
+  });
+}

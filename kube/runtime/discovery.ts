@@ -1,0 +1,172 @@
+import { Annotation } from "../api/keys.ts";
+import { CRDS } from "../client/builtin.ts";
+import type { KubeClient } from "../client/client.ts";
+import { groupVersionPath, type Resource } from "../client/resources.ts";
+import { ignoring } from "../meta/errors.ts";
+import { jsonEqual } from "../meta/json.ts";
+import { groupKind, type Manifest, splitApiVersion } from "../meta/objects.ts";
+import type { Logger } from "../telemetry/log.ts";
+import { Controller } from "./controller.ts";
+import { Informer } from "./informer.ts";
+
+export interface ServedResource extends Resource<Manifest> {
+  readonly watchable: boolean;
+  readonly subresources: readonly string[];
+}
+
+/** What is kept of a CRD. */
+export interface Definition extends Pick<Manifest, "metadata"> {
+  /** Its annotation `towline.dev/health`. */
+  readonly health: string | undefined;
+}
+
+interface AggregatedDiscovery {
+  items?: {
+    metadata: { name?: string };
+    versions?: {
+      version: string;
+      freshness?: string;
+      resources?: {
+        resource: string;
+        responseKind?: { kind: string };
+        scope: string;
+        verbs?: string[];
+        subresources?: { subresource: string }[];
+      }[];
+    }[];
+  }[];
+}
+
+const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const REFRESH_MS = 60_000;
+/** The server lists a CRD a moment after its last event, so look again a few times. */
+const AFTER_CRD_CHANGE_MS = [100, 500, 2_000];
+const MISS_REFRESH_MS = 5_000;
+
+/** The kinds that a server serves. A group that fails to answer keeps what was last known of it. */
+export class Discovery {
+  readonly #client: KubeClient;
+  readonly #listeners = new Set<() => void>();
+  readonly #refresher: Controller;
+  readonly #log: Logger;
+  /** In the server's order, which puts a group's preferred version first. */
+  #served = new Map<string, readonly ServedResource[]>();
+  #byGroupKind = new Map<string, ServedResource[]>();
+  #stale: readonly string[] = [];
+  #refreshedAtMs = 0;
+  #followUps: number[] = [];
+  #definitions: Informer<Manifest, Definition> | undefined;
+
+  private constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
+    this.#log = log;
+    this.#refresher = new Controller({
+      name: "discovery",
+      workers: 1,
+      log,
+      reconcile: async () => {
+        await this.refresh();
+        return { afterMs: this.#followUps.shift() ?? REFRESH_MS };
+      },
+    });
+  }
+
+  /** Resolves with a first answer in hand, and keeps it fresh until the client's signal ends. */
+  static async start(client: KubeClient, log: Logger): Promise<Discovery> {
+    const discovery = new Discovery(client, log);
+    await discovery.refresh();
+    discovery.#follow();
+    return discovery;
+  }
+
+  /** Group versions that are registered but do not answer. */
+  get stale(): readonly string[] {
+    return this.#stale;
+  }
+
+  get served(): ReadonlyMap<string, readonly ServedResource[]> {
+    return this.#served;
+  }
+
+  /** Undefined means "not known now", never "deleted". `onChange` tells when to ask again. */
+  find({ apiVersion, kind }: { apiVersion: string; kind: string }): ServedResource | undefined {
+    const found = this.versionsOf(groupKind({ apiVersion, kind })).find((each) => each.apiVersion === apiVersion);
+    if (!found) this.#refresher.addAfter("all", this.#refreshedAtMs + MISS_REFRESH_MS - Date.now());
+    return found;
+  }
+
+  /** Every served version of a kind, the preferred one first. */
+  versionsOf(kind: string): readonly ServedResource[] {
+    return this.#byGroupKind.get(kind) ?? [];
+  }
+
+  /** The CRD behind a kind, if it has one that is known by now. */
+  definitionOf({ apiVersion, plural }: Resource): Definition | undefined {
+    return this.#definitions?.get(`${plural}.${splitApiVersion(apiVersion).group}`);
+  }
+
+  /** Asks the server itself. False only where it says that it has no such kind in this version. */
+  async confirmServed({ apiVersion, kind }: { apiVersion: string; kind: string }): Promise<boolean> {
+    const request = { method: "GET", path: groupVersionPath(apiVersion) } as const;
+    const list = await this.#client.request<{ resources: { kind: string }[] }>(request).catch(ignoring(404));
+    return list?.resources.some((resource) => resource.kind === kind) ?? false;
+  }
+
+  onChange(listener: () => void, signal: AbortSignal): void {
+    this.#listeners.add(listener);
+    signal.addEventListener("abort", () => this.#listeners.delete(listener), { once: true });
+  }
+
+  #follow(): void {
+    const { signal } = this.#client;
+    const transform = ({ metadata: { name, uid, resourceVersion, annotations } }: Manifest): Definition => ({
+      metadata: { name, uid, resourceVersion },
+      health: annotations?.[Annotation.health],
+    });
+    this.#definitions = new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform });
+    this.#definitions.subscribe((after, before) => {
+      if (after?.health !== before?.health) for (const listener of this.#listeners) listener();
+      this.#followUps = [...AFTER_CRD_CHANGE_MS];
+      this.#refresher.addAfter("all", 20);
+    }, signal);
+    this.#refresher.addAfter("all", REFRESH_MS);
+    void this.#refresher.run(signal);
+  }
+
+  /** Asks the server now. */
+  async refresh(): Promise<void> {
+    this.#refreshedAtMs = Date.now();
+    const answers = await Promise.all(
+      ["/api", "/apis"].map((path) =>
+        this.#client.request<AggregatedDiscovery>({ method: "GET", path, accept: AGGREGATED }),
+      ),
+    );
+    if (answers.some(({ items }) => !items)) throw new Error(`${this.#client.server} is older than Kubernetes 1.30`);
+    const served = new Map<string, readonly ServedResource[]>();
+    const stale: string[] = [];
+    for (const { metadata, versions = [] } of answers.flatMap(({ items }) => items ?? [])) {
+      for (const { version, freshness, resources = [] } of versions) {
+        const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
+        const listed = resources.flatMap(({ resource, responseKind, scope, verbs, subresources = [] }) =>
+          responseKind?.kind
+            ? {
+                apiVersion,
+                kind: responseKind.kind,
+                plural: resource,
+                namespaced: scope === "Namespaced",
+                watchable: verbs?.includes("watch") ?? false,
+                subresources: subresources.map(({ subresource }) => subresource),
+              }
+            : [],
+        );
+        if (freshness === "Stale") stale.push(apiVersion);
+        served.set(apiVersion, freshness === "Stale" ? (this.#served.get(apiVersion) ?? listed) : listed);
+      }
+    }
+    if (jsonEqual([[...served], stale], [[...this.#served], this.#stale])) return;
+    this.#served = served;
+    this.#stale = stale;
+    this.#byGroupKind = Map.groupBy([...served.values()].flat(), groupKind);
+    for (const listener of this.#listeners) listener();
+  }
+}

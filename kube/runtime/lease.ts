@@ -1,0 +1,162 @@
+import { LEASES, type Lease } from "../client/builtin.ts";
+import type { KubeClient } from "../client/client.ts";
+import { hasStatus, messageOf } from "../meta/errors.ts";
+import type { ObjectName } from "../meta/objects.ts";
+import { pause } from "../meta/timing.ts";
+import type { Logger } from "../telemetry/log.ts";
+
+export interface ElectionOptions {
+  readonly lease: ObjectName;
+  /** A process that restarts with the same identity resumes its Lease at once, so no two live ones may share it. */
+  readonly identity: string;
+  readonly log: Logger;
+  readonly durationMs?: number;
+  /** A term goes on while the Lease cannot be renewed, with its writes held, until the Lease shows who leads. */
+  readonly outlastsOutages?: boolean;
+}
+
+/** Gives a client that writes only while the Lease is certainly ours, and ends once it is lost. */
+export type Fence = (client: KubeClient) => KubeClient;
+
+interface Sighting {
+  readonly lease: Lease;
+  readonly sinceMs: number;
+}
+
+const DEFAULT_DURATION_MS = 15_000;
+/** The part of a Lease in which writes may start. The rest is a margin for those in flight. */
+const SAFE_PART = 0.8;
+const RELEASE_TIMEOUT_MS = 2_000;
+const HELD_WRITE_POLL_MS = 100;
+
+/** Leader election on a Lease. It trusts only the local clock: a Lease has lapsed once we saw it unchanged for long. */
+export class Election {
+  /** Why the Lease could not be read or written at the last attempt. */
+  problem: string | undefined;
+  readonly #client: KubeClient;
+  readonly #options: ElectionOptions;
+  readonly #durationMs: number;
+  #seen: Sighting | undefined;
+  #safeUntilMs = 0;
+
+  /** `client` should outlive `run`, so that the Lease can be handed back. */
+  constructor(client: KubeClient, options: ElectionOptions) {
+    this.#client = client;
+    this.#options = options;
+    this.#durationMs = options.durationMs ?? DEFAULT_DURATION_MS;
+  }
+
+  /** Who else held the Lease when we last saw it. */
+  get rival(): string | undefined {
+    const holder = this.#seen?.lease.spec.holderIdentity;
+    return holder && holder !== this.#options.identity ? holder : undefined;
+  }
+
+  /**
+   * Calls `lead` for each term that we win, until `signal` ends. `lead` must return once the term's signal has ended,
+   * and write only through the fence, which stays open for its last writes when we are stopping. If it fails, we stand
+   * for election again.
+   */
+  async run(lead: (term: AbortSignal, fence: Fence) => Promise<void>, signal: AbortSignal): Promise<void> {
+    if (signal.aborted) return;
+    while (!signal.aborted) {
+      if (await this.#claim(signal, false)) await this.#serve(lead, signal);
+      const lapsesInMs = this.#lapsesAtMs() - performance.now();
+      await pause(Math.min(this.#durationMs / 15, lapsesInMs > 0 ? lapsesInMs + 1 : Number.POSITIVE_INFINITY), signal);
+    }
+    // Even without a term: a claim that was cancelled may have landed.
+    await this.#release();
+  }
+
+  async #serve(lead: (term: AbortSignal, fence: Fence) => Promise<void>, signal: AbortSignal): Promise<void> {
+    const { log, lease, outlastsOutages } = this.#options;
+    log.info({ lease: lease.name }, "leading");
+    const lost = new AbortController();
+    const term = AbortSignal.any([signal, lost.signal]);
+    // A process that was frozen handles its sockets before its timers, so each write has to look at the clock itself.
+    const whileSafe = async (): Promise<void> => {
+      while (!this.#isSafe() && !lost.signal.aborted) {
+        if (outlastsOutages && !signal.aborted) await pause(HELD_WRITE_POLL_MS, term);
+        else lost.abort();
+      }
+    };
+    const leading = lead(term, (client) => client.until(lost.signal).beforeWrites(whileSafe))
+      .catch((error: unknown) => term.aborted || log.error({ error: messageOf(error) }, "term failed"))
+      .finally(() => lost.abort());
+    await this.#hold(lost, term);
+    await leading;
+    if (!signal.aborted) log.warn({ lease: lease.name }, "no longer leading");
+  }
+
+  async #hold(lost: AbortController, term: AbortSignal): Promise<void> {
+    let expiry: NodeJS.Timeout | undefined;
+    for (let renewed = true; !term.aborted; ) {
+      if (renewed && !this.#options.outlastsOutages) {
+        clearTimeout(expiry);
+        expiry = setTimeout(() => lost.abort(), this.#safeUntilMs - performance.now());
+      }
+      await pause(this.#durationMs / (renewed ? 3 : 30), term);
+      renewed = !term.aborted && (await this.#claim(term, true));
+      if (this.#seen?.lease.spec.holderIdentity !== this.#options.identity) lost.abort();
+    }
+    clearTimeout(expiry);
+  }
+
+  #isSafe(): boolean {
+    return performance.now() < this.#safeUntilMs;
+  }
+
+  /** When a rival's Lease may be taken. */
+  #lapsesAtMs(): number {
+    return this.#seen && this.rival ? this.#seen.sinceMs + (this.#seen.lease.spec.leaseDurationSeconds ?? 0) * 1000 : 0;
+  }
+
+  /** A renewal succeeds only if nobody else can have led since the last one. */
+  async #claim(signal: AbortSignal, isRenewal: boolean): Promise<boolean> {
+    const { lease: name, identity, log } = this.#options;
+    const askedMs = performance.now();
+    const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 3))]));
+    try {
+      const lease = await client.get(LEASES, name);
+      // The holder of a Lease that was deleted still leads, so what we last saw of it counts.
+      if (lease) this.#see(lease);
+      else if (isRenewal && !this.#isSafe()) this.#seen = undefined;
+      const isOurs = this.#seen?.lease.spec.holderIdentity === identity;
+      const isFree = isRenewal ? isOurs : performance.now() >= this.#lapsesAtMs();
+      if (isFree) {
+        const spec = {
+          holderIdentity: identity,
+          leaseDurationSeconds: Math.ceil(this.#durationMs / 1000),
+          renewTime: new Date().toISOString().replace("Z", "000Z"),
+        };
+        const draft = { metadata: lease?.metadata ?? name, spec };
+        this.#see(await (lease ? client.replace(LEASES, draft) : client.create(LEASES, draft)));
+        this.#safeUntilMs = askedMs + this.#durationMs * SAFE_PART;
+      }
+      this.problem = undefined;
+      return isFree;
+    } catch (error) {
+      if (signal.aborted || hasStatus(error, 409)) return false;
+      if (!this.problem) log.warn({ lease: name.name, error: messageOf(error) }, "cannot claim the Lease");
+      this.problem = `cannot claim the Lease ${name.name}: ${messageOf(error)}`;
+      return false;
+    }
+  }
+
+  #see(lease: Lease): void {
+    if (this.#seen?.lease.metadata.resourceVersion === lease.metadata.resourceVersion) return;
+    this.#seen = { lease, sinceMs: performance.now() };
+  }
+
+  /** Best effort: failing that, the Lease lapses. */
+  async #release(): Promise<void> {
+    const client = this.#client.until(AbortSignal.timeout(RELEASE_TIMEOUT_MS));
+    try {
+      const lease = await client.get(LEASES, this.#options.lease);
+      if (lease?.spec.holderIdentity !== this.#options.identity) return;
+      await client.replace(LEASES, { metadata: lease.metadata, spec: {} });
+    } catch (error) {
+      this.#options.log.debug({ error: messageOf(error) }, "cannot release the Lease");
+    }
+  }
+}

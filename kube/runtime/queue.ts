@@ -1,0 +1,103 @@
+import { type Backoff, backoffMs } from "../meta/timing.ts";
+import { type Priority, Turns } from "./turns.ts";
+
+export type { Priority };
+
+export interface QueueOptions {
+  /** Groups of keys, such as namespaces, take turns. Without it, all keys are one group. */
+  readonly groupOf?: (key: string) => string;
+}
+
+/** A queue of keys. A key waits in it at most once, and is never with two workers at a time. */
+export class WorkQueue {
+  readonly #backoff: Backoff;
+  readonly #waiting: Turns;
+  /** Keys that a worker holds, each with the priority at which it was added again meanwhile. */
+  readonly #active = new Map<string, Priority | undefined>();
+  readonly #timers = new Map<string, { dueMs: number; timer: NodeJS.Timeout }>();
+  readonly #failures = new Map<string, number>();
+  readonly #takers: ((key: string | undefined) => void)[] = [];
+  #closed = false;
+
+  constructor(backoff: Backoff, { groupOf = () => "" }: QueueOptions = {}) {
+    this.#waiting = new Turns(groupOf);
+    this.#backoff = backoff;
+  }
+
+  /** Keys that wait for a worker, not counting delayed ones. */
+  get depth(): number {
+    return this.#waiting.size;
+  }
+
+  /** Whether the key waits for a worker or is with one. */
+  has(key: string): boolean {
+    return this.#active.has(key) || this.#waiting.has(key);
+  }
+
+  add(key: string, priority: Priority = "normal"): void {
+    if (this.#closed) return;
+    if (this.#active.has(key)) {
+      if (this.#active.get(key) !== "urgent") this.#active.set(key, priority);
+      return;
+    }
+    const taker = this.#takers.shift();
+    if (taker) taker(this.#activate(key));
+    else this.#waiting.add(key, priority);
+  }
+
+  /** Of several delays for one key, the shortest wins. A run of the key in the meantime cancels it. */
+  addAfter(key: string, delayMs: number): void {
+    const dueMs = Date.now() + delayMs;
+    if (this.#closed || (this.#timers.get(key)?.dueMs ?? Number.POSITIVE_INFINITY) <= dueMs) return;
+    this.#cancelTimer(key);
+    const fire = (): void => {
+      this.#timers.delete(key);
+      this.add(key);
+    };
+    this.#timers.set(key, { dueMs, timer: setTimeout(fire, Math.min(Math.max(delayMs, 0), 2 ** 31 - 1)) });
+  }
+
+  /** Adds the key after its backoff, and returns how often it has failed in a row. */
+  retry(key: string): number {
+    const failures = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, failures);
+    this.addAfter(key, backoffMs(this.#backoff, failures) * (0.75 + Math.random() / 4));
+    return failures;
+  }
+
+  /** Resets the key's backoff. */
+  forget(key: string): void {
+    this.#failures.delete(key);
+  }
+
+  /** The next key, or undefined once the queue is closed. Hand it back with `done`. */
+  take(): Promise<string | undefined> {
+    if (this.#closed) return Promise.resolve(undefined);
+    const key = this.#waiting.shift();
+    if (key !== undefined) return Promise.resolve(this.#activate(key));
+    return new Promise((resolve) => this.#takers.push(resolve));
+  }
+
+  done(key: string): void {
+    const again = this.#active.get(key);
+    this.#active.delete(key);
+    if (again) this.add(key, again);
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const key of this.#timers.keys()) this.#cancelTimer(key);
+    for (const taker of this.#takers.splice(0)) taker(undefined);
+  }
+
+  #activate(key: string): string {
+    this.#cancelTimer(key);
+    this.#active.set(key, undefined);
+    return key;
+  }
+
+  #cancelTimer(key: string): void {
+    clearTimeout(this.#timers.get(key)?.timer);
+    this.#timers.delete(key);
+  }
+}
