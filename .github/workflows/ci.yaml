@@ -31,7 +31,4 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
-      - uses: helm/kind-action@v1
-        with:
-          install_only: true
       - run: npm run test:e2e

@@ -28,6 +28,7 @@ const HELM = "4.2.0";
 const COREDNS = "1.8.4";
 const GRPCURL = "1.9.3";
 const ACTIONLINT = "1.7.12";
+const KIND = "0.31.0";
 
 /** @param {string} arch */
 const goArch = (arch) => (arch === "x64" ? "amd64" : arch);
@@ -149,6 +150,19 @@ export const CATALOGUE = {
       },
     },
     homepage: "https://github.com/fullstorydev/grpcurl/releases",
+  },
+  kind: {
+    versionArgs: ["--version"],
+    usable: { from: "0.30.0" },
+    conda: { name: "kubernetes-kind", version: KIND },
+    release: {
+      version: KIND,
+      download({ os, arch }) {
+        const url = `https://github.com/kubernetes-sigs/kind/releases/download/v${KIND}/kind-${os}-${goArch(arch)}`;
+        return { url, checksumUrl: `${url}.sha256sum` };
+      },
+    },
+    homepage: "https://kind.sigs.k8s.io/docs/user/quick-start/",
   },
   actionlint: {
     versionArgs: ["-version"],

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { findOnPath } from "../../bootstrap/search-path.mjs";
+import { ensurePrograms } from "../../bootstrap/programs.mjs";
 import { ROOT } from "../../checkout.mjs";
 import {
   CLUSTER_NAMES,
@@ -21,29 +21,43 @@ const IMAGES = { towline: "localhost/towline:e2e", workload: "docker.io/library/
 const kindName = (name: ClusterName): string => `towline-e2e-${name}`;
 const container = (name: ClusterName): string => `${kindName(name)}-control-plane`;
 
-async function missing(): Promise<string[]> {
-  const advice: string[] = [];
-  if (findOnPath("kind") === undefined) advice.push("kind 0.30 or later (https://kind.sigs.k8s.io)");
-  await run(["docker", "info"]).catch(() => advice.push("a running Docker engine (https://docs.docker.com/engine/)"));
-  return advice;
-}
+/** kind's arguments. A `kubeconfig` keeps it from editing the user's own. */
+export const KIND_ARGS = {
+  create: (kubeconfig: string) => ["create", "cluster", "--config=-", `--kubeconfig=${kubeconfig}`, "--wait=3m"],
+  load: (name: ClusterName) => ["load", "docker-image", IMAGES.towline, `--name=${kindName(name)}`],
+  delete: (kubeconfig: string) => ["delete", "clusters", `--kubeconfig=${kubeconfig}`, ...CLUSTER_NAMES.map(kindName)],
+};
 
-async function prepare(): Promise<void> {
-  await run(["docker", "pull", NODE_IMAGE]);
-}
-
-async function createCluster(name: ClusterName, dir: string): Promise<ProvidedCluster> {
-  const kubeconfig = join(dir, `${name}.kubeconfig`);
-  const config = {
+export function clusterConfig(name: ClusterName): string {
+  return JSON.stringify({
     apiVersion: "kind.x-k8s.io/v1alpha4",
     kind: "Cluster",
     name: kindName(name),
     networking: { podSubnet: RANGES[name].pods, serviceSubnet: RANGES[name].services },
     nodes: [{ role: "control-plane", image: NODE_IMAGE }],
-  };
-  const create = ["create", "cluster", "--config=-", `--kubeconfig=${kubeconfig}`, "--wait=3m"];
-  await run(["kind", ...create], JSON.stringify(config));
-  await run(["kind", "load", "docker-image", IMAGES.towline, `--name=${kindName(name)}`]);
+  });
+}
+
+async function runKind(args: readonly string[], input?: string): Promise<string> {
+  return run([(await ensurePrograms(["kind"])).kind, ...args], input);
+}
+
+function missing(): Promise<string[]> {
+  return run(["docker", "info"]).then(
+    () => [],
+    () => ["a running Docker engine (https://docs.docker.com/engine/)"],
+  );
+}
+
+async function prepare(): Promise<void> {
+  await ensurePrograms(["kind"]);
+  await run(["docker", "pull", NODE_IMAGE]);
+}
+
+async function createCluster(name: ClusterName, dir: string): Promise<ProvidedCluster> {
+  const kubeconfig = join(dir, `${name}.kubeconfig`);
+  await runKind(KIND_ARGS.create(kubeconfig), clusterConfig(name));
+  await runKind(KIND_ARGS.load(name));
   const format = "--format={{.NetworkSettings.Networks.kind.IPAddress}}";
   return {
     name,
@@ -71,9 +85,7 @@ async function nodeLogs(): Promise<string> {
 
 async function start(): Promise<Testbed> {
   const scratchDir = mkdtempSync(join(tmpdir(), "towline-kind-"));
-  // The flag keeps kind from editing the user's own kubeconfig.
-  const deleteClusters = (): Promise<string> =>
-    run(["kind", "delete", "clusters", `--kubeconfig=${join(scratchDir, "none")}`, ...CLUSTER_NAMES.map(kindName)]);
+  const deleteClusters = (): Promise<string> => runKind(KIND_ARGS.delete(join(scratchDir, "none")));
   const stop = async (): Promise<void> => {
     await deleteClusters();
     rmSync(scratchDir, { recursive: true, force: true });
