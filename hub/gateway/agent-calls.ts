@@ -16,11 +16,11 @@ import type { Authority } from "../pki/authority.ts";
 import { pacedStream } from "../server/paced-stream.ts";
 import { Refusal } from "../server/refusal.ts";
 import type { HubContext } from "../state/context.ts";
+import { ANSWER_TIMEOUT_MS } from "../timings.ts";
 import { unanswered } from "./open-calls.ts";
 import { Peers } from "./peers.ts";
 import type { Streams } from "./streams.ts";
 
-const ANSWER_TIMEOUT_MS = 20_000;
 const NO_ANSWER = "the agent ended the call without an answer";
 const NOT_CONNECTED = "the agent is not connected";
 

@@ -6,6 +6,7 @@ import type { Answer } from "../../proto/towline/v1/agent.ts";
 import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import { Refusal } from "../server/refusal.ts";
+import { PEER_CERTIFICATE_LIFE_MS, PEER_CONNECTION_REUSE_MS } from "../timings.ts";
 import { unanswered } from "./open-calls.ts";
 
 interface Peer {
@@ -13,10 +14,6 @@ interface Peer {
   /** The calls under way, and one more while new calls may use it. */
   holds: number;
 }
-
-/** New calls share a connection for this long, so none meets an old certificate or a long backoff. */
-const SHARE_MS = 10_000;
-const CERTIFICATE_LIFE_MS = 3_600_000;
 
 /** Where other replicas reach one that listens here. For every interface, that is the first address: a pod's own. */
 export function peerAddress({ host, port }: Address, interfaces = networkInterfaces()): string {
@@ -65,7 +62,7 @@ export class Peers {
   }
 
   #connect(address: string): Peer {
-    const client = this.#authority.issueReplica(CERTIFICATE_LIFE_MS).then((pair) => {
+    const client = this.#authority.issueReplica(PEER_CERTIFICATE_LIFE_MS).then((pair) => {
       const tls = { ca: this.#authority.bundle, ...pair };
       return dial(RelayServiceClient, parseDialAddress(address), tls, { "grpc.enable_http_proxy": 0 });
     });
@@ -74,7 +71,7 @@ export class Peers {
     setTimeout(() => {
       this.#shared.delete(address);
       this.#release(peer);
-    }, SHARE_MS).unref();
+    }, PEER_CONNECTION_REUSE_MS).unref();
     return peer;
   }
 

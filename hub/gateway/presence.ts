@@ -18,8 +18,15 @@ import { isRegistered } from "../pki/identity.ts";
 import { revoked } from "../server/agent-auth.ts";
 import { Refusal } from "../server/refusal.ts";
 import type { HubContext } from "../state/context.ts";
+import {
+  CONNECTION_RECHECK_MS,
+  DUPLICATE_GRACE_MS,
+  DUPLICATE_VERDICT_MS,
+  RECONNECT_GRACE_MS,
+  START_GRACE_MS,
+} from "../timings.ts";
 import type { Session } from "./session.ts";
-import { isDuplicate, standingOf, VERDICT_MS } from "./succession.ts";
+import { isDuplicate, standingOf } from "./succession.ts";
 
 export interface Stream {
   readonly session: Session;
@@ -46,15 +53,6 @@ interface Times {
   /** Since when this contender has been named, against this incumbent. */
   contest?: { readonly instance: string; readonly against: Stream | string | undefined; readonly sinceMs: number };
 }
-
-/** A stream that is back within this time changes nothing in the Cluster's status. */
-const RECONNECT_GRACE_MS = 2_000;
-/** A duplicate that is refused dials again within five seconds. */
-const DUPLICATE_GRACE_MS = 8_000;
-/** After a time in which we could serve nobody, agents get this long to find us again. */
-const START_GRACE_MS = 20_000;
-/** How often a cluster is looked at while something in it waits on time. */
-const RECHECK_MS = 250;
 
 const DUPLICATE_REFUSAL = "this agent is a duplicate: another with the same credentials is connected; enrol it anew";
 
@@ -126,7 +124,7 @@ export class Presence {
     await step((cluster) => this.#speakForIncumbent(cluster, times));
     await step((cluster) => this.#withdrawContender(cluster, times));
     if (!clusters.get(name)) this.#times.delete(name);
-    return waits.includes(true) ? { afterMs: RECHECK_MS } : undefined;
+    return waits.includes(true) ? { afterMs: CONNECTION_RECHECK_MS } : undefined;
   }
 
   incumbentOf(cluster: string): Stream | undefined {
@@ -206,7 +204,7 @@ export class Presence {
     if (incumbent) {
       if (await this.#report(cluster, incumbent)) return isUnanswered;
       if (!isUnanswered || times.contest?.against !== incumbent) return isUnanswered;
-      if (since(times.contest.sinceMs) < VERDICT_MS) return true;
+      if (since(times.contest.sinceMs) < DUPLICATE_VERDICT_MS) return true;
       await writeClusterStatus(hub, cluster, duplicateStatus(cluster.status));
       return false;
     }

@@ -8,9 +8,7 @@ import { pause } from "../../kube/meta/timing.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { Caller } from "../server/agent-auth.ts";
 import type { HubContext } from "../state/context.ts";
-
-/** Each turn costs a TLS handshake, so 1,000 agents take theirs over 20 s. */
-const TURN_MS = 20;
+import { CA_ROTATION_GAP_MS } from "../timings.ts";
 
 export function endOf(call: EventEmitter): AbortSignal {
   const ended = new AbortController();
@@ -65,7 +63,7 @@ export class Rollover {
 
   async #turn(signal: AbortSignal): Promise<void> {
     if (signal.aborted) return;
-    this.#lastTurnMs = Math.max(this.#lastTurnMs + TURN_MS, performance.now());
+    this.#lastTurnMs = Math.max(this.#lastTurnMs + CA_ROTATION_GAP_MS, performance.now());
     await pause(this.#lastTurnMs - performance.now(), signal);
   }
 }

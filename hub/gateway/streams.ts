@@ -15,6 +15,7 @@ import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
 import { Refusal, toStatus } from "../server/refusal.ts";
 import { Barrier, BEHIND } from "../state/barrier.ts";
 import type { HubContext } from "../state/context.ts";
+import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS } from "../timings.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
 import { Presence, type Stream } from "./presence.ts";
@@ -31,11 +32,6 @@ interface OpenStream extends Stream {
   floor?: string;
 }
 
-const SELF_CHECK_MS = 1_000;
-/** A check that comes this late shows that the process was frozen, for long enough that agents may have left. */
-const FROZEN_MS = 4_000;
-/** After this long without its watches, a replica sends its agents away, to find one that can serve them. */
-const CUT_OFF_MS = 10_000;
 const CUT_OFF = "the hub has lost its API server";
 const EXPIRED = "the certificate that opened this stream has expired";
 

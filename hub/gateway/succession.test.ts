@@ -6,7 +6,8 @@ import {
   duplicateStatus,
   UNREACHABLE,
 } from "../controllers/clusters/status.ts";
-import { isDuplicate, standingOf, UNANSWERED_MS, VACANCY_MS } from "./succession.ts";
+import { CONTENDER_TIMEOUT_MS, VACANCY_MS } from "../timings.ts";
+import { isDuplicate, standingOf } from "./succession.ts";
 
 const report = { agentVersion: "1", healthy: true, message: "", facts: {}, orphans: { count: 0, names: [] } };
 const connect = (previous, instance, healthy = true) =>
@@ -28,7 +29,7 @@ test.each([
   ["that leader, afterwards", held, { healthy: false }, "wait"],
   ["another agent at the incumbent's replica", held, { replica: "A", hasIncumbent: true }, "contend"],
   ["another agent elsewhere", held, {}, "contend"],
-  ["a contender whose rival's replica is dead", contended, { contendedMs: UNANSWERED_MS }, "claim"],
+  ["a contender whose rival's replica is dead", contended, { contendedMs: CONTENDER_TIMEOUT_MS }, "claim"],
   ["a third agent", contended, { instance: "third" }, "wait"],
   ["a third agent, once the second has been judged", judged, { instance: "third" }, "contend"],
   ["a restarted duplicate", held, { wasDuplicate: true }, "contend"],

@@ -1,6 +1,7 @@
 import type { ClusterStatus } from "../../kube/api/cluster.ts";
 import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { DUPLICATE } from "../controllers/clusters/status.ts";
+import { CONTENDER_TIMEOUT_MS, VACANCY_MS } from "../timings.ts";
 
 /**
  * Who gets a cluster's stream when two agents have its credentials.
@@ -12,13 +13,6 @@ import { DUPLICATE } from "../controllers/clusters/status.ts";
  * The status has room for one contender. A duplicate remembers its verdict in its own cluster, so the verdict outlasts
  * a restart, and the room can go to the next newcomer.
  */
-
-/** An incumbent that outlives a contender's arrival by this much has answered a ping since. */
-export const VERDICT_MS = 8_000;
-/** Without an answer in this time, the incumbent's replica is dead. */
-export const UNANSWERED_MS = 12_000;
-/** A duplicate gets a cluster that has had no stream for this long, which a restart or an election does not take. */
-export const VACANCY_MS = 30_000;
 
 /** A stream that is not served yet, as its own replica sees it. */
 export interface Newcomer {
@@ -55,5 +49,5 @@ export function standingOf(status: ClusterStatus | undefined, newcomer: Newcomer
   if (!healthy) return "wait";
   if (findCondition(conditions, "Ready")?.status === "False") return "claim";
   if (hasRival) return isTrue(conditions, DUPLICATE) ? "contend" : "wait";
-  return connection.replica !== replica && contendedMs >= UNANSWERED_MS ? "claim" : "contend";
+  return connection.replica !== replica && contendedMs >= CONTENDER_TIMEOUT_MS ? "claim" : "contend";
 }

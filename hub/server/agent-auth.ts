@@ -9,10 +9,9 @@ import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { type AgentIdentity, isRegistered, parseAgentName } from "../pki/identity.ts";
 import type { HubContext } from "../state/context.ts";
+import { CLOCK_CHECK_MS } from "../timings.ts";
 import { Refusal } from "./refusal.ts";
 import type { Signers } from "./signers.ts";
-
-const CLOCK_CHECK_MS = 60_000;
 
 export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;
 

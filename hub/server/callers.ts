@@ -2,6 +2,7 @@ import type { PeerCertificate } from "node:tls";
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { pause } from "../../kube/meta/timing.ts";
+import { REAUTHORIZE_MS, REVIEW_LIFE_MS } from "../timings.ts";
 import { Allowance } from "./allowance.ts";
 import { Refusal } from "./refusal.ts";
 import { ReviewCache } from "./review-cache.ts";
@@ -26,11 +27,9 @@ export interface Attributes {
 
 export type UserCall = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext" | "metadata">;
 
-const REVIEW_LIFE_MS = 5_000;
 const REVIEWS_KEPT = 2_000;
 /** A user who was quiet may make this many seconds' calls at once. */
 const BURST_SECONDS = 5;
-const RECHECK_MS = 10_000;
 /** Anyone can send a token, and must not thereby crowd out the hub's own requests. */
 const MAX_TOKEN_REVIEWS = 64;
 
@@ -113,7 +112,7 @@ export class Callers {
 
   /** For a long stream. Rejects once the call's credential or one of the rights is lost; resolves when `signal` ends. */
   async keepChecking(call: UserCall, rights: readonly Attributes[], signal: AbortSignal): Promise<void> {
-    for (await pause(RECHECK_MS, signal); !signal.aborted; await pause(RECHECK_MS, signal)) {
+    for (await pause(REAUTHORIZE_MS, signal); !signal.aborted; await pause(REAUTHORIZE_MS, signal)) {
       const user = await this.#identify(call);
       for (const right of rights) await this.require(user, right);
     }

@@ -4,8 +4,7 @@ import type { PackageDefinition } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation } from "grpc-health-check";
 import { pause } from "../../kube/meta/timing.ts";
-
-const CHECK_EVERY_MS = 1_000;
+import { SELF_CHECK_MS } from "../timings.ts";
 
 /** The library answers as fast as it is asked. Anyone may ask, so a caller who does not read must not be read either. */
 function paced(handle: handleBidiStreamingCall<unknown, unknown>): handleBidiStreamingCall<unknown, unknown> {
@@ -39,7 +38,7 @@ export class HealthService {
   }
 
   async run(isServing: () => boolean, signal: AbortSignal): Promise<void> {
-    for (; !signal.aborted; await pause(CHECK_EVERY_MS, signal)) this.#set(isServing());
+    for (; !signal.aborted; await pause(SELF_CHECK_MS, signal)) this.#set(isServing());
     this.#set(false);
   }
 

@@ -7,9 +7,8 @@ import type { Callers } from "../../server/callers.ts";
 import { pacedStream } from "../../server/paced-stream.ts";
 import { Refusal } from "../../server/refusal.ts";
 import type { HubContext } from "../../state/context.ts";
+import { LIST_ORPHANS_TIMEOUT_MS } from "../../timings.ts";
 import { access } from "./lookup.ts";
-
-const TIMEOUT_MS = 60_000;
 
 /** InspectService.Orphans. */
 export function orphansHandler(
@@ -25,13 +24,14 @@ export function orphansHandler(
     await callers.require(user, access("list", WORKS, { namespace: executionNamespace(cluster) }));
     if (!hub.clusters.get(cluster)) throw new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
 
-    const timeout = AbortSignal.timeout(TIMEOUT_MS);
+    const timeout = AbortSignal.timeout(LIST_ORPHANS_TIMEOUT_MS);
     try {
       for await (const { orphans } of agents.orphans(cluster, AbortSignal.any([signal, timeout]))) {
         await send({ orphans, error: "" });
       }
     } catch (error) {
-      if (timeout.aborted) await send({ orphans: [], error: `the list took more than ${TIMEOUT_MS / 1000} s` });
+      if (timeout.aborted)
+        await send({ orphans: [], error: `the list took more than ${LIST_ORPHANS_TIMEOUT_MS / 1000} s` });
       else if (error instanceof Refusal) await send({ orphans: [], error: error.message });
       else throw error;
     }

@@ -16,13 +16,13 @@ import { Refusal, unary } from "../../server/refusal.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { confirmWithdrawal, type Held, heldWithdrawals } from "../../state/held.ts";
+import { LIST_RETAINED_TIMEOUT_MS } from "../../timings.ts";
 import { dateOf } from "../status/parts.ts";
 import { access, refMessage } from "./lookup.ts";
 
 const MAX_IDS = 500;
 const CHUNK = 200;
 const PARALLEL_WRITES = 16;
-const AGENT_TIMEOUT_MS = 30_000;
 const OUTCOMES = { retained: "retain", preserved: "preserve" } as const;
 
 /** Every kind that a withdrawal can name as its cause. */
@@ -62,7 +62,7 @@ async function retainedIn(
   try {
     const asked = agents.orphans(
       cluster.metadata.name,
-      AbortSignal.any([signal, AbortSignal.timeout(AGENT_TIMEOUT_MS)]),
+      AbortSignal.any([signal, AbortSignal.timeout(LIST_RETAINED_TIMEOUT_MS)]),
     );
     const records = (await Array.fromAsync(asked))
       .flatMap(({ orphans }) => orphans)

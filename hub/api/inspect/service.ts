@@ -19,6 +19,7 @@ import { pacedStream } from "../../server/paced-stream.ts";
 import { Refusal, unary } from "../../server/refusal.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
+import { DIFF_TIMEOUT_MS } from "../../timings.ts";
 import { workloadView } from "../status/workloads.ts";
 import { diff } from "./diff.ts";
 import { explain } from "./explain.ts";
@@ -28,7 +29,6 @@ import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 
 const MAX_DIFFS = 4;
-const DIFF_TIMEOUT_MS = 300_000;
 
 /** Only the leader sees a write fail, so any replica finds out by a dry run why a binding cannot be stored. */
 async function bindingRefusal(

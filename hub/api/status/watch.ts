@@ -5,13 +5,12 @@ import { compareText } from "../../../kube/meta/objects.ts";
 import { pause, unlessAborted } from "../../../kube/meta/timing.ts";
 import { EventType } from "../../../proto/towline/v1/status.ts";
 import { Refusal } from "../../server/refusal.ts";
+import { WATCH_BATCH_MS } from "../../timings.ts";
 import { KEYS_A_TURN, type Listing } from "./listing.ts";
 
 /** Resolves once the reader has room for more. */
 export type SendEvent<Item> = (type: EventType, item?: Item) => Promise<void>;
 
-/** Changes that come within this time are looked at together. */
-const GATHER_MS = 50;
 const MAX_KEYS_BEHIND = 100_000;
 
 /** An age moves by itself, which is no change. */
@@ -68,7 +67,7 @@ export async function watchListing<Item>(
         wake = resolve;
       });
       if (dirty.size === 0) await unlessAborted(changed, signal);
-      await pause(GATHER_MS, signal);
+      await pause(WATCH_BATCH_MS, signal);
       await tellAll([...dirty]);
     }
   } finally {

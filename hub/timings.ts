@@ -1,0 +1,52 @@
+/** The hub's timings, each with its reason. Any folder of the hub may import this file. */
+
+// Agents' streams
+
+/** A stream that is back within this time changes nothing in the Cluster's status. */
+export const RECONNECT_GRACE_MS = 2_000;
+/** After a time in which this replica could serve nobody, agents get this long to find it again. */
+export const START_GRACE_MS = 20_000;
+/** How often a cluster's connection is looked at while it waits for one of these timings to run out. */
+export const CONNECTION_RECHECK_MS = 250;
+/** A connected agent that outlives a contender's arrival by this much has answered a ping since, and so is alive. */
+export const DUPLICATE_VERDICT_MS = 8_000;
+/** A replica that has not answered a contender in this time is dead, and the contender takes over. */
+export const CONTENDER_TIMEOUT_MS = 12_000;
+/** A duplicate gets a cluster that has had no stream for this long, which a restart or an election does not take. */
+export const VACANCY_MS = 30_000;
+/** A refused duplicate dials again within five seconds. One that stays away for this long has gone. */
+export const DUPLICATE_GRACE_MS = 8_000;
+/** How often a replica checks its own watches, for its health service and for its agents. */
+export const SELF_CHECK_MS = 1_000;
+/** A self-check that comes this late shows that the process was frozen for long enough that agents may have left. */
+export const FROZEN_MS = 4_000;
+/** After this long without its watches, a replica sends its agents away, to find one that can serve them. */
+export const CUT_OFF_MS = 10_000;
+/** The gap between agents that reconnect for a new CA. Each costs a TLS handshake, so 1,000 take 20 s. */
+export const CA_ROTATION_GAP_MS = 20;
+/** How often a stream's certificate is held against the wall clock, which may jump. */
+export const CLOCK_CHECK_MS = 60_000;
+
+// Calls into members
+
+/** For a call with one answer. It is one request to the member's API server, and perhaps a wait behind others. */
+export const ANSWER_TIMEOUT_MS = 20_000;
+/** For a cluster's whole list of orphans, which comes in many answers. */
+export const LIST_ORPHANS_TIMEOUT_MS = 60_000;
+/** For what a cluster retains, where its status cannot name it all. Every other cluster's list waits for it. */
+export const LIST_RETAINED_TIMEOUT_MS = 30_000;
+/** For a whole `towline diff`, which holds one of the few that a replica runs at once. */
+export const DIFF_TIMEOUT_MS = 300_000;
+/** New calls share a connection to another replica for this long, so none meets an old certificate or a long backoff. */
+export const PEER_CONNECTION_REUSE_MS = 10_000;
+/** A replica's certificate serves one such connection. It need only outlast the handshake, on clocks that differ. */
+export const PEER_CERTIFICATE_LIFE_MS = 3_600_000;
+
+// Users' calls
+
+/** How long the API server's word on a token or a right is believed, and so how late a revocation takes effect. */
+export const REVIEW_LIFE_MS = 5_000;
+/** How often a long stream proves again that its caller may have it. */
+export const REAUTHORIZE_MS = 10_000;
+/** A watch looks at the changes that come within this time together. */
+export const WATCH_BATCH_MS = 50;
