@@ -1,8 +1,8 @@
 import { sign } from "node:crypto";
 import { expect, test } from "vitest";
 import { vouchedFor } from "../agent/link/enrolment.ts";
-import { newAuthority } from "../hub/pki/certificates.ts";
 import { fingerprintOf } from "../kube/api/fingerprint.ts";
+import { newAuthority } from "../kube/api/signing.ts";
 
 const [pinned, other] = await Promise.all([newAuthority("pinned"), newAuthority("other")]);
 const both = pinned.certificate + other.certificate;

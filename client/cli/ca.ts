@@ -1,5 +1,7 @@
 import { X509Certificate } from "node:crypto";
 import type { Command } from "commander";
+import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
+import { fingerprintOf } from "../../kube/api/fingerprint.ts";
 import {
   CA_SECRET,
   dependents,
@@ -12,9 +14,7 @@ import {
   retire,
   rotate,
   withKeyring,
-} from "../../hub/pki/rotation.ts";
-import { CLUSTERS, isReady } from "../../kube/api/cluster.ts";
-import { fingerprintOf } from "../../kube/api/fingerprint.ts";
+} from "../../kube/api/keyring.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type Secret } from "../../kube/meta/objects.ts";
@@ -108,7 +108,7 @@ export function addCaCommands(program: Command, signal: AbortSignal): void {
     .action(
       step(async (keyring) => {
         // Its library would slow the start of every other command.
-        const { newAuthority } = await import("../../hub/pki/certificates.ts");
+        const { newAuthority } = await import("../../kube/api/signing.ts");
         return rotate(keyring, await newAuthority(CA_SECRET.name));
       }),
     );

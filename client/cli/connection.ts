@@ -1,5 +1,5 @@
 import { type ClientReadableStream, status as Code, credentials, Metadata, type ServiceError } from "@grpc/grpc-js";
-import { readHubInfo } from "../../hub/controllers/clusters/hub-info.ts";
+import { readHubInfo } from "../../kube/api/join.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { CredentialSource, isPlainHttp } from "../../kube/client/credentials.ts";
 import { loadContext } from "../../kube/client/kubeconfig.ts";

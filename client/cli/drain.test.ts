@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { MAX_WITHDRAWAL_TASKS, WITHDRAWAL } from "../../hub/model/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
+import { MAX_WITHDRAWAL_TASKS, WITHDRAWAL } from "../../kube/api/scheduling.ts";
 import { drainState, drainStates } from "./drain.ts";
 
 test.each([

@@ -1,7 +1,6 @@
 import type { Command } from "commander";
-import { hasUnlistedTasks, isScheduledByUs } from "../../hub/model/binding.ts";
-import { memoryOf } from "../../hub/plan/failover/memory.ts";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { hasUnlistedTasks, isScheduledByUs, memoryOf } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { boundIdentity, isScheduledByUs } from "../../hub/model/binding.ts";
-import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { loadContext } from "../../kube/client/kubeconfig.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";

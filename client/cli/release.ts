@@ -1,7 +1,6 @@
 import type { Command } from "commander";
-import { objectsOf } from "../../hub/controllers/clusters/unjoin.ts";
 import { Annotation, clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
-import { WORKS, type Work } from "../../kube/api/work.ts";
+import { objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";

@@ -1,8 +1,7 @@
 // What each command makes of a WorkloadRollout's spec. One that has nothing to act on throws, and says why.
 
-import { undoTarget } from "../../hub/plan/rollout/history.ts";
-import { isAtRest } from "../../hub/plan/rollout/model.ts";
 import type { RolloutControls, RolloutStatus } from "../../kube/api/rollout.ts";
+import { isAtRest, undoTarget } from "../../kube/api/rollout.ts";
 
 export type Controls = Omit<RolloutControls, "resource">;
 

@@ -1,5 +1,4 @@
-import { rolledIdentity } from "../../hub/state/rollouts.ts";
-import { ROLLOUTS, type Rollout, type RolloutStatus } from "../../kube/api/rollout.ts";
+import { ROLLOUTS, type Rollout, type RolloutStatus, rolledIdentity } from "../../kube/api/rollout.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { identityOf } from "../../kube/meta/objects.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import type { StoredToken } from "../../hub/controllers/clusters/tokens.ts";
+import type { StoredToken } from "../../kube/api/join.ts";
 import { describeInvitation, summarise } from "./token.ts";
 
 const invitation = {

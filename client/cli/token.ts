@@ -1,9 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { type Command, Option } from "commander";
-import { readHubInfo } from "../../hub/controllers/clusters/hub-info.ts";
-import { createToken, deleteTokens, listTokens, type StoredToken } from "../../hub/controllers/clusters/tokens.ts";
 import { fingerprintOf } from "../../kube/api/fingerprint.ts";
+import { createToken, deleteTokens, listTokens, readHubInfo, type StoredToken } from "../../kube/api/join.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
 import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, type KubeFlags } from "../../kube/program/run.ts";

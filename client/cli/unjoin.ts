@@ -1,14 +1,12 @@
 import { type Command, Option } from "commander";
-import { objectsOf } from "../../hub/controllers/clusters/unjoin.ts";
-import { linksOf, templateOf } from "../../hub/model/work.ts";
 import { CLUSTERS, type ClusterStatus, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { isRetained, retainOf } from "../../kube/api/retain.ts";
-import { manifestsIn, WORKS, type Work } from "../../kube/api/work.ts";
+import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
-import { compareText, describe, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
+import { compareText, describe, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { parseDurationMs } from "../../kube/program/flags.ts";
 import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
@@ -34,13 +32,16 @@ export function unjoinLines(
   { force, keep }: Pick<UnjoinFlags, "force" | "keep">,
 ): string[] {
   const isKept = (work: Work): boolean => manifestsIn(work.spec).some((each) => isRetained(each, retainOf(work)));
-  const usedBy = (users: readonly Work[]): Set<string> => new Set(users.flatMap(({ spec }) => linksOf(spec).uses));
+  const usedBy = (users: readonly Work[]): Set<string> => {
+    const manifests = users.flatMap(({ spec }) => manifestsIn(spec));
+    return new Set(manifests.flatMap((each) => rulesFor(each).dependencies?.(each) ?? []).map(identityOf));
+  };
   const ofRetained = usedBy(works.filter(isKept));
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
   const headingOf = (work: Work, manifest: Manifest): string => {
     if (force) return "Left behind in";
     if (keep || work.spec.preserveResourcesOnDeletion || rulesFor(manifest).holdsOthers) return "Stays, unmanaged, in";
-    const template = templateOf(work) ?? "";
+    const template = work.metadata.annotations?.[Annotation.template] ?? "";
     if (ofPreserved.has(template)) return "Stays, unmanaged, in";
     return isRetained(manifest, retainOf(work)) || ofRetained.has(template) ? "Retained in" : "To be deleted from";
   };

@@ -1,10 +1,11 @@
 import { status } from "@grpc/grpc-js";
 import { CLUSTERS, type Cluster } from "../../kube/api/cluster.ts";
+import { deleteTokens, type StoredToken, sha256 } from "../../kube/api/join.ts";
 import { clusterNameProblem, Finalizer } from "../../kube/api/keys.ts";
 import type { Draft, KubeClient } from "../../kube/client/client.ts";
 import { isRejection, messageOf } from "../../kube/meta/errors.ts";
 import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
-import { deleteTokens, findToken, markUsed, type StoredToken, sha256 } from "../controllers/clusters/tokens.ts";
+import { findToken, markUsed } from "../controllers/clusters/tokens.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/refusal.ts";
 import type { HubContext } from "../state/context.ts";

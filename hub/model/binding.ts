@@ -1,31 +1,10 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
-import { findCondition } from "../../kube/meta/conditions.ts";
-import {
-  compareText,
-  identityOf,
-  keyOf,
-  type ObjectMeta,
-  type ObjectName,
-  type ObjectRef,
-} from "../../kube/meta/objects.ts";
+import { ownerOf } from "../../kube/api/scheduling.ts";
+import { compareText, type ObjectMeta, type ObjectName, type ObjectRef } from "../../kube/meta/objects.ts";
 
 /** What a stored binding says. A ClusterResourceBinding is one without a namespace. */
-
-/** The template that a binding places. It is always in the binding's own namespace, whatever the spec says. */
-export function boundIdentity({ metadata, spec }: Binding): string {
-  return identityOf({ ...spec.resource, namespace: metadata.namespace });
-}
-
-/** The key of the policy that last placed the binding. One that is hand-written, or only required, has none. */
-export function ownerOf({ metadata: { annotations = {} } }: Binding): string | undefined {
-  const name = annotations[Annotation.policyName];
-  return name
-    ? keyOf({ namespace: annotations[Annotation.policyNamespace], name })
-    : annotations[Annotation.clusterPolicyName];
-}
 
 export function ownerAnnotations({ namespace, name }: ObjectMeta): Record<string, string | undefined> {
   return {
@@ -60,23 +39,4 @@ export function isAttached(binding: Binding): boolean {
 
 export function isSuspended({ suspension }: BindingSpec, cluster: string): boolean {
   return Boolean(suspension?.dispatching || suspension?.dispatchingOnClusters?.clusterNames?.includes(cluster));
-}
-
-/** Whether our scheduler decides the binding's clusters at present. */
-export function isScheduledByUs(binding: Binding): boolean {
-  const reason = findCondition(binding.status?.conditions, "Scheduled")?.reason;
-  const isOurs = (binding.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
-  return (
-    isOurs && ownerOf(binding) !== undefined && !["NoPolicy", "PolicyGone", "MissingOverrides"].includes(reason ?? "")
-  );
-}
-
-/** The producer of the tasks for copies that leave for another reason than failover, a drain or a rebalance. */
-export const WITHDRAWAL = "Withdrawal";
-/** A binding lists no more of those. Each such copy's own Work says why it leaves, and since when. */
-export const MAX_WITHDRAWAL_TASKS = 100;
-
-/** Whether old copies may be waiting for their replacements in clusters for which the binding lists no task. */
-export function hasUnlistedTasks({ gracefulEvictionTasks: tasks = [] }: BindingSpec): boolean {
-  return tasks.filter(({ producer }) => producer === WITHDRAWAL).length >= MAX_WITHDRAWAL_TASKS;
 }

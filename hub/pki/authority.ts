@@ -2,6 +2,7 @@ import { sign, X509Certificate } from "node:crypto";
 import { EventEmitter, once } from "node:events";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
+import { bundleOf, CA_SECRET, type KeyPair, type Phase, phaseOf, readKeyring } from "../../kube/api/keyring.ts";
 import { HUB_SERVER_NAME } from "../../kube/api/stream.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
@@ -10,9 +11,8 @@ import { decodeSecretData, keyOf, type StringMap } from "../../kube/meta/objects
 import { Informer } from "../../kube/runtime/informer.ts";
 import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
 import type { HubContext } from "../state/context.ts";
-import { ensureAuthority, Issuer, type KeyPair } from "./certificates.ts";
+import { ensureAuthority, Issuer } from "./certificates.ts";
 import { type AgentIdentity, agentUri, isEnrolled, REVOKED } from "./identity.ts";
-import { bundleOf, CA_SECRET, type Phase, phaseOf, readKeyring } from "./rotation.ts";
 
 export type { KeyPair };
 

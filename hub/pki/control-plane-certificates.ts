@@ -1,7 +1,8 @@
 import { createHash, createPrivateKey, X509Certificate } from "node:crypto";
+import type { KeyPair } from "../../kube/api/keyring.ts";
 import type { StringMap } from "../../kube/meta/objects.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
-import type { KeyPair, Leaf } from "./certificates.ts";
+import type { Leaf } from "./certificates.ts";
 
 /** One Secret with a certificate, for one user of the bundled control plane. */
 export interface LeafSecret extends Leaf {

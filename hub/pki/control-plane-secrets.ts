@@ -1,10 +1,11 @@
 import { createPrivateKey, randomBytes } from "node:crypto";
+import { newKey } from "../../kube/api/signing.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type ObjectName, type StringMap } from "../../kube/meta/objects.ts";
 import type { Address } from "../../kube/program/flags.ts";
-import { Issuer, newKey } from "./certificates.ts";
+import { Issuer } from "./certificates.ts";
 import { filesOf, isFresh, type LeafSecret, leafSecrets, recipeOf } from "./control-plane-certificates.ts";
 
 export interface BundledSettings {

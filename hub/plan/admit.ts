@@ -1,8 +1,9 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
+import { ownerOf } from "../../kube/api/scheduling.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
-import { isAttached, ownerOf } from "../model/binding.ts";
+import { isAttached } from "../model/binding.ts";
 import { goesEverywhere, isReserved, type Template } from "../model/template.ts";
 import type { HoldReason } from "./model.ts";
 import type { Matched } from "./succession.ts";

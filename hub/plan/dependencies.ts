@@ -1,10 +1,11 @@
 import type { Binding, BindingSpec, Requirer } from "../../kube/api/binding.ts";
+import { boundIdentity } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";
 import { dig } from "../../kube/meta/json.ts";
 import { compareText, groupKind, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/meta/objects.ts";
-import { boundIdentity, isSuspended, targetsOf } from "../model/binding.ts";
+import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { ownerOf } from "../../kube/api/scheduling.ts";
 import { configMap, onClusters, policyFor } from "../../test/support/manifests.ts";
 import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
-import { ownerOf } from "../model/binding.ts";
 import { matchOf } from "./match.ts";
 import { heldBinding, place } from "./placement.ts";
 

@@ -1,9 +1,9 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
+import { ownerOf } from "../../kube/api/scheduling.ts";
 import { type KubeObject, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
-import { ownerOf } from "../model/binding.ts";
 import { byPrecedence, choosePolicy, type Match, matchesOf, type Rank, rankOf } from "./match.ts";
 
 /** A policy that is deleted is often made again a moment later. Those that it was beating wait this long. */

@@ -1,10 +1,11 @@
 import type { Binding, BindingSpec, EvictionTask, TargetCluster } from "../../kube/api/binding.ts";
 import { isReady } from "../../kube/api/cluster.ts";
 import { retainOf } from "../../kube/api/retain.ts";
+import { MAX_WITHDRAWAL_TASKS, WITHDRAWAL } from "../../kube/api/scheduling.ts";
 import { manifestIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
 import { compareText, describe } from "../../kube/meta/objects.ts";
-import { bindingRef, MAX_WITHDRAWAL_TASKS, targetsOf, WITHDRAWAL } from "../model/binding.ts";
+import { bindingRef, targetsOf } from "../model/binding.ts";
 import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { goesEverywhere, type Template } from "../model/template.ts";

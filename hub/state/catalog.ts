@@ -1,4 +1,4 @@
-import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
@@ -15,7 +15,6 @@ import { compareText, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { byNamespace, changedKey, type Indexer } from "../../kube/runtime/cache.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
-import { boundIdentity } from "../model/binding.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";

@@ -1,17 +1,18 @@
 import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
-import { ROLLOUT_POLICIES, ROLLOUTS, type Rollout, type RolloutPolicy } from "../../kube/api/rollout.ts";
+import {
+  ROLLOUT_POLICIES,
+  ROLLOUTS,
+  type Rollout,
+  type RolloutPolicy,
+  rolledIdentity,
+} from "../../kube/api/rollout.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
-import { identityOf, type Secret } from "../../kube/meta/objects.ts";
+import type { Secret } from "../../kube/meta/objects.ts";
 import { byNamespace, type Indexer } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { fromSecret, type StoredRevision } from "../model/revision.ts";
 import type { HubContext } from "./context.ts";
-
-/** The template that a rollout is about. It is always in the rollout's own namespace. */
-export function rolledIdentity({ metadata, spec }: Rollout): string {
-  return identityOf({ ...spec.resource, namespace: metadata.namespace });
-}
 
 const byTemplate: Indexer<Rollout> = (rollout) => [rolledIdentity(rollout)];
 const byOwner: Indexer<StoredRevision> = ({ metadata }) => [metadata.labels?.[Label.revisionOf] ?? ""];

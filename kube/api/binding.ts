@@ -1,4 +1,5 @@
 import type { Static } from "@sinclair/typebox";
+import { identityOf } from "../meta/objects.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { bindingTerms } from "./propagation-policy.ts";
 import {
@@ -104,3 +105,8 @@ export const RESOURCE_BINDINGS = defineKind({
 });
 
 export const CLUSTER_RESOURCE_BINDINGS = clusterTwin(RESOURCE_BINDINGS);
+
+/** The template that a binding places. It is always in the binding's own namespace, whatever the spec says. */
+export function boundIdentity({ metadata, spec }: Binding): string {
+  return identityOf({ ...spec.resource, namespace: metadata.namespace });
+}

@@ -1,4 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { identityOf } from "../meta/objects.ts";
 import { defineKind } from "./crd.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";
@@ -144,3 +145,20 @@ export const ROLLOUTS = defineKind({
     { name: "Message", jsonPath: ".status.message", priority: 1 },
   ],
 });
+
+/** The template that a rollout is about. It is always in the rollout's own namespace. */
+export function rolledIdentity({ metadata, spec }: Rollout): string {
+  return identityOf({ ...spec.resource, namespace: metadata.namespace });
+}
+
+export function isAtRest({ phase }: RolloutStatus): boolean {
+  return phase === "Complete" || phase === "RolledBack";
+}
+
+/** Where an undo goes: to the revision asked for, or else to the last good one before what runs. */
+export function undoTarget(status: RolloutStatus, asked: number | undefined): number | undefined {
+  const { history, stableRevision } = status;
+  if (asked !== undefined) return history.find(({ revision }) => revision === asked)?.revision;
+  if (!isAtRest(status)) return stableRevision;
+  return history.findLast(({ revision, outcome }) => revision < stableRevision && outcome === "Complete")?.revision;
+}

@@ -1,7 +1,7 @@
 import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../meta/conditions.ts";
 import { dig, type JsonObject } from "../meta/json.ts";
-import { identityOf, type Manifest, refOf } from "../meta/objects.ts";
+import { identityOf, keyOf, type Manifest, refOf } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import {
   anyObject,
@@ -34,6 +34,15 @@ export function manifestsIn({ workload }: WorkSpec): Manifest[] {
 /** The manifest of the object with this identity. */
 export function manifestIn(spec: WorkSpec, identity: string): Manifest | undefined {
   return manifestsIn(spec).find((manifest) => identityOf(refOf(manifest)) === identity);
+}
+
+/** The objects that these Works put in their cluster, for people. */
+export function objectsOf(specs: readonly WorkSpec[]): string[] {
+  const manifests = specs.flatMap(({ workload }) => workload?.manifests ?? []);
+  return manifests.map((manifest) => {
+    const [namespace, name] = ["namespace", "name"].map((field) => String(dig(manifest, "metadata", field) ?? ""));
+    return `${manifest.kind} ${keyOf({ namespace, name: name ?? "" })}`;
+  });
 }
 
 const manifestStatus = struct({

@@ -1,4 +1,3 @@
-import { boundIdentity } from "../../hub/model/binding.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
@@ -15,6 +14,7 @@ import type { Plan } from "../../hub/plan/model.ts";
 import { planTemplate } from "../../hub/plan/plan.ts";
 import { departuresOf } from "../../hub/plan/withdraw.ts";
 import { howItStays, judge } from "../../hub/state/gate.ts";
+import { boundIdentity } from "../../kube/api/binding.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { rulesFor } from "../../kube/kinds/table.ts";

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ClusterObserver } from "../../../agent/observe/cluster.ts";
-import { createToken } from "../../../hub/controllers/clusters/tokens.ts";
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
+import { createToken } from "../../../kube/api/join.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
 import { connect } from "../../../kube/program/run.ts";

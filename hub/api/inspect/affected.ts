@@ -1,10 +1,10 @@
 import { status } from "@grpc/grpc-js";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { digObjects } from "../../../kube/meta/json.ts";
 import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import { forEachBounded, timeSlicer } from "../../../kube/meta/timing.ts";
-import { boundIdentity } from "../../model/binding.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
 import { allUses } from "../../model/work.ts";
 import { Forecast } from "../../plan/forecast.ts";

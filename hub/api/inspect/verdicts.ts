@@ -1,10 +1,10 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { compareText, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
 import type { ClusterVerdict, Verdict } from "../../../proto/towline/v1/inspect.ts";
-import { ownerOf } from "../../model/binding.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import type { User } from "../../plan/dependencies.ts";

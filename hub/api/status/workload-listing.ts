@@ -1,11 +1,12 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
+import { rolledIdentity } from "../../../kube/api/rollout.ts";
 import { identityOf, keyOf, splitApiVersion } from "../../../kube/meta/objects.ts";
 import { byNamespace, type Indexer, latest } from "../../../kube/runtime/cache.ts";
 import { type ListWorkloadsRequest, type ObjectRef, Workload } from "../../../proto/towline/v1/status.ts";
-import { boundIdentity, targetsOf } from "../../model/binding.ts";
+import { targetsOf } from "../../model/binding.ts";
 import { templateOf } from "../../model/work.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import { rolledIdentity } from "../../state/rollouts.ts";
 import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey } from "./listing.ts";
 import { blank } from "./parts.ts";
 import { workloadView } from "./workloads.ts";

@@ -1,6 +1,8 @@
 import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { holds } from "../../../kube/kinds/status.ts";
@@ -15,7 +17,7 @@ import {
   type Workload,
 } from "../../../proto/towline/v1/status.ts";
 import { targetState } from "../../controllers/status/aggregate.ts";
-import { boundIdentity, isSuspended, ownerOf, targetsOf } from "../../model/binding.ts";
+import { isSuspended, targetsOf } from "../../model/binding.ts";
 import { removalOf } from "../../model/removal.ts";
 import { specOf, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { replicasOf } from "../../plan/replicas.ts";

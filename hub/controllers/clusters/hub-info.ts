@@ -1,4 +1,4 @@
-import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
+import { HUB_INFO, type HubInfo } from "../../../kube/api/join.ts";
 import { CONFIG_MAPS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
@@ -6,13 +6,6 @@ import { pause } from "../../../kube/meta/timing.ts";
 import type { Authority } from "../../pki/authority.ts";
 import type { HubContext } from "../../state/context.ts";
 
-/** How to reach and trust the hub's gRPC endpoint. */
-export interface HubInfo {
-  readonly address: string;
-  readonly caBundle: string;
-}
-
-export const HUB_INFO = { namespace: HUB_NAMESPACE, name: "hub-info" };
 const RETRY_MS = 2_000;
 
 async function publishHubInfo(client: KubeClient, { address, caBundle }: HubInfo): Promise<void> {
@@ -37,12 +30,4 @@ export async function keepHubInfo({ client, log }: HubContext, address: string, 
     }
   };
   void follow();
-}
-
-export async function readHubInfo(client: KubeClient): Promise<HubInfo> {
-  const { address, "ca.crt": caBundle } = (await client.get(CONFIG_MAPS, HUB_INFO))?.data ?? {};
-  if (address && caBundle) return { address, caBundle };
-  throw new Error(
-    `${client.server} has no ConfigMap ${HUB_NAMESPACE}/hub-info: is it the hub's, and has the hub started?`,
-  );
 }

@@ -6,6 +6,7 @@ import {
   Finalizer,
   Label,
 } from "../../../kube/api/keys.ts";
+import { hasUnlistedTasks } from "../../../kube/api/scheduling.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../../kube/meta/errors.ts";
@@ -14,7 +15,6 @@ import { latest } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import { hasUnlistedTasks } from "../../model/binding.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";

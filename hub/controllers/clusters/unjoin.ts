@@ -1,14 +1,14 @@
 import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
+import { deleteTokens } from "../../../kube/api/join.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
-import type { WorkSpec } from "../../../kube/api/work.ts";
+import { hasUnlistedTasks, isScheduledByUs } from "../../../kube/api/scheduling.ts";
+import { objectsOf } from "../../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
-import { dig } from "../../../kube/meta/json.ts";
-import { keyOf, type Manifest } from "../../../kube/meta/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
-import { hasUnlistedTasks, isScheduledByUs } from "../../model/binding.ts";
 import { type Departure, isCountedOnUnjoin, type Removal } from "../../model/removal.ts";
 import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
@@ -18,19 +18,9 @@ import type { HubContext } from "../../state/context.ts";
 import { passGate } from "../../state/gate.ts";
 import { annotateWork } from "../../state/work-writer.ts";
 import { isForced } from "../work-finalizers/controller.ts";
-import { deleteTokens } from "./tokens.ts";
 
 /** A forced unjoin tells even a connected agent nothing, so that what is listed as left behind really is. */
 const LEFT_BEHIND = { [Annotation.force]: "true", [Annotation.abandoned]: "true" };
-
-/** The objects that these Works put in their cluster, for people. */
-export function objectsOf(specs: readonly WorkSpec[]): string[] {
-  const manifests = specs.flatMap(({ workload }) => workload?.manifests ?? []);
-  return manifests.map((manifest) => {
-    const [namespace, name] = ["namespace", "name"].map((field) => String(dig(manifest, "metadata", field) ?? ""));
-    return `${manifest.kind} ${keyOf({ namespace, name: name ?? "" })}`;
-  });
-}
 
 /** Whether the Work's template is still to be placed elsewhere, or its replacement has yet to serve. */
 function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boolean {

@@ -1,7 +1,7 @@
+import { HUB_INFO } from "../../../kube/api/join.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
-import { HUB_INFO } from "../clusters/hub-info.ts";
 import type { Fixture } from "./fixture.ts";
 
 const CLUSTER_ROLES: Resource<Manifest> = {

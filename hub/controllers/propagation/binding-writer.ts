@@ -1,4 +1,5 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
@@ -6,7 +7,6 @@ import { ignoring } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/meta/objects.ts";
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
-import { boundIdentity } from "../../model/binding.ts";
 import type { Template } from "../../model/template.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
 import type { Catalog } from "../../state/catalog.ts";

@@ -1,11 +1,11 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import { chooseName } from "../../../kube/api/names.ts";
 import { ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf } from "../../../kube/meta/objects.ts";
-import { boundIdentity } from "../../model/binding.ts";
 import { toSecret } from "../../model/revision.ts";
 import type { RolloutPlan } from "../../plan/rollout/outcome.ts";
 import type { VersionPlan } from "../../plan/rollout/versions.ts";

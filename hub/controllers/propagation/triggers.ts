@@ -1,9 +1,11 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { shortHash } from "../../../kube/api/names.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
+import { rolledIdentity } from "../../../kube/api/rollout.ts";
 import { manifestsIn } from "../../../kube/api/work.ts";
 import { rulesFor } from "../../../kube/kinds/table.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
@@ -12,7 +14,6 @@ import { groupKind, keyOf, type ObjectMeta, splitIdentity } from "../../../kube/
 import { changedKey, type Indexer, latest } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
-import { boundIdentity } from "../../model/binding.ts";
 import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
 import {
@@ -32,7 +33,6 @@ import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
-import { rolledIdentity } from "../../state/rollouts.ts";
 import type { Need } from "../../state/template-store.ts";
 import { byTemplate } from "../../state/work-cache.ts";
 import { warnOfUnknownClusters } from "./policy-warnings.ts";

@@ -1,4 +1,5 @@
 import type { Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { timestamp } from "../../../kube/meta/conditions.ts";
 import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.ts";
@@ -7,7 +8,7 @@ import { groupKind } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { Pacer } from "../../../kube/runtime/pacer.ts";
-import { boundIdentity, targetsOf } from "../../model/binding.ts";
+import { targetsOf } from "../../model/binding.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { isReported, templateOf } from "../../model/work.ts";
 import { isRoutine } from "../../plan/rollout/outcome.ts";

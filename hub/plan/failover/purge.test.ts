@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { WITHDRAWAL } from "../../model/binding.ts";
+import { WITHDRAWAL } from "../../../kube/api/scheduling.ts";
 import { planPurge } from "./purge.ts";
 
 const [BEFORE, LEFT, AFTER] = ["2030-01-01T00:00:00Z", "2030-01-01T00:01:00Z", "2030-01-01T00:02:00Z"];

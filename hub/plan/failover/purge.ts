@@ -1,6 +1,6 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
+import { WITHDRAWAL } from "../../../kube/api/scheduling.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
-import { WITHDRAWAL } from "../../model/binding.ts";
 import { modeOf } from "../schedule/model.ts";
 import { DRAINED } from "./causes.ts";
 

@@ -1,5 +1,6 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
+import type { Memory } from "../../../kube/api/scheduling.ts";
 import { type ConditionDraft, condition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";
 import { modeOf } from "../schedule/model.ts";
@@ -12,7 +13,6 @@ import {
   leavesLostClusters,
   taintCauses,
 } from "./causes.ts";
-import type { Memory } from "./memory.ts";
 import { isSuspected } from "./taints.ts";
 
 export interface Situation {

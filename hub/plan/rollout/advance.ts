@@ -1,6 +1,7 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { trimHistory, undoTarget, withOutcome } from "./history.ts";
-import { type Facts, isAtRest, revisionsOf } from "./model.ts";
+import { isAtRest, undoTarget } from "../../../kube/api/rollout.ts";
+import { trimHistory, withOutcome } from "./history.ts";
+import { type Facts, revisionsOf } from "./model.ts";
 import { Walk } from "./walk.ts";
 
 export interface Advance {

@@ -1,5 +1,4 @@
 import type { HistoryEntry, RolloutStatus } from "../../../kube/api/rollout.ts";
-import { isAtRest } from "./model.ts";
 
 const MAX_HISTORY = 10;
 
@@ -15,12 +14,4 @@ export function withOutcome(
 export function trimHistory({ history, stableRevision, clusters = [] }: RolloutStatus): HistoryEntry[] {
   const inUse = new Set([stableRevision, ...clusters.map(({ revision }) => revision)]);
   return history.filter(({ revision }, at) => at >= history.length - MAX_HISTORY || inUse.has(revision));
-}
-
-/** Where an undo goes: to the revision asked for, or else to the last good one before what runs. */
-export function undoTarget(status: RolloutStatus, asked: number | undefined): number | undefined {
-  const { history, stableRevision } = status;
-  if (asked !== undefined) return history.find(({ revision }) => revision === asked)?.revision;
-  if (!isAtRest(status)) return stableRevision;
-  return history.findLast(({ revision, outcome }) => revision < stableRevision && outcome === "Complete")?.revision;
 }

@@ -24,10 +24,6 @@ export interface Facts {
   whyAway?(cluster: string): string | undefined;
 }
 
-export function isAtRest({ phase }: RolloutStatus): boolean {
-  return phase === "Complete" || phase === "RolledBack";
-}
-
 /** The revision of each cluster. One that is new to the workload gets the revision that its stage is on. */
 export function revisionsOf(status: RolloutStatus, stages: readonly Stage[]): Map<string, number> {
   const known = new Map(status.clusters?.map(({ name, revision }) => [name, revision]));

@@ -1,9 +1,9 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { undoTarget } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import type { Recheck } from "../model.ts";
 import type { Rendering } from "../render/render.ts";
-import { undoTarget } from "./history.ts";
 import { renderSource, type Subject } from "./renderer.ts";
 
 /** What a rollout's state means for the rest of a plan: each cluster's Work, its dependencies, and a condition. */

@@ -1,5 +1,6 @@
 import { isReady } from "../../../kube/api/cluster.ts";
 import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
+import { isAtRest } from "../../../kube/api/rollout.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
 import { isSuspended } from "../../model/binding.ts";
 import { MAX_PACKED_BYTES } from "../../model/revision.ts";
@@ -7,7 +8,7 @@ import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate } from "../../model/work.ts";
 import { advance } from "./advance.ts";
 import { CONFIG_SOAK_MS, configFacts } from "./config.ts";
-import { isAtRest, revisionsOf, type Standing } from "./model.ts";
+import { revisionsOf, type Standing } from "./model.ts";
 import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } from "./outcome.ts";
 import { freeze, resumed } from "./policy-gone.ts";
 import { isAlike, type Subject } from "./renderer.ts";

@@ -1,9 +1,9 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { isAtRest } from "../../../kube/api/rollout.ts";
 import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import { setReplicas } from "../replicas.ts";
-import { isAtRest } from "./model.ts";
 import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
 import type { Subject } from "./renderer.ts";
 

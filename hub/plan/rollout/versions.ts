@@ -1,8 +1,8 @@
+import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { Rollout, RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
 import { describe, groupKind } from "../../../kube/meta/objects.ts";
-import { boundIdentity } from "../../model/binding.ts";
 import { configOf, MAX_PACKED_BYTES, newestOf, pack, type Revision, unpack } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";

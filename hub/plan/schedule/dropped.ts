@@ -1,10 +1,10 @@
 import type { Binding, BindingSpec } from "../../../kube/api/binding.ts";
 import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { describe, keyOf, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
-import { ownerOf } from "../../model/binding.ts";
 import type { Removal } from "../../model/removal.ts";
 import { affinityCheck } from "./affinity.ts";
 import { spreadOf } from "./spread.ts";

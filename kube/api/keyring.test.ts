@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import type { Cluster } from "../../kube/api/cluster.ts";
-import { fingerprintOf } from "../../kube/api/fingerprint.ts";
-import { newAuthority } from "./certificates.ts";
-import { bundleOf, dependents, type Keyring, promote, readKeyring, retire, rotate, withKeyring } from "./rotation.ts";
+import type { Cluster } from "./cluster.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import { bundleOf, dependents, type Keyring, promote, readKeyring, retire, rotate, withKeyring } from "./keyring.ts";
+import { newAuthority } from "./signing.ts";
 
 const [old, fresh] = await Promise.all([newAuthority("old"), newAuthority("fresh")]);
 const steady = { signer: old };

@@ -1,10 +1,14 @@
-import type { Cluster } from "../../kube/api/cluster.ts";
-import { fingerprintOf } from "../../kube/api/fingerprint.ts";
-import { Annotation, HUB_NAMESPACE } from "../../kube/api/keys.ts";
-import type { StringMap } from "../../kube/meta/objects.ts";
-import type { KeyPair } from "./certificates.ts";
+import type { StringMap } from "../meta/objects.ts";
+import type { Cluster } from "./cluster.ts";
+import { fingerprintOf } from "./fingerprint.ts";
+import { Annotation, HUB_NAMESPACE } from "./keys.ts";
 
 export const CA_SECRET = { namespace: HUB_NAMESPACE, name: "towline-ca" };
+
+export interface KeyPair {
+  readonly certificate: string;
+  readonly key: string;
+}
 
 /** The hub's CAs. Peers trust all of them. Outside a rotation there is only the signer. */
 export interface Keyring {
