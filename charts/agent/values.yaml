@@ -1,21 +1,24 @@
-# The first four values are required. `towline token create` prints them.
+# `towline token create` prints these two values, `cluster.name` and `token`.
 hub:
-  # The hub's gRPC endpoint, as host:port.
+  # Required. The hub's gRPC endpoint, as host:port.
   address: ""
-  # sha256: and 64 hex digits.
+  # Required. The fingerprint of the hub's CA: sha256: and 64 hex digits.
   caFingerprint: ""
 
 cluster:
+  # Required. The cluster's name in the fleet.
   name: ""
-  # What the Cluster starts with when it enrols. Afterwards, edit the Cluster on the hub.
+  # This and the next three values are what the Cluster starts with. Afterwards, edit it on the hub.
   labels: {}
   provider: ""
   region: ""
   zones: []
 
+# The join token. Required, unless `existingSecret` is set.
 token: ""
 # Instead of `token`: a Secret in the release's namespace that holds it. It may go once the cluster has enrolled.
 existingSecret: ""
+# The key of the token in that Secret.
 existingSecretKey: token
 
 # One leads, and the others stand by.
@@ -23,7 +26,7 @@ replicas: 1
 
 # An HTTP proxy through which to CONNECT to the hub.
 proxy:
-  # http://[user:password@]host:port
+  # As `http://[user:password@]host:port`.
   url: ""
   # Hosts, domain suffixes and IPv4 ranges to reach directly.
   noProxy: []
@@ -37,7 +40,7 @@ promote:
   enabled: false
 
 rbac:
-  # With false, bind the release's ServiceAccount yourself.
+  # With false, bind the release's ServiceAccount yourself. It needs its Secrets and the Lease towline-agent.
   create: true
   # What Works may hold. For each kind, the agent needs get, list, watch, create, patch and delete.
   # Its own needs (its Secrets and its Lease; reading namespaces, nodes, pods and CRDs) are granted besides.
@@ -52,18 +55,22 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# A list of {name}.
 imagePullSecrets: []
 
+# The least level to log.
 logLevel: info
-# More flags and environment variables for towline-agent.
+# More flags for towline-agent.
 extraArgs: []
+# More environment variables for towline-agent.
 extraEnv: []
 
 resources:
   requests: { cpu: 50m, memory: 128Mi }
   limits: { memory: 512Mi }
 
-# For every pod. Where the cluster assigns ids, set runAsUser, runAsGroup and fsGroup to null.
+# For every pod. It meets the restricted Pod Security profile.
+# Where the cluster assigns ids, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -72,6 +79,7 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: { type: RuntimeDefault }
 
+# This and the next five values are as in a pod.
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
@@ -79,7 +87,7 @@ affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
 
-# Needs the Prometheus Operator's CRDs.
+# A ServiceMonitor. Needs the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false
   interval: 30s

@@ -1,9 +1,9 @@
-# Which API server holds the fleet's objects:
-#   bundled   one that this chart runs, with no workload controllers
-#   external  such a server of your own; see `external`
-#   host      this cluster's. It serves Works, but no templates or policies. Install in towline-system.
+# Which API server holds the fleet's objects. `bundled` is one that this chart runs, with no workload controllers.
+# `external` is such a server of your own. `host` is this cluster's: it serves Works, but no templates or policies,
+# and the release must be in towline-system.
 mode: bundled
 
+# Each replica serves agents, and one leads.
 replicas: 1
 
 grpc:
@@ -13,7 +13,7 @@ grpc:
   # More names and IP addresses for the certificate.
   extraNames: []
   service:
-    # ClusterIP, NodePort or LoadBalancer. TLS must reach the hub unopened.
+    # TLS must reach the hub unopened.
     type: ClusterIP
     port: 8443
     # 0 lets the cluster choose.
@@ -21,6 +21,7 @@ grpc:
     annotations: {}
     loadBalancerSourceRanges: []
 
+# How long an agent's certificate lasts. The agent renews it at half its life.
 agentCertificateLife: 90d
 # How long the endpoints of an unreachable cluster stay imported in the others.
 endpointGrace: 5m
@@ -29,7 +30,9 @@ withdrawalLimit: 20
 
 external:
   # A Secret in the release's namespace with a cluster-admin kubeconfig. Its other keys are mounted beside that file.
+  # Required in `external` mode.
   kubeconfigSecret: ""
+  # The key of the kubeconfig in that Secret.
   kubeconfigKey: kubeconfig
 
 # One pod, RELEASE-control-plane-0, runs these three programs. Each image needs its program on PATH, and no shell.
@@ -58,8 +61,8 @@ bundled:
       limits: { memory: 4Gi }
     # More names and IP addresses for its certificate, which always has localhost, 127.0.0.1 and the Service's name.
     extraNames: []
-    # Service templates get addresses from this range. Nothing routes to them. Empty means the dual-stack range
-    # in control-plane.json.
+    # Service templates get addresses from this range. Nothing routes to them.
+    # Empty means a range of each IP family.
     serviceClusterIPRange: ""
     # The Service RELEASE-apiserver.
     service:
@@ -80,7 +83,7 @@ bundled:
     resources:
       requests: { cpu: 50m, memory: 96Mi }
       limits: { memory: 256Mi }
-  # For the control plane's pod and that Job's.
+  # This and the next five values are for the control plane's pod and that Job's.
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
@@ -94,18 +97,22 @@ image:
   # The default is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# A list of {name}.
 imagePullSecrets: []
 
+# The least level to log.
 logLevel: info
-# More flags and environment variables for towline-hub.
+# More flags for towline-hub.
 extraArgs: []
+# More environment variables for towline-hub.
 extraEnv: []
 
 resources:
   requests: { cpu: 100m, memory: 192Mi }
   limits: { memory: 1Gi }
 
-# For every pod. Where the cluster assigns ids, set runAsUser, runAsGroup and fsGroup to null.
+# For every pod. It meets the restricted Pod Security profile.
+# Where the cluster assigns ids, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -114,6 +121,7 @@ podSecurityContext:
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: { type: RuntimeDefault }
 
+# This and the next five values are as in a pod.
 podAnnotations: {}
 nodeSelector: {}
 tolerations: []
@@ -121,7 +129,7 @@ affinity: {}
 topologySpreadConstraints: []
 priorityClassName: ""
 
-# Needs the Prometheus Operator's CRDs.
+# A ServiceMonitor. Needs the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false
   interval: 30s

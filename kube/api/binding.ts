@@ -35,8 +35,8 @@ const evictionTask = struct(
     replicas: opt(int32()),
     purgeMode: opt(oneOf(["Directly", "Gracefully", "Never"])),
     gracePeriodSeconds: opt(int32()),
-    suppressDeletion: opt(flag({ description: "The old copy stays until this is set to false." })),
-    clustersBeforeFailover: opt(list(text())),
+    suppressDeletion: opt(flag(), "The old copy stays until this is set to false."),
+    clustersBeforeFailover: opt(list(text()), "Towline does not write this."),
     creationTimestamp: opt(time),
   },
   { refused: { preservedLabelState: "object" } },
@@ -51,17 +51,15 @@ const spec = struct({
       name: text(),
       namespace: opt(text()),
       uid: opt(text()),
-      resourceVersion: opt(text()),
+      resourceVersion: opt(text(), "Towline does not write this."),
     }),
   ),
-  replicas: opt(int32()),
-  clusters: opt(list(targetCluster, { description: "Absent until scheduled. An empty list means nowhere." })),
+  replicas: opt(int32(), "The template's replica count."),
+  clusters: opt(list(targetCluster), "Absent until scheduled. An empty list means nowhere."),
   replicaRequirements: opt(atomic(struct({ resourceRequest: opt(quantityMap) }))),
-  requiredBy: opt(
-    list(requirer, { description: "Bindings whose workloads need this object. Each cluster is named once." }),
-  ),
-  gracefulEvictionTasks: opt(list(evictionTask, { description: "Old copies that wait for their replacements." })),
-  rescheduleTriggeredAt: opt(text({ format: "date-time", description: "A new value asks for a rebalance." })),
+  requiredBy: opt(list(requirer), "Bindings whose workloads need this object. Each cluster is named once."),
+  gracefulEvictionTasks: opt(list(evictionTask), "Old copies that wait for their replacements."),
+  rescheduleTriggeredAt: opt(time, "A new value asks for a rebalance."),
   ...bindingTerms,
   placement: atomic(bindingTerms.placement),
 });
@@ -78,9 +76,9 @@ export type AggregatedStatus = Static<typeof clusterStatus>;
 
 const status = struct({
   conditions: opt(conditions),
-  aggregatedStatus: opt(list(clusterStatus)),
+  aggregatedStatus: opt(list(clusterStatus), "Each cluster's status."),
   schedulerObservedGeneration: opt(int64()),
-  schedulerObservingAffinityName: opt(text()),
+  schedulerObservingAffinityName: opt(text(), "The group of clusterAffinities that the workload is in."),
 });
 export type BindingStatus = Static<typeof status>;
 

@@ -43,13 +43,13 @@ const schema = struct(
     spec: opt(
       struct(
         {
-          id: opt(text({ description: "The UID of the member's kube-system namespace. Set at enrolment." })),
-          registrationId: opt(text({ description: "Named by the agent's certificate. Changing it revokes that." })),
+          id: opt(text(), "The UID of the member's kube-system namespace. Set at enrolment."),
+          registrationId: opt(text(), "Named by the agent's certificate. Changing it revokes that."),
           syncMode: opt(oneOf(["Pull"], { default: "Pull" })),
           provider: opt(text()),
           region: opt(text()),
           zones: opt(list(text())),
-          taints: opt(list(taint)),
+          taints: opt(list(taint), "They keep out the workloads that do not tolerate them."),
         },
         { refused: { apiEndpoint: "string", secretRef: "object", proxyURL: "string", resourceModels: "array" } },
       ),
@@ -62,30 +62,24 @@ const schema = struct(
           struct(
             {
               replica: text(),
-              address: opt(text({ description: "Where the other replicas reach it." })),
+              address: opt(text(), "Where the other replicas reach it."),
               agentVersion: text(),
-              instance: opt(text({ description: "The agent process at the other end." })),
+              instance: opt(text(), "The agent process at the other end."),
             },
             { description: "The hub replica that holds the stream." },
           ),
         ),
         contender: opt(
-          struct(
-            { replica: text(), instance: text() },
-            { description: "Another agent with this cluster's credentials, which waits for the stream." },
-          ),
+          struct({ replica: text(), instance: text() }),
+          "Another agent with this cluster's credentials, which waits for the stream.",
         ),
         retained: opt(
-          struct(
-            { count: int32(), objects: list(retainedObject) },
-            { description: "Objects that were left in the member when their Works went; the first 100." },
-          ),
+          struct({ count: int32(), objects: list(retainedObject) }),
+          "Objects that were left in the member when their Works went; the first 100.",
         ),
         orphanedWorks: opt(
-          struct(
-            { count: int32(), names: list(text()) },
-            { description: "Works that the agent keeps although the hub does not know them; the first 100 by name." },
-          ),
+          struct({ count: int32(), names: list(text()) }),
+          "Works that the agent keeps although the hub does not know them; the first 100 by name.",
         ),
       }),
     ),

@@ -15,14 +15,17 @@ export type FooClusterStatus = Static<typeof clusterStatus>;
 const status = struct({
   observedGeneration: opt(int64()),
   conditions: opt(conditions),
-  totalClusters: opt(int32()),
-  appliedClusters: opt(int32()),
-  clusters: opt(list(clusterStatus, { description: "At most 500, with those that are not applied first." })),
+  totalClusters: opt(int32(), "How many clusters there are."),
+  appliedClusters: opt(int32(), "How many have applied every manifest."),
+  clusters: opt(list(clusterStatus), "At most 500, with those that are not applied first."),
 });
 export type FooStatus = Static<typeof status>;
 
 const schema = struct(
-  { spec: opt(struct({ manifests: opt(list(manifest)) })), status: opt(status) },
+  {
+    spec: opt(struct({ manifests: opt(list(manifest), "Each becomes one Work in each cluster.") })),
+    status: opt(status),
+  },
   { description: "Manifests for every cluster." },
 );
 export type Foo = ObjectOf<typeof schema>;

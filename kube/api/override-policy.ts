@@ -15,7 +15,7 @@ const pointer = text({ pattern: "^(/([^~]|~[01])*)?$", description: "A JSON poin
 const anyValue = Type.Unsafe<unknown>({ "x-kubernetes-preserve-unknown-fields": true, nullable: true });
 
 const imageOverrider = struct({
-  predicate: opt(struct({ path: pointer })),
+  predicate: opt(struct({ path: pointer }), "Changes only the image at this path."),
   component: oneOf(["Registry", "Repository", "Tag"]),
   operator,
   value: opt(text()),
@@ -53,13 +53,13 @@ export type PlaintextOverrider = Static<typeof plaintextOverrider>;
 
 const overriders = struct(
   {
-    imageOverrider: opt(list(imageOverrider)),
-    commandOverrider: opt(list(wordsOverrider)),
-    argsOverrider: opt(list(wordsOverrider)),
-    labelsOverrider: opt(list(labelsOverrider)),
-    annotationsOverrider: opt(list(annotationsOverrider)),
-    fieldOverrider: opt(list(fieldOverrider)),
-    plaintext: opt(list(plaintextOverrider)),
+    imageOverrider: opt(list(imageOverrider), "Changes each container's image."),
+    commandOverrider: opt(list(wordsOverrider), "Changes one container's command."),
+    argsOverrider: opt(list(wordsOverrider), "Changes one container's arguments."),
+    labelsOverrider: opt(list(labelsOverrider), "Changes the object's own labels, not its pods'."),
+    annotationsOverrider: opt(list(annotationsOverrider), "Changes the object's own annotations."),
+    fieldOverrider: opt(list(fieldOverrider), "Edits JSON or YAML inside a string."),
+    plaintext: opt(list(plaintextOverrider), "Changes any field, as a JSON patch does."),
   },
   { description: "Applied in the order image, command, args, labels, annotations, field, plaintext." },
 );
@@ -72,11 +72,13 @@ const noOverriders = Object.keys(overriders.properties)
 
 const spec = struct(
   {
-    resourceSelectors: opt(list(resourceSelector, { maxItems: 2_000, description: "None selects every template." })),
+    resourceSelectors: opt(
+      list(resourceSelector, { maxItems: 2_000, description: "If empty: all that the policy may reach." }),
+    ),
     overrideRules: opt(
       list(struct({ targetCluster: opt(clusterAffinity), overriders: opt(overriders) }), { maxItems: 2_000 }),
     ),
-    targetCluster: opt(clusterAffinity),
+    targetCluster: opt(clusterAffinity, "With overriders, the older form of a single rule."),
     overriders: opt(overriders),
   },
   {

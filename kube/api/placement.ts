@@ -8,10 +8,10 @@ const fieldRequirement = struct({
 });
 
 export const clusterAffinity = struct({
-  clusterNames: opt(list(text())),
-  exclude: opt(list(text())),
-  labelSelector: opt(labelSelector),
-  fieldSelector: opt(struct({ matchExpressions: opt(list(fieldRequirement)) })),
+  clusterNames: opt(list(text()), "Only these clusters."),
+  exclude: opt(list(text()), "Never these clusters."),
+  labelSelector: opt(labelSelector, "Only clusters with these labels."),
+  fieldSelector: opt(struct({ matchExpressions: opt(list(fieldRequirement)) }), "By provider, region or zone."),
 });
 export type ClusterAffinity = Static<typeof clusterAffinity>;
 
@@ -32,7 +32,7 @@ const affinityGroup = struct(
 );
 
 const affinityGroups = list(affinityGroup, {
-  description: "Groups of clusters, tried in order.",
+  description: "Groups of clusters. The first that can take the whole workload gets it.",
   maxItems: 64,
   "x-kubernetes-validations": [
     {
@@ -43,11 +43,11 @@ const affinityGroups = list(affinityGroup, {
 });
 
 const toleration = struct({
-  key: opt(text({ description: "Empty matches every key." })),
+  key: opt(text(), "Empty matches every key."),
   operator: opt(oneOf(["", "Equal", "Exists"])),
   value: opt(text()),
-  effect: opt(text({ description: "Empty matches every effect." })),
-  tolerationSeconds: opt(int64()),
+  effect: opt(text(), "Empty matches every effect."),
+  tolerationSeconds: opt(int64(), "How long the workload stays under a NoExecute taint. Absent means for good."),
 });
 export type Toleration = Static<typeof toleration>;
 
@@ -59,7 +59,7 @@ const spreadConstraint = struct(
         description: "Without this or spreadByLabel, cluster.",
       }),
     ),
-    spreadByLabel: opt(text({ maxLength: 317 })),
+    spreadByLabel: opt(text({ maxLength: 317 }), "Groups clusters by this label's value."),
     minGroups: opt(int32({ minimum: 0, description: "Absent or 0 means 1." })),
     maxGroups: opt(int32({ minimum: 0, description: "Absent or 0 means no limit." })),
   },
@@ -105,19 +105,19 @@ const replicaScheduling = struct({
   replicaDivisionPreference: opt(oneOf(["Aggregated", "Weighted"], { description: "Absent means Weighted." })),
   weightPreference: opt(
     struct({
-      staticWeightList: opt(staticWeightList),
-      dynamicWeight: opt(oneOf(["AvailableReplicas"], { description: "Takes the place of staticWeightList." })),
+      staticWeightList: opt(staticWeightList, "Shares by weight. A cluster takes the largest that fits it."),
+      dynamicWeight: opt(oneOf(["AvailableReplicas"], { description: "Shares by free capacity, not by the list." })),
     }),
   ),
 });
 
 export const placement = struct(
   {
-    clusterAffinity: opt(clusterAffinity),
+    clusterAffinity: opt(clusterAffinity, "Keeps the clusters that meet all of its terms."),
     clusterAffinities: opt(affinityGroups),
-    clusterTolerations: opt(list(toleration)),
-    spreadConstraints: opt(spreadConstraints),
-    replicaScheduling: opt(replicaScheduling),
+    clusterTolerations: opt(list(toleration), "Lets the workload into clusters with matching taints."),
+    spreadConstraints: opt(spreadConstraints, "Bounds how many clusters, regions or other groups it is in."),
+    replicaScheduling: opt(replicaScheduling, "How replicas are divided. Absent means Duplicated."),
   },
   {
     rules: [

@@ -4,11 +4,11 @@ import { placement } from "./placement.ts";
 import { flag, int32, labelSelector, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
 
 export const resourceSelector = struct({
-  apiVersion: text({ minLength: 1 }),
+  apiVersion: text({ minLength: 1, description: "Matches every version of the kind. Members get this one." }),
   kind: text({ minLength: 1 }),
-  namespace: opt(text()),
-  name: opt(text({ description: "With a name, labelSelector is ignored." })),
-  labelSelector: opt(labelSelector),
+  namespace: opt(text(), "Only templates in this namespace."),
+  name: opt(text(), "With a name, labelSelector is ignored."),
+  labelSelector: opt(labelSelector, "Only templates with these labels."),
 });
 export type ResourceSelector = Static<typeof resourceSelector>;
 
@@ -23,7 +23,7 @@ const failover = struct({
         purgeMode: opt(
           oneOf(["Directly", "Gracefully", "Never", "Immediately", "Graciously"], { default: "Gracefully" }),
         ),
-        gracePeriodSeconds: opt(int32({ minimum: 1 })),
+        gracePeriodSeconds: opt(int32({ minimum: 1 }), "A longer move is reported as ReplacementOverdue."),
       },
       { refused },
     ),
@@ -32,7 +32,10 @@ const failover = struct({
 });
 
 const suspension = struct(
-  { dispatching: opt(flag()), dispatchingOnClusters: opt(struct({ clusterNames: opt(list(text())) })) },
+  {
+    dispatching: opt(flag(), "Suspends every cluster."),
+    dispatchingOnClusters: opt(struct({ clusterNames: opt(list(text())) })),
+  },
   {
     rules: [
       {
@@ -47,23 +50,23 @@ export const DEFAULT_SCHEDULER = "default-scheduler";
 
 /** The fields that a binding copies from its policy. */
 export const bindingTerms = {
-  placement: opt(placement),
-  conflictResolution: opt(oneOf(["Abort", "Overwrite"], { default: "Abort" })),
-  preserveResourcesOnDeletion: opt(flag()),
-  propagateDeps: opt(flag()),
-  schedulerName: opt(text({ default: DEFAULT_SCHEDULER })),
-  suspension: opt(suspension),
-  failover: opt(failover),
+  placement: opt(placement, "Which clusters, and how many replicas in each."),
+  conflictResolution: opt(oneOf(["Abort", "Overwrite"], { default: "Abort" }), "Overwrite adopts existing objects."),
+  preserveResourcesOnDeletion: opt(flag(), "A copy that would be removed stays, unmanaged."),
+  propagateDeps: opt(flag(), "Also deliver the ConfigMaps, Secrets, ServiceAccount and claims that it names."),
+  schedulerName: opt(text({ default: DEFAULT_SCHEDULER }), "Any other name leaves spec.clusters to someone else."),
+  suspension: opt(suspension, "Stops changes and repairs. Deletion goes ahead."),
+  failover: opt(failover, "Opts in to leaving a lost cluster, or one where the workload is not healthy."),
 };
 
 const spec = struct(
   {
     resourceSelectors: list(resourceSelector, { minItems: 1, maxItems: 2_000 }),
-    priority: opt(int32({ default: 0 })),
-    preemption: opt(oneOf(["Always", "Never"], { default: "Never" })),
-    activationPreference: opt(oneOf(["Lazy", ""])),
-    dependentOverrides: opt(list(text())),
-    association: opt(flag({ description: "The older name of propagateDeps." })),
+    priority: opt(int32({ default: 0 }), "Of the policies that select a template, the highest wins."),
+    preemption: opt(oneOf(["Always", "Never"], { default: "Never" }), "Always takes templates from lower ranks."),
+    activationPreference: opt(oneOf(["Lazy", ""]), "Lazy: the policy reaches a template when that is next written."),
+    dependentOverrides: opt(list(text()), "Nothing is delivered or changed until these override policies exist."),
+    association: opt(flag(), "The older name of propagateDeps."),
     ...bindingTerms,
   },
   { refused: { schedulePriority: "object" } },

@@ -7,7 +7,7 @@ import { flag, int32, list, type ObjectOf, oneOf, opt, struct, text, time } from
 
 const stage = struct({
   name: text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }),
-  clusters: opt(clusterAffinity),
+  clusters: opt(clusterAffinity, "Absent means all that no earlier stage names."),
   maxConcurrent: opt(
     Type.Unsafe<number | string>({
       description:
@@ -34,8 +34,8 @@ const policySchema = struct(
         "x-kubernetes-list-type": "map",
         "x-kubernetes-list-map-keys": ["name"],
       }),
-      progressDeadlineSeconds: opt(int32({ minimum: 1, default: 600 })),
-      onFailure: opt(oneOf(["Pause", "Rollback"], { default: "Pause" })),
+      progressDeadlineSeconds: opt(int32({ minimum: 1, default: 600 }), "How long a changed cluster may be unhealthy."),
+      onFailure: opt(oneOf(["Pause", "Rollback"], { default: "Pause" }), "What happens past the deadline."),
     }),
   },
   { description: "Takes changes to workloads through the fleet stage by stage." },
@@ -59,17 +59,17 @@ const controls = struct({
     { apiVersion: text({ maxLength: 317 }), kind: text({ maxLength: 63 }), name: text({ maxLength: 253 }) },
     { rules: [{ rule: "self == oldSelf", message: "resource cannot be changed" }] },
   ),
-  paused: opt(flag({ description: "No further cluster changes, for this revision or a later one." })),
-  revision: opt(int32({ description: "The fields below count only while this is the status's revision." })),
-  approved: opt(list(text(), { description: "Manual stages that may start." })),
-  skipped: opt(list(text(), { description: "Clusters that their stage does not wait for." })),
+  paused: opt(flag(), "No further cluster changes, for this revision or a later one."),
+  revision: opt(int32(), "The fields below count only while this is the status's revision."),
+  approved: opt(list(text()), "Manual stages that may start."),
+  skipped: opt(list(text()), "Clusters that their stage does not wait for."),
   request: opt(
     struct({
       id: text({ minLength: 1, description: "It is acted on once, and then named in status.handled." }),
       action: oneOf(["Undo", "Retry"], {
         description: "Retry goes on after the deadline, or starts again after a rollback.",
       }),
-      toRevision: opt(int32({ description: "For Undo. Absent means the last good revision." })),
+      toRevision: opt(int32(), "For Undo. Absent means the last good revision."),
     }),
   ),
 });
@@ -82,7 +82,7 @@ const stageStatus = struct({
   updated: int32(),
   healthy: int32(),
   healthySince: opt(time),
-  relapsed: opt(flag({ description: "It has been healthy, and then was not." })),
+  relapsed: opt(flag(), "It has been healthy, and then was not."),
 });
 export type StageStatus = Static<typeof stageStatus>;
 
@@ -98,7 +98,7 @@ const status = struct({
   policy: text(),
   phase: oneOf(["Progressing", "Soaking", "AwaitingApproval", "Blocked", "Paused", "RolledBack", "Complete"]),
   message: text(),
-  revision: int32({ description: "What the template and its overrides are now." }),
+  revision: int32({ description: "What the template, its overrides and its configuration are now." }),
   stableRevision: int32({
     description: "The last good revision. Once Complete or RolledBack, every cluster is on it.",
   }),
@@ -110,17 +110,15 @@ const status = struct({
         name: text(),
         revision: int32(),
         touched: opt(flag()),
-        leftStage: opt(text({ description: "It got the revision in this stage, and left before the stage passed." })),
+        leftStage: opt(text(), "It got the revision in this stage, and left before the stage passed."),
       }),
     ),
   ),
-  blockedBy: opt(
-    list(text(), { description: "Clusters of the stage that are not Ready, are suspended, or have left." }),
-  ),
-  waitingSince: opt(text({ format: "date-time", description: "The deadline counts from here." })),
-  expired: opt(flag({ description: "It is Paused or RolledBack because the deadline passed." })),
-  policyGone: opt(flag({ description: "No policy selects the workload, and each cluster keeps its revision." })),
-  handled: opt(text()),
+  blockedBy: opt(list(text()), "Clusters of the stage that are not Ready, are suspended, or have left."),
+  waitingSince: opt(time, "The deadline counts from here."),
+  expired: opt(flag(), "It is Paused or RolledBack because the deadline passed."),
+  policyGone: opt(flag(), "No policy selects the workload, and each cluster keeps its revision."),
+  handled: opt(text(), "The id of the last request that was acted on."),
   history: list(historyEntry, { description: "Oldest first." }),
 });
 export type RolloutStatus = Static<typeof status>;

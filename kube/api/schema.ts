@@ -1,13 +1,18 @@
-import { type Static, type TObject, type TProperties, type TSchema, type TUnsafe, Type } from "@sinclair/typebox";
+import type { Static, TObject, TOptionalWithFlag, TProperties, TSchema, TUnsafe } from "@sinclair/typebox";
+import { Type } from "@sinclair/typebox";
 import type { JsonObject } from "../meta/json.ts";
 import type { KubeObject, StringMap } from "../meta/objects.ts";
 
 /** The vocabulary of our schemas. Each one gives a TypeScript type and a CRD's structural schema. */
 
-export const opt: typeof Type.Optional = Type.Optional.bind(Type);
 export const text: typeof Type.String = Type.String.bind(Type);
 export const list: typeof Type.Array = Type.Array.bind(Type);
 export const flag: typeof Type.Boolean = Type.Boolean.bind(Type);
+
+/** An optional field. Its description is shown by `kubectl explain`, and in the generated reference. */
+export function opt<S extends TSchema>(schema: S, description?: string): TOptionalWithFlag<S, true> {
+  return Type.Optional(description ? { ...schema, description } : schema);
+}
 
 export function int32(options: JsonObject = {}): TUnsafe<number> {
   return Type.Unsafe<number>({ type: "integer", format: "int32", ...options });

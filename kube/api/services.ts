@@ -51,7 +51,9 @@ const importSchema = struct(
         sessionAffinityConfig: opt(struct({ clientIP: opt(struct({ timeoutSeconds: opt(int32()) })) })),
       }),
     ),
-    status: opt(struct({ clusters: opt(list(struct({ cluster: text() }))) })),
+    status: opt(
+      struct({ clusters: opt(list(struct({ cluster: text() })), "The exporters that have reported slices.") }),
+    ),
   },
   { description: "Gives a cluster the Service derived-<name>, with the endpoints of every exporter." },
 );

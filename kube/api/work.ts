@@ -18,9 +18,9 @@ import {
 } from "./schema.ts";
 
 const spec = struct({
-  workload: opt(struct({ manifests: opt(list(anyObject)) })),
-  suspendDispatching: opt(flag({ description: "Leave the member's objects as they are. Deletion still goes ahead." })),
-  preserveResourcesOnDeletion: opt(flag({ description: "When the Work is deleted, let go of its objects instead." })),
+  workload: opt(struct({ manifests: opt(list(anyObject)) }), "Namespaces and CRDs go first, then the rest in order."),
+  suspendDispatching: opt(flag(), "Nothing is applied, repaired or pruned. Status flows, and deletion goes ahead."),
+  preserveResourcesOnDeletion: opt(flag(), "When the Work is deleted, its objects stay, unmanaged."),
 });
 export type WorkSpec = Static<typeof spec>;
 
@@ -57,14 +57,14 @@ const manifestStatus = struct({
   }),
   health: opt(health),
   status: opt(anyObject),
-  observed: opt(flag({ description: "The member's own controller has seen the object's latest generation." })),
-  truncated: opt(flag({ description: "The status was too large, so its largest fields are left out." })),
+  observed: opt(flag(), "The member's own controller has seen the object's latest generation."),
+  truncated: opt(flag(), "The status was too large, so its largest fields are left out."),
 });
 export type ManifestStatus = Static<typeof manifestStatus>;
 
 const status = struct({
   conditions: opt(conditions),
-  manifestStatuses: opt(list(manifestStatus)),
+  manifestStatuses: opt(list(manifestStatus), "One entry for each object that the Work owns."),
   heldVersion: opt(
     text({ description: "While the Work is held back: what the agent keeps instead. towline.dev/release names it." }),
   ),
