@@ -114,9 +114,9 @@ export class Gateway {
   }
 
   async run(): Promise<void> {
-    const { client, clusters, works } = this.#hub;
+    const { client, caches } = this.#hub;
     await Promise.all([
-      this.#health.run(() => !clusters.error && !works.error, client.signal),
+      this.#health.run(() => !caches.error, client.signal),
       this.#streams.run(),
       this.#reports.run(),
       this.#certificate?.keepFresh(client.signal),

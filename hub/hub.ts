@@ -17,9 +17,10 @@ import { Gateway } from "./endpoint.ts";
 import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
 import { Authority } from "./pki/authority.ts";
+import { CacheSync } from "./state/cache-sync.ts";
 import { Catalog } from "./state/catalog.ts";
 import type { HubContext } from "./state/context.ts";
-import { watchWorks } from "./state/work-cache.ts";
+import { WorkCache } from "./state/work-cache.ts";
 
 export interface HubFlags extends ServiceFlags {
   readonly listen: Address;
@@ -48,13 +49,13 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   await ensureNamespace(client, HUB_NAMESPACE);
   if (keepsTemplates) await refuseWorkloadRunner(client);
   const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
+  const watched = { client, clusters: new Informer(client, CLUSTERS, { log }), works: new WorkCache(client, log) };
   const hub: HubContext = {
-    client,
+    ...watched,
+    caches: new CacheSync(watched),
     log,
     events: new EventRecorder(client, "towline-hub", log),
     discovery: await Discovery.start(client, log),
-    clusters: new Informer(client, CLUSTERS, { log }),
-    works: watchWorks(client, log),
     withdrawalLimit: flags.withdrawalLimit,
     // Only one process can hold the port, so no two live replicas share this.
     replica: `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`,
@@ -86,10 +87,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   const address = formatAddress(flags.advertiseAddress ?? { host, port });
   await keepHubInfo(hub, address, authority);
 
-  readiness = () => {
-    const error = hub.clusters.error ?? hub.works.error;
-    return error ? messageOf(error) : undefined;
-  };
+  readiness = () => (hub.caches.error ? messageOf(hub.caches.error) : undefined);
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
   await Promise.all([gateway.run(), leadership.run(), installation.run(() => leadership.isLeading)]);
   log.info("hub stopped");

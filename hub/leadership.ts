@@ -13,7 +13,6 @@ import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
-import { Barrier } from "./state/barrier.ts";
 import type { Catalog } from "./state/catalog.ts";
 import type { HubContext } from "./state/context.ts";
 import { type LeaderCaches, leaderCaches } from "./state/leader-caches.ts";
@@ -56,7 +55,7 @@ export class Leadership {
       await stopFollowing();
       try {
         // From a cache that lacks the last leader's writes, the controllers would undo them. At the start it is new.
-        if (performance.now() > listedMs + FOLLOWER_DELAY_MS) await new Barrier(hub).pass();
+        if (performance.now() > listedMs + FOLLOWER_DELAY_MS) await hub.caches.catchUp(hub.client.signal);
         leader.set(1);
         this.isLeading = true;
         await this.#lead(hub);

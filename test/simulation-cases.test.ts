@@ -7,7 +7,7 @@ import { onVirtualTime } from "../hack/simulation/virtual-time.ts";
 import { manifestFor, stampOf } from "../hack/simulation/works/workloads.ts";
 import { runWorkFinalizers } from "../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../hub/gateway/report-writer.ts";
-import { watchWorks } from "../hub/state/work-cache.ts";
+import { WorkCache } from "../hub/state/work-cache.ts";
 import { Annotation, executionNamespace, Finalizer, Label } from "../kube/api/keys.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
@@ -125,7 +125,7 @@ test("a status that equals the cached one is still written after a write whose a
       return answer;
     };
     const client = clientOver(send, life.signal);
-    const works = watchWorks(client, log);
+    const works = new WorkCache(client, log);
     await works.synced();
     const writer = new ReportWriter({ client, log, works, events: { record() {} } }, () => false);
     const running = writer.run();
@@ -163,7 +163,7 @@ test("a finalizer that a restore undoes before the watch has brought it is writt
         : serve(objects, "towline-hub", request, signal);
     const client = clientOver(send, life.signal);
     const clusters = { get: () => ({ metadata: { name: "east" } }), subscribe() {} };
-    const running = runWorkFinalizers({ client, log, works: watchWorks(client, log), clusters });
+    const running = runWorkFinalizers({ client, log, works: new WorkCache(client, log), clusters });
     const finalizers = () => objects.get(targetOf(work)).metadata.finalizers;
 
     await advance(1_000);

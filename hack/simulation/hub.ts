@@ -1,9 +1,10 @@
 import { runWorkFinalizers } from "../../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../../hub/gateway/report-writer.ts";
 import { Streams } from "../../hub/gateway/streams.ts";
-import { crdName } from "../../hub/state/accidents.ts";
+import { CacheSync } from "../../hub/state/cache-sync.ts";
+import { crdName } from "../../hub/state/cascade.ts";
 import type { HubContext } from "../../hub/state/context.ts";
-import { watchWorks } from "../../hub/state/work-cache.ts";
+import { WorkCache } from "../../hub/state/work-cache.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
@@ -26,13 +27,13 @@ export async function startHub(
   networks: readonly Network[],
   withdrawalLimit = 20,
 ): Promise<{ hub: HubContext; running: Promise<unknown> }> {
+  const watched = { client, clusters: new Informer(client, CLUSTERS, { log }), works: new WorkCache(client, log) };
   const hub: HubContext = {
-    client,
+    ...watched,
+    caches: new CacheSync(watched),
     log,
     events: new EventRecorder(client, "towline-hub", log),
     discovery: await Discovery.start(client, log),
-    clusters: new Informer(client, CLUSTERS, { log }),
-    works: watchWorks(client, log),
     replica: "hub",
     withdrawalLimit,
   };

@@ -13,7 +13,7 @@ import { isSuppressed } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
 import { Refusal, toStatus } from "../server/refusal.ts";
-import { Barrier, BEHIND } from "../state/barrier.ts";
+import { StaleCacheError } from "../state/cache-sync.ts";
 import type { HubContext } from "../state/context.ts";
 import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS } from "../timings.ts";
 import type { OpenCalls } from "./open-calls.ts";
@@ -42,7 +42,6 @@ export class Streams {
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
-  readonly #barrier: Barrier;
   readonly #presence: Presence;
   readonly #limits = new StreamLimits();
   /** By cluster, oldest first. A list is replaced, never changed. */
@@ -51,7 +50,6 @@ export class Streams {
   constructor(hub: HubContext, reports: ReportWriter) {
     this.#hub = hub;
     this.#reports = reports;
-    this.#barrier = new Barrier(hub);
     this.#presence = new Presence(hub, (cluster) => this.#of(cluster));
     this.#slices = new SliceRecorder(hub, (cluster, wanted) =>
       this.#presence.incumbentOf(cluster)?.session.askForSlices(wanted),
@@ -63,8 +61,7 @@ export class Streams {
     works.subscribe((after, before) => {
       const { namespace, name } = latest(after, before).metadata;
       for (const { floor, session, end } of this.#of(clusterOfNamespace(namespace) ?? "")) {
-        if (after && floor && !isNewer(after.metadata.resourceVersion, floor))
-          end(new Refusal(status.UNAVAILABLE, BEHIND));
+        if (after && floor && !isNewer(after.metadata.resourceVersion, floor)) end(new StaleCacheError());
         else session.workChanged(name);
       }
     }, client.signal);
@@ -97,21 +94,21 @@ export class Streams {
   }
 
   async #checkSelf(): Promise<void> {
-    const { client, works, clusters } = this.#hub;
+    const { client, caches } = this.#hub;
     for (let failures = 0; !client.signal.aborted; ) {
       const startedMs = performance.now();
       await pause(SELF_CHECK_MS, client.signal);
-      failures = works.error || clusters.error ? failures + 1 : 0;
+      failures = caches.error ? failures + 1 : 0;
       if (failures > 0 || performance.now() > startedMs + FROZEN_MS) this.#presence.expectAgents();
       if (failures * SELF_CHECK_MS >= CUT_OFF_MS) this.#endAll(CUT_OFF);
     }
   }
 
   #open(call: Call, agent: AgentIdentity): void {
-    const { log, works, clusters } = this.#hub;
+    const { log, caches } = this.#hub;
     const name = agent.cluster;
     if (call.cancelled || call.destroyed) return;
-    if (works.error || clusters.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
+    if (caches.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
     this.#limits.admit(name, this.#of(name).length);
     const instance = instanceOf(call.metadata.get(INSTANCE_KEY));
     const heardAtMs = performance.now() - Number(call.metadata.get(SILENCE_KEY)[0]);
@@ -162,7 +159,7 @@ export class Streams {
     const { agent, namespace } = stream.session;
     if (!stream.isAdmitted) {
       stream.isAdmitted = true;
-      this.#barrier.pass(namespace, heardAtMs).then((floor) => {
+      this.#hub.caches.catchUp(this.#hub.client.signal, namespace, heardAtMs).then((floor) => {
         stream.floor = floor;
         this.#presence.touch(agent.cluster);
       }, stream.end);

@@ -20,14 +20,20 @@ export function extendLineage(lineage: readonly string[]): string {
   return [...lineage, randomBytes(6).toString("base64url")].slice(-MAX_LINEAGE).join();
 }
 
-/** The *era* of the policy CRDs that a template's Work was placed under. It changes when one of them is made again. */
-export function eraOf(annotations: Readonly<Record<string, string | undefined>> | undefined): string | undefined {
+/** The hash of the policy CRDs that a template's Work was placed under. It changes when one of them is made again. */
+export function policyCrdsHashOf(
+  annotations: Readonly<Record<string, string | undefined>> | undefined,
+): string | undefined {
   return annotations?.[Annotation.placedBy]?.split("/")[0];
 }
 
 /** Whether anything that the Work was written for has been replaced, or has yet to be put back. */
-export function isRestored({ annotations }: ObjectMeta, clusterUid: string | undefined, era?: string): boolean {
+export function isRestored(
+  { annotations }: ObjectMeta,
+  clusterUid: string | undefined,
+  policyCrdsHash?: string,
+): boolean {
   const differs = (stamp: string | undefined, now: string | undefined): boolean => stamp !== undefined && stamp !== now;
   const isOtherCluster = differs(annotations?.[Annotation.clusterUid], clusterUid);
-  return isOtherCluster || (era !== undefined && differs(eraOf(annotations), era));
+  return isOtherCluster || (policyCrdsHash !== undefined && differs(policyCrdsHashOf(annotations), policyCrdsHash));
 }

@@ -1,6 +1,7 @@
 import { type handleUnaryCall, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { causeOf, messageOf, truncate } from "../../kube/meta/errors.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
+import { StaleCacheError } from "../state/cache-sync.ts";
 
 /** A "no" that the caller may read. */
 export class Refusal extends Error {
@@ -17,6 +18,7 @@ export class Refusal extends Error {
 export function toStatus(error: unknown, log: Logger): { code: status; details: string } {
   const refusal = causeOf(error, Refusal);
   if (refusal) return { code: refusal.code, details: refusal.message };
+  if (error instanceof StaleCacheError) return { code: status.UNAVAILABLE, details: error.message };
   log.warn({ error: messageOf(error) }, "call failed");
   return { code: status.UNAVAILABLE, details: "the hub cannot answer now; try again" };
 }

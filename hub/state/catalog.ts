@@ -1,6 +1,7 @@
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
+import { shortHash } from "../../kube/api/names.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
 import {
   CLUSTER_PROPAGATION_POLICIES,
@@ -18,6 +19,7 @@ import { Informer } from "../../kube/runtime/informer.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
+import { POLICY_CRDS } from "./cascade.ts";
 import type { HubContext } from "./context.ts";
 import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
 import { EditableKinds } from "./editable-kinds.ts";
@@ -41,6 +43,12 @@ export class Catalog implements HubSnapshot {
   readonly rollouts: RolloutCache;
   /** The leader sets this at the start of each term. */
   term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
+  /**
+   * Stands for the UIDs of the policy CRDs, and changes when one of them is made again. A template's Work keeps the one
+   * that it was placed under, so a Work with another may have lost its policy by accident.
+   */
+  policyCrdsHash = "";
+  #lostPolicyCrd: string | undefined;
   readonly #hub: HubContext;
   readonly #policiesGoneAfter = new Map<string, string>();
 
@@ -59,22 +67,32 @@ export class Catalog implements HubSnapshot {
       else this.#policiesGoneAfter.set(key, newestVersion(this.propagationPolicies.list()));
     }, hub.client.signal);
     this.editableKinds = new EditableKinds(hub.client, hub.log, hub.discovery);
+    this.customKinds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
+  }
+
+  get #caches(): Pick<Informer<Binding>, "isFollowing" | "synced">[] {
+    const policies = [this.propagationPolicies, this.overridePolicies, this.replicaSchedulingPolicies];
+    return [...policies, this.bindings, this.customKinds, this.rollouts, this.editableKinds];
+  }
+
+  /** Also false while a policy CRD is missing or being deleted: its policies vanish, though nobody deleted them. */
+  get isFollowing(): boolean {
+    return this.policyCrdsHash !== "" && !this.#lostPolicyCrd && this.#caches.every((cache) => cache.isFollowing);
+  }
+
+  #checkPolicyCrds(): void {
+    const crds = POLICY_CRDS.map((name) => this.customKinds.get(name)?.metadata);
+    const crd = POLICY_CRDS.find((_, index) => !crds[index] || crds[index].deletionTimestamp);
+    if (!crd) this.policyCrdsHash = shortHash(crds.map((each) => each?.uid).join());
+    else if (crd !== this.#lostPolicyCrd)
+      this.#hub.log.error({ crd }, "a policy CRD was deleted; nothing is placed until it is back");
+    this.#lostPolicyCrd = crd;
   }
 
   /** Resolves with warm caches: a cold one would look like a fleet without policies. */
   static async load(hub: HubContext): Promise<Catalog> {
     const catalog = new Catalog(hub);
-    const { propagationPolicies, overridePolicies, replicaSchedulingPolicies, bindings, customKinds } = catalog;
-    const caches = [
-      propagationPolicies,
-      overridePolicies,
-      replicaSchedulingPolicies,
-      bindings,
-      customKinds,
-      catalog.rollouts,
-      catalog.editableKinds,
-    ];
-    await Promise.all(caches.map((cache) => cache.synced()));
+    await Promise.all(catalog.#caches.map((cache) => cache.synced()));
     return catalog;
   }
 

@@ -4,6 +4,7 @@ import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { EventRecorder } from "../../kube/runtime/events.ts";
 import type { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
+import type { CacheSync } from "./cache-sync.ts";
 import type { WorkCache } from "./work-cache.ts";
 
 /** What every part of the hub works with. The leader's parts get a client that ends with its term. */
@@ -14,6 +15,7 @@ export interface HubContext {
   readonly discovery: Discovery;
   readonly clusters: Informer<Cluster>;
   readonly works: WorkCache;
+  readonly caches: CacheSync;
   /** A withdrawal of more copies than this, from one cause, waits for `towline confirm`. */
   readonly withdrawalLimit: number;
   /** This process among the hub's replicas. It stays the same across a restart. */

@@ -19,10 +19,10 @@ export type CustomKinds = Informer<Manifest, CustomKind>;
 const byKind: Indexer<CustomKind> = (kind) => [kind.groupKind];
 
 function toCustomKind(crd: Manifest): CustomKind {
-  const { name, uid, resourceVersion, generation } = crd.metadata;
+  const { name, uid, resourceVersion, generation, deletionTimestamp } = crd.metadata;
   const versions = digObjects(crd, "spec", "versions").map((version) => String(version.name));
   return {
-    metadata: { name, uid, resourceVersion, generation },
+    metadata: { name, uid, resourceVersion, generation, deletionTimestamp },
     groupKind: `${dig(crd, "spec", "names", "kind")}.${dig(crd, "spec", "group")}`,
     rulesByVersion: new Map(versions.map((version) => [version, customRules(crd, version)])),
   };

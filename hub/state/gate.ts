@@ -71,11 +71,15 @@ function retainAnnotation({ retain }: Departure): Record<string, string | undefi
 }
 
 /** The departure for the Work as it is now, with the gate's verdict. Undefined where the Work has gone or is going. */
-function review(hub: HubContext, planned: Departure, era: string | undefined): [Departure, Verdict] | undefined {
+function review(
+  hub: HubContext,
+  planned: Departure,
+  policyCrdsHash: string | undefined,
+): [Departure, Verdict] | undefined {
   const work = hub.works.get(keyOf(planned.work.metadata));
   if (!work || work.metadata.uid !== planned.work.metadata.uid || work.metadata.deletionTimestamp) return undefined;
   const departure = { ...planned, work, removal: mergeRemoval(planned.removal, removalOf(work), timestamp()) };
-  return [departure, judge(departure, isRestored(work.metadata, clusterUidFor(hub, work.metadata), era))];
+  return [departure, judge(departure, isRestored(work.metadata, clusterUidFor(hub, work.metadata), policyCrdsHash))];
 }
 
 async function record(hub: HubContext, departure: Departure): Promise<void> {
@@ -111,17 +115,25 @@ async function remove(hub: HubContext, departure: Departure): Promise<void> {
 }
 
 /** Stores why each Work that has to wait is leaving. Call it before anything is written that would hide the cause. */
-export async function recordDepartures(hub: HubContext, departures: readonly Departure[], era?: string): Promise<void> {
+export async function recordDepartures(
+  hub: HubContext,
+  departures: readonly Departure[],
+  policyCrdsHash?: string,
+): Promise<void> {
   await forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
-    const [departure, verdict] = review(hub, planned, era) ?? [];
+    const [departure, verdict] = review(hub, planned, policyCrdsHash) ?? [];
     if (departure && verdict === "wait") await record(hub, departure);
   });
 }
 
-/** Takes each Work as far towards leaving as it may go now. `era` is that of the policy CRDs, for a template's. */
-export async function passGate(hub: HubContext, departures: readonly Departure[], era?: string): Promise<void> {
+/** Takes each Work as far towards leaving as it may go now. Only a template's have a `policyCrdsHash`. */
+export async function passGate(
+  hub: HubContext,
+  departures: readonly Departure[],
+  policyCrdsHash?: string,
+): Promise<void> {
   await forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
-    const [departure, verdict] = review(hub, planned, era) ?? [];
+    const [departure, verdict] = review(hub, planned, policyCrdsHash) ?? [];
     if (!departure) return;
     if (verdict === "wait") await record(hub, departure);
     else if (verdict === "abandon") await abandon(hub, departure.work);

@@ -4,7 +4,7 @@ import { byNamespace, type ChangeHandler, type Indexer } from "../../kube/runtim
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { HubContext } from "./context.ts";
 
-/** The caches of a namespaced kind and of its cluster-scoped twin, as one. */
+/** The caches of a namespaced kind and of its cluster-scoped counterpart, as one. */
 export class ScopedCaches<T extends KubeObject> {
   readonly #namespaced: Informer<T>;
   readonly #clusterWide: Informer<T>;
@@ -12,6 +12,10 @@ export class ScopedCaches<T extends KubeObject> {
   constructor({ client, log }: HubContext, namespaced: Resource<T>, clusterWide: Resource<T>) {
     this.#namespaced = new Informer(client, namespaced, { log });
     this.#clusterWide = new Informer(client, clusterWide, { log });
+  }
+
+  get isFollowing(): boolean {
+    return this.#namespaced.isFollowing && this.#clusterWide.isFollowing;
   }
 
   async synced(): Promise<void> {

@@ -2,7 +2,7 @@ import { Annotation, executionNamespace } from "../../kube/api/keys.ts";
 import { isRejection, TerminalError } from "../../kube/meta/errors.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { forEachBounded } from "../../kube/meta/timing.ts";
-import { eraOf } from "../model/provenance.ts";
+import { policyCrdsHashOf } from "../model/provenance.ts";
 import { type Departure, isMove } from "../model/removal.ts";
 import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
 import type { HubContext } from "./context.ts";
@@ -14,8 +14,8 @@ import { annotateWork, createWork, dryRunWork, isAdopted, NOT_LEAVING, updateWor
 export interface Owner {
   readonly annotation: (typeof OWNER_ANNOTATIONS)[number];
   readonly key: string;
-  /** For a template: the era of the policy CRDs that place it. */
-  readonly era?: string;
+  /** For a template: the hash of the policy CRDs that place it. */
+  readonly policyCrdsHash?: string;
 }
 
 /** One Work that an owner wants, or why it cannot say what that holds. */
@@ -40,8 +40,8 @@ export interface Synced {
 const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
 const PARALLEL_WRITES = 16;
 
-export function templateOwner(identity: string, era: string): Owner {
-  return { annotation: Annotation.template, key: identity, era };
+export function templateOwner(identity: string, policyCrdsHash: string): Owner {
+  return { annotation: Annotation.template, key: identity, policyCrdsHash };
 }
 
 /** For a caller that reports failures by throwing. A Work that the hub's API server rejects is not tried again. */
@@ -53,14 +53,15 @@ export function throwAny(errors: readonly unknown[]): void {
 
 function stamped(
   hub: HubContext,
-  { annotation, key, era }: Owner,
+  { annotation, key, policyCrdsHash }: Owner,
   draft: WorkDraft,
   work: WorkEntry | undefined,
 ): WorkDraft {
   const annotations = {
     ...draft.annotations,
     [annotation]: key,
-    ...(era !== undefined && eraOf(work?.metadata.annotations) !== era && { [Annotation.placedBy]: era }),
+    ...(policyCrdsHash !== undefined &&
+      policyCrdsHashOf(work?.metadata.annotations) !== policyCrdsHash && { [Annotation.placedBy]: policyCrdsHash }),
     ...(work && { [Annotation.usersLeftBehind]: stillLeftBehind(hub, work) }),
   };
   return { ...draft, annotations };
@@ -117,6 +118,6 @@ export async function syncWorks(
 
   // A move whose new Work was refused leaves the old placement standing, even where it was to go first.
   const going = errors.length > 0 ? departures.filter(({ removal }) => !isMove(removal)) : departures;
-  await passGate(hub, going, owner.era).catch((error: unknown) => errors.push(error));
+  await passGate(hub, going, owner.policyCrdsHash).catch((error: unknown) => errors.push(error));
   return { deliveries, errors };
 }

@@ -20,7 +20,7 @@ import {
   type WorkEntry,
   workloadNamespaces,
 } from "../model/work.ts";
-import { mayHaveTakenDown, readSupport, type Support, supportsOf } from "./accidents.ts";
+import { mayHaveCascaded, type Parent, parentsOf, readParent } from "./cascade.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
@@ -73,30 +73,26 @@ export class WorkCache extends Informer<Work, WorkEntry> {
   /** Works that are deleted together share their reads. */
   async #check(client: KubeClient, log: Logger): Promise<void> {
     const unchecked = this.find(byDoubt, "unchecked").map(({ metadata }) => metadata);
-    const titleOf = ({ resource, name }: Support): string => `${resource.kind} ${name}`;
-    const supports = new Map(unchecked.flatMap(supportsOf).map((each) => [titleOf(each), each]));
+    const titleOf = ({ resource, name }: Parent): string => `${resource.kind} ${name}`;
+    const parents = new Map(unchecked.flatMap(parentsOf).map((each) => [titleOf(each), each]));
     const read = new Map<string, ObjectMeta | undefined>();
-    await forEachOrThrow([...supports], PARALLEL_READS, async ([title, support]) => {
-      read.set(title, await readSupport(client, support));
+    await forEachOrThrow([...parents], PARALLEL_READS, async ([title, parent]) => {
+      read.set(title, await readParent(client, parent));
     });
 
     const causes = new Set<string>();
     const verdicts = unchecked.flatMap((metadata): [string, WorkEntry][] => {
       const work = this.get(keyOf(metadata));
       if (work?.doubt !== "unchecked" || work.metadata.uid !== metadata.uid) return [];
-      const cause = supportsOf(metadata)
+      const cause = parentsOf(metadata)
         .map(titleOf)
-        .find((title) => mayHaveTakenDown(read.get(title), metadata));
+        .find((title) => mayHaveCascaded(read.get(title), metadata));
       if (cause) causes.add(cause);
       return [[keyOf(metadata), { ...work, doubt: cause ? "accident" : undefined }]];
     });
     for (const cause of causes) log.warn({ cause }, "Works went down with it; their objects stay in the members");
     this.commit(verdicts);
   }
-}
-
-export function watchWorks(client: KubeClient, log: Logger): WorkCache {
-  return new WorkCache(client, log);
 }
 
 const byDoubt: Indexer<WorkEntry> = ({ doubt }) => (doubt ? [doubt] : []);

@@ -3,7 +3,7 @@ import { WORKS, type Work } from "../../kube/api/work.ts";
 import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import { eraOf, extendLineage, isRestored, lineageOf } from "../model/provenance.ts";
+import { extendLineage, isRestored, lineageOf, policyCrdsHashOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
 import type { HubContext } from "./context.ts";
 
@@ -31,7 +31,7 @@ export function isAdopted(hub: Pick<HubContext, "clusters">, { metadata }: WorkE
 function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNewSpec: boolean): ObjectMeta {
   const clusterUid = clusterUidFor(hub, metadata);
   // What a restored Work is first rendered from may be older than itself, or incomplete. The agent then holds it back.
-  const breaks = isRestored(metadata, clusterUid, eraOf(draft.annotations));
+  const breaks = isRestored(metadata, clusterUid, policyCrdsHashOf(draft.annotations));
   const provenance = !draft.labels[Label.instruction] && {
     [Annotation.clusterUid]: clusterUid ?? metadata.annotations?.[Annotation.clusterUid],
     ...NOT_LEAVING,

@@ -99,7 +99,7 @@ export const Annotation = {
   lineage: "towline.dev/lineage",
   /** On a Work: the UID of the Cluster that the hub last wrote it for. */
   clusterUid: "towline.dev/cluster-uid",
-  /** On a template's Work: the era of the policy CRDs that it was last placed under, up to any `/`. */
+  /** On a template's Work: the hash of the policy CRDs that it was last placed under, up to any `/`. */
   placedBy: "towline.dev/placed-by",
   /** On a Work: it leaves the hub, and its agent is told nothing. */
   abandoned: "towline.dev/abandoned",

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Barrier } from "../../hub/state/barrier.ts";
-import { watchWorks } from "../../hub/state/work-cache.ts";
+import { CacheSync } from "../../hub/state/cache-sync.ts";
+import { WorkCache } from "../../hub/state/work-cache.ts";
 import { CONFIG_MAPS } from "../../kube/client/builtin.ts";
 import { aborted } from "../../kube/meta/timing.ts";
 import { connect } from "../../kube/program/run.ts";
@@ -199,15 +199,15 @@ test("a clone, unruly streams and outages leave a healthy stream alone", async (
   await flood();
 });
 
-test("a thousand streams at the barrier share their lists", async () => {
+test("a thousand streams that wait for the cache share their lists", async () => {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   const client = (await connect({ kubeconfig: t.hub.cluster.kubeconfig }, "test")).until(stop.signal);
-  const works = watchWorks(client, log);
+  const works = new WorkCache(client, log);
   await works.synced();
-  const [barrier, lists] = [new Barrier({ client, works }), vi.spyOn(client, "pages")];
+  const [caches, lists] = [new CacheSync({ client, works }), vi.spyOn(client, "pages")];
   const clusters = [...Array(998).keys(), "busy", "member1"];
-  await Promise.all(clusters.map((name) => barrier.pass(`karmada-es-${name}`)));
+  await Promise.all(clusters.map((name) => caches.catchUp(stop.signal, `karmada-es-${name}`)));
   expect(lists).toHaveBeenCalledTimes(2);
 });
 

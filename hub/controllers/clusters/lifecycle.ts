@@ -20,8 +20,6 @@ import type { HubContext } from "../../state/context.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";
 import { unjoin } from "./unjoin.ts";
 
-const STALE_RETRY_MS = 500;
-
 async function join(hub: HubContext, cluster: Cluster, namespaces: Informer<Manifest>): Promise<void> {
   const { name } = cluster.metadata;
   const notReady = (reason: string, message: string): Promise<void> =>
@@ -54,12 +52,11 @@ export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | un
     log,
     async reconcile(name) {
       // A restore may have undone an unjoin that the cache still shows.
-      if (!clusters.isFollowing || !works.isFollowing) return { afterMs: STALE_RETRY_MS };
+      await hub.caches.waitForSync(client.signal);
       const cluster = clusters.get(name);
       if (cluster?.metadata.deletionTimestamp)
         await unjoin(hub, catalog, cluster, namespaces.get(executionNamespace(name)));
       else if (cluster) await join(hub, cluster, namespaces);
-      return undefined;
     },
   });
   clusters.subscribe((cluster) => cluster && controller.add(cluster.metadata.name), client.signal);

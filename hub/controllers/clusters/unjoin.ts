@@ -12,7 +12,7 @@ import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts"
 import { type Departure, isCountedOnUnjoin, type Removal } from "../../model/removal.ts";
 import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
-import { crdName, mayHaveTakenDown, readSupport } from "../../state/accidents.ts";
+import { crdName, mayHaveCascaded, readParent } from "../../state/cascade.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { passGate } from "../../state/gate.ts";
@@ -68,7 +68,7 @@ export async function unjoin(
 ): Promise<void> {
   if (!hasFinalizer(cluster, Finalizer.cluster)) return;
   const { name } = cluster.metadata;
-  if (mayHaveTakenDown(await readSupport(hub.client, { resource: CRDS, name: crdName(CLUSTERS) }), cluster.metadata)) {
+  if (mayHaveCascaded(await readParent(hub.client, { resource: CRDS, name: crdName(CLUSTERS) }), cluster.metadata)) {
     hub.log.warn({ cluster: name }, "the Cluster went down with its CRD; its Works and their objects stay");
     return setFinalizer(hub.client, CLUSTERS, cluster, Finalizer.cluster, false);
   }

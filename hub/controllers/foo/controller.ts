@@ -13,7 +13,7 @@ import { Informer } from "../../../kube/runtime/informer.ts";
 import { type Departure, type Removal, removalOf } from "../../model/removal.ts";
 import type { WorkEntry } from "../../model/work.ts";
 import { clusterOf } from "../../model/work.ts";
-import { fallWithNamespace } from "../../state/accidents.ts";
+import { removalWithNamespace } from "../../state/cascade.ts";
 import type { HubContext } from "../../state/context.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { isAdopted } from "../../state/work-writer.ts";
@@ -115,7 +115,7 @@ async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined>
   if (listed.some(({ metadata }) => works.get(keyOf(metadata))?.metadata.uid !== metadata.uid))
     return { afterMs: COALESCE_MS };
 
-  const why = (await fallWithNamespace(client, foo.metadata.namespace ?? "", foo.metadata)) ?? { removal: DELETED };
+  const why = (await removalWithNamespace(client, foo.metadata.namespace ?? "", foo.metadata)) ?? { removal: DELETED };
   const retain = why.retain ?? retainOf(foo);
   await withdraw(
     hub,
@@ -130,7 +130,7 @@ async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined>
 
 async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefined> {
   // After a restore, a Foo from before it must not meet Works from after it.
-  if (![hub.foos, hub.works, hub.clusters].every(({ isFollowing }) => isFollowing)) return { afterMs: COALESCE_MS };
+  await hub.caches.waitForSync(hub.client.signal, hub.foos);
   const foo = hub.foos.get(key);
   if (foo?.metadata.deletionTimestamp) return finalize(hub, foo);
   if (!foo) {

@@ -13,7 +13,6 @@ import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
-import type { Freshness } from "../../state/freshness.ts";
 import { recordDepartures } from "../../state/gate.ts";
 import type { LeaderCaches } from "../../state/leader-caches.ts";
 import { type Delivery, type Draft, syncWorks, templateOwner, throwAny } from "../../state/sync.ts";
@@ -72,15 +71,13 @@ export class Propagator {
   /** Called after each reconcile. */
   onOutcome: (identity: string) => void = () => {};
   readonly #hub: HubContext;
-  readonly #freshness: Freshness;
   /** Templates that are being dispatched to many clusters. */
   readonly #wide = new Set<string>();
 
-  constructor(hub: HubContext, { catalog, templates, freshness }: LeaderCaches) {
+  constructor(hub: HubContext, { catalog, templates }: LeaderCaches) {
     this.#hub = hub;
     this.catalog = catalog;
     this.templates = templates;
-    this.#freshness = freshness;
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => {
         this.underWay.delete(identity);
@@ -100,7 +97,8 @@ export class Propagator {
 
   async #reconcile(identity: string): Promise<Requeue | undefined> {
     const { catalog, templates } = this;
-    const era = await this.#freshness.waitForSync();
+    await this.#hub.caches.waitForSync(this.#hub.client.signal, catalog);
+    const { policyCrdsHash } = catalog;
     if (this.deleted.get(identity)?.vanished) this.deleted.delete(identity);
     if (!this.deleted.has(identity) && templates.isStale(identity)) return { afterMs: STALE_RETRY_MS };
     const binding = catalog.bindingOf(identity);
@@ -112,7 +110,7 @@ export class Propagator {
     if (isDoomed && isProtected && !this.deleted.has(identity)) return undefined;
     const last = this.deleted.get(identity) ?? (template && (isDeleted(template) || isDoomed) ? template : undefined);
     const gone = { identity, binding, last };
-    const context = { hub: this.#hub, catalog, era };
+    const context = { hub: this.#hub, catalog, policyCrdsHash };
     if (last || binding?.metadata.deletionTimestamp || !template) {
       this.outcomes.delete(identity);
       this.watchful.delete(identity);
@@ -127,7 +125,7 @@ export class Propagator {
       if (isSuspect && !(await templates.confirmAlive(template))) return { afterMs: STALE_RETRY_MS };
       if (binding?.metadata.deletionTimestamp) await replaceBinding(context, template, binding);
       else if (await recoverBinding(this.#hub, catalog, identity)) this.queue.add(identity);
-      else await this.#place(template, era);
+      else await this.#place(template, policyCrdsHash);
     } else if (binding || catalog.worksOf(identity).size > 0) {
       const isGone = templates.isServed(identity)
         ? await templates.confirmGone(identity)
@@ -137,17 +135,17 @@ export class Propagator {
     return undefined;
   }
 
-  async #place(anyVersion: Template, era: string): Promise<void> {
+  async #place(anyVersion: Template, policyCrdsHash: string): Promise<void> {
     const { catalog } = this;
     const first = planTemplate(catalog, anyVersion);
     // Members get the version that the policy names.
     const template = this.templates.get(anyVersion.identity, first.match?.selector.apiVersion ?? anyVersion.apiVersion);
     // That version's cache is behind, and will call again.
     if (template)
-      await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), era);
+      await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), policyCrdsHash);
   }
 
-  async #carryOut(template: Template, plan: Plan, era: string): Promise<void> {
+  async #carryOut(template: Template, plan: Plan, policyCrdsHash: string): Promise<void> {
     const hub = this.#hub;
     const { catalog } = this;
     const { identity, apiVersion, hash, metadata } = template;
@@ -160,7 +158,7 @@ export class Propagator {
     if (plan.recheck.atMs) this.queue.addAfter(identity, plan.recheck.atMs - Date.now());
 
     // The old binding is all that shows what has changed, so the causes are stored before it is replaced.
-    await recordDepartures(hub, departures, era);
+    await recordDepartures(hub, departures, policyCrdsHash);
     const binding = plan.binding && (await this.#writeBinding(template, current, plan.binding));
     if (plan.action === "sync" && plan.versions)
       await writeVersions(hub.client, catalog.rollouts, identity, plan.versions);
@@ -170,7 +168,7 @@ export class Propagator {
     }
 
     if (drafts.length > WIDE_CLUSTERS) this.#wide.add(identity);
-    const synced = await syncWorks(hub, templateOwner(identity, era), drafts, departures).finally(() =>
+    const synced = await syncWorks(hub, templateOwner(identity, policyCrdsHash), drafts, departures).finally(() =>
       this.#wide.delete(identity),
     );
     if (binding) {

@@ -12,7 +12,7 @@ import { clusterOf, specOf, statusIn, type WorkEntry } from "../../model/work.ts
 import { usersOf } from "../../plan/dependencies.ts";
 import { matchesOf } from "../../plan/match.ts";
 import { planRetirement } from "../../plan/withdraw.ts";
-import { crdName, fallWithNamespace, hasFallenSince, mayHaveTakenDown, readSupport } from "../../state/accidents.ts";
+import { crdName, mayHaveCascaded, readParent, removalWithNamespace, wasDeletedSince } from "../../state/cascade.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { crdNameOf } from "../../state/custom-kinds.ts";
@@ -32,7 +32,7 @@ export interface Gone {
 interface Context {
   readonly hub: HubContext;
   readonly catalog: Catalog;
-  readonly era: string;
+  readonly policyCrdsHash: string;
 }
 
 type Why = Pick<Departure, "removal" | "retain">;
@@ -61,7 +61,7 @@ async function withItsKind(hub: HubContext, catalog: Catalog, gone: Gone, work: 
   const kind = splitIdentity(gone.identity).groupKind;
   const known = crdNameOf(catalog.customKinds, kind);
   const isLost = known
-    ? hasFallenSince(await readSupport(hub.client, { resource: CRDS, name: known }), (gone.binding ?? work).metadata)
+    ? wasDeletedSince(await readParent(hub.client, { resource: CRDS, name: known }), (gone.binding ?? work).metadata)
     : await hasLostKind(hub, catalog, gone);
   if (!isLost) return undefined;
   const plural = statusIn(work, gone.identity)?.identifier.resource;
@@ -75,7 +75,7 @@ async function whyGone(hub: HubContext, catalog: Catalog, gone: Gone, work: Work
   const { identity, binding, last } = gone;
   if (last?.metadata.finalizers?.includes("orphan") || (binding && isOrphaned(binding))) return ORPHANED;
   const { namespace } = nameOfKey(splitIdentity(identity).key);
-  const withNamespace = namespace && (await fallWithNamespace(hub.client, namespace, (binding ?? work).metadata));
+  const withNamespace = namespace && (await removalWithNamespace(hub.client, namespace, (binding ?? work).metadata));
   return withNamespace || ((await withItsKind(hub, catalog, gone, work)) ?? DELETED);
 }
 
@@ -96,11 +96,11 @@ async function departuresOfGone(hub: HubContext, catalog: Catalog, gone: Gone): 
 
 /** The binding goes last, once every Work has gone or says why it is going. */
 async function letGo(
-  { hub, catalog, era }: Context,
+  { hub, catalog, policyCrdsHash }: Context,
   { identity, binding }: Omit<Gone, "last">,
   departures: readonly Departure[],
 ): Promise<void> {
-  throwAny((await syncWorks(hub, templateOwner(identity, era), [], departures)).errors);
+  throwAny((await syncWorks(hub, templateOwner(identity, policyCrdsHash), [], departures)).errors);
   // A ConfigMap that is deleted and made again under its users is a change like any other, and needs its versions.
   if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub.client, catalog.rollouts, identity);
   if (binding) await removeBinding(hub.client, catalog.bindings, binding);
@@ -112,11 +112,11 @@ export async function retire(context: Context, gone: Gone): Promise<void> {
 
 /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
 export async function retireUnlessRestored(context: Context, gone: Gone): Promise<void> {
-  const { hub, catalog, era } = context;
+  const { hub, catalog, policyCrdsHash } = context;
   const { identity, binding } = gone;
   const works = [...catalog.worksOf(identity).values()];
   const restored = works.filter(
-    ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), era),
+    ({ metadata }) => !metadata.deletionTimestamp && isRestored(metadata, clusterUidFor(hub, metadata), policyCrdsHash),
   );
   // A binding that comes before its Works has lost its status on the way, and still says where they belong.
   const isEarly = binding && !binding.status && works.length === 0;
@@ -145,7 +145,7 @@ export async function replaceBinding(context: Context, template: Template, bindi
   // It was collected with an earlier template of this name, or went down with its own CRD.
   const isAccident = async (): Promise<boolean> =>
     (binding.metadata.annotations?.[Annotation.templateUid] ?? uid) !== uid ||
-    mayHaveTakenDown(await readSupport(hub.client, { resource: CRDS, name }), binding.metadata);
+    mayHaveCascaded(await readParent(hub.client, { resource: CRDS, name }), binding.metadata);
   if (isSelected || isAttached(binding) || (await isAccident())) return remakeBinding(hub, catalog, binding);
   if (goesEverywhere(template)) return removeBinding(hub.client, catalog.bindings, binding);
 

@@ -33,8 +33,7 @@ export async function runWithdrawalController(hub: HubContext, caches: LeaderCac
   const blindSinceMs = new Map<string, number>();
 
   const reconcile = async (cause: string): Promise<Requeue | undefined> => {
-    await caches?.freshness.waitForSync();
-    if (!works.isFollowing) return { afterMs: RETRY_MS };
+    await hub.caches.waitForSync(client.signal, caches?.catalog);
     const marked = works.find(byCause, cause);
     const [first, ...others] = marked.filter((work) => !removalOf(work)?.state);
     if (!first) return void blindSinceMs.delete(cause);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { hasCaughtUp, isListedSince, sharesOneList } from "./barrier.ts";
+import { hasCaughtUp, isListedSince, sharesOneList } from "./cache-sync.ts";
 
 const snapshot = { version: "100", works: new Map([["es/web", { uid: "u1", resourceVersion: "90" }]]) };
 const held = (name, uid, resourceVersion) => ({ metadata: { namespace: "es", name, uid, resourceVersion } });

@@ -1,14 +1,14 @@
-import { status } from "@grpc/grpc-js";
 import { WORKS } from "../../kube/api/work.ts";
 import { listAll } from "../../kube/client/listing.ts";
 import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/meta/objects.ts";
-import { forEachBounded, pause } from "../../kube/meta/timing.ts";
+import { forEachBounded, pause, unlessAborted } from "../../kube/meta/timing.ts";
 import { byNamespace } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
-import { Refusal } from "../server/refusal.ts";
 import type { HubContext } from "./context.ts";
 
-type Sources = Pick<HubContext, "client" | "works">;
+type Sources = Pick<HubContext, "client" | "clusters" | "works">;
+/** An informer, or a group of them. */
+type Watched = { readonly isFollowing: boolean };
 type Stamp = Pick<ObjectMeta, "uid" | "resourceVersion">;
 type Versioned = { readonly metadata: ObjectMeta };
 
@@ -18,10 +18,14 @@ export interface Snapshot {
   readonly works: ReadonlyMap<string, Stamp>;
 }
 
-export const BEHIND = "this hub replica is behind its API server";
+/** The cache of Works holds something older than the API server has shown. */
+export class StaleCacheError extends Error {
+  override readonly name = "StaleCacheError";
+  override readonly message = "this hub replica is behind its API server";
+}
 
 const CATCH_UP_MS = 5_000;
-/** For so long, the cache's own list can stand for the barrier's. */
+/** For so long, the cache's own list can stand for the one that `catchUp` would make. */
 const RECENT_LIST_MS = 60_000;
 const POLL_MS = 50;
 const PARALLEL_LISTS = 8;
@@ -50,11 +54,8 @@ export function isListedSince(askedMs: number, heardAtMs: number, nowMs: number)
   return heardAtMs < askedMs && nowMs < askedMs + RECENT_LIST_MS;
 }
 
-/**
- * Proves that the cache of Works is as new as the API server was at the time of asking, by comparing it with a list of
- * metadata. A watch's position cannot show that: it moves only when a Work changes, and a list's with every write.
- */
-export class Barrier {
+/** Says whether the caches can be trusted. Whoever might delete something on their word asks here first. */
+export class CacheSync {
   readonly #hub: Sources;
   /** For each wait under way, the UIDs that have left the cache since it began. */
   readonly #gone = new Set<Set<string>>();
@@ -71,25 +72,43 @@ export class Barrier {
     }, hub.client.signal);
   }
 
+  /** Why this replica cannot watch Clusters and Works at present, if it cannot. */
+  get error(): unknown {
+    return this.#hub.clusters.error ?? this.#hub.works.error;
+  }
+
   /**
-   * Resolves with the version that the cache has reached, in one namespace or in all. Rejects if it stays behind.
+   * Waits until the caches of Clusters and Works, and the `others`, all have live watches. After a restore they catch
+   * up one by one, and a plan from a mixture would first bring back what was lost, and then withdraw it.
+   */
+  async waitForSync(signal: AbortSignal, ...others: (Watched | undefined)[]): Promise<void> {
+    while ([this.#hub.clusters, this.#hub.works, ...others].some((cache) => cache && !cache.isFollowing)) {
+      await pause(POLL_MS, signal);
+      signal.throwIfAborted();
+    }
+  }
+
+  /**
+   * Proves that the cache of Works is as new as the API server is now, in one namespace or in all, by comparing it with
+   * a list of metadata. A watch's position cannot show that: it moves only when a Work changes, and a list's with every
+   * write. Resolves with the list's version, or rejects with a StaleCacheError if the cache stays behind.
    *
    * A Work that came and went before that version leaves no trace in the list, and a slow watch may still bring it. So
    * whoever later sees a change that is not newer than this version must distrust the cache again.
    */
-  async pass(namespace?: string, heardAtMs: number = Number.NaN): Promise<string> {
-    const { client, works } = this.#hub;
+  async catchUp(signal: AbortSignal, namespace?: string, heardAtMs: number = Number.NaN): Promise<string> {
+    const { works } = this.#hub;
     const { listed, isFollowing } = works;
     if (listed && isFollowing && isListedSince(listed.askedMs, heardAtMs, performance.now())) return listed.version;
     const gone = new Set<string>();
     this.#gone.add(gone);
     try {
-      const snapshot = await (namespace ? this.#shared(namespace) : this.#list(undefined));
+      const snapshot = await unlessAborted(namespace ? this.#shared(namespace) : this.#list(undefined), signal);
       const cached = (): readonly Versioned[] => (namespace ? works.find(byNamespace, namespace) : works.list());
       for (let waitedMs = 0; !hasCaughtUp(snapshot, cached(), gone); waitedMs += POLL_MS) {
-        if (waitedMs >= CATCH_UP_MS) throw new Refusal(status.UNAVAILABLE, BEHIND);
-        await pause(POLL_MS, client.signal);
-        client.signal.throwIfAborted();
+        if (waitedMs >= CATCH_UP_MS) throw new StaleCacheError();
+        await pause(POLL_MS, signal);
+        signal.throwIfAborted();
       }
       return snapshot.version;
     } finally {

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
-import { mayHaveTakenDown, supportsOf } from "./accidents.ts";
+import { mayHaveCascaded, parentsOf } from "./cascade.ts";
 
 const at = (minute) => `2030-01-01T00:0${minute}:00Z`;
 const CRD = "foos.toolkit.firefly.io";
@@ -12,12 +12,12 @@ test.each([
   ["is being deleted", { creationTimestamp: at(1), deletionTimestamp: at(5) }, true],
   ["has gone", undefined, true],
   ["has been made again", { name: CRD, creationTimestamp: at(6) }, true],
-])("a support that %s", (_, support, expected) => {
-  expect(mayHaveTakenDown(support, { deletionTimestamp: at(5) })).toBe(expected);
+])("a parent that %s", (_, parent, expected) => {
+  expect(mayHaveCascaded(parent, { deletionTimestamp: at(5) })).toBe(expected);
 });
 
 test("a Work rests only on the CRDs of what made it, since a hub in host mode has no others", () => {
-  const names = (annotations) => supportsOf({ namespace: "es", annotations }).map(({ name }) => name.split(".")[0]);
+  const names = (annotations) => parentsOf({ namespace: "es", annotations }).map(({ name }) => name.split(".")[0]);
   expect(names()).toEqual(["es", "works", "clusters"]);
   expect(names({ [Annotation.foo]: "shop/foo" })).toEqual([...names(), "foos"]);
   expect(names({ [Annotation.template]: "x" })).toEqual(
