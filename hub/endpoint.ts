@@ -32,8 +32,6 @@ export interface GatewayOptions {
   readonly callsPerSecond: number;
   /** Undefined in host mode, which has no policies or bindings. */
   readonly catalog: Catalog | undefined;
-  /** Status writes give way while this is true. */
-  readonly isDelivering: () => boolean;
 }
 
 /** The hub's gRPC endpoint. Every replica runs one. */
@@ -60,7 +58,7 @@ export class Gateway {
       showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService, RemovalServiceService]),
     ];
     this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
-    this.#reports = new ReportWriter(hub, options.isDelivering);
+    this.#reports = new ReportWriter(hub);
     this.#streams = new Streams(hub, this.#reports);
     const rollover = new Rollover(hub, authority);
     const agents: AgentServiceServer = {

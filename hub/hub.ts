@@ -21,6 +21,7 @@ import { CacheSync } from "./state/cache-sync.ts";
 import { Catalog } from "./state/catalog.ts";
 import type { HubContext } from "./state/context.ts";
 import { WorkCache } from "./state/work-cache.ts";
+import { WriteScheduler } from "./state/write-scheduler.ts";
 
 export interface HubFlags extends ServiceFlags {
   readonly listen: Address;
@@ -50,6 +51,8 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   if (keepsTemplates) await refuseWorkloadRunner(client);
   const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
   const watched = { client, clusters: new Informer(client, CLUSTERS, { log }), works: new WorkCache(client, log) };
+  // Only one process can hold the port, so no two live replicas share this.
+  const replica = `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`;
   const hub: HubContext = {
     ...watched,
     caches: new CacheSync(watched),
@@ -57,8 +60,8 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     events: new EventRecorder(client, "towline-hub", log),
     discovery: await Discovery.start(client, log),
     withdrawalLimit: flags.withdrawalLimit,
-    // Only one process can hold the port, so no two live replicas share this.
-    replica: `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`,
+    replica,
+    writes: new WriteScheduler({ ...watched, replica }),
   };
   const [catalog] = await Promise.all([
     keepsTemplates ? Catalog.load(hub) : undefined,
@@ -74,12 +77,12 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     leaseDurationMs: flags.leaseDuration,
     reconnectGraceMs: flags.reconnectGrace,
   });
+  hub.writes.start(() => leadership.isDelivering());
   const gateway = new Gateway(hub, authority, {
     agentCertificateLifeMs: flags.agentCertificateLife,
     servingCertificateLifeMs: flags.servingCertificateLife,
     callsPerSecond: flags.callsPerUser,
     catalog,
-    isDelivering: () => leadership.isDelivering(),
   });
   const host =
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);

@@ -1,5 +1,26 @@
 /** The hub's timings, each with its reason. Any folder of the hub may import this file. */
 
+// Status writes (see state/write-priority.ts)
+
+/** The least time between two status writes of one object. The first after a quiet spell goes at once. */
+export const STATUS_GAP_MS = 250;
+/** The same for a binding of many clusters, whose status has an entry for each and is costly even to work out. */
+export const WIDE_STATUS_GAP_MS = 3_000;
+/** An agent's answer waits this long, for the other members to apply the change and for its own controller to see it. */
+export const ANSWER_DELAY_MS = 60;
+/** A burst of Works is over once none has been changed or answered for this long. */
+export const BURST_LULL_MS = 1_200;
+/** During a burst, one waiting answer is written this often. It is below ANSWERS_QUIET_MS, so bindings wait on. */
+export const BURST_WRITE_GAP_MS = 700;
+/** A binding waits for its missing answers until none has been stored for this long, so that one write holds them all. */
+export const ANSWERS_QUIET_MS = 1_000;
+/** The longest that a burst holds back a status. A fan-out of 5,000 workloads takes a quarter of it. */
+export const STATUS_DEADLINE_MS = 600_000;
+/** The same for the answer to an edit. It is shorter, so that this answer goes before those to new Works. */
+export const EDIT_STATUS_DEADLINE_MS = 300_000;
+/** A Foo has a Work for each manifest and cluster, so the changes that come within this time are taken in together. */
+export const FOO_BATCH_MS = 200;
+
 // Agents' streams
 
 /** A stream that is back within this time changes nothing in the Cluster's status. */

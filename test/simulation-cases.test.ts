@@ -8,6 +8,7 @@ import { manifestFor, stampOf } from "../hack/simulation/works/workloads.ts";
 import { runWorkFinalizers } from "../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../hub/gateway/report-writer.ts";
 import { WorkCache } from "../hub/state/work-cache.ts";
+import { WriteScheduler } from "../hub/state/write-scheduler.ts";
 import { Annotation, executionNamespace, Finalizer, Label } from "../kube/api/keys.ts";
 import { WORKS } from "../kube/api/work.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
@@ -127,7 +128,8 @@ test("a status that equals the cached one is still written after a write whose a
     const client = clientOver(send, life.signal);
     const works = new WorkCache(client, log);
     await works.synced();
-    const writer = new ReportWriter({ client, log, works, events: { record() {} } }, () => false);
+    const writes = new WriteScheduler({ client, works });
+    const writer = new ReportWriter({ client, log, works, writes, events: { record() {} } });
     const running = writer.run();
     const report = async (reason) => {
       const status = { conditions: [{ type: "Applied", status: "True", reason, message: "" }], manifestStatuses: [] };

@@ -5,6 +5,7 @@ import { CacheSync } from "../../hub/state/cache-sync.ts";
 import { crdName } from "../../hub/state/cascade.ts";
 import type { HubContext } from "../../hub/state/context.ts";
 import { WorkCache } from "../../hub/state/work-cache.ts";
+import { WriteScheduler } from "../../hub/state/write-scheduler.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
@@ -35,10 +36,12 @@ export async function startHub(
     events: new EventRecorder(client, "towline-hub", log),
     discovery: await Discovery.start(client, log),
     replica: "hub",
+    writes: new WriteScheduler({ ...watched, replica: "hub" }),
     withdrawalLimit,
   };
   await Promise.all([hub.clusters.synced(), hub.works.synced()]);
-  const reports = new ReportWriter(hub, () => false);
+  hub.writes.start(() => false);
+  const reports = new ReportWriter(hub);
   const streams = new Streams(hub, reports);
   for (const network of networks) network.listen(streams, client.signal);
   return { hub, running: Promise.all([reports.run(), streams.run(), runWorkFinalizers(hub)]) };

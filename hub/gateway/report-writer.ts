@@ -1,18 +1,16 @@
-import { clusterOfNamespace, Finalizer } from "../../kube/api/keys.ts";
+import { Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
 import { type ConditionDraft, findCondition, stampConditions } from "../../kube/meta/conditions.ts";
 import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
-import { keyOf, nameOfKey } from "../../kube/meta/objects.ts";
-import { changedKey } from "../../kube/runtime/cache.ts";
-import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
 import { setFinalizer } from "../../kube/runtime/finalizers.ts";
-import { Pacer } from "../../kube/runtime/pacer.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
-import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
+import type { WorkEntry } from "../model/work.ts";
 import type { HubContext } from "../state/context.ts";
-import { timeDeliveries, timeStatuses } from "../state/metrics.ts";
-import { RightOfWay } from "./right-of-way.ts";
+import { timeStatuses } from "../state/metrics.ts";
+import type { WriteQueue } from "../state/write-scheduler.ts";
+import { EDIT_STATUS_DEADLINE_MS, STATUS_DEADLINE_MS } from "../timings.ts";
 
 /** The agent's last word on a Work. No status means that it has removed the Work. */
 interface Pending {
@@ -20,9 +18,7 @@ interface Pending {
   readonly statusJson?: string;
 }
 
-const MIN_GAP_MS = 250;
-/** An answer waits this long, for the other members to apply the change and for its own controller to see it. */
-const COURTESY_MS = 60;
+type ReportContext = Pick<HubContext, "client" | "events" | "log" | "works" | "writes">;
 
 function unusable(why: string): ReportedStatus {
   const message = truncate(`The hub cannot store the agent's report: ${why}`, 1_000);
@@ -51,39 +47,25 @@ function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
 
 /** Writes what agents say of their Works. It keeps only the latest word on each, and only for Works that exist. */
 export class ReportWriter {
-  readonly #hub: HubContext;
-  readonly #rightOfWay: RightOfWay;
+  readonly #hub: ReportContext;
   readonly #pending = new Map<string, Pending>();
   /** Works whose last write failed but may have landed, so that the cache says nothing of their status. */
   readonly #unsure = new Set<string>();
-  readonly #pacer = new Pacer(MIN_GAP_MS);
-  readonly #deliveries = timeDeliveries();
   readonly #statuses = timeStatuses("work");
-  readonly #controller: Controller;
+  readonly #writes: WriteQueue;
 
-  constructor(hub: HubContext, isDelivering: () => boolean) {
+  constructor(hub: ReportContext) {
     this.#hub = hub;
-    const traffic = { isDelivering, unanswered: (enough: number) => this.#unanswered(enough) };
-    this.#rightOfWay = new RightOfWay(traffic, (key) => this.#controller.add(key));
-    const reconcile = (key: string): Promise<Requeue | undefined> => this.#reconcile(key);
-    this.#controller = new Controller({ name: "work-status", workers: 8, log: hub.log, reconcile });
+    this.#writes = hub.writes.queue({
+      name: "work-status",
+      workers: 8,
+      log: hub.log,
+      reconcile: (key) => this.#reconcile(key),
+    });
   }
 
   run(): Promise<void> {
-    const { client, works } = this.#hub;
-    // Nobody knows how long the Works that are there already have waited.
-    let isNews = false;
-    works.subscribe((after, before) => {
-      const key = changedKey(after, before);
-      const isAwaited = after && !isReported(after) && !isSuppressed(after) && !after.metadata.deletionTimestamp;
-      const isNewOrder = after?.metadata.generation !== before?.metadata.generation;
-      if (isNewOrder || !isAwaited) this.#deliveries.cancel(key);
-      if (!isNewOrder || !isAwaited || !isNews) return;
-      this.#deliveries.start(key);
-      this.#rightOfWay.moved();
-    }, client.signal);
-    isNews = true;
-    return this.#controller.run(client.signal).finally(() => this.#rightOfWay.stop());
+    return this.#writes.run(this.#hub.client.signal);
   }
 
   status(namespace: string, { name, uid, statusJson }: WorkReport): void {
@@ -94,41 +76,30 @@ export class ReportWriter {
     this.#accept(keyOf({ namespace, name }), { uid });
   }
 
-  /** What waits for a cluster that is away, or at another replica, says nothing of the load here. */
-  #unanswered(enough: number): number {
-    const { clusters, replica } = this.#hub;
-    let count = 0;
-    for (const key of this.#deliveries.keys()) {
-      const cluster = clusters.get(clusterOfNamespace(nameOfKey(key).namespace) ?? "");
-      if (cluster?.status?.connection?.replica === replica && ++count >= enough) break;
-    }
-    return count;
-  }
-
   #accept(key: string, pending: Pending): void {
     const work = this.#hub.works.get(key);
     if (work?.metadata.uid !== pending.uid) return;
     this.#pending.set(key, pending);
     this.#statuses.start(key);
-    const isAnswer = this.#deliveries.has(key) && answers(pending, work);
-    if (isAnswer) {
-      this.#deliveries.stop(key);
-      this.#rightOfWay.moved();
+    if (this.#hub.writes.awaitsAnswer(key) && answers(pending, work)) {
+      this.#hub.writes.noteAnswer(key);
+      this.#writes.enqueue(key, {
+        priority: "low",
+        deadlineMs: work.status ? EDIT_STATUS_DEADLINE_MS : STATUS_DEADLINE_MS,
+      });
+    } else {
+      // News of what was running already goes ahead of a backlog of first reports.
+      this.#writes.enqueue(key, { priority: work.status ? "urgent" : "normal" });
     }
-    if (isAnswer ? this.#rightOfWay.holds(key, !work.status) : this.#rightOfWay.has(key)) return;
-    if (isAnswer) this.#controller.addAfter(key, COURTESY_MS);
-    // News of what was running already goes ahead of a backlog of first reports.
-    else this.#controller.add(key, work.status ? "urgent" : "normal");
   }
 
-  async #reconcile(key: string): Promise<Requeue | undefined> {
+  async #reconcile(key: string): Promise<void> {
     const { client, works } = this.#hub;
     const pending = this.#pending.get(key);
     const work = works.get(key);
     if (pending && work?.metadata.uid === pending.uid) {
       if (pending.statusJson !== undefined) {
-        const afterMs = this.#pacer.reserve(key);
-        if (afterMs > 0) return { afterMs };
+        this.#writes.coolDown(key);
         await this.#write(work, parseReport(pending.statusJson)).catch((error: unknown) => {
           if (!isRejection(error)) {
             if (!hasStatus(error, 409)) this.#unsure.add(key);
@@ -152,7 +123,6 @@ export class ReportWriter {
     } else {
       this.#statuses.start(key);
     }
-    return undefined;
   }
 
   async #write(work: WorkEntry, reported: ReportedStatus): Promise<void> {

@@ -6,6 +6,7 @@ import type { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import type { CacheSync } from "./cache-sync.ts";
 import type { WorkCache } from "./work-cache.ts";
+import type { WriteScheduler } from "./write-scheduler.ts";
 
 /** What every part of the hub works with. The leader's parts get a client that ends with its term. */
 export interface HubContext {
@@ -15,6 +16,7 @@ export interface HubContext {
   readonly discovery: Discovery;
   readonly clusters: Informer<Cluster>;
   readonly works: WorkCache;
+  readonly writes: WriteScheduler;
   readonly caches: CacheSync;
   /** A withdrawal of more copies than this, from one cause, waits for `towline confirm`. */
   readonly withdrawalLimit: number;

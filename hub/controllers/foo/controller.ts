@@ -7,7 +7,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import { forEachBounded } from "../../../kube/meta/timing.ts";
 import { changedKey, type Indexer } from "../../../kube/runtime/cache.ts";
-import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
+import type { Requeue } from "../../../kube/runtime/controller.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import { type Departure, type Removal, removalOf } from "../../model/removal.ts";
@@ -17,6 +17,7 @@ import { removalWithNamespace } from "../../state/cascade.ts";
 import type { HubContext } from "../../state/context.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { isAdopted } from "../../state/work-writer.ts";
+import { FOO_BATCH_MS } from "../../timings.ts";
 import { HubCrds } from "./hub-crds.ts";
 import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
@@ -28,8 +29,7 @@ interface FooContext extends HubContext {
 }
 
 const PARALLEL_CLUSTERS = 16;
-/** A Foo has a Work for each manifest and cluster, so their reports are taken in together. */
-const COALESCE_MS = 200;
+const BATCH = { priority: "batch", deadlineMs: FOO_BATCH_MS } as const;
 
 const ownerOf = (object: { metadata: ObjectMeta } | undefined): string | undefined =>
   object?.metadata.annotations?.[Annotation.foo];
@@ -113,7 +113,7 @@ async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined>
     .join();
   const listed = await client.list(WORKS, { labelSelector, metadataOnly: true });
   if (listed.some(({ metadata }) => works.get(keyOf(metadata))?.metadata.uid !== metadata.uid))
-    return { afterMs: COALESCE_MS };
+    return { afterMs: FOO_BATCH_MS };
 
   const why = (await removalWithNamespace(client, foo.metadata.namespace ?? "", foo.metadata)) ?? { removal: DELETED };
   const retain = why.retain ?? retainOf(foo);
@@ -159,18 +159,18 @@ export async function runFooController(hub: HubContext): Promise<void> {
     throw error;
   }
 
-  const controller = new Controller({ name: "foo", workers: 4, log, reconcile: (key) => reconcile(context, key) });
+  const writes = hub.writes.queue({ name: "foo", workers: 4, log, reconcile: (key) => reconcile(context, key) });
   const touchAll = (): void => {
-    for (const { metadata } of foos.list()) controller.addAfter(keyOf(metadata), COALESCE_MS);
+    for (const { metadata } of foos.list()) writes.enqueue(keyOf(metadata), BATCH);
   };
   foos.subscribe((after, before) => {
     // A status write must not set off the next one at once.
     if (after?.metadata.generation === before?.metadata.generation && !jsonEqual(after?.status, before?.status)) {
-      controller.addAfter(changedKey(after, before), COALESCE_MS);
-    } else controller.add(changedKey(after, before));
+      writes.enqueue(changedKey(after, before), BATCH);
+    } else writes.enqueue(changedKey(after, before));
   }, signal);
   works.subscribe((after, before) => {
-    for (const owner of [ownerOf(after), ownerOf(before)]) if (owner) controller.addAfter(owner, COALESCE_MS);
+    for (const owner of [ownerOf(after), ownerOf(before)]) if (owner) writes.enqueue(owner, BATCH);
   }, signal);
   clusters.subscribe((after, before) => {
     if (!after || !before || after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp) touchAll();
@@ -178,5 +178,5 @@ export async function runFooController(hub: HubContext): Promise<void> {
   crds.cache.subscribe((after, before) => {
     if (!after || after.owner !== before?.owner) touchAll();
   }, signal);
-  await controller.run(signal);
+  await writes.run(signal);
 }

@@ -6,45 +6,29 @@ import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.
 import { type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
-import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
-import { Pacer } from "../../../kube/runtime/pacer.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
-import { isReported, templateOf } from "../../model/work.ts";
+import { templateOf } from "../../model/work.ts";
 import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { HubContext } from "../../state/context.ts";
 import { timeStatuses } from "../../state/metrics.ts";
 import { worksOf } from "../../state/work-cache.ts";
+import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
 import type { Propagator } from "../propagation/propagator.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 import { viewOf } from "./view.ts";
 
-const MIN_GAP_MS = 250;
-/** A binding's status has an entry for each cluster, so one with many is looked at less often. */
-const WIDE = { clusters: 100, gapMs: 3_000 };
-/** Answers that are on their way get this long to arrive, so that one write holds them all. */
-const PATIENCE_MS = 1_000;
-/** While answers keep arriving for other Works, the hub is in a burst, and patience lasts up to this long. */
-const BURST_PATIENCE_MS = 600_000;
+/** A binding's status has an entry for each cluster, so one with more than these is looked at less often. */
+const WIDE_CLUSTERS = 100;
 
 /** Carries status from Works to their binding and their template. Its key is the template's identity. */
 export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
   const { client, log, events } = hub;
   const { catalog, templates, outcomes } = propagator;
-  const pacer = new Pacer(MIN_GAP_MS);
-  const widePacer = new Pacer(WIDE.gapMs);
+  /** Since when each template has lacked an answer from a Ready cluster. */
   const awaitedSinceMs = new Map<string, number>();
   const waits = timeStatuses("template");
-  let lastAnswerMs = 0;
-
-  const patienceLeftMs = (identity: string): number => {
-    const sinceMs = awaitedSinceMs.get(identity) ?? Date.now();
-    awaitedSinceMs.set(identity, sinceMs);
-    const leftMs = Math.min(Math.max(sinceMs, lastAnswerMs) + PATIENCE_MS, sinceMs + BURST_PATIENCE_MS) - Date.now();
-    // Thousands may be waiting, so each looks again ever more rarely.
-    return leftMs > 0 ? Math.max(leftMs, (Date.now() - sinceMs) / 2) : 0;
-  };
 
   const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
     const cache = catalog.bindings.cacheFor(binding.metadata.namespace);
@@ -78,17 +62,16 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       return writeTemplate(template, older);
     });
 
-  const reconcile = async (identity: string): Promise<Requeue | undefined> => {
+  const reconcile = async (identity: string): Promise<void> => {
     const outcome = outcomes.get(identity);
     const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, outcome?.template.apiVersion);
     if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
       awaitedSinceMs.delete(identity);
       waits.cancel(identity);
-      return undefined;
+      return;
     }
-    const restMs = outcome.deliveries.size > WIDE.clusters ? widePacer.reserve(identity) : 0;
-    if (restMs > 0) return { afterMs: restMs };
+    if (outcome.deliveries.size > WIDE_CLUSTERS) writes.coolDown(identity, WIDE_STATUS_GAP_MS);
     const works = worksOf(hub, identity);
     const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries.get(name)),
@@ -96,8 +79,10 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     if (!targets.some(({ awaited, entry }) => awaited && isReady(hub.clusters.get(entry.clusterName)))) {
       awaitedSinceMs.delete(identity);
     } else {
-      const afterMs = patienceLeftMs(identity);
-      if (afterMs > 0) return { afterMs };
+      // The answers that are on their way are waited for, so that one write holds them all.
+      const sinceMs = awaitedSinceMs.get(identity) ?? performance.now();
+      awaitedSinceMs.set(identity, sinceMs);
+      if (writes.defer(identity, { priority: "idle", deadlineMs: STATUS_DEADLINE_MS }, sinceMs)) return;
     }
 
     const ofBinding = bindingStatus(binding, outcome, targets);
@@ -109,10 +94,9 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
     if (!bindingDiffers && !templateDiffers) {
       waits.cancel(identity);
-      return undefined;
+      return;
     }
-    const afterMs = pacer.reserve(identity);
-    if (afterMs > 0) return { afterMs };
+    writes.coolDown(identity);
     // The template goes first, since that is where people look; its failure must not keep the binding stale.
     try {
       if (templateDiffers) await writeInAcceptedForm(template, ofTemplate);
@@ -124,24 +108,22 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       if (bindingDiffers) await writeBinding(binding, ofBinding);
     }
     waits.stop(identity);
-    return undefined;
   };
 
-  const controller = new Controller({ name: "status", workers: 4, log, reconcile });
+  const writes = hub.writes.queue({ name: "status", workers: 4, log, reconcile });
   const touch = (identity: string | undefined): void => {
     if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity) || waits.has(identity))) {
-      controller.add(identity);
+      writes.enqueue(identity);
     }
   };
   propagator.onOutcome = touch;
   templates.onChange((after) => touch(after?.identity));
   catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
   hub.works.subscribe((after, before) => {
-    if (after && before && isReported(after) && !isReported(before)) lastAnswerMs = Date.now();
     const identity = templateOf(latest(after, before));
     const isReport = after?.status && after.metadata.generation === before?.metadata.generation;
     if (isReport && identity && outcomes.has(identity)) waits.start(identity);
     touch(identity);
   }, client.signal);
-  await controller.run(client.signal);
+  await writes.run(client.signal);
 }

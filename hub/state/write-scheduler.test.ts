@@ -1,0 +1,42 @@
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { createLogger } from "../../kube/telemetry/log.ts";
+import { WriteQueue } from "./write-scheduler.ts";
+
+afterEach(() => vi.useRealTimers());
+
+function startQueue(load) {
+  vi.useFakeTimers();
+  const written: string[] = [];
+  const reconcile = async (key: string) => {
+    written.push(key);
+    writes.coolDown(key);
+  };
+  const writes = new WriteQueue({ name: "test", workers: 1, log: createLogger("error"), reconcile }, load);
+  const life = new AbortController();
+  void writes.run(life.signal);
+  onTestFinished(() => life.abort());
+  const after = (ms: number) => vi.advanceTimersByTimeAsync(ms).then(() => written.splice(0));
+  return { writes, after };
+}
+
+test("in a burst, low writes go one at a time by their deadlines, and all follow once it is over", async () => {
+  const load = { isBurst: true, quietMs: 0 };
+  const { writes, after } = startQueue(load);
+  for (const key of ["a", "b", "c"]) writes.enqueue(key, { priority: "low", deadlineMs: 60_000 });
+  writes.enqueue("edit", { priority: "low", deadlineMs: 30_000 });
+  writes.enqueue("news", { priority: "urgent" });
+  writes.enqueue("c", { priority: "urgent" });
+
+  expect([await after(0), await after(700), await after(700)]).toEqual([["news"], ["edit"], ["a"]]);
+  load.isBurst = false;
+  expect(await after(700)).toEqual(["b", "c"]);
+  expect(vi.getTimerCount()).toBe(0);
+});
+
+test("a key's first write goes at once, and those within the gap become one", async () => {
+  const { writes, after } = startQueue({ isBurst: false, quietMs: 0 });
+  writes.enqueue("a");
+  expect(await after(0)).toEqual(["a"]);
+  for (const key of ["a", "b", "a"]) writes.enqueue(key);
+  expect([await after(249), await after(1), await after(1_000)]).toEqual([["b"], ["a"], []]);
+});
