@@ -1,7 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
+import { Annotation } from "../kube/api/keys.ts";
 import { NAMESPACES } from "../kube/client/builtin.ts";
 import type { KubeClient } from "../kube/client/client.ts";
+import { Interpreter } from "../kube/kinds/interpreter.ts";
 import type { StringMap } from "../kube/meta/objects.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { type Readiness, serveProbes } from "../kube/program/probes.ts";
@@ -97,15 +99,16 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   const client = lasting.until(signal);
   const [kubeSystem, discovery, store] = await Promise.all([
     client.get(NAMESPACES, { name: "kube-system" }),
-    Discovery.start(client, log),
+    Discovery.start(client, log, Annotation.health),
     WorkStore.load(lasting, flags.namespace, log),
   ]);
   const memberId = kubeSystem?.metadata.uid;
   if (!memberId) throw new Error(`${client.server} has no kube-system namespace`);
 
   const { cluster, hub, caFingerprint } = flags;
-  const watches = new Watches(client, log);
-  const member = { client, log, discovery, store, watches, cluster, homeNamespace: flags.namespace };
+  const interpreter = new Interpreter();
+  const watches = new Watches(client, log, interpreter);
+  const member = { client, log, discovery, interpreter, store, watches, cluster, homeNamespace: flags.namespace };
   const reconciler = new WorkReconciler(member);
   const answer = answerer({ ...member, client: forCalls }, flags);
   const observer = new ClusterObserver(client, discovery, log);
@@ -125,7 +128,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   });
   const exports = new Exports(client, discovery, store, log);
   const { reports } = reconciler;
-  const link = new Link(enrolment, { hub, memberId, log }, { store, reports, observer, exports, answer });
+  const link = new Link(enrolment, { hub, memberId, log }, { interpreter, store, reports, observer, exports, answer });
 
   setReadiness(() => link.problem);
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { CLUSTERS } from "../kube/api/cluster.ts";
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
+import { Interpreter } from "../kube/kinds/interpreter.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { serveProbes } from "../kube/program/probes.ts";
@@ -50,11 +51,17 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   await ensureNamespace(client, HUB_NAMESPACE);
   if (keepsTemplates) await refuseWorkloadRunner(client);
   const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
-  const watched = { client, clusters: new Informer(client, CLUSTERS, { log }), works: new WorkCache(client, log) };
+  const interpreter = new Interpreter();
+  const watched = {
+    client,
+    clusters: new Informer(client, CLUSTERS, { log }),
+    works: new WorkCache(client, log, interpreter),
+  };
   // Only one process can hold the port, so no two live replicas share this.
   const replica = `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`;
   const hub: HubContext = {
     ...watched,
+    interpreter,
     caches: new CacheSync(watched),
     log,
     events: new EventRecorder(client, "towline-hub", log),

@@ -10,10 +10,13 @@ import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/model/work.ts";
 import { Annotation, Finalizer } from "../kube/api/keys.ts";
 import { CALL_WINDOW, CALLS } from "../kube/api/stream.ts";
+import { Interpreter } from "../kube/kinds/interpreter.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { aborted } from "../kube/meta/timing.ts";
 import type { Answer, Question, SyncRequest, SyncResponse } from "../proto/towline/v1/agent.ts";
 import type { Json } from "./support/server.ts";
+
+const interpreter = new Interpreter();
 
 /** One direction of a stream. As with a real one, a write to a full wire is taken, and answered with false. */
 class Wire<M extends SyncRequest | SyncResponse> extends EventEmitter {
@@ -55,6 +58,7 @@ function ends(...names: string[]) {
   async function connect({ claim = true, answer = (async () => {}) as Answerer } = {}) {
     const [down, up] = [new Wire<SyncResponse>(), new Wire<SyncRequest>()];
     const hub = new HubSession({ cluster: "east", registrationId: "id" }, down, {
+      interpreter,
       works: () => [...works.values()],
       work: (name) => works.get(name),
       memberId: () => "member",
@@ -74,7 +78,7 @@ function ends(...names: string[]) {
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
     const agent = new AgentSession(
       up,
-      { store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer },
+      { interpreter, store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer },
       "member",
     );
     down.deliver = (message) => agent.receive(message);

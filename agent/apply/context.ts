@@ -1,5 +1,6 @@
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -11,6 +12,7 @@ export interface MemberContext {
   readonly client: KubeClient;
   readonly log: Logger;
   readonly discovery: Discovery;
+  readonly interpreter: Interpreter;
   readonly store: WorkStore;
   readonly watches: Watches;
   readonly cluster: string;
@@ -27,5 +29,5 @@ export async function lookUp(
   const cached = (await member.watches.cacheOf(resource)).get(keyOf(ref));
   if (cached) return cached;
   const object = await member.client.get(resource, ref);
-  return object && toLive(object);
+  return object && toLive(object, member.interpreter.rulesOf(resource));
 }

@@ -1,5 +1,4 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { ApiError } from "../../kube/meta/errors.ts";
 import { describe, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
@@ -144,7 +143,7 @@ export class Converger {
     action: Step["action"],
   ): Promise<{ written: Live; dropped: string[] | undefined }> {
     const { client, watches, cluster, log } = this.#member;
-    const { resource, ref, hash, identity } = wanted;
+    const { resource, rules, ref, hash, identity } = wanted;
     if (action === "repair") {
       const waitMs = this.#repairs.reserve(identity);
       if (waitMs > 0) await pause(waitMs, client.signal);
@@ -157,14 +156,14 @@ export class Converger {
       workName: work.name,
       revision:
         live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
-      created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
+      created: live ? live.created : Boolean(rules.holdsOthers),
       retained: await findRetainedPath(this.#member, wanted),
     });
-    const target = { client, resource };
+    const target = { client, resource, rules };
     const replace = async (error: unknown): Promise<Manifest> => {
       if (!isImmutable(error)) throw error;
       const uid = live?.metadata.uid;
-      const replacement = await checkReplaceable(client, resource, manifest, uid, error);
+      const replacement = await checkReplaceable(target, manifest, uid, error);
       log.info({ work: work.name, object: describe(ref) }, "deleting an object to change an immutable field");
       await client.delete(resource, { ...ref, uid });
       return createReplacement(target, replacement);
@@ -174,7 +173,7 @@ export class Converger {
       const written = await updateObject(target, manifest, seen.metadata.uid, takeover);
       // Someone edited it while we wrote. Our write has hidden the drift, but not undone what they added.
       const isRaced = hasHandEdits(written) && (takeover !== "nothing" || !seen.handEdited);
-      if (!isRaced || rulesFor(ref).holdsOthers) return written;
+      if (!isRaced || rules.holdsOthers) return written;
       return updateObject(target, manifest, seen.metadata.uid, "handEdits");
     };
     const answer = live ? await update(live).catch(replace) : await createObject(target, manifest);

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
 import { retentionRecordName } from "../../kube/api/retain.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { identityOf } from "../../kube/meta/objects.ts";
 import { decide, decideParting, ownerOf } from "./decide.ts";
+
+const interpreter = new Interpreter();
 
 const map = { apiVersion: "v1", kind: "ConfigMap", namespace: "shop", name: "web" };
 const namespace = { apiVersion: "v1", kind: "Namespace", name: "shop" };
@@ -13,6 +16,7 @@ const dying = { ...live, metadata: { uid: "u", deletionTimestamp: "now" } };
 const made = { ...live, created: true };
 const want = (ref, annotations) => ({
   ref,
+  rules: interpreter.rulesOf(ref),
   identity: identityOf(ref),
   hash: "h",
   manifest: { metadata: { annotations } },
@@ -98,7 +102,10 @@ test.each([
     "delete",
   ],
 ])("decideParting: an object that is %s", (_, departure, action) => {
-  expect(decideParting({ work, ref: map, live, owner: work, homeNamespace: "home", ...departure }).action).toBe(action);
+  const rules = interpreter.rulesOf(departure.ref ?? map);
+  expect(decideParting({ work, ref: map, rules, live, owner: work, homeNamespace: "home", ...departure }).action).toBe(
+    action,
+  );
 });
 
 test.each([

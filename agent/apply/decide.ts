@@ -1,6 +1,6 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { groupKind, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Live } from "../observe/live.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
@@ -79,7 +79,7 @@ function stepTowards(situation: Situation): Step {
     if (isRetentionRecord(live.workName) && (!owner || owner.retainedBecause)) return { action: "adopt" };
     // So is a Namespace or CRD that we made, and left behind on an unjoin.
     if (!owner && ((live.created && !live.workName) || mayOverwrite(situation))) return { action: "adopt" };
-    if (groupKind(wanted.ref) === "Namespace" || (!owner && live.keptByHub)) return { action: "shared" };
+    if (wanted.rules.isNamespace || (!owner && live.keptByHub)) return { action: "shared" };
     if (owner) return refuse("OwnedByAnotherWork", `it belongs to Work ${owner.name}`);
     return refuse(
       "AlreadyExists",
@@ -98,7 +98,7 @@ function stepTowards(situation: Situation): Step {
 /** Whose fields a write of the object removes, where the manifest does not declare them. */
 export function takeoverFor(work: HeldWork, wanted: Wanted, live: Live, action: Step["action"]): Takeover {
   // What others put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
-  if (rulesFor(wanted.ref).holdsOthers) return "nothing";
+  if (wanted.rules.holdsOthers) return "nothing";
   if (action === "adopt") return "deliveries";
   const isDrifted = action !== "update" || live.fingerprint !== entryFor(work, wanted.identity)?.fingerprint;
   return (live.handEdited || live.mayHoldSwaps) && isDrifted ? "handEdits" : "nothing";
@@ -117,6 +117,7 @@ export type Parting =
 export interface Departure {
   readonly work: HeldWork;
   readonly ref: ObjectRef;
+  readonly rules: KindRules;
   readonly live: Live | undefined;
   readonly owner: HeldWork | undefined;
   readonly preserve: boolean;
@@ -138,9 +139,9 @@ export function isSameObject(named: ObjectRef, ref: ObjectRef): boolean {
 
 /** What to do about an object that has left its Work, or whose Work is being deleted. */
 export function decideParting(departure: Departure): Parting {
-  const { work, ref, live, owner, preserve, confirmed, heir, tenant, homeNamespace } = departure;
+  const { work, ref, rules, live, owner, preserve, confirmed, heir, tenant, homeNamespace } = departure;
   if (!live || owner?.name !== work.name) return { action: "forget" };
-  const isNamespace = groupKind(ref) === "Namespace";
+  const { isNamespace, holdsOthers } = rules;
   if (live.metadata.deletionTimestamp) {
     // Emptying a Namespace is the member's business, and can take as long as it likes.
     return isNamespace ? { action: "forget" } : { action: "wait", message: "its finalizers have not let it go yet" };
@@ -152,7 +153,7 @@ export function decideParting(departure: Departure): Parting {
   if (work.retention?.objects.some((kept) => isSameObject(kept, ref))) {
     return { action: "retain", because: work.retention.reason };
   }
-  if (!rulesFor(ref).holdsOthers) return live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
+  if (!holdsOthers) return live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
   if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
   if (work.unjoining) return { action: "park" };
   if (tenant) return { action: "wait", message: `Work ${tenant.name} still has an object in it` };

@@ -1,4 +1,4 @@
-import { type ObjectRef, splitApiVersion } from "../../kube/meta/objects.ts";
+import { mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Failure } from "./failure.ts";
 
 /** A rejection may depend on the member's state, as when a node port is taken, so the body is offered again this soon. */
@@ -29,7 +29,7 @@ export class FailureMemory {
   /** Returns the failure, with `notBeforeMs` where it is a rejection. */
   remember(key: string, attempt: Attempt, nowMs: number = Date.now()): Failure {
     const last = this.#last.get(key);
-    const firstMs = splitApiVersion(attempt.ref.apiVersion).group.includes(".") ? FIRST_CUSTOM_HOLD_MS : MAX_HOLD_MS;
+    const firstMs = mayBeCustom(attempt.ref) ? FIRST_CUSTOM_HOLD_MS : MAX_HOLD_MS;
     const holdMs = last?.circumstances === attempt.circumstances ? Math.min(2 * last.holdMs, MAX_HOLD_MS) : firstMs;
     const { retry } = attempt.failure;
     const failure = retry ? attempt.failure : { ...attempt.failure, notBeforeMs: nowMs + holdMs };

@@ -2,27 +2,14 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { CRDS } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import { definedKind } from "../../kube/kinds/custom-resource-definition.ts";
 import { causeOf, hasStatus, ignoring, messageOf, TerminalError } from "../../kube/meta/errors.ts";
-import { dig } from "../../kube/meta/json.ts";
 import { describe, groupKind, identityOf, type Manifest, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 
 /** Deleting a Namespace or a CRD deletes everything in it, so it is looked into first. */
 
 type Stub = Pick<Manifest, "apiVersion" | "kind" | "metadata">;
-
-/** What Kubernetes makes by itself in every namespace, or for every Service. */
-function isAutomatic(object: Stub): boolean {
-  const { name, labels, annotations } = object.metadata;
-  const kind = groupKind(object);
-  if (kind === "Endpoints") {
-    return Boolean(
-      labels?.["endpoints.kubernetes.io/managed-by"] ??
-        annotations?.["endpoints.kubernetes.io/last-change-trigger-time"],
-    );
-  }
-  return (kind === "ServiceAccount" && name === "default") || (kind === "ConfigMap" && name === "kube-root-ca.crt");
-}
 
 /** Follows ownerReferences, to tell the pods of our own Deployment from somebody else's. */
 class Ownership {
@@ -61,29 +48,33 @@ class Ownership {
 }
 
 /** The collections that would go with the holder. It asks the server afresh, since a kind may be only seconds old. */
-async function collectionsIn({ client, discovery }: MemberContext, holder: ObjectRef): Promise<Resource<Manifest>[]> {
+async function collectionsIn(
+  { client, discovery, interpreter }: MemberContext,
+  holder: ObjectRef,
+): Promise<Resource<Manifest>[]> {
   await discovery.refresh();
-  if (groupKind(holder) !== "Namespace") {
-    const crd = await client.get(CRDS, holder);
-    const [resource] = discovery.versionsOf(`${dig(crd, "spec", "names", "kind")}.${dig(crd, "spec", "group")}`);
+  if (!interpreter.rulesOf(holder).isNamespace) {
+    const [resource] = discovery.versionsOf(definedKind(await client.get(CRDS, holder)));
     if (!resource) throw new TerminalError("NotServed", "no version of it is served");
     return [resource];
   }
   if (discovery.stale[0]) throw new TerminalError("NotServed", `the API ${discovery.stale[0]} does not answer`);
   const stored = [...discovery.served.values()].flat().filter(({ namespaced, watchable }) => namespaced && watchable);
-  const kinds = new Set(stored.map(groupKind)).difference(new Set(["Event", "Event.events.k8s.io"]));
+  const kinds = new Set(stored.filter((each) => !interpreter.rulesOf(each).isDisposable).map(groupKind));
   return [...kinds].flatMap((kind) => discovery.versionsOf(kind).slice(0, 1));
 }
 
 /** Why a Namespace or CRD must stay, or undefined where nothing would be lost with it. Our own objects have left. */
 export async function findOccupant(member: MemberContext, holder: ObjectRef): Promise<string | undefined> {
   const ownership = new Ownership(member);
-  const namespace = groupKind(holder) === "Namespace" ? holder.name : undefined;
+  const namespace = member.interpreter.rulesOf(holder).isNamespace ? holder.name : undefined;
   const firstOccupant = async (resource: Resource<Manifest>): Promise<Stub | undefined> => {
+    const { isAutomatic } = member.interpreter.rulesOf(resource);
     for await (const { items } of member.client.pages(resource, { namespace, metadataOnly: true })) {
       for (const object of items) {
-        if (!object.metadata.deletionTimestamp && !isAutomatic(object) && !(await ownership.isOwnedByUs(object)))
-          return object;
+        const { metadata } = object;
+        if (metadata.deletionTimestamp || isAutomatic?.(metadata)) continue;
+        if (!(await ownership.isOwnedByUs(object))) return object;
       }
     }
     return undefined;

@@ -1,5 +1,4 @@
 import type { Resource } from "../../kube/client/resources.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { groupKind, keyOf, type Manifest, type ObjectMeta, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 
@@ -24,7 +23,7 @@ async function chainTo(
 ): Promise<ObjectRef[] | undefined> {
   const [resource] = member.discovery.versionsOf(groupKind(owner));
   // A pod's claim is an ephemeral volume, which is meant to go with it.
-  if (!resource || depth > MAX_DEPTH || groupKind(owner) === "Pod") return undefined;
+  if (!resource || depth > MAX_DEPTH || member.interpreter.rulesOf(owner).isPod) return undefined;
   const ref = {
     apiVersion: resource.apiVersion,
     kind: owner.kind,
@@ -44,14 +43,14 @@ export async function detachClaims(
   member: MemberContext,
   { namespace, uid }: Pick<ObjectMeta, "namespace" | "uid">,
 ): Promise<void> {
-  const { client, discovery, log } = member;
+  const { client, discovery, interpreter, log } = member;
   const isDoomed = new Map<string, boolean>();
   for (const { metadata } of await client.list(CLAIMS, { namespace, metadataOnly: true })) {
     const owners = metadata.ownerReferences ?? [];
     for (const owner of owners.filter((each) => !isDoomed.has(each.uid))) {
       const [direct] = (await chainTo(member, uid, owner, metadata.namespace)) ?? [];
       isDoomed.set(owner.uid, direct !== undefined);
-      const [resource, patch] = direct ? [discovery.find(direct), rulesFor(direct).disownClaims] : [];
+      const [resource, patch] = direct ? [discovery.find(direct), interpreter.rulesOf(direct).disownClaims] : [];
       if (direct && resource && patch) await client.patch(resource, direct, patch);
     }
     const ownerReferences = owners.filter((owner) => !isDoomed.get(owner.uid));

@@ -2,13 +2,13 @@ import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { dig, type JsonObject } from "../../kube/meta/json.ts";
 import {
   describe,
   groupKind,
   identityOf,
   type Manifest,
+  mayBeCustom,
   type ObjectRef,
   splitApiVersion,
 } from "../../kube/meta/objects.ts";
@@ -39,7 +39,7 @@ function holdersAround(member: MemberContext, ref: ObjectRef): [Resource<Manifes
   const { group } = splitApiVersion(ref.apiVersion);
   const plural = resourceOf(member, ref)?.plural;
   const around: [Resource<Manifest>, string][] = ref.namespace ? [[NAMESPACES, ref.namespace]] : [];
-  return plural && group.includes(".") ? [...around, [CRDS, `${plural}.${group}`]] : around;
+  return plural && mayBeCustom(ref) ? [...around, [CRDS, `${plural}.${group}`]] : around;
 }
 
 /** A retained object makes its holder retained too. Once that is pruned, it waits for the object to be pruned as well. */
@@ -130,18 +130,20 @@ export async function part(
     return (await discovery.confirmServed(ref)) ? { message: "its kind is not discovered yet" } : undefined;
 
   const identity = identityOf(ref);
+  const rules = member.interpreter.rulesOf(ref);
   const live = await lookUp(member, resource, ref);
   const owner = live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster));
   const decided = decideParting({
     work,
     ref,
+    rules,
     live,
     preserve,
     confirmed: store.isConfirmed(work.name) && store.get(work.name)?.hash === work.hash,
     homeNamespace,
     owner,
     heir: heirOf(member, work, ref),
-    tenant: rulesFor(ref).holdsOthers ? tenantOf(member, work, ref) : undefined,
+    tenant: rules.holdsOthers ? tenantOf(member, work, ref) : undefined,
   });
   // After a crash, a retained object whose record was lost would be listed nowhere.
   if (owner?.retainedBecause && !store.requireRecorded(owner.name)) return RECORDING;

@@ -1,8 +1,8 @@
 import type { ManifestStatus } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
-import { describe, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { describe, identityOf } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import { observe } from "../observe/evidence.ts";
 import type { HeldWork, InventoryEntry } from "../store/record.ts";
@@ -21,7 +21,8 @@ type Trouble = Findings["failures"][number];
 
 /** What is usually over in a moment is not reported for this long. */
 const PATIENCE_MS = 2_000;
-const rank = (ref: ObjectRef | undefined): number => (ref && rulesFor(ref).holdsOthers ? 0 : 1);
+/** A Namespace or CRD is applied before what lives in it, and deleted after. */
+const rank = (rules: KindRules | undefined): number => (rules?.holdsOthers ? 0 : 1);
 
 /** Makes the cluster match each stored Work, and says how that went. Its key is the Work's name. */
 export class WorkReconciler {
@@ -135,7 +136,7 @@ export class WorkReconciler {
     const statuses: ManifestStatus[] = [];
     const troubles: Trouble[] = [];
     try {
-      for (const item of items.toSorted((a, b) => rank(a.wanted?.ref) - rank(b.wanted?.ref))) {
+      for (const item of items.toSorted((a, b) => rank(a.wanted?.rules) - rank(b.wanted?.rules))) {
         // A long pass must not go on making objects for a Work that has since been deleted.
         if (this.#member.store.get(name)?.deleting) return undefined;
         const { wanted } = item;
@@ -149,7 +150,7 @@ export class WorkReconciler {
         if (unrecorded) return undefined;
         if (failure) troubles.push({ ...failure, about: item.label });
         if (!wanted) continue;
-        const seen = ended ? remainsOf(ended) : live && observe(this.#member.discovery, wanted.resource, live);
+        const seen = ended ? remainsOf(ended) : live && observe(this.#member.discovery, wanted, live);
         if (seen) statuses.push(manifestStatus(item.ordinal, wanted, seen));
         inventory.set(wanted.identity, {
           ...known,
@@ -177,7 +178,9 @@ export class WorkReconciler {
       ([identity, entry]) => !kept.has(identity) && !unclear.some(({ raw }) => mightMean(raw, entry)),
     );
     const troubles: Trouble[] = [];
-    for (const [identity, entry] of leaving.sort(([, a], [, b]) => rank(b) - rank(a))) {
+    const { interpreter } = this.#member;
+    leaving.sort(([, a], [, b]) => rank(interpreter.rulesOf(b)) - rank(interpreter.rulesOf(a)));
+    for (const [identity, entry] of leaving) {
       const about = describe(entry);
       try {
         // Otherwise a crash could bring back the order that held it, and with that the object.

@@ -1,6 +1,5 @@
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { describe, groupKind } from "../../kube/meta/objects.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
@@ -41,7 +40,7 @@ async function recoverKind({ client, discovery, store, cluster, log }: MemberCon
  * and one with an empty store through every kind. A list that fails is tried again until the agent stops.
  */
 export function recoverRetained(member: MemberContext): Promise<void> {
-  const { client, discovery, store, log } = member;
+  const { client, discovery, interpreter, store, log } = member;
   const controller = new Controller({
     name: "recovery",
     workers: 1,
@@ -49,7 +48,7 @@ export function recoverRetained(member: MemberContext): Promise<void> {
     reconcile: (key) => recoverKind(member, key),
   });
   for (const resource of [...discovery.served.values()].flat()) {
-    const { holdsData, holdsOthers } = rulesFor(resource);
+    const { holdsData, holdsOthers } = interpreter.rulesOf(resource);
     if (resource.watchable && (holdsData || holdsOthers || store.size === 0)) controller.add(groupKind(resource));
   }
   return controller.run(client.signal);

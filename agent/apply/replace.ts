@@ -1,7 +1,6 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import type { KubeClient } from "../../kube/client/client.ts";
-import { objectPath, type Resource } from "../../kube/client/resources.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { objectPath } from "../../kube/client/resources.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { ignoring, TerminalError } from "../../kube/meta/errors.ts";
 import { cloneJson, dig, type JsonObject } from "../../kube/meta/json.ts";
 import type { Manifest } from "../../kube/meta/objects.ts";
@@ -10,8 +9,8 @@ import { blamedPaths } from "./refusals.ts";
 import { withRetained } from "./retain.ts";
 import { createObject, readObject, type Target } from "./write.ts";
 
-function obstacleTo(manifest: Manifest, live: Manifest): string | undefined {
-  const { holdsData, holdsOthers, mayOwnClaims } = rulesFor(manifest);
+function obstacleTo(rules: KindRules, manifest: Manifest, live: Manifest): string | undefined {
+  const { holdsData, holdsOthers, mayOwnClaims } = rules;
   const annotation = `the annotation ${Annotation.replace}: "true"`;
   if (holdsData || holdsOthers || mayOwnClaims?.(live))
     return `deleting the object could destroy data, so not even ${annotation} replaces it`;
@@ -26,9 +25,9 @@ export interface Replacement {
   readonly count?: number;
 }
 
-function replacementOf(manifest: Manifest, live: Manifest): Replacement {
+function replacementOf(rules: KindRules, manifest: Manifest, live: Manifest): Replacement {
   const path = retainedPathOf(manifest);
-  const count = path && dig(withRetained(manifest, live, []), ...path);
+  const count = path && dig(withRetained(rules, manifest, live, []), ...path);
   if (!path || typeof count !== "number" || count === dig(manifest, ...path)) return { manifest };
   const copy = cloneJson(manifest);
   Object.assign(dig(copy, ...path.slice(0, -1)) as JsonObject, { [path.at(-1) as string]: count });
@@ -37,18 +36,17 @@ function replacementOf(manifest: Manifest, live: Manifest): Replacement {
 
 /** Throws unless an object, whose immutable field caused `refusal`, may be deleted and could then be made again. */
 export async function checkReplaceable(
-  client: KubeClient,
-  resource: Resource<Manifest>,
+  { client, resource, rules }: Target,
   manifest: Manifest,
   uid: string | undefined,
   refusal: unknown,
 ): Promise<Replacement> {
   const live = await readObject(client, resource, manifest, uid);
-  const obstacle = obstacleTo(manifest, live);
+  const obstacle = obstacleTo(rules, manifest, live);
   const fields = [...new Set(blamedPaths(refusal))].join(", ") || "a field";
   if (obstacle) throw new TerminalError("InvalidManifest", `${fields} cannot change; ${obstacle}`, { cause: refusal });
   // The server validates and admits a new object before it finds that the name is taken.
-  const replacement = replacementOf(manifest, live);
+  const replacement = replacementOf(rules, manifest, live);
   await client.dryRun().create(resource, replacement.manifest).catch(ignoring(409));
   return replacement;
 }

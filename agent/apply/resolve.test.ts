@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { resolve } from "./resolve.ts";
+
+const interpreter = new Interpreter();
 
 const discovery = {
   find: ({ apiVersion, kind }) =>
@@ -20,7 +23,10 @@ test.each([
   ["a kind that is not served", manifest({ name: "b" }, "Unknown"), "UnknownKind", /does not serve Unknown/],
 ])("a manifest with %s fails alone", (_, bad, reason, message) => {
   expect(
-    resolve({ workload: { manifests: [manifest({ name: "a" }), bad] } }, { discovery, homeNamespace: "agent" }),
+    resolve(
+      { workload: { manifests: [manifest({ name: "a" }), bad] } },
+      { discovery, interpreter, homeNamespace: "agent" },
+    ),
   ).toMatchObject([
     { ordinal: 0, wanted: { ref: { namespace: "default", name: "a" } } },
     { ordinal: 1, failure: { reason, message: expect.stringMatching(message) } },
@@ -38,6 +44,6 @@ test.each([
   ["an admin's own Work in it", "ops", { namespace: "ops" }, false, undefined],
 ])("the agent's own namespace, and %s", (_, homeNamespace, metadata, isImport, reason) => {
   const spec = { workload: { manifests: [manifest({ name: "a", ...metadata })] } };
-  const [{ wanted, failure }] = resolve(spec, { discovery, homeNamespace }, isImport);
+  const [{ wanted, failure }] = resolve(spec, { discovery, interpreter, homeNamespace }, isImport);
   expect([failure?.reason, wanted?.ref.name]).toEqual([reason, reason ? undefined : "a"]);
 });

@@ -1,5 +1,6 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
 import { dig, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
@@ -24,6 +25,7 @@ export function manifestsOf(work: HeldWork): JsonObject[] {
 
 interface Surroundings {
   readonly discovery: Pick<Discovery, "find">;
+  readonly interpreter: Interpreter;
   readonly homeNamespace: string;
 }
 
@@ -33,7 +35,11 @@ function isTenants({ manifest }: Wanted): boolean {
 }
 
 /** Takes the spec over, and changes it. */
-export function resolve(spec: WorkSpec, { discovery, homeNamespace }: Surroundings, isImport = false): Item[] {
+export function resolve(
+  spec: WorkSpec,
+  { discovery, interpreter, homeNamespace }: Surroundings,
+  isImport = false,
+): Item[] {
   const ordinals = new Map<string, number>();
   return (spec.workload?.manifests ?? []).map((raw, ordinal): Item => {
     const name = [raw.kind, dig(raw, "metadata", "name")].filter((part) => typeof part === "string").join(" ");
@@ -46,7 +52,7 @@ export function resolve(spec: WorkSpec, { discovery, homeNamespace }: Surroundin
         return { ...item, failure: { reason: "UnknownKind", message, retry: true, passing: true } };
       }
       if (!resource.watchable) throw new TerminalError("InvalidManifest", `a ${raw.kind} is not a stored object`);
-      const wanted = prepare(raw, resource);
+      const wanted = prepare(raw, resource, interpreter.rulesOf(resource));
       if (wanted.ref.namespace === homeNamespace && (isImport || isTenants(wanted))) {
         const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };

@@ -1,10 +1,8 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { CRDS } from "../../kube/client/builtin.ts";
-import { retentionFor } from "../../kube/kinds/retention.ts";
-import type { FieldPath } from "../../kube/kinds/rules.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { cloneJson, dig, digObjects, isObject } from "../../kube/meta/json.ts";
-import { type ManagedFieldsEntry, type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
+import { type ManagedFieldsEntry, type Manifest, mayBeCustom, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { MemberContext } from "./context.ts";
 import { isOurs, retainedPathOf } from "./fields.ts";
 import type { Wanted } from "./wanted.ts";
@@ -21,22 +19,19 @@ function wasScaled({ metadata }: Manifest): boolean {
 /** Where the replica count lies, if the manifest leaves it to the member. A custom kind's CRD says where. */
 export async function findRetainedPath(
   { client, discovery }: MemberContext,
-  { manifest, resource }: Wanted,
+  { manifest, resource, rules }: Wanted,
 ): Promise<FieldPath | undefined> {
   if (!retainsReplicas(manifest) && !manifest.metadata.annotations?.[Annotation.yieldsReplicas]) return undefined;
-  if (!discovery.find(resource)?.subresources.includes("scale")) return rulesFor(resource).replicasPath;
+  if (!discovery.find(resource)?.subresources.includes("scale")) return rules.replicasPath;
   const { group, version } = splitApiVersion(resource.apiVersion);
-  const crd = group.includes(".") ? await client.get(CRDS, { name: `${resource.plural}.${group}` }) : undefined;
+  const crd = mayBeCustom(resource) ? await client.get(CRDS, { name: `${resource.plural}.${group}` }) : undefined;
   const served = digObjects(crd, "spec", "versions").find(({ name }) => name === version);
   const path = dig(served, "subresources", "scale", "specReplicasPath");
-  return typeof path === "string"
-    ? path.split(".").slice(1)
-    : (rulesFor(resource).replicasPath ?? ["spec", "replicas"]);
+  return typeof path === "string" ? path.split(".").slice(1) : (rules.replicasPath ?? ["spec", "replicas"]);
 }
 
 /** Whether an update of this marked manifest has to start from the object as it is. */
-export function retainsAnything(manifest: Manifest): boolean {
-  const { retain, sharedList } = retentionFor(manifest);
+export function retainsAnything({ retain, sharedList }: KindRules, manifest: Manifest): boolean {
   return (retainedPathOf(manifest) ?? retain ?? sharedList) !== undefined;
 }
 
@@ -60,9 +55,13 @@ function keepAdded(manifest: Manifest, live: Manifest, list: string, taken: read
 }
 
 /** The marked manifest with the values that the member keeps. */
-export function withRetained(manifest: Manifest, live: Manifest, taken: readonly ManagedFieldsEntry[]): Manifest {
+export function withRetained(
+  { retain, sharedList }: KindRules,
+  manifest: Manifest,
+  live: Manifest,
+  taken: readonly ManagedFieldsEntry[],
+): Manifest {
   const copy = cloneJson(manifest);
-  const { retain, sharedList } = retentionFor(copy);
   retain?.(copy, live);
   if (sharedList) keepAdded(copy, live, sharedList, taken);
   const path = retainedPathOf(copy);

@@ -1,4 +1,4 @@
-import { retentionFor } from "../../kube/kinds/retention.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import type { ManagedFieldsEntry, Manifest } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, isByHand, isOurs, isSameItem, union, without } from "./fields.ts";
@@ -46,8 +46,11 @@ function takeable(fields: JsonObject): JsonObject {
  * The managers that delivered the object before us, known by what they wrote: a deliverer set fields that the manifest
  * declares too, while a controller adds others. Where nobody did, it is whoever filled the sections that we now fill.
  */
-function deliverersOf(entries: readonly ManagedFieldsEntry[], manifest: Manifest): Set<string | undefined> {
-  const { sharedList } = retentionFor(manifest);
+function deliverersOf(
+  entries: readonly ManagedFieldsEntry[],
+  manifest: Manifest,
+  { sharedList }: KindRules,
+): Set<string | undefined> {
   const declared = { ...manifest, ...(sharedList && { [sharedList]: undefined }) };
   const sections = Object.keys(manifest).filter((key) => key !== "metadata");
   const overlapping = entries.filter(({ fieldsV1 = {} }) => overlaps(takeable(fieldsV1), declared));
@@ -56,11 +59,16 @@ function deliverersOf(entries: readonly ManagedFieldsEntry[], manifest: Manifest
 }
 
 /** The entries of others that a takeover makes ours. */
-export function takenEntries(live: Manifest, manifest: Manifest, takeover: Takeover): ManagedFieldsEntry[] {
+export function takenEntries(
+  rules: KindRules,
+  live: Manifest,
+  manifest: Manifest,
+  takeover: Takeover,
+): ManagedFieldsEntry[] {
   const entries = (live.metadata.managedFields ?? []).filter(
     ({ subresource, manager }) => !subresource && !BINDERS.has(manager),
   );
-  const deliverers = takeover === "deliveries" ? deliverersOf(entries, manifest) : new Set();
+  const deliverers = takeover === "deliveries" ? deliverersOf(entries, manifest, rules) : new Set();
   return entries.filter(
     (entry) =>
       !isOurs(entry) &&

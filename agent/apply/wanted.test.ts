@@ -1,13 +1,16 @@
 import { expect, test } from "vitest";
 import { SECRETS } from "../../kube/client/builtin.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { formatRevision, parseRevision, prepare } from "./wanted.ts";
+
+const interpreter = new Interpreter();
 
 const secret = (rest) => ({ apiVersion: "v1", kind: "Secret", metadata: { name: "key" }, ...rest });
 
 test("prepare drops what a server assigned, and folds stringData into data", () => {
   const metadata = { name: "key", uid: "u", resourceVersion: "7", annotations: { "towline.dev/created": "true" } };
   const copied = secret({ metadata, status: {}, data: { a: "YQ==", b: "YQ==" }, stringData: { b: "b" } });
-  expect(prepare(copied, SECRETS).manifest).toEqual(
+  expect(prepare(copied, SECRETS, interpreter.rulesOf(SECRETS)).manifest).toEqual(
     secret({ metadata: { name: "key", namespace: "default", annotations: {} }, data: { a: "YQ==", b: "Yg==" } }),
   );
 });

@@ -1,23 +1,21 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { objectPath, type Resource } from "../../kube/client/resources.ts";
-import { retentionFor } from "../../kube/kinds/retention.ts";
-import type { FieldPath } from "../../kube/kinds/rules.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
 import { dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/meta/json.ts";
 import {
-  groupKind,
   identityOf,
   type Manifest,
+  mayBeCustom,
   type ObjectRef,
   refOf,
   type StringMap,
-  splitApiVersion,
 } from "../../kube/meta/objects.ts";
 
 /** One manifest of a Work, made ready to apply. */
 export interface Wanted {
   readonly resource: Resource<Manifest>;
+  readonly rules: KindRules;
   readonly ref: ObjectRef;
   readonly identity: string;
   readonly manifest: Manifest;
@@ -75,31 +73,19 @@ export function checkShape(raw: JsonObject): asserts raw is Manifest {
   }
 }
 
-/** The server stores `stringData` as `data`, so only in that form can we own it, and see it drift. */
-function foldStringData(secret: Manifest): void {
-  if (!isObject(secret.stringData)) return;
-  const encoded = Object.entries(secret.stringData).map(([key, text]) => {
-    if (typeof text === "string") return [key, Buffer.from(text).toString("base64")];
-    throw new TerminalError("InvalidManifest", `stringData.${key} is not a string`);
-  });
-  secret.data = { ...(isObject(secret.data) && secret.data), ...Object.fromEntries(encoded) };
-  delete secret.stringData;
-}
-
 /** Takes the manifest over, and changes it. */
-export function prepare(manifest: Manifest, resource: Resource<Manifest>): Wanted {
+export function prepare(manifest: Manifest, resource: Resource<Manifest>, rules: KindRules): Wanted {
   const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
   for (const field of ASSIGNED) delete metadata[field];
   for (const key of MEMBERS_OWN) delete metadata.annotations?.[key];
   metadata.namespace = resource.namespaced ? metadata.namespace || "default" : undefined;
   // Where status is no subresource, it is a field like any other, but then it is not a user's to declare either.
   delete manifest.status;
-  if (groupKind(manifest) === "Secret") foldStringData(manifest);
-  retentionFor(manifest).cede?.(manifest);
+  rules.normalize?.(manifest);
   const ref = refOf(manifest);
   // A name that cannot be part of a URL fails here, before it enters the inventory.
   objectPath(resource, ref);
-  return { resource, ref, identity: identityOf(ref), manifest, hash: hashJson(manifest) };
+  return { resource, rules, ref, identity: identityOf(ref), manifest, hash: hashJson(manifest) };
 }
 
 export interface Marks {
@@ -121,8 +107,8 @@ function withBlankAlias(parent: unknown, [field, ...rest]: FieldPath): unknown {
 }
 
 /** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
-export function marked({ manifest }: Wanted, marks: Marks): Manifest {
-  const { sharedList } = retentionFor(manifest);
+export function marked({ manifest, rules }: Wanted, marks: Marks): Manifest {
+  const { sharedList, podSpecPath } = rules;
   const entries = sharedList ? digObjects(manifest, sharedList).map(({ name }) => name) : [];
   const annotations: StringMap = {
     ...manifest.metadata.annotations,
@@ -134,8 +120,6 @@ export function marked({ manifest }: Wanted, marks: Marks): Manifest {
     ...(entries.length > 0 && { [Annotation.declaredEntries]: entries.join() }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
-  const { podSpecPath } = rulesFor(manifest);
-  const isBuiltIn = !splitApiVersion(manifest.apiVersion).group.includes(".");
-  const body = podSpecPath && isBuiltIn ? (withBlankAlias(manifest, podSpecPath) as Manifest) : manifest;
+  const body = podSpecPath && !mayBeCustom(manifest) ? (withBlankAlias(manifest, podSpecPath) as Manifest) : manifest;
   return { ...body, metadata: { ...manifest.metadata, labels, annotations } };
 }

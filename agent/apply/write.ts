@@ -2,7 +2,7 @@ import type { KubeClient } from "../../kube/client/client.ts";
 import { collectionPath, objectPath, type Resource } from "../../kube/client/resources.ts";
 import type { Request } from "../../kube/client/transport.ts";
 import { foldRepeats } from "../../kube/kinds/repeats.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { ApiError, isRejection } from "../../kube/meta/errors.ts";
 import { cloneJson, dig, jsonEqual } from "../../kube/meta/json.ts";
 import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
@@ -21,6 +21,7 @@ import { type Takeover, takenEntries, withTaken } from "./takeover.ts";
 export interface Target {
   readonly client: KubeClient;
   readonly resource: Resource<Manifest>;
+  readonly rules: KindRules;
   /** The client stores nothing, so one request has to show the whole result. */
   readonly isRehearsal?: boolean;
 }
@@ -30,19 +31,18 @@ function withMetadata(object: Manifest, metadata: Partial<ObjectMeta>): Manifest
 }
 
 /** The same manifest, without the repeats that a pod's lists can do without. */
-function folded(manifest: Manifest): Manifest {
-  const { podSpecPath } = rulesFor(manifest);
+function folded({ podSpecPath }: KindRules, manifest: Manifest): Manifest {
   const copy = cloneJson(manifest);
   if (podSpecPath) foldRepeats(dig(copy, ...podSpecPath));
   return copy;
 }
 
-async function apply({ client, resource }: Target, manifest: Manifest): Promise<Manifest> {
+async function apply({ client, resource, rules }: Target, manifest: Manifest): Promise<Manifest> {
   try {
     return await client.apply(resource, manifest, FIELD_MANAGER);
   } catch (error) {
     if (!isRepeatedKey(error)) throw error;
-    return client.apply(resource, folded(manifest), FIELD_MANAGER);
+    return client.apply(resource, folded(rules, manifest), FIELD_MANAGER);
   }
 }
 
@@ -70,7 +70,9 @@ async function store(target: Target, verb: "create" | "replace", object: Manifes
         };
   const query = { fieldManager: FIELD_MANAGER, fieldValidation: "Strict" };
   const stored = await client.request<Manifest>({ ...request, query });
-  return isRehearsal ? stored : setManagers(target, stored, withTaken(stored, takenEntries(stored, object, "nothing")));
+  return isRehearsal
+    ? stored
+    : setManagers(target, stored, withTaken(stored, takenEntries(target.rules, stored, object, "nothing")));
 }
 
 /** Fails with 409 if the object exists: none has this version, and the server ignores it for a new one. */
@@ -79,7 +81,7 @@ export async function createObject(target: Target, manifest: Manifest): Promise<
     return await apply(target, withMetadata(manifest, { resourceVersion: "1" }));
   } catch (error) {
     if (!isRepeatedKey(error)) throw error;
-    return store(target, "create", folded(manifest));
+    return store(target, "create", folded(target.rules, manifest));
   }
 }
 
@@ -100,11 +102,11 @@ export async function readObject(
 
 /** Writes the whole object, if that can get past the apply's `refusal`. Otherwise it throws the refusal. */
 async function rewrite(target: Target, live: Manifest, manifest: Manifest, refusal: unknown): Promise<Manifest> {
-  const entries = withTaken(live, takenEntries(live, manifest, "nothing"));
+  const entries = withTaken(live, takenEntries(target.rules, live, manifest, "nothing"));
   const isStale = isDroppedVersion(refusal);
   const managedFields = isStale ? entries.map((entry) => ({ ...entry, apiVersion: live.apiVersion })) : entries;
   const base = withMetadata(live, { managedFields });
-  if (isRepeatedKey(refusal)) return storeMerged(target, base, folded(manifest));
+  if (isRepeatedKey(refusal)) return storeMerged(target, base, folded(target.rules, manifest));
   const blamed = blamedPaths(refusal);
   if (!isStale && jsonEqual(merged(base, manifest, blamed), merged(base, manifest))) throw refusal;
   const stored = await storeMerged(target, base, manifest, blamed).catch((error: unknown) => {
@@ -136,7 +138,7 @@ async function storeMerged(
 async function writeOver(target: Target, live: Manifest, manifest: Manifest): Promise<Manifest> {
   const { uid, resourceVersion } = live.metadata;
   // A value that we retain may have changed meanwhile.
-  const precondition = retainsAnything(manifest) ? { uid, resourceVersion } : { uid };
+  const precondition = retainsAnything(target.rules, manifest) ? { uid, resourceVersion } : { uid };
   return apply(target, withMetadata(manifest, precondition)).catch((error: unknown) =>
     rewrite(target, live, manifest, error),
   );
@@ -153,7 +155,7 @@ async function takeOver(
   let current = target.isRehearsal ? live : await setManagers(target, live, managedFields);
   try {
     return target.isRehearsal
-      ? await storeMerged(target, withMetadata(live, { managedFields }), folded(manifest))
+      ? await storeMerged(target, withMetadata(live, { managedFields }), folded(target.rules, manifest))
       : await writeOver(target, current, manifest);
   } catch (error) {
     if (!isRejection(error)) throw error;
@@ -171,7 +173,7 @@ export async function updateObject(
   takeover: Takeover,
 ): Promise<Manifest> {
   const read = (): Promise<Manifest> => readObject(target.client, target.resource, manifest, uid);
-  if (takeover === "nothing" && !retainsAnything(manifest)) {
+  if (takeover === "nothing" && !retainsAnything(target.rules, manifest)) {
     return apply(target, withMetadata(manifest, { uid })).catch(async (error: unknown) => {
       if (!isRejection(error) && !isDroppedVersion(error)) throw error;
       return rewrite(target, await read(), manifest, error);
@@ -179,7 +181,7 @@ export async function updateObject(
   }
   const found = await read();
   const live = takeover === "handEdits" ? withSwapsClaimed(found, manifest) : found;
-  const taken = takenEntries(live, manifest, takeover);
-  const body = withRetained(manifest, live, taken);
+  const taken = takenEntries(target.rules, live, manifest, takeover);
+  const body = withRetained(target.rules, manifest, live, taken);
   return taken.length > 0 ? takeOver(target, live, body, taken) : writeOver(target, live, body);
 }

@@ -1,8 +1,7 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
-import { type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
+import { type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { decide, entryFor, ownerOf, takeoverFor } from "../apply/decide.ts";
@@ -45,9 +44,9 @@ async function rehearse(
   before: Manifest | undefined,
   suspended: boolean,
 ): Promise<Outcome> {
-  const { resource, ref, identity, hash } = wanted;
+  const { resource, rules, identity, hash } = wanted;
   const workNamespace = executionNamespace(member.cluster);
-  const live = before && toLive(before);
+  const live = before && toLive(before, rules);
   const owner = live && ownerOf(live, identity, member.store.holdersOf(identity), workNamespace);
   const step = decide({ work, wanted, live, owner, confirmed: true });
   const ours = owner?.name === work.name ? before : undefined;
@@ -60,13 +59,14 @@ async function rehearse(
     workNamespace,
     workName: work.name,
     revision: live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
-    created: live ? live.created : Boolean(rulesFor(ref).holdsOthers),
+    created: live ? live.created : Boolean(rules.holdsOthers),
     retained: await findRetainedPath(member, wanted),
   });
-  const target = { client: member.client.dryRun(), resource, isRehearsal: true };
+  const target = { client: member.client.dryRun(), resource, rules, isRehearsal: true };
   const replace = async (error: unknown): Promise<Manifest> => {
     if (!isImmutable(error)) throw error;
-    return (await checkReplaceable(member.client, resource, manifest, live?.metadata.uid, error)).manifest;
+    return (await checkReplaceable({ client: member.client, resource, rules }, manifest, live?.metadata.uid, error))
+      .manifest;
   };
   const after = live
     ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, step.action)).catch(
@@ -102,16 +102,16 @@ async function outcomeOf(member: MemberContext, work: HeldWork): Promise<Outcome
   const [item, ...more] = resolve(spec, member);
   if (!item || more.length > 0) throw new Error("a dry run takes exactly one manifest");
   if (item.wanted) return tryOut(member, work, item.wanted, spec.suspendDispatching ?? false);
-  // Its CRD may come with the same change. A group without a dot is built in, and no CRD can supply it.
+  // Its CRD may come with the same change.
   const manifest = item.raw as Manifest;
-  const awaitsCrd = item.failure.reason === "UnknownKind" && splitApiVersion(manifest.apiVersion).group.includes(".");
+  const awaitsCrd = item.failure.reason === "UnknownKind" && mayBeCustom(manifest);
   return awaitsCrd ? { after: manifest } : { refusal: item.failure.message };
 }
 
 /** What a Work with one manifest would do here. It throws where the API server gives no verdict. */
 export async function dryRun(member: MemberContext, question: DryRunQuestion): Promise<DryRunAnswer> {
   const { before, after, refusal = "" } = await outcomeOf(member, supposed(member, question));
-  const objects = shown(before, after);
+  const objects = shown(member.interpreter, before, after);
   if (Buffer.byteLength(objects.beforeJson + objects.afterJson) > MAX_DRY_RUN_BYTES) {
     throw new Error("the object is too large to show");
   }

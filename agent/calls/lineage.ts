@@ -1,4 +1,3 @@
-import type { Resource } from "../../kube/client/resources.ts";
 import { dig, isObject } from "../../kube/meta/json.ts";
 import { describe, groupKind, type Manifest } from "../../kube/meta/objects.ts";
 import type { LogsQuestion } from "../../proto/towline/v1/agent.ts";
@@ -9,51 +8,41 @@ import { controllerOf, type PodLog } from "./pods.ts";
 
 /** Which pods belong to an object that we delivered. Only controller references, by UID, say so. */
 
-const REPLICA_SETS = { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true };
-const JOBS = { apiVersion: "batch/v1", kind: "Job", plural: "jobs", namespaced: true };
-
-/** The kinds that have pods, each with the kind that stands between it and them. */
-const WORKLOADS = new Map<string, Resource<Manifest> | undefined>([
-  ["Deployment.apps", REPLICA_SETS],
-  ["CronJob.batch", JOBS],
-  ["StatefulSet.apps", undefined],
-  ["DaemonSet.apps", undefined],
-  ["ReplicaSet.apps", undefined],
-  ["Job.batch", undefined],
-  ["Pod", undefined],
-]);
-
 /** The object as the Work records it now. An entry gets its UID only once the object is the Work's own. */
-export function deliveredWorkload({ store }: MemberContext, { workName, identity }: LogsQuestion): InventoryEntry {
+export function deliveredWorkload(
+  { store, interpreter }: MemberContext,
+  { workName, identity }: LogsQuestion,
+): InventoryEntry {
   const work = store.get(workName);
   const entry = work && entryFor(work, identity);
   if (!entry?.uid) throw new Error("it is not applied in this cluster");
-  if (!WORKLOADS.has(groupKind(entry))) {
-    const kinds = [...WORKLOADS.keys()].map((kind) => kind.split(".")[0]).join(", ");
-    throw new Error(`${describe(entry)} has no logs; these kinds do: ${kinds}`);
-  }
+  if (!interpreter.rulesOf(entry).podSpecPath)
+    throw new Error(`${describe(entry)} has no logs; only Pods and the built-in workload kinds do`);
   return entry;
 }
 
 /** Narrows the pods to look at. It proves nothing about them. */
 export async function likelyPods(
-  { client, discovery }: MemberContext,
+  { client, discovery, interpreter }: MemberContext,
   workload: InventoryEntry,
 ): Promise<{ labelSelector?: string; fieldSelector?: string }> {
-  if (workload.kind === "Pod") return { fieldSelector: `metadata.name=${workload.name}` };
-  // A Job's selector is different each time that it is made.
-  const resource = workload.apiVersion.startsWith("apps/") ? discovery.find(workload) : undefined;
+  const { isPod, selectsPods } = interpreter.rulesOf(workload);
+  if (isPod) return { fieldSelector: `metadata.name=${workload.name}` };
+  const resource = selectsPods ? discovery.find(workload) : undefined;
   const labels = dig(resource && (await client.get(resource, workload)), "spec", "selector", "matchLabels");
   const terms = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => `${key}=${value}`);
   return { labelSelector: terms.join(",") };
 }
 
 /** A test for pods. It remembers its look-ups, so make one for each pass. */
-export function descentFrom({ client }: MemberContext, workload: InventoryEntry): (pod: PodLog) => Promise<boolean> {
-  const between = WORKLOADS.get(groupKind(workload));
+export function descentFrom(
+  { client, interpreter }: MemberContext,
+  workload: InventoryEntry,
+): (pod: PodLog) => Promise<boolean> {
+  const { isPod, ownsPodsThrough: between } = interpreter.rulesOf(workload);
   const found = new Map<string, Manifest | undefined>();
   return async ({ metadata, controller }) => {
-    if (workload.kind === "Pod") return metadata.uid === workload.uid;
+    if (isPod) return metadata.uid === workload.uid;
     if (!between) return controller?.uid === workload.uid;
     if (!controller || groupKind(controller) !== groupKind(between) || /[/%]|^\.\.?$/.test(controller.name))
       return false;

@@ -1,5 +1,5 @@
 import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
-import { describe, groupKind } from "../../kube/meta/objects.ts";
+import { describe } from "../../kube/meta/objects.ts";
 import type { ReadAnswer, ReadQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 
@@ -9,7 +9,7 @@ export async function readObject(member: MemberContext, { object: ref }: ReadQue
   const resource = member.discovery.find(ref);
   if (!resource) throw new Error(`this cluster does not serve ${ref.kind} in ${ref.apiVersion}`);
   const namespace = resource.namespaced ? ref.namespace : undefined;
-  if ((groupKind(ref) === "Namespace" ? ref.name : namespace) === member.homeNamespace) {
+  if ((member.interpreter.rulesOf(ref).isNamespace ? ref.name : namespace) === member.homeNamespace) {
     throw new Error(`the agent runs in the namespace ${member.homeNamespace}, and shows nothing of it`);
   }
   const object = await member.client.get(resource, { namespace, name: ref.name });

@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { shown } from "./shown.ts";
+
+const interpreter = new Interpreter();
 
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const object = (kind: string, metadata: object, rest: object) => ({
@@ -13,6 +16,7 @@ const object = (kind: string, metadata: object, rest: object) => ({
 test("bookkeeping and tracking keys are no change", () => {
   const tracked = { labels: { [Label.managed]: "true" }, annotations: { [Annotation.revision]: "uid/2/hash" } };
   const { beforeJson, afterJson } = shown(
+    interpreter,
     object(
       "ConfigMap",
       { resourceVersion: "1", uid: "a", managedFields: [{}] },
@@ -28,6 +32,7 @@ test("a Secret shows which keys change, and no value", () => {
   const secret = (copy: string, rest: object) =>
     object("Secret", { annotations: { [LAST_APPLIED]: copy, note: "plain" } }, rest);
   const { beforeJson, afterJson } = shown(
+    interpreter,
     secret("old copy", { data: { same: "cw==", changed: "b2xk", gone: "Zw==" } }),
     secret("new copy", { data: { same: "cw==", changed: "bmV3", constructor: "Yw==" }, stringData: "not a map" }),
   );
@@ -40,6 +45,10 @@ test("a Secret shows which keys change, and no value", () => {
 });
 
 test("a missing side is empty", () => {
-  const { beforeJson, afterJson } = shown(undefined, object("Secret", {}, { stringData: { key: "value" } }));
+  const { beforeJson, afterJson } = shown(
+    interpreter,
+    undefined,
+    object("Secret", {}, { stringData: { key: "value" } }),
+  );
   expect([beforeJson, JSON.parse(afterJson).stringData]).toEqual(["", { key: "***" }]);
 });

@@ -1,6 +1,7 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { canonicalJson, cloneJson, isObject, type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
-import { groupKind, type Manifest } from "../../kube/meta/objects.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
 
 /** What may leave the cluster of an object before and after a dry run. */
 
@@ -42,8 +43,8 @@ function maskedMap(own: JsonObject, other: unknown, side: string, isSecret: (key
   );
 }
 
-function withoutValues(own: Manifest, other: Manifest | undefined, side: string): JsonObject {
-  if (groupKind(own) !== "Secret") return own;
+function withoutValues(interpreter: Interpreter, own: Manifest, other: Manifest | undefined, side: string): JsonObject {
+  if (!interpreter.rulesOf(own).isSecret) return own;
   const values = (field: string): unknown => {
     const map = own[field];
     if (isObject(map)) return maskedMap(map, other?.[field], side, () => true);
@@ -56,11 +57,12 @@ function withoutValues(own: Manifest, other: Manifest | undefined, side: string)
 
 /** Equal text where nothing changes. A Secret's value is `***`, with its side added where the two differ. */
 export function shown(
+  interpreter: Interpreter,
   before: Manifest | undefined,
   after: Manifest | undefined,
 ): { beforeJson: string; afterJson: string } {
   return {
-    beforeJson: before ? canonicalJson(withoutValues(tidied(before), after, "before")) : "",
-    afterJson: after ? canonicalJson(withoutValues(tidied(after), before, "after")) : "",
+    beforeJson: before ? canonicalJson(withoutValues(interpreter, tidied(before), after, "before")) : "",
+    afterJson: after ? canonicalJson(withoutValues(interpreter, tidied(after), before, "after")) : "",
   };
 }

@@ -1,6 +1,7 @@
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { compareText, identityOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
@@ -16,6 +17,7 @@ import type { WorkStore } from "../store/store.ts";
 
 /** The rest of the agent, as a stream sees it. */
 export interface Member {
+  readonly interpreter: Interpreter;
   readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm" | "onRetained">;
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
@@ -111,11 +113,11 @@ export class Session {
   }
 
   #takeOrder({ specJson, reported, ...head }: WorkOrder): void {
-    const { store } = this.#member;
+    const { store, interpreter } = this.#member;
     const { name, uid } = head;
     const objects = reported.map((object) => ({ ...object, namespace: object.namespace || undefined }));
     const hubKnows = { objects, afterAbsence: !this.#ordered.has(name) };
-    const order = admit(store.get(name), { ...head, specJson: specJson.toString(), hubKnows });
+    const order = admit(interpreter, store.get(name), { ...head, specJson: specJson.toString(), hubKnows });
     if (order) this.#ordered.add(name);
     if (!order) {
       // The stand-in may go. What we hold is still an orphan.

@@ -1,6 +1,5 @@
 import type { Resource } from "../../kube/client/resources.ts";
-import { generic } from "../../kube/kinds/generic.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { type Live, meansApplied, type Observation } from "./live.ts";
@@ -14,15 +13,21 @@ function promisesStatus(kinds: Kinds, resource: Resource): boolean {
   const { group } = splitApiVersion(resource.apiVersion);
   // Only its CRD tells a custom kind in a k8s.io group, such as a Gateway, from a built-in one.
   const isCustom = group.includes(".") && (!group.endsWith(".k8s.io") || kinds.definitionOf(resource) !== undefined);
-  return isCustom && rulesFor(resource) === generic && Boolean(kinds.find(resource)?.subresources.includes("status"));
+  return isCustom && Boolean(kinds.find(resource)?.subresources.includes("status"));
 }
 
 /** What to report of an object. Silence is no evidence, unless the object or its CRD says that none will come. */
-export function observe(kinds: Kinds, resource: Resource, live: Live): Observation {
+export function observe(
+  kinds: Kinds,
+  { resource, rules }: { resource: Resource; rules: KindRules },
+  live: Live,
+): Observation {
   const { status } = live;
-  if (live.needsNoEvidence || meansApplied(kinds.definitionOf(resource)?.health)) {
+  if (live.needsNoEvidence || meansApplied(kinds.definitionOf(resource)?.annotation)) {
     return { health: "Healthy", observed: undefined, status };
   }
   const isSilent = Object.keys(status ?? {}).length === 0;
-  return isSilent && promisesStatus(kinds, resource) ? { health: "Progressing", observed: undefined, status } : live;
+  return isSilent && rules.isGeneric && promisesStatus(kinds, resource)
+    ? { health: "Progressing", observed: undefined, status }
+    : live;
 }

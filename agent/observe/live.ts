@@ -1,8 +1,7 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import { type Expiry, retentionFor } from "../../kube/kinds/retention.ts";
+import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { isObject, type JsonObject } from "../../kube/meta/json.ts";
 import type { Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 import { fingerprintOf, hasHandEdits, isPaused } from "../apply/fields.ts";
@@ -40,9 +39,8 @@ export interface Live extends Observation {
 /** Whether a value of `towline.dev/health` marks what never reports. */
 export const meansApplied = (value: string | undefined): boolean => value?.toLowerCase() === "applied";
 
-export function toLive(object: Manifest): Live {
+export function toLive(object: Manifest, rules: KindRules): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
-  const rules = rulesFor(object);
   const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
   const needsNoEvidence = meansApplied(annotations?.[Annotation.health]);
   return {
@@ -56,7 +54,7 @@ export function toLive(object: Manifest): Live {
     mayHoldSwaps: mayHoldSwaps(object),
     paused: isPaused(object),
     keptByHub: Boolean(rules.holdsOthers && annotations?.[Annotation.foo]),
-    expiry: retentionFor(object).expiry?.(object),
+    expiry: rules.expiry?.(object),
     needsNoEvidence,
     health: rules.health(object),
     observed: reportsGeneration ? hasObserved(object) : undefined,

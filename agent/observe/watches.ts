@@ -1,9 +1,8 @@
 import { Label } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
-import { generic } from "../../kube/kinds/generic.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
-import { groupKind, identityOf, type Manifest, splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { identityOf, type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
 import { latest } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -26,11 +25,13 @@ export class Watches {
   onChange: (identity: string) => void = () => {};
   readonly #client: KubeClient;
   readonly #log: Logger;
+  readonly #interpreter: Interpreter;
   readonly #watches = new Map<string, Watch>();
   /** By UID, oldest first. */
   readonly #departed = new Map<string | undefined, Live>();
 
-  constructor(client: KubeClient, log: Logger) {
+  constructor(client: KubeClient, log: Logger, interpreter: Interpreter) {
+    this.#interpreter = interpreter;
     this.#client = client;
     this.#log = log;
   }
@@ -58,7 +59,7 @@ export class Watches {
   announceCustom(): void {
     for (const { cache } of this.#watches.values()) {
       const { apiVersion, kind } = cache.resource;
-      if (!splitApiVersion(apiVersion).group.includes(".") || rulesFor(cache.resource) !== generic) continue;
+      if (!mayBeCustom(cache.resource) || !this.#interpreter.rulesOf(cache.resource).isGeneric) continue;
       for (const { metadata } of cache.list()) this.onChange(identityOf({ ...metadata, apiVersion, kind }));
     }
   }
@@ -79,8 +80,9 @@ export class Watches {
     const stop = new AbortController();
     const client = this.#client.until(stop.signal);
     // A Namespace that existed already counts as applied but never gets our label, and we must see it go.
-    const labelSelector = groupKind(resource) === "Namespace" ? undefined : `${Label.managed}=true`;
-    const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform: toLive });
+    const labelSelector = this.#interpreter.rulesOf(resource).isNamespace ? undefined : `${Label.managed}=true`;
+    const transform = (object: Manifest): Live => toLive(object, this.#interpreter.rulesOf(resource));
+    const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform });
     const { apiVersion, kind } = resource;
     cache.subscribe((after, before) => {
       if (!after && before?.expiry) this.#noteDeparture(before);

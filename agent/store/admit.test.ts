@@ -1,7 +1,10 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { MAX_LINEAGE } from "../../kube/api/work.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { admit, versionOf } from "./admit.ts";
+
+const interpreter = new Interpreter();
 
 const spec = (...kinds) => JSON.stringify({ workload: { manifests: kinds.map((kind) => ({ kind })) } });
 const byHand = { name: "web", uid: "u", generation: 5, hash: "h", specJson: spec("Old"), deleting: false };
@@ -17,7 +20,8 @@ const offer = (changes) => ({
   ...changes,
 });
 const same = { specJson: byHand.specJson };
-const slice = { specJson: spec("EndpointSlice"), urgent: true };
+const endpoints = { apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", metadata: { name: "web" } };
+const slice = { specJson: JSON.stringify({ workload: { manifests: [endpoints] } }), urgent: true };
 
 test.each([
   ["the first", undefined, { generation: 1 }, true],
@@ -62,7 +66,7 @@ test.each([
 ])("an order that is %s", (_, held, changes, isTaken) => {
   const offered = offer(changes);
   const { uid, generation, hash, deleting, specJson } = offered;
-  const result = admit(held, offered);
+  const result = admit(interpreter, held, offered);
   if (isTaken)
     expect([result.heldBack, result]).toMatchObject([undefined, { uid, specJson, stamp: offered.lineage.at(-1) }]);
   else expect(result).toEqual({ ...held, heldBack: { uid, generation, hash, deleting, why: expect.any(String) } });
@@ -70,11 +74,13 @@ test.each([
 
 test("an order to prune fits only the version that was shown, and keeps the orphan's own spec", () => {
   const standIn = { uid: "p", generation: 2, deleting: true, specJson: "{}" };
-  expect(admit(stamped, offer({ ...standIn, prune: versionOf({ ...stamped, generation: 4 }) }))).toBeUndefined();
+  expect(
+    admit(interpreter, stamped, offer({ ...standIn, prune: versionOf({ ...stamped, generation: 4 }) })),
+  ).toBeUndefined();
   const order = offer({ ...standIn, prune: versionOf(stamped) });
-  const pruning = admit(stamped, order);
+  const pruning = admit(interpreter, stamped, order);
   expect(pruning).toMatchObject({ uid: "p", deleting: true, ...same });
-  expect(admit(pruning, order)).toEqual(pruning);
+  expect(admit(interpreter, pruning, order)).toEqual(pruning);
 });
 
 test("whatever the agent missed, it takes what follows from its version, and nothing that forked before it", () => {
@@ -84,8 +90,8 @@ test("whatever the agent missed, it takes what follows from its version, and not
   const ids = (prefix, length) => Array.from({ length }, (_, index) => `${prefix}${index}`);
   return fc.assert(
     fc.property(fc.integer({ min: 1, max: 80 }), count, count, (common, lost, after) => {
-      const held = admit(undefined, version([...ids("c", common), ...ids("lost", lost)]));
-      const result = admit(held, version([...ids("c", common), ...ids("after", after)]));
+      const held = admit(interpreter, undefined, version([...ids("c", common), ...ids("lost", lost)]));
+      const result = admit(interpreter, held, version([...ids("c", common), ...ids("after", after)]));
       expect(result.heldBack !== undefined).toBe(lost > 0);
     }),
     { seed: 1 },
@@ -120,18 +126,22 @@ test.each([
   ["is a copy", stamped, { uid: "v", lineage: ["e"], specJson: sameClaim, ...knowing([listed]) }, true],
   ["was served before", stamped, { uid: "v", lineage: ["y"], specJson: sameClaim, ...knowing([listed]) }, false],
 ])("for a claim, an order that %s", (_, held, changes, isTaken) => {
-  expect(admit(withClaim(held), offer(changes)).heldBack === undefined).toBe(isTaken);
+  expect(admit(interpreter, withClaim(held), offer(changes)).heldBack === undefined).toBe(isTaken);
 });
 
 test("a deletion that a restore brings back does not reach a claim that was made again", () => {
   const earlier = { uid: "v", lineage: ["y"], specJson: sameClaim, ...knowing([listed]) };
-  const restored = admit(withClaim(stamped), offer(earlier));
-  const result = admit(admit(restored, offer(earlier)), offer({ ...earlier, generation: 6, deleting: true }));
+  const restored = admit(interpreter, withClaim(stamped), offer(earlier));
+  const result = admit(
+    interpreter,
+    admit(interpreter, restored, offer(earlier)),
+    offer({ ...earlier, generation: 6, deleting: true }),
+  );
   expect(result).toMatchObject({ uid: "u", deleting: false, heldBack: { uid: "v", deleting: true } });
-  expect(admit(restored, offer({ ...earlier, release: versionOf(restored) })).uid).toBe("v");
+  expect(admit(interpreter, restored, offer({ ...earlier, release: versionOf(restored) })).uid).toBe("v");
 });
 
 test("a claim that the Work never came to own holds nothing back", () => {
   const held = { ...withClaim(byHand), inventory: [listed] };
-  expect(admit(held, offer({ generation: 6, ...knowing([]) })).heldBack).toBeUndefined();
+  expect(admit(interpreter, held, offer({ generation: 6, ...knowing([]) })).heldBack).toBeUndefined();
 });

@@ -1,7 +1,7 @@
 import { shortHash } from "../../kube/api/names.ts";
-import { isRetained } from "../../kube/api/retain.ts";
 import { MAX_LINEAGE, manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
-import { digObjects, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, type Manifest, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
 import type { HeldWork, Order } from "./record.ts";
 
@@ -22,9 +22,9 @@ export function versionOf({ uid, generation, hash }: Order): string {
 }
 
 /** Imported endpoints mirror what is live elsewhere, and frozen ones would soon lead nowhere. */
-function carriesEndpoints({ urgent, specJson }: Offer): boolean {
-  const manifests = urgent ? digObjects(parseJson(specJson), "workload", "manifests") : [];
-  return manifests.length > 0 && manifests.every(({ kind }) => kind === "EndpointSlice");
+function carriesEndpoints(interpreter: Interpreter, { urgent, specJson }: Offer): boolean {
+  const manifests = urgent ? manifestsOf({ specJson }) : [];
+  return manifests.length > 0 && manifests.every((each) => interpreter.rulesOf(each).listsEndpoints);
 }
 
 function manifestsOf({ specJson }: Pick<Order, "specJson">): Manifest[] {
@@ -42,32 +42,32 @@ function among(refs: readonly ObjectRef[]): (object: ObjectRef) => boolean {
 }
 
 /** The claims, volumes and other objects that must not go by accident, of those that a Work owns. */
-function dataIn(held: HeldWork): ObjectRef[] {
+function dataIn(interpreter: Interpreter, held: HeldWork): ObjectRef[] {
   const isData = among(
     manifestsOf(held)
-      .filter((manifest) => isRetained(manifest, undefined))
+      .filter((manifest) => interpreter.isRetained(manifest, undefined))
       .map(refOf),
   );
   return held.inventory.filter((entry) => entry.uid !== undefined && isData(entry));
 }
 
 /** Whether the offer would delete data that the hub has never heard of, and that nobody there can have meant. */
-function dropsUnknownData(held: HeldWork, offer: Offer): boolean {
+function dropsUnknownData(interpreter: Interpreter, held: HeldWork, offer: Offer): boolean {
   // Within one stream no restore goes unseen, and the status may merely be late.
   if (!offer.hubKnows?.afterAbsence) return false;
-  return !dataIn(held).every(among([...offer.hubKnows.objects, ...manifestsOf(offer).map(refOf)]));
+  return !dataIn(interpreter, held).every(among([...offer.hubKnows.objects, ...manifestsOf(offer).map(refOf)]));
 }
 
 /** A new Work has no status, and a copy of ours has our lineage. Any other namesake is one that we served before. */
-function isPredecessor(held: HeldWork, { uid, lineage, hubKnows }: Offer): boolean {
+function isPredecessor(interpreter: Interpreter, held: HeldWork, { uid, lineage, hubKnows }: Offer): boolean {
   if (uid === held.uid || (held.stamp !== undefined && lineage.includes(held.stamp))) return false;
   // By now it has the status that we gave it.
   if (held.heldBack?.uid === uid) return held.heldBack.isPredecessor ?? false;
-  return Boolean(hubKnows?.objects.length) && dataIn(held).length > 0;
+  return Boolean(hubKnows?.objects.length) && dataIn(interpreter, held).length > 0;
 }
 
 /** Undefined where the offer is known to come after what is held. */
-function doubtAbout(held: HeldWork, offer: Offer): string | undefined {
+function doubtAbout(interpreter: Interpreter, held: HeldWork, offer: Offer): string | undefined {
   const { uid, generation, deleting, lineage } = offer;
   const at = held.stamp === undefined ? -1 : lineage.indexOf(held.stamp);
   if (uid !== held.uid) {
@@ -82,11 +82,13 @@ function doubtAbout(held: HeldWork, offer: Offer): string | undefined {
   // A higher generation is all that there is to go by, unless we have seen the hub go back.
   const isSilent = held.stamp === undefined || lineage.length === 0 || generation - held.generation >= MAX_LINEAGE;
   if (!isSilent || held.heldBack) return forked;
-  return dropsUnknownData(held, offer) ? "it would delete data that the hub has never heard of" : undefined;
+  return dropsUnknownData(interpreter, held, offer)
+    ? "it would delete data that the hub has never heard of"
+    : undefined;
 }
 
 /** What to hold from now on. Undefined for an order to prune something other than what is held. */
-export function admit(held: HeldWork | undefined, offer: Offer): Order | undefined {
+export function admit(interpreter: Interpreter, held: HeldWork | undefined, offer: Offer): Order | undefined {
   const { lineage, release, prune, hubKnows: _, ...rest } = offer;
   const taken = { ...rest, stamp: lineage.at(-1) };
   if (!held) return taken;
@@ -95,13 +97,14 @@ export function admit(held: HeldWork | undefined, offer: Offer): Order | undefin
     // The orphan's own spec says what it made, and whether that is to be preserved.
     return isMeant ? { ...taken, specJson: held.specJson } : undefined;
   }
-  const why = held.deleting || release === versionOf(held) ? undefined : doubtAbout(held, offer);
+  const why = held.deleting || release === versionOf(held) ? undefined : doubtAbout(interpreter, held, offer);
   if (why === undefined) return taken;
   const { uid, generation, hash, deleting } = offer;
   const heldBack = { uid, generation, hash, deleting, why };
   // Its deletion may be on its way, and was meant for data that has gone already.
-  if (isPredecessor(held, offer)) return { ...held, heldBack: { ...heldBack, isPredecessor: true } };
+  if (isPredecessor(interpreter, held, offer)) return { ...held, heldBack: { ...heldBack, isPredecessor: true } };
   const isHarmless =
-    !deleting && (jsonEqual(parseJson(offer.specJson), parseJson(held.specJson)) || carriesEndpoints(offer));
+    !deleting &&
+    (jsonEqual(parseJson(offer.specJson), parseJson(held.specJson)) || carriesEndpoints(interpreter, offer));
   return isHarmless ? taken : { ...held, heldBack };
 }

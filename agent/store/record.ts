@@ -1,6 +1,6 @@
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import type { Expiry } from "../../kube/kinds/retention.ts";
+import type { Expiry } from "../../kube/kinds/rules.ts";
 import { type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
 import type { ObjectRef } from "../../kube/meta/objects.ts";
 

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { hasUnlistedTasks, isScheduledByUs, memoryOf } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
@@ -12,6 +12,8 @@ import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";
 import { counted } from "./words.ts";
+
+const interpreter = new Interpreter();
 
 interface DrainFlags extends KubeFlags {
   readonly timeout: number;
@@ -60,7 +62,7 @@ export function drainState(binding: Binding, cluster: string): DrainState | unde
 export function drainStates(bindings: readonly Binding[], cluster: string): (DrainState & { name: string })[] {
   const present = bindings.flatMap((binding) => {
     const state = drainState(binding, cluster);
-    const runsPods = Boolean(rulesFor(binding.spec.resource).podSpecPath);
+    const runsPods = Boolean(interpreter.rulesOf(binding.spec.resource).podSpecPath);
     return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
   });
   // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.

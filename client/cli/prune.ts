@@ -3,7 +3,7 @@ import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
@@ -19,6 +19,8 @@ import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { counted } from "./words.ts";
+
+const interpreter = new Interpreter();
 
 interface PruneFlags extends HubFlags, ConsentFlags {
   readonly timeout: number;
@@ -40,12 +42,12 @@ async function orphansIn({ inspect, kube }: Hub, cluster: string): Promise<Orpha
   return failure ? undefined : responses.flatMap(({ orphans }) => orphans);
 }
 
-const holdsOthers = ({ objects }: Orphan): boolean => objects.some((object) => rulesFor(object).holdsOthers);
+const holdsOthers = ({ objects }: Orphan): boolean => objects.some((object) => interpreter.rulesOf(object).holdsOthers);
 
 export function orphanLines(cluster: string, orphans: readonly Orphan[]): string[] {
   const remarkOn = (object: ObjectId, preserved: boolean): string => {
     if (preserved) return " (stays, unmanaged)";
-    return rulesFor(object).holdsOthers ? " (stays if anything else is in it)" : "";
+    return interpreter.rulesOf(object).holdsOthers ? " (stays if anything else is in it)" : "";
   };
   return orphans
     .flatMap(({ name, objects, preserved, retainedBecause }) => [

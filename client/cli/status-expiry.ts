@@ -1,13 +1,15 @@
 // A Job with a time to live is deleted from the hub once it has finished, perhaps between two looks of a wait.
 
 import { JOBS } from "../../kube/client/builtin.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { dig } from "../../kube/meta/json.ts";
 import { groupKind, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { ObjectRef } from "../../proto/towline/v1/status.ts";
 import type { Hub } from "./connection.ts";
+
+const interpreter = new Interpreter();
 
 export type Ending = "Complete" | "Failed";
 
@@ -22,7 +24,8 @@ export async function watchEndings(
 ): Promise<(ref: ObjectRef) => Ending | undefined> {
   const endings = new Map<string, Ending>();
   const note = (job: Manifest): void => {
-    const state = dig(job, "spec", "ttlSecondsAfterFinished") !== undefined && rulesFor(JOBS).runState?.(job.status);
+    const state =
+      dig(job, "spec", "ttlSecondsAfterFinished") !== undefined && interpreter.rulesOf(JOBS).runState?.(job.status);
     if (state === "Complete" || state === "Failed") endings.set(keyOf(job.metadata), state);
     else endings.delete(keyOf(job.metadata));
   };

@@ -1,10 +1,10 @@
 import { type Command, Option } from "commander";
 import { CLUSTERS, type ClusterStatus, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
-import { isRetained, retainOf } from "../../kube/api/retain.ts";
+import { retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { compareText, describe, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
@@ -16,6 +16,8 @@ import { getCluster } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
 import { counted } from "./words.ts";
+
+const interpreter = new Interpreter();
 
 interface UnjoinFlags extends KubeFlags, ConsentFlags {
   readonly keep?: boolean;
@@ -31,19 +33,23 @@ export function unjoinLines(
   works: readonly Work[],
   { force, keep }: Pick<UnjoinFlags, "force" | "keep">,
 ): string[] {
-  const isKept = (work: Work): boolean => manifestsIn(work.spec).some((each) => isRetained(each, retainOf(work)));
+  const isKept = (work: Work): boolean =>
+    manifestsIn(work.spec).some((each) => interpreter.isRetained(each, retainOf(work)));
   const usedBy = (users: readonly Work[]): Set<string> => {
     const manifests = users.flatMap(({ spec }) => manifestsIn(spec));
-    return new Set(manifests.flatMap((each) => rulesFor(each).dependencies?.(each) ?? []).map(identityOf));
+    return new Set(manifests.flatMap((each) => interpreter.rulesOf(each).dependencies?.(each) ?? []).map(identityOf));
   };
   const ofRetained = usedBy(works.filter(isKept));
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
   const headingOf = (work: Work, manifest: Manifest): string => {
     if (force) return "Left behind in";
-    if (keep || work.spec.preserveResourcesOnDeletion || rulesFor(manifest).holdsOthers) return "Stays, unmanaged, in";
+    if (keep || work.spec.preserveResourcesOnDeletion || interpreter.rulesOf(manifest).holdsOthers)
+      return "Stays, unmanaged, in";
     const template = work.metadata.annotations?.[Annotation.template] ?? "";
     if (ofPreserved.has(template)) return "Stays, unmanaged, in";
-    return isRetained(manifest, retainOf(work)) || ofRetained.has(template) ? "Retained in" : "To be deleted from";
+    return interpreter.isRetained(manifest, retainOf(work)) || ofRetained.has(template)
+      ? "Retained in"
+      : "To be deleted from";
   };
   const objects = works.flatMap((work) =>
     manifestsIn(work.spec).map((manifest) => ({

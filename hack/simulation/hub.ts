@@ -12,6 +12,7 @@ import { WORKS } from "../../kube/api/work.ts";
 import { CRDS, EVENTS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { Discovery } from "../../kube/runtime/discovery.ts";
 import { EventRecorder } from "../../kube/runtime/events.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
@@ -28,9 +29,15 @@ export async function startHub(
   networks: readonly Network[],
   withdrawalLimit = 20,
 ): Promise<{ hub: HubContext; running: Promise<unknown> }> {
-  const watched = { client, clusters: new Informer(client, CLUSTERS, { log }), works: new WorkCache(client, log) };
+  const interpreter = new Interpreter();
+  const watched = {
+    client,
+    clusters: new Informer(client, CLUSTERS, { log }),
+    works: new WorkCache(client, log, interpreter),
+  };
   const hub: HubContext = {
     ...watched,
+    interpreter,
     caches: new CacheSync(watched),
     log,
     events: new EventRecorder(client, "towline-hub", log),

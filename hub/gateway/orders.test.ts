@@ -1,10 +1,13 @@
 import { expect, test } from "vitest";
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { configMap, crd } from "../../test/support/manifests.ts";
 import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { isHeld, type OrderHead, orderHead, specFor, statusDigestEntry } from "./orders.ts";
+
+const interpreter = new Interpreter();
 
 const work = (metadata = {}): WorkEntry => ({
   metadata: { name: "web", uid: "uid", generation: 1, finalizers: [Finalizer.work], ...metadata },
@@ -12,7 +15,7 @@ const work = (metadata = {}): WorkEntry => ({
   specHash: "spec",
   status: undefined,
 });
-const plain = orderHead(work(), false) as OrderHead;
+const plain = orderHead(interpreter, work(), false) as OrderHead;
 const deleted = { deletionTimestamp: "2030-01-01T00:00:00Z" };
 const marked = { annotations: { [Annotation.unjoining]: "true" } };
 
@@ -23,7 +26,7 @@ test.each([
   ["that is abandoned", work({ ...deleted, annotations: { [Annotation.abandoned]: "true" } })],
   ["that is yet to prune an orphan", work({ annotations: { [Annotation.prune]: "v" } })],
 ])("a Work %s gives no order", (_name, entry) => {
-  expect(orderHead(entry, false)).toBeUndefined();
+  expect(orderHead(interpreter, entry, false)).toBeUndefined();
 });
 
 test.each([
@@ -36,13 +39,13 @@ test.each([
   ["another lineage", { annotations: { [Annotation.lineage]: "a,b" } }, false, { lineage: ["a", "b"] }],
   ["a new generation", { generation: 2 }, false, { generation: 2 }],
 ])("%s is a new order", (_name, metadata, leaving, shape) => {
-  const head = orderHead(work(metadata), leaving) as OrderHead;
+  const head = orderHead(interpreter, work(metadata), leaving) as OrderHead;
   expect(head).toMatchObject(shape);
   expect(isHeld(head, plain)).toBe(false);
 });
 
 test("a leaving cluster changes no order until the Work is deleted", () => {
-  expect(isHeld(orderHead(work(marked), true) as OrderHead, plain)).toBe(true);
+  expect(isHeld(orderHead(interpreter, work(marked), true) as OrderHead, plain)).toBe(true);
 });
 
 test("a stored status hashes as the agent sent it, without the hub's timestamps", () => {
@@ -66,14 +69,14 @@ test.each([
   ["a withdrawal retains claims and volumes", withdrawn(), ["shop/data", "/disk"]],
   ["or all that the Work says", withdrawn("true"), ["shop/conf", "shop/data", "/disk"]],
 ])("%s", (_name, metadata, objects) => {
-  const { retention } = orderHead(holding([conf, data, volume], metadata), false) as OrderHead;
+  const { retention } = orderHead(interpreter, holding([conf, data, volume], metadata), false) as OrderHead;
   expect(retention?.objects.map(({ namespace, name }) => `${namespace}/${name}`)).toEqual(objects);
   expect(retention?.reason).toBe(objects && "why");
 });
 
 test("a change in what is retained is a new order", () => {
   const hashes = [deleted, withdrawn(), withdrawn("true")].map(
-    (each) => orderHead(holding([conf, data], each), false)?.hash,
+    (each) => orderHead(interpreter, holding([conf, data], each), false)?.hash,
   );
   expect(new Set(hashes).size).toBe(3);
 });
@@ -88,8 +91,11 @@ test.each([
   "whether an agent that cannot retain is told to preserve %s",
   (_name, manifests, metadata, preserveResourcesOnDeletion) => {
     const entry = holding(manifests, metadata);
-    const head = orderHead(entry, false) as OrderHead;
-    expect(JSON.parse(specFor(entry, head, false))).toEqual({ workload: { manifests }, preserveResourcesOnDeletion });
-    expect(specFor(entry, head, true)).toBe(entry.specJson);
+    const head = orderHead(interpreter, entry, false) as OrderHead;
+    expect(JSON.parse(specFor(interpreter, entry, head, false))).toEqual({
+      workload: { manifests },
+      preserveResourcesOnDeletion,
+    });
+    expect(specFor(interpreter, entry, head, true)).toBe(entry.specJson);
   },
 );

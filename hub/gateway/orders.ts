@@ -1,8 +1,8 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
-import { isRetained, retainOf, sparesClaims } from "../../kube/api/retain.ts";
+import { retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { refOf } from "../../kube/meta/objects.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
@@ -18,21 +18,21 @@ export function isUrgent(work: WorkEntry | undefined): boolean {
   return work?.metadata.annotations?.[Annotation.serviceImport] !== undefined;
 }
 
-function retentionOf(work: WorkEntry): WorkOrder["retention"] {
+function retentionOf(interpreter: Interpreter, work: WorkEntry): WorkOrder["retention"] {
   const reason = work.metadata.annotations?.[Annotation.retainedBecause];
   if (reason === undefined) return undefined;
-  const those = (test: typeof isRetained): ObjectId[] =>
+  const those = (test: "isRetained" | "sparesClaims"): ObjectId[] =>
     manifestsIn(specOf(work))
-      .filter((manifest) => test(manifest, retainOf(work)))
+      .filter((manifest) => interpreter[test](manifest, retainOf(work)))
       .map((manifest) => ({ ...refOf(manifest), namespace: String(manifest.metadata.namespace ?? "") }));
-  return { reason, objects: those(isRetained), claimOwners: those(sparesClaims) };
+  return { reason, objects: those("isRetained"), claimOwners: those("sparesClaims") };
 }
 
 /**
  * Undefined for a Work without its finalizer, which could vanish without the agent ever being told to delete it, and
  * for one whose deletion nobody is known to have meant.
  */
-export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead | undefined {
+export function orderHead(interpreter: Interpreter, work: WorkEntry, clusterIsLeaving: boolean): OrderHead | undefined {
   const { name, uid = "", generation = 0, annotations, deletionTimestamp } = work.metadata;
   if (!hasFinalizer(work, Finalizer.work) || work.doubt || annotations?.[Annotation.abandoned]) return undefined;
   const overwrite = annotations?.[Annotation.conflictResolution]?.toLowerCase() === "overwrite";
@@ -41,7 +41,7 @@ export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead
   const [release, prune] = [annotations?.[Annotation.release] ?? "", annotations?.[Annotation.prune] ?? ""];
   if (prune && !deleting) return undefined;
   const lineage = lineageOf(work.metadata);
-  const retention = deleting ? retentionOf(work) : undefined;
+  const retention = deleting ? retentionOf(interpreter, work) : undefined;
   const marks = [lineage.at(-1) ?? "", release, prune, ...(retention ? [JSON.stringify(retention)] : [])];
   const flags = [overwrite, deleting, unjoining].map(Number).join("");
   const hash = `${work.specHash}.${flags}${marks.some(Boolean) ? `.${shortHash(marks.join())}` : ""}`;
@@ -65,11 +65,11 @@ export function orderHead(work: WorkEntry, clusterIsLeaving: boolean): OrderHead
  * The spec to send with an order. An agent that cannot retain is told to preserve instead: it would otherwise delete a
  * claim that must stay, or a Namespace without looking into it.
  */
-export function specFor(work: WorkEntry, head: OrderHead, canRetain: boolean): string {
+export function specFor(interpreter: Interpreter, work: WorkEntry, head: OrderHead, canRetain: boolean): string {
   if (canRetain || !head.deleting) return work.specJson;
   const spec = specOf(work);
   const manifests = manifestsIn(spec);
-  const isHolder = !head.unjoining && manifests.some((each) => rulesFor(each).holdsOthers);
+  const isHolder = !head.unjoining && manifests.some((each) => interpreter.rulesOf(each).holdsOthers);
   // It deletes a custom resource as it always has: most own no claims, and would otherwise run on for good.
   return head.retention?.objects.length || isHolder
     ? JSON.stringify({ ...spec, preserveResourcesOnDeletion: true })

@@ -5,6 +5,7 @@ import { MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { truncate } from "../../kube/meta/errors.ts";
 import { isObject, parseJson } from "../../kube/meta/json.ts";
 import { VERSION } from "../../kube/program/run.ts";
@@ -32,6 +33,7 @@ import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntr
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
 export interface SessionPorts {
+  readonly interpreter: Interpreter;
   works(): readonly WorkEntry[];
   work(name: string): WorkEntry | undefined;
   memberId(): string | undefined;
@@ -194,12 +196,14 @@ export class Session {
     const lane = isUrgent(this.#ports.work(name)) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
     this.#outbox.mark(`work/${name}`, lane, () => {
       const work = this.#ports.work(name);
-      const head = work && orderHead(work, this.#ports.isLeaving());
+      const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
       if (!head || isHeld(head, this.#held.get(name))) return [];
       const reported = reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
-      const specJson = Buffer.from(specFor(work, head, Boolean(this.#hello?.capabilities.includes(RETAIN_CAPABILITY))));
+      const specJson = Buffer.from(
+        specFor(this.#ports.interpreter, work, head, Boolean(this.#hello?.capabilities.includes(RETAIN_CAPABILITY))),
+      );
       return [{ message: { $case: "work", value: { ...head, reported, specJson } } }];
     });
   }

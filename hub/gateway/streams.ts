@@ -180,6 +180,7 @@ export class Streams {
     const { works, clusters } = this.#hub;
     const namespace = executionNamespace(cluster);
     return {
+      interpreter: this.#hub.interpreter,
       works: () => works.find(byNamespace, namespace).filter((work) => !isSuppressed(work)),
       work(name) {
         const work = works.get(keyOf({ namespace, name }));

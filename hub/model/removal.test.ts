@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { configMap, crd } from "../../test/support/manifests.ts";
 import { workEntry } from "../../test/support/memory-hub.ts";
 import {
@@ -13,6 +14,8 @@ import {
   REMOVAL_REASONS,
   removalOf,
 } from "./removal.ts";
+
+const interpreter = new Interpreter();
 
 const cause = { apiVersion: "policy.karmada.io/v1alpha1", kind: "PropagationPolicy", namespace: "shop", name: "p" };
 const edit = { reason: "PolicyChanged", message: "why", cause };
@@ -72,5 +75,5 @@ test.each([
   ["a record", [conf], { labels: { [Label.instruction]: "suppressed" } }, false],
   ["an import", [conf], { annotations: { [Annotation.serviceImport]: "shop/web" } }, false],
 ])("whether deleting a Cluster counts a Work with %s", (_name, manifests, metadata, counts) => {
-  expect(isCountedOnUnjoin(workEntry({ workload: { manifests } }, metadata))).toBe(counts);
+  expect(isCountedOnUnjoin(interpreter, workEntry({ workload: { manifests } }, metadata))).toBe(counts);
 });

@@ -1,7 +1,7 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Retain } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { dig, isObject } from "../../kube/meta/json.ts";
 import { identityOf, jsonAnnotation, type ObjectRef } from "../../kube/meta/objects.ts";
 import { isSuppressed, specOf, type WorkEntry } from "./work.ts";
@@ -92,7 +92,7 @@ export function mergeRemoval(next: Removal, stored: Removal | undefined, now: st
 }
 
 /** Records and imported endpoints are routine, and an unjoin removes no Namespace or CRD. */
-export function isCountedOnUnjoin(work: WorkEntry): boolean {
+export function isCountedOnUnjoin(interpreter: Interpreter, work: WorkEntry): boolean {
   if (isSuppressed(work) || work.metadata.annotations?.[Annotation.serviceImport]) return false;
-  return manifestsIn(specOf(work)).some((manifest) => !rulesFor(manifest).holdsOthers);
+  return manifestsIn(specOf(work)).some((manifest) => !interpreter.rulesOf(manifest).holdsOthers);
 }

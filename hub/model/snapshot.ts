@@ -4,7 +4,7 @@ import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
-import type { KindRules } from "../../kube/kinds/rules.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { WorkEntry } from "./work.ts";
 
@@ -26,6 +26,7 @@ export interface RolloutRecords {
 export interface HubSnapshot {
   /** Absent where the plan is for the end state, when every rollout is through. */
   readonly rollouts?: RolloutRecords | undefined;
+  readonly interpreter: Interpreter;
   clock(): Clock;
   clusters(): readonly Cluster[];
   cluster(name: string): Cluster | undefined;
@@ -34,7 +35,6 @@ export interface HubSnapshot {
   policyGoneAfter(key: string): string | undefined;
   overrides(namespace: string | undefined): readonly OverridePolicy[];
   replicaPolicies(namespace: string | undefined): readonly ReplicaSchedulingPolicy[];
-  rulesOf(type: { apiVersion: string; kind: string }): KindRules;
   /** Whether the stock `edit` role can write this kind. */
   isEditable(type: { apiVersion: string; kind: string }): boolean;
   binding(key: string): Binding | undefined;

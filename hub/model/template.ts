@@ -1,9 +1,10 @@
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { LAST_APPLIED } from "../../kube/kinds/assigned.ts";
+import { isOurKind } from "../../kube/kinds/custom-resource-definition.ts";
 import { follow, undeclared } from "../../kube/kinds/defaults.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 
@@ -38,17 +39,18 @@ const LOCAL_ANNOTATIONS = [
   Annotation.foo,
 ];
 
-export function toTemplate(object: Manifest): Template {
+export function toTemplate(interpreter: Interpreter, object: Manifest): Template {
   const { apiVersion, kind, metadata, status } = object;
   const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers } = metadata;
   const kept = { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers };
   const hubLabels = metadata.labels && { ...metadata.labels };
 
-  const allocations = rulesFor(object).allocations?.(object);
-  const countOrigin = rulesFor(object).countOrigin?.(object);
-  const defaults = undeclared(object, rulesFor(object).derivedDefaults?.(object) ?? []);
+  const rules = interpreter.rulesOf(object);
+  const allocations = rules.allocations?.(object);
+  const countOrigin = rules.countOrigin?.(object);
+  const defaults = undeclared(object, rules.derivedDefaults?.(object) ?? []);
   for (const each of defaults) follow(each);
-  rulesFor(object).strip?.(object);
+  rules.strip?.(object);
   const { labels, annotations } = metadata;
   for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
   const manifest = { ...object, metadata: { name, namespace, labels, annotations }, status: undefined };
@@ -75,8 +77,8 @@ export function manifestOf(template: Template): Manifest {
 }
 
 /** A terminating Namespace still has objects in it, so it counts as deleted only once it has gone. */
-export function isDeleted(template: Template): boolean {
-  return template.metadata.deletionTimestamp !== undefined && !rulesFor(template).holdsOthers;
+export function isDeleted(interpreter: Interpreter, template: Template): boolean {
+  return template.metadata.deletionTimestamp !== undefined && !interpreter.rulesOf(template).holdsOthers;
 }
 
 function isSystemNamespace(name: string): boolean {
@@ -85,27 +87,21 @@ function isSystemNamespace(name: string): boolean {
 }
 
 /** Objects that every cluster has its own of, and those of the hub itself. No policy can select them. */
-export function isReserved(template: Template): boolean {
+export function isReserved(interpreter: Interpreter, template: Template): boolean {
   const { name, namespace, labels } = template.metadata;
-  const kind = groupKind(template);
-  if (isSystemNamespace(kind === "Namespace" ? name : (namespace ?? ""))) return true;
-  if (
-    /\.((policy|work|cluster)\.karmada\.io|toolkit\.firefly\.io|towline\.dev)$/.test(
-      kind === "CustomResourceDefinition.apiextensions.k8s.io" ? name : kind,
-    )
-  )
-    return true;
-  if (kind.startsWith("ValidatingAdmissionPolicy") && name.endsWith(".towline.dev")) return true;
-  if (kind === "Event" || kind === "Event.events.k8s.io") return true;
-  if (labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults") return true;
-  if (kind === "ConfigMap") return name === "kube-root-ca.crt";
-  const isApiServer = namespace === "default" && name === "kubernetes";
-  return isApiServer && ["Service", "Endpoints", "EndpointSlice.discovery.k8s.io"].includes(kind);
+  const rules = interpreter.rulesOf(template);
+  return (
+    isSystemNamespace(rules.isNamespace ? name : (namespace ?? "")) ||
+    isOurKind(groupKind(template)) ||
+    labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults" ||
+    Boolean(rules.isReserved?.(template.metadata))
+  );
 }
 
 /** Whether it is a Namespace that goes to every cluster without a policy. */
-export function goesEverywhere(template: Template): boolean {
+export function goesEverywhere(interpreter: Interpreter, template: Template): boolean {
   const { name, labels } = template.metadata;
+  const { isNamespace } = interpreter.rulesOf(template);
   const skipped = labels?.[Label.skipAutoPropagation]?.toLowerCase() === "true";
-  return groupKind(template) === "Namespace" && name !== "default" && !skipped && !isReserved(template);
+  return Boolean(isNamespace) && name !== "default" && !skipped && !isReserved(interpreter, template);
 }

@@ -1,7 +1,10 @@
 import { expect, test } from "vitest";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { configMap } from "../../test/support/manifests.ts";
 import { claim, mounting, workEntry } from "../../test/support/memory-hub.ts";
 import { healthOf, linksOf } from "./work.ts";
+
+const interpreter = new Interpreter();
 
 const [well, ill, unseen] = [{ health: "Healthy" }, { health: "Unhealthy" }, { health: "Healthy", observed: false }];
 
@@ -34,5 +37,5 @@ test.each([
   ],
   ["a custom resource", [conf, thing], [], ["Namespace/shop", "Namespace/lab", "Thing.example.test"]],
 ])("the links of a Work with %s", (_name, manifests, uses, livesIn) => {
-  expect(linksOf({ workload: { manifests } })).toMatchObject({ uses, livesIn });
+  expect(linksOf(interpreter, { workload: { manifests } })).toMatchObject({ uses, livesIn });
 });

@@ -2,11 +2,11 @@ import { Annotation, clusterOfNamespace, Label } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec, WorkStatus } from "../../kube/api/work.ts";
 import { type ManifestStatus, manifestsIn } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { parseJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import { groupKind, identityOf, jsonAnnotation, keyOf, splitApiVersion } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, jsonAnnotation, keyOf, mayBeCustom } from "../../kube/meta/objects.ts";
 
 /** How a Work's objects depend on other objects in their cluster. */
 export interface Links {
@@ -75,14 +75,14 @@ export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): str
   return name ? keyOf({ namespace, name }) : annotations[Annotation.clusterBindingName];
 }
 
-export function linksOf(spec: WorkSpec): Links {
+export function linksOf(interpreter: Interpreter, spec: WorkSpec): Links {
   const manifests = manifestsIn(spec);
-  const uses = manifests.flatMap((manifest) => rulesFor(manifest).dependencies?.(manifest) ?? []);
+  const uses = manifests.flatMap((manifest) => interpreter.rulesOf(manifest).dependencies?.(manifest) ?? []);
   const holders = manifests.flatMap((manifest) => [
     ...(manifest.metadata.namespace ? [`Namespace/${manifest.metadata.namespace}`] : []),
-    ...(splitApiVersion(manifest.apiVersion).group.includes(".") ? [groupKind(manifest)] : []),
+    ...(mayBeCustom(manifest) ? [groupKind(manifest)] : []),
   ]);
-  const podsIn = manifests.flatMap((each) => (rulesFor(each).podSpecPath && each.metadata.namespace) || []);
+  const podsIn = manifests.flatMap((each) => (interpreter.rulesOf(each).podSpecPath && each.metadata.namespace) || []);
   return { uses: [...new Set(uses.map(identityOf))], livesIn: [...new Set(holders)], podsIn: [...new Set(podsIn)] };
 }
 

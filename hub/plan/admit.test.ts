@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { admit } from "./admit.ts";
+
+const interpreter = new Interpreter();
 
 const object = (kind, metadata) => ({ apiVersion: "v1", kind, metadata: { resourceVersion: "10", ...metadata } });
 const map = object("ConfigMap", { namespace: "shop", name: "conf" });
@@ -39,6 +42,13 @@ test.each([
   ["whose next policy waits", { binding: owned, matched: { successionAtMs: 1 } }, "PolicyGone"],
   ["whose policy has gone while it is needed", { binding: owned, isNeeded: true }, "binding"],
 ])("a template %s", (_name, given, outcome) => {
-  const admission = admit({ template: map, matched: {}, isNeeded: false, overrideNames: () => ["here"], ...given });
+  const admission = admit({
+    interpreter,
+    template: map,
+    matched: {},
+    isNeeded: false,
+    overrideNames: () => ["here"],
+    ...given,
+  });
   expect(admission.action === "hold" ? admission.reason : admission.by).toBe(outcome);
 });

@@ -1,6 +1,7 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { isAttached } from "../model/binding.ts";
@@ -9,6 +10,7 @@ import type { HoldReason } from "./model.ts";
 import type { Matched } from "./succession.ts";
 
 export interface AdmitInput {
+  readonly interpreter: Interpreter;
   readonly template: Template;
   readonly matched: Matched;
   readonly binding: Binding | undefined;
@@ -53,11 +55,11 @@ function withoutPolicy({ successionAtMs }: Matched): Refused {
 }
 
 /** Decides whether the template may be placed at all, and by what. */
-export function admit({ template, matched, binding, isNeeded, overrideNames }: AdmitInput): Admission {
-  if (isReserved(template)) {
+export function admit({ interpreter, template, matched, binding, isNeeded, overrideNames }: AdmitInput): Admission {
+  if (isReserved(interpreter, template)) {
     return hold("Reserved", "It belongs to the hub, or every cluster has its own: no policy can select it.");
   }
-  if (goesEverywhere(template)) return { action: "admit", by: "everywhere" };
+  if (goesEverywhere(interpreter, template)) return { action: "admit", by: "everywhere" };
 
   const policy = matched.match?.policy;
   if (policy && !awaitsActivation(template, policy, binding)) {

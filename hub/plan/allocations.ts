@@ -1,6 +1,6 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../model/template.ts";
 
@@ -23,10 +23,14 @@ export function allocatedAnnotation(template: Template, binding: Binding | undef
 }
 
 /** The template without the hub's numbers that an edit has carried over. */
-export function withoutAllocations(template: Template, binding: Binding | undefined): Template {
+export function withoutAllocations(
+  interpreter: Interpreter,
+  template: Template,
+  binding: Binding | undefined,
+): Template {
   const numbers = carriedOver(template, binding);
   if (numbers.length === 0) return template;
   const manifest = manifestOf(template);
-  rulesFor(template).stripAllocations?.(manifest, numbers);
+  interpreter.rulesOf(template).stripAllocations?.(manifest, numbers);
   return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
 }

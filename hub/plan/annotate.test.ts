@@ -1,6 +1,9 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { annotateWorks, retainOnLeaving } from "./annotate.ts";
+
+const interpreter = new Interpreter();
 
 const draft = { specHash: "new", annotations: { other: "kept" }, dependencies: ["conf-2"] };
 const saying = (retain) => ({ annotations: { [Annotation.retain]: retain } });
@@ -66,5 +69,5 @@ test.each([
   ["PersistentVolumeClaim", "false", "false"],
   ["ConfigMap", undefined, "default"],
 ])("a leaving %s whose template now says %s overrules what its Work was written with", (kind, said, expected) => {
-  expect(retainOnLeaving({ apiVersion: "v1", kind }, said)).toBe(expected);
+  expect(retainOnLeaving(interpreter, { apiVersion: "v1", kind }, said)).toBe(expected);
 });

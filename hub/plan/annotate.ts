@@ -1,7 +1,7 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { Departure } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
@@ -29,8 +29,12 @@ export function retainFor(
 }
 
 /** What to tell the gate of a Work that leaves. It holds the template as it was, which may have said otherwise. */
-export function retainOnLeaving(template: Template, said: Retain | undefined): Departure["retain"] {
-  return said ?? (rulesFor(template).holdsData ? "true" : "default");
+export function retainOnLeaving(
+  interpreter: Interpreter,
+  template: Template,
+  said: Retain | undefined,
+): Departure["retain"] {
+  return said ?? (interpreter.rulesOf(template).holdsData ? "true" : "default");
 }
 
 /** Adds to each Work what must still be known when its template and its binding have gone. */

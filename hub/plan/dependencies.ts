@@ -2,9 +2,7 @@ import type { Binding, BindingSpec, Requirer } from "../../kube/api/binding.ts";
 import { boundIdentity } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
-import { dig } from "../../kube/meta/json.ts";
-import { compareText, groupKind, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/meta/objects.ts";
+import { compareText, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/meta/objects.ts";
 import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
@@ -103,10 +101,9 @@ export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boo
   };
   const users = manifestsIn(specOf(work)).flatMap((manifest) => {
     const identity = identityOf(refOf(manifest));
-    if (!rulesFor(manifest).holdsOthers)
-      return hub.worksUsing(identity).filter((each) => !isOrdered || isDependent(each));
-    const defined = `${dig(manifest, "spec", "names", "kind")}.${dig(manifest, "spec", "group")}`;
-    return hub.worksInside(groupKind(manifest) === "Namespace" ? identity : defined);
+    const { holdsOthers, definedKind } = hub.interpreter.rulesOf(manifest);
+    if (holdsOthers) return hub.worksInside(definedKind?.(manifest) ?? identity);
+    return hub.worksUsing(identity).filter((each) => !isOrdered || isDependent(each));
   });
   const others = users.filter(({ metadata }) => metadata.name !== work.metadata.name);
   return Map.groupBy(others, clusterOf);

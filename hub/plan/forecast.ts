@@ -4,7 +4,7 @@ import { executionNamespace } from "../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
-import type { KindRules } from "../../kube/kinds/rules.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { type KubeObject, keyOf, type StringMap } from "../../kube/meta/objects.ts";
 import type { Clock, HubSnapshot, RolloutRecords } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
@@ -99,8 +99,8 @@ export class Forecast implements HubSnapshot {
     return this.#overlay(this.#now.replicaPolicies(namespace), /^ReplicaSchedulingPolicy$/, namespace);
   }
 
-  rulesOf(type: { apiVersion: string; kind: string }): KindRules {
-    return this.#now.rulesOf(type);
+  get interpreter(): Interpreter {
+    return this.#now.interpreter;
   }
 
   binding(key: string): Binding | undefined {

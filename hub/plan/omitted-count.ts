@@ -1,6 +1,6 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../model/template.ts";
 import { setReplicas } from "./replicas.ts";
@@ -38,8 +38,8 @@ export function omissionOf({ countOrigin, metadata }: Template, binding: Binding
 }
 
 /** The template with the count that stands in for an omitted one. */
-export function withCount(template: Template, count: number | undefined): Template {
-  const { replicasPath } = rulesFor(template);
+export function withCount(interpreter: Interpreter, template: Template, count: number | undefined): Template {
+  const { replicasPath } = interpreter.rulesOf(template);
   if (count === undefined || count === 1 || !replicasPath) return template;
   const manifest = manifestOf(template);
   setReplicas(manifest, replicasPath, count);

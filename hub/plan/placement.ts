@@ -2,7 +2,6 @@ import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
 import { condition } from "../../kube/meta/conditions.ts";
 import { keyOf, refOf } from "../../kube/meta/objects.ts";
 import { ownerAnnotations, targetsOf } from "../model/binding.ts";
@@ -34,8 +33,8 @@ export interface Placed extends Omit<OwnPlacement, "spec" | "annotations"> {
 
 const REQUIRED = condition("Scheduled", true, "Required", "It goes wherever the workloads that need it go.");
 
-function forUsers({ template, current, users }: PlacementInput): OwnPlacement {
-  const { retain, ...terms } = inheritedTerms(users, current, rulesFor(template).holdsData);
+function forUsers({ hub, template, current, users }: PlacementInput): OwnPlacement {
+  const { retain, ...terms } = inheritedTerms(users, current, hub.interpreter.rulesOf(template).holdsData);
   const resource = { ...refOf(template), uid: template.metadata.uid };
   return {
     spec: { resource, schedulerName: DEFAULT_SCHEDULER, ...terms },

@@ -41,17 +41,19 @@ function awaitScheduler({ match }: Matched, { binding, conditions, passedOver, r
 
 /** Decides everything that should exist for one template. */
 export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
+  const { interpreter } = hub;
   const { namespace } = stored.metadata;
   const current = hub.bindingOf(stored.identity);
   const { count } = omissionOf(stored, current);
-  const template = withCount(withoutAllocations(stored, current), count);
-  const policies = isReserved(template) ? [] : hub.policies(namespace);
+  const template = withCount(interpreter, withoutAllocations(interpreter, stored, current), count);
+  const policies = isReserved(interpreter, template) ? [] : hub.policies(namespace);
   const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
   const matched = matchPolicy({ template, policies, binding: current, nowMs: hub.clock().nowMs, goneAfter });
   const input = { hub, template, matched, current, users: usersOf(hub, template, current) };
 
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
-  const admission = admit({ template, matched, binding: current, isNeeded: input.users.length > 0, overrideNames });
+  const isNeeded = input.users.length > 0;
+  const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames });
   if (admission.action === "hold") return refuse(input, admission);
 
   const placed = place(input, admission);

@@ -16,25 +16,25 @@ const DELIVERERS_MARK =
   /^(([a-z]+\.)*karmada\.io\/(managed|name|namespace|permanent-id|uid|managed-\w+|resourcetemplate-generation|conflict-resolution)$|resourcetemplate\.karmada\.io\/generation$|meta\.helm\.sh\/|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace)$|argocd\.argoproj\.io\/tracking-id$)/;
 
 /** Why the member's object must be left to whoever has it, if it must. */
-export function whyNotPromoted(live: Manifest): string | undefined {
+export function whyNotPromoted(hub: Pick<HubSnapshot, "interpreter">, live: Manifest): string | undefined {
   const { ownerReferences, deletionTimestamp } = live.metadata;
   const controller = ownerReferences?.find((owner) => owner.controller);
   if (controller) return `${controller.kind} ${controller.name} controls it`;
   if (deletionTimestamp) return "it is being deleted";
-  if (isReserved(toTemplate(cloneJson(live)))) return "no policy can select it";
+  if (isReserved(hub.interpreter, toTemplate(hub.interpreter, cloneJson(live)))) return "no policy can select it";
   return undefined;
 }
 
 /** The object without what its cluster assigned, and without the marks of whoever delivered it. */
-export function promotedTemplate(hub: Pick<HubSnapshot, "rulesOf">, live: Manifest): Template {
+export function promotedTemplate(hub: Pick<HubSnapshot, "interpreter">, live: Manifest): Template {
   const object = cloneJson(live);
   for (const keys of [object.metadata.labels, object.metadata.annotations]) {
     drop(keys, ...Object.keys(keys ?? {}).filter((key) => DELIVERERS_MARK.test(key)));
   }
-  const path = hub.rulesOf(object).replicasPath;
+  const path = hub.interpreter.rulesOf(object).replicasPath;
   // Only a controller has set the count, so it stays the member's.
   if (path && !isDeclared(object, ...path)) drop(dig(object, ...path.slice(0, -1)), ...path.slice(-1));
-  return toTemplate(object);
+  return toTemplate(hub.interpreter, object);
 }
 
 type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "isEditable">;

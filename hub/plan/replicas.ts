@@ -3,7 +3,7 @@ import { manifestIn } from "../../kube/api/work.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
 import { dig, isObject, type JsonObject } from "../../kube/meta/json.ts";
-import { compareText, groupKind } from "../../kube/meta/objects.ts";
+import { compareText } from "../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
@@ -30,7 +30,7 @@ export function applyReplicaPolicy(
   template: Template,
   targets: readonly TargetCluster[],
 ): { targets: readonly TargetCluster[]; divided?: ConditionDraft } {
-  if (groupKind(template) !== "Deployment.apps" || targets.length === 0) return { targets };
+  if (!hub.interpreter.rulesOf(template).takesReplicaPolicy || targets.length === 0) return { targets };
   const [policy] = hub
     .replicaPolicies(template.metadata.namespace)
     .filter(({ spec }) => spec.resourceSelectors.some((selector) => selects(selector, template)))
@@ -48,7 +48,7 @@ export function applyReplicaPolicy(
   return {
     targets: targets.map(({ name, replicas }) => {
       const work = works.get(name);
-      return { name, replicas: (work && replicasInWork(work, hub.rulesOf(template))) ?? replicas };
+      return { name, replicas: (work && replicasInWork(work, hub.interpreter.rulesOf(template))) ?? replicas };
     }),
     divided: condition(
       "ReplicasDivided",

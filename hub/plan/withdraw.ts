@@ -55,7 +55,7 @@ function isUnjoining(hub: HubSnapshot, cluster: string): boolean {
 
 function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: string) => Copy {
   const works = hub.worksOf(template.identity);
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const idle = new Map<string, boolean>();
   const isIdle = (work: WorkEntry): boolean => {
     if (!idle.has(work.specHash)) idle.set(work.specHash, replicasInWork(work, rules) === 0);
@@ -78,8 +78,8 @@ function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: st
 }
 
 /** For a Work outside the placement, where the scheduler has given no reason. */
-function unexplained({ template, placed: { binding }, current }: WithdrawInput, cluster: string): Removal {
-  if (goesEverywhere(template)) {
+function unexplained({ hub, template, placed: { binding }, current }: WithdrawInput, cluster: string): Removal {
+  if (goesEverywhere(hub.interpreter, template)) {
     return { reason: "ClusterChanged", cause: clusterRef(cluster), message: `${cluster} is not enrolled` };
   }
   if (!binding?.spec.clusters || current?.spec.requiredBy) return UNUSED;
@@ -177,7 +177,9 @@ export function planWithdrawals(
   const isInherited = (work: WorkEntry): boolean =>
     !spec?.clusters && !template.retain && retainOf(manifestIn(specOf(work), template.identity)) === undefined;
   const terms = (work: WorkEntry): Pick<Departure, "retain" | "preserve"> => ({
-    retain: isInherited(work) ? undefined : retainOnLeaving(template, spec?.clusters ? said : template.retain),
+    retain: isInherited(work)
+      ? undefined
+      : retainOnLeaving(hub.interpreter, template, spec?.clusters ? said : template.retain),
     preserve: spec?.preserveResourcesOnDeletion,
   });
   const departures = leaving

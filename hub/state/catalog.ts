@@ -9,9 +9,7 @@ import {
   type PropagationPolicy,
 } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
-import { generic } from "../../kube/kinds/generic.ts";
-import type { KindRules } from "../../kube/kinds/rules.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { byNamespace, changedKey, type Indexer } from "../../kube/runtime/cache.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
@@ -21,7 +19,7 @@ import type { WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { POLICY_CRDS } from "./cascade.ts";
 import type { HubContext } from "./context.ts";
-import { type CustomKinds, customRulesOf, watchCustomKinds } from "./custom-kinds.ts";
+import { type CustomKinds, watchCustomKinds } from "./custom-kinds.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
@@ -38,6 +36,7 @@ export class Catalog implements HubSnapshot {
   readonly overridePolicies: ScopedCaches<OverridePolicy>;
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: ScopedCaches<Binding>;
+  readonly interpreter: Interpreter;
   readonly customKinds: CustomKinds;
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
@@ -60,6 +59,7 @@ export class Catalog implements HubSnapshot {
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.rollouts = new RolloutCache(hub);
     this.customKinds = watchCustomKinds(hub);
+    this.interpreter = hub.interpreter;
     this.propagationPolicies.subscribe((after, before, inferred) => {
       const key = changedKey(after, before);
       if (this.#policiesGoneAfter.size >= MAX_REMEMBERED) this.#policiesGoneAfter.clear();
@@ -122,11 +122,6 @@ export class Catalog implements HubSnapshot {
 
   replicaPolicies(namespace: string | undefined): ReplicaSchedulingPolicy[] {
     return this.replicaSchedulingPolicies.find(byNamespace, namespace ?? "");
-  }
-
-  rulesOf(type: { apiVersion: string; kind: string }): KindRules {
-    const own = rulesFor(type);
-    return (own === generic && customRulesOf(this.customKinds, type)) || own;
   }
 
   isEditable(type: { apiVersion: string; kind: string }): boolean {

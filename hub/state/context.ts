@@ -1,5 +1,6 @@
 import type { Cluster } from "../../kube/api/cluster.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { EventRecorder } from "../../kube/runtime/events.ts";
 import type { Informer } from "../../kube/runtime/informer.ts";
@@ -14,6 +15,7 @@ export interface HubContext {
   readonly log: Logger;
   readonly events: EventRecorder;
   readonly discovery: Discovery;
+  readonly interpreter: Interpreter;
   readonly clusters: Informer<Cluster>;
   readonly works: WorkCache;
   readonly writes: WriteScheduler;

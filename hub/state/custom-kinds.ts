@@ -1,7 +1,8 @@
 import { CRDS } from "../../kube/client/builtin.ts";
 import { customRules } from "../../kube/kinds/custom.ts";
+import { definedKind } from "../../kube/kinds/custom-resource-definition.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
-import { dig, digObjects } from "../../kube/meta/json.ts";
+import { digObjects } from "../../kube/meta/json.ts";
 import { groupKind, type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
@@ -23,17 +24,18 @@ function toCustomKind(crd: Manifest): CustomKind {
   const versions = digObjects(crd, "spec", "versions").map((version) => String(version.name));
   return {
     metadata: { name, uid, resourceVersion, generation, deletionTimestamp },
-    groupKind: `${dig(crd, "spec", "names", "kind")}.${dig(crd, "spec", "group")}`,
+    groupKind: definedKind(crd),
     rulesByVersion: new Map(versions.map((version) => [version, customRules(crd, version)])),
   };
 }
 
-export function watchCustomKinds({ client, log }: HubContext): CustomKinds {
-  return new Informer(client, CRDS, { log, transform: toCustomKind });
-}
-
-export function customRulesOf(kinds: CustomKinds, type: { apiVersion: string; kind: string }): KindRules | undefined {
-  return kinds.find(byKind, groupKind(type))[0]?.rulesByVersion.get(splitApiVersion(type.apiVersion).version);
+/** Watches the hub's CRDs, and gives the interpreter their rules. */
+export function watchCustomKinds({ client, log, interpreter }: HubContext): CustomKinds {
+  const kinds = new Informer(client, CRDS, { log, transform: toCustomKind });
+  interpreter.addSource((type) =>
+    kinds.find(byKind, groupKind(type))[0]?.rulesByVersion.get(splitApiVersion(type.apiVersion).version),
+  );
+  return kinds;
 }
 
 /** The name of the CRD that defines a kind, such as `Widget.example.com`. */

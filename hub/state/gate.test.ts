@@ -1,8 +1,11 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { configMap } from "../../test/support/manifests.ts";
 import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import { howItStays, judge } from "./gate.ts";
+
+const interpreter = new Interpreter();
 
 // The last two columns are the verdicts for the hub's own Work, and for one that was restored from a backup.
 test.each([
@@ -53,5 +56,5 @@ test.each([
   ["a deleted dependency with an unmanaged user", [conf], { ...ORDER, ...leftBy("preserved") }, "retained"],
 ])("howItStays: %s", (_name, manifests, { annotations, spec, ...departure }, staying) => {
   const work = workEntry({ workload: { manifests }, ...spec }, { annotations });
-  expect(howItStays({ work, removal: { reason: "PolicyChanged" }, ...departure })).toBe(staying);
+  expect(howItStays(interpreter, { work, removal: { reason: "PolicyChanged" }, ...departure })).toBe(staying);
 });

@@ -1,7 +1,8 @@
 import { Counter } from "prom-client";
 import { Annotation } from "../../kube/api/keys.ts";
-import { isRetained, type Retain, retainOf, sparesClaims } from "../../kube/api/retain.ts";
+import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, WORKS } from "../../kube/api/work.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { canonicalJson } from "../../kube/meta/json.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
@@ -56,14 +57,17 @@ function retainedByWork({ work, retain }: Departure): Retain | undefined {
 }
 
 /** Whether a departure leaves objects in the member, and how. */
-export function howItStays(departure: Departure): Staying | undefined {
+export function howItStays(interpreter: Interpreter, departure: Departure): Staying | undefined {
   const { work, removal, preserve } = departure;
   const spec = specOf(work);
   if (preserve || spec.preserveResourcesOnDeletion) return "preserved";
   // The hub cannot see when a user that was left behind has finished, so someone has to prune the object then.
   if (isOrder(removal)) return stayingFor(work) && "retained";
   const byWork = retainedByWork(departure);
-  return stayingFor(work) ?? (manifestsIn(spec).some((each) => isRetained(each, byWork)) ? "retained" : undefined);
+  return (
+    stayingFor(work) ??
+    (manifestsIn(spec).some((each) => interpreter.isRetained(each, byWork)) ? "retained" : undefined)
+  );
 }
 
 function retainAnnotation({ retain }: Departure): Record<string, string | undefined> {
@@ -96,7 +100,7 @@ async function abandon(hub: HubContext, work: WorkEntry): Promise<void> {
 async function remove(hub: HubContext, departure: Departure): Promise<void> {
   const { work, removal, preserve } = departure;
   const { uid } = work.metadata;
-  const staying = howItStays(departure);
+  const staying = howItStays(hub.interpreter, departure);
   // On `unjoin --keep`, everything stays anyway.
   if (staying && !(preserve && removal.reason === "Unjoined")) await leaveBehind(hub, work, staying);
   if (staying === "preserved" && !specOf(work).preserveResourcesOnDeletion) {
@@ -104,7 +108,9 @@ async function remove(hub: HubContext, departure: Departure): Promise<void> {
   }
   const byWork = retainedByWork(departure);
   const ownsClaims =
-    !staying && !isOrder(removal) && manifestsIn(specOf(work)).some((each) => sparesClaims(each, byWork));
+    !staying &&
+    !isOrder(removal) &&
+    manifestsIn(specOf(work)).some((each) => hub.interpreter.sparesClaims(each, byWork));
   const retained = (staying === "retained" || ownsClaims) && {
     ...(stayingFor(work) ? { [Annotation.retain]: "true" } : retainAnnotation(departure)),
     [Annotation.retainedBecause]: removal.message,

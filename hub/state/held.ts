@@ -3,6 +3,7 @@ import { shortHash } from "../../kube/api/names.ts";
 import { ROLLOUT_POLICIES, ROLLOUTS, type Rollout } from "../../kube/api/rollout.ts";
 import { manifestsIn, WORKS } from "../../kube/api/work.ts";
 import { objectPath } from "../../kube/client/resources.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { canonicalJson } from "../../kube/meta/json.ts";
 import { describe, nameOfKey, type ObjectRef, refOf, splitIdentity } from "../../kube/meta/objects.ts";
@@ -39,7 +40,7 @@ export function ownerNamespaceOf(work: WorkEntry): string | undefined {
   return nameOfKey(key ?? "").namespace;
 }
 
-function heldWork(work: WorkEntry): Held | [] {
+function heldWork(interpreter: Interpreter, work: WorkEntry): Held | [] {
   const removal = isHeld(work) ? removalOf(work) : undefined;
   if (!removal?.cause) return [];
   const { reason, message, cause, since } = removal;
@@ -52,7 +53,7 @@ function heldWork(work: WorkEntry): Held | [] {
     message,
     cause,
     since,
-    staying: howItStays({ work, removal }),
+    staying: howItStays(interpreter, { work, removal }),
     subject: { work },
   };
 }
@@ -82,10 +83,13 @@ function heldRollout(rollout: Rollout): Held | [] {
 }
 
 export function heldWithdrawals(
-  { works }: Pick<HubContext, "works">,
+  { works, interpreter }: Pick<HubContext, "works" | "interpreter">,
   catalog: Pick<Catalog, "rollouts"> | undefined,
 ): Held[] {
-  return [...works.list().flatMap(heldWork), ...(catalog?.rollouts.rollouts.list().flatMap(heldRollout) ?? [])];
+  return [
+    ...works.list().flatMap((work) => heldWork(interpreter, work)),
+    ...(catalog?.rollouts.rollouts.list().flatMap(heldRollout) ?? []),
+  ];
 }
 
 /** Holds or confirms a removal that is stored on a Work. False where that has changed meanwhile, as after an undo. */

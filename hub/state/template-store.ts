@@ -93,13 +93,20 @@ export class TemplateStore {
   async confirmAlive(template: Template): Promise<boolean> {
     const cache = this.cacheOf(groupKind(template), template.apiVersion);
     const live = cache && (await this.#hub.client.get(cache.resource, template.metadata));
-    return live !== undefined && live.metadata.uid === template.metadata.uid && !isDeleted(toTemplate(live));
+    return (
+      live !== undefined &&
+      live.metadata.uid === template.metadata.uid &&
+      !isDeleted(this.#hub.interpreter, toTemplate(this.#hub.interpreter, live))
+    );
   }
 
   #start(resource: TemplateCache["resource"]): Watch {
     const stop = new AbortController();
     const client = this.#hub.client.until(stop.signal);
-    const cache = new Informer(client, resource, { log: this.#hub.log, transform: toTemplate });
+    const cache = new Informer(client, resource, {
+      log: this.#hub.log,
+      transform: (object) => toTemplate(this.#hub.interpreter, object),
+    });
     cache.subscribe((after, before, inferred) => {
       const last: Template | undefined = before && !after && inferred ? { ...before, vanished: true } : before;
       for (const handler of this.#handlers) handler(after, last);

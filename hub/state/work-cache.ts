@@ -1,6 +1,7 @@
 import { Finalizer } from "../../kube/api/keys.ts";
 import { WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../kube/meta/timing.ts";
@@ -28,18 +29,28 @@ const PARALLEL_READS = 8;
 type StoredSpec = Pick<WorkEntry, "specJson" | "specHash" | "uses" | "livesIn" | "podsIn">;
 
 /** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
-function storeSpec({ metadata, spec }: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
+function storeSpec(
+  interpreter: Interpreter,
+  { metadata, spec }: Work,
+  held: WorkEntry | undefined,
+  latest: Map<string, StoredSpec>,
+): StoredSpec {
   // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
   const specJson = JSON.stringify(spec);
   const template = templateOf({ metadata });
   const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
   if (known) return known;
-  const stored = { specJson, specHash: hashJson(spec), ...linksOf(spec) };
+  const stored = { specJson, specHash: hashJson(spec), ...linksOf(interpreter, spec) };
   if (template) latest.set(template, stored);
   return stored;
 }
 
-function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<string, StoredSpec>): WorkEntry {
+function toEntry(
+  interpreter: Interpreter,
+  work: Work,
+  held: WorkEntry | undefined,
+  latestSpecs: Map<string, StoredSpec>,
+): WorkEntry {
   const { metadata, status } = work;
   metadata.managedFields = undefined;
   // A hand-written Work would otherwise be held twice.
@@ -48,15 +59,18 @@ function toEntry(work: Work, held: WorkEntry | undefined, latestSpecs: Map<strin
     held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
   const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
   const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
-  const { specJson, specHash, uses, livesIn, podsIn } = storeSpec(work, held, latestSpecs);
+  const { specJson, specHash, uses, livesIn, podsIn } = storeSpec(interpreter, work, held, latestSpecs);
   return { metadata, specJson, specHash, uses, livesIn, podsIn, status, doubt };
 }
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
-  constructor(client: KubeClient, log: Logger) {
+  constructor(client: KubeClient, log: Logger, interpreter: Interpreter) {
     const latestSpecs = new Map<string, StoredSpec>();
-    super(client, WORKS, { log, transform: (work) => toEntry(work, this.get(keyOf(work.metadata)), latestSpecs) });
+    super(client, WORKS, {
+      log,
+      transform: (work) => toEntry(interpreter, work, this.get(keyOf(work.metadata)), latestSpecs),
+    });
     this.subscribe((after, before) => {
       if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
     }, client.signal);

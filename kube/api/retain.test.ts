@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation } from "./keys.ts";
-import { isRetained, isRetentionRecord, retainOf, retentionRecordName } from "./retain.ts";
+import { isRetentionRecord, retainOf, retentionRecordName } from "./retain.ts";
 
 const object = (kind, retain) => ({
   apiVersion: "v1",
@@ -17,20 +17,6 @@ test.each([
   ["", "true"],
 ])("the annotation %j means %s", (value, meaning) => {
   expect(retainOf(object("Secret", value))).toBe(meaning);
-});
-
-test.each([
-  ["PersistentVolumeClaim", undefined, undefined, true],
-  ["PersistentVolume", undefined, undefined, true],
-  ["Secret", undefined, undefined, false],
-  ["Secret", "true", undefined, true],
-  ["Secret", undefined, "true", true],
-  ["PersistentVolumeClaim", "false", undefined, false],
-  ["PersistentVolumeClaim", undefined, "false", false],
-  ["PersistentVolumeClaim", "false", "true", true],
-  ["Secret", "true", "false", true],
-])("a %s that says %s, in a Work that says %s, is retained: %s", (kind, own, byWork, expected) => {
-  expect(isRetained(object(kind, own), byWork)).toBe(expected);
 });
 
 test("each retained object has a record of its own, which is told from a Work by its name", () => {

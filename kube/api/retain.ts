@@ -1,7 +1,5 @@
-import { rulesFor } from "../kinds/table.ts";
 import { dig } from "../meta/json.ts";
-import type { Manifest } from "../meta/objects.ts";
-import { Annotation, Label } from "./keys.ts";
+import { Annotation } from "./keys.ts";
 import { shortHash } from "./names.ts";
 
 /** What the annotation `towline.dev/retain` says. */
@@ -12,18 +10,6 @@ export function retainOf(object: unknown): Retain | undefined {
   const value = dig(object, "metadata", "annotations", Annotation.retain);
   if (value === undefined) return undefined;
   return String(value).trim().toLowerCase() === "false" ? "false" : "true";
-}
-
-/** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */
-export function isRetained(manifest: Manifest, byWork: Retain | undefined): boolean {
-  const said = [retainOf(manifest), byWork];
-  const isPrecious = rulesFor(manifest).holdsData || manifest.metadata.labels?.[Label.deletionProtected] === "Always";
-  return said.includes("true") || (!said.includes("false") && Boolean(isPrecious));
-}
-
-/** Whether a withdrawal that deletes the object must first detach the claims that it owns. */
-export function sparesClaims(manifest: Manifest, byWork: Retain | undefined): boolean {
-  return (retainOf(manifest) ?? byWork) !== "false" && Boolean(rulesFor(manifest).mayOwnClaims?.(manifest));
 }
 
 const RECORD_PREFIX = "towline-retained-";

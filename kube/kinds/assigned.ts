@@ -109,3 +109,9 @@ export function dropItems(parent: unknown, key: string, goes: (item: JsonObject,
   if (kept.length > 0) parent[key] = kept;
   else delete parent[key];
 }
+
+/** Removes each of these fields that is empty. Declaring it would make it ours, and filling it in drift. */
+export function dropBlank(parent: unknown, ...fields: readonly string[]): void {
+  const isBlank = (field: string): boolean => [null, "", [], {}].some((blank) => jsonEqual(dig(parent, field), blank));
+  drop(parent, ...fields.filter(isBlank));
+}

@@ -1,10 +1,13 @@
+import type { Manifest } from "../meta/objects.ts";
 import type { KindRules } from "./rules.ts";
 
-export const clusterRole: KindRules = {
-  /** Each cluster gathers an aggregated role's rules from the roles that it has. */
-  strip(object) {
-    if (object.aggregationRule) delete object.rules;
-  },
+/** Each cluster gathers an aggregated role's rules from the roles that it has. */
+function dropAggregatedRules(role: Manifest): void {
+  if (role.aggregationRule) delete role.rules;
+}
 
+export const clusterRole: KindRules = {
+  strip: dropAggregatedRules,
+  normalize: dropAggregatedRules,
   health: () => "Healthy",
 };

@@ -1,3 +1,4 @@
+import { JOBS } from "../client/builtin.ts";
 import { digObjects } from "../meta/json.ts";
 import type { KindRules } from "./rules.ts";
 import { timesOf, unlessEmpty } from "./status.ts";
@@ -7,6 +8,7 @@ const MAX_ACTIVE = 1_000;
 
 export const cronJob: KindRules = {
   ...runsPods(["spec", "jobTemplate", ...POD_TEMPLATE_SPEC]),
+  ownsPodsThrough: JOBS,
   health: () => "Healthy",
 
   sumStatus: ({ members }) => ({

@@ -1,7 +1,22 @@
+import { dig } from "../meta/json.ts";
+import { dropInjectedBundles } from "./ca-bundle.ts";
 import type { KindRules } from "./rules.ts";
 import { conditionOf, healthyIf } from "./status.ts";
 
+/** Whether a kind, or a CRD, of this name is in one of Towline's own API groups. */
+export function isOurKind(name: string): boolean {
+  return /\.((policy|work|cluster)\.karmada\.io|toolkit\.firefly\.io|towline\.dev)$/.test(name);
+}
+
+/** The kind that a CRD defines, as in `Widget.example.com`. */
+export function definedKind(crd: unknown): string {
+  return `${dig(crd, "spec", "names", "kind")}.${dig(crd, "spec", "group")}`;
+}
+
 export const customResourceDefinition: KindRules = {
   holdsOthers: true,
+  definedKind,
+  isReserved: ({ name }) => isOurKind(name),
+  normalize: (crd) => dropInjectedBundles(crd, [dig(crd.spec, "conversion", "webhook", "clientConfig")]),
   health: (live) => healthyIf(conditionOf(live.status, "Established")?.status === "True"),
 };

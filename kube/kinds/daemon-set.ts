@@ -1,4 +1,5 @@
 import { dig, digCount } from "../meta/json.ts";
+import type { Manifest } from "../meta/objects.ts";
 import { drop } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { hasObserved, healthyIf, sumCounters } from "./status.ts";
@@ -11,11 +12,21 @@ function coversNodes(status: unknown, counter: string): boolean {
   return digCount(status, counter) >= digCount(status, "desiredNumberScheduled");
 }
 
+function dropGeneration({ metadata }: Manifest): void {
+  drop(metadata.annotations, "deprecated.daemonset.template.generation");
+}
+
 export const daemonSet: KindRules = {
-  ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) =>
-    drop(metadata.annotations, "deprecated.daemonset.template.generation"),
-  ),
+  ...runsPods(POD_TEMPLATE_SPEC, dropGeneration),
+  selectsPods: true,
+  normalize: dropGeneration,
   reportsGeneration: true,
+
+  countReplicas: (status) => ({
+    desired: status.desiredNumberScheduled,
+    ready: status.numberReady,
+    updated: status.updatedNumberScheduled,
+  }),
 
   health(live) {
     const waitsForDeletion = dig(live, "spec", "updateStrategy", "type") === "OnDelete";

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { rulesFor } from "./table.ts";
+import { Interpreter } from "./interpreter.ts";
+
+const interpreter = new Interpreter();
 
 const claim = (name: string) => ({ name, persistentVolumeClaim: { claimName: name } });
 const busy = {
@@ -45,7 +47,7 @@ test.each([
     needs: ["Secret tls"],
   },
 ])("the dependencies of a $kind", ({ needs, ...object }) => {
-  const found = rulesFor(object).dependencies?.({ ...object, metadata: { namespace: "shop", name: "web" } });
+  const found = interpreter.rulesOf(object).dependencies?.({ ...object, metadata: { namespace: "shop", name: "web" } });
   expect(found?.map(({ namespace, kind, name }) => `${namespace}: ${kind} ${name}`)).toEqual(
     needs.map((each) => `shop: ${each}`),
   );

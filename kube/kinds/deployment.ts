@@ -15,6 +15,10 @@ export const deployment: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
   countOrigin,
+  takesReplicaPolicy: true,
+  ownsPodsThrough: { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true },
+  selectsPods: true,
+  normalize: ({ metadata }) => drop(metadata.annotations, "deployment.kubernetes.io/revision"),
   reportsGeneration: true,
 
   health(live) {

@@ -1,6 +1,6 @@
 import type { Health } from "../api/schema.ts";
 import { dig } from "../meta/json.ts";
-import { type Manifest, splitApiVersion } from "../meta/objects.ts";
+import { type Manifest, mayBeCustom } from "../meta/objects.ts";
 import type { KindRules } from "./rules.ts";
 import { conditionOf, generationIn, holds } from "./status.ts";
 
@@ -32,7 +32,8 @@ function health({ metadata, status }: Manifest): Health {
 
 /** For every kind without a file of its own. */
 export const generic: KindRules = {
+  isGeneric: true,
   // An operator may do as it likes with the claims of a custom resource.
-  mayOwnClaims: ({ apiVersion }) => splitApiVersion(apiVersion).group.includes(".") && !apiVersion.includes(".k8s.io/"),
+  mayOwnClaims: (manifest) => mayBeCustom(manifest) && !manifest.apiVersion.includes(".k8s.io/"),
   health,
 };

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { rulesFor } from "./table.ts";
+import { Interpreter } from "./interpreter.ts";
+
+const interpreter = new Interpreter();
 
 const said = (type: string, status = "True", more = {}) => ({ conditions: [{ type, status, ...more }] });
 const two = { observedGeneration: 2, replicas: 2, availableReplicas: 2, updatedReplicas: 2 };
@@ -30,7 +32,7 @@ test.each([
 ])("the health of %s with spec %j", (type, spec, well, unwell) => {
   const [apiVersion = "", kind = ""] = type.split(" ");
   const object = { apiVersion, kind, metadata: { name: "web", generation: 2 }, spec };
-  expect([well, unwell].map((status) => rulesFor(object).health({ ...object, status }))).toEqual([
+  expect([well, unwell].map((status) => interpreter.rulesOf(object).health({ ...object, status }))).toEqual([
     "Healthy",
     "Unhealthy",
   ]);
@@ -48,5 +50,5 @@ test.each([
 ])("a %s with status %j is Progressing", (type, status) => {
   const [apiVersion = "", kind = ""] = type.split(" ");
   const object = { apiVersion, kind, metadata: { name: "web", generation: 2 }, status };
-  expect(rulesFor(object).health(object)).toBe("Progressing");
+  expect(interpreter.rulesOf(object).health(object)).toBe("Progressing");
 });

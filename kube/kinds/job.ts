@@ -91,6 +91,24 @@ export const job: KindRules = {
     if (digCount(spec, "maxFailedIndexes") > completions) spec.maxFailedIndexes = completions;
   },
 
+  // Dividing a Job anew would change its share of completions, which is fixed once it exists.
+  retain({ spec }, live) {
+    const isFixed = dig(live, "spec", "completionMode") !== "Indexed";
+    if (isFixed && isObject(spec) && "completions" in spec) spec.completions = dig(live, "spec", "completions");
+  },
+  expiry(live) {
+    const ttlSeconds = dig(live, "spec", "ttlSecondsAfterFinished");
+    if (typeof ttlSeconds !== "number") return undefined;
+    const finished = holds(live.status, "Complete") || holds(live.status, "Failed");
+    const earliestMs = Date.parse(live.metadata.creationTimestamp ?? "") + ttlSeconds * 1000;
+    return { finished, earliestMs: dig(live, "spec", "suspend") ? undefined : earliestMs };
+  },
+
+  countReplicas: (status, desired) =>
+    desired === undefined
+      ? undefined
+      : { desired, ready: holds(status, "Complete") ? desired : status.ready, updated: desired },
+
   /** A long run is healthy, or failover would move it. One that should have a pod running and has none is not. */
   health({ spec, status }) {
     if (runState(status) === "Failed") return "Unhealthy";

@@ -3,6 +3,7 @@ import { healthyIf } from "./status.ts";
 
 export const namespace: KindRules = {
   holdsOthers: true,
+  isNamespace: true,
 
   strip(object) {
     // Both come from the server: the spec holds only the `kubernetes` finalizer.

@@ -1,6 +1,6 @@
-import { dig } from "../meta/json.ts";
+import { dig, isObject } from "../meta/json.ts";
 import { parseMillis } from "../meta/quantity.ts";
-import { drop, dropUndeclared } from "./assigned.ts";
+import { drop, dropBlank, dropUndeclared } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
 import { agreed, healthyIf } from "./status.ts";
 
@@ -20,6 +20,19 @@ export const persistentVolumeClaim: KindRules = {
   strip(object) {
     drop(object.metadata.annotations, ...BINDING_ANNOTATIONS);
     dropUndeclared(object, "volumeName", "storageClassName");
+  },
+
+  normalize({ metadata, spec }) {
+    drop(metadata.annotations, "pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller");
+    dropBlank(spec, "volumeName");
+    // An empty class means "no class", which is a choice. Only null leaves it to the member.
+    if (dig(spec, "storageClassName") === null) drop(spec, "storageClassName");
+  },
+  // A volume that has grown cannot shrink.
+  retain(manifest, live) {
+    const requests = dig(manifest, "spec", "resources", "requests");
+    const theirs = dig(live, "spec", "resources", "requests", "storage");
+    if (isObject(requests) && parseMillis(theirs) > parseMillis(requests.storage)) requests.storage = theirs;
   },
 
   health: (live) => healthyIf(dig(live, "status", "phase") === "Bound"),

@@ -1,6 +1,6 @@
-import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
+import { dig, digCount, digObjects, isObject, type JsonObject, jsonEqual } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
-import { drop, dropItems, dropUndeclared, isDeclared } from "./assigned.ts";
+import { drop, dropBlank, dropItems, dropUndeclared, isDeclared } from "./assigned.ts";
 import { containersOf } from "./repeats.ts";
 import type { KindRules, StatusInput } from "./rules.ts";
 import { alsoTimed, everywhere, healthyIf, holds, timesOf, unlessEmpty } from "./status.ts";
@@ -95,6 +95,23 @@ function sumContainers({ members, previous, template }: StatusInput, list: strin
 export const pod: KindRules = {
   ...runsPods(["spec"], strip),
   fixedReplicas: 1,
+  isPod: true,
+
+  normalize: ({ spec }) => dropBlank(spec, "nodeName", "serviceAccountName", "tolerations", "imagePullSecrets"),
+  // The list is replaced whole, admission adds to it, and nothing may leave it.
+  retain({ spec }, live) {
+    if (!isObject(spec) || !Array.isArray(spec.tolerations)) return;
+    const ours = digObjects(spec, "tolerations");
+    const isAlike = (a: JsonObject, b: JsonObject): boolean =>
+      ["key", "operator", "value", "effect"].every((field) => (a[field] || "") === (b[field] || ""));
+    const theirs = digObjects(live, "spec", "tolerations").filter((each) => !ours.some((own) => isAlike(own, each)));
+    spec.tolerations = [...spec.tolerations, ...theirs];
+  },
+
+  countReplicas(_, desired, health) {
+    const ready = Number(health === "Healthy");
+    return desired === undefined ? undefined : { desired, ready, updated: ready };
+  },
 
   health({ status }) {
     const phase = dig(status, "phase");

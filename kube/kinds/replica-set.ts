@@ -9,6 +9,7 @@ export const replicaSet: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
   replicasPath: ["spec", "replicas"],
   countOrigin,
+  selectsPods: true,
   reportsGeneration: true,
 
   health: (live) =>

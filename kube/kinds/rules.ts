@@ -1,6 +1,7 @@
 import type { Health } from "../api/schema.ts";
+import type { Resource } from "../client/resources.ts";
 import type { JsonObject } from "../meta/json.ts";
-import type { Manifest, ObjectRef } from "../meta/objects.ts";
+import type { Manifest, ObjectMeta, ObjectRef } from "../meta/objects.ts";
 import type { DerivedDefault } from "./defaults.ts";
 
 export type FieldPath = readonly string[];
@@ -43,8 +44,24 @@ export interface Allocations {
  */
 export type CountOrigin = "user" | "default" | "creation";
 
+/** How an object that runs once and is then removed by its own cluster stands. */
+export interface Expiry {
+  readonly finished: boolean;
+  /** The earliest time at which its cluster could remove it. Undefined while it cannot finish. */
+  readonly earliestMs: number | undefined;
+}
+
+/** What a member's status says of a workload's replicas. A count is whatever the status holds, and may be no number. */
+export interface ReplicaCounts {
+  readonly desired: unknown;
+  readonly ready: unknown;
+  readonly updated: unknown;
+}
+
 /** What is special about one kind. Every function is pure, and copes with an object of any shape. */
 export interface KindRules {
+  // Replicas and pods
+
   readonly replicasPath?: FieldPath;
   /** For a kind whose count defaults to 1. Undefined for any other count. Read before `strip`. */
   readonly countOrigin?: (object: Manifest) => CountOrigin | undefined;
@@ -58,9 +75,22 @@ export interface KindRules {
   readonly hasRun?: (status: JsonObject) => boolean;
   /** Says why this object's replicas cannot be divided among clusters, if they cannot. */
   readonly indivisible?: (manifest: Manifest) => string | undefined;
+  /** A ReplicaSchedulingPolicy can divide its replicas. */
+  readonly takesReplicaPolicy?: boolean;
+  /** Set for every kind that runs pods. */
   readonly podSpecPath?: FieldPath;
+  /** The kind that stands between it and its pods in their controller references. */
+  readonly ownsPodsThrough?: Resource<Manifest>;
+  /** Its `spec.selector` matches its pods, and stays the same when it is made again. */
+  readonly selectsPods?: boolean;
+  readonly isPod?: boolean;
   /** The objects in its own namespace that it cannot run without. */
   readonly dependencies?: (manifest: Manifest) => ObjectRef[];
+
+  // From an object on the hub to a manifest
+
+  /** Whether it is the hub's own, or one that every cluster has its own of. No policy can select such an object. */
+  readonly isReserved?: (metadata: ObjectMeta) => boolean;
   /** The fields whose defaults follow from other fields. */
   readonly derivedDefaults?: (manifest: Manifest) => DerivedDefault[];
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */
@@ -69,6 +99,39 @@ export interface KindRules {
   readonly allocations?: (object: Manifest) => Allocations | undefined;
   /** Removes, in place, the fields that hold these allocations. */
   readonly stripAllocations?: (manifest: Manifest, numbers: readonly number[]) => void;
+  /** Pods read it as configuration, so a rollout keeps each cluster on the version that its workloads expect. */
+  readonly isConfig?: boolean;
+  /** Its values must never reach a log, an event, a status or a diff. */
+  readonly isSecret?: boolean;
+  /** The top-level map whose values are stored in base64. */
+  readonly base64Field?: string;
+
+  // From a manifest to an object in a member
+
+  /**
+   * Rewrites a manifest, in place, as the agent applies it: in the form that the server stores, and without what the
+   * member's controllers fill in. Throws a TerminalError where the manifest has no such form.
+   */
+  readonly normalize?: (manifest: Manifest) => void;
+  /** Copies, in place, what the member has set and would refuse to have undone. */
+  readonly retain?: (manifest: Manifest, live: Manifest) => void;
+  /** A top-level list of names, to which controllers add, but which an apply replaces whole. */
+  readonly sharedList?: string;
+  /** Undefined for an object that stays until someone deletes it. */
+  readonly expiry?: (live: Manifest) => Expiry | undefined;
+  /** It lists what is live elsewhere, so an old copy is worse than any newer one. */
+  readonly listsEndpoints?: boolean;
+
+  // Health and status
+
+  /** Nothing is known of its status but the conventions, so its CRD says whether one is to be expected. */
+  readonly isGeneric?: boolean;
+  /** For a kind whose status does not count replicas as a Deployment's does. `desired` is the hub's own count. */
+  readonly countReplicas?: (
+    status: JsonObject,
+    desired: number | undefined,
+    health: Health,
+  ) => ReplicaCounts | undefined;
   /** Its controller always sets status.observedGeneration, so an object without one has not been seen yet. */
   readonly reportsGeneration?: boolean;
   /** Judges a member's object. */
@@ -79,11 +142,22 @@ export interface KindRules {
   readonly sumStatus?: (input: StatusInput) => JsonObject;
   /** The same status for an older API server that has refused it, where no one form suits every version. */
   readonly olderStatus?: (status: JsonObject) => JsonObject;
+
+  // Removal
+
   /**
    * Other objects live in it. It is applied before them and deleted after them, only if we made it, and never on
    * unjoin.
    */
   readonly holdsOthers?: boolean;
+  /** The objects that live in it are those that name it as their namespace. Any number of Works may share it. */
+  readonly isNamespace?: boolean;
+  /** For a kind that defines another: that kind, as in `Widget.example.com`. Its objects live in this one. */
+  readonly definedKind?: (manifest: Manifest) => string;
+  /** Whether Kubernetes made this object by itself, so that it is no reason to keep its Namespace. */
+  readonly isAutomatic?: (metadata: ObjectMeta) => boolean;
+  /** No object of the kind is a reason to keep a Namespace, so none is looked for. */
+  readonly isDisposable?: boolean;
   /** Deleting it destroys data, so a withdrawal retains it. */
   readonly holdsData?: boolean;
   /** Whether its controller may have made it the owner of claims, which would then be deleted with it. */

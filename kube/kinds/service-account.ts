@@ -1,4 +1,4 @@
-import { dropItems, isDeclared } from "./assigned.ts";
+import { dropBlank, dropItems, isDeclared } from "./assigned.ts";
 import { dropRepeatedNames } from "./repeats.ts";
 import type { KindRules } from "./rules.ts";
 
@@ -13,5 +13,8 @@ export const serviceAccount: KindRules = {
     dropRepeatedNames(object, "secrets");
   },
 
+  normalize: (account) => dropBlank(account, "secrets", "imagePullSecrets"),
+  sharedList: "imagePullSecrets",
+  isAutomatic: ({ name }) => name === "default",
   health: () => "Healthy",
 };

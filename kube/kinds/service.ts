@@ -1,7 +1,8 @@
-import { dig, digObjects, type JsonObject } from "../meta/json.ts";
+import { dig, digObjects, isObject, type JsonObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { drop, dropUndeclared, isApplied, isDeclared, lastAppliedOf, ownersOf } from "./assigned.ts";
 import { type DerivedDefault, onlyIf } from "./defaults.ts";
+import { isApiServer } from "./endpoints.ts";
 import { addressesOf, reachedAt } from "./load-balancer.ts";
 import type { KindRules } from "./rules.ts";
 import { healthyIf } from "./status.ts";
@@ -53,6 +54,7 @@ function derivedDefaults(manifest: Manifest): DerivedDefault[] {
 }
 
 export const service: KindRules = {
+  isReserved: isApiServer,
   derivedDefaults,
 
   strip(object) {
@@ -79,6 +81,13 @@ export const service: KindRules = {
 
   stripAllocations(manifest, numbers) {
     for (const each of portsOf(manifest)) if (numbers.includes(Number(each.nodePort))) delete each.nodePort;
+  },
+
+  // A dual-stack member adds the second family, and gives it up only for SingleStack.
+  retain({ spec }, live) {
+    if (!isObject(spec) || spec.ipFamilyPolicy !== "PreferDualStack" || !Array.isArray(spec.ipFamilies)) return;
+    const theirs = dig(live, "spec", "ipFamilies");
+    if (Array.isArray(theirs) && theirs[0] === spec.ipFamilies[0] && theirs.length > 1) spec.ipFamilies = theirs;
   },
 
   health: (live) => healthyIf(!isBalanced(live) || addressesOf(live.status).length > 0),

@@ -18,6 +18,7 @@ export const statefulSet: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, (set) => dropGatedDefault(set, [...ROLLING_UPDATE, "maxUnavailable"], 1)),
   replicasPath: ["spec", "replicas"],
   countOrigin,
+  selectsPods: true,
   reportsGeneration: true,
 
   mayOwnClaims: (set) => dig(set, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") === "Delete",

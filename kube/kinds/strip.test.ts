@@ -2,7 +2,9 @@ import { expect, test } from "vitest";
 import { cloneJson } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { LAST_APPLIED } from "./assigned.ts";
-import { rulesFor } from "./table.ts";
+import { Interpreter } from "./interpreter.ts";
+
+const interpreter = new Interpreter();
 
 const object = (type: string, body: object, metadata: object = {}): Manifest => {
   const [kind = "", apiVersion = "v1"] = type.split(" ");
@@ -11,7 +13,7 @@ const object = (type: string, body: object, metadata: object = {}): Manifest => 
 const owning = (spec: object) => ({ managedFields: [{ manager: "kubectl", fieldsV1: { "f:spec": spec } }] });
 const stripped = (manifest: Manifest) => {
   const copy = cloneJson(manifest);
-  rulesFor(copy).strip?.(copy);
+  interpreter.rulesOf(copy).strip?.(copy);
   return copy;
 };
 const port = (number: number, nodePort?: number) => ({ port: number, protocol: "TCP", nodePort });

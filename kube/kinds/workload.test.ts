@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
 import type { JsonObject } from "../meta/json.ts";
-import { rulesFor } from "./table.ts";
+import { Interpreter } from "./interpreter.ts";
 import { portion } from "./workload.ts";
+
+const interpreter = new Interpreter();
 
 test.each([
   { total: 10, shares: { a: 2, b: 1 }, parts: [7, 3] },
@@ -20,7 +22,7 @@ test.each([
   ["apps/v1", "StatefulSet", rolling(3), rolling(1)],
 ])("a third of a %s %s with %j", (apiVersion, kind, spec, divided) => {
   const manifest = { apiVersion, kind, metadata: { name: "web" }, spec };
-  rulesFor(manifest).divide?.(manifest, "b", new Map(Object.entries({ a: 4, b: 2 })));
+  interpreter.rulesOf(manifest).divide?.(manifest, "b", new Map(Object.entries({ a: 4, b: 2 })));
   expect(manifest.spec).toEqual(divided);
 });
 
@@ -37,7 +39,7 @@ test.each<[string, string, JsonObject, number | undefined]>([
   ["StatefulSet", "still runs the old revision", { ...done, updatedReplicas: 0 }, 2],
 ])("the generation of a duplicated %s whose second member %s", (kind, _, second, generation) => {
   const template = { apiVersion: "apps/v1", kind, metadata: { name: "web" }, spec: { replicas: 2, ...rolling(0) } };
-  const { health, sumStatus } = rulesFor(template);
+  const { health, sumStatus } = interpreter.rulesOf(template);
   const members = [done, second].map((status) => ({ cluster: "a", status, health: health({ ...template, status }) }));
   const current = "observedGeneration" in second;
   const sum = sumStatus?.({ template, members, current, previous: {}, observedGeneration: 3, now: "now" });

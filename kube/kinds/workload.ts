@@ -3,7 +3,7 @@ import type { Manifest } from "../meta/objects.ts";
 import { podDefaults, strategyDefaults, stripEchoedAccount } from "./defaults.ts";
 import { podDependencies } from "./dependencies.ts";
 import { foldRepeats } from "./repeats.ts";
-import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
+import type { FieldPath, KindRules, ReplicaCounts, StatusInput } from "./rules.ts";
 import { timed } from "./status.ts";
 
 /** What the kinds that run pods have in common. */
@@ -67,4 +67,10 @@ export function withGeneration(input: StatusInput, sum: JsonObject, looksFinishe
   const message = "Not every cluster runs the latest revision yet";
   const reconciling = timed(input, { type: "Reconciling", status: "True", reason: "AwaitingClusters", message });
   return { ...sum, observedGeneration: undefined, conditions: [...digObjects(sum, "conditions"), reconciling] };
+}
+
+/** `countReplicas` for every kind that does not have its own. */
+export function countReplicas(status: JsonObject, desired: number | undefined): ReplicaCounts | undefined {
+  if (desired === undefined) return undefined;
+  return { desired, ready: status.readyReplicas ?? status.ready, updated: status.updatedReplicas };
 }

@@ -91,6 +91,11 @@ export function groupKind({ apiVersion, kind }: { apiVersion: string; kind: stri
   return group ? `${kind}.${group}` : kind;
 }
 
+/** Whether a CRD could define the kind. A group without a dot is always built in. */
+export function mayBeCustom({ apiVersion }: { apiVersion: string }): boolean {
+  return splitApiVersion(apiVersion).group.includes(".");
+}
+
 /** An object's key across kinds. It has no version, since every version is a view of the same object. */
 export function identityOf(ref: ObjectRef): string {
   return `${groupKind(ref)}/${keyOf(ref)}`;

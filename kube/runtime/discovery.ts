@@ -1,4 +1,3 @@
-import { Annotation } from "../api/keys.ts";
 import { CRDS } from "../client/builtin.ts";
 import type { KubeClient } from "../client/client.ts";
 import { groupVersionPath, type Resource } from "../client/resources.ts";
@@ -16,8 +15,8 @@ export interface ServedResource extends Resource<Manifest> {
 
 /** What is kept of a CRD. */
 export interface Definition extends Pick<Manifest, "metadata"> {
-  /** Its annotation `towline.dev/health`. */
-  readonly health: string | undefined;
+  /** The value of the annotation that `Discovery.start` was told to follow. */
+  readonly annotation: string | undefined;
 }
 
 interface AggregatedDiscovery {
@@ -71,11 +70,14 @@ export class Discovery {
     });
   }
 
-  /** Resolves with a first answer in hand, and keeps it fresh until the client's signal ends. */
-  static async start(client: KubeClient, log: Logger): Promise<Discovery> {
+  /**
+   * Resolves with a first answer in hand, and keeps it fresh until the client's signal ends. An edit of a CRD's
+   * `annotation` counts as a change too.
+   */
+  static async start(client: KubeClient, log: Logger, annotation?: string): Promise<Discovery> {
     const discovery = new Discovery(client, log);
     await discovery.refresh();
-    discovery.#follow();
+    discovery.#follow(annotation);
     return discovery;
   }
 
@@ -117,15 +119,15 @@ export class Discovery {
     signal.addEventListener("abort", () => this.#listeners.delete(listener), { once: true });
   }
 
-  #follow(): void {
+  #follow(annotation: string | undefined): void {
     const { signal } = this.#client;
     const transform = ({ metadata: { name, uid, resourceVersion, annotations } }: Manifest): Definition => ({
       metadata: { name, uid, resourceVersion },
-      health: annotations?.[Annotation.health],
+      annotation: annotation && annotations?.[annotation],
     });
     this.#definitions = new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform });
     this.#definitions.subscribe((after, before) => {
-      if (after?.health !== before?.health) for (const listener of this.#listeners) listener();
+      if (after?.annotation !== before?.annotation) for (const listener of this.#listeners) listener();
       this.#followUps = [...AFTER_CRD_CHANGE_MS];
       this.#refresher.addAfter("all", 20);
     }, signal);

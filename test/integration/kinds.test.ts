@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
 import { manifestOf, toTemplate } from "../../hub/model/template.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { byWeights, configMap, crd, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
 import { testDeclared } from "./kinds/declared.ts";
+
+const interpreter = new Interpreter();
 
 const t = new TestFleet({ memberControllers: "all" });
 const BOTH = onClusters("member1", "member2");
@@ -168,7 +170,7 @@ test("a Pod becomes Ready on the hub, and travels without what admission added",
   // A member has the admission plugins that this hub lacks.
   const admitted = await t.member(1).create(object("Pod", ns, "admitted", { spec }));
   expect(admitted.spec.volumes).toHaveLength(2);
-  const sent: Json = manifestOf(toTemplate(admitted)).spec;
+  const sent: Json = manifestOf(toTemplate(interpreter, admitted)).spec;
   expect([sent.volumes, sent.tolerations]).toEqual([spec.volumes, spec.tolerations]);
   expect([sent.priority, sent.serviceAccountName, sent.containers[0].volumeMounts]).toEqual([
     undefined,
@@ -396,15 +398,16 @@ test.each<[string, Json, Json[][], Json]>([
     const prefix = draft.apiVersion === "v1" ? "/api/v1" : `/apis/${draft.apiVersion}`;
     const collection = `${prefix}/namespaces/default/${draft.kind.toLowerCase()}s`;
     const { api } = t.hub.cluster;
-    let template = toTemplate(await api.create(collection, draft));
+    let template = toTemplate(interpreter, await api.create(collection, draft));
     const { hash } = template;
     const needsOlderForm = !(await t.hub.completionTypes()).includes("SuccessCriteriaMet");
-    const inAcceptedForm = (status: Json) => (needsOlderForm && rulesFor(template).olderStatus?.(status)) || status;
+    const inAcceptedForm = (status: Json) =>
+      (needsOlderForm && interpreter.rulesOf(template).olderStatus?.(status)) || status;
 
     for (const reports of [[], [{}, {}], ...steps]) {
       const sum = () =>
         inAcceptedForm(
-          rulesFor(template).sumStatus?.({
+          interpreter.rulesOf(template).sumStatus?.({
             template: manifestOf(template),
             previous: template.status,
             members: reports.map((status, index) => ({ cluster: `member${index}`, health: "Healthy", status })),
@@ -414,7 +417,10 @@ test.each<[string, Json, Json[][], Json]>([
           }),
         );
       const patch = [{ op: "add", path: "/status", value: sum() }];
-      template = toTemplate(await api.patch(`${collection}/${template.metadata.name}/status`, patch, "json"));
+      template = toTemplate(
+        interpreter,
+        await api.patch(`${collection}/${template.metadata.name}/status`, patch, "json"),
+      );
       expect(template.status).toEqual(sum());
       expect(template.hash).toBe(hash);
     }

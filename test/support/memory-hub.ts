@@ -17,7 +17,7 @@ import { howItStays, judge } from "../../hub/state/gate.ts";
 import { boundIdentity } from "../../kube/api/binding.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
-import { rulesFor } from "../../kube/kinds/table.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { canonicalJson, hashJson } from "../../kube/meta/json.ts";
 import { identityOf, keyOf, refOf, splitApiVersion } from "../../kube/meta/objects.ts";
@@ -80,7 +80,7 @@ export function workEntry(spec: Json, metadata: Json = {}, status?: Json): WorkE
     specJson: JSON.stringify(spec),
     specHash: hashJson(spec),
     status,
-    ...linksOf(spec),
+    ...linksOf(new Interpreter(), spec),
   };
 }
 
@@ -117,7 +117,7 @@ export class MemoryHub implements HubSnapshot {
   policyGoneAfter = () => undefined;
   overrides = (namespace?: string) => this.#reaching(namespace, "OverridePolicy", "ClusterOverridePolicy");
   replicaPolicies = (namespace?: string) => this.#reaching(namespace, "ReplicaSchedulingPolicy");
-  rulesOf = rulesFor;
+  readonly interpreter = new Interpreter();
   isEditable = () => true;
   binding = (key: string) => this.#bindings.get(key);
   bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);
@@ -153,7 +153,7 @@ export class MemoryHub implements HubSnapshot {
   }
 
   template({ kind, metadata }: Json) {
-    return toTemplate(stored(this.#objects.get(kind)?.get(keyOf(metadata))));
+    return toTemplate(this.interpreter, stored(this.#objects.get(kind)?.get(keyOf(metadata))));
   }
 
   plan(object: Json): Plan {
@@ -289,7 +289,9 @@ export class MemoryHub implements HubSnapshot {
     const removal = mergeRemoval(planned.removal, removalOf(work), timestamp(new Date(this.nowMs)));
     if (judge({ ...planned, removal }, false) === "remove") {
       this.#works.get(templateOf(work) ?? "")?.delete(clusterOf(work));
-      this.removed.push(`${name} ${clusterOf(work)} ${removal.reason} ${howItStays(planned) ?? "deleted"}`);
+      this.removed.push(
+        `${name} ${clusterOf(work)} ${removal.reason} ${howItStays(this.interpreter, planned) ?? "deleted"}`,
+      );
     } else {
       const state = removal.state ?? (isCounted(removal) ? "Held" : undefined);
       this.#annotate(work, { [Annotation.removal]: canonicalJson({ ...removal, state }) });

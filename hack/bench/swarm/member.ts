@@ -4,6 +4,7 @@ import type { Member } from "../../../agent/link/session.ts";
 import type { HeldWork, Order } from "../../../agent/store/record.ts";
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
 import type { ManifestStatus, ReportedStatus } from "../../../kube/api/work.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 
 interface Manifest {
   readonly metadata: { readonly namespace: string; readonly name: string };
@@ -37,6 +38,7 @@ export function memoryMember(facts: ClusterFacts, onOrder: (order: Order, before
   const works = new Map<string, HeldWork>();
   const reports = new Reports();
   return {
+    interpreter: new Interpreter(),
     store: {
       get: (name) => works.get(name),
       list: () => [...works.values()],

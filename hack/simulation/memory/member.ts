@@ -5,6 +5,7 @@ import { Watches } from "../../../agent/observe/watches.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
 import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
 import { CLAIMS, DEPLOYMENTS, SERVICE_ACCOUNTS } from "./kinds.ts";
@@ -39,14 +40,16 @@ export async function startAgent(
     Discovery.start(client, log),
     WorkStore.load(client, AGENT_NAMESPACE, log),
   ]);
-  const watches = new Watches(client, log);
-  const context = { client, log, discovery, store, watches, cluster, homeNamespace: AGENT_NAMESPACE };
+  const interpreter = new Interpreter();
+  const watches = new Watches(client, log, interpreter);
+  const context = { client, log, discovery, interpreter, store, watches, cluster, homeNamespace: AGENT_NAMESPACE };
   const reconciler = new WorkReconciler(context);
   const apiEnablements = Array.from(discovery.served, ([groupVersion, resources]) => ({
     groupVersion,
     resources: resources.map(({ plural, kind }) => ({ name: plural, kind })),
   }));
   const member: Member = {
+    interpreter,
     store,
     reports: reconciler.reports,
     observer: { state: { problem: undefined, facts: { apiEnablements } }, onChange: () => {} },

@@ -40,7 +40,8 @@ class Affected {
   }
 
   add(template: Template): void {
-    if (!this.templates.has(template.identity) && !isDeleted(template)) this.templates.set(template.identity, template);
+    if (!this.templates.has(template.identity) && !isDeleted(this.#hub.interpreter, template))
+      this.templates.set(template.identity, template);
     if (this.templates.size > MAX_TEMPLATES) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a diff may affect at most ${MAX_TEMPLATES} objects`);
     }
@@ -63,7 +64,8 @@ class Affected {
       const resource = versions.find(({ apiVersion }) => apiVersion === ofKind[0]?.apiVersion) ?? versions[0];
       if (!resource || (namespace && !resource.namespaced)) continue;
       for await (const { items } of this.#hub.client.pages(resource as Resource<Manifest>, { namespace })) {
-        for (const item of items) if (ofKind.some((selector) => selects(selector, item))) this.add(toTemplate(item));
+        for (const item of items)
+          if (ofKind.some((selector) => selects(selector, item))) this.add(toTemplate(this.#hub.interpreter, item));
       }
     }
   }

@@ -2,7 +2,7 @@ import { Annotation } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
 import { cloneJson, jsonEqual, parseJson } from "../../../kube/meta/json.ts";
-import { groupKind, type Manifest, refOf } from "../../../kube/meta/objects.ts";
+import { type Manifest, refOf } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Change, type DiffRequest, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
@@ -53,7 +53,7 @@ async function changesOf(ports: DiffPorts, user: User, proposals: readonly Propo
   const { hub, send } = ports;
   const stored = await authorise(ports, user, proposals);
   const newNamespaces = proposals.flatMap(({ object }) =>
-    groupKind(object) === "Namespace" && !stored.has(object) ? object.metadata.name : [],
+    hub.interpreter.rulesOf(object).isNamespace && !stored.has(object) ? object.metadata.name : [],
   );
   const templates: Template[] = [];
   const policies: Changes["policies"][number][] = [];
@@ -66,13 +66,14 @@ async function changesOf(ports: DiffPorts, user: User, proposals: readonly Propo
     try {
       if (resource.isServed) after = await dryRunOnHub(hub, resource, { object, live, isNamespaceNew });
     } catch (error) {
-      const why = refusalOf(error, object);
+      const why = refusalOf(hub.interpreter, error, object);
       if (why === undefined) throw error;
       return refuse(why);
     }
-    const isSame = live && toTemplate(cloneJson(live)).hash === toTemplate(cloneJson(after)).hash;
+    const isSame =
+      live && toTemplate(hub.interpreter, cloneJson(live)).hash === toTemplate(hub.interpreter, cloneJson(after)).hash;
     if (!isSame) after.metadata.resourceVersion = String(FUTURE_VERSION + BigInt(index));
-    if (!isPolicy(after)) templates.push(toTemplate(after));
+    if (!isPolicy(after)) templates.push(toTemplate(hub.interpreter, after));
     else if (!isSame) policies.push({ after, before: live });
   });
   return { templates, policies };

@@ -87,7 +87,7 @@ export function explain(
   placements: readonly Placement[] = [],
 ): ExplainResponse {
   const binding = hub.bindingOf(template.identity);
-  const policies = isReserved(template) ? [] : hub.policies(template.metadata.namespace);
+  const policies = isReserved(hub.interpreter, template) ? [] : hub.policies(template.metadata.namespace);
   const effects = effectsOf(hub, template, plan);
   const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
   const answer = {
@@ -100,7 +100,7 @@ export function explain(
     leaving: [],
     warnings: warningsFor(hub, template, plan, effects),
   };
-  if (isDeleted(template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };
+  if (isDeleted(hub.interpreter, template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };
 
   const works = hub.worksOf(template.identity);
   const planned = {

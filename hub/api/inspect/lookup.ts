@@ -40,12 +40,12 @@ export function checkName(resource: Resource, { namespace, name }: ObjectName): 
 }
 
 export async function readTemplate(
-  { client }: HubContext,
+  { client, interpreter }: HubContext,
   resource: Resource,
   name: ObjectName,
 ): Promise<Template | undefined> {
   const object = await client.get(resource as Resource<Manifest>, name);
-  return object && toTemplate(object);
+  return object && toTemplate(interpreter, object);
 }
 
 export function refMessage(ref: ObjectName & { readonly apiVersion: string; readonly kind: string }): ObjectRef {

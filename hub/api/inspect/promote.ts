@@ -1,7 +1,7 @@
 import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
-import { describe, groupKind, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
+import { describe, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { manifestOf } from "../../model/template.ts";
@@ -51,7 +51,7 @@ export function promoteHandler(
       if (identityOf({ ...live, ...live.metadata }) !== identityOf(ref)) {
         throw new Refusal(status.FAILED_PRECONDITION, `${cluster} answered with another object`);
       }
-      const why = whyNotPromoted(live);
+      const why = whyNotPromoted(catalog, live);
       if (why) return { code: status.FAILED_PRECONDITION, why };
       // Applying ours would change it wherever it runs, and leaving ours out would overwrite the member's.
       if (await readTemplate(hub, resource, ref)) {
@@ -64,7 +64,7 @@ export function promoteHandler(
     const found = await find(wanted);
     if (!("live" in found)) throw new Refusal(found.code, `${describe(wanted)} cannot be promoted: ${found.why}`);
     const template = promotedTemplate(catalog, found.live);
-    const needs = (dependencies && catalog.rulesOf(template).dependencies?.(manifestOf(template))) || [];
+    const needs = (dependencies && catalog.interpreter.rulesOf(template).dependencies?.(manifestOf(template))) || [];
     if (needs.length > MAX_DEPENDENCIES) {
       throw new Refusal(
         status.INVALID_ARGUMENT,
@@ -78,7 +78,8 @@ export function promoteHandler(
       if ("live" in each) templates.push(promotedTemplate(catalog, each.live));
       else notes.push(`${describe(ref)} is left out: ${each.why}`);
     }
-    if (templates.some((each) => groupKind(each) === "Secret")) notes.push("the output holds the values of a Secret");
+    if (templates.some((each) => catalog.interpreter.rulesOf(each).isSecret))
+      notes.push("the output holds the values of a Secret");
 
     const { namespace: name } = template.metadata;
     const lacksNamespace = name !== undefined && !(await hub.client.get(NAMESPACES, { name }));

@@ -1,6 +1,7 @@
 import { status } from "@grpc/grpc-js";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { collectionPath, objectPath, type Resource } from "../../../kube/client/resources.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { ApiError, causeOf, hasStatus, ignoring } from "../../../kube/meta/errors.ts";
 import { cloneJson, dig, isObject, parseJson } from "../../../kube/meta/json.ts";
 import { nestsDeeper } from "../../../kube/meta/nesting.ts";
@@ -39,25 +40,28 @@ function parseObject(json: Buffer, index: number): Manifest {
   throw new Refusal(status.INVALID_ARGUMENT, `object ${index + 1} needs an apiVersion, a kind and a metadata.name`);
 }
 
-function definedBy(objects: readonly Manifest[], { apiVersion, kind }: Manifest): Proposal["resource"] {
-  const crd = objects.find(
-    (each) =>
-      each.kind === "CustomResourceDefinition" &&
-      `${dig(each, "spec", "names", "kind")}.${dig(each, "spec", "group")}` === groupKind({ apiVersion, kind }),
-  );
+function definedBy(
+  interpreter: Interpreter,
+  objects: readonly Manifest[],
+  { apiVersion, kind }: Manifest,
+): Proposal["resource"] {
+  const crd = objects.find((each) => interpreter.rulesOf(each).definedKind?.(each) === groupKind({ apiVersion, kind }));
   const plural = String(dig(crd, "spec", "names", "plural"));
   return crd && { apiVersion, kind, plural, namespaced: dig(crd, "spec", "scope") === "Namespaced", isServed: false };
 }
 
 /** Of two objects with one identity the later stands, as it would after `kubectl apply`. */
-export function readProposals({ discovery }: HubContext, { objectsJson, namespace }: DiffRequest): Proposal[] {
+export function readProposals(
+  { discovery, interpreter }: HubContext,
+  { objectsJson, namespace }: DiffRequest,
+): Proposal[] {
   if (objectsJson.length > MAX_OBJECTS) {
     throw new Refusal(status.RESOURCE_EXHAUSTED, `a diff may hold at most ${MAX_OBJECTS} objects`);
   }
   const objects = objectsJson.map(parseObject);
   const proposals = objects.map((object): Proposal => {
     const served = discovery.find(object);
-    const resource = served ? { ...served, type: undefined, isServed: true } : definedBy(objects, object);
+    const resource = served ? { ...served, type: undefined, isServed: true } : definedBy(interpreter, objects, object);
     const { metadata } = object;
     const name = { name: metadata.name, namespace: metadata.namespace || namespace || "default" };
     if (resource) Object.assign(metadata, checkName(resource, name));
@@ -128,10 +132,10 @@ export async function dryRunOnHub(
 }
 
 /** Why the hub's API server refuses an object; undefined for a failure of any other sort. */
-export function refusalOf(error: unknown, object: Manifest): string | undefined {
+export function refusalOf(interpreter: Interpreter, error: unknown, object: Manifest): string | undefined {
   const refusal = causeOf(error, ApiError);
   if (!refusal || refusal.status === 429 || refusal.status > 500) return undefined;
   // The server quotes a value of the wrong type.
-  const mayQuote = groupKind(object) === "Secret" && ![403, 404, 422].includes(refusal.status);
+  const mayQuote = interpreter.rulesOf(object).isSecret && ![403, 404, 422].includes(refusal.status);
   return mayQuote ? "a field is unknown, or has a value of the wrong type" : refusal.message;
 }

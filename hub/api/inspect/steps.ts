@@ -1,6 +1,7 @@
 import { manifestIn } from "../../../kube/api/work.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
-import { groupKind, type KubeObject, refOf } from "../../../kube/meta/objects.ts";
+import { type KubeObject, refOf } from "../../../kube/meta/objects.ts";
 import { Change, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
 import { causeKeyOf, type Departure } from "../../model/removal.ts";
 import type { Template } from "../../model/template.ts";
@@ -18,9 +19,14 @@ export function entry(object: KubeObject | undefined, change: Change, fields: Pa
   return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
 }
 
-function removal(template: Template, departure: Departure, isHeldBack: boolean): DiffResponse {
+function removal(
+  interpreter: Interpreter,
+  template: Template,
+  departure: Departure,
+  isHeldBack: boolean,
+): DiffResponse {
   const cluster = clusterOf(departure.work);
-  const staying = howItStays(departure);
+  const staying = howItStays(interpreter, departure);
   const { message } = departure.removal;
   if (isHeldBack) {
     const then = `it would stay until someone runs towline confirm, and then be ${staying ?? "deleted"}`;
@@ -30,7 +36,7 @@ function removal(template: Template, departure: Departure, isHeldBack: boolean):
   if (staying)
     return entry(template, Change.CHANGE_NONE, { cluster, message: "it would stay, but no longer be managed" });
   const manifest: JsonObject = { ...manifestIn(specOf(departure.work), template.identity) };
-  if (groupKind(template) === "Secret") {
+  if (interpreter.rulesOf(template).isSecret) {
     for (const field of ["data", "stringData"]) {
       const values = manifest[field];
       if (isObject(values)) manifest[field] = Object.fromEntries(Object.keys(values).map((key) => [key, "***"]));
@@ -58,7 +64,7 @@ export interface Trial {
 
 /** A diff shows the end state. These are the clusters that would get staged configuration only with some workload. */
 function holdersOf(catalog: Catalog, template: Template): ReadonlyMap<string, Holder> | undefined {
-  const plan = isStageable(template) ? planTemplate(catalog, template) : undefined;
+  const plan = isStageable(catalog.interpreter, template) ? planTemplate(catalog, template) : undefined;
   return plan?.action === "sync" ? plan.versions?.held : undefined;
 }
 
@@ -90,7 +96,14 @@ export function stepsOf(
   }
   for (const departure of plan.withdraw) {
     const { state } = departure.removal;
-    steps.push(removal(template, departure, state ? state === "Held" : held.has(causeKeyOf(departure.removal))));
+    steps.push(
+      removal(
+        catalog.interpreter,
+        template,
+        departure,
+        state ? state === "Held" : held.has(causeKeyOf(departure.removal)),
+      ),
+    );
   }
   return steps;
 }

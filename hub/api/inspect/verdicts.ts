@@ -128,7 +128,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       cluster,
       chosen: true,
       why: whyChosen(plan, cluster, users),
-      replicas: manifest ? replicasOf(manifest, hub.rulesOf(template)) : target?.replicas,
+      replicas: manifest ? replicasOf(manifest, hub.interpreter.rulesOf(template)) : target?.replicas,
       overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
       ...staged?.get(cluster),
     };

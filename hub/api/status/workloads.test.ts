@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { rulesFor } from "../../../kube/kinds/table.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { Health, Workload } from "../../../proto/towline/v1/status.ts";
 import { workloadView } from "./workloads.ts";
 
@@ -55,7 +55,7 @@ function view({
   };
   const caches = { clusters: new Map([["east", { status: { conditions: [ready] } }]]) };
   const catalog = {
-    rulesOf: rulesFor,
+    interpreter: new Interpreter(),
     rollouts: { rolloutOf: () => rollout && { status: rollout } },
     worksOf: () => new Map([["east", work]]),
   };

@@ -4,11 +4,11 @@ import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
-import type { KindRules } from "../../../kube/kinds/rules.ts";
-import { holds } from "../../../kube/kinds/status.ts";
+import type { KindRules, MemberStatus } from "../../../kube/kinds/rules.ts";
+import { countReplicas } from "../../../kube/kinds/workload.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
-import { dig, digCount, isObject, type JsonObject } from "../../../kube/meta/json.ts";
-import { compareText, groupKind, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
+import { dig, digCount, isObject } from "../../../kube/meta/json.ts";
+import { compareText, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
 import {
   Health,
   type ObjectRef,
@@ -65,23 +65,12 @@ function declare(work: WorkEntry, rules: KindRules): Declared {
 }
 
 function replicasView(
-  kind: string,
+  rules: KindRules,
   desired: number | undefined,
-  status: JsonObject,
-  isHealthy: boolean,
+  entry: Pick<MemberStatus, "status" | "health">,
 ): Replicas | undefined {
-  const counted = (wanted: unknown, ready: unknown, updated: unknown): Replicas => ({
-    desired: uint32(wanted),
-    ready: uint32(ready),
-    updated: uint32(updated),
-  });
-  if (kind === "DaemonSet.apps") {
-    return counted(status.desiredNumberScheduled, status.numberReady, status.updatedNumberScheduled);
-  }
-  if (desired === undefined) return undefined;
-  if (kind === "Job.batch") return counted(desired, holds(status, "Complete") ? desired : status.ready, desired);
-  if (kind === "Pod") return counted(desired, Number(isHealthy), Number(isHealthy));
-  return counted(desired, status.readyReplicas ?? status.ready, status.updatedReplicas);
+  const counts = (rules.countReplicas ?? countReplicas)(entry.status, desired, entry.health);
+  return counts && { desired: uint32(counts.desired), ready: uint32(counts.ready), updated: uint32(counts.updated) };
 }
 
 function placementView(
@@ -100,7 +89,7 @@ function placementView(
   const status = entry.status ?? {};
   const declared = work && declaredIn(work, rules);
   const desired = (declared?.yields && digCount(status, "replicas")) || (declared?.replicas ?? scheduled);
-  const replicas = replicasView(groupKind(binding.spec.resource), desired, status, entry.health === "Healthy");
+  const replicas = replicasView(rules, desired, { status, health: entry.health ?? "Unknown" });
   const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
   const unready = whyNotReady({ health: entry.health, observed, status, replicas }, rules);
   return {
@@ -141,11 +130,11 @@ function overallHealth(placements: readonly Placement[]): Health {
 /** A binding, with what its Works say now. Only the leader caches templates, so the labels are those of a Work. */
 export function workloadView(
   caches: Caches,
-  catalog: Pick<Catalog, "rulesOf" | "worksOf" | "rollouts">,
+  catalog: Pick<Catalog, "interpreter" | "worksOf" | "rollouts">,
   binding: Binding,
 ): Workload {
   const { metadata, spec, status } = binding;
-  const rules = catalog.rulesOf(spec.resource);
+  const rules = catalog.interpreter.rulesOf(spec.resource);
   const identity = boundIdentity(binding);
   const works = catalog.worksOf(identity);
   const rollout = catalog.rollouts.rolloutOf(identity)?.status;

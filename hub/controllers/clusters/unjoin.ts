@@ -4,6 +4,7 @@ import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/key
 import { hasUnlistedTasks, isScheduledByUs } from "../../../kube/api/scheduling.ts";
 import { objectsOf } from "../../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
@@ -37,7 +38,12 @@ function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boole
 }
 
 /** A plain `kubectl delete cluster` is a withdrawal like any other. `towline unjoin` has shown it all, and asked. */
-function departuresFrom(catalog: Catalog | undefined, cluster: Cluster, works: readonly WorkEntry[]): Departure[] {
+function departuresFrom(
+  interpreter: Interpreter,
+  catalog: Catalog | undefined,
+  cluster: Cluster,
+  works: readonly WorkEntry[],
+): Departure[] {
   const { name, annotations } = cluster.metadata;
   const told = annotations?.[Annotation.unjoin];
   const preserve = told === "keep";
@@ -54,7 +60,7 @@ function departuresFrom(catalog: Catalog | undefined, cluster: Cluster, works: r
   return works.map((work) => ({
     work,
     preserve,
-    removal: isConfirmed || !isCountedOnUnjoin(work) ? unjoined : deleted,
+    removal: isConfirmed || !isCountedOnUnjoin(interpreter, work) ? unjoined : deleted,
     waitsUntil: moving.has(work) || used.has(templateOf(work) ?? "") ? "its replacements are healthy" : undefined,
   }));
 }
@@ -85,7 +91,7 @@ export async function unjoin(
   // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
   const marks = { [Annotation.unjoining]: "true", ...(forced && LEFT_BEHIND) };
   await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
-  const departures = departuresFrom(catalog, cluster, works);
+  const departures = departuresFrom(hub.interpreter, catalog, cluster, works);
   await passGate(hub, departures);
   const waiting = departures.filter(({ work, waitsUntil }) => waitsUntil && !work.metadata.deletionTimestamp);
   if (waiting.length > 0) {

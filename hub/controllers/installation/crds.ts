@@ -10,7 +10,7 @@ import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts"
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
-import { rulesFor } from "../../../kube/kinds/table.ts";
+import { customResourceDefinition } from "../../../kube/kinds/custom-resource-definition.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { Fixture } from "./fixture.ts";
@@ -35,7 +35,7 @@ async function install(client: KubeClient, { object: crd }: Fixture): Promise<vo
   const deadline = Date.now() + ESTABLISH_TIMEOUT_MS;
   try {
     let live: Manifest | undefined = await client.apply(CRDS, crd, "towline-hub");
-    while (!live || rulesFor(CRDS).health(live) !== "Healthy") {
+    while (!live || customResourceDefinition.health(live) !== "Healthy") {
       if (Date.now() > deadline) throw new Error("it is not established after a minute");
       await pause(50, client.signal);
       live = await client.get(CRDS, crd.metadata);

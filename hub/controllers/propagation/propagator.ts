@@ -108,7 +108,9 @@ export class Propagator {
     // A protected template outlasts that, and so do its copies, as they are.
     const isProtected = template?.metadata.labels?.[Label.deletionProtected] === "Always";
     if (isDoomed && isProtected && !this.deleted.has(identity)) return undefined;
-    const last = this.deleted.get(identity) ?? (template && (isDeleted(template) || isDoomed) ? template : undefined);
+    const last =
+      this.deleted.get(identity) ??
+      (template && (isDeleted(this.#hub.interpreter, template) || isDoomed) ? template : undefined);
     const gone = { identity, binding, last };
     const context = { hub: this.#hub, catalog, policyCrdsHash };
     if (last || binding?.metadata.deletionTimestamp || !template) {

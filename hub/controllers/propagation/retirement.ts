@@ -2,7 +2,7 @@ import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { manifestIn, WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
-import { describe, groupKind, nameOfKey, splitApiVersion, splitIdentity } from "../../../kube/meta/objects.ts";
+import { describe, groupKind, mayBeCustom, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
 import { isRestored } from "../../model/provenance.ts";
 import { type Departure, type RemovalReason, removalOf } from "../../model/removal.ts";
@@ -53,7 +53,7 @@ function typeOf(
 /** True only on the server's own word that it no longer serves the template's kind. */
 export async function hasLostKind(hub: HubContext, catalog: Catalog, gone: Gone): Promise<boolean> {
   const type = typeOf(gone, catalog.worksOf(gone.identity).values().next().value);
-  if (!type || !splitApiVersion(type.apiVersion).group.includes(".")) return false;
+  if (!type || !mayBeCustom(type)) return false;
   return !crdNameOf(catalog.customKinds, groupKind(type)) && !(await hub.discovery.confirmServed(type));
 }
 
@@ -140,14 +140,15 @@ export async function replaceBinding(context: Context, template: Template, bindi
     identity,
     metadata: { namespace, uid },
   } = template;
-  const isSelected = !isReserved(template) && matchesOf(template, catalog.policies(namespace)).length > 0;
+  const isSelected =
+    !isReserved(catalog.interpreter, template) && matchesOf(template, catalog.policies(namespace)).length > 0;
   const name = crdName(catalog.bindings.cacheFor(namespace).resource);
   // It was collected with an earlier template of this name, or went down with its own CRD.
   const isAccident = async (): Promise<boolean> =>
     (binding.metadata.annotations?.[Annotation.templateUid] ?? uid) !== uid ||
     mayHaveCascaded(await readParent(hub.client, { resource: CRDS, name }), binding.metadata);
   if (isSelected || isAttached(binding) || (await isAccident())) return remakeBinding(hub, catalog, binding);
-  if (goesEverywhere(template)) return removeBinding(hub.client, catalog.bindings, binding);
+  if (goesEverywhere(hub.interpreter, template)) return removeBinding(hub.client, catalog.bindings, binding);
 
   const cause = bindingRef(binding.metadata);
   const removal = { reason: "BindingDeleted", cause, message: `${describe(cause)} was deleted` } as const;

@@ -7,7 +7,7 @@ import { shortHash } from "../../../kube/api/names.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import { rolledIdentity } from "../../../kube/api/rollout.ts";
 import { manifestsIn } from "../../../kube/api/work.ts";
-import { rulesFor } from "../../../kube/kinds/table.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind, keyOf, type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";
@@ -43,10 +43,12 @@ type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly Resou
 const byRevisionOwner: Indexer<Binding> = (binding) =>
   binding.spec.requiredBy ? [shortHash(boundIdentity(binding))] : [];
 
-const byLeavingHolder: Indexer<WorkEntry> = (work) =>
-  removalOf(work) && templateOf(work) && manifestsIn(specOf(work)).some((each) => rulesFor(each).holdsOthers)
-    ? ["leaving"]
-    : [];
+const leavingHolders =
+  (interpreter: Interpreter): Indexer<WorkEntry> =>
+  (work) => {
+    const manifests = removalOf(work) && templateOf(work) ? manifestsIn(specOf(work)) : [];
+    return manifests.some((each) => interpreter.rulesOf(each).holdsOthers) ? ["leaving"] : [];
+  };
 
 /** Whether anything but the status may have changed. */
 function declarationChanged(
@@ -109,6 +111,7 @@ function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
 export async function connectTriggers(hub: HubContext, propagator: Propagator): Promise<void> {
   const { signal } = hub.client;
   const { queue, templates, catalog, outcomes } = propagator;
+  const byLeavingHolder = leavingHolders(hub.interpreter);
 
   const touchPlaced = (namespace?: string, priority?: Priority): void => {
     for (const binding of catalog.bindings.list()) {
@@ -117,7 +120,7 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     if (namespace) return;
     // Each cluster has a reserved one.
     for (const template of templates.list("Namespace"))
-      if (!isReserved(template)) queue.add(template.identity, priority);
+      if (!isReserved(catalog.interpreter, template)) queue.add(template.identity, priority);
   };
   // Each of these walks over everything, so a burst of changes shares one walk.
   const walks: Record<string, () => void> = {
@@ -161,7 +164,8 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     if (isAlike && !declarationChanged(after, before)) return;
     // An edit or a deletion goes ahead of a backlog of new templates.
     queue.add(identity, before ? "urgent" : "normal");
-    if (after?.metadata.deletionTimestamp && groupKind(after) === "Namespace") touchPlaced(after.metadata.name);
+    if (after?.metadata.deletionTimestamp && catalog.interpreter.rulesOf(after).isNamespace)
+      touchPlaced(after.metadata.name);
   });
   templates.onSynced((kind) => {
     for (const identity of placedIdentities(hub, propagator)) {

@@ -57,7 +57,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
 
   const writeInAcceptedForm = (template: Template, status: JsonObject): Promise<void> =>
     writeTemplate(template, status).catch((error: unknown) => {
-      const older = isRejection(error) && catalog.rulesOf(template).olderStatus?.(status);
+      const older = isRejection(error) && catalog.interpreter.rulesOf(template).olderStatus?.(status);
       if (!older || jsonEqual(older, status)) throw error;
       return writeTemplate(template, older);
     });
@@ -86,7 +86,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
     }
 
     const ofBinding = bindingStatus(binding, outcome, targets);
-    const rules = catalog.rulesOf(template);
+    const rules = catalog.interpreter.rulesOf(template);
     const view = rules.sumStatus && viewOf(manifestOf(template), binding, outcome.conditions);
     if (view?.problem) events.record(template, { type: "Warning", reason: "InvalidStatusView", message: view.problem });
     const ofTemplate = templateStatus(template, rules, view, outcome, targets, timestamp());

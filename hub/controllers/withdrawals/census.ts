@@ -25,7 +25,9 @@ function fallingWith(hub: HubContext, { reason, cause }: Removal, marked: WorkEn
   if (reason === "KindDeleted") return hub.works.list().filter((work) => kindOf(work) === kindOf(marked));
   if (reason === "BindingDeleted") return hub.works.find(byTemplate, templateOf(marked) ?? "");
   if (reason !== "ClusterDeleted") return undefined;
-  return hub.works.find(byNamespace, marked.metadata.namespace ?? "").filter(isCountedOnUnjoin);
+  return hub.works
+    .find(byNamespace, marked.metadata.namespace ?? "")
+    .filter((work) => isCountedOnUnjoin(hub.interpreter, work));
 }
 
 /** The templates whose plans the cause may have changed. */

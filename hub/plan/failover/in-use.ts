@@ -1,4 +1,3 @@
-import { rulesFor } from "../../../kube/kinds/table.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import type { WorkEntry } from "../../model/work.ts";
@@ -8,5 +7,5 @@ import type { WorkEntry } from "../../model/work.ts";
  * for as long as any workload of its namespace is in that cluster, or, for a cluster-scoped one, any workload at all.
  */
 export function workloadsAround(hub: HubSnapshot, template: Template, cluster: string): readonly WorkEntry[] {
-  return rulesFor(template).podSpecPath ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
+  return hub.interpreter.rulesOf(template).podSpecPath ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
 }

@@ -56,7 +56,7 @@ export function deferArrivals(hub: HubSnapshot, template: Template, move: Move):
   );
   if (old.length === 0) return undefined;
 
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const isDivided = modeOf(spec.placement ?? {}) !== "Duplicated";
   const arriving = [...works].flatMap(([name, draft]) => {
     if ("blocked" in draft) return [];

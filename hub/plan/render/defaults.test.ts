@@ -1,7 +1,9 @@
 import { expect, test } from "vitest";
-import { rulesFor } from "../../../kube/kinds/table.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { toTemplate } from "../../model/template.ts";
 import { render } from "./render.ts";
+
+const interpreter = new Interpreter();
 
 const POD = "/spec/template/spec";
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
@@ -29,11 +31,11 @@ const WRITES = {
 };
 
 function sent(object, ...plaintext) {
-  const hub = { rulesOf: rulesFor, clusters: () => [{ metadata: { name: "c" } }] };
+  const hub = { interpreter: new Interpreter(), clusters: () => [{ metadata: { name: "c" } }] };
   const overrides = [{ metadata: { name: "p" }, spec: { overrideRules: [{ overriders: { plaintext } }] } }];
   const past = { overrides, replicasIn: () => undefined };
-  return render(hub, toTemplate(structuredClone(object)), undefined, [{ name: "c" }], past).get("c").spec.workload
-    .manifests[0].spec;
+  return render(hub, toTemplate(interpreter, structuredClone(object)), undefined, [{ name: "c" }], past).get("c").spec
+    .workload.manifests[0].spec;
 }
 
 const set = (path, value) => ({ operator: "add", path, value });

@@ -1,3 +1,4 @@
+import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { Budget } from "./budget.ts";
@@ -10,11 +11,13 @@ import { childOf, setKey } from "./override/pointer.ts";
 export class Draft {
   /** For reading. Change only what `open` or `writable` returns. */
   manifest: Manifest;
+  readonly rules: KindRules;
   readonly budget: Budget;
   readonly #copies = new Set<unknown>();
 
-  constructor(shared: Manifest, budget: Budget) {
+  constructor(shared: Manifest, rules: KindRules, budget: Budget) {
     this.manifest = shared;
+    this.rules = rules;
     this.budget = budget;
   }
 

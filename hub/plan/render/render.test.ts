@@ -1,9 +1,11 @@
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { rulesFor } from "../../../kube/kinds/table.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { hashJson, parseJson } from "../../../kube/meta/json.ts";
 import { toTemplate } from "../../model/template.ts";
 import { render } from "./render.ts";
+
+const interpreter = new Interpreter();
 
 const TOO_MUCH = /takes more work than the hub allows/;
 const metadata = () => ({ namespace: "shop", name: "web" });
@@ -26,11 +28,11 @@ function pods(kind, apiVersion, spec = {}) {
 /** Each rule is a policy of its own. */
 function run(manifest, rules, clusterCount = 2, replicas?) {
   const clusters = times(clusterCount, cluster);
-  const hub = { rulesOf: rulesFor, clusters: () => clusters };
+  const hub = { interpreter: new Interpreter(), clusters: () => clusters };
   const binding = { ...metadata(), spec: replicas ? { placement: { replicaScheduling: {} } } : {} };
   const targets = clusters.map(({ metadata: { name } }) => ({ name, replicas }));
   const past = { overrides: rules.map(policyOf), replicasIn: () => undefined };
-  return [...render(hub, toTemplate(manifest), binding, targets, past).values()];
+  return [...render(hub, toTemplate(interpreter, manifest), binding, targets, past).values()];
 }
 const manifestIn = ({ spec, blocked }) => blocked ?? spec.workload.manifests[0];
 

@@ -77,7 +77,7 @@ function renderWithinBudget(
   targets: readonly TargetCluster[],
   { past, effects }: { readonly past?: Past | undefined; readonly effects?: Map<string, Effect[]> },
 ): Map<string, Rendering> {
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
   const overrides = past?.overrides ?? overridesFor(hub, template);
@@ -91,7 +91,7 @@ function renderWithinBudget(
 
   const renderOne = (target: TargetCluster, applicable: readonly OverrideRule[], suspended: boolean): Rendering => {
     budget.spend("variant");
-    const draft = new Draft(untouched, budget);
+    const draft = new Draft(untouched, rules, budget);
     const scale = (replicas: number | undefined): void => {
       if (rules.replicasPath && replicas !== undefined) setReplicas(draft.writable(), rules.replicasPath, replicas);
     };

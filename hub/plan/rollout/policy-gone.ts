@@ -12,7 +12,7 @@ function isUnedited({ hub, template }: Subject, revision: Revision | undefined):
   const source = unpack(revision);
   // Without the revision nobody can tell, and a person has to confirm.
   if (!source || !("manifestJson" in source)) return true;
-  const { replicasPath } = hub.rulesOf(template);
+  const { replicasPath } = hub.interpreter.rulesOf(template);
   const [was, is] = [source, template].map(({ manifestJson }) => {
     const manifest = parseJson<Manifest>(manifestJson);
     if (replicasPath) setReplicas(manifest, replicasPath, 0);

@@ -20,7 +20,7 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   const { hub, template, binding, targets, renderings } = subject;
   if (!source)
     return new Map(targets.map(({ name }) => [name, { blocked: "its revision is missing from the history" }]));
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const replicasIn = (cluster: string): number | undefined => {
     const latest = renderings.get(cluster);
     return latest && "spec" in latest ? replicasOf(manifestIn(latest.spec, template.identity), rules) : undefined;

@@ -49,7 +49,7 @@ function foundInWorks({ hub, template }: Subject): Source {
 /** Decides whether the workload has a new revision. An edit that changes no cluster's object amends the present one. */
 export function revise(subject: Subject, before: RolloutStatus | undefined, stored: readonly Revision[]): Revised {
   const { hub, template } = subject;
-  const { replicasPath, podSpecPath } = hub.rulesOf(template);
+  const { replicasPath, podSpecPath } = hub.interpreter.rulesOf(template);
   const manifest = manifestOf(template);
   if (replicasPath) setReplicas(manifest, replicasPath, 0);
   const overrides = overridesToKeep(subject);

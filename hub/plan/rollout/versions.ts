@@ -1,8 +1,9 @@
 import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { Rollout, RolloutPolicy } from "../../../kube/api/rollout.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
-import { describe, groupKind } from "../../../kube/meta/objects.ts";
+import { describe } from "../../../kube/meta/objects.ts";
 import { configOf, MAX_PACKED_BYTES, newestOf, pack, type Revision, unpack } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
@@ -38,8 +39,6 @@ export interface Vote {
 }
 
 type CastVote = Vote & { readonly holder: Holder };
-
-const STAGED_KINDS = ["ConfigMap", "Secret"];
 
 /** A rollback of any user wins, then any user's pending approval, and then the user that is furthest on. */
 export function chooseVersion(votes: readonly Vote[], newestFirst: readonly string[]): string | undefined {
@@ -106,15 +105,15 @@ function votesOf(
   });
 }
 
-export function isStageable(template: Template): boolean {
-  if (!STAGED_KINDS.includes(groupKind(template))) return false;
+export function isStageable(interpreter: Interpreter, template: Template): boolean {
+  if (!interpreter.rulesOf(template).isConfig) return false;
   return String(manifestOf(template).metadata.annotations?.[Annotation.staged]).trim().toLowerCase() !== "false";
 }
 
 /** Undefined where every cluster simply gets the object as it is now. */
 export function stageVersions(subject: Subject, users: readonly User[]): VersionPlan | undefined {
   const {
-    hub: { rollouts: records },
+    hub: { rollouts: records, interpreter },
     template,
     targets,
   } = subject;
@@ -123,7 +122,8 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
     const rollout = user.binding && records?.rolloutOf(boundIdentity(user.binding));
     return rollout ? { user, rollout } : [];
   });
-  if (!records || staged.length === 0 || records.rolloutOf(identity) || !isStageable(template)) return undefined;
+  if (!records || staged.length === 0 || records.rolloutOf(identity) || !isStageable(interpreter, template))
+    return undefined;
 
   const stored = records.revisionsOf(identity);
   const last = newestOf(stored);

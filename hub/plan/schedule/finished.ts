@@ -51,7 +51,7 @@ export const runAnnotation = (run: Run | undefined): string | undefined => run &
 
 function stateIn({ hub, template }: RunInput): (cluster: string) => string {
   const works = hub.worksOf(template.identity);
-  const { runState } = hub.rulesOf(template);
+  const { runState } = hub.interpreter.rulesOf(template);
   return (cluster) => {
     const work = works.get(cluster);
     const reported = work?.metadata.deletionTimestamp ? undefined : statusIn(work, template.identity);
@@ -61,7 +61,7 @@ function stateIn({ hub, template }: RunInput): (cluster: string) => string {
 
 /** The division as it has been delivered. The Works still know it if the binding has been lost. */
 function presentParts({ hub, template, current, previous, isDivided }: RunInput): Run["parts"] {
-  const { usableReplicas } = hub.rulesOf(template);
+  const { usableReplicas } = hub.interpreter.rulesOf(template);
   const total = isDivided ? usableReplicas?.(manifestOf(template)) : undefined;
   if (total === undefined) return undefined;
   const shares = new Map(previous.map(({ name, replicas = 0 }) => [name, replicas]));
@@ -78,7 +78,7 @@ function presentParts({ hub, template, current, previous, isDivided }: RunInput)
 /** Undefined until the workload has finished somewhere. */
 export function runOf(input: RunInput): Run | undefined {
   const { hub, template, current, previous } = input;
-  const { hasRun } = hub.rulesOf(template);
+  const { hasRun } = hub.interpreter.rulesOf(template);
   if (!hasRun) return undefined;
   // A binding can outlast its template for a moment, and says nothing about the next of that name.
   if (current && current.spec.resource.uid !== template.metadata.uid && !hasRun(template.status)) return undefined;
@@ -116,7 +116,7 @@ export function keepFinished(
 ): Relocation & { run: Run } {
   const { hub, template, previous } = input;
   const finished = new Set(run.finished);
-  const hasRun = hub.rulesOf(template).hasRun?.(template.status);
+  const hasRun = hub.interpreter.rulesOf(template).hasRun?.(template.status);
   const state = stateIn(input);
   const chosen = new Set((fresh.targets ?? previous).map(({ name }) => name));
   const targets = new Map(resize(input, run, workload).map((each) => [each.name, each]));

@@ -72,7 +72,10 @@ function presentPlacement({ hub, template, current }: PlaceInput): TargetCluster
   const works = [...hub.worksOf(template.identity)].filter(
     ([, work]) => !work.metadata.deletionTimestamp && !removalOf(work),
   );
-  const targets = works.map(([name, work]) => ({ name, replicas: replicasInWork(work, hub.rulesOf(template)) }));
+  const targets = works.map(([name, work]) => ({
+    name,
+    replicas: replicasInWork(work, hub.interpreter.rulesOf(template)),
+  }));
   return targets.length > 0 ? targets.sort((a, b) => compareText(a.name, b.name)) : undefined;
 }
 
@@ -105,7 +108,7 @@ function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string,
 
 function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible" | "maxParts"> {
   const { hub, template } = input;
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
   const declared = replicasOf(manifest, rules);
   const usable = manifest && rules.usableReplicas?.(manifest);
@@ -157,7 +160,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
     ? current.metadata.annotations?.[Annotation.affinity]
     : spec.clusters && groupHolding(hub, spec, previous);
   const placementChanged = current !== undefined && !jsonEqual(spec.placement, current.spec.placement);
-  const hasRun = hub.rulesOf(template).hasRun?.(template.status);
+  const hasRun = hub.interpreter.rulesOf(template).hasRun?.(template.status);
   const isDivided = modeOf((current?.spec ?? spec).placement ?? {}) !== "Duplicated";
   const runInput = { hub, template, current, previous, isDivided };
   const run = runOf(runInput);

@@ -48,7 +48,7 @@ export function findUndo(hub: HubSnapshot, template: Template, spec: BindingSpec
     Date.parse(works.get(name)?.metadata.creationTimestamp ?? "") < editMs;
   // As when a whole affinity group was left for want of one of its clusters.
   const wentAlong = eligible.filter((each) => !each.removal.ruledOut && each.sinceMs >= editMs && wasThere(each));
-  const rules = hub.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const restored = [...back, ...wentAlong].map(({ name, work }) => ({ name, replicas: replicasInWork(work, rules) }));
   return {
     returning: restored.slice(0, back.length),

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../../../kube/api/keys.ts";
+import { Interpreter } from "../../../../kube/kinds/interpreter.ts";
 import { parseJson } from "../../../../kube/meta/json.ts";
 import { Budget } from "../budget.ts";
 import { Draft } from "../draft.ts";
@@ -7,9 +8,11 @@ import { Serialiser } from "../serialiser.ts";
 import { Overrider } from "./apply.ts";
 import { MAX_RECORD_BYTES } from "./record.ts";
 
+const interpreter = new Interpreter();
+
 function applyOverrides(manifest, rules) {
   const [budget, before] = [new Budget(), JSON.stringify([manifest, rules])];
-  const draft = new Draft(manifest, budget);
+  const draft = new Draft(manifest, interpreter.rulesOf(manifest), budget);
   const annotations = new Overrider(budget, new Serialiser(budget)).apply(draft, rules);
   expect(JSON.stringify([manifest, rules]), "the template and the policies").toBe(before);
   return { manifest: draft.manifest, annotations };

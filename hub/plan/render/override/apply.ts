@@ -2,7 +2,7 @@ import { Annotation } from "../../../../kube/api/keys.ts";
 import type { Overriders, PlaintextOverrider } from "../../../../kube/api/override-policy.ts";
 import { TerminalError } from "../../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../../kube/meta/json.ts";
-import { groupKind, keyOf, type Manifest } from "../../../../kube/meta/objects.ts";
+import { keyOf, type Manifest } from "../../../../kube/meta/objects.ts";
 import { type Budget, OverBudget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import type { Serialiser } from "../serialiser.ts";
@@ -56,7 +56,7 @@ export class Overrider {
   apply(draft: Draft, rules: readonly OverrideRule[], effects?: Effect[]): Record<string, string | undefined> {
     for (const rule of rules) this.#applyRule(draft, rule, effects);
     if (rules.length > 0) dropEmptyMaps(draft);
-    const options = { secret: groupKind(draft.manifest) === "Secret" };
+    const options = { secret: Boolean(draft.rules.isSecret) };
     const clusterScoped = rules.filter(({ policy }) => !policy.namespace);
     const namespaced = rules.filter(({ policy }) => policy.namespace);
     return {

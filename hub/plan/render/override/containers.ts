@@ -1,5 +1,4 @@
 import type { ImageOverrider, WordsOverrider } from "../../../../kube/api/override-policy.ts";
-import { rulesFor } from "../../../../kube/kinds/table.ts";
 import { dig, isObject, type JsonObject } from "../../../../kube/meta/json.ts";
 import type { Draft } from "../draft.ts";
 import { overrideImage } from "./image.ts";
@@ -13,8 +12,8 @@ interface Found {
 }
 
 /** None for a kind without a pod spec: a policy that selects every kind must not fail on a ConfigMap. */
-function containersOf({ manifest, budget }: Draft, field: "containers" | "initContainers"): Found[] {
-  const { podSpecPath } = rulesFor(manifest);
+function containersOf({ manifest, rules, budget }: Draft, field: "containers" | "initContainers"): Found[] {
+  const { podSpecPath } = rules;
   const items = podSpecPath && dig(manifest, ...podSpecPath, field);
   if (!podSpecPath || !Array.isArray(items)) return [];
   budget.spend("value", 2 * items.length);

@@ -1,7 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { FieldOverrider } from "../../../../kube/api/override-policy.ts";
 import { isObject } from "../../../../kube/meta/json.ts";
-import { groupKind } from "../../../../kube/meta/objects.ts";
 import type { Budget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import { editJson } from "./json-text.ts";
@@ -12,10 +11,6 @@ import { parsePointer, textAt } from "./pointer.ts";
 import { at, Problem } from "./problem.ts";
 import { editYaml } from "./yaml-text.ts";
 
-const BASE64_FIELD = new Map([
-  ["Secret", "data"],
-  ["ConfigMap", "binaryData"],
-]);
 /** How much edited text one render keeps for the next cluster that has the same edits. */
 const MAX_KEPT_CHARS = 128 * 1024 * 1024;
 
@@ -65,7 +60,7 @@ export class FileEditor {
       const path = parsePointer(fieldPath, this.#budget);
       const from = textAt(draft.manifest, path);
       const format = overrider.yaml?.length ? "yaml" : "json";
-      const encoded = BASE64_FIELD.get(groupKind(draft.manifest)) === path[0];
+      const encoded = draft.rules.base64Field === path[0];
       // Telling two strings apart is at worst a comparison of memory.
       this.#budget.spend("char", from.length / 200);
       const known = this.#results.get(overrider);

@@ -1,0 +1,104 @@
+import { Label } from "../api/keys.ts";
+import { type Retain, retainOf } from "../api/retain.ts";
+import { groupKind, type Manifest } from "../meta/objects.ts";
+import { apiService, webhookConfiguration } from "./ca-bundle.ts";
+import { clusterRole } from "./cluster-role.ts";
+import { configMap } from "./config-map.ts";
+import { cronJob } from "./cron-job.ts";
+import { customResourceDefinition } from "./custom-resource-definition.ts";
+import { daemonSet } from "./daemon-set.ts";
+import { deployment } from "./deployment.ts";
+import { endpointSlice, endpoints } from "./endpoints.ts";
+import { generic } from "./generic.ts";
+import { horizontalPodAutoscaler } from "./horizontal-pod-autoscaler.ts";
+import { ingress } from "./ingress.ts";
+import { job } from "./job.ts";
+import { namespace } from "./namespace.ts";
+import { persistentVolume } from "./persistent-volume.ts";
+import { persistentVolumeClaim } from "./persistent-volume-claim.ts";
+import { pod } from "./pod.ts";
+import { podDisruptionBudget } from "./pod-disruption-budget.ts";
+import { replicaSet } from "./replica-set.ts";
+import type { KindRules } from "./rules.ts";
+import { secret } from "./secret.ts";
+import { service } from "./service.ts";
+import { serviceAccount } from "./service-account.ts";
+import { statefulSet } from "./stateful-set.ts";
+
+/**
+ * This folder holds all that Towline knows of particular kinds: replicas, dependencies, what belongs to the hub or to
+ * the member, health, and how statuses add up. `rules.ts` lists the questions, and each kind answers them in its own
+ * file. The rest of the code asks the Interpreter that it was handed, and never compares a kind's name.
+ */
+
+/** The hub installs admission policies of its own. */
+const admissionPolicy: KindRules = { ...generic, isReserved: ({ name }) => name.endsWith(".towline.dev") };
+const event: KindRules = { ...generic, isReserved: () => true, isDisposable: true };
+/** Their status on the hub is the service controller's, and no sum of members'. */
+const multiClusterService: KindRules = { health: generic.health };
+
+const BUILT_IN = new Map<string, KindRules>([
+  ["APIService.apiregistration.k8s.io", apiService],
+  ["ClusterRole.rbac.authorization.k8s.io", clusterRole],
+  ["ConfigMap", configMap],
+  ["CronJob.batch", cronJob],
+  ["CustomResourceDefinition.apiextensions.k8s.io", customResourceDefinition],
+  ["DaemonSet.apps", daemonSet],
+  ["Deployment.apps", deployment],
+  ["EndpointSlice.discovery.k8s.io", endpointSlice],
+  ["Endpoints", endpoints],
+  ["Event", event],
+  ["Event.events.k8s.io", event],
+  ["HorizontalPodAutoscaler.autoscaling", horizontalPodAutoscaler],
+  ["Ingress.networking.k8s.io", ingress],
+  ["Job.batch", job],
+  ["MutatingWebhookConfiguration.admissionregistration.k8s.io", webhookConfiguration],
+  ["Namespace", namespace],
+  ["PersistentVolume", persistentVolume],
+  ["PersistentVolumeClaim", persistentVolumeClaim],
+  ["Pod", pod],
+  ["PodDisruptionBudget.policy", podDisruptionBudget],
+  ["ReplicaSet.apps", replicaSet],
+  ["Secret", secret],
+  ["Service", service],
+  ["ServiceAccount", serviceAccount],
+  ["ServiceExport.multicluster.x-k8s.io", multiClusterService],
+  ["ServiceImport.multicluster.x-k8s.io", multiClusterService],
+  ["StatefulSet.apps", statefulSet],
+  ["ValidatingAdmissionPolicy.admissionregistration.k8s.io", admissionPolicy],
+  ["ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", admissionPolicy],
+  ["ValidatingWebhookConfiguration.admissionregistration.k8s.io", webhookConfiguration],
+]);
+
+type KindName = Pick<Manifest, "apiVersion" | "kind">;
+
+/** Has rules for some kinds that are not built in, as the CRDs on the hub do. */
+export type RuleSource = (type: KindName) => KindRules | undefined;
+
+/** Answers what is special about a kind. Each program makes one, and hands it to its parts. */
+export class Interpreter {
+  readonly #sources: RuleSource[] = [];
+
+  /** Sources are asked in the order in which they were added. */
+  addSource(source: RuleSource): void {
+    this.#sources.push(source);
+  }
+
+  rulesOf(type: KindName): KindRules {
+    let rules = BUILT_IN.get(groupKind(type));
+    for (const source of this.#sources) rules ??= source(type);
+    return rules ?? generic;
+  }
+
+  /** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */
+  isRetained(manifest: Manifest, byWork: Retain | undefined): boolean {
+    const said = [retainOf(manifest), byWork];
+    const isProtected = manifest.metadata.labels?.[Label.deletionProtected] === "Always";
+    return said.includes("true") || (!said.includes("false") && (this.rulesOf(manifest).holdsData || isProtected));
+  }
+
+  /** Whether a withdrawal that deletes the object must first detach the claims that it owns. */
+  sparesClaims(manifest: Manifest, byWork: Retain | undefined): boolean {
+    return (retainOf(manifest) ?? byWork) !== "false" && Boolean(this.rulesOf(manifest).mayOwnClaims?.(manifest));
+  }
+}
