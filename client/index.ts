@@ -1,3 +1,6 @@
+// What a user runs. This file is the package's typed client of the hub's gRPC API, and cli/ is the `towline` command,
+// which is built on it.
+
 import { type CallCredentials, Client as Channel, credentials, Metadata, type MethodDefinition } from "@grpc/grpc-js";
 import { dial } from "../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
@@ -7,11 +10,13 @@ import { ObjectRef, StatusServiceService as STATUS, type WatchRequest } from "..
 import { callStream, callUnary, withDefaults } from "./calls.ts";
 import type { CallOptions, Client, ConnectOptions, WatchTarget } from "./types.ts";
 
+export type { ObjectId, Orphan } from "../proto/towline/v1/agent.ts";
 export type {
   ClusterVerdict,
   DiffResponse,
   ExplainResponse,
   LogsResponse,
+  OrphansResponse,
   PromoteResponse,
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
@@ -43,8 +48,12 @@ const LISTS = {
   works: STATUS.listWorks,
   services: STATUS.listServices,
 };
-/** A diff of one large object holds it twice. */
-const CHANNEL_OPTIONS = { "grpc.max_receive_message_length": 64 * 2 ** 20, "grpc.max_reconnect_backoff_ms": 5_000 };
+const CHANNEL_OPTIONS = {
+  "grpc.initial_reconnect_backoff_ms": 250,
+  "grpc.max_reconnect_backoff_ms": 2_000,
+  // A diff of one large object holds it twice.
+  "grpc.max_receive_message_length": 64 * 2 ** 20,
+};
 
 function complete<In>(method: Pick<MethodDefinition<In, never>, "requestDeserialize">, given: object = {}): In {
   const ref = "ref" in given && given.ref ? withDefaults(ObjectRef.decode, given.ref) : undefined;
@@ -85,6 +94,10 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     <In, Out>(method: MethodDefinition<In, Out>) =>
     (request?: object, options?: CallOptions): Promise<Out> =>
       callUnary(channel, method, complete(method, request), options);
+  const stream =
+    <In, Out>(method: MethodDefinition<In, Out>) =>
+    (request: object, options?: CallOptions): AsyncIterable<Out> =>
+      callStream(channel, method, complete(method, request), options);
   return {
     listClusters: unary(STATUS.listClusters),
     getCluster: unary(STATUS.getCluster),
@@ -95,13 +108,13 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     listServices: unary(STATUS.listServices),
     watch: (target, options) => callStream(channel, STATUS.watch, watchRequest(target), options),
     explain: unary(INSPECT.explain),
-    diff: (request, options) => callStream(channel, INSPECT.diff, complete(INSPECT.diff, request), options),
-    logs: (request, options) => callStream(channel, INSPECT.logs, complete(INSPECT.logs, request), options),
+    diff: stream(INSPECT.diff),
+    logs: stream(INSPECT.logs),
+    orphans: stream(INSPECT.orphans),
     promote: unary(INSPECT.promote),
-    listHeld: (request, options) => callStream(channel, REMOVAL.listHeld, complete(REMOVAL.listHeld, request), options),
+    listHeld: stream(REMOVAL.listHeld),
     confirm: unary(REMOVAL.confirm),
-    listRetained: (request, options) =>
-      callStream(channel, REMOVAL.listRetained, complete(REMOVAL.listRetained, request), options),
+    listRetained: stream(REMOVAL.listRetained),
     close: () => channel.close(),
   };
 }

@@ -1,13 +1,4 @@
-import type {
-  DiffRequest,
-  DiffResponse,
-  ExplainRequest,
-  ExplainResponse,
-  LogsRequest,
-  LogsResponse,
-  PromoteRequest,
-  PromoteResponse,
-} from "../proto/towline/v1/inspect.ts";
+import type * as inspect from "../proto/towline/v1/inspect.ts";
 import type * as removal from "../proto/towline/v1/removal.ts";
 import type * as status from "../proto/towline/v1/status.ts";
 
@@ -57,10 +48,11 @@ export interface Client {
   readonly getWork: Unary<status.GetWorkRequest, status.GetWorkResponse>;
   readonly listServices: Unary<status.ListServicesRequest, status.ListServicesResponse>;
   readonly watch: Stream<WatchTarget, status.WatchResponse>;
-  readonly explain: Unary<ExplainRequest, ExplainResponse>;
-  readonly diff: Stream<Given<DiffRequest>, DiffResponse>;
-  readonly logs: Stream<Given<LogsRequest>, LogsResponse>;
-  readonly promote: Unary<PromoteRequest, PromoteResponse>;
+  readonly explain: Unary<inspect.ExplainRequest, inspect.ExplainResponse>;
+  readonly diff: Stream<Given<inspect.DiffRequest>, inspect.DiffResponse>;
+  readonly logs: Stream<Given<inspect.LogsRequest>, inspect.LogsResponse>;
+  readonly orphans: Stream<Given<inspect.OrphansRequest>, inspect.OrphansResponse>;
+  readonly promote: Unary<inspect.PromoteRequest, inspect.PromoteResponse>;
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
   readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
   readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;

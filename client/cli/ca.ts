@@ -18,7 +18,7 @@ import {
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type Secret } from "../../kube/meta/objects.ts";
-import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import { openKube } from "./connection.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { Table } from "./table.ts";
 import { counted } from "./words.ts";
@@ -78,13 +78,11 @@ async function guardedRetire(keyring: Keyring, client: KubeClient, force: boolea
 }
 
 export function addCaCommands(program: Command, signal: AbortSignal): void {
-  const clientOf = async (command: Command): Promise<KubeClient> =>
-    (await connect(command.optsWithGlobals<KubeFlags>(), "towline")).until(signal);
   /** The write is conditional, so of two who take a step at once, one fails. */
   const step =
     (change: (keyring: Keyring, client: KubeClient, force: boolean) => Keyring | Promise<Keyring>) =>
     async ({ force = false }: { force?: boolean }, command: Command): Promise<void> => {
-      const client = await clientOf(command);
+      const client = await openKube(command.optsWithGlobals(), signal);
       const secret = await readSecret(client);
       const data = decodeSecretData(secret);
       const keyring = await change(readKeyring(data), client, force);
@@ -97,7 +95,7 @@ export function addCaCommands(program: Command, signal: AbortSignal): void {
     .description("show the CAs, the next step, and the clusters that still need the old CA")
     .addOption(outputOption(...DATA_FORMATS))
     .action(async ({ output }: { output?: DataFormat }, command: Command) => {
-      const client = await clientOf(command);
+      const client = await openKube(command.optsWithGlobals(), signal);
       const keyring = readKeyring(decodeSecretData(await readSecret(client)));
       const status = await statusOf(client, keyring);
       if (output) console.log(serialise(status, output));

@@ -1,4 +1,4 @@
-import type { Cluster, Service, Stale, Work, Workload } from "../../proto/towline/v1/status.ts";
+import type { Cluster, Service, Stale, Work, Workload } from "../index.ts";
 import { typedName } from "./refs.ts";
 import { ageOf, duration, healthOf, readyOf, titleOf } from "./words.ts";
 

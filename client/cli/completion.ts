@@ -4,8 +4,7 @@ import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../kube/client/builtin.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
-import { connect } from "../../kube/program/run.ts";
-import { openHub } from "./connection.ts";
+import { openHub, openKube } from "./connection.ts";
 import { LISTED, parseTarget } from "./get.ts";
 import { fetchAll, type Kind, listingOf } from "./listings.ts";
 import { printLines } from "./output.ts";
@@ -68,7 +67,7 @@ async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortS
   }
   if (wanted === "workload") return namesOf("workloads");
   if (wanted !== "cluster" && wanted !== "namespace") return [];
-  const client = (await connect(flags, "towline")).until(signal);
+  const client = await openKube(flags, signal);
   const selection = { metadataOnly: true };
   const objects = await (wanted === "cluster" ? client.list(CLUSTERS, selection) : client.list(NAMESPACES, selection));
   return objects.map(({ metadata }) => metadata.name);

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
 import { compareText, groupKind } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { Held } from "../../proto/towline/v1/removal.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { type Hub, type HubFlags, openHub, resolveRef, streamed, unary } from "./connection.ts";
+import type { Held, ObjectRef } from "../index.ts";
+import { type Hub, type HubFlags, openHub } from "./connection.ts";
 import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
 import { printLines } from "./output.ts";
+import { resolveRef } from "./refs.ts";
 import { titleOf } from "./words.ts";
 
 interface ConfirmFlags extends HubFlags, ConsentFlags {
@@ -15,8 +15,8 @@ interface ConfirmFlags extends HubFlags, ConsentFlags {
 
 const IDS_PER_CALL = 500;
 
-async function listHeld({ removal, kube }: Hub, namespace: string): Promise<Held[]> {
-  return (await Array.fromAsync(streamed(removal.listHeld({ namespace }), kube.signal))).flatMap(({ held }) => held);
+async function listHeld({ api, kube }: Hub, namespace: string): Promise<Held[]> {
+  return (await Array.fromAsync(api.listHeld({ namespace }, { signal: kube.signal }))).flatMap(({ held }) => held);
 }
 
 /** Whether the reference names the held object, or the cause of its withdrawal. */
@@ -72,7 +72,7 @@ async function confirm(args: readonly string[], flags: ConfirmFlags, signal: Abo
   const stale = new Set<string>();
   for (let at = 0; at < held.length; at += IDS_PER_CALL) {
     const ids = held.slice(at, at + IDS_PER_CALL).map(({ id }) => id);
-    for (const id of (await unary(hub.removal, hub.removal.confirm, { ids }, signal)).staleIds) stale.add(id);
+    for (const id of (await hub.api.confirm({ ids }, { signal })).staleIds) stale.add(id);
   }
   console.log(`${held.length - stale.size} confirmed`);
   if (stale.size > 0)

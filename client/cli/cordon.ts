@@ -4,7 +4,7 @@ import { TaintKey } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
-import { connect } from "../../kube/program/run.ts";
+import { openKube } from "./connection.ts";
 
 export const CORDON: Taint = { key: TaintKey.cordon, effect: "NoSchedule" };
 export const DRAIN: Taint = { key: TaintKey.drain, effect: "NoExecute" };
@@ -66,7 +66,7 @@ export function addCordonCommands(program: Command, signal: AbortSignal): void {
       .description(description)
       .argument("<cluster>")
       .action(async (name: string, _options: unknown, command: Command) => {
-        const client = (await connect(command.optsWithGlobals(), "towline")).until(signal);
+        const client = await openKube(command.optsWithGlobals(), signal);
         const wanted = verb === "cordon";
         const changed = await setTaints(client, name, wanted ? [CORDON] : [CORDON, DRAIN], wanted);
         console.log(`cluster/${name} ${changed ? "" : "already "}${verb}ed`);

@@ -2,7 +2,7 @@ import { structuredPatch } from "diff";
 import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { Change, type DiffResponse } from "../../proto/towline/v1/inspect.ts";
+import { Change, type DiffResponse } from "../index.ts";
 import { toJson, toYaml } from "./encode.ts";
 import type { Style } from "./style.ts";
 

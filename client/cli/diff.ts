@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { dig } from "../../kube/meta/json.ts";
 import { ExitError } from "../../kube/program/run.ts";
-import { type HubFlags, openHub, streamed } from "./connection.ts";
+import { explained, type HubFlags, openHub } from "./connection.ts";
 import { diffData, diffText, diffTrouble, Exit, exitCodeOf } from "./diff-print.ts";
 import { readManifests, type Source } from "./manifests.ts";
 import { styleFor } from "./style.ts";
@@ -35,9 +35,9 @@ async function runDiff(flags: DiffFlags, signal: AbortSignal): Promise<number> {
   const problem = problemWith(sources, flags.namespace);
   if (problem) throw new Error(problem);
 
-  const { inspect, namespace } = await openHub(flags, signal);
+  const { api, namespace } = await openHub(flags, signal);
   const objectsJson = sources.map(({ object }) => Buffer.from(JSON.stringify(object)));
-  const answers = await Array.fromAsync(streamed(inspect.diff({ objectsJson, namespace }), signal));
+  const answers = await Array.fromAsync(api.diff({ objectsJson, namespace }, { signal }));
   process.stdout.write(flags.output ? diffData(answers, flags.output) : diffText(answers, styleFor()));
   const trouble = diffTrouble(answers);
   if (trouble) throw new Error(trouble);
@@ -58,7 +58,7 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
     .addHelpText("after", EXIT_HELP)
     .action(async (_options: unknown, command: Command) => {
       process.exitCode = await runDiff(command.optsWithGlobals<DiffFlags>(), signal).catch((error: unknown) => {
-        throw new ExitError(Exit.failed, messageOf(error));
+        throw new ExitError(Exit.failed, messageOf(explained(error)));
       });
     });
 }

@@ -6,8 +6,9 @@ import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { openKube } from "./connection.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { timeoutOption } from "./wait.ts";
@@ -113,6 +114,6 @@ export function addDrainCommand(program: Command, signal: AbortSignal): void {
     .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")
     .action(async (name: string, _options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<DrainFlags>();
-      await drain((await connect(flags, "towline")).until(signal), name, flags);
+      await drain(await openKube(flags, signal), name, flags);
     });
 }

@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { printable } from "../../kube/program/terminal.ts";
-import type { ClusterVerdict, ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import { type HubFlags, openHub, resolveRef, unary } from "./connection.ts";
+import type { ClusterVerdict, ExplainResponse } from "../index.ts";
+import { type HubFlags, openHub } from "./connection.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { resolveRef } from "./refs.ts";
 import { type Style, styleFor } from "./style.ts";
 import { counted, leavingLine, titleOf } from "./words.ts";
 
@@ -70,8 +71,8 @@ export function addExplainCommand(program: Command, signal: AbortSignal): void {
     .addOption(outputOption(...DATA_FORMATS))
     .action(async (args: string[], _options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<HubFlags & { output?: DataFormat }>();
-      const { kube, namespace, inspect } = await openHub(flags, signal);
-      const answer = await unary(inspect, inspect.explain, { ref: await resolveRef(kube, namespace, args) }, signal);
+      const { kube, namespace, api } = await openHub(flags, signal);
+      const answer = await api.explain({ ref: await resolveRef(kube, namespace, args) }, { signal });
       printLines(flags.output ? [serialise(answer, flags.output)] : describeExplanation(answer, styleFor()));
     });
 }

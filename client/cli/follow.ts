@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { EventType } from "../../proto/towline/v1/status.ts";
-import { type Hub, isPassing, streamed } from "./connection.ts";
+import { EventType } from "../index.ts";
+import { explained, type Hub, isTransient } from "./connection.ts";
 import type { Listing } from "./listings.ts";
 
 export interface Change<T> {
@@ -30,7 +30,7 @@ export async function* follow<T>(hub: Hub, listing: Listing<T>, signal: AbortSig
   for (;;) {
     const items = new Map<string, T>();
     try {
-      for await (const { type, item } of streamed(hub.status.watch(listing.watch), signal)) {
+      for await (const { type, item } of hub.api.watch(listing.watch, { signal })) {
         if (type === EventType.EVENT_TYPE_SYNCED) {
           yield changesBetween(known ?? new Map(), items);
           known = items;
@@ -44,8 +44,8 @@ export async function* follow<T>(hub: Hub, listing: Listing<T>, signal: AbortSig
         if (known === items) yield [{ type: items.has(key) ? (had ? "MODIFIED" : "ADDED") : "DELETED", object }];
       }
     } catch (error) {
-      if (signal.aborted || !known || !isPassing(error)) throw error;
-      if (known === items) console.error(`Reconnecting: ${printable(messageOf(error))}`);
+      if (signal.aborted || !known || !isTransient(error)) throw error;
+      if (known === items) console.error(`Reconnecting: ${printable(messageOf(explained(error)))}`);
     }
     await pause(RETRY_MS, signal);
   }

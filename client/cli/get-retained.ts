@@ -1,6 +1,6 @@
 import { printable } from "../../kube/program/terminal.ts";
-import type { Retained } from "../../proto/towline/v1/removal.ts";
-import { type Hub, streamed } from "./connection.ts";
+import type { Retained } from "../index.ts";
+import type { Hub } from "./connection.ts";
 import type { GetFlags } from "./get.ts";
 import { isDataFormat, printLines, serialise } from "./output.ts";
 import { typedName } from "./refs.ts";
@@ -21,8 +21,8 @@ export function retainedRows(items: readonly Retained[], { allNamespaces, header
 export async function getRetained(hub: Hub, name: string, flags: GetFlags): Promise<void> {
   if (flags.watch || flags.selector) throw new Error("retained objects cannot be watched, or selected by label");
   const namespace = flags.allNamespaces ? "" : hub.namespace;
-  const call = hub.removal.listRetained({ namespace, cluster: flags.cluster ?? "" });
-  const responses = await Array.fromAsync(streamed(call, hub.kube.signal));
+  const call = hub.api.listRetained({ namespace, cluster: flags.cluster }, { signal: hub.kube.signal });
+  const responses = await Array.fromAsync(call);
   const items = responses.flatMap(({ retained }) => retained).filter(({ ref }) => !name || ref?.name === name);
   const where = namespace && ` in ${namespace} namespace`;
   if (name && items.length === 0) throw new Error(`retained "${name}" not found${where}`);

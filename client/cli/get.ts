@@ -2,11 +2,12 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { printable } from "../../kube/program/terminal.ts";
 import { rowOf, shownColumns } from "./columns.ts";
-import { type HubFlags, openHub, resolveRef } from "./connection.ts";
+import { type HubFlags, openHub } from "./connection.ts";
 import { type Change, follow } from "./follow.ts";
 import { getRetained } from "./get-retained.ts";
 import { fetchAll, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
 import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { resolveRef } from "./refs.ts";
 import { Table } from "./table.ts";
 
 export interface GetFlags extends HubFlags {

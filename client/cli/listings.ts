@@ -1,7 +1,7 @@
 import { identityOf, keyOf, splitApiVersion } from "../../kube/meta/objects.ts";
-import type { Cluster, ObjectRef, Service, WatchRequest, Work, Workload } from "../../proto/towline/v1/status.ts";
+import type { Cluster, ObjectRef, Service, WatchTarget, Work, Workload } from "../index.ts";
 import { CLUSTER_COLUMNS, type Column, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";
-import { type Hub, unary } from "./connection.ts";
+import type { Hub } from "./connection.ts";
 import { typedName } from "./refs.ts";
 
 /** An empty field matches everything. */
@@ -21,7 +21,7 @@ export interface Listing<T> {
   readonly single: boolean;
   /** Fetches that item with the right to `get` alone, where the API can. */
   readonly get?: (() => Promise<T | undefined>) | undefined;
-  readonly watch: WatchRequest;
+  readonly watch: WatchTarget;
   page(pageToken: string): Promise<{ items: T[]; nextPageToken: string }>;
   /** The part of the query that the hub does not apply. */
   matches(item: T): boolean;
@@ -30,17 +30,15 @@ export interface Listing<T> {
   nameOf(item: T): string;
 }
 
-const FIRST_PAGE = { pageSize: 0, pageToken: "" };
-
-function clusters({ status }: Hub, { name, labelSelector }: Query, signal: AbortSignal): Listing<Cluster> {
-  const request = { labelSelector, ...FIRST_PAGE };
+function clusters({ api }: Hub, { name, labelSelector }: Query, signal: AbortSignal): Listing<Cluster> {
+  const request = { labelSelector };
   return {
     columns: CLUSTER_COLUMNS,
     single: Boolean(name),
-    get: async () => (await unary(status, status.getCluster, { name }, signal)).cluster,
-    watch: { list: { $case: "clusters", value: request } },
+    get: async () => (await api.getCluster({ name }, { signal })).cluster,
+    watch: { clusters: request },
     async page(pageToken) {
-      const page = await unary(status, status.listClusters, { ...request, pageToken }, signal);
+      const page = await api.listClusters({ ...request, pageToken }, { signal });
       return { ...page, items: page.clusters };
     },
     matches: (item) => !name || item.name === name,
@@ -49,17 +47,17 @@ function clusters({ status }: Hub, { name, labelSelector }: Query, signal: Abort
   };
 }
 
-function workloads({ status }: Hub, { ref, ...query }: Query, signal: AbortSignal): Listing<Workload> {
+function workloads({ api }: Hub, { ref, ...query }: Query, signal: AbortSignal): Listing<Workload> {
   const { namespace, name } = ref ?? query;
-  const request = { ...query, namespace, name, kind: ref?.kind ?? "", ...FIRST_PAGE };
+  const request = { ...query, namespace, name, kind: ref?.kind };
   const groupOf = (each: ObjectRef | undefined): string => splitApiVersion(each?.apiVersion ?? "").group;
   return {
     columns: WORKLOAD_COLUMNS,
     single: Boolean(ref),
-    get: query.cluster ? undefined : async () => (await unary(status, status.getWorkload, { ref }, signal)).workload,
-    watch: { list: { $case: "workloads", value: request } },
+    get: query.cluster ? undefined : async () => (await api.getWorkload({ ref }, { signal })).workload,
+    watch: { workloads: request },
     async page(pageToken) {
-      const page = await unary(status, status.listWorkloads, { ...request, pageToken }, signal);
+      const page = await api.listWorkloads({ ...request, pageToken }, { signal });
       return { ...page, items: page.workloads };
     },
     matches: (item) => !ref || groupOf(item.ref) === groupOf(ref),
@@ -68,15 +66,15 @@ function workloads({ status }: Hub, { ref, ...query }: Query, signal: AbortSigna
   };
 }
 
-function works({ status }: Hub, { cluster, name, labelSelector }: Query, signal: AbortSignal): Listing<Work> {
-  const request = { cluster, labelSelector, ...FIRST_PAGE };
+function works({ api }: Hub, { cluster, name, labelSelector }: Query, signal: AbortSignal): Listing<Work> {
+  const request = { cluster, labelSelector };
   return {
     columns: WORK_COLUMNS,
     single: Boolean(cluster && name),
-    get: async () => (await unary(status, status.getWork, { cluster, name }, signal)).work,
-    watch: { list: { $case: "works", value: request } },
+    get: async () => (await api.getWork({ cluster, name }, { signal })).work,
+    watch: { works: request },
     async page(pageToken) {
-      const page = await unary(status, status.listWorks, { ...request, pageToken }, signal);
+      const page = await api.listWorks({ ...request, pageToken }, { signal });
       return { ...page, items: page.works };
     },
     matches: (item) => !name || item.name === name,
@@ -85,14 +83,14 @@ function works({ status }: Hub, { cluster, name, labelSelector }: Query, signal:
   };
 }
 
-function services({ status }: Hub, { namespace, cluster, name }: Query, signal: AbortSignal): Listing<Service> {
-  const request = { namespace, cluster, ...FIRST_PAGE };
+function services({ api }: Hub, { namespace, cluster, name }: Query, signal: AbortSignal): Listing<Service> {
+  const request = { namespace, cluster };
   return {
     columns: SERVICE_COLUMNS,
     single: Boolean(namespace && name),
-    watch: { list: { $case: "services", value: request } },
+    watch: { services: request },
     async page(pageToken) {
-      const page = await unary(status, status.listServices, { ...request, pageToken }, signal);
+      const page = await api.listServices({ ...request, pageToken }, { signal });
       return { ...page, items: page.services };
     },
     matches: (item) => !name || item.name === name,

@@ -2,8 +2,9 @@ import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
 import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { LogsResponse } from "../../proto/towline/v1/inspect.ts";
-import { type HubFlags, openHub, resolveRef, streamed } from "./connection.ts";
+import type { LogsResponse } from "../index.ts";
+import { type HubFlags, openHub } from "./connection.ts";
+import { resolveRef } from "./refs.ts";
 import { type Style, styleFor } from "./style.ts";
 
 interface LogsFlags extends HubFlags {
@@ -43,16 +44,16 @@ export function formatLines(response: LogsResponse, style: Style): string {
 
 async function printLogs(args: readonly string[], flags: LogsFlags, signal: AbortSignal): Promise<void> {
   const hub = await openHub(flags, signal);
-  const call = hub.inspect.logs({
+  const request = {
     ref: await resolveRef(hub.kube, hub.namespace, args),
-    clusters: flags.cluster ?? [],
-    follow: flags.follow ?? false,
-    container: flags.container ?? "",
+    clusters: flags.cluster,
+    follow: flags.follow,
+    container: flags.container,
     tailLines: flags.tail === -1 ? undefined : flags.tail,
     sinceSeconds: flags.since && Math.ceil(flags.since / 1000),
-  });
+  };
   const style = styleFor();
-  for await (const response of streamed(call, signal)) {
+  for await (const response of hub.api.logs(request, { signal })) {
     if (!process.stdout.write(formatLines(response, style))) await once(process.stdout, "drain", { signal });
     if (!response.error) continue;
     process.stderr.write(`towline: ${sourceOf(response)}: ${printable(response.error)}\n`);

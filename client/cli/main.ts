@@ -1,8 +1,11 @@
+// The `towline` command. Each of its commands has a file here, or a folder where it needs several.
+
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
 import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
 import { addConfirmCommand } from "./confirm.ts";
+import { explained } from "./connection.ts";
 import { addCordonCommands } from "./cordon.ts";
 import { addDemoCommand } from "./demo.ts";
 import { addDiffCommand } from "./diff.ts";
@@ -51,7 +54,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   if (args[0] === COMPLETE) return complete(program, args.slice(1), signal);
   // kubectl takes `-o=json`, where commander would keep the `=`.
   const words = args.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/s.exec(arg)?.slice(1) ?? arg);
-  return program.parseAsync(words, { from: "user" });
+  return program.parseAsync(words, { from: "user" }).catch((error: unknown) => Promise.reject(explained(error)));
 }
 
 // Node ignores SIGPIPE. A reader that has gone ends the command quietly, as it would any other, and not as a success.

@@ -1,5 +1,5 @@
 import { Option } from "commander";
-import { Health } from "../../proto/towline/v1/status.ts";
+import { Health } from "../index.ts";
 import { toJson, toYaml } from "./encode.ts";
 
 export const DATA_FORMATS = ["json", "yaml"] as const;

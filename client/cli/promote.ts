@@ -1,9 +1,10 @@
 import type { Command } from "commander";
 import { parseJson } from "../../kube/meta/json.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { type HubFlags, openHub, resolveRef, unary } from "./connection.ts";
+import { type HubFlags, openHub } from "./connection.ts";
 import { toJson, toYaml } from "./encode.ts";
 import { DATA_FORMATS, type DataFormat, outputOption } from "./output.ts";
+import { resolveRef } from "./refs.ts";
 
 interface PromoteFlags extends HubFlags {
   readonly cluster: string;
@@ -12,10 +13,10 @@ interface PromoteFlags extends HubFlags {
 }
 
 async function promote(args: readonly string[], flags: PromoteFlags, signal: AbortSignal): Promise<void> {
-  const { kube, namespace, inspect } = await openHub(flags, signal);
+  const { kube, namespace, api } = await openHub(flags, signal);
   const ref = await resolveRef(kube, namespace, args);
-  const request = { ref, cluster: flags.cluster, dependencies: flags.dependencies ?? false };
-  const { objectsJson, notes } = await unary(inspect, inspect.promote, request, signal);
+  const request = { ref, cluster: flags.cluster, dependencies: flags.dependencies };
+  const { objectsJson, notes } = await api.promote(request, { signal });
   const items = objectsJson.map((text) => parseJson(text));
   process.stdout.write(
     flags.output === "json" ? toJson({ apiVersion: "v1", kind: "List", items }) : items.map(toYaml).join("---\n"),

@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
@@ -8,16 +8,15 @@ import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
 import { forEachBounded, pause } from "../../kube/meta/timing.ts";
-import { parseDurationMs } from "../../kube/program/flags.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { ObjectId, Orphan } from "../../proto/towline/v1/agent.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { type Hub, type HubFlags, openHub, streamed } from "./connection.ts";
+import type { ObjectId, ObjectRef, Orphan } from "../index.ts";
+import { type Hub, type HubFlags, openHub } from "./connection.ts";
 import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
 import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
 import { resolveRef } from "./refs.ts";
+import { timeoutOption } from "./wait.ts";
 import { counted } from "./words.ts";
 
 const interpreter = new Interpreter();
@@ -35,8 +34,8 @@ function complain(cluster: string, why: string): void {
 }
 
 /** Undefined, after a complaint, where the agent does not give the whole list. */
-async function orphansIn({ inspect, kube }: Hub, cluster: string): Promise<Orphan[] | undefined> {
-  const responses = await Array.fromAsync(streamed(inspect.orphans({ cluster }), kube.signal));
+async function orphansIn({ api, kube }: Hub, cluster: string): Promise<Orphan[] | undefined> {
+  const responses = await Array.fromAsync(api.orphans({ cluster }, { signal: kube.signal }));
   const failure = responses.find(({ error }) => error);
   if (failure) complain(cluster, failure.error);
   return failure ? undefined : responses.flatMap(({ orphans }) => orphans);
@@ -155,11 +154,7 @@ export function addPruneCommand(program: Command, signal: AbortSignal): void {
       "show the retained objects, and the Works that the hub does not know, then delete them from the members",
     )
     .argument("[objects...]", "only these, as TYPE/NAME")
-    .addOption(
-      new Option("--timeout <duration>", "how long to wait")
-        .argParser(parseDurationMs)
-        .default(parseDurationMs("5m"), "5m"),
-    )
+    .addOption(timeoutOption("how long to wait", "5m"))
     .addHelpText("after", "\nExit codes: 0 done; 1 error, or not agreed to; 2 timed out, and the agents go on.")
     .action((args: string[], _options: unknown, command: Command) => prune(args, command.optsWithGlobals(), signal));
 }

@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { loadContext } from "../../kube/client/kubeconfig.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
-import { connect, ExitError } from "../../kube/program/run.ts";
+import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { type HubFlags, resolveRef } from "./connection.ts";
+import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
 import { listBindings } from "./drain.ts";
 import { Exit } from "./exit-codes.ts";
+import { resolveRef } from "./refs.ts";
 
 interface RebalanceFlags extends HubFlags {
   readonly all?: boolean;
@@ -19,7 +19,7 @@ async function select(client: KubeClient, args: readonly string[], flags: Rebala
   if (args.length > 0 === Boolean(flags.all || flags.allNamespaces))
     throw new Error("give either TYPE/NAME, --all or -A");
   if (flags.allNamespaces) return (await listBindings(client)).filter(isScheduledByUs);
-  const namespace = flags.namespace || (await loadContext(flags)).namespace || "default";
+  const namespace = await namespaceOf(flags);
   if (flags.all) return (await client.list(RESOURCE_BINDINGS, { namespace })).filter(isScheduledByUs);
 
   const ref = await resolveRef(client, namespace, args);
@@ -38,7 +38,7 @@ export function addRebalanceCommand(program: Command, signal: AbortSignal): void
     .option("-A, --all-namespaces", "every workload")
     .action(async (args: string[], _options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<RebalanceFlags>();
-      const client = (await connect(flags, "towline")).until(signal);
+      const client = await openKube(flags, signal);
       const bindings = await select(client, args, flags);
       if (bindings.length === 0) console.error("No resources found.");
       const patch = { spec: { rescheduleTriggeredAt: new Date().toISOString() } };

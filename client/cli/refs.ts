@@ -1,6 +1,6 @@
 import type { KubeClient } from "../../kube/client/client.ts";
 import { splitApiVersion } from "../../kube/meta/objects.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { ObjectRef } from "../index.ts";
 
 interface ListedResource {
   readonly resource: string;

@@ -5,8 +5,9 @@ import type { KubeClient } from "../../kube/client/client.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";
 import { forEachBounded } from "../../kube/meta/timing.ts";
-import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { openKube } from "./connection.ts";
 import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { printLines } from "./output.ts";
@@ -72,7 +73,7 @@ async function releaseAll(
   flags: KubeFlags & ConsentFlags,
   signal: AbortSignal,
 ): Promise<void> {
-  const client = (await connect(flags, "towline")).until(signal);
+  const client = await openKube(flags, signal);
   const all = await listHeldBack(client, flags.cluster);
   const stranger = names.find((name) => !all.some(({ metadata }) => metadata.name === name));
   if (stranger !== undefined) throw new Error(`no Work named "${stranger}" is held back`);

@@ -4,7 +4,7 @@ import { hasStatus } from "../../kube/meta/errors.ts";
 import { identityOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { ExitError } from "../../kube/program/run.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { ObjectRef } from "../index.ts";
 import { Exit } from "./exit-codes.ts";
 import { currentControls, patchFor, type Steer } from "./rollout-controls.ts";
 import { titleOf } from "./words.ts";

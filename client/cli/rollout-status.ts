@@ -1,8 +1,8 @@
 import { type Command, Option } from "commander";
 import { causeOf, hasStatus } from "../../kube/meta/errors.ts";
-import { HubError } from "../../kube/program/dial.ts";
 import { ExitError } from "../../kube/program/run.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { ObjectRef } from "../index.ts";
+import { TowlineError } from "../index.ts";
 import { type Hub, type HubFlags, openHub } from "./connection.ts";
 import { Exit } from "./exit-codes.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
@@ -26,7 +26,7 @@ const POLICY_GRACE_MS = 2_000;
 const isMissing = ({ rollout, explanation }: RolloutView): boolean => !rollout && !explanation?.pending;
 
 /** Whether the API server was out of reach, or unwell. */
-const mayPass = (error: unknown): boolean => !causeOf(error, HubError) && !hasStatus(error, 400, 401, 403, 404);
+const mayPass = (error: unknown): boolean => !causeOf(error, TowlineError) && !hasStatus(error, 400, 401, 403, 404);
 
 function looker(hub: Hub, ref: ObjectRef, mustConfirm: boolean): (signal: AbortSignal) => Promise<RolloutView> {
   let rollout: StartedRollout | undefined;

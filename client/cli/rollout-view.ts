@@ -1,7 +1,6 @@
 import type { RolloutStatus, StageStatus } from "../../kube/api/rollout.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { ExplainResponse, ObjectRef } from "../index.ts";
 import type { Layout } from "./progress.ts";
 import { type Controls, currentControls, hasOpenRequest } from "./rollout-controls.ts";
 import { PLAIN, type Style } from "./style.ts";

@@ -1,12 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { loadContext } from "../../kube/client/kubeconfig.ts";
 import { collectList } from "../../kube/program/flags.ts";
-import { connect } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import type { HubFlags } from "./connection.ts";
+import type { ObjectRef } from "../index.ts";
+import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { approve, pauseRollout, resume, type Steer, skip, undo } from "./rollout-controls.ts";
@@ -39,8 +37,8 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
     (act: (kube: KubeClient, ref: ObjectRef, flags: RolloutFlags) => Promise<string[]>) =>
     async (args: string[], _options: unknown, command: Command): Promise<void> => {
       const flags = command.optsWithGlobals<RolloutFlags>();
-      const kube = (await connect(flags, "towline")).until(signal);
-      const namespace = flags.namespace || (await loadContext(flags)).namespace || "default";
+      const kube = await openKube(flags, signal);
+      const namespace = await namespaceOf(flags);
       printLines(await act(kube, await resolveRef(kube, namespace, args), flags));
     };
   const steering = (steerFor: (flags: RolloutFlags) => Steer): ReturnType<typeof acting> =>

@@ -6,7 +6,7 @@ import { hasStatus } from "../../kube/meta/errors.ts";
 import { dig } from "../../kube/meta/json.ts";
 import { groupKind, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
+import type { ObjectRef } from "../index.ts";
 import type { Hub } from "./connection.ts";
 
 const interpreter = new Interpreter();

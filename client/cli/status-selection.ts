@@ -4,8 +4,8 @@ import type { Resource } from "../../kube/client/resources.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { dig } from "../../kube/meta/json.ts";
 import { groupKind, identityOf } from "../../kube/meta/objects.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { type Hub, unary } from "./connection.ts";
+import type { ObjectRef } from "../index.ts";
+import type { Hub } from "./connection.ts";
 import type { Source } from "./manifests.ts";
 import { findType, type ListedGroup, listGroups } from "./refs.ts";
 
@@ -63,15 +63,14 @@ function namespacedKinds(groups: readonly ListedGroup[]): Resource[] {
  * asked as well, for each kind that the user may list. What only it knows of is `unbound`.
  */
 export async function refsMatching(
-  { kube, status, namespace }: Hub,
+  { kube, api, namespace }: Hub,
   labelSelector: string,
   signal: AbortSignal,
 ): Promise<{ bound: ObjectRef[]; unbound: ObjectRef[] }> {
   const bound: ObjectRef[] = [];
   let pageToken = "";
   do {
-    const request = { namespace, labelSelector, kind: "", name: "", cluster: "", pageSize: 0, pageToken };
-    const page = await unary(status, status.listWorkloads, request, signal);
+    const page = await api.listWorkloads({ namespace, labelSelector, pageToken }, { signal });
     bound.push(...page.workloads.flatMap(({ ref }) => ref ?? []));
     pageToken = page.nextPageToken;
   } while (pageToken);

@@ -1,9 +1,8 @@
-import { status as Code } from "@grpc/grpc-js";
 import type { Command } from "commander";
 import { ExitError } from "../../kube/program/run.ts";
 import { printable, shellWord } from "../../kube/program/terminal.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { type Hub, type HubFlags, hasCode, openHub, unary } from "./connection.ts";
+import type { ObjectRef } from "../index.ts";
+import { type Hub, type HubFlags, hasCode, openHub } from "./connection.ts";
 import { problemWith } from "./diff.ts";
 import { Exit } from "./exit-codes.ts";
 import { readManifests } from "./manifests.ts";
@@ -27,11 +26,9 @@ interface StatusFlags extends HubFlags {
   readonly output?: DataFormat;
 }
 
-const tolerating =
-  (...codes: readonly Code[]) =>
-  (error: unknown): undefined => {
-    if (!hasCode(error, ...codes)) throw error;
-  };
+function ignoreNotFound(error: unknown): undefined {
+  if (!hasCode(error, "NOT_FOUND")) throw error;
+}
 
 /** Why waiting is of no use: its rollout, or the one that is to bring it, has stopped short, or a Job has failed. */
 function failureOf(workload: View["workload"]): string | undefined {
@@ -42,10 +39,8 @@ function failureOf(workload: View["workload"]): string | undefined {
 
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */
 async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: AbortSignal): Promise<View> {
-  const { status } = hub;
   const read = async (): Promise<View> => {
-    const request = { ref, orLeaving: true };
-    const answer = await unary(status, status.getWorkload, request, signal).catch(tolerating(Code.NOT_FOUND));
+    const answer = await hub.api.getWorkload({ ref, orLeaving: true }, { signal }).catch(ignoreNotFound);
     return { ref, workload: answer?.workload, remains: answer?.leaving };
   };
   const view = await read();
@@ -54,7 +49,7 @@ async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: Abor
     const explanation = await confirm(hub, ref, mustConfirm, signal);
     return explanation ? { ...(await read()), explanation } : view;
   } catch (error) {
-    if (view.remains?.length && hasCode(error, Code.NOT_FOUND)) return { ...view, isDeleted: true };
+    if (view.remains?.length && hasCode(error, "NOT_FOUND")) return { ...view, isDeleted: true };
     throw error;
   }
 }
@@ -71,7 +66,7 @@ async function lookWhileWaiting(
       const expired = view.isDeleted && endingOf(ref);
       return expired ? { ref, expired } : view;
     } catch (error) {
-      const expired = hasCode(error, Code.NOT_FOUND) && endingOf(ref);
+      const expired = hasCode(error, "NOT_FOUND") && endingOf(ref);
       if (!expired) throw error;
       return { ref, expired };
     }
@@ -148,7 +143,7 @@ async function statusOfApp(
 async function selected(hub: Hub, flags: StatusFlags, signal: AbortSignal): Promise<ObjectRef[]> {
   const { bound, unbound } = await refsMatching(hub, flags.selector ?? "", signal);
   const arriving = await mapFew(unbound, async (ref) => {
-    const view = await look(hub, ref, false, signal).catch(tolerating(Code.NOT_FOUND));
+    const view = await look(hub, ref, false, signal).catch(ignoreNotFound);
     if (view?.workload || view?.explanation?.pending) return [ref];
     // Every namespace holds objects that are meant to stay on the hub, but a label says that this one is of the app.
     if (flags.selector) console.error(printable(`${titleOf(ref)} is not placed, and is left out`));

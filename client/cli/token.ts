@@ -5,8 +5,9 @@ import { fingerprintOf } from "../../kube/api/fingerprint.ts";
 import { createToken, deleteTokens, listTokens, readHubInfo, type StoredToken } from "../../kube/api/join.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
 import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
-import { connect, type KubeFlags } from "../../kube/program/run.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable, shellWord } from "../../kube/program/terminal.ts";
+import { openKube } from "./connection.ts";
 import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { Table } from "./table.ts";
 
@@ -77,7 +78,7 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .addOption(outputOption(...DATA_FORMATS))
     .action(async (_options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<CreateFlags>();
-      const client = (await connect(flags, "towline")).until(signal);
+      const client = await openKube(flags, signal);
       const { address, caBundle } = await readHubInfo(client);
       const { token, expires } = await createToken(client, flags.cluster, flags.ttl);
       const invitation = { token, cluster: flags.cluster, address, caFingerprint: fingerprintOf(caBundle), expires };
@@ -89,7 +90,7 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .addOption(outputOption(...DATA_FORMATS, "name"))
     .action(async (_options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<KubeFlags & { output?: DataFormat | "name" }>();
-      const client = (await connect(flags, "towline")).until(signal);
+      const client = await openKube(flags, signal);
       const items = (await listTokens(client)).map((token) => summarise(token, Date.now()));
       if (isDataFormat(flags.output)) console.log(serialise({ items }, flags.output));
       else if (items.length === 0) console.error("No resources found");
@@ -104,7 +105,7 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .description("delete join tokens; a cluster that has joined with one stays joined")
     .argument("<id...>", "a token's id, or the whole token")
     .action(async (given: string[], _options: unknown, command: Command) => {
-      const client = (await connect(command.optsWithGlobals(), "towline")).until(signal);
+      const client = await openKube(command.optsWithGlobals(), signal);
       // What follows the dot is the secret, which no message may repeat.
       const ids = new Set(given.map((each) => each.split(".")[0]));
       for (const { id } of await deleteTokens(client, ({ id }) => ids.has(id))) {

@@ -1,13 +1,6 @@
 import { printable } from "../../kube/program/terminal.ts";
-import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import {
-  Health,
-  type Leaving,
-  type ObjectRef,
-  type Placement,
-  type Rollout,
-  type Workload,
-} from "../../proto/towline/v1/status.ts";
+import type { ExplainResponse } from "../index.ts";
+import { Health, type Leaving, type ObjectRef, type Placement, type Rollout, type Workload } from "../index.ts";
 import type { Layout } from "./progress.ts";
 import type { Ending } from "./status-expiry.ts";
 import { PLAIN, type Style } from "./style.ts";

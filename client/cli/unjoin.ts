@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { CLUSTERS, type ClusterStatus, isReady } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retainOf } from "../../kube/api/retain.ts";
@@ -8,13 +8,14 @@ import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { compareText, describe, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import { parseDurationMs } from "../../kube/program/flags.ts";
-import { connect, ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { openKube } from "./connection.ts";
 import { type ConsentFlags, consents } from "./consent.ts";
 import { getCluster } from "./cordon.ts";
 import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
+import { timeoutOption } from "./wait.ts";
 import { counted } from "./words.ts";
 
 const interpreter = new Interpreter();
@@ -137,14 +138,10 @@ export function addUnjoinCommand(program: Command, signal: AbortSignal): void {
     .option("-y, --yes", "do not ask")
     .option("--dry-run", "only show the list")
     .option("--force", "do not wait for its agent, and list what is left behind")
-    .addOption(
-      new Option("--timeout <duration>", "how long to wait")
-        .argParser(parseDurationMs)
-        .default(parseDurationMs("5m"), "5m"),
-    )
+    .addOption(timeoutOption("how long to wait", "5m"))
     .addHelpText("after", "\nExit codes: 0 unjoined; 1 error; 2 timed out, and the hub goes on.")
     .action(async (name: string, _options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<UnjoinFlags>();
-      await unjoin((await connect(flags, "towline")).until(signal), name, flags);
+      await unjoin(await openKube(flags, signal), name, flags);
     });
 }

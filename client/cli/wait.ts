@@ -1,12 +1,10 @@
-import { status as Code } from "@grpc/grpc-js";
 import { Option } from "commander";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { parseDurationMs } from "../../kube/program/flags.ts";
 import { ExitError } from "../../kube/program/run.ts";
-import type { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
-import type { ObjectRef } from "../../proto/towline/v1/status.ts";
-import { type Hub, hasCode, isPassing, unary } from "./connection.ts";
+import type { ExplainResponse, ObjectRef } from "../index.ts";
+import { explained, type Hub, hasCode, isTransient } from "./connection.ts";
 import { Exit } from "./exit-codes.ts";
 import type { Progress } from "./progress.ts";
 
@@ -32,14 +30,14 @@ export function timeoutOption(description: string, fallback: string): Option {
  * Undefined for a caller who may not ask, unless the answer is required.
  */
 export function confirm(
-  { inspect }: Hub,
+  { api }: Hub,
   ref: ObjectRef,
   isRequired: boolean,
   signal: AbortSignal,
 ): Promise<ExplainResponse | undefined> {
-  return unary(inspect, inspect.explain, { ref }, signal).catch((error: unknown) => {
-    if (hasCode(error, Code.NOT_FOUND)) throw new ExitError(Exit.notPlaced, messageOf(error), { cause: error });
-    if (isRequired || !hasCode(error, Code.PERMISSION_DENIED)) throw error;
+  return api.explain({ ref }, { signal }).catch((error: unknown) => {
+    if (hasCode(error, "NOT_FOUND")) throw new ExitError(Exit.notPlaced, messageOf(error), { cause: error });
+    if (isRequired || !hasCode(error, "PERMISSION_DENIED")) throw error;
     return undefined;
   });
 }
@@ -62,11 +60,11 @@ export async function wait<View>(
       if (isOver(view) || Date.now() >= deadline) return view;
       progress.show(view);
     } catch (error) {
-      const mayAppear = hasCode(error, Code.NOT_FOUND) && Date.now() < started + MISSING_GRACE_MS;
-      if (stop.aborted || !(limit.aborted || mayAppear || isPassing(error) || mayPass?.(error))) throw error;
+      const mayAppear = hasCode(error, "NOT_FOUND") && Date.now() < started + MISSING_GRACE_MS;
+      if (stop.aborted || !(limit.aborted || mayAppear || isTransient(error) || mayPass?.(error))) throw error;
       const cause = limit.aborted ? new Error("the hub did not answer in time") : error;
       if (Date.now() >= deadline) throw cause;
-      progress.show(view, `Retrying: ${messageOf(cause)}`);
+      progress.show(view, `Retrying: ${messageOf(explained(cause))}`);
     }
     await pause(Math.min(POLL_MS, deadline - Date.now()), stop);
   }

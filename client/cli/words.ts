@@ -1,7 +1,7 @@
 // How the API's values read to people. Nothing here is made printable: that is for whoever lays it out.
 
 import { keyOf } from "../../kube/meta/objects.ts";
-import { Health, type Leaving, type ObjectRef, type Replicas } from "../../proto/towline/v1/status.ts";
+import { Health, type Leaving, type ObjectRef, type Replicas } from "../index.ts";
 
 const UNITS = [
   ["d", 86_400],

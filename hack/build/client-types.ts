@@ -15,7 +15,10 @@ const TYPES_ONLY = [
   "outputPartialMethods=false",
   "outputServices=none",
 ];
-const PROTOS = ["status", "inspect", "removal"].flatMap((name) => ["--path", `proto/towline/v1/${name}.proto`]);
+const PROTOS = ["status", "inspect", "removal", "agent"].flatMap((name) => [
+  "--path",
+  `proto/towline/v1/${name}.proto`,
+]);
 const EMIT = ["--ignoreConfig", "--noCheck", "--declaration", "--emitDeclarationOnly", "--module", "esnext"];
 
 /** Writes the client's declarations, with `client/index.d.ts` as their entry. They need no other package. */
