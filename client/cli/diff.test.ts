@@ -6,7 +6,7 @@ import { Change } from "../../proto/towline/v1/inspect.ts";
 import { problemWith } from "./diff.ts";
 import { diffData, diffText, diffTrouble, exitCodeOf } from "./diff-print.ts";
 import { toJson, toYaml } from "./encode.ts";
-import { parseManifests } from "./manifests-text.ts";
+import { parseManifests } from "./manifests/manifests.ts";
 import { COLOURED, PLAIN } from "./style.ts";
 
 const ref = { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "web" };
@@ -103,7 +103,7 @@ test("YAML and JSON are safe to print, and read back as the same value", () => {
       const object = { apiVersion: "v1", kind: "T", metadata: { name: "a" }, data };
       for (const printed of [toYaml(object), toJson(object)]) {
         expect(printed).not.toMatch(/[^\P{Cc}\t\n]|\p{Bidi_Control}/u);
-        expect(canonicalJson(parseManifests(Buffer.from(printed))[0]?.object)).toBe(canonicalJson(object));
+        expect(canonicalJson(parseManifests("f", Buffer.from(printed))[0]?.object)).toBe(canonicalJson(object));
       }
     }),
     { seed: 1, numRuns: 300 },

@@ -4,7 +4,7 @@ import { dig } from "../../kube/meta/json.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
 import { diffData, diffText, diffTrouble, Exit, exitCodeOf } from "./diff-print.ts";
-import { readManifests, type Source } from "./manifests.ts";
+import { readManifests, type Source } from "./manifests/manifests.ts";
 import { styleFor } from "./style.ts";
 
 interface DiffFlags extends HubFlags {

@@ -1,6 +1,6 @@
 import { Scalar, stringify } from "yaml";
 import { isObject } from "../../kube/meta/json.ts";
-import { resolvePlain } from "./manifests-scalars.ts";
+import { resolvePlain } from "./manifests/schema.ts";
 
 /** What a terminal would obey, and what YAML 1.1 takes for a line break. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\p{Bidi_Control}\u2028\u2029]/gu;

@@ -6,7 +6,7 @@ import { dig } from "../../kube/meta/json.ts";
 import { groupKind, identityOf } from "../../kube/meta/objects.ts";
 import type { ObjectRef } from "../index.ts";
 import type { Hub } from "./connection.ts";
-import type { Source } from "./manifests.ts";
+import type { Source } from "./manifests/manifests.ts";
 import { findType, type ListedGroup, listGroups } from "./refs.ts";
 
 const CONCURRENCY = 8;

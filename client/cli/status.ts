@@ -5,7 +5,7 @@ import type { ObjectRef } from "../index.ts";
 import { type Hub, type HubFlags, hasCode, openHub } from "./connection.ts";
 import { problemWith } from "./diff.ts";
 import { Exit } from "./exit-codes.ts";
-import { readManifests } from "./manifests.ts";
+import { readManifests } from "./manifests/manifests.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { progressOn } from "./progress.ts";
 import { resolveRef, typedName } from "./refs.ts";

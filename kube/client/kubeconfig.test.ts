@@ -39,7 +39,8 @@ test.each([
   ["CRLF", YAML.replaceAll("\n", "\r\n")],
   ["YAML with a BOM", `\ufeff${YAML}`],
   ["JSON with a BOM", `\ufeff${JSON_TEXT}`],
-  ["UTF-16", Buffer.from(`\ufeff${YAML}`, "utf16le")],
+  ["UTF-16BE", Buffer.from(`\ufeff${YAML}`, "utf16le").swap16()],
+  ["UTF-16LE", Buffer.from(`\ufeff${YAML}`, "utf16le")],
 ])("reads %s", async (_, content) => {
   expect(await loadContext({ kubeconfig: file(content) }, {})).toEqual({
     cluster: { server: "https://east.test", "certificate-authority": join(dir, "pki/ca.crt") },

@@ -70,9 +70,9 @@ function checkShape(parsed: unknown): KubeconfigFile {
 
 async function readKubeconfig(path: string): Promise<KubeconfigFile> {
   try {
-    const bytes = await readFile(path);
-    const utf16 = bytes[0] === 0xff && bytes[1] === 0xfe;
-    const parsed = await parseText(new TextDecoder(utf16 ? "utf-16le" : "utf-8").decode(bytes));
+    // Loaded only here, since a program in a pod reads no kubeconfig. It honours a byte-order mark.
+    const { legacyHookDecode } = await import("@exodus/bytes/encoding-lite.js");
+    const parsed = await parseText(legacyHookDecode(await readFile(path)));
     const file = checkShape(parsed ?? {});
     const absolute = (relative?: string): string | undefined => relative && resolve(dirname(path), relative);
     for (const { cluster } of file.clusters ?? []) {

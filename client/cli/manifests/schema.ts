@@ -1,4 +1,7 @@
-import { parseJson } from "../../kube/meta/json.ts";
+// kubectl's scalar schema, which is neither YAML 1.1's nor YAML 1.2's.
+
+import type { ScalarTag } from "yaml";
+import { parseJson } from "../../../kube/meta/json.ts";
 
 /** An integer is a bigint and a float a number, since they make different keys. */
 export type Scalar = string | boolean | bigint | number | null;
@@ -38,24 +41,29 @@ export function resolvePlain(text: string): Scalar {
   return integerOf(bare) ?? (FLOAT.test(bare) && Number.isFinite(Number(bare)) ? Number(bare) : text);
 }
 
-/** A scalar with an explicit tag. Undefined where the two do not fit; a tag that kubectl does not know gives text. */
-export function resolveTagged(tag: string, text: string): Scalar | undefined {
-  const value = resolvePlain(text);
-  switch (tag.replace("tag:yaml.org,2002:", "!!")) {
-    case "!!null":
-      return value === null ? value : undefined;
-    case "!!bool":
-      return typeof value === "boolean" ? value : undefined;
-    case "!!int":
-      return typeof value === "bigint" ? value : undefined;
-    case "!!float":
-      return typeof value === "bigint" || typeof value === "number" ? Number(value) : undefined;
-    case "!!binary":
-      return /^[A-Za-z\d+/\n]*[=\n]*$/.test(text) ? Buffer.from(text, "base64").toString() : undefined;
-    default:
-      return text;
-  }
+function explicitTag(name: string, fits: (value: Scalar) => boolean, convert = (value: Scalar) => value): ScalarTag {
+  return {
+    tag: `tag:yaml.org,2002:${name}`,
+    resolve(text, onError) {
+      const value = resolvePlain(text);
+      return fits(value) ? convert(value) : onError(`not ${name}`);
+    },
+  };
 }
+
+/** To be added to the failsafe schema. A scalar with any other tag is text. */
+export const KUBECTL_TAGS: ScalarTag[] = [
+  { tag: "?", default: true, test: /^/, resolve: resolvePlain },
+  explicitTag("null", (value) => value === null),
+  explicitTag("bool", (value) => typeof value === "boolean"),
+  explicitTag("int", (value) => typeof value === "bigint"),
+  explicitTag("float", (value) => typeof value === "bigint" || typeof value === "number", Number),
+  {
+    tag: "tag:yaml.org,2002:binary",
+    resolve: (text, onError) =>
+      /^[A-Za-z\d+/\n]*[=\n]*$/.test(text) ? Buffer.from(text, "base64").toString() : onError("not base64"),
+  },
+];
 
 /** The scalar as `parseJson` would give it, with every digit. Undefined for an infinity or NaN. */
 export function asJson(value: Scalar): unknown {

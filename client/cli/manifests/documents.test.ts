@@ -1,22 +1,21 @@
 // Unless a table says otherwise, each value is what `kubectl label --local -f FILE a=b -o json` (1.34) gives.
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { canonicalJson, parseJson } from "../../kube/meta/json.ts";
-import { ManifestError } from "./manifests-error.ts";
-import { parseManifests } from "./manifests-text.ts";
+import { canonicalJson, parseJson } from "../../../kube/meta/json.ts";
+import { parseManifests } from "./manifests.ts";
 
 const yaml = (name = "a") => `apiVersion: x/v1\nkind: T\nmetadata: {name: ${name}}\n`;
 const json = (name = "a", more = "") => `{"apiVersion":"x/v1","kind":"T","metadata":{"name":"${name}"}${more}}`;
 const list = (kind, ...items) => `{"apiVersion":"x/v1","kind":"${kind}","items":[${items}]}`;
-const read = (text) => parseManifests(Buffer.from(text)).map(({ object }) => object);
+const read = (text) => parseManifests("f", Buffer.from(text)).map(({ object }) => object);
 const valueIn = (text) => canonicalJson(read(yaml() + text)[0]?.v);
 
 function faultIn(text) {
   try {
     return read(text);
   } catch (error) {
-    if (!(error instanceof ManifestError)) throw error;
-    return `${error.line}: ${error.message}`;
+    if (!error.message.startsWith("f:")) throw error;
+    return error.message.slice(2);
   }
 }
 
@@ -62,6 +61,9 @@ test.each([
     "v:\n  w: [\n  a, 'b\nc'\n]\n  x: 'd''\n  e'\n  z: |\n    [\n    '",
     '{"w":["a","b c"],"x":"d\' e","z":"[\\n\'\\n"}',
   ],
+  ["v: [cat, -,#c\n  -]", '["cat","-","-"]'],
+  [String.raw`v: ["\'", "\\'", "\\/", 'a?']`, String.raw`["'","\\'","\\/","a?"]`],
+  ["v: |\n  -\ta?\\/", '"-\\ta?\\\\/\\n"'],
   ['v: "a"#c', '"a"'],
   ["v: |\n  a", '"a\\n"'],
   ["v: |+\n  a\n\n---\n", '"a\\n\\n"'],
@@ -73,6 +75,8 @@ test.each([
 test.each([
   ["documents", `---\n${yaml()}--- # c\n${yaml("b")}...\n---#c\n${yaml("c")}`, "a b c"],
   ["empty documents", `---\n---\n# c\n---\nnull\n---\n${yaml()}---\n~\n---`, "a"],
+  ["tabs after JSON", `${json()}\t\n\t`, "a"],
+  ["a tab after the separator", `---\t\n${yaml()}`, "a"],
   ["nothing", "", ""],
   ["a stream of JSON", `${json()}${json("b", ',"v":"}\\""')}\n\n${json("c")}\nnull`, "a b c"],
   ["JSON as documents", `${json()}\n---\n${json("b")}\n# c`, "a b"],
@@ -101,7 +105,7 @@ const SAVED = {
 
 test.each(Object.entries(SAVED))("a file with %s reads as a clean one", (_name, save) => {
   const clean = `---\n${json("a", ',"v":"é😀"')}\n---\n${yaml("b")}v: |\n  é\n  😀\n`;
-  expect(parseManifests(Buffer.from(save(clean)))).toEqual(parseManifests(Buffer.from(clean)));
+  expect(parseManifests("f", Buffer.from(save(clean)))).toEqual(parseManifests("f", Buffer.from(clean)));
   expect(read(save(clean)).map(({ v }) => v)).toEqual(["é😀", "é\n😀\n"]);
 });
 
@@ -130,8 +134,15 @@ test.each([
   ["---\nv: hunter2", "9: the document has no apiVersion"],
   [`---\n${yaml("007")}`, "9: metadata.name of the document is not text"],
   [`---\n${list("List", json(), '{"v":"hunter2"}')}`, "9: items[1] has no kind"],
-  [`---\n${json()}\n{\n"v": "hunter2"\n"w": 1\n}`, "12: a quote, colon, comma"],
-  [Buffer.from("v: 1\nw: hunter2é", "latin1"), "9: it holds bytes that are not UTF-8"],
+  [`---\n{\n"v": "hunter2"\n"w": 1\n}`, "11: a quote, colon, comma"],
+  [`---\n${json()}\n{"v": "hunter2"}`, "10: this is not valid"],
+  ["v: hunter2\n\t\nw: 1", "9: YAML is indented with spaces"],
+  ["v:\n-\thunter2", "9: YAML is indented with spaces"],
+  ['v: "hunter2\\/"', "8: kubectl takes this escape only in a JSON file"],
+  ["v: [hunter2, :80]", "8: in brackets, a value"],
+  ["v: [http://a?hunter2]", '8: in brackets, a value that holds "?"'],
+  ["...\n%YAML 1.1\n---\nv: hunter2", "9: kubectl takes no YAML directive"],
+  ["---\nv: &a hunter2\n---\nw: *a", "11: an alias names no anchor"],
 ])("a broken file gives its line and none of its text (%#)", (text, start) => {
   const fault = faultIn(Buffer.concat([Buffer.from(`${yaml()}---\n${yaml()}`), Buffer.from(text)]));
   expect(String(fault).slice(0, start.length)).toBe(start);
@@ -142,6 +153,10 @@ test("an alias bomb is refused, and many plain aliases are not", () => {
   const levels = Array.from({ length: 30 }, (_, n) => `l${n + 1}: &l${n + 1} [${Array(9).fill(`*l${n}`)}]`);
   expect(faultIn(`${yaml()}l0: &l0 lol\n${levels.join("\n")}`)).toMatch(/^\d+: the file's aliases expand/);
   expect(read(`${yaml()}a: &a {b: c}\nv: [${Array(2_000).fill("*a")}]`)[0]?.v).toHaveLength(2_000);
+});
+
+test("a byte that is not UTF-8 becomes U+FFFD", () => {
+  expect(read(Buffer.from(`${yaml()}v: café`, "latin1"))[0]?.v).toBe("caf\uFFFD");
 });
 
 test("JSON keeps every digit, and the last of two keys", () => {

@@ -1,0 +1,92 @@
+// Reads the files that `-f` names. What kubectl reads is read alike, and what it refuses is refused with file and line.
+
+import { existsSync } from "node:fs";
+import { readdir, readFile, stat } from "node:fs/promises";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { dig, isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import { documentsOf, ManifestError } from "./documents.ts";
+
+export interface Source {
+  readonly object: JsonObject;
+  /** `FILE:LINE`, for messages. */
+  readonly origin: string;
+}
+
+export interface ReadOptions {
+  readonly recursive?: boolean;
+  readonly stdin: NodeJS.ReadableStream;
+}
+
+const EXTENSION = /\.(ya?ml|json)$/;
+
+/** In kubectl's order, which is by bytes. A link to a folder is not followed, so there can be no loop. */
+async function filesIn(folder: string, recursive: boolean): Promise<string[]> {
+  const entries = await readdir(folder, { withFileTypes: true });
+  const files: string[] = [];
+  for (const entry of entries.sort((a, b) => Buffer.compare(Buffer.from(a.name), Buffer.from(b.name)))) {
+    const path = join(folder, entry.name);
+    if (!entry.isDirectory()) files.push(...(EXTENSION.test(entry.name) ? [path] : []));
+    else if (recursive) files.push(...(await filesIn(path, true)));
+  }
+  return files;
+}
+
+async function filesAt(path: string, recursive: boolean): Promise<string[]> {
+  if (/^https?:\/\//.test(path)) throw new Error("-f takes no URL; download it, or pipe it to -f -");
+  if (!existsSync(path)) throw new Error(`the path "${path}" does not exist`);
+  if (!(await stat(path)).isDirectory()) return [path];
+  const files = await filesIn(path, recursive);
+  if (files.length > 0) return files;
+  throw new Error(`${path} holds no .yaml, .yml or .json file${recursive ? "" : " (-R also reads its folders)"}`);
+}
+
+/** Whatever has `items` is a list to kubectl. `path` leads from the document to the value. */
+function* objectsOf(value: unknown, line: number, path = ""): Generator<JsonObject> {
+  const subject = path || "the document";
+  if (!isObject(value)) throw new ManifestError(line, `${subject} is not an object with an apiVersion and a kind`);
+  const isList = "items" in value;
+  for (const field of isList ? ["kind"] : ["apiVersion", "kind", "metadata.name"]) {
+    const found = dig(value, ...field.split(".")) ?? "";
+    if (found === "") throw new ManifestError(line, `${subject} has no ${field}`);
+    if (typeof found !== "string") throw new ManifestError(line, `${field} of ${subject} is not text; quote it`);
+  }
+  if (!isList) return yield value;
+  const items = value.items ?? [];
+  if (!Array.isArray(items)) throw new ManifestError(line, `items of ${subject} is not a list`);
+  // An API server leaves the type out of the items of, say, a PodList.
+  const type = { apiVersion: value.apiVersion, kind: String(value.kind).replace(/List$/, "") };
+  for (const [index, item] of items.entries()) {
+    const typed = isObject(item) && !item.apiVersion && !item.kind ? { ...item, ...type } : item;
+    yield* objectsOf(typed, line, `${path && `${path}.`}items[${index}]`);
+  }
+}
+
+/** The objects that `kubectl apply` would find in a file. It is UTF-8, unless a byte-order mark says UTF-16. */
+export function parseManifests(name: string, bytes: Uint8Array): Source[] {
+  try {
+    return documentsOf(legacyHookDecode(bytes)).flatMap(({ value, line }) =>
+      value === null ? [] : Array.from(objectsOf(value, line), (object) => ({ object, origin: `${name}:${line}` })),
+    );
+  } catch (cause) {
+    throw cause instanceof ManifestError ? new Error(`${name}:${cause.line}: ${cause.message}`) : cause;
+  }
+}
+
+/** Reads the values of `-f` as kubectl does: files, folders and `-`, also several with commas between them. */
+export async function readManifests(values: readonly string[], options: ReadOptions): Promise<Source[]> {
+  const paths = values.flatMap((value) => (existsSync(value) ? [value] : value.split(",")));
+  if (paths.indexOf("-") !== paths.lastIndexOf("-")) throw new Error("standard input can be read only once");
+  const sources: Source[][] = [];
+  for (const path of paths) {
+    for (const file of path === "-" ? [path] : await filesAt(path, options.recursive ?? false)) {
+      const name = file === "-" ? "STDIN" : file;
+      const bytes = await (file === "-" ? buffer(options.stdin) : readFile(file)).catch((cause: unknown) => {
+        throw new Error(`cannot read ${name}`, { cause });
+      });
+      sources.push(parseManifests(name, bytes));
+    }
+  }
+  return sources.flat();
+}
