@@ -1,35 +1,45 @@
+/** This folder answers the hub's calls into the cluster, with a file for each call. None of them changes anything. */
+
 import { setMaxListeners } from "node:events";
+import type { CallKind, CallValue } from "../../kube/api/calls.ts";
+import type { Answer, Question } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
+import type { HeldWork } from "../store/record.ts";
 import type { Answerer } from "./calls.ts";
 import { dryRun } from "./dry-run.ts";
 import { sendLogs } from "./logs.ts";
+import { sendOrphans } from "./orphans.ts";
 import { readObject } from "./read.ts";
 
-/** What the member's admin lets the hub see. */
-export interface Allowances {
-  readonly logs: boolean;
-  readonly allowPromote?: boolean;
+/** What a handler works with. Its client ends with the call. */
+export interface CallContext extends MemberContext {
+  /** What the member's admin lets the hub see. */
+  readonly allows: { readonly logs: boolean; readonly allowPromote?: boolean };
+  /** The Works that the agent holds and the hub does not know. */
+  listOrphans(): HeldWork[];
 }
 
-/** Answers the hub's questions about this cluster. None of them changes anything. */
-export function answerer(context: MemberContext, allows: Allowances): Answerer {
-  return async ({ kind }, send, signal) => {
+/** It returns its one answer, or sends any number. The message of what it throws goes to whoever asked. */
+type Handler<Kind extends CallKind> = (
+  context: CallContext,
+  question: CallValue<Question, Kind>,
+  send: (answer: CallValue<Answer, Kind>) => Promise<void>,
+) => Promise<CallValue<Answer, Kind>> | Promise<void>;
+
+const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
+  dryRun,
+  logs: sendLogs,
+  orphans: sendOrphans,
+  read: readObject,
+};
+
+export function answerer(member: MemberContext, allows: CallContext["allows"]): Answerer {
+  return async ({ kind }, send, signal, listOrphans) => {
+    if (!kind) throw new Error("the agent does not know this call; upgrade it");
     setMaxListeners(0, signal);
-    const member = { ...context, client: context.client.until(signal) };
-    switch (kind?.$case) {
-      case "dryRun":
-        return send({ kind: { $case: "dryRun", value: await dryRun(member, kind.value) } });
-      case "logs":
-        if (!allows.logs)
-          throw new Error("logs are turned off in this cluster (the agent's --no-logs, or logs.enabled)");
-        return sendLogs(member, kind.value, (value) => send({ kind: { $case: "logs", value } }));
-      case "read":
-        if (!allows.allowPromote) {
-          throw new Error("its admin has not switched promotion on (the agent's --allow-promote, or promote.enabled)");
-        }
-        return send({ kind: { $case: "read", value: await readObject(member, kind.value) } });
-      default:
-        throw new Error("the agent does not know this call; upgrade it");
-    }
+    const context = { ...member, client: member.client.until(signal), allows, listOrphans };
+    const sendValue = (value: unknown): Promise<void> => send({ kind: { $case: kind.$case, value } } as Answer);
+    const answer = await (HANDLERS[kind.$case] as Handler<CallKind>)(context, kind.value, sendValue);
+    if (answer) await sendValue(answer);
   };
 }

@@ -1,13 +1,19 @@
-import { CALL_WINDOW, CALLS } from "../../kube/api/stream.ts";
+import { CALL_WINDOW, CALLS } from "../../kube/api/calls.ts";
 import { messageOf, truncate } from "../../kube/meta/errors.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, Call, CallProgress, CallReply, Question, SyncRequest } from "../../proto/towline/v1/agent.ts";
+import type { HeldWork } from "../store/record.ts";
 
 /** Resolves once the hub has room for the answer. Answers keep the order in which they were given. */
-export type Send = (answer: Answer) => Promise<void>;
+type Send = (answer: Answer) => Promise<void>;
 /** Answers one question. The message of what it throws goes to whoever asked. */
-export type Answerer = (question: Question, send: Send, signal: AbortSignal) => Promise<void>;
+export type Answerer = (
+  question: Question,
+  send: Send,
+  signal: AbortSignal,
+  listOrphans: () => HeldWork[],
+) => Promise<void>;
 
 interface Running {
   readonly stop: AbortController;
@@ -26,11 +32,13 @@ const MAX_ERROR_LENGTH = 1_000;
 export class Calls {
   readonly #outbox: Outbox<SyncRequest>;
   readonly #answer: Answerer;
+  readonly #listOrphans: () => HeldWork[];
   readonly #running = new Map<number, Running>();
 
-  constructor(outbox: Outbox<SyncRequest>, answer: Answerer) {
+  constructor(outbox: Outbox<SyncRequest>, answer: Answerer, listOrphans: () => HeldWork[]) {
     this.#outbox = outbox;
     this.#answer = answer;
+    this.#listOrphans = listOrphans;
   }
 
   start({ id, question = { kind: undefined } }: Call): void {
@@ -46,7 +54,7 @@ export class Calls {
     };
     const run = async (): Promise<void> => {
       if (this.#running.size > MAX_CALLS) throw new Error("the agent is busy with other calls; try again later");
-      await this.#answer(question, send, stop.signal);
+      await this.#answer(question, send, stop.signal, this.#listOrphans);
     };
     const end = (error: string): void => {
       this.#reply(call, { id, answer: undefined, error });

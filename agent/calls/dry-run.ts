@@ -1,5 +1,5 @@
+import { MAX_DRY_RUN_BYTES } from "../../kube/api/calls.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
-import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
 import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
 import { type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";

@@ -1,4 +1,4 @@
-import { MAX_LOG_BYTES } from "../../kube/api/stream.ts";
+import { MAX_LOG_BYTES } from "../../kube/api/calls.ts";
 
 const FEED = Buffer.from("\n");
 

@@ -6,6 +6,7 @@ import { pause } from "../../kube/meta/timing.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { LogsAnswer, LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
+import type { CallContext } from "./answer.ts";
 import { deliveredWorkload, descentFrom, likelyPods } from "./lineage.ts";
 import { wholeLines } from "./lines.ts";
 import { type PodLog, toPodLog } from "./pods.ts";
@@ -100,7 +101,9 @@ async function follow(call: Call): Promise<void> {
 }
 
 /** Sends the logs of a delivered workload's pods. Whatever it starts ends with the member's client. */
-export async function sendLogs(member: MemberContext, question: LogsQuestion, send: Send): Promise<void> {
+export async function sendLogs(member: CallContext, question: LogsQuestion, send: Send): Promise<void> {
+  if (!member.allows.logs)
+    throw new Error("logs are turned off in this cluster (the agent's --no-logs, or logs.enabled)");
   const workload = deliveredWorkload(member, question);
   const pods = new Informer(member.client, PODS, {
     log: member.log,

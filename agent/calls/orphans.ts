@@ -1,8 +1,8 @@
-import type { Orphan } from "../../proto/towline/v1/agent.ts";
+import type { Orphan, OrphansAnswer, OrphansQuestion } from "../../proto/towline/v1/agent.ts";
 import { specOf } from "../apply/resolve.ts";
 import { versionOf } from "../store/admit.ts";
 import type { HeldWork } from "../store/record.ts";
-import type { Send } from "./calls.ts";
+import type { CallContext } from "./answer.ts";
 
 /** An answer is sent once it names this many Works and objects. */
 const ANSWER_NAMES = 500;
@@ -22,7 +22,12 @@ export function describeOrphan(work: HeldWork): Orphan {
   };
 }
 
-export async function sendOrphans(works: readonly HeldWork[], send: Send): Promise<void> {
+export async function sendOrphans(
+  { listOrphans }: CallContext,
+  _: OrphansQuestion,
+  send: (answer: OrphansAnswer) => Promise<void>,
+): Promise<void> {
+  const works = listOrphans();
   const orphans: Orphan[] = [];
   let names = 0;
   for (const work of works) {
@@ -30,6 +35,6 @@ export async function sendOrphans(works: readonly HeldWork[], send: Send): Promi
     names += 1 + work.inventory.length;
     if (names < ANSWER_NAMES && work !== works.at(-1)) continue;
     names = 0;
-    await send({ kind: { $case: "orphans", value: { orphans: orphans.splice(0) } } });
+    await send({ orphans: orphans.splice(0) });
   }
 }

@@ -1,10 +1,13 @@
-import { MAX_DRY_RUN_BYTES } from "../../kube/api/stream.ts";
+import { MAX_DRY_RUN_BYTES } from "../../kube/api/calls.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import type { ReadAnswer, ReadQuestion } from "../../proto/towline/v1/agent.ts";
-import type { MemberContext } from "../apply/context.ts";
+import type { CallContext } from "./answer.ts";
 
 /** Reads one object for `towline promote`. The agent's own namespace holds its credentials, and is never read. */
-export async function readObject(member: MemberContext, { object: ref }: ReadQuestion): Promise<ReadAnswer> {
+export async function readObject(member: CallContext, { object: ref }: ReadQuestion): Promise<ReadAnswer> {
+  if (!member.allows.allowPromote) {
+    throw new Error("its admin has not switched promotion on (the agent's --allow-promote, or promote.enabled)");
+  }
   if (!ref) throw new Error("the call names no object");
   const resource = member.discovery.find(ref);
   if (!resource) throw new Error(`this cluster does not serve ${ref.kind} in ${ref.apiVersion}`);

@@ -8,7 +8,7 @@ import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/reports.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
-import { describeOrphan, sendOrphans } from "../calls/orphans.ts";
+import { describeOrphan } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
@@ -50,11 +50,7 @@ export class Session {
   constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
     this.#member = member;
     this.#outbox = new Outbox(sink);
-    this.#calls = new Calls(this.#outbox, async (question, send, signal) =>
-      question.kind?.$case === "orphans"
-        ? sendOrphans(this.#listOrphans(), send)
-        : member.answer(question, send, signal),
-    );
+    this.#calls = new Calls(this.#outbox, member.answer, () => this.#listOrphans());
     const hello = {
       protocol: PROTOCOL_VERSION,
       capabilities: [...CAPABILITIES, RETAIN_CAPABILITY],

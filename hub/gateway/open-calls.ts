@@ -1,14 +1,12 @@
 import { status } from "@grpc/grpc-js";
-import { CALL_WINDOW, CALLS, MAX_LOG_BYTES } from "../../kube/api/stream.ts";
+import { CALL_WINDOW, CALLS, type CallKind, MAX_LOG_BYTES } from "../../kube/api/calls.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, CallReply, Question, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { Refusal } from "../server/refusal.ts";
 
-type Kind = keyof typeof CALLS;
-
 interface OpenCall {
-  readonly kind: Kind;
+  readonly kind: CallKind;
   readonly answers: Answer[];
   /** Set once the agent has ended the call. Empty means success. */
   error?: string;
@@ -17,8 +15,6 @@ interface OpenCall {
   wake(): void;
 }
 
-/** A dry run is short, so it may wait its turn. Logs can be followed for days. */
-const MAX_WAITING: Record<Kind, number> = { dryRun: 256, logs: 0, orphans: 16, read: 16 };
 const STREAM_LOST = "the agent's stream was lost";
 
 /** Why a cluster does not answer. It never names the cluster: whoever asks does. */
@@ -93,19 +89,19 @@ export class OpenCalls {
     }
   }
 
-  #admit(question: Question): Kind {
+  #admit(question: Question): CallKind {
     const kind = question.kind?.$case;
     if (this.#closed) throw unanswered(STREAM_LOST);
     if (!kind) throw unanswered("the hub replica that holds the stream is too old for this call");
-    const { capability, atOnce } = CALLS[kind];
+    const { capability, atOnce, maxWaiting } = CALLS[kind];
     if (!this.#can(capability)) throw unanswered(`the agent is too old for ${capability} calls; upgrade it`);
-    if (this.#ofKind(kind).length >= atOnce + MAX_WAITING[kind]) {
+    if (this.#ofKind(kind).length >= atOnce + maxWaiting) {
       throw unanswered(`the agent is busy with ${atOnce} other ${capability} calls; try again later`);
     }
     return kind;
   }
 
-  #ofKind(kind: Kind): OpenCall[] {
+  #ofKind(kind: CallKind): OpenCall[] {
     return [...this.#calls.values()].filter((call) => call.kind === kind);
   }
 

@@ -21,20 +21,6 @@ export const DUPLICATE_KEY = "towline-duplicate";
 /** Metadata: how many milliseconds ago this agent process last heard from any hub replica. Absent if it never has. */
 export const SILENCE_KEY = "towline-silence-ms";
 
-/** For each question that a hub can ask: the capability that an agent must state, and how many a stream carries. */
-export const CALLS = {
-  dryRun: { capability: "dry-run", atOnce: 8 },
-  logs: { capability: "logs", atOnce: 16 },
-  orphans: { capability: "orphans", atOnce: 2 },
-  read: { capability: "read", atOnce: 2 },
-} as const;
-/** How many answers to one call an agent may send ahead of those that the hub has passed on. */
-export const CALL_WINDOW = 8;
-/** A message over 4 MiB would break the stream, so a question or answer that holds an object stays below this. */
-export const MAX_DRY_RUN_BYTES = 3.5 * 2 ** 20;
-/** The most text in one answer of logs, and so the longest line, with its line feed. */
-export const MAX_LOG_BYTES = 32 * 2 ** 10;
-
 const DIGEST_CHUNK = 1_000;
 
 /** Splits a digest into messages. An empty digest is still one message. */

@@ -1,3 +1,4 @@
+import { MAX_DRY_RUN_BYTES } from "../../../kube/api/calls.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
@@ -21,7 +22,7 @@ export interface DiffPorts {
   readonly hub: HubContext;
   readonly catalog: Catalog;
   readonly callers: Callers;
-  readonly agents: Pick<AgentCalls, "dryRun">;
+  readonly agents: Pick<AgentCalls, "askOnce">;
   /** Resolves once the caller can take more. */
   readonly send: (response: DiffResponse) => Promise<void>;
 }
@@ -109,9 +110,12 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
       work?.metadata.name ?? chooseName(customaryWorkName(refOf(template)), template.identity, () => false);
     const overwrite = draft.annotations[Annotation.conflictResolution] === "overwrite";
     const question = { workName, specJson: JSON.stringify(draft.spec), overwrite };
+    if (Buffer.byteLength(workName + question.specJson) > MAX_DRY_RUN_BYTES) {
+      return send(entry(template, Change.CHANGE_REFUSED, { cluster, message: "it is too large for a Work" }));
+    }
     const answer = silent.has(cluster)
       ? undefined
-      : await agents.dryRun(cluster, question, hub.client.signal).catch((error: unknown) => {
+      : await agents.askOnce(cluster, "dryRun", question, hub.client.signal).catch((error: unknown) => {
           silent.set(cluster, messageOf(error));
         });
     if (!answer) return send(entry(template, Change.CHANGE_UNANSWERED, { cluster, message: silent.get(cluster) }));

@@ -74,14 +74,11 @@ export function logsHandler(
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);
     }
     const done = new AbortController();
+    const over = AbortSignal.any([signal, done.signal]);
     const read = async ([cluster, workName]: [string, string]): Promise<void> => {
       const question = { workName, identity, follow, container, tailLines, sinceSeconds };
       try {
-        for await (const { text, ...source } of agents.logs(
-          cluster,
-          question,
-          AbortSignal.any([signal, done.signal]),
-        )) {
+        for await (const { text, ...source } of agents.ask(cluster, "logs", question, over)) {
           await send({ ...source, cluster, lines: splitLines(text) });
         }
       } catch (error) {

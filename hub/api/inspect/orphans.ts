@@ -26,7 +26,7 @@ export function orphansHandler(
 
     const timeout = AbortSignal.timeout(LIST_ORPHANS_TIMEOUT_MS);
     try {
-      for await (const { orphans } of agents.orphans(cluster, AbortSignal.any([signal, timeout]))) {
+      for await (const { orphans } of agents.ask(cluster, "orphans", {}, AbortSignal.any([signal, timeout]))) {
         await send({ orphans, error: "" });
       }
     } catch (error) {

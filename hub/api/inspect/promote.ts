@@ -1,6 +1,7 @@
 import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
+import { parseJson } from "../../../kube/meta/json.ts";
 import { describe, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
@@ -41,12 +42,14 @@ export function promoteHandler(
       if (catalog.worksOf(identityOf(ref)).has(cluster)) {
         return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
       }
-      const live = await agents.read(cluster, ref, ended.signal).catch((error: unknown) => {
+      const question = { object: refMessage(ref) };
+      const { objectJson } = await agents.askOnce(cluster, "read", question, ended.signal).catch((error: unknown) => {
         throw error instanceof Refusal
           ? new Refusal(status.FAILED_PRECONDITION, `${cluster}: ${error.message}`)
           : error;
       });
-      if (!live) return { code: status.NOT_FOUND, why: `it does not exist in ${cluster}` };
+      if (!objectJson) return { code: status.NOT_FOUND, why: `it does not exist in ${cluster}` };
+      const live = parseJson<Manifest>(objectJson);
       // An agent speaks only for its cluster, and must not put another object in the user's hands.
       if (identityOf({ ...live, ...live.metadata }) !== identityOf(ref)) {
         throw new Refusal(status.FAILED_PRECONDITION, `${cluster} answered with another object`);

@@ -60,10 +60,8 @@ async function retainedIn(
   const { count = 0, objects = [] } = cluster.status?.retained ?? {};
   if (count <= objects.length) return { objects, error: "" };
   try {
-    const asked = agents.orphans(
-      cluster.metadata.name,
-      AbortSignal.any([signal, AbortSignal.timeout(LIST_RETAINED_TIMEOUT_MS)]),
-    );
+    const over = AbortSignal.any([signal, AbortSignal.timeout(LIST_RETAINED_TIMEOUT_MS)]);
+    const asked = agents.ask(cluster.metadata.name, "orphans", {}, over);
     const records = (await Array.fromAsync(asked))
       .flatMap(({ orphans }) => orphans)
       .filter((each) => each.retainedBecause);
