@@ -1,4 +1,5 @@
 import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../../kube/meta/errors.ts";
+import { isConflict } from "./refusals.ts";
 
 /** Why one manifest is not applied, or one object not removed. */
 export interface Failure {
@@ -16,9 +17,7 @@ export interface Failure {
 export function failureOf(error: unknown): Failure {
   const message = messageOf(error);
   const terminal = causeOf(error, TerminalError);
-  // A UID that no longer fits is refused as invalid, but only says that our view was stale.
-  if (hasStatus(error, 409) || (isRejection(error) && /metadata\.uid/.test(message)))
-    return { reason: "Conflict", message, retry: true, passing: true };
+  if (isConflict(error)) return { reason: "Conflict", message, retry: true, passing: true };
   if (terminal || isRejection(error)) return { reason: "InvalidManifest", message, retry: false };
   return {
     reason: hasStatus(error, 403) ? "Forbidden" : "ApplyFailed",

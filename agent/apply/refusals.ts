@@ -1,7 +1,12 @@
-import { ApiError, causeOf, hasStatus, messageOf } from "../../kube/meta/errors.ts";
+import { ApiError, causeOf, hasStatus, isRejection, messageOf } from "../../kube/meta/errors.ts";
 import { digObjects } from "../../kube/meta/json.ts";
 
 /** Reads why the API server refused a write. It has no code for these causes, only its own wording. */
+
+/** Our view was stale. A UID that no longer fits is refused as invalid, but says no more than that. */
+export function isConflict(error: unknown): boolean {
+  return hasStatus(error, 409) || (isRejection(error) && /metadata\.uid/.test(messageOf(error)));
+}
 
 /** A list repeats a key, which an apply cannot express. */
 export function isRepeatedKey(error: unknown): boolean {

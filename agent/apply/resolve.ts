@@ -41,9 +41,13 @@ export function resolve(
   isImport = false,
 ): Item[] {
   const ordinals = new Map<string, number>();
-  return (spec.workload?.manifests ?? []).map((raw, ordinal): Item => {
+  const manifests = spec.workload?.manifests ?? [];
+  // A Work's only manifest needs no number. In the status of a Foo, which has a Work for each, one would mislead.
+  const labelOf = (ordinal: number, name: string): string =>
+    name && manifests.length === 1 ? name : `manifest ${ordinal}${name && ` (${name})`}`;
+  return manifests.map((raw, ordinal): Item => {
     const name = [raw.kind, dig(raw, "metadata", "name")].filter((part) => typeof part === "string").join(" ");
-    const item = { ordinal, raw, label: `manifest ${ordinal}${name && ` (${name})`}` };
+    const item = { ordinal, raw, label: labelOf(ordinal, name) };
     try {
       checkShape(raw);
       const resource = discovery.find(raw);
@@ -60,7 +64,7 @@ export function resolve(
       const twin = ordinals.get(wanted.identity);
       if (twin !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${twin}`);
       ordinals.set(wanted.identity, ordinal);
-      return { ...item, label: `manifest ${ordinal} (${describe(wanted.ref)})`, wanted };
+      return { ...item, label: labelOf(ordinal, describe(wanted.ref)), wanted };
     } catch (error) {
       return { ...item, failure: failureOf(error) };
     }

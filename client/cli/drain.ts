@@ -23,6 +23,8 @@ interface DrainFlags extends KubeFlags {
 interface DrainState {
   readonly stays: boolean;
   readonly text: string;
+  /** The hub has yet to act, so there is nothing to print. */
+  readonly isPending?: boolean;
 }
 
 const POLL_MS = 500;
@@ -56,7 +58,7 @@ export function drainState(binding: Binding, cluster: string): DrainState | unde
   const isLast = spec.clusters.length === 1;
   return memoryOf(binding).stuckInDrain.includes(cluster)
     ? { stays: true, text: `stays: no other cluster can take it${isLast ? ", so it would run nowhere" : ""}` }
-    : { stays: false, text: "waiting for the hub" };
+    : { stays: false, text: "waiting for the hub", isPending: true };
 }
 
 /** How all that is in the cluster stands. The hub keeps what runs no pods for as long as a workload may need it. */
@@ -71,9 +73,9 @@ export function drainStates(bindings: readonly Binding[], cluster: string): (Dra
   for (const { stays, runsPods, namespace, name } of present.toReversed()) {
     if (stays && runsPods) staying.set(namespace, name).set(undefined, name);
   }
-  return present.map(({ name, namespace, runsPods, stays, text }) =>
+  return present.map(({ name, namespace, runsPods, stays, text, isPending }) =>
     stays || runsPods || !staying.has(namespace)
-      ? { name, stays, text }
+      ? { name, stays, text, isPending }
       : { name, stays: true, text: `stays: ${staying.get(namespace)} stays, and may need it` },
   );
 }
@@ -89,8 +91,8 @@ async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlag
   for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
     const states = drainStates(bindings, cluster);
     const now = new Map(states.map(({ name, text }) => [name, text]));
-    for (const [name, text] of now) {
-      if (shown.get(name) !== text && !text.startsWith("waiting")) console.log(`${name} ${printable(text)}`);
+    for (const { name, text, isPending } of states) {
+      if (shown.get(name) !== text && !isPending) console.log(`${name} ${printable(text)}`);
     }
     const after = byName();
     for (const name of shown.keys()) {

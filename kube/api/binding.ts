@@ -74,6 +74,18 @@ const clusterStatus = struct({
 });
 export type AggregatedStatus = Static<typeof clusterStatus>;
 
+/**
+ * The `appliedMessage` of a cluster that has yet to report. Karmada's entry has no field for a reason, so this value
+ * stands for one, and is stored: never reword it.
+ */
+export const AWAITING_AGENT = "waiting for the agent";
+
+/** Why the leader found a cluster's Work not applied. Undefined where it is applied, or only awaited. */
+export function failureIn({ status }: Binding, cluster: string): string | undefined {
+  const message = status?.aggregatedStatus?.find(({ clusterName }) => clusterName === cluster)?.appliedMessage;
+  return message === AWAITING_AGENT ? undefined : message;
+}
+
 const status = struct({
   conditions: opt(conditions),
   aggregatedStatus: opt(list(clusterStatus), "Each cluster's status."),

@@ -1,4 +1,5 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { failureIn } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { Rollout } from "../../../kube/api/rollout.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
@@ -16,21 +17,19 @@ import { applyReplicaPolicy } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import { leavingView, rolloutView } from "../status/parts.ts";
-import { WAITING } from "../status/workloads.ts";
 import { refMessage } from "./lookup.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 import { type Effects, warningsFor } from "./warnings.ts";
 
 const because = (what: string, why: string | undefined): string => (why ? `${what} (${why})` : what);
 
-/** The first thing that stands between one cluster and a healthy copy. `placement` is what `status` says of it. */
+/** The first thing that stands between one cluster and a healthy copy. `error` is what `status` says of it. */
 function obstacle(
   cluster: Cluster | undefined,
   rendering: Rendering,
   work: WorkEntry | undefined,
-  placement: Placement | undefined,
+  error: string | undefined,
 ): string | undefined {
-  const error = (placement?.error !== WAITING && placement?.error) || undefined;
   if (!cluster || cluster.metadata.deletionTimestamp) return "the cluster is not in the fleet";
   // The plan's own conditions name a failed override.
   if ("blocked" in rendering) return undefined;
@@ -115,9 +114,12 @@ export function explain(
   if (plan.action === "hold") return { ...planned, blockers: [plan.message, ...errors] };
 
   const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
-  const shown = new Map(placements.map((each) => [each.cluster, each]));
+  const shown = new Map(placements.map(({ cluster, error }) => [cluster, error]));
   for (const [name, rendering] of plan.works) {
-    const why = plan.deferred?.get(name) ?? obstacle(hub.cluster(name), rendering, works.get(name), shown.get(name));
+    const work = works.get(name);
+    // Until the agent has reported, only the leader can know of a failure.
+    const error = work && isReported(work) ? shown.get(name) : binding && failureIn(binding, name);
+    const why = plan.deferred?.get(name) ?? obstacle(hub.cluster(name), rendering, work, error || undefined);
     if (why) blockers.push(`${name}: ${why}`);
   }
   return {

@@ -1,5 +1,5 @@
 import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
-import { boundIdentity } from "../../../kube/api/binding.ts";
+import { boundIdentity, failureIn } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
@@ -46,7 +46,6 @@ interface Declared {
 }
 
 const declarations = new WeakMap<WorkEntry, Declared>();
-export const WAITING = targetState("", undefined, undefined).entry.appliedMessage;
 
 function declaredIn(work: WorkEntry, rules: KindRules): Declared {
   return declarations.get(work) ?? declare(work, rules);
@@ -83,8 +82,7 @@ function placementView(
   const delivery = work && { uid: work.metadata.uid ?? "", generation: work.metadata.generation ?? 0 };
   const { entry, observed } = targetState(cluster, work, delivery);
   // Only the leader knows why a Work could not be written, as when an override fails. It says so in the binding.
-  const recorded = binding.status?.aggregatedStatus?.find(({ clusterName }) => clusterName === cluster);
-  const blocked = recorded?.appliedMessage === WAITING ? undefined : recorded?.appliedMessage;
+  const blocked = failureIn(binding, cluster);
   const applied = entry.applied === true && !blocked;
   const status = entry.status ?? {};
   const declared = work && declaredIn(work, rules);

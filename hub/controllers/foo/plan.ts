@@ -49,7 +49,7 @@ export function planCluster(
 
     const applied = findCondition(work?.status?.conditions, "Applied");
     if (isCurrent && isReported(work)) {
-      if (applied?.status !== "True") failures.push(applied?.message.replace(/^manifest 0 \((.*?)\):/, "$1:") ?? "");
+      if (applied?.status !== "True") failures.push(applied?.message ?? "");
     } else if (isCurrent && applied?.status === "Unknown") failures.push(`${parcel.label}: ${applied.message}`);
     else pending.push(parcel.label);
   }

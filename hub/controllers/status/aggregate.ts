@@ -1,4 +1,5 @@
 import type { AggregatedStatus, Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import { AWAITING_AGENT } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/meta/conditions.ts";
@@ -46,7 +47,7 @@ export function targetState(
   }
   if (!work || !isReported(work)) {
     return {
-      entry: { ...last, applied: false, appliedMessage: "waiting for the agent" },
+      entry: { ...last, applied: false, appliedMessage: AWAITING_AGENT },
       awaited: true,
       observed: false,
     };

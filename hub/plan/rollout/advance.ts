@@ -73,12 +73,12 @@ function proceed(status: RolloutStatus, facts: Facts): Advance {
   const walk = new Walk(status, revisionsOf(status, facts.stages), facts);
   const halt = walk.run();
   if (!halt) return { status: complete(status) };
-  const { deadlineMs, soakEndsMs, ...told } = halt;
+  const { deadlineMs, soakEndsMs, awaited, ...told } = halt;
   const next = { ...lasting(status), ...walk.progress, ...told, expired: status.expired };
   if (deadlineMs === undefined || facts.clock.nowMs < deadlineMs)
     return { status: next, recheckAtMs: deadlineMs ?? soakEndsMs };
 
-  const why = `The deadline passed. ${told.message.replace(" waits for ", " was waiting for ")}`;
+  const why = `The deadline passed. Stage ${told.stage} was waiting for ${awaited}.`;
   if (facts.terms.onFailure !== "Rollback") {
     return {
       status: {

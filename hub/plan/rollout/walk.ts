@@ -7,6 +7,8 @@ export interface Halt extends Pick<RolloutStatus, "phase" | "message" | "blocked
   readonly stage: string;
   /** When the deadline passes, unless the stage is healthy by then. */
   readonly deadlineMs?: number;
+  /** With a deadline: what the stage waits for, as in "east to be healthy". */
+  readonly awaited?: string;
   readonly soakEndsMs?: number;
 }
 
@@ -157,10 +159,12 @@ export class Walk {
     if (changing.length === 0)
       return { stage, phase: "Blocked", message: `Stage ${stage} is blocked by ${absent}.`, blockedBy };
     const waitingSince = this.#waitingSince ?? this.#now;
+    const awaited = `${named(changing)} to be healthy${blockedBy ? `, and for ${absent}` : ""}`;
     return {
       stage,
       phase: "Progressing",
-      message: `Stage ${stage} waits for ${named(changing)} to be healthy${blockedBy ? `, and for ${absent}` : ""}.`,
+      message: `Stage ${stage} waits for ${awaited}.`,
+      awaited,
       blockedBy,
       waitingSince,
       deadlineMs: this.#after(waitingSince, (this.#facts.terms.progressDeadlineSeconds ?? 600) * 1000),
