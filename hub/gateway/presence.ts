@@ -30,7 +30,7 @@ import { isDuplicate, standingOf } from "./succession.ts";
 
 export interface Stream {
   readonly session: Session;
-  readonly instance: string | undefined;
+  readonly instance: string;
   /** Whether its agent remembers having been called a duplicate. */
   readonly wasDuplicate: boolean;
   readonly isOpen: boolean;
@@ -158,7 +158,7 @@ export class Presence {
       if (stream.requireBarrier()) await this.#claim(cluster, stream);
       return false;
     }
-    if (standing === "wait" || !instance) return wasDuplicate && !cluster.status?.connection;
+    if (standing === "wait") return wasDuplicate && !cluster.status?.connection;
     await writeClusterStatus(hub, cluster, contendedStatus(cluster.status, { replica: hub.replica, instance }));
     if (!isDuplicate(cluster.status, instance)) this.#untold.add(stream);
     else if (this.#untold.has(stream)) stream.end(new Refusal(status.ALREADY_EXISTS, DUPLICATE_REFUSAL));

@@ -29,9 +29,9 @@ test("a deep status or answer fails alone, and one at the limit passes", () => {
   );
 });
 
-test("an instance is a short word, or absent", () => {
-  expect([instanceOf([]), instanceOf(["pod-1.0a"])]).toEqual([undefined, "pod-1.0a"]);
-  for (const bad of ["", "a b", "x".repeat(129)]) expect(() => instanceOf([bad])).toThrow("at most 128");
+test("an instance is a short word", () => {
+  expect(instanceOf(["pod-1.0a"])).toBe("pod-1.0a");
+  for (const bad of [undefined, "", "a b", "x".repeat(129)]) expect(() => instanceOf([bad])).toThrow("at most 128");
 });
 
 test("a throttle lends, and saves up no more than its burst", () => {

@@ -47,9 +47,12 @@ function exceeded(limit: string): Refusal {
 }
 
 /** An agent's name for itself, from the stream's metadata. It goes into the Cluster's status and an event. */
-export function instanceOf([value]: readonly unknown[]): string | undefined {
-  if (value === undefined || (typeof value === "string" && /^[\w.-]{1,128}$/.test(value))) return value;
-  throw new Refusal(status.INVALID_ARGUMENT, "an agent's instance is at most 128 letters, digits, '_', '.' and '-'");
+export function instanceOf([value]: readonly unknown[]): string {
+  if (typeof value === "string" && /^[\w.-]{1,128}$/.test(value)) return value;
+  throw new Refusal(
+    status.INVALID_ARGUMENT,
+    "a stream must name its agent's instance, in at most 128 letters, digits, '_', '.' and '-'",
+  );
 }
 
 /** About the size of a decoded message. */

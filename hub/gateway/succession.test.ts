@@ -21,7 +21,6 @@ const newcomer = { replica: "B", instance: "new", healthy: true, hasIncumbent: f
 test.each([
   ["a cluster's first agent", undefined, {}, "claim"],
   ["the same agent, while its old stream is half dead", judged, { instance: "old" }, "claim"],
-  ["an agent without an instance", held, { instance: undefined }, "claim"],
   ["a successor at the replica that lost the stream", held, { replica: "A" }, "claim"],
   ["a successor, once that replica has given way", connect(contended, undefined), {}, "claim"],
   ["a successor, while a duplicate waits", vacant, { instance: "third" }, "claim"],

@@ -17,8 +17,7 @@ import { CONTENDER_TIMEOUT_MS, VACANCY_MS } from "../timings.ts";
 /** A stream that is not served yet, as its own replica sees it. */
 export interface Newcomer {
   readonly replica: string;
-  /** Undefined for an agent that does not give one. Nothing tells it from its own earlier stream. */
-  readonly instance: string | undefined;
+  readonly instance: string;
   /** Whether its agent remembers having been called a duplicate. */
   readonly wasDuplicate: boolean;
   readonly healthy: boolean;
@@ -30,8 +29,8 @@ export interface Newcomer {
   readonly vacantMs: number;
 }
 
-export function isDuplicate(status: ClusterStatus | undefined, instance: string | undefined): boolean {
-  return instance !== undefined && status?.contender?.instance === instance && isTrue(status.conditions, DUPLICATE);
+export function isDuplicate(status: ClusterStatus | undefined, instance: string): boolean {
+  return status?.contender?.instance === instance && isTrue(status.conditions, DUPLICATE);
 }
 
 /** `contend` means that the status should name it as the contender, through this replica. */
@@ -43,7 +42,7 @@ export function standingOf(status: ClusterStatus | undefined, newcomer: Newcomer
     if (!connection && vacantMs >= VACANCY_MS) return "claim";
     return hasRival ? "wait" : "contend";
   }
-  if (!instance || !connection?.instance || connection.instance === instance) return "claim";
+  if (!connection?.instance || connection.instance === instance) return "claim";
   if (connection.replica === replica && !hasIncumbent) return "claim";
   // An agent that is cut off from its API server cannot learn that its standby has taken the Lease.
   if (!healthy) return "wait";

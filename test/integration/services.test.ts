@@ -4,6 +4,7 @@ import { PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import { decodeSecretData } from "../../kube/meta/objects.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { AgentServiceClient } from "../../proto/towline/v1/agent.ts";
+import { asInstance } from "../support/hub-caller.ts";
 import { clusterPolicyFor, crd, onClusters, policyFor, work } from "../support/manifests.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
@@ -101,11 +102,11 @@ async function shared(...addresses: string[]) {
 async function speakFor(number: number) {
   const secret = decodeSecretData(await t.member(number).get("Secret", "towline-agent/towline-agent-credentials"));
   const tls = { ca: secret["ca.crt"] ?? "", certificate: secret["tls.crt"] ?? "", key: secret["tls.key"] ?? "" };
-  const memberId = (await t.hub.get("Cluster", `member${number}`)).spec.id;
+  const { spec, status } = await t.hub.get("Cluster", `member${number}`);
   const client = dial(AgentServiceClient, parseDialAddress(hubProcess().address), tls);
-  const call = client.sync();
+  const call = client.sync(asInstance(status.connection?.instance));
   const send = ($case: string, value: Json) => call.write({ message: { $case, value } as Json });
-  send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId });
+  send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: spec.id });
   send("digest", { entries: [], last: true });
   send("cluster", {
     healthy: true,

@@ -1,7 +1,8 @@
 import { generateKeyPairSync } from "node:crypto";
+import { Metadata } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
 import { callOnce, dial, type Tls } from "../../agent/link/channel.ts";
-import { PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { INSTANCE_KEY, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
 import {
   AgentServiceClient,
@@ -23,6 +24,13 @@ const hello = (memberId: string) => ({
   version: "test",
   memberId,
 });
+
+/** The metadata with which an agent process opens its stream. */
+export function asInstance(instance = "test") {
+  const metadata = new Metadata();
+  metadata.set(INSTANCE_KEY, instance);
+  return metadata;
+}
 
 export function newKeys() {
   const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -55,7 +63,7 @@ export class HubCaller {
   /** Opens a stream as a healthy agent that holds nothing. It lasts until the test ends. */
   open(tls: Tls, memberId: string) {
     const client = dial(AgentServiceClient, this.#address, { ca: this.#ca, ...tls });
-    const call = client.sync();
+    const call = client.sync(asInstance());
     const received: SyncResponse["message"][] = [];
     const ended = new Promise((resolve) => call.on("error", resolve));
     call.on("data", ({ message }) => received.push(message));
@@ -73,7 +81,7 @@ export class HubCaller {
   /** Opens a stream and says Hello. Resolves with the kind of the hub's first message, or rejects with its status. */
   greet(tls: Tls, memberId: string) {
     const client = dial(AgentServiceClient, this.#address, { ca: this.#ca, ...tls });
-    const call = client.sync();
+    const call = client.sync(asInstance());
     call.write({ message: { $case: "hello", value: hello(memberId) } });
     return new Promise((resolve, reject) => {
       call.on("error", reject).on("data", ({ message }) => resolve(message?.$case));

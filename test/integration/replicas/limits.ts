@@ -4,7 +4,7 @@ import { PROTOCOL_VERSION } from "../../../kube/api/stream.ts";
 import { dial } from "../../../kube/program/dial.ts";
 import { parseDialAddress } from "../../../kube/program/flags.ts";
 import { AgentServiceClient } from "../../../proto/towline/v1/agent.ts";
-import { HubCaller, newKeys } from "../../support/hub-caller.ts";
+import { asInstance, HubCaller, newKeys } from "../../support/hub-caller.ts";
 import { configMap, crd, work } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
 import { rig, t, through } from "./rig.ts";
@@ -19,7 +19,7 @@ async function enrol(cluster: string) {
   const { certificate } = await new HubCaller(address, ca).enrol({ token, cluster, memberId: cluster, publicKey });
   return (at = address) => {
     const client = dial(AgentServiceClient, parseDialAddress(at), { ca, certificate, key });
-    const call = client.sync();
+    const call = client.sync(asInstance());
     const send = ($case: string, value: Json) => call.write({ message: { $case, value } as Json });
     const ended = new Promise<Json>((resolve) => call.on("error", resolve)).finally(() => client.close());
     const served = new Promise((resolve) =>
