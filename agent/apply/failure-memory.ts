@@ -1,4 +1,5 @@
 import { mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
+import { lruCache } from "../../kube/runtime/cache.ts";
 import type { Failure } from "./failure.ts";
 
 /** A rejection may depend on the member's state, as when a node port is taken, so the body is offered again this soon. */
@@ -16,7 +17,7 @@ export interface Attempt {
 
 /** The last failure of each object, which keeps a rejected body from being sent on every pass. */
 export class FailureMemory {
-  readonly #last = new Map<string, Attempt & { readonly holdMs: number }>();
+  readonly #last = lruCache<Attempt & { readonly holdMs: number }>(MAX_REMEMBERED);
 
   has(key: string): boolean {
     return this.#last.has(key);
@@ -33,7 +34,6 @@ export class FailureMemory {
     const holdMs = last?.circumstances === attempt.circumstances ? Math.min(2 * last.holdMs, MAX_HOLD_MS) : firstMs;
     const { retry } = attempt.failure;
     const failure = retry ? attempt.failure : { ...attempt.failure, notBeforeMs: nowMs + holdMs };
-    if (this.#last.size >= MAX_REMEMBERED) this.#last.clear();
     this.#last.set(key, { ...attempt, failure, holdMs: retry ? firstMs / 2 : holdMs });
     return failure;
   }

@@ -1,4 +1,5 @@
 import { type Backoff, backoffMs } from "../../kube/meta/timing.ts";
+import { lruCache } from "../../kube/runtime/cache.ts";
 import type { Failure } from "./failure.ts";
 
 /** So many repairs in a row are made at once. No person keeps it up for that long. */
@@ -35,9 +36,9 @@ function contested(rivals: readonly string[] | undefined, notBeforeMs: number): 
 
 /** Notices when another controller undoes every repair of an object, and spaces the repairs out. */
 export class Fights {
-  readonly #rows = new Map<string, Row>();
-  readonly #rounds = new Map<string, Rounds>();
-  readonly #rivals = new Map<string, readonly string[]>();
+  readonly #rows = lruCache<Row>(MAX_REMEMBERED);
+  readonly #rounds = lruCache<Rounds>(MAX_REMEMBERED);
+  readonly #rivals = lruCache<readonly string[]>(MAX_REMEMBERED);
 
   /** Whether the object's next repair may be reported, while the other writer is still unknown. */
   needsRivals(key: string, nowMs: number = Date.now()): boolean {
@@ -63,7 +64,6 @@ export class Fights {
     const repairs = (this.#current(key, nowMs)?.repairs ?? 0) + 1;
     const last = this.#currentRounds(key, nowMs);
     if (!last && repairs === 1) this.#rivals.delete(key);
-    if (this.#rounds.size >= MAX_REMEMBERED) for (const map of [this.#rows, this.#rounds, this.#rivals]) map.clear();
     const round =
       last && nowMs < last.countedAtMs + QUIET_MS ? last : { count: (last?.count ?? 0) + 1, countedAtMs: nowMs };
     this.#rounds.set(key, { ...round, repairedAtMs: nowMs });

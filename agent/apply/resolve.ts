@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -81,9 +82,8 @@ const MAX_REMEMBERED_BYTES = 192 * 1024;
 /** A new order takes several passes in quick succession, which share one reading. What it returns is shared. */
 export class Resolver {
   readonly #member: Surroundings;
-  /** By the spec's text, oldest first. */
-  readonly #recent = new Map<string, Resolved>();
-  #bytes = 0;
+  /** By the spec's text. */
+  readonly #recent = new LRUCache<string, Resolved>({ maxSize: MAX_REMEMBERED_BYTES });
 
   constructor(member: Surroundings) {
     this.#member = member;
@@ -96,13 +96,7 @@ export class Resolver {
       return known;
     const spec = specOf(work);
     const resolved = { spec, items: resolve(spec, this.#member, work.urgent) };
-    if (!known) this.#bytes += specJson.length;
-    this.#recent.set(specJson, resolved);
-    for (const old of this.#recent.keys()) {
-      if (this.#bytes <= MAX_REMEMBERED_BYTES) break;
-      this.#recent.delete(old);
-      this.#bytes -= old.length;
-    }
+    this.#recent.set(specJson, resolved, { size: specJson.length || 1 });
     return resolved;
   }
 }

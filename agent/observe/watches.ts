@@ -3,7 +3,7 @@ import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { identityOf, type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
-import { latest } from "../../kube/runtime/cache.ts";
+import { latest, lruCache } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { type Live, toLive } from "./live.ts";
@@ -27,8 +27,8 @@ export class Watches {
   readonly #log: Logger;
   readonly #interpreter: Interpreter;
   readonly #watches = new Map<string, Watch>();
-  /** By UID, oldest first. */
-  readonly #departed = new Map<string | undefined, Live>();
+  /** By UID. */
+  readonly #departed = lruCache<Live>(MAX_DEPARTED);
 
   constructor(client: KubeClient, log: Logger, interpreter: Interpreter) {
     this.#interpreter = interpreter;
@@ -66,12 +66,7 @@ export class Watches {
 
   /** An expiring object as it was when it went, which may be too soon after it finished for any pass to see. */
   lastSeen(uid: string | undefined): Live | undefined {
-    return this.#departed.get(uid);
-  }
-
-  #noteDeparture(live: Live): void {
-    this.#departed.set(live.metadata.uid, live);
-    if (this.#departed.size > MAX_DEPARTED) this.#departed.delete(this.#departed.keys().next().value);
+    return this.#departed.get(uid ?? "");
   }
 
   #watch(resource: Resource<Manifest>): Watch {
@@ -85,7 +80,7 @@ export class Watches {
     const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform });
     const { apiVersion, kind } = resource;
     cache.subscribe((after, before) => {
-      if (!after && before?.expiry) this.#noteDeparture(before);
+      if (!after && before?.expiry) this.#departed.set(before.metadata.uid ?? "", before);
       const { name, namespace } = latest(after, before).metadata;
       this.onChange(identityOf({ apiVersion, kind, name, namespace }));
     }, client.signal);

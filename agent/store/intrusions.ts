@@ -1,6 +1,7 @@
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { KubeObject } from "../../kube/meta/objects.ts";
+import { lruCache } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { STORE_LABEL } from "./format.ts";
@@ -12,12 +13,11 @@ const MAX_OWN_VERSIONS = 10_000;
 
 /** Notices when someone else changes or deletes a Secret of the store. */
 export class Intrusions {
-  readonly #own = new Set<string | undefined>();
+  readonly #own = lruCache<true>(MAX_OWN_VERSIONS);
 
   /** A version that we have written, or have read and checked. */
   vouchFor({ metadata }: Pick<KubeObject, "metadata">): void {
-    if (this.#own.size >= MAX_OWN_VERSIONS) this.#own.clear();
-    this.#own.add(metadata.resourceVersion);
+    this.#own.set(metadata.resourceVersion ?? "", true);
   }
 
   /** `inUse` are the names of the Secrets that should exist. It ends with the client's signal. */
@@ -28,7 +28,7 @@ export class Intrusions {
     };
     const isMissing = (name: string): boolean => inUse.has(name) && !cache.get(`${namespace}/${name}`);
     cache.subscribe((after, before) => {
-      if (after) suspect(() => !this.#own.delete(after.metadata.resourceVersion));
+      if (after) suspect(() => !this.#own.delete(after.metadata.resourceVersion ?? ""));
       else if (before) suspect(() => isMissing(before.metadata.name));
     }, client.signal);
     cache.synced().then(

@@ -1,11 +1,12 @@
+import { hash } from "node:crypto";
 import type { PeerCertificate } from "node:tls";
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
+import { LRUCache } from "lru-cache";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { REAUTHORIZE_MS, REVIEW_LIFE_MS } from "../timings.ts";
 import { Allowance } from "./allowance.ts";
 import { Refusal } from "./refusal.ts";
-import { ReviewCache } from "./review-cache.ts";
 import type { Signers } from "./signers.ts";
 
 export interface User {
@@ -49,12 +50,26 @@ function describeRight({ verb, group, resource, subresource, namespace, name }: 
   return `${verb} ${kind}${name ? ` "${name}"` : ""} ${where}`;
 }
 
+/** Recent answers. Those who ask at once share one request, a failure is not kept, and neither is a question's text. */
+export function reviewCache<T>(lifeMs: number, max: number): (question: string, ask: () => Promise<T>) => Promise<T> {
+  const answers = new LRUCache<string, Promise<T>>({ max, ttl: lifeMs, ttlResolution: 0, perf: performance });
+  return (question, ask) => {
+    const key = hash("sha256", question, "base64");
+    const known = answers.get(key);
+    if (known) return known;
+    const answer = ask();
+    answers.set(key, answer);
+    answer.catch(() => answers.delete(key));
+    return answer;
+  };
+}
+
 /** Who a caller is and what they may do, in the judgement of the hub's API server. */
 export class Callers {
   readonly #client: KubeClient;
   readonly #signers: Signers;
-  readonly #tokens = new ReviewCache<User | undefined>(REVIEW_LIFE_MS, REVIEWS_KEPT);
-  readonly #rights = new ReviewCache<boolean>(REVIEW_LIFE_MS, REVIEWS_KEPT);
+  readonly #tokens = reviewCache<User | undefined>(REVIEW_LIFE_MS, REVIEWS_KEPT);
+  readonly #rights = reviewCache<boolean>(REVIEW_LIFE_MS, REVIEWS_KEPT);
   readonly #callsPerSecond: number;
   readonly #calls: Allowance;
   #tokenReviews = 0;
@@ -91,14 +106,14 @@ export class Callers {
           : "this call needs a bearer token, or a valid client certificate that the hub's API server trusts",
       );
     }
-    const byToken = await this.#tokens.get(token, () => this.#reviewToken(token));
+    const byToken = await this.#tokens(token, () => this.#reviewToken(token));
     if (!byToken) throw unauthenticated("the hub's API server does not accept this token");
     return byToken;
   }
 
   may({ username, uid, groups, extra }: User, attributes: Attributes): Promise<boolean> {
     const spec = { user: username, uid, groups, extra, resourceAttributes: attributes };
-    return this.#rights.get(JSON.stringify(spec), async () => {
+    return this.#rights(JSON.stringify(spec), async () => {
       const path = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
       return (await this.#review<{ allowed?: boolean }>(path, spec)).allowed === true;
     });

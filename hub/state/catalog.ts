@@ -11,7 +11,7 @@ import {
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { compareText, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
-import { byNamespace, changedKey, type Indexer } from "../../kube/runtime/cache.ts";
+import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runtime/cache.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
@@ -49,7 +49,7 @@ export class Catalog implements HubSnapshot {
   policyCrdsHash = "";
   #lostPolicyCrd: string | undefined;
   readonly #hub: HubContext;
-  readonly #policiesGoneAfter = new Map<string, string>();
+  readonly #policiesGoneAfter = lruCache<string>(MAX_REMEMBERED);
 
   private constructor(hub: HubContext) {
     this.#hub = hub;
@@ -62,7 +62,6 @@ export class Catalog implements HubSnapshot {
     this.interpreter = hub.interpreter;
     this.propagationPolicies.subscribe((after, before, inferred) => {
       const key = changedKey(after, before);
-      if (this.#policiesGoneAfter.size >= MAX_REMEMBERED) this.#policiesGoneAfter.clear();
       if (after || inferred) this.#policiesGoneAfter.delete(key);
       else this.#policiesGoneAfter.set(key, newestVersion(this.propagationPolicies.list()));
     }, hub.client.signal);

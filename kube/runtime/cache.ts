@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { keyOf, type ObjectMeta } from "../meta/objects.ts";
 
 export interface Cacheable {
@@ -94,3 +95,8 @@ export function changedKey<T extends Cacheable>(after: T | undefined, before: T 
 }
 
 export const byNamespace: Indexer<Cacheable> = ({ metadata }) => [metadata.namespace ?? ""];
+
+/** Keeps the `max` entries that were used last. The library's own `max` option would allocate for all of them at once. */
+export function lruCache<Value extends {}>(max: number): LRUCache<string, Value> {
+  return new LRUCache({ maxSize: max, sizeCalculation: () => 1 });
+}

@@ -4,6 +4,7 @@ import type { KubeClient } from "../client/client.ts";
 import { messageOf, truncate } from "../meta/errors.ts";
 import type { KubeObject } from "../meta/objects.ts";
 import type { Logger } from "../telemetry/log.ts";
+import { lruCache } from "./cache.ts";
 
 export interface EventNote {
   readonly type: "Normal" | "Warning";
@@ -19,7 +20,7 @@ export class EventRecorder {
   readonly #client: KubeClient;
   readonly #component: string;
   readonly #log: Logger;
-  readonly #lastByUid = new Map<string, string>();
+  readonly #lastByUid = lruCache<string>(MAX_REMEMBERED);
   #tail: Promise<unknown> = Promise.resolve();
   #pending = 0;
 
@@ -33,7 +34,6 @@ export class EventRecorder {
     const message = truncate(note.message, 1_000);
     const text = `${note.reason} ${message}`;
     if (this.#lastByUid.get(uid) === text || this.#pending >= MAX_PENDING) return;
-    if (this.#lastByUid.size >= MAX_REMEMBERED) this.#lastByUid.clear();
     this.#lastByUid.set(uid, text);
     const now = new Date().toISOString();
     const event = {

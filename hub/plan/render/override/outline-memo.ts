@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { type Budget, MAX_RENDER_COST, OverBudget } from "../budget.ts";
 import { outlineJson } from "./json-text.ts";
 import type { Outlined, Part } from "./outline.ts";
@@ -13,29 +14,25 @@ interface Parsed {
   readonly result?: Part | Problem;
 }
 
-/** A template is planned again on many triggers, with the same files. The least recently used comes first. */
-const recent = new Map<string, Parsed>();
 /** An outline's memory goes with its cost, so this keeps some tens of megabytes at most. */
 const MAX_KEPT_COST = 2 * MAX_RENDER_COST;
 /** A small file is not worth its place. */
 const MIN_KEPT_COST = MAX_KEPT_COST / 1_000;
 
+/** A template is planned again on many triggers, with the same files. */
+const recent = new LRUCache<string, Parsed>({
+  maxSize: MAX_KEPT_COST,
+  sizeCalculation: ({ cost, result }) => Math.ceil(result && !(result instanceof Problem) ? cost : MIN_KEPT_COST),
+});
+
 function remember(key: string, parsed: Parsed): void {
-  if (parsed.cost < MIN_KEPT_COST) return;
-  recent.delete(key);
-  recent.set(key, parsed);
-  let kept = 0;
-  for (const [each, { cost, result }] of [...recent].reverse()) {
-    kept += result && !(result instanceof Problem) ? cost : MIN_KEPT_COST;
-    if (kept > MAX_KEPT_COST) recent.delete(each);
-  }
+  if (parsed.cost >= MIN_KEPT_COST) recent.set(key, parsed);
 }
 
 /** A remembered parse costs the budget what a fresh one would, so the memo changes the time and never the outcome. */
 function parse(key: string, text: string, format: Format, budget: Budget): Part | Problem {
   const known = recent.get(key);
   if (known && (known.result || known.cost > budget.left)) {
-    remember(key, known);
     budget.spendUnits(known.cost);
     return known.result as Part | Problem;
   }
