@@ -21,6 +21,19 @@ export const EDIT_STATUS_DEADLINE_MS = 300_000;
 /** A Foo has a Work for each manifest and cluster, so the changes that come within this time are taken in together. */
 export const FOO_BATCH_MS = 200;
 
+// Plans
+
+/** Clusters that are lost together are noticed within this time of each other, so the first waits for the rest. */
+export const LOSS_SETTLE_MS = 5_000;
+/** Clusters that are lost within this time of each other count as lost at once, which points at the hub. */
+export const LOST_TOGETHER_MS = 30_000;
+/** A policy that is deleted is often made again a moment later. Those that it was beating wait this long. */
+export const SUCCESSION_WAIT_MS = 30_000;
+/** Helm and Kustomize write a ConfigMap just before its workload. That first change must not run ahead alone. */
+export const CONFIG_SOAK_MS = 30_000;
+/** No change of a Job's status causes a new plan, so a plan that waits for the Job's outcome looks again. */
+export const JOB_OUTCOME_RECHECK_MS = 5_000;
+
 // Agents' streams
 
 /** A stream that is back within this time changes nothing in the Cluster's status. */

@@ -8,6 +8,8 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { WorkEntry } from "./work.ts";
 
+/** model/ holds the types that the hub's other folders share. A snapshot is all that a plan may know of the hub. */
+
 export interface Clock {
   readonly nowMs: number;
   /** Before this, agents may still be finding a hub that has just started, and silence proves nothing. */

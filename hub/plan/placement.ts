@@ -9,10 +9,9 @@ import { customaryBindingName } from "../model/names.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import type { Source } from "./admit.ts";
-import { allocatedAnnotation } from "./allocations.ts";
+import { allocatedAnnotation, omissionOf } from "./declared.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
 import type { HoldReason, PlannedBinding } from "./model.ts";
-import { omissionOf } from "./omitted-count.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
 import { type Matched, rankAnnotation } from "./succession.ts";
 

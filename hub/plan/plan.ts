@@ -1,13 +1,13 @@
+import type { TargetCluster } from "../../kube/api/binding.ts";
 import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";
-import { withoutAllocations } from "./allocations.ts";
 import { annotateWorks } from "./annotate.ts";
+import { asDeclared } from "./declared.ts";
 import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
-import { earliest, type Hold, type Plan } from "./model.ts";
-import { omissionOf, withCount } from "./omitted-count.ts";
+import { earliest, type Hold, type Plan, type Sync } from "./model.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
 import { type Rendering, render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
@@ -17,6 +17,13 @@ import { stageVersions } from "./rollout/versions.ts";
 import { modeOf } from "./schedule/model.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
 import { planWithdrawals } from "./withdraw.ts";
+
+/**
+ * plan/ holds the hub's decisions. They read a snapshot of the caches, with the time as an input, and write nothing,
+ * so `explain` and `diff` can ask what would happen. `planTemplate` connects the stages, each of which has its own file.
+ */
+
+type Staged = Pick<Sync, "works" | "rollout" | "versions" | "conditions" | "recheck">;
 
 function overrideFailures(renderings: ReadonlyMap<string, Rendering>): ConditionDraft[] {
   const failed = [...renderings].flatMap(([cluster, each]) => ("blocked" in each ? `${cluster}: ${each.blocked}` : []));
@@ -39,60 +46,73 @@ function awaitScheduler({ match }: Matched, { binding, conditions, passedOver, r
   return { action: "hold", reason: "NotScheduled", message, match, binding, conditions, passedOver, recheck };
 }
 
+/** Returns each target's Work, at the revision that is its turn. */
+function renderAndStage(
+  input: PlacementInput,
+  { binding }: Placed,
+  placedOn: readonly TargetCluster[],
+  count?: number,
+): Staged {
+  const { hub, template, current, users } = input;
+  const { targets, divided } = applyReplicaPolicy(hub, template, placedOn);
+  const isWhole = !divided && modeOf(binding?.spec.placement ?? {}) === "Duplicated";
+  const source = isWhole && count !== undefined ? { ...template, yieldingCount: count } : template;
+  const latest = render(hub, source, binding, targets);
+
+  const subject = binding && { hub, template: source, binding, targets, renderings: latest };
+  const rollout = subject && stageRollout(subject);
+  const versions = subject && !rollout ? stageVersions(subject, users) : undefined;
+  const renderings = (rollout ?? versions)?.renderings ?? latest;
+  const { works, recheck } = annotateWorks({ hub, template, binding, renderings, rollout }, current);
+  const rolledOut = rollout?.condition ?? (versions && heldCondition(versions.held));
+  const conditions = [divided ?? [], rolledOut ?? [], overrideFailures(latest)].flat();
+  return { works, rollout, versions, conditions, recheck: earliest(rollout?.recheck, recheck) };
+}
+
 /** Decides everything that should exist for one template. */
 export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   const { interpreter } = hub;
   const { namespace } = stored.metadata;
   const current = hub.bindingOf(stored.identity);
-  const { count } = omissionOf(stored, current);
-  const template = withCount(interpreter, withoutAllocations(interpreter, stored, current), count);
+  // Take out what the hub's API server added to the user's object.
+  const { template, omittedCount } = asDeclared(interpreter, stored, current);
+
+  // Find the policy that places it, and the workloads that need it.
   const policies = isReserved(interpreter, template) ? [] : hub.policies(namespace);
   const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
   const matched = matchPolicy({ template, policies, binding: current, nowMs: hub.clock().nowMs, goneAfter });
   const input = { hub, template, matched, current, users: usersOf(hub, template, current) };
 
+  // Leave everything as it is unless the template may be placed now.
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
   const isNeeded = input.users.length > 0;
   const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames });
   if (admission.action === "hold") return refuse(input, admission);
 
+  // Choose the clusters, and divide the replicas among them.
   const placed = place(input, admission);
   if (!placed.targets) return awaitScheduler(matched, placed);
 
   const { binding } = placed;
-  const { targets, divided } = applyReplicaPolicy(hub, template, placed.targets);
-  const isWhole = !divided && modeOf(binding?.spec.placement ?? {}) === "Duplicated";
-  const source = isWhole && count !== undefined ? { ...template, yieldingCount: count } : template;
-  const latest = render(hub, source, binding, targets);
-  const subject = binding && { hub, template: source, binding, targets, renderings: latest };
-  const rollout = subject && stageRollout(subject);
-  const versions = subject && !rollout ? stageVersions(subject, input.users) : undefined;
-  const drafts = annotateWorks(
-    { hub, template, binding, renderings: (rollout ?? versions)?.renderings ?? latest, rollout },
-    current,
-  );
-  const leaving = planWithdrawals({ hub, template, placed, current, works: drafts.works });
-  const waiting = deferArrivals(hub, template, { spec: binding?.spec, works: drafts.works, ...leaving });
+  const { works, rollout, versions, ...staged } = renderAndStage(input, placed, placed.targets, omittedCount);
 
-  const conditions = [
-    ...leaving.conditions,
-    waiting?.condition ?? [],
-    ...placed.conditions,
-    divided ?? [],
-    rollout?.condition ?? (versions && heldCondition(versions.held)) ?? [],
-  ].flat();
+  // Decide which old copies leave, and whether new ones must wait until they have gone.
+  const leaving = planWithdrawals({ hub, template, placed, current, works });
+  const waiting = deferArrivals(hub, template, { spec: binding?.spec, works, ...leaving });
+
+  const conditions = [leaving.conditions, waiting?.condition ?? [], placed.conditions, staged.conditions].flat();
   return {
     action: "sync",
     match: matched.match,
     binding: binding && { ...binding, spec: { ...binding.spec, gracefulEvictionTasks: leaving.tasks } },
-    works: drafts.works,
+    works,
     deferred: waiting?.deferred,
     withdraw: leaving.departures,
     rollout,
     versions,
-    conditions: [...new Map(conditions.map((each) => [each.type, each])).values(), ...overrideFailures(latest)],
+    conditions: [...new Map(conditions.map((each) => [each.type, each])).values()],
     passedOver: placed.passedOver,
-    recheck: earliest(placed.recheck, rollout?.recheck, drafts.recheck, leaving.recheck, {
+    recheck: earliest(placed.recheck, staged.recheck, leaving.recheck, {
       atMs: matched.successionAtMs,
       onHealth: waiting !== undefined,
     }),

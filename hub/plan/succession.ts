@@ -4,10 +4,8 @@ import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
 import { type KubeObject, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
+import { SUCCESSION_WAIT_MS } from "../timings.ts";
 import { byPrecedence, choosePolicy, type Match, matchesOf, type Rank, rankOf } from "./match.ts";
-
-/** A policy that is deleted is often made again a moment later. Those that it was beating wait this long. */
-export const SUCCESSION_WAIT_MS = 30_000;
 
 export interface MatchInput {
   readonly template: KubeObject;

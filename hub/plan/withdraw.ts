@@ -12,8 +12,7 @@ import { goesEverywhere, type Template } from "../model/template.ts";
 import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
-import { DRAINED, isDrained } from "./failover/causes.ts";
-import { workloadsAround } from "./failover/in-use.ts";
+import { DRAINED, isDrained, workloadsAround } from "./failover/causes.ts";
 import { asksForOneAtATime } from "./failover/one-at-a-time.ts";
 import { type Copy, planPurge, untilPurged } from "./failover/purge.ts";
 import type { Plan, Recheck } from "./model.ts";
@@ -32,7 +31,7 @@ export interface WithdrawInput {
   /** The Works that it is to have, by cluster. */
   readonly works: ReadonlyMap<string, Rendering>;
   /** Where it was moving to, if it has no binding to say so. */
-  readonly heirs?: TargetCluster[] | undefined;
+  readonly replacements?: TargetCluster[] | undefined;
 }
 
 export interface Withdrawals {
@@ -157,7 +156,7 @@ export function planWithdrawals(
       return { cluster, work, byFailover, removal: { ...why, since } };
     });
 
-  const clusters = spec?.clusters ?? input.heirs;
+  const clusters = spec?.clusters ?? input.replacements;
   const isDirect = !clusters || (spec && purgesDirectly(input, spec));
   const gracefulEvictionTasks = leaving.flatMap(({ cluster, byFailover, removal }): EvictionTask | [] => {
     const { reason, message, since: creationTimestamp } = removal;
@@ -196,7 +195,7 @@ export function planWithdrawals(
 }
 
 /** The clusters whose copies are not themselves moving away. */
-function heirsIn(works: ReadonlyMap<string, WorkEntry>): TargetCluster[] {
+function replacementsIn(works: ReadonlyMap<string, WorkEntry>): TargetCluster[] {
   return [...works].flatMap(([name, work]) => {
     const removal = removalOf(work);
     return work.metadata.deletionTimestamp || (removal && isMove(removal)) ? [] : { name };
@@ -207,8 +206,15 @@ function heirsIn(works: ReadonlyMap<string, WorkEntry>): TargetCluster[] {
 export function departuresOf(hub: HubSnapshot, template: Template, plan: Plan): readonly Departure[] {
   if (plan.action === "sync") return plan.withdraw;
   const placed = new Set(plan.binding ? targetsOf(plan.binding.spec).map(({ name }) => name) : []);
-  const heirs = plan.binding ? undefined : heirsIn(hub.worksOf(template.identity));
-  const input = { hub, template, placed: plan, current: hub.bindingOf(template.identity), works: new Map(), heirs };
+  const replacements = plan.binding ? undefined : replacementsIn(hub.worksOf(template.identity));
+  const input = {
+    hub,
+    template,
+    placed: plan,
+    current: hub.bindingOf(template.identity),
+    works: new Map(),
+    replacements,
+  };
   return planWithdrawals(input, (work) => removalOf(work) !== undefined && !placed.has(clusterOf(work))).departures;
 }
 

@@ -1,7 +1,7 @@
 import { Gauge, Histogram } from "prom-client";
 import { isReady } from "../../kube/api/cluster.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
-import { Stopwatches } from "../../kube/telemetry/stopwatches.ts";
+import { Stopwatches } from "../../kube/telemetry/metrics.ts";
 import { isHeld } from "../model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import type { Catalog } from "./catalog.ts";

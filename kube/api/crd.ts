@@ -3,6 +3,11 @@ import type { Resource } from "../client/resources.ts";
 import { type Manifest, splitApiVersion } from "../meta/objects.ts";
 import type { ObjectOf } from "./schema.ts";
 
+/**
+ * api/ holds the kinds that Towline serves, and what its programs must agree on about them. Each kind has one schema,
+ * from which both its type and its CRD come.
+ */
+
 export interface Column {
   readonly name: string;
   readonly jsonPath: string;

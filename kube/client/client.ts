@@ -7,6 +7,8 @@ import { ListSplitter } from "./list-splitter.ts";
 import { collectionPath, objectPath, type Resource } from "./resources.ts";
 import type { Request, Transport } from "./transport.ts";
 
+/** client/ talks to one Kubernetes API server in plain JSON, so that no field and no digit is lost on the way. */
+
 export interface Selection {
   readonly namespace?: string | undefined;
   readonly labelSelector?: string | undefined;

@@ -1,5 +1,7 @@
 import type { JsonObject } from "./json.ts";
 
+/** meta/ holds what needs no server: JSON, objects and their identities, selectors, quantities and errors. */
+
 export type StringMap = Record<string, string>;
 
 export interface ManagedFieldsEntry {

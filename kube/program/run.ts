@@ -12,6 +12,8 @@ import { LOG_LEVELS } from "../telemetry/log.ts";
 import { type Address, parseDurationMs, parseListenAddress } from "./flags.ts";
 import { printable } from "./terminal.ts";
 
+/** program/ holds what the three programs share at their edges: flags, signals, probes and connecting. */
+
 export const VERSION: string = manifest.version;
 
 export interface KubeFlags {

@@ -4,6 +4,8 @@ import type { Logger } from "../telemetry/log.ts";
 import { reconcileSeconds, reconciles, trackQueue } from "../telemetry/metrics.ts";
 import { type QueueOptions, WorkQueue } from "./queue.ts";
 
+/** runtime/ holds what controllers are built from: informers and their caches, the work queue, and leader election. */
+
 export interface Requeue {
   readonly afterMs: number;
 }

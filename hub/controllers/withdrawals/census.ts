@@ -6,12 +6,12 @@ import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../mo
 import { templateOf, type WorkEntry } from "../../model/work.ts";
 import { Forecast } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
-import { SUCCESSION_WAIT_MS } from "../../plan/succession.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import type { HubContext } from "../../state/context.ts";
 import { ownerNamespaceOf } from "../../state/held.ts";
 import type { LeaderCaches } from "../../state/leader-caches.ts";
 import { byTemplate } from "../../state/work-cache.ts";
+import { SUCCESSION_WAIT_MS } from "../../timings.ts";
 
 /**
  * Counts all the copies that one cause withdraws. Templates are reconciled one by one, so when the first Work says that

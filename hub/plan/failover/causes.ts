@@ -1,9 +1,10 @@
 import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
-import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
-import { isReady } from "../../../kube/api/cluster.ts";
+import { type Cluster, isReady, type Taint } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import type { Toleration } from "../../../kube/api/placement.ts";
-import type { Clock } from "../../model/snapshot.ts";
+import type { Clock, HubSnapshot } from "../../model/snapshot.ts";
+import type { Template } from "../../model/template.ts";
+import type { WorkEntry } from "../../model/work.ts";
 import { tolerates } from "../schedule/filters.ts";
 import { isHealthTaint } from "./taints.ts";
 
@@ -79,4 +80,12 @@ export function applicationCauses({ failover }: Terms, unhealthySince: string | 
       dueMs: Math.max(Date.parse(unhealthySince) + tolerationSeconds * 1000, clock.judgingFromMs),
     },
   ];
+}
+
+/**
+ * No manifest says which Services, roles or policies a pod relies on. So in a drain, an object that runs no pods stays
+ * for as long as any workload of its namespace is in that cluster, or, for a cluster-scoped one, any workload at all.
+ */
+export function workloadsAround(hub: HubSnapshot, template: Template, cluster: string): readonly WorkEntry[] {
+  return hub.interpreter.rulesOf(template).podSpecPath ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
 }

@@ -30,31 +30,31 @@ export interface Copy {
   readonly isUnjoining: boolean;
 }
 
-/** What an old copy needs to know of its heirs, so that a move of many copies walks over the targets only once. */
-interface Heirs {
+/** What an old copy needs to know of its replacements, so that a move of many copies walks over the targets only once. */
+interface Replacements {
   readonly count: number;
   /** Whether all of them have no replicas. */
   readonly areIdle: boolean;
   /** When the newest one's Work was made. Infinity for a Work that is yet to be. */
   readonly newestMs: number;
-  /** For each standard: whether any heir meets it, and when the newest that does not was made. */
-  readonly by: Record<"healthy" | "applied", { readonly some: boolean; readonly laggardMs: number | undefined }>;
+  /** For each standard: whether any replacement meets it, and when the newest that does not was made. */
+  readonly by: Record<"healthy" | "applied", { readonly some: boolean; readonly unreadyMs: number | undefined }>;
 }
 
-function heirsAmong(targets: readonly Copy[]): Heirs {
+function replacementsAmong(targets: readonly Copy[]): Replacements {
   const staying = targets.filter(({ isUnjoining }) => !isUnjoining);
   const running = staying.filter(({ isIdle }) => !isIdle);
-  const heirs = running.length > 0 ? running : staying;
+  const replacements = running.length > 0 ? running : staying;
   const newest = (copies: readonly Copy[]): number =>
     copies.reduce((ms, { created }) => Math.max(ms, created ? Date.parse(created) : Infinity), -Infinity);
-  const judge = (meets: (copy: Copy) => boolean): Heirs["by"]["healthy"] => {
-    const laggards = heirs.filter((copy) => !meets(copy));
-    return { some: laggards.length < heirs.length, laggardMs: laggards.length > 0 ? newest(laggards) : undefined };
+  const judge = (meets: (copy: Copy) => boolean): Replacements["by"]["healthy"] => {
+    const unready = replacements.filter((copy) => !meets(copy));
+    return { some: unready.length < replacements.length, unreadyMs: unready.length > 0 ? newest(unready) : undefined };
   };
   return {
-    count: heirs.length,
+    count: replacements.length,
     areIdle: running.length === 0,
-    newestMs: newest(heirs),
+    newestMs: newest(replacements),
     by: { healthy: judge(({ serves }) => serves === "healthy"), applied: judge(({ serves }) => serves !== undefined) },
   };
 }
@@ -63,19 +63,19 @@ function heirsAmong(targets: readonly Copy[]): Heirs {
  * Divided replicas went to any of the targets. A full copy went to those whose Works were made since it left. If there
  * are none, as after an edit or a drain that only takes a cluster away, one other copy that serves will do.
  */
-function isReplaced(spec: Move, task: EvictionTask, old: Copy, heirs: Heirs): boolean {
+function isReplaced(spec: Move, task: EvictionTask, old: Copy, replacements: Replacements): boolean {
   const isFailover = task.producer !== WITHDRAWAL;
   // A person has scheduled it nowhere, or every cluster that could have it is leaving too.
-  if (heirs.count === 0) return old.isUnjoining || (!isFailover && !spec.clusters?.length);
+  if (replacements.count === 0) return old.isUnjoining || (!isFailover && !spec.clusters?.length);
   // A copy without replicas is healthy, but serves nobody. That will do only if the workload is scaled to zero.
-  if (heirs.areIdle && !old.isIdle && spec.replicas !== 0) return false;
+  if (replacements.areIdle && !old.isIdle && spec.replicas !== 0) return false;
 
-  const { some, laggardMs } = heirs.by[old.isBroken && !isFailover ? "applied" : "healthy"];
-  if (laggardMs === undefined) return true;
+  const { some, unreadyMs } = replacements.by[old.isBroken && !isFailover ? "applied" : "healthy"];
+  if (unreadyMs === undefined) return true;
   const isDivided = spec.replicas !== undefined && modeOf(spec.placement ?? {}) !== "Duplicated";
   if (isDivided && task.reason !== "Scaled") return false;
   const leftMs = Date.parse(task.creationTimestamp ?? "") || -Infinity;
-  return heirs.newestMs >= leftMs ? laggardMs < leftMs : some && (!isFailover || task.reason === DRAINED.reason);
+  return replacements.newestMs >= leftMs ? unreadyMs < leftMs : some && (!isFailover || task.reason === DRAINED.reason);
 }
 
 function overdueAtMs({ creationTimestamp = "", gracePeriodSeconds, suppressDeletion }: EvictionTask): number {
@@ -100,11 +100,11 @@ function describeWaiting(tasks: readonly EvictionTask[]): string {
 /** An old copy goes once its replacements serve. Time alone never removes one: a grace period only raises an alarm. */
 export function planPurge(spec: Move, copyIn: (cluster: string) => Copy, nowMs: number): Purge {
   const targets = new Set(spec.clusters?.map(({ name }) => name));
-  const heirs = heirsAmong(Array.from(targets, (name) => copyIn(name)));
+  const replacements = replacementsAmong(Array.from(targets, (name) => copyIn(name)));
   const tasks = (spec.gracefulEvictionTasks ?? []).filter((task) => {
     const old = copyIn(task.fromCluster);
     if (old.created === undefined || targets.has(task.fromCluster)) return false;
-    return task.suppressDeletion || !isReplaced(spec, task, old, heirs);
+    return task.suppressDeletion || !isReplaced(spec, task, old, replacements);
   });
   const message = describeWaiting(tasks);
   const deadlines = tasks.map(overdueAtMs);

@@ -15,6 +15,10 @@ import {
 } from "./causes.ts";
 import { isSuspected } from "./taints.ts";
 
+/**
+ * failover/ moves a workload out of clusters that have failed or are being drained, and says when old copies may go.
+ */
+
 export interface Situation {
   readonly spec: Pick<BindingSpec, "placement" | "failover" | "rescheduleTriggeredAt">;
   readonly memory: Memory;

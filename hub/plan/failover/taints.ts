@@ -3,11 +3,8 @@ import { isReady } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { type Condition, findCondition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";
+import { LOSS_SETTLE_MS, LOST_TOGETHER_MS } from "../../timings.ts";
 
-/** Clusters that are lost together are noticed within this time of each other, so the first waits for the rest. */
-export const SETTLE_MS = 5_000;
-/** Clusters that vanish within this time of each other have vanished at once. */
-const AT_ONCE_MS = 30_000;
 const SUSPECTED = "hub-suspected";
 
 /** Whether the hub itself sets and removes this taint. */
@@ -31,7 +28,8 @@ export function vanishedAtOnce(clusters: readonly Cluster[]): Set<string> {
     const { status, lastTransitionTime = "" } = illness(cluster) ?? {};
     return status === "Unknown" ? { name: cluster.metadata.name, atMs: Date.parse(lastTransitionTime) } : [];
   });
-  const company = (atMs: number): number => lost.filter((each) => Math.abs(each.atMs - atMs) <= AT_ONCE_MS).length;
+  const company = (atMs: number): number =>
+    lost.filter((each) => Math.abs(each.atMs - atMs) <= LOST_TOGETHER_MS).length;
   // Times are whole seconds, so even a large fleet has few. One cluster alone is no sign of trouble at the hub.
   const groups = [...Map.groupBy(lost, ({ atMs }) => atMs)].filter(([atMs]) => company(atMs) > Math.max(ready, 1));
   return new Set(groups.flatMap(([, together]) => together.map(({ name }) => name)));
@@ -53,7 +51,7 @@ export function planTaints(
   if (!ready) return { taints: others };
 
   const held = all.find(isHealthTaint);
-  const settledMs = Date.parse(ready.lastTransitionTime) + SETTLE_MS;
+  const settledMs = Date.parse(ready.lastTransitionTime) + LOSS_SETTLE_MS;
   const dueMs = isHubSuspected ? (held ? 0 : settledMs) : Math.max(settledMs, judgingFromMs);
   if (nowMs < dueMs) return { taints: held ? [...others, held] : others, recheckAtMs: dueMs };
   const key = ready.status === "Unknown" ? TaintKey.unreachable : TaintKey.notReady;

@@ -18,6 +18,8 @@ import { type OverrideRule, overridesFor } from "./override/select.ts";
 import { targetRules } from "./override/targets.ts";
 import { Serialiser } from "./serialiser.ts";
 
+/** render/ turns a template into each cluster's Work: its share of the replicas, then the overrides that reach it. */
+
 /** One cluster's Work, with the identities of the objects that it names. */
 export type RenderedWork = WorkDraft & { readonly dependencies: readonly string[] };
 

@@ -1,6 +1,4 @@
-import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { isAtRest, undoTarget } from "../../../kube/api/rollout.ts";
-import { trimHistory, withOutcome } from "./history.ts";
+import { type HistoryEntry, isAtRest, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type Facts, revisionsOf } from "./model.ts";
 import { Walk } from "./walk.ts";
 
@@ -106,4 +104,20 @@ export function advance(before: RolloutStatus, given: Facts): Advance {
     ? { status: current, recheckAtMs: undefined }
     : proceed(current, facts);
   return { status: { ...status, history: trimHistory(status) }, recheckAtMs };
+}
+
+const MAX_HISTORY = 10;
+
+export function withOutcome(
+  history: readonly HistoryEntry[],
+  revision: number,
+  outcome: HistoryEntry["outcome"],
+): HistoryEntry[] {
+  return history.map((entry) => (entry.revision === revision ? { ...entry, outcome } : entry));
+}
+
+/** The latest entries, and any older one that a cluster is on or would go back to. */
+export function trimHistory({ history, stableRevision, clusters = [] }: RolloutStatus): HistoryEntry[] {
+  const inUse = new Set([stableRevision, ...clusters.map(({ revision }) => revision)]);
+  return history.filter(({ revision }, at) => at >= history.length - MAX_HISTORY || inUse.has(revision));
 }

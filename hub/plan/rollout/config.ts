@@ -10,9 +10,6 @@ import type { Subject } from "./renderer.ts";
  * itself (see `versions.ts`), and a revision of the workload names one of each.
  */
 
-/** Helm and Kustomize write a ConfigMap just before its workload. That first change must not run ahead alone. */
-export const CONFIG_SOAK_MS = 30_000;
-
 /** The newest version of all that the workload brings. An object with a rollout of its own is left to that. */
 export function presentConfig({ hub: { rollouts }, binding, renderings }: Subject): Config | undefined {
   if (!rollouts || !binding.spec.propagateDeps) return undefined;

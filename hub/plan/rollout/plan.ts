@@ -6,14 +6,17 @@ import { isSuspended } from "../../model/binding.ts";
 import { MAX_PACKED_BYTES } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate } from "../../model/work.ts";
+import { CONFIG_SOAK_MS } from "../../timings.ts";
 import { advance } from "./advance.ts";
-import { CONFIG_SOAK_MS, configFacts } from "./config.ts";
+import { configFacts } from "./config.ts";
 import { revisionsOf, type Standing } from "./model.ts";
 import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } from "./outcome.ts";
 import { freeze, resumed } from "./policy-gone.ts";
 import { isAlike, type Subject } from "./renderer.ts";
 import { revise } from "./revise.ts";
 import { chooseRolloutPolicy, stagesOf } from "./stages.ts";
+
+/** rollout/ decides which revision each cluster gets, so that a change reaches the fleet stage by stage. */
 
 /** Gives each cluster the revision that it is due. Undefined where every cluster simply gets the latest. */
 export function stageRollout(subject: Subject): RolloutPlan | undefined {

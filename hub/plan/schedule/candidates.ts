@@ -1,10 +1,9 @@
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import { weightLookup } from "./affinity.ts";
 import { spareCapacity } from "./capacity.ts";
 import { filterFor, taintObstacle } from "./filters.ts";
-import { type Candidate, modeOf, needsCapacity, type ScheduleInput } from "./model.ts";
-import { drawLot } from "./rank.ts";
+import { type Candidate, drawLot, modeOf, needsCapacity, type ScheduleInput } from "./model.ts";
 import type { Spread } from "./spread.ts";
-import { weightLookup } from "./weights.ts";
 
 export interface Screening {
   readonly candidates: readonly Candidate[];

@@ -1,6 +1,5 @@
-import { divideByCapacity } from "./by-capacity.ts";
-import { type Candidate, type Division, modeOf, type ScheduleInput } from "./model.ts";
-import { holding, rank, type Score } from "./rank.ts";
+import { divideByCapacity } from "./capacity.ts";
+import { type Candidate, type Division, holding, modeOf, rank, type ScheduleInput, type Score } from "./model.ts";
 import { cover, relax, type Spread, select, spreadProblem } from "./spread.ts";
 import { webster } from "./webster.ts";
 

@@ -8,6 +8,7 @@ import { compareText, jsonAnnotation, type ObjectMeta } from "../../../kube/meta
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf, statusIn } from "../../model/work.ts";
+import { JOB_OUTCOME_RECHECK_MS } from "../../timings.ts";
 import { isDrained } from "../failover/causes.ts";
 import { type Relocation, whyHeld } from "../failover/relocate.ts";
 import type { Workload } from "./model.ts";
@@ -33,8 +34,6 @@ export interface RunInput {
   readonly isDivided: boolean;
 }
 
-/** No change of a template's status calls for a new plan, so a plan that awaits one looks again. */
-const VERDICT_RECHECK_MS = 5_000;
 /** Stands in `parts` for clusters whose names were lost with the binding. */
 const FORGOTTEN = "";
 
@@ -121,17 +120,17 @@ export function keepFinished(
   const chosen = new Set((fresh.targets ?? previous).map(({ name }) => name));
   const targets = new Map(resize(input, run, workload).map((each) => [each.name, each]));
   const parts = run.parts && new Map(Object.entries(run.parts));
-  const heirs = [...chosen].filter((name) => !targets.has(name) && !finished.has(name));
+  const replacements = [...chosen].filter((name) => !targets.has(name) && !finished.has(name));
   const evicted = new Map(fresh.evicted);
 
   for (const part of [...targets.values()].filter(({ name }) => !finished.has(name) && !chosen.has(name))) {
-    const heir = heirs.shift();
+    const replacement = replacements.shift();
     // Nobody else would do a divided part's work, nor that of the last copy.
-    if (heir === undefined && (parts || input.isDivided || targets.size === 1)) continue;
+    if (replacement === undefined && (parts || input.isDivided || targets.size === 1)) continue;
     targets.delete(part.name);
-    if (heir === undefined) continue;
-    targets.set(heir, { ...part, name: heir });
-    parts?.set(heir, parts.get(part.name) ?? 0).delete(part.name);
+    if (replacement === undefined) continue;
+    targets.set(replacement, { ...part, name: replacement });
+    parts?.set(replacement, parts.get(part.name) ?? 0).delete(part.name);
   }
   let awaitsVerdict = false;
   for (const { name } of previous.filter((each) => finished.has(each.name))) {
@@ -148,7 +147,7 @@ export function keepFinished(
   );
   const others = hub.clusters().flatMap(({ metadata: { name } }) => (targets.has(name) ? [] : name));
   const why = hasRun ? "the workload has finished" : "a part of the workload has finished";
-  const recheckAtMs = Math.min(fresh.recheckAtMs ?? Infinity, hub.clock().nowMs + VERDICT_RECHECK_MS);
+  const recheckAtMs = Math.min(fresh.recheckAtMs ?? Infinity, hub.clock().nowMs + JOB_OUTCOME_RECHECK_MS);
   return {
     ...fresh,
     run: { ...run, parts: parts && Object.fromEntries(parts) },

@@ -12,7 +12,7 @@ import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthOf } from "../../model/work.ts";
-import { workloadsAround } from "../failover/in-use.ts";
+import { workloadsAround } from "../failover/causes.ts";
 import { type Relocation, relocate } from "../failover/relocate.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
@@ -21,6 +21,11 @@ import { fitCheck, whyDropped } from "./dropped.ts";
 import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
 import { findUndo } from "./undo.ts";
+
+/**
+ * schedule/ chooses a template's clusters and divides its replicas. `schedule.ts` answers that for one moment, as
+ * filters and then a division. This file decides when to ask again, and what stays as it is.
+ */
 
 export interface PlaceInput {
   readonly hub: HubSnapshot;

@@ -2,7 +2,7 @@ import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ReplicaSchedulingPolicy } from "../../../kube/api/replica-scheduling-policy.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
-import { weightLookup } from "./weights.ts";
+import { weightLookup } from "./affinity.ts";
 
 /**
  * Each target's part of the policy's `totalReplicas`: the floor of its share, and the remainder one each by descending

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { drawLot } from "./rank.ts";
+import { drawLot } from "./model.ts";
 import { webster } from "./webster.ts";
 
 const parties = (weights: number[], seed = "uid") =>

@@ -6,6 +6,33 @@ import { manifestOf, type Template } from "../model/template.ts";
 import { setReplicas } from "./replicas.ts";
 
 /**
+ * An edit can make a number that the hub's API server assigned, such as a node port, look as if a user had chosen it.
+ * The binding therefore remembers those numbers for as long as the template has them. Before there is a binding,
+ * the template alone has to tell.
+ */
+
+function carriedOver({ allocations }: Template, binding: Binding | undefined): number[] {
+  if (!binding) return [...(allocations?.moved ?? [])];
+  const remembered = binding.metadata.annotations?.[Annotation.allocated]?.split(",").map(Number) ?? [];
+  return allocations?.written.filter((number) => remembered.includes(number)) ?? [];
+}
+
+/** What the binding is to remember. */
+export function allocatedAnnotation(template: Template, binding: Binding | undefined): string | undefined {
+  const numbers = [...(template.allocations?.assigned ?? []), ...carriedOver(template, binding)];
+  return numbers.sort((a, b) => a - b).join(",") || undefined;
+}
+
+/** The template without the hub's numbers that an edit has carried over. */
+function withoutAllocations(interpreter: Interpreter, template: Template, binding: Binding | undefined): Template {
+  const numbers = carriedOver(template, binding);
+  if (numbers.length === 0) return template;
+  const manifest = manifestOf(template);
+  interpreter.rulesOf(template).stripAllocations?.(manifest, numbers);
+  return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
+}
+
+/**
  * The hub's API server turns an omitted replica count into 1. Where a template has dropped its count, the last one
  * stands in, so that no member is scaled down. The binding remembers it.
  */
@@ -38,10 +65,23 @@ export function omissionOf({ countOrigin, metadata }: Template, binding: Binding
 }
 
 /** The template with the count that stands in for an omitted one. */
-export function withCount(interpreter: Interpreter, template: Template, count: number | undefined): Template {
+function withCount(interpreter: Interpreter, template: Template, count: number | undefined): Template {
   const { replicasPath } = interpreter.rulesOf(template);
   if (count === undefined || count === 1 || !replicasPath) return template;
   const manifest = manifestOf(template);
   setReplicas(manifest, replicasPath, count);
   return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
+}
+
+/** The template as its user declared it, and the count that stands in if they declared none. */
+export function asDeclared(
+  interpreter: Interpreter,
+  stored: Template,
+  binding: Binding | undefined,
+): { template: Template; omittedCount: number | undefined } {
+  const { count } = omissionOf(stored, binding);
+  return {
+    template: withCount(interpreter, withoutAllocations(interpreter, stored, binding), count),
+    omittedCount: count,
+  };
 }

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
 import { byWeights, deployment, onClusters, policyFor } from "../../test/support/manifests.ts";
 import { MemoryHub } from "../../test/support/memory-hub.ts";
-import { omissionOf } from "./omitted-count.ts";
+import { omissionOf } from "./declared.ts";
 
 const bound = (replicas, remembered?) => ({
   metadata: { annotations: { [Annotation.omittedCount]: remembered } },
