@@ -1,14 +1,10 @@
 import { hostname } from "node:os";
-import { CLUSTERS } from "../kube/api/cluster.ts";
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
-import { Interpreter } from "../kube/kinds/interpreter.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
-import { Discovery } from "../kube/runtime/discovery.ts";
 import { EventRecorder } from "../kube/runtime/events.ts";
-import { Informer } from "../kube/runtime/informer.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
 import { connectWhenUp } from "./bundled.ts";
 import { keepHubInfo } from "./controllers/clusters/hub-info.ts";
@@ -18,11 +14,7 @@ import { Gateway } from "./endpoint.ts";
 import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
 import { Authority } from "./pki/authority.ts";
-import { CacheSync } from "./state/cache-sync.ts";
-import { Catalog } from "./state/catalog.ts";
-import type { HubContext } from "./state/context.ts";
-import { WorkCache } from "./state/work-cache.ts";
-import { WriteScheduler } from "./state/write-scheduler.ts";
+import { startState } from "./state/state.ts";
 
 export interface HubFlags extends ServiceFlags {
   readonly listen: Address;
@@ -51,35 +43,14 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   await ensureNamespace(client, HUB_NAMESPACE);
   if (keepsTemplates) await refuseWorkloadRunner(client);
   const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
-  const interpreter = new Interpreter();
-  const watched = {
-    client,
-    clusters: new Informer(client, CLUSTERS, { log }),
-    works: new WorkCache(client, log, interpreter),
-  };
+  const io = { client, log, events: new EventRecorder(client, "towline-hub", log) };
   // Only one process can hold the port, so no two live replicas share this.
   const replica = `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`;
-  const hub: HubContext = {
-    ...watched,
-    interpreter,
-    caches: new CacheSync(watched),
-    log,
-    events: new EventRecorder(client, "towline-hub", log),
-    discovery: await Discovery.start(client, log),
-    withdrawalLimit: flags.withdrawalLimit,
-    replica,
-    writes: new WriteScheduler({ ...watched, replica }),
-  };
-  const [catalog] = await Promise.all([
-    keepsTemplates ? Catalog.load(hub) : undefined,
-    hub.clusters.synced(),
-    hub.works.synced(),
-  ]);
-  const installation = new Installation(hub, catalog?.editableKinds);
+  const hub = await startState(io, { keepsTemplates, replica, withdrawalLimit: flags.withdrawalLimit });
+  const installation = new Installation(hub);
   await installation.install();
 
-  const leadership = new Leadership(hub, lasting, catalog, {
-    keepsTemplates,
+  const leadership = new Leadership(hub, lasting, {
     endpointGraceMs: flags.endpointGrace,
     leaseDurationMs: flags.leaseDuration,
     reconnectGraceMs: flags.reconnectGrace,
@@ -89,7 +60,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     agentCertificateLifeMs: flags.agentCertificateLife,
     servingCertificateLifeMs: flags.servingCertificateLife,
     callsPerSecond: flags.callsPerUser,
-    catalog,
+    catalog: hub.catalog,
   });
   const host =
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);

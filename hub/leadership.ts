@@ -13,29 +13,28 @@ import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
-import type { Catalog } from "./state/catalog.ts";
-import type { HubContext } from "./state/context.ts";
-import { type LeaderCaches, leaderCaches } from "./state/leader-caches.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
+import type { HubState, Io, TemplateState } from "./state/state.ts";
+import { startTemplateState } from "./state/state.ts";
 
 const LEADER_LEASE = "towline-hub";
 /** A replica that wins the election within this time never needs a Lease of its own. */
 const FOLLOWER_DELAY_MS = 3_000;
+
+type Hub = Io & HubState;
 
 type LeadershipOptions = ServiceOptions & FailoverOptions & { readonly leaseDurationMs: number };
 
 /** Runs the controllers while this replica leads. Leading or not, it renews exactly one Lease, as its sign of life. */
 export class Leadership {
   isLeading = false;
-  readonly #hub: HubContext;
+  readonly #hub: Hub;
   readonly #lasting: KubeClient;
-  readonly #catalog: Catalog | undefined;
   readonly #options: LeadershipOptions;
   #propagator: Propagator | undefined;
 
   /** `lasting` outlives the hub's own client, so that Leases can be handed back. */
-  constructor(hub: HubContext, lasting: KubeClient, catalog: Catalog | undefined, options: LeadershipOptions) {
-    this.#catalog = catalog;
+  constructor(hub: Hub, lasting: KubeClient, options: LeadershipOptions) {
     this.#hub = hub;
     this.#lasting = lasting;
     this.#options = options;
@@ -47,7 +46,7 @@ export class Leadership {
   }
 
   async run(): Promise<void> {
-    trackFleet(this.#hub, this.#catalog);
+    trackFleet(this.#hub);
     let stopFollowing = this.#follow();
     const listedMs = performance.now();
     await this.#election(LEADER_LEASE).run(async (term, fence) => {
@@ -69,24 +68,24 @@ export class Leadership {
     await stopFollowing();
   }
 
-  async #lead(hub: HubContext): Promise<void> {
-    const caches = this.#catalog && leaderCaches(hub, this.#catalog);
-    const propagate = (state: LeaderCaches): Promise<unknown> => {
+  async #lead(hub: Hub): Promise<void> {
+    const templateState = hub.catalog && startTemplateState(hub, hub.catalog);
+    const propagate = (state: Hub & TemplateState): Promise<unknown> => {
       state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
-      const propagator = new Propagator(hub, state);
+      const propagator = new Propagator(state);
       this.#propagator = propagator;
-      return Promise.all([runStatusController(hub, propagator), propagator.run()]);
+      return Promise.all([runStatusController(state), propagator.run()]);
     };
     await Promise.all([
-      runClusterLifecycle(hub, this.#catalog),
+      runClusterLifecycle(hub),
       runClusterMonitor(hub),
       runTaintController(hub, this.#options),
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
       runFooController(hub),
       runServiceController(hub, this.#options),
-      runWithdrawalController(hub, caches),
-      caches && propagate(caches),
+      runWithdrawalController({ ...hub, ...templateState }),
+      templateState && propagate({ ...hub, ...templateState }),
     ]);
   }
 

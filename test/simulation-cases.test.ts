@@ -11,6 +11,7 @@ import { WorkCache } from "../hub/state/work-cache.ts";
 import { WriteScheduler } from "../hub/state/write-scheduler.ts";
 import { Annotation, executionNamespace, Finalizer, Label } from "../kube/api/keys.ts";
 import { WORKS } from "../kube/api/work.ts";
+import { Interpreter } from "../kube/kinds/interpreter.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
 
 /** Interleavings that few seeds reach, each forced step by step. */
@@ -126,7 +127,7 @@ test("a status that equals the cached one is still written after a write whose a
       return answer;
     };
     const client = clientOver(send, life.signal);
-    const works = new WorkCache(client, log);
+    const works = new WorkCache({ client, log, interpreter: new Interpreter() });
     await works.synced();
     const writes = new WriteScheduler({ client, works });
     const writer = new ReportWriter({ client, log, works, writes, events: { record() {} } });
@@ -165,7 +166,12 @@ test("a finalizer that a restore undoes before the watch has brought it is writt
         : serve(objects, "towline-hub", request, signal);
     const client = clientOver(send, life.signal);
     const clusters = { get: () => ({ metadata: { name: "east" } }), subscribe() {} };
-    const running = runWorkFinalizers({ client, log, works: new WorkCache(client, log), clusters });
+    const running = runWorkFinalizers({
+      client,
+      log,
+      works: new WorkCache({ client, log, interpreter: new Interpreter() }),
+      clusters,
+    });
     const finalizers = () => objects.get(targetOf(work)).metadata.finalizers;
 
     await advance(1_000);

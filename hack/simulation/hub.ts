@@ -1,21 +1,15 @@
 import { runWorkFinalizers } from "../../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../../hub/gateway/report-writer.ts";
 import { Streams } from "../../hub/gateway/streams.ts";
-import { CacheSync } from "../../hub/state/cache-sync.ts";
 import { crdName } from "../../hub/state/cascade.ts";
-import type { HubContext } from "../../hub/state/context.ts";
-import { WorkCache } from "../../hub/state/work-cache.ts";
-import { WriteScheduler } from "../../hub/state/write-scheduler.ts";
+import { type HubState, type Io, startState } from "../../hub/state/state.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import { CRDS, EVENTS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
-import { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { Discovery } from "../../kube/runtime/discovery.ts";
 import { EventRecorder } from "../../kube/runtime/events.ts";
-import { Informer } from "../../kube/runtime/informer.ts";
 import type { MemoryObjects } from "./memory/objects.ts";
 import { enrolmentOf, type Network } from "./network.ts";
 import { log } from "./trace.ts";
@@ -27,26 +21,10 @@ export const HUB_KINDS: readonly Resource[] = [WORKS, CLUSTERS, EVENTS, CRDS, NA
 export async function startHub(
   client: KubeClient,
   networks: readonly Network[],
-  withdrawalLimit = 20,
-): Promise<{ hub: HubContext; running: Promise<unknown> }> {
-  const interpreter = new Interpreter();
-  const watched = {
-    client,
-    clusters: new Informer(client, CLUSTERS, { log }),
-    works: new WorkCache(client, log, interpreter),
-  };
-  const hub: HubContext = {
-    ...watched,
-    interpreter,
-    caches: new CacheSync(watched),
-    log,
-    events: new EventRecorder(client, "towline-hub", log),
-    discovery: await Discovery.start(client, log),
-    replica: "hub",
-    writes: new WriteScheduler({ ...watched, replica: "hub" }),
-    withdrawalLimit,
-  };
-  await Promise.all([hub.clusters.synced(), hub.works.synced()]);
+  settings = { keepsTemplates: false, withdrawalLimit: 20 },
+): Promise<{ hub: Io & HubState; running: Promise<unknown> }> {
+  const io = { client, log, events: new EventRecorder(client, "towline-hub", log) };
+  const hub = await startState(io, { replica: "hub", ...settings });
   hub.writes.start(() => false);
   const reports = new ReportWriter(hub);
   const streams = new Streams(hub, reports);

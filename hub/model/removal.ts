@@ -3,7 +3,7 @@ import type { Retain } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { dig, isObject } from "../../kube/meta/json.ts";
-import { identityOf, jsonAnnotation, type ObjectRef } from "../../kube/meta/objects.ts";
+import { identityOf, jsonAnnotation, type ObjectMeta, type ObjectRef } from "../../kube/meta/objects.ts";
 import { isSuppressed, specOf, type WorkEntry } from "./work.ts";
 
 /**
@@ -95,4 +95,9 @@ export function mergeRemoval(next: Removal, stored: Removal | undefined, now: st
 export function isCountedOnUnjoin(interpreter: Interpreter, work: WorkEntry): boolean {
   if (isSuppressed(work) || work.metadata.annotations?.[Annotation.serviceImport]) return false;
   return manifestsIn(specOf(work)).some((manifest) => !interpreter.rulesOf(manifest).holdsOthers);
+}
+
+/** Whether a Work or a Cluster is being deleted by someone who has said not to wait for its agent. */
+export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
+  return Boolean(metadata.deletionTimestamp) && metadata.annotations?.[Annotation.force] === "true";
 }

@@ -10,7 +10,7 @@ import { ignoring, messageOf } from "../../kube/meta/errors.ts";
 import { decodeSecretData, keyOf, type StringMap } from "../../kube/meta/objects.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Logger } from "../../kube/telemetry/log.ts";
 import { ensureAuthority, Issuer } from "./certificates.ts";
 import { type AgentIdentity, agentUri, isEnrolled, REVOKED } from "./identity.ts";
 
@@ -91,7 +91,7 @@ export class Authority {
   }
 
   /** Keeps up with the Secret. One that is missing or damaged changes nothing. */
-  follow({ client, log }: Pick<HubContext, "client" | "log">): void {
+  follow({ client, log }: { readonly client: KubeClient; readonly log: Logger }): void {
     const selection = { namespace: CA_SECRET.namespace, fieldSelector: `metadata.name=${CA_SECRET.name}` };
     const adopt = async (data: StringMap): Promise<void> => {
       const state = await stateOf(data);

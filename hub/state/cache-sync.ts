@@ -4,9 +4,9 @@ import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { forEachBounded, pause, unlessAborted } from "../../kube/meta/timing.ts";
 import { byNamespace } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
 
-type Sources = Pick<HubContext, "client" | "clusters" | "works">;
+type Sources = Uses<"clusters" | "works">;
 /** An informer, or a group of them. */
 type Watched = { readonly isFollowing: boolean };
 type Stamp = Pick<ObjectMeta, "uid" | "resourceVersion">;

@@ -18,12 +18,13 @@ import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { POLICY_CRDS } from "./cascade.ts";
-import type { HubContext } from "./context.ts";
-import { type CustomKinds, watchCustomKinds } from "./custom-kinds.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
+import type { Uses } from "./state.ts";
 import { byBinding, byHolder, byUse, byWorkloadPlace, worksOf } from "./work-cache.ts";
+
+type Sources = Uses<"discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter">;
 
 const MAX_REMEMBERED = 10_000;
 
@@ -37,7 +38,6 @@ export class Catalog implements HubSnapshot {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: ScopedCaches<Binding>;
   readonly interpreter: Interpreter;
-  readonly customKinds: CustomKinds;
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
   /** The leader sets this at the start of each term. */
@@ -48,30 +48,32 @@ export class Catalog implements HubSnapshot {
    */
   policyCrdsHash = "";
   #lostPolicyCrd: string | undefined;
-  readonly #hub: HubContext;
+  readonly #hub: Sources;
   readonly #policiesGoneAfter = lruCache<string>(MAX_REMEMBERED);
 
-  private constructor(hub: HubContext) {
+  constructor(hub: Sources) {
     this.#hub = hub;
     this.propagationPolicies = new ScopedCaches(hub, PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES);
     this.overridePolicies = new ScopedCaches(hub, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES);
-    this.replicaSchedulingPolicies = new Informer(hub.client, REPLICA_SCHEDULING_POLICIES, { log: hub.log });
+    this.replicaSchedulingPolicies = new Informer(hub.client, REPLICA_SCHEDULING_POLICIES, {
+      log: hub.log,
+      watches: hub.watches,
+    });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.rollouts = new RolloutCache(hub);
-    this.customKinds = watchCustomKinds(hub);
     this.interpreter = hub.interpreter;
     this.propagationPolicies.subscribe((after, before, inferred) => {
       const key = changedKey(after, before);
       if (after || inferred) this.#policiesGoneAfter.delete(key);
       else this.#policiesGoneAfter.set(key, newestVersion(this.propagationPolicies.list()));
     }, hub.client.signal);
-    this.editableKinds = new EditableKinds(hub.client, hub.log, hub.discovery);
-    this.customKinds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
+    this.editableKinds = new EditableKinds(hub);
+    this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
   }
 
   get #caches(): Pick<Informer<Binding>, "isFollowing" | "synced">[] {
     const policies = [this.propagationPolicies, this.overridePolicies, this.replicaSchedulingPolicies];
-    return [...policies, this.bindings, this.customKinds, this.rollouts, this.editableKinds];
+    return [...policies, this.bindings, this.#hub.crds, this.rollouts, this.editableKinds];
   }
 
   /** Also false while a policy CRD is missing or being deleted: its policies vanish, though nobody deleted them. */
@@ -80,7 +82,7 @@ export class Catalog implements HubSnapshot {
   }
 
   #checkPolicyCrds(): void {
-    const crds = POLICY_CRDS.map((name) => this.customKinds.get(name)?.metadata);
+    const crds = POLICY_CRDS.map((name) => this.#hub.crds.get(name)?.metadata);
     const crd = POLICY_CRDS.find((_, index) => !crds[index] || crds[index].deletionTimestamp);
     if (!crd) this.policyCrdsHash = shortHash(crds.map((each) => each?.uid).join());
     else if (crd !== this.#lostPolicyCrd)
@@ -88,11 +90,8 @@ export class Catalog implements HubSnapshot {
     this.#lostPolicyCrd = crd;
   }
 
-  /** Resolves with warm caches: a cold one would look like a fleet without policies. */
-  static async load(hub: HubContext): Promise<Catalog> {
-    const catalog = new Catalog(hub);
-    await Promise.all(catalog.#caches.map((cache) => cache.synced()));
-    return catalog;
+  async synced(): Promise<void> {
+    await Promise.all(this.#caches.map((cache) => cache.synced()));
   }
 
   clock(): Clock {

@@ -1,10 +1,9 @@
-import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { groupKind, type KubeObject, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
-import type { Logger } from "../../kube/telemetry/log.ts";
+import type { Uses } from "./state.ts";
 
 export interface PolicyRule {
   readonly apiGroups?: readonly string[];
@@ -90,9 +89,9 @@ export class EditableKinds {
   #lacking: Record<string, WriteVerb | null> = {};
 
   /** Starts at once, and stops with the client's signal. */
-  constructor(client: KubeClient, log: Logger, discovery: Discovery) {
+  constructor({ client, log, discovery, watches }: Uses<"discovery" | "watches">) {
     this.#discovery = discovery;
-    this.#roles = new Informer(client, CLUSTER_ROLES, { log });
+    this.#roles = new Informer(client, CLUSTER_ROLES, { log, watches });
     this.#roles.subscribe(() => this.#onRoles(), client.signal);
     discovery.onChange(() => this.#refresh(), client.signal);
     this.#onRoles();

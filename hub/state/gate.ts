@@ -18,9 +18,8 @@ import {
   removalOf,
 } from "../model/removal.ts";
 import { specOf, type WorkEntry } from "../model/work.ts";
-import type { HubContext } from "./context.ts";
 import { leaveBehind, type Staying, stayingFor } from "./left-behind.ts";
-import { annotateWork, clusterUidFor } from "./work-writer.ts";
+import { annotateWork, clusterUidFor, type WorkStore } from "./work-writer.ts";
 
 /**
  * The one way by which the hub deletes a Work. An order goes ahead. A withdrawal leaves data in the member, and one
@@ -76,7 +75,7 @@ function retainAnnotation({ retain }: Departure): Record<string, string | undefi
 
 /** The departure for the Work as it is now, with the gate's verdict. Undefined where the Work has gone or is going. */
 function review(
-  hub: HubContext,
+  hub: WorkStore,
   planned: Departure,
   policyCrdsHash: string | undefined,
 ): [Departure, Verdict] | undefined {
@@ -86,18 +85,18 @@ function review(
   return [departure, judge(departure, isRestored(work.metadata, clusterUidFor(hub, work.metadata), policyCrdsHash))];
 }
 
-async function record(hub: HubContext, departure: Departure): Promise<void> {
+async function record(hub: WorkStore, departure: Departure): Promise<void> {
   const changes = { ...retainAnnotation(departure), [Annotation.removal]: canonicalJson(departure.removal) };
   await annotateWork(hub, departure.work, changes);
 }
 
-async function abandon(hub: HubContext, work: WorkEntry): Promise<void> {
+async function abandon(hub: WorkStore, work: WorkEntry): Promise<void> {
   await annotateWork(hub, work, { [Annotation.abandoned]: "true" });
   await hub.client.delete(WORKS, work.metadata);
   hub.log.warn({ work: keyOf(work.metadata) }, "nothing asks for this restored Work; its objects stay, as an orphan");
 }
 
-async function remove(hub: HubContext, departure: Departure): Promise<void> {
+async function remove(hub: WorkStore, departure: Departure): Promise<void> {
   const { work, removal, preserve } = departure;
   const { uid } = work.metadata;
   const staying = howItStays(hub.interpreter, departure);
@@ -122,7 +121,7 @@ async function remove(hub: HubContext, departure: Departure): Promise<void> {
 
 /** Stores why each Work that has to wait is leaving. Call it before anything is written that would hide the cause. */
 export async function recordDepartures(
-  hub: HubContext,
+  hub: WorkStore,
   departures: readonly Departure[],
   policyCrdsHash?: string,
 ): Promise<void> {
@@ -134,7 +133,7 @@ export async function recordDepartures(
 
 /** Takes each Work as far towards leaving as it may go now. Only a template's have a `policyCrdsHash`. */
 export async function passGate(
-  hub: HubContext,
+  hub: WorkStore,
   departures: readonly Departure[],
   policyCrdsHash?: string,
 ): Promise<void> {

@@ -10,9 +10,9 @@ import { describe, nameOfKey, type ObjectRef, refOf, splitIdentity } from "../..
 import { isHeld, type RemovalReason, removalOf } from "../model/removal.ts";
 import { clusterOf, specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import type { Catalog } from "./catalog.ts";
-import type { HubContext } from "./context.ts";
 import { howItStays } from "./gate.ts";
 import type { Staying } from "./left-behind.ts";
+import type { WorkStore } from "./work-writer.ts";
 
 /** What waits for `towline confirm`. It is all stored, so any replica can list it and release it. */
 
@@ -83,7 +83,7 @@ function heldRollout(rollout: Rollout): Held | [] {
 }
 
 export function heldWithdrawals(
-  { works, interpreter }: Pick<HubContext, "works" | "interpreter">,
+  { works, interpreter }: Pick<WorkStore, "works" | "interpreter">,
   catalog: Pick<Catalog, "rollouts"> | undefined,
 ): Held[] {
   return [
@@ -94,7 +94,7 @@ export function heldWithdrawals(
 
 /** Holds or confirms a removal that is stored on a Work. False where that has changed meanwhile, as after an undo. */
 export async function decideRemoval(
-  { client, works }: HubContext,
+  { client, works }: WorkStore,
   work: WorkEntry,
   state: "Held" | "Confirmed",
 ): Promise<boolean> {
@@ -111,7 +111,7 @@ export async function decideRemoval(
 }
 
 /** Lets it go ahead. False where it is no longer what was listed. */
-export async function confirmWithdrawal(hub: HubContext, { subject }: Held): Promise<boolean> {
+export async function confirmWithdrawal(hub: WorkStore, { subject }: Held): Promise<boolean> {
   if ("work" in subject) return decideRemoval(hub, subject.work, "Confirmed");
   // Without its record, the workload has no rollout, and every cluster gets the template.
   const { uid, resourceVersion } = subject.rollout.metadata;

@@ -2,9 +2,8 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { canonicalJson, isObject } from "../../kube/meta/json.ts";
 import { jsonAnnotation, keyOf } from "../../kube/meta/objects.ts";
 import { allUses, isApplied, type WorkEntry } from "../model/work.ts";
-import type { HubContext } from "./context.ts";
 import { byTemplate } from "./work-cache.ts";
-import { annotateWork } from "./work-writer.ts";
+import { annotateWork, type WorkStore } from "./work-writer.ts";
 
 /**
  * A workload that stays in its cluster when its Work goes still needs its dependencies. The hub forgets the workload,
@@ -28,7 +27,7 @@ export function stayingFor(dependency: WorkEntry): Staying | undefined {
   return ways.includes("preserved") ? "preserved" : ways[0];
 }
 
-export async function leaveBehind(hub: HubContext, user: WorkEntry, how: Staying): Promise<void> {
+export async function leaveBehind(hub: WorkStore, user: WorkEntry, how: Staying): Promise<void> {
   const { name, uid, namespace } = user.metadata;
   const dependencies = allUses(user)
     .flatMap((identity) => hub.works.find(byTemplate, identity))
@@ -42,7 +41,7 @@ export async function leaveBehind(hub: HubContext, user: WorkEntry, how: Staying
 }
 
 /** The annotation without the users that have a Work again. */
-export function stillLeftBehind({ works }: HubContext, dependency: WorkEntry): string | undefined {
+export function stillLeftBehind({ works }: WorkStore, dependency: WorkEntry): string | undefined {
   const remaining = Object.entries(leftBehindIn(dependency)).filter(([name, { uid }]) => {
     const user = works.get(keyOf({ namespace: dependency.metadata.namespace, name }));
     return !user || user.metadata.uid === uid || !isApplied(user);

@@ -4,8 +4,7 @@ import { findCondition } from "../../kube/meta/conditions.ts";
 import { Stopwatches } from "../../kube/telemetry/metrics.ts";
 import { isHeld } from "../model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
-import type { Catalog } from "./catalog.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
@@ -40,7 +39,7 @@ function stateOf(work: WorkEntry): "pending" | "applied" | "suspended" | "failed
 }
 
 /** Counts clusters and Works from the caches at each scrape, so that a change costs nothing. Call it once. */
-export function trackFleet({ clusters, works }: HubContext, catalog: Catalog | undefined): void {
+export function trackFleet({ clusters, works, catalog }: Uses<"clusters" | "works" | "catalog">): void {
   for (const stage of ["work", "template"]) statusSeconds.zero({ stage });
   new Gauge({
     name: "towline_clusters",

@@ -12,7 +12,7 @@ import type { Secret } from "../../kube/meta/objects.ts";
 import { byNamespace, type Indexer } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { fromSecret, type StoredRevision } from "../model/revision.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
 
 const byTemplate: Indexer<Rollout> = (rollout) => [rolledIdentity(rollout)];
 const byOwner: Indexer<StoredRevision> = ({ metadata }) => [metadata.labels?.[Label.revisionOf] ?? ""];
@@ -23,9 +23,9 @@ export class RolloutCache {
   readonly rollouts: Informer<Rollout>;
   readonly revisions: Informer<Secret, StoredRevision>;
 
-  constructor({ client, log }: HubContext) {
-    this.policies = new Informer(client, ROLLOUT_POLICIES, { log });
-    this.rollouts = new Informer(client, ROLLOUTS, { log });
+  constructor({ client, log, watches }: Uses<"watches">) {
+    this.policies = new Informer(client, ROLLOUT_POLICIES, { log, watches });
+    this.rollouts = new Informer(client, ROLLOUTS, { log, watches });
     const selection = { namespace: HUB_NAMESPACE, labelSelector: Label.revisionOf };
     this.revisions = new Informer(client, SECRETS, { log, ...selection, transform: fromSecret });
   }

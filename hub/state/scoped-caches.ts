@@ -2,16 +2,16 @@ import type { Resource } from "../../kube/client/resources.ts";
 import type { KubeObject } from "../../kube/meta/objects.ts";
 import { byNamespace, type ChangeHandler, type Indexer } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
 
 /** The caches of a namespaced kind and of its cluster-scoped counterpart, as one. */
 export class ScopedCaches<T extends KubeObject> {
   readonly #namespaced: Informer<T>;
   readonly #clusterWide: Informer<T>;
 
-  constructor({ client, log }: HubContext, namespaced: Resource<T>, clusterWide: Resource<T>) {
-    this.#namespaced = new Informer(client, namespaced, { log });
-    this.#clusterWide = new Informer(client, clusterWide, { log });
+  constructor({ client, log, watches }: Uses<"watches">, namespaced: Resource<T>, clusterWide: Resource<T>) {
+    this.#namespaced = new Informer(client, namespaced, { log, watches });
+    this.#clusterWide = new Informer(client, clusterWide, { log, watches });
   }
 
   get isFollowing(): boolean {

@@ -5,10 +5,17 @@ import { forEachBounded } from "../../kube/meta/timing.ts";
 import { policyCrdsHashOf } from "../model/provenance.ts";
 import { type Departure, isMove } from "../model/removal.ts";
 import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
-import type { HubContext } from "./context.ts";
 import { passGate } from "./gate.ts";
 import { stillLeftBehind } from "./left-behind.ts";
-import { annotateWork, createWork, dryRunWork, isAdopted, NOT_LEAVING, updateWork } from "./work-writer.ts";
+import {
+  annotateWork,
+  createWork,
+  dryRunWork,
+  isAdopted,
+  NOT_LEAVING,
+  updateWork,
+  type WorkStore,
+} from "./work-writer.ts";
 
 /** A template, a Foo or an imported Service. Each of its Works names it in an annotation. */
 export interface Owner {
@@ -52,7 +59,7 @@ export function throwAny(errors: readonly unknown[]): void {
 }
 
 function stamped(
-  hub: HubContext,
+  hub: WorkStore,
   { annotation, key, policyCrdsHash }: Owner,
   draft: WorkDraft,
   work: WorkEntry | undefined,
@@ -68,18 +75,14 @@ function stamped(
 }
 
 /** Throws where the hub's API server would refuse the Work. It stores nothing. */
-async function rehearse(hub: HubContext, owner: Owner, { cluster, name, content }: Draft): Promise<void> {
+async function rehearse(hub: WorkStore, owner: Owner, { cluster, name, content }: Draft): Promise<void> {
   if ("blocked" in content) return;
   const namespace = executionNamespace(cluster);
   const work = hub.works.get(keyOf({ namespace, name }));
   await dryRunWork(hub, work?.metadata ?? { namespace, name }, stamped(hub, owner, content, work));
 }
 
-async function deliver(
-  hub: HubContext,
-  owner: Owner,
-  { cluster, name, deferred, ...wanted }: Draft,
-): Promise<Delivery> {
+async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, ...wanted }: Draft): Promise<Delivery> {
   const content = deferred ? { blocked: deferred } : wanted.content;
   const namespace = executionNamespace(cluster);
   const work = hub.works.get(keyOf({ namespace, name }));
@@ -102,7 +105,7 @@ async function deliver(
 
 /** The one way to a Work. It writes each draft where the Work differs, and then hands the departures to the gate. */
 export async function syncWorks(
-  hub: HubContext,
+  hub: WorkStore,
   owner: Owner,
   drafts: readonly Draft[],
   departures: readonly Departure[],

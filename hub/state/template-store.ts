@@ -2,7 +2,7 @@ import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../kube/m
 import { byNamespace, type ChangeHandler } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { isDeleted, type Template, toTemplate } from "../model/template.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
 
 export type TemplateCache = Informer<Manifest, Template>;
 
@@ -19,13 +19,13 @@ interface Watch {
 
 /** The templates of the kinds that are needed, and of no others. */
 export class TemplateStore {
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"discovery" | "watches" | "interpreter">;
   readonly #handlers: ChangeHandler<Template>[] = [];
   readonly #syncHandlers: ((kind: string) => void)[] = [];
   /** By kind, then by API version. */
   readonly #watches = new Map<string, Map<string, Watch>>();
 
-  constructor(hub: HubContext) {
+  constructor(hub: Uses<"discovery" | "watches" | "interpreter">) {
     this.#hub = hub;
   }
 
@@ -105,6 +105,7 @@ export class TemplateStore {
     const client = this.#hub.client.until(stop.signal);
     const cache = new Informer(client, resource, {
       log: this.#hub.log,
+      watches: this.#hub.watches,
       transform: (object) => toTemplate(this.#hub.interpreter, object),
     });
     cache.subscribe((after, before, inferred) => {

@@ -22,6 +22,7 @@ import {
   workloadNamespaces,
 } from "../model/work.ts";
 import { mayHaveCascaded, type Parent, parentsOf, readParent } from "./cascade.ts";
+import type { Uses } from "./state.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
@@ -65,10 +66,11 @@ function toEntry(
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
-  constructor(client: KubeClient, log: Logger, interpreter: Interpreter) {
+  constructor({ client, log, interpreter, watches }: Uses<"interpreter" | "watches">) {
     const latestSpecs = new Map<string, StoredSpec>();
     super(client, WORKS, {
       log,
+      watches,
       transform: (work) => toEntry(interpreter, work, this.get(keyOf(work.metadata)), latestSpecs),
     });
     this.subscribe((after, before) => {

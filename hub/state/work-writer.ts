@@ -5,10 +5,13 @@ import { hashJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
 import { extendLineage, isRestored, lineageOf, policyCrdsHashOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
-import type { HubContext } from "./context.ts";
+import type { Uses } from "./state.ts";
+
+/** What it takes to write a Work. */
+export type WorkStore = Uses<"clusters" | "works" | "interpreter">;
 
 export function clusterUidFor(
-  { clusters }: Pick<HubContext, "clusters">,
+  { clusters }: Pick<WorkStore, "clusters">,
   { namespace }: ObjectMeta,
 ): string | undefined {
   return clusters.get(clusterOfNamespace(namespace) ?? "")?.metadata.uid;
@@ -22,13 +25,13 @@ export const NOT_LEAVING = {
 } as const;
 
 /** Whether the hub has written the Work for its present Cluster, to stay. One that is wanted is written until then. */
-export function isAdopted(hub: Pick<HubContext, "clusters">, { metadata }: WorkEntry): boolean {
+export function isAdopted(hub: Pick<WorkStore, "clusters">, { metadata }: WorkEntry): boolean {
   const { annotations = {} } = metadata;
   const isLeaving = Object.keys(NOT_LEAVING).some((key) => annotations[key] !== undefined);
   return annotations[Annotation.clusterUid] === clusterUidFor(hub, metadata) && !isLeaving;
 }
 
-function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNewSpec: boolean): ObjectMeta {
+function withKeys(hub: WorkStore, metadata: ObjectMeta, draft: WorkDraft, isNewSpec: boolean): ObjectMeta {
   const clusterUid = clusterUidFor(hub, metadata);
   // What a restored Work is first rendered from may be older than itself, or incomplete. The agent then holds it back.
   const breaks = isRestored(metadata, clusterUid, policyCrdsHashOf(draft.annotations));
@@ -43,7 +46,7 @@ function withKeys(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft, isNew
 
 /** `status` is that of the version which is replaced. */
 async function store(
-  { client, works }: HubContext,
+  { client, works }: WorkStore,
   { status, ...draft }: Omit<Work, "apiVersion" | "kind">,
 ): Promise<WorkEntry> {
   const metadata = await client.store(WORKS, draft);
@@ -52,7 +55,7 @@ async function store(
 
 /** Creates the Work complete, with its finalizer, so that it can be sent at once. */
 export async function createWork(
-  hub: HubContext,
+  hub: WorkStore,
   name: { namespace: string; name: string },
   draft: WorkDraft,
 ): Promise<WorkEntry> {
@@ -62,11 +65,11 @@ export async function createWork(
 }
 
 /** Asks the API server whether it would take this Work: as a new one, or in place of the version in `metadata`. */
-export async function dryRunWork(hub: HubContext, metadata: ObjectMeta, draft: WorkDraft): Promise<void> {
+export async function dryRunWork(hub: WorkStore, metadata: ObjectMeta, draft: WorkDraft): Promise<void> {
   await hub.client.dryRun().store(WORKS, { metadata: withKeys(hub, metadata, draft, true), spec: draft.spec });
 }
 
-export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
+export async function updateWork(hub: WorkStore, work: WorkEntry, draft: WorkDraft): Promise<WorkEntry> {
   const replace = (
     { metadata: held, status }: Pick<Work, "metadata" | "status">,
     specHash: string,
@@ -87,7 +90,7 @@ export async function updateWork(hub: HubContext, work: WorkEntry, draft: WorkDr
 
 /** Sets these annotations, and removes those that are undefined. Resolves with nothing where the Work has gone. */
 export async function annotateWork(
-  { client, works }: HubContext,
+  { client, works }: WorkStore,
   work: WorkEntry,
   changes: Readonly<Record<string, string | undefined>>,
   precondition: Pick<ObjectMeta, "resourceVersion"> = {},

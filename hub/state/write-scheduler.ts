@@ -4,14 +4,14 @@ import { changedKey } from "../../kube/runtime/cache.ts";
 import { Controller, type ControllerOptions, type Requeue } from "../../kube/runtime/controller.ts";
 import { isReported, isSuppressed } from "../model/work.ts";
 import { BURST_LULL_MS, BURST_WRITE_GAP_MS, STATUS_GAP_MS } from "../timings.ts";
-import type { HubContext } from "./context.ts";
 import { timeDeliveries } from "./metrics.ts";
+import type { Uses } from "./state.ts";
 import { type Deferrable, type Load, type WriteRequest, writeDelayMs } from "./write-priority.ts";
 
 /** So many Works that wait for their agents' answers are a burst. */
 const BURST_SIZE = 24;
 
-type Watched = Pick<HubContext, "client" | "clusters" | "works" | "replica">;
+type Watched = Uses<"clusters" | "works" | "replica">;
 
 /**
  * Decides when each status write goes out. It measures the hub's load, and gives each writer a queue in which a key

@@ -5,6 +5,7 @@ import { ignoring } from "../meta/errors.ts";
 import { jsonEqual } from "../meta/json.ts";
 import { groupKind, type Manifest, splitApiVersion } from "../meta/objects.ts";
 import type { Logger } from "../telemetry/log.ts";
+import type { Cache } from "./cache.ts";
 import { Controller } from "./controller.ts";
 import { Informer } from "./informer.ts";
 
@@ -16,8 +17,10 @@ export interface ServedResource extends Resource<Manifest> {
 /** What is kept of a CRD. */
 export interface Definition extends Pick<Manifest, "metadata"> {
   /** The value of the annotation that `Discovery.start` was told to follow. */
-  readonly annotation: string | undefined;
+  readonly annotation?: string | undefined;
 }
+
+type Definitions = Pick<Cache<Definition>, "get" | "subscribe">;
 
 interface AggregatedDiscovery {
   items?: {
@@ -54,7 +57,7 @@ export class Discovery {
   #stale: readonly string[] = [];
   #refreshedAtMs = 0;
   #followUps: number[] = [];
-  #definitions: Informer<Manifest, Definition> | undefined;
+  #definitions: Definitions | undefined;
 
   private constructor(client: KubeClient, log: Logger) {
     this.#client = client;
@@ -72,12 +75,12 @@ export class Discovery {
 
   /**
    * Resolves with a first answer in hand, and keeps it fresh until the client's signal ends. An edit of a CRD's
-   * `annotation` counts as a change too.
+   * `annotation` counts as a change too. A caller that watches the CRDs already passes its cache as `crds`.
    */
-  static async start(client: KubeClient, log: Logger, annotation?: string): Promise<Discovery> {
+  static async start(client: KubeClient, log: Logger, annotation?: string, crds?: Definitions): Promise<Discovery> {
     const discovery = new Discovery(client, log);
     await discovery.refresh();
-    discovery.#follow(annotation);
+    discovery.#follow(annotation, crds);
     return discovery;
   }
 
@@ -119,13 +122,13 @@ export class Discovery {
     signal.addEventListener("abort", () => this.#listeners.delete(listener), { once: true });
   }
 
-  #follow(annotation: string | undefined): void {
+  #follow(annotation: string | undefined, crds: Definitions | undefined): void {
     const { signal } = this.#client;
     const transform = ({ metadata: { name, uid, resourceVersion, annotations } }: Manifest): Definition => ({
       metadata: { name, uid, resourceVersion },
       annotation: annotation && annotations?.[annotation],
     });
-    this.#definitions = new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform });
+    this.#definitions = crds ?? new Informer(this.#client, CRDS, { log: this.#log, metadataOnly: true, transform });
     this.#definitions.subscribe((after, before) => {
       if (after?.annotation !== before?.annotation) for (const listener of this.#listeners) listener();
       this.#followUps = [...AFTER_CRD_CHANGE_MS];

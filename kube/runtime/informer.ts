@@ -2,8 +2,9 @@ import type { KubeClient, Selection, WatchEvent } from "../client/client.ts";
 import { type Listing, listAll } from "../client/listing.ts";
 import type { Resource } from "../client/resources.ts";
 import { hasStatus, messageOf } from "../meta/errors.ts";
+import { cloneJson } from "../meta/json.ts";
 import { type KubeObject, keyOf } from "../meta/objects.ts";
-import { type Backoff, fullJitterMs, pause } from "../meta/timing.ts";
+import { aborted, type Backoff, fullJitterMs, pause } from "../meta/timing.ts";
 import type { Logger } from "../telemetry/log.ts";
 import { informerRestarts } from "../telemetry/metrics.ts";
 import { Cache, type Cacheable } from "./cache.ts";
@@ -14,10 +15,26 @@ export interface InformerOptions<Raw, T> extends Selection {
   readonly transform?: (object: Raw) => T;
   /** The server ends each watch after this long, so a longer silence means a dead connection. */
   readonly watchSeconds?: number;
+  /** Informers that are given the same map, and select the same objects, share one watch. Each keeps its own cache. */
+  readonly watches?: SharedWatches;
+}
+
+/** By kind and selection, the informer that holds the watch. When it stops, another takes over. */
+export type SharedWatches = Map<string, WatchSource>;
+
+interface WatchSource {
+  /** The watch that goes on from the holder's last list. Undefined while there is none. */
+  current: Watch | undefined;
+}
+
+interface Watch {
+  readonly listeners: Set<(event: WatchEvent<KubeObject>) => void>;
+  readonly ended: AbortSignal;
 }
 
 const RETRY: Backoff = { baseMs: 200, maxMs: 5_000 };
 const MIN_WATCH_MS = 250;
+const SHARED_WATCH_POLL_MS = 50;
 /** A watch that ends this far from its time limit was cut short, or we were frozen meanwhile. */
 const WATCH_SLACK_MS = 3_000;
 
@@ -44,8 +61,11 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   readonly #synced = Promise.withResolvers<void>();
   readonly #attempted = Promise.withResolvers<void>();
   #hasSynced = false;
-  #isFollowing = false;
+  /** Ends with the watch that goes on from the last list. */
+  #following = AbortSignal.abort();
   #position = "";
+  /** Since the last event. */
+  #failures = 0;
   /** Keys of our own writes that the list under way may be too old to hold. */
   #writtenDuringList: Set<string> | undefined;
 
@@ -69,7 +89,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
    * whoever combines several caches must wait until all of them follow it.
    */
   get isFollowing(): boolean {
-    return this.#isFollowing;
+    return !this.#following.aborted;
   }
 
   /** Waits for the first complete list. Rejects only if the informer is stopped first. */
@@ -105,34 +125,86 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
 
   async #run(): Promise<void> {
     const { signal } = this.#client;
-    for (let failures = 0; !signal.aborted; failures++) {
+    const { watches = new Map<string, WatchSource>(), namespace, labelSelector, fieldSelector } = this.#options;
+    const { apiVersion, plural } = this.resource;
+    const key = JSON.stringify([
+      apiVersion,
+      plural,
+      namespace,
+      labelSelector,
+      fieldSelector,
+      this.#options.metadataOnly,
+    ]);
+    const own: WatchSource = { current: undefined };
+    while (!signal.aborted) {
+      const source = watches.get(key) ?? own;
+      watches.set(key, source);
       try {
-        await this.#list();
-        while (this.#isFollowing) {
-          const startedMs = Date.now();
-          const timeoutSeconds = this.#options.watchSeconds ?? 45 + Math.floor(Math.random() * 15);
-          const options = { ...this.#options, resourceVersion: this.#position, timeoutSeconds };
-          await this.#client.watch(this.resource, options, (event) => {
-            failures = 0;
-            this.#onEvent(event);
-          });
-          // A server that is back from a backup would take a watch from our position, and say nothing for long.
-          if (Math.abs(Date.now() - startedMs - timeoutSeconds * 1000) > WATCH_SLACK_MS) this.#isFollowing = false;
-          await pause(startedMs + MIN_WATCH_MS - Date.now(), signal);
-        }
+        if (source === own) await this.#watch(own);
+        else if (source.current) await this.#listenTo(source.current);
+        else await pause(SHARED_WATCH_POLL_MS, signal);
       } catch (error) {
         // Even after a mere reset, list again: the server may be back from a backup, with older versions.
         this.#fail(error);
-        await pause(fullJitterMs(RETRY, failures + 1), signal);
+        await pause(fullJitterMs(RETRY, ++this.#failures), signal);
       }
     }
+    if (watches.get(key) === own) watches.delete(key);
     this.#synced.resolve();
     this.#attempted.resolve();
   }
 
+  /** Lists, and then watches for as long as nothing can have been missed. */
+  async #watch(source: WatchSource): Promise<void> {
+    const end = new AbortController();
+    const listeners: Watch["listeners"] = new Set();
+    try {
+      await this.#list(end.signal);
+      source.current = { listeners, ended: end.signal };
+      while (this.isFollowing) {
+        const startedMs = Date.now();
+        const timeoutSeconds = this.#options.watchSeconds ?? 45 + Math.floor(Math.random() * 15);
+        const options = { ...this.#options, resourceVersion: this.#position, timeoutSeconds };
+        await this.#client.watch(this.resource, options, (event) => {
+          // Each gets a copy, since a transform may change its argument.
+          for (const listener of listeners) listener(cloneJson(event));
+          this.#onEvent(event);
+        });
+        // A server that is back from a backup would take a watch from our position, and say nothing for long.
+        if (Math.abs(Date.now() - startedMs - timeoutSeconds * 1000) > WATCH_SLACK_MS) end.abort();
+        await pause(startedMs + MIN_WATCH_MS - Date.now(), this.#client.signal);
+      }
+    } finally {
+      source.current = undefined;
+      end.abort();
+    }
+  }
+
+  /** Lists, and then takes from another informer's watch the events that are newer than the list. */
+  async #listenTo({ listeners, ended }: Watch): Promise<void> {
+    const end = new AbortController();
+    const following = AbortSignal.any([ended, end.signal, this.#client.signal]);
+    let duringList: WatchEvent<KubeObject>[] | undefined = [];
+    const listener = (event: WatchEvent<KubeObject>): void => {
+      if (duringList) duringList.push(event);
+      else if (isNewer(event.object.metadata.resourceVersion, this.listed?.version))
+        this.#onEvent(event as WatchEvent<Raw>);
+    };
+    listeners.add(listener);
+    try {
+      await this.#list(following);
+      const missed = duringList;
+      duringList = undefined;
+      missed.forEach(listener);
+      await aborted(following);
+    } finally {
+      listeners.delete(listener);
+      end.abort();
+    }
+  }
+
   #fail(error: unknown): void {
     const expired = hasStatus(error, 410);
-    this.#isFollowing = false;
     if (!this.#client.signal.aborted) {
       const resource = this.resource.plural;
       informerRestarts.inc({ cause: expired ? "expired" : "error" });
@@ -142,7 +214,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     this.#attempted.resolve();
   }
 
-  async #list(): Promise<void> {
+  async #list(following: AbortSignal): Promise<void> {
     const written = new Set<string>();
     const askedMs = performance.now();
     const convert = (item: Raw): T | undefined => {
@@ -170,13 +242,14 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     this.listed = { version, askedMs };
     this.error = undefined;
     this.#hasSynced = true;
-    this.#isFollowing = true;
+    this.#following = following;
     this.commit(changes, true);
     this.#synced.resolve();
     this.#attempted.resolve();
   }
 
   #onEvent({ type, object }: WatchEvent<Raw>): void {
+    this.#failures = 0;
     this.#position = object.metadata.resourceVersion ?? this.#position;
     if (type === "BOOKMARK") return;
     const key = keyOf(object.metadata);

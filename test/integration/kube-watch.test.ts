@@ -57,6 +57,30 @@ describe("an informer", () => {
     expect(informer.list()[0]).toMatchObject({ kind: "ConfigMap", metadata: { managedFields: undefined } });
   });
 
+  test("shares one watch with its like, which takes over when it stops", async () => {
+    const { admin, put, remove, follow } = await workspace();
+    const [watches, stop] = [new Map(), new AbortController()];
+    const holder = admin.until(stop.signal);
+    const { open } = delayWatches(holder);
+    const first = follow(holder, { watches, transform: (object) => Object.assign(object, { data: { value: "x" } }) });
+    await first.informer.synced();
+    // The watch has yet to bring these, which are older than the second informer's list.
+    await put("brief").then(() => remove("brief"));
+    await put("a");
+    const ownWatches = vi.spyOn(admin, "watch");
+    const { informer, history } = follow(admin, { watches });
+    await informer.synced();
+    open();
+    await put("a", "2");
+    await expect.poll(() => history).toEqual(["a=1", "a=2"]);
+    expect([first.history, ownWatches.mock.calls]).toEqual([["brief=x", "brief gone", "a=x", "a=x"], []]);
+
+    stop.abort();
+    await expect.poll(() => ownWatches.mock.calls.length).toBe(1);
+    await remove("a");
+    await expect.poll(() => history).toEqual(["a=1", "a=2", "a gone"]);
+  });
+
   test("takes a long list of a custom kind from the server's cache, or in pages if that fails", async () => {
     const { admin, namespace, follow } = await workspace(WORKS);
     await admin.apply(CRDS, toCrd(WORKS), "test");

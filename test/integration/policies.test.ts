@@ -130,6 +130,35 @@ describe("matching", () => {
     ).toEqual(clusters);
   });
 
+  test("no kind is watched twice, even one that a policy selects and the hub itself needs", async () => {
+    const role = { apiVersion: "rbac.authorization.k8s.io/v1", kind: "ClusterRole", metadata: { name: "once" } };
+    const resourceSelectors = [
+      { apiVersion: role.apiVersion, kind: role.kind, name: "once" },
+      { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition", name: "once" },
+      { apiVersion: "multicluster.x-k8s.io/v1alpha1", kind: "ServiceExport", name: "once" },
+    ];
+    await t.hub.create(clusterPolicyFor(role, { resourceSelectors }, "once"), role);
+    await t.member(1).until("ClusterRole", "once");
+    await t.settled();
+    const watches = async () => {
+      const page = await t.hub.cluster.api.text("GET", "/metrics");
+      const series = page.matchAll(/^apiserver_longrunning_requests.*,resource="(\w+)".*"WATCH".* (\d+)$/gm);
+      const counts: Record<string, number> = {};
+      for (const [, resource, count] of series) counts[resource] = (counts[resource] ?? 0) + Number(count);
+      return counts;
+    };
+    // The API server and its controllers watch too, so the hub's watches are those that end with it.
+    const withHub = await watches();
+    await t.fleet.hubs[0].stop();
+    await expect.poll(async () => (await watches()).works).toBeLessThan(withHub.works);
+    const without = await watches();
+    await t.fleet.hubs[0].restart();
+    const own = Object.entries(withHub).map(([resource, count]) => [resource, count - without[resource]] as const);
+    expect(Object.fromEntries(own)).toMatchObject({ customresourcedefinitions: 1, clusterroles: 1, namespaces: 1 });
+    // Secrets and ConfigMaps are also watched under narrow filters: the CA, join tokens, revisions and the client CA.
+    expect(own.filter(([resource, count]) => count > 1 && !["secrets", "configmaps"].includes(resource))).toEqual([]);
+  });
+
   test("only kinds that something needs are watched", async () => {
     const ns = await t.namespace();
     const watches = async () => {

@@ -3,6 +3,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test
 import { CacheSync } from "../../hub/state/cache-sync.ts";
 import { WorkCache } from "../../hub/state/work-cache.ts";
 import { CONFIG_MAPS } from "../../kube/client/builtin.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { aborted } from "../../kube/meta/timing.ts";
 import { connect } from "../../kube/program/run.ts";
 import { Election } from "../../kube/runtime/lease.ts";
@@ -203,7 +204,7 @@ test("a thousand streams that wait for the cache share their lists", async () =>
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   const client = (await connect({ kubeconfig: t.hub.cluster.kubeconfig }, "test")).until(stop.signal);
-  const works = new WorkCache(client, log);
+  const works = new WorkCache({ client, log, interpreter: new Interpreter() });
   await works.synced();
   const [caches, lists] = [new CacheSync({ client, works }), vi.spyOn(client, "pages")];
   const clusters = [...Array(998).keys(), "busy", "member1"];

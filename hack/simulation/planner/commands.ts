@@ -10,11 +10,11 @@ import type { Member, World } from "./world.ts";
 
 /** Releases all that is held, as `towline confirm --all` does. The command fails if the hub does. */
 export function confirm({ leader, oracle, trace }: World): void {
-  if (!leader || leader.hub.client.signal.aborted) return;
-  for (const held of heldWithdrawals(leader.hub, leader.catalog)) {
+  if (!leader || leader.client.signal.aborted) return;
+  for (const held of heldWithdrawals(leader, leader.catalog)) {
     trace.note("operator confirms", `${held.objects.map(({ name }) => name)} in ${held.cluster ?? "all clusters"}`);
     if (held.cluster && held.objects.some(({ kind }) => kind === DEPLOYMENTS.kind)) oracle.allowWithdrawals(1);
-    confirmWithdrawal(leader.hub, held).catch(() => trace.note("a confirmation fails"));
+    confirmWithdrawal(leader, held).catch(() => trace.note("a confirmation fails"));
   }
 }
 

@@ -1,9 +1,8 @@
 import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
 import { runStatusController } from "../../../hub/controllers/status/controller.ts";
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
-import { Catalog } from "../../../hub/state/catalog.ts";
-import type { HubContext } from "../../../hub/state/context.ts";
-import { leaderCaches } from "../../../hub/state/leader-caches.ts";
+import type { Catalog } from "../../../hub/state/catalog.ts";
+import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
@@ -67,7 +66,7 @@ export class World implements Surroundings {
   readonly oracle: Oracle;
   readonly hub: Process;
   /** What the hub last ran with. Only `towline confirm` may use it. */
-  leader: { hub: HubContext; catalog: Catalog } | undefined;
+  leader: Uses<"clusters" | "works" | "catalog" | "interpreter"> | undefined;
   /** When anything that an API server stores last changed. */
   changedAtMs = 0;
   /** The names of the templates and policies that have existed at any time. */
@@ -117,19 +116,14 @@ export class World implements Surroundings {
   /** Wires the leader's controllers as hub/leadership.ts does. */
   async #startHub(client: KubeClient): Promise<{ running: Promise<unknown> }> {
     const networks = this.members.map(({ network }) => network);
-    const { hub, running } = await startHub(client, networks, this.withdrawalLimit);
-    const lead = async (): Promise<unknown> => {
-      const catalog = await Catalog.load(hub);
-      catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + RECONNECT_GRACE_MS };
-      this.leader = { hub, catalog };
-      const caches = leaderCaches(hub, catalog);
-      const propagator = new Propagator(hub, caches);
-      return Promise.all([
-        runStatusController(hub, propagator),
-        propagator.run(),
-        runWithdrawalController(hub, caches),
-      ]);
-    };
-    return { running: Promise.all([running, lead()]) };
+    const { hub, running } = await startHub(client, networks, {
+      keepsTemplates: true,
+      withdrawalLimit: this.withdrawalLimit,
+    });
+    const state = { ...hub, ...startTemplateState(hub, hub.catalog as Catalog) };
+    state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + RECONNECT_GRACE_MS };
+    this.leader = state;
+    const controllers = [runStatusController(state), new Propagator(state).run(), runWithdrawalController(state)];
+    return { running: Promise.all([running, ...controllers]) };
   }
 }

@@ -4,7 +4,7 @@ import type { KubeClient } from "../../../kube/client/client.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { Authority } from "../../pki/authority.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Io } from "../../state/state.ts";
 
 const RETRY_MS = 2_000;
 
@@ -13,7 +13,7 @@ async function publishHubInfo(client: KubeClient, { address, caBundle }: HubInfo
 }
 
 /** Resolves once it is published. It is published again at each change of the CA, for as long as the hub runs. */
-export async function keepHubInfo({ client, log }: HubContext, address: string, authority: Authority): Promise<void> {
+export async function keepHubInfo({ client, log }: Io, address: string, authority: Authority): Promise<void> {
   const { signal } = client;
   let published = authority.bundle;
   await publishHubInfo(client, { address, caBundle: published });

@@ -15,12 +15,13 @@ import { latest } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";
 import { unjoin } from "./unjoin.ts";
 
-async function join(hub: HubContext, cluster: Cluster, namespaces: Informer<Manifest>): Promise<void> {
+type Ports = Uses<"clusters" | "works" | "interpreter" | "catalog" | "caches" | "watches">;
+
+async function join(hub: Ports, cluster: Cluster, namespaces: Informer<Manifest>): Promise<void> {
   const { name } = cluster.metadata;
   const notReady = (reason: string, message: string): Promise<void> =>
     writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, condition("Ready", false, reason, message)));
@@ -42,9 +43,9 @@ async function join(hub: HubContext, cluster: Cluster, namespaces: Informer<Mani
 }
 
 /** Gives each Cluster its finalizer and its execution namespace, and sees a deleted one out. */
-export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | undefined): Promise<void> {
-  const { client, log, clusters, works } = hub;
-  const namespaces = new Informer(client, NAMESPACES, { log });
+export async function runClusterLifecycle(hub: Ports): Promise<void> {
+  const { client, log, clusters, works, catalog, watches } = hub;
+  const namespaces = new Informer(client, NAMESPACES, { log, watches });
   await namespaces.synced();
   const controller = new Controller({
     name: "cluster",
@@ -54,8 +55,7 @@ export async function runClusterLifecycle(hub: HubContext, catalog: Catalog | un
       // A restore may have undone an unjoin that the cache still shows.
       await hub.caches.waitForSync(client.signal);
       const cluster = clusters.get(name);
-      if (cluster?.metadata.deletionTimestamp)
-        await unjoin(hub, catalog, cluster, namespaces.get(executionNamespace(name)));
+      if (cluster?.metadata.deletionTimestamp) await unjoin(hub, cluster, namespaces.get(executionNamespace(name)));
       else if (cluster) await join(hub, cluster, namespaces);
     },
   });

@@ -4,7 +4,7 @@ import { LEASES } from "../../../kube/client/builtin.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
 
 export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
@@ -16,7 +16,7 @@ const MOVING_MS = 3_000;
 const CHECK_EVERY_MS = 2_000;
 
 /** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
-export async function runClusterMonitor(hub: HubContext): Promise<void> {
+export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Promise<void> {
   const { client, log, clusters } = hub;
   const leases = new Informer(client, LEASES, { log, namespace: HUB_NAMESPACE });
   const heardAtMs = new Map<string, number>();

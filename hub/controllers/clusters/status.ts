@@ -7,7 +7,7 @@ import {
   mergeConditions,
 } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 
 /** What a connected agent last said of its cluster. */
 export interface MemberReport {
@@ -89,7 +89,11 @@ export function disconnectedStatus(previous: ClusterStatus | undefined, ready: C
 }
 
 /** Compare-and-swap, and only if something changed. New readiness or a duplicate gets an event. */
-export async function writeClusterStatus(hub: HubContext, cluster: Cluster, status: ClusterStatus): Promise<void> {
+export async function writeClusterStatus(
+  hub: Uses<"clusters">,
+  cluster: Cluster,
+  status: ClusterStatus,
+): Promise<void> {
   if (jsonEqual(status, cluster.status)) return;
   hub.clusters.absorb(await hub.client.replace(CLUSTERS, { metadata: cluster.metadata, status }, "status"));
   const ready = findCondition(status.conditions, "Ready");

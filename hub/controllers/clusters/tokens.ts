@@ -14,7 +14,7 @@ import { messageOf } from "../../../kube/meta/errors.ts";
 import { encodeSecretData, keyOf, type Secret } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Io } from "../../state/state.ts";
 
 const SWEEP_EVERY_MS = 3_600_000;
 /** An expired token is kept this long, so that whoever tries it is told why it fails. */
@@ -35,7 +35,7 @@ export async function findToken(client: KubeClient, token: string): Promise<Stor
 }
 
 /** Like `findToken`, but from a cache, which may trail by a moment. */
-export function watchTokens({ client, log }: HubContext): (token: string) => StoredToken | undefined {
+export function watchTokens({ client, log }: Io): (token: string) => StoredToken | undefined {
   const secrets = new Informer(client, SECRETS, { log, namespace: HUB_NAMESPACE, fieldSelector: `type=${TOKEN_TYPE}` });
   return (token) => ifHolds(secrets.get(keyOf(tokenSecretName(idOf(token) ?? ""))), token);
 }
@@ -45,7 +45,7 @@ export async function markUsed(client: KubeClient, { secret }: StoredToken, keyH
   await client.replace(SECRETS, { ...secret, data: { ...secret.data, ...encodeSecretData({ usedBy: keyHash }) } });
 }
 
-export async function runTokenSweeper({ client, log }: HubContext): Promise<void> {
+export async function runTokenSweeper({ client, log }: Io): Promise<void> {
   while (!client.signal.aborted) {
     await deleteTokens(client, ({ expires }) => Date.parse(expires) + KEEP_EXPIRED_MS < Date.now()).catch(
       (error: unknown) => log.debug({ error: messageOf(error) }, "cannot sweep tokens"),

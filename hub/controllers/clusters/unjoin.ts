@@ -10,15 +10,14 @@ import type { Manifest } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
-import { type Departure, isCountedOnUnjoin, type Removal } from "../../model/removal.ts";
+import { type Departure, isCountedOnUnjoin, isForced, type Removal } from "../../model/removal.ts";
 import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
 import { crdName, mayHaveCascaded, readParent } from "../../state/cascade.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import { passGate } from "../../state/gate.ts";
+import type { Uses } from "../../state/state.ts";
 import { annotateWork } from "../../state/work-writer.ts";
-import { isForced } from "../work-finalizers/controller.ts";
 
 /** A forced unjoin tells even a connected agent nothing, so that what is listed as left behind really is. */
 const LEFT_BEHIND = { [Annotation.force]: "true", [Annotation.abandoned]: "true" };
@@ -67,8 +66,7 @@ function departuresFrom(
 
 /** One step of unjoining: the Works go first, then the execution namespace, then the Cluster. */
 export async function unjoin(
-  hub: HubContext,
-  catalog: Catalog | undefined,
+  hub: Uses<"clusters" | "works" | "catalog" | "interpreter">,
   cluster: Cluster,
   namespace: Manifest | undefined,
 ): Promise<void> {
@@ -91,7 +89,7 @@ export async function unjoin(
   // Said on the Work itself: a replica may hear that the Work is deleted before it hears that the Cluster is.
   const marks = { [Annotation.unjoining]: "true", ...(forced && LEFT_BEHIND) };
   await forEachOrThrow(works, 8, (work) => annotateWork(hub, work, marks));
-  const departures = departuresFrom(hub.interpreter, catalog, cluster, works);
+  const departures = departuresFrom(hub.interpreter, hub.catalog, cluster, works);
   await passGate(hub, departures);
   const waiting = departures.filter(({ work, waitsUntil }) => waitsUntil && !work.metadata.deletionTimestamp);
   if (waiting.length > 0) {

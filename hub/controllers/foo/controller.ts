@@ -14,7 +14,7 @@ import { type Departure, type Removal, removalOf } from "../../model/removal.ts"
 import type { WorkEntry } from "../../model/work.ts";
 import { clusterOf } from "../../model/work.ts";
 import { removalWithNamespace } from "../../state/cascade.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { isAdopted } from "../../state/work-writer.ts";
 import { FOO_BATCH_MS } from "../../timings.ts";
@@ -23,9 +23,11 @@ import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
 import { type ClusterOutcome, fooStatus, newFailures, type Outcome } from "./status.ts";
 
-interface FooContext extends HubContext {
+type Ports = Uses<"clusters" | "works" | "interpreter" | "crds" | "caches" | "watches" | "writes">;
+
+interface FooContext extends Ports {
   readonly foos: Informer<Foo>;
-  readonly crds: HubCrds;
+  readonly hubCrds: HubCrds;
 }
 
 const PARALLEL_CLUSTERS = 16;
@@ -39,20 +41,20 @@ const DELETED: Removal = { reason: "Deleted", message: "its Foo was deleted" };
 const TAKEN_OUT: Removal = { reason: "ManifestRemoved", message: "its manifest was taken out of the Foo" };
 
 /** The Works of a leaving cluster are the unjoin's to delete. */
-function removable({ works, clusters }: HubContext, key: string): WorkEntry[] {
+function removable({ works, clusters }: Ports, key: string): WorkEntry[] {
   return works
     .find(byFoo, key)
     .filter((work) => !work.metadata.deletionTimestamp && !clusters.get(clusterOf(work))?.metadata.deletionTimestamp);
 }
 
-async function withdraw(hub: HubContext, key: string, departures: readonly Departure[]): Promise<void> {
+async function withdraw(hub: Ports, key: string, departures: readonly Departure[]): Promise<void> {
   const { errors } = await syncWorks(hub, { annotation: Annotation.foo, key }, [], departures);
   if (errors.length > 0) throw errors[0];
 }
 
 /** Writes one cluster's Works. It adds to `errors` the failures that another attempt may cure. */
 async function deliver(
-  hub: HubContext,
+  hub: Ports,
   { key, name, contents, existing }: { key: string; name: string; contents: Contents; existing: readonly WorkEntry[] },
   errors: unknown[],
 ): Promise<ClusterOutcome> {
@@ -87,7 +89,7 @@ async function report({ client, events, foos }: FooContext, foo: Foo, outcome: O
 
 async function distribute(hub: FooContext, foo: Foo): Promise<void> {
   const contents = contentsOf(foo);
-  const { problems: crdProblems, errors } = await hub.crds.sync(foo, contents);
+  const { problems: crdProblems, errors } = await hub.hubCrds.sync(foo, contents);
   const key = keyOf(foo.metadata);
   const works = hub.works.find(byFoo, key);
   const byCluster = Map.groupBy(works, ({ metadata }) => clusterOfNamespace(metadata.namespace));
@@ -104,7 +106,7 @@ async function distribute(hub: FooContext, foo: Foo): Promise<void> {
 
 /** The Foo goes once its Works are being deleted, or are held. Their own finalizers wait for the agents. */
 async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined> {
-  const { client, crds, works } = hub;
+  const { client, hubCrds, works } = hub;
   if (!hasFinalizer(foo, Finalizer.foo)) return undefined;
   const key = keyOf(foo.metadata);
   // The cache may lack a Work that the previous leader has just made, and there is no later chance.
@@ -122,7 +124,7 @@ async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined>
     key,
     removable(hub, key).map((work) => ({ work, ...why, retain })),
   );
-  const { errors } = await crds.sync(foo, { parcels: [], malformed: [], problems: [] });
+  const { errors } = await hubCrds.sync(foo, { parcels: [], malformed: [], problems: [] });
   if (errors.length > 0) throw errors[0];
   await setFinalizer(client, FOOS, foo, Finalizer.foo, false);
   return undefined;
@@ -147,17 +149,11 @@ async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefi
 }
 
 /** Keeps a Work for each manifest of each Foo in every cluster. */
-export async function runFooController(hub: HubContext): Promise<void> {
-  const { client, log, clusters, works } = hub;
+export async function runFooController(hub: Ports): Promise<void> {
+  const { client, log, clusters, works, crds, watches } = hub;
   const { signal } = client;
-  const [foos, crds] = [new Informer(client, FOOS, { log }), new HubCrds(hub)];
-  const context = { ...hub, foos, crds };
-  try {
-    await Promise.all([foos.synced(), crds.cache.synced()]);
-  } catch (error) {
-    if (signal.aborted) return;
-    throw error;
-  }
+  const foos = new Informer(client, FOOS, { log, watches });
+  const context = { ...hub, foos, hubCrds: new HubCrds(hub) };
 
   const writes = hub.writes.queue({ name: "foo", workers: 4, log, reconcile: (key) => reconcile(context, key) });
   const touchAll = (): void => {
@@ -175,7 +171,7 @@ export async function runFooController(hub: HubContext): Promise<void> {
   clusters.subscribe((after, before) => {
     if (!after || !before || after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp) touchAll();
   }, signal);
-  crds.cache.subscribe((after, before) => {
+  crds.subscribe((after, before) => {
     if (!after || after.owner !== before?.owner) touchAll();
   }, signal);
   await writes.run(signal);

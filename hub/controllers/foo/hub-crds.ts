@@ -4,19 +4,12 @@ import { CRDS } from "../../../kube/client/builtin.ts";
 import { groupVersionPath } from "../../../kube/client/resources.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { dig, digObjects } from "../../../kube/meta/json.ts";
-import { groupKind, keyOf, type Manifest, type ObjectMeta } from "../../../kube/meta/objects.ts";
+import { groupKind, keyOf, type Manifest } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
-import { Informer } from "../../../kube/runtime/informer.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { CrdEntry } from "../../state/crds.ts";
+import type { Uses } from "../../state/state.ts";
 import { type Contents, mightMean, type Parcel } from "./manifests.ts";
 import type { CrdProblem } from "./status.ts";
-
-interface HubCrd {
-  readonly metadata: ObjectMeta;
-  readonly owner: string | undefined;
-  /** Of the manifest that was last applied. */
-  readonly hash: string | undefined;
-}
 
 export interface CrdOutcome {
   readonly problems: CrdProblem[] | undefined;
@@ -25,21 +18,14 @@ export interface CrdOutcome {
 }
 
 const FIELD_MANAGER = "towline-foo";
-const byOwner: Indexer<HubCrd> = ({ owner }) => (owner ? [owner] : []);
-
-function toHubCrd({ metadata: { name, uid, resourceVersion, annotations } }: Manifest): HubCrd {
-  const [owner, hash] = [annotations?.[Annotation.foo], annotations?.[Annotation.revision]];
-  return { metadata: { name, uid, resourceVersion }, owner, hash };
-}
+const byOwner: Indexer<CrdEntry> = ({ owner }) => (owner ? [owner] : []);
 
 /** The hub's copies of the CRDs in Foos. */
 export class HubCrds {
-  readonly cache: Informer<Manifest, HubCrd>;
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"crds">;
 
-  constructor(hub: HubContext) {
+  constructor(hub: Uses<"crds">) {
     this.#hub = hub;
-    this.cache = new Informer(hub.client, CRDS, { log: hub.log, metadataOnly: true, transform: toHubCrd });
   }
 
   /** Installs the CRDs among `contents`, and retires this Foo's others. One that fails stops no other. */
@@ -55,7 +41,7 @@ export class HubCrds {
     const wanted = parcels.filter(({ manifest }) => groupKind(manifest) === groupKind(CRDS));
     for (const parcel of wanted) {
       const { name } = parcel.manifest.metadata;
-      const live = this.cache.get(name);
+      const live = this.#hub.crds.get(name);
       if (live && live.owner !== owner) {
         const whose = live.owner ? `belongs to Foo ${live.owner}` : "was not made by this Foo";
         problems.push({ reason: "CRDConflict", message: `CRD ${name} on the hub ${whose}, and is left alone` });
@@ -64,14 +50,14 @@ export class HubCrds {
       }
     }
     const listed = [...malformed, ...parcels.map(({ manifest }) => manifest)];
-    for (const { metadata } of this.cache.find(byOwner, owner)) {
+    for (const { metadata } of this.#hub.crds.find(byOwner, owner)) {
       if (listed.some((raw) => mightMean(raw, { kind: CRDS.kind, metadata }))) continue;
       await this.#retire(foo, metadata.name).catch(failing(metadata.name));
     }
     return { problems: wanted.length + problems.length > 0 ? problems : undefined, errors };
   }
 
-  async #install(owner: string, { manifest, draft }: Parcel, live: HubCrd | undefined): Promise<void> {
+  async #install(owner: string, { manifest, draft }: Parcel, live: CrdEntry | undefined): Promise<void> {
     const { name, labels, annotations } = manifest.metadata;
     const metadata = {
       name,
@@ -80,20 +66,21 @@ export class HubCrds {
       // No object has version 1 and the server ignores it for a new one, so a stale cache overwrites nobody's CRD.
       resourceVersion: live?.metadata.resourceVersion ?? "1",
     };
-    this.cache.absorb(await this.#hub.client.apply(CRDS, { metadata, spec: manifest.spec }, FIELD_MANAGER));
+    this.#hub.crds.absorb(await this.#hub.client.apply(CRDS, { metadata, spec: manifest.spec }, FIELD_MANAGER));
   }
 
   /** Deleting a CRD deletes its objects. On the hub those are templates, and their workloads would go with them. */
   async #retire(foo: Foo, name: string): Promise<void> {
     const { client, events } = this.#hub;
     const crd = await client.get(CRDS, { name });
-    if (!crd || toHubCrd(crd).owner !== keyOf(foo.metadata) || crd.metadata.deletionTimestamp) return;
+    if (!crd || crd.metadata.annotations?.[Annotation.foo] !== keyOf(foo.metadata) || crd.metadata.deletionTimestamp)
+      return;
     // Where the hub may not look or may not delete, as in host mode, letting go is the safe way out.
     const obstacle = await this.#deleteIfUnused(crd).catch(messageOf);
     if (obstacle === undefined) return;
     const annotations = { [Annotation.foo]: null, [Annotation.revision]: null };
     const metadata = { resourceVersion: crd.metadata.resourceVersion, annotations };
-    this.cache.absorb(await client.patch(CRDS, { name }, { metadata }));
+    this.#hub.crds.absorb(await client.patch(CRDS, { name }, { metadata }));
     const message = `CRD ${name} stays on the hub, and is no longer this Foo's: ${obstacle}`;
     events.record(foo, { type: "Warning", reason: "CRDReleased", message });
   }

@@ -1,12 +1,11 @@
 import { CRDS } from "../../../kube/client/builtin.ts";
-import type { KubeClient } from "../../../kube/client/client.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
 import { keyOf, type Manifest } from "../../../kube/meta/objects.ts";
-import { changedKey } from "../../../kube/runtime/cache.ts";
+import { type Cacheable, changedKey } from "../../../kube/runtime/cache.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import type { HubContext } from "../../state/context.ts";
 import type { EditableKinds } from "../../state/editable-kinds.ts";
+import type { Uses } from "../../state/state.ts";
 import { crdFixtures } from "./crds.ts";
 import { deletionProtection } from "./deletion-protection.ts";
 import type { Fixture } from "./fixture.ts";
@@ -23,21 +22,24 @@ const CRD_ABSENCE_MS = { leader: 3_000, follower: 60_000 };
 const REPAIR_DELAY_MS = 10_000;
 const RECHECK_MS = 1_000;
 
+type Ports = Uses<"discovery" | "crds" | "catalog" | "watches">;
+type Live = Pick<Informer<Manifest, Cacheable>, "resource" | "get" | "subscribe" | "synced">;
+
 const titleOf = ({ resource, object }: Fixture): string => `${resource.kind} ${keyOf(object.metadata)}`;
 
 /** Installs the hub's roles and admission policies, and puts them and our CRDs back when they are deleted. */
 export class Installation {
-  readonly #hub: HubContext;
+  readonly #hub: Ports;
+  /** Undefined where the hub keeps no templates. */
   readonly #editable: EditableKinds | undefined;
   readonly #fixtures = new Map<string, Fixture>();
   /** By title: what this replica last applied, and the version that came of it. */
   readonly #applied = new Map<string, { hash: string; version: string | undefined }>();
   readonly #missingSinceMs = new Map<string, number>();
 
-  /** A hub that keeps no templates has no `editable`. */
-  constructor(hub: HubContext, editable: EditableKinds | undefined) {
+  constructor(hub: Ports) {
     this.#hub = hub;
-    this.#editable = editable;
+    this.#editable = hub.catalog?.editableKinds;
   }
 
   /** The CRDs must be there already. Editors get their rights only once admission bounds them. */
@@ -52,7 +54,7 @@ export class Installation {
   /** Every replica runs this: without a CRD, none of them could start to lead. */
   run(isLeading: () => boolean): Promise<void> {
     const { client, log, discovery } = this.#hub;
-    const caches = this.#watch(client);
+    const caches = this.#watch();
     const controller = new Controller({
       name: "installation",
       workers: 2,
@@ -94,21 +96,30 @@ export class Installation {
     return fixtures;
   }
 
-  /** A cache for each fixture. All but the CRDs are watched by name, which is all that a hub in host mode may do. */
-  #watch(client: KubeClient): Map<string, Informer<Manifest>> {
-    const options = { log: this.#hub.log, metadataOnly: true };
-    const crds = new Informer(client, CRDS, options);
-    const byName = ({ resource, object: { metadata } }: Fixture): Informer<Manifest> =>
-      new Informer(client, resource, {
-        ...options,
-        namespace: metadata.namespace,
-        fieldSelector: `metadata.name=${metadata.name}`,
-      });
-    return new Map([...this.#fixtures].map(([title, each]) => [title, each.resource === CRDS ? crds : byName(each)]));
+  /**
+   * A cache for each fixture. A hub in host mode may watch its fixtures only by name, and any hub does so for the
+   * namespaced ones, of whose kinds there may be very many.
+   */
+  #watch(): Map<string, Live> {
+    const { client, log, crds, watches } = this.#hub;
+    const transform = ({ metadata: { name, namespace, uid, resourceVersion } }: Manifest): Cacheable => ({
+      metadata: { name, namespace, uid, resourceVersion },
+    });
+    const byKind = new Map<string, Live>([[CRDS.kind, crds]]);
+    const cacheFor = ({ resource, object: { metadata } }: Fixture): Live => {
+      const byName = { namespace: metadata.namespace, fieldSelector: `metadata.name=${metadata.name}` };
+      const isWhole = this.#editable && !resource.namespaced;
+      const cache =
+        byKind.get(resource.kind) ??
+        new Informer(client, resource, { log, transform, ...(isWhole ? { watches } : byName) });
+      if (isWhole) byKind.set(resource.kind, cache);
+      return cache;
+    };
+    return new Map([...this.#fixtures].map(([title, fixture]) => [title, cacheFor(fixture)]));
   }
 
   /** One that exists is left alone: it may be a later release's, and our schema would prune its objects. */
-  async #restoreCrd(fixture: Fixture, live: Manifest | undefined, isLeading: boolean): Promise<Requeue | undefined> {
+  async #restoreCrd(fixture: Fixture, live: Cacheable | undefined, isLeading: boolean): Promise<Requeue | undefined> {
     if (live) return undefined;
     const title = titleOf(fixture);
     const sinceMs = this.#missingSinceMs.get(title) ?? Date.now();
@@ -121,7 +132,7 @@ export class Installation {
     return { afterMs: RECHECK_MS };
   }
 
-  async #repair(fixture: Fixture, live: Manifest | undefined): Promise<undefined> {
+  async #repair(fixture: Fixture, live: Cacheable | undefined): Promise<undefined> {
     const applied = this.#applied.get(titleOf(fixture));
     if (applied?.hash === hashJson(fixture.object) && applied.version === live?.metadata.resourceVersion) return;
     await this.#apply(fixture);

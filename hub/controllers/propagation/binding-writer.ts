@@ -9,10 +9,9 @@ import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/m
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import type { Template } from "../../model/template.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import type { ScopedCaches } from "../../state/scoped-caches.ts";
 import { annotateWork } from "../../state/work-writer.ts";
+import type { Ports } from "./propagator.ts";
 
 /** How many Works keep a copy of a binding that is being made again. One might go at the same moment. */
 const KEEPERS = 3;
@@ -65,8 +64,7 @@ export async function removeBinding(
 }
 
 async function createAgain(
-  { client }: HubContext,
-  catalog: Catalog,
+  { client, catalog }: Ports,
   { metadata, spec }: Pick<Binding, "metadata" | "spec">,
 ): Promise<void> {
   const cache = catalog.bindings.cacheFor(metadata.namespace);
@@ -76,7 +74,7 @@ async function createAgain(
 }
 
 /** Replaces a binding that is being deleted with its like. Its Works keep a copy for the moment in between. */
-export async function remakeBinding(hub: HubContext, catalog: Catalog, binding: Binding): Promise<void> {
+export async function remakeBinding(hub: Ports, binding: Binding): Promise<void> {
   const identity = boundIdentity(binding);
   const { namespace, labels, annotations, finalizers = [] } = binding.metadata;
   // Someone else's finalizer keeps the old name taken.
@@ -87,25 +85,25 @@ export async function remakeBinding(hub: HubContext, catalog: Catalog, binding: 
   const { [Annotation.templateUid]: _, ...kept } = annotations ?? {};
   const copy = { metadata: { namespace, name, labels, annotations: kept }, spec: binding.spec };
 
-  const live = [...catalog.worksOf(identity).values()].filter(({ metadata }) => !metadata.deletionTimestamp);
+  const live = [...hub.catalog.worksOf(identity).values()].filter(({ metadata }) => !metadata.deletionTimestamp);
   for (const work of live.slice(0, KEEPERS)) {
     // A copy that is too large for an annotation is no reason to keep the binding waiting.
     await annotateWork(hub, work, { [Annotation.lastBinding]: JSON.stringify(copy) }).catch(ignoring(413, 422));
   }
-  await removeBinding(hub.client, catalog.bindings, binding);
-  await createAgain(hub, catalog, copy);
+  await removeBinding(hub.client, hub.catalog.bindings, binding);
+  await createAgain(hub, copy);
 }
 
 /** Finishes a `remakeBinding` that was interrupted, and resolves with whether it made the binding. */
-export async function recoverBinding(hub: HubContext, catalog: Catalog, identity: string): Promise<boolean> {
-  const keepers = [...catalog.worksOf(identity).values()].filter(
+export async function recoverBinding(hub: Ports, identity: string): Promise<boolean> {
+  const keepers = [...hub.catalog.worksOf(identity).values()].filter(
     ({ metadata }) => metadata.annotations?.[Annotation.lastBinding],
   );
   if (!keepers[0]) return false;
   const copy = jsonAnnotation(keepers[0].metadata, Annotation.lastBinding) as Binding | undefined;
   const isLost =
-    !catalog.bindingOf(identity) && copy?.metadata && copy.spec?.resource && boundIdentity(copy) === identity;
-  if (isLost) await createAgain(hub, catalog, copy);
+    !hub.catalog.bindingOf(identity) && copy?.metadata && copy.spec?.resource && boundIdentity(copy) === identity;
+  if (isLost) await createAgain(hub, copy);
   for (const work of keepers) await annotateWork(hub, work, { [Annotation.lastBinding]: undefined });
   return Boolean(isLost);
 }

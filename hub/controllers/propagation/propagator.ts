@@ -1,7 +1,6 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { executionNamespace, Label } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
-import type { ConditionDraft } from "../../../kube/meta/conditions.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
@@ -11,26 +10,16 @@ import { isDeleted, type Template } from "../../model/template.ts";
 import type { Plan, PlannedBinding, Sync } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import { recordDepartures } from "../../state/gate.ts";
-import type { LeaderCaches } from "../../state/leader-caches.ts";
-import { type Delivery, type Draft, syncWorks, templateOwner, throwAny } from "../../state/sync.ts";
-import type { TemplateStore } from "../../state/template-store.ts";
+import type { TemplateState, Uses } from "../../state/state.ts";
+import { type Draft, syncWorks, templateOwner, throwAny } from "../../state/sync.ts";
 import { worksOf } from "../../state/work-cache.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { forgetRollout, writeRollout, writeVersions } from "./rollout-writer.ts";
 import { connectTriggers } from "./triggers.ts";
 
-/** What the last reconcile of a bound template came to. It is derived, so a new leader rebuilds it without a write. */
-export interface Outcome {
-  readonly template: Pick<Template, "apiVersion" | "hash"> & { readonly generation: number | undefined };
-  readonly bindingGeneration: number | undefined;
-  readonly conditions: readonly ConditionDraft[];
-  /** By cluster. Empty where the Works were left as they are. */
-  readonly deliveries: ReadonlyMap<string, Delivery>;
-}
+export type Ports = Uses<"discovery" | "crds" | "clusters" | "works" | "interpreter" | "caches"> & TemplateState;
 
 const STALE_RETRY_MS = 500;
 /** A template that goes to more clusters than this is a backlog by itself. */
@@ -41,7 +30,7 @@ function namespaceOf(identity: string): string {
 }
 
 /** A Work keeps the name that it has. A new one gets Karmada's, where that is free. */
-function draftsOf(hub: HubContext, template: Template, { works, deferred }: Sync): Draft[] {
+function draftsOf(hub: Ports, template: Template, { works, deferred }: Sync): Draft[] {
   const existing = worksOf(hub, template.identity);
   const customary = customaryWorkName(refOf(template));
   return Array.from(works, ([cluster, content]) => {
@@ -59,30 +48,20 @@ function draftsOf(hub: HubContext, template: Template, { works, deferred }: Sync
 /** Carries out the plan for each template: its binding, then its Works. Its key is a template's identity. */
 export class Propagator {
   readonly queue: Controller;
-  readonly templates: TemplateStore;
-  readonly catalog: Catalog;
-  readonly outcomes = new Map<string, Outcome>();
   /** Templates that we saw being deleted, as they last were, until their copies have been withdrawn. */
   readonly deleted = new Map<string, Template>();
   /** Templates whose plan depends on the readiness of clusters and the status of Works. */
   readonly watchful = new Set<string>();
   /** The plans that are being carried out. What they write calls for no second look. */
   readonly underWay = new Map<string, Plan>();
-  /** Called after each reconcile. */
-  onOutcome: (identity: string) => void = () => {};
-  readonly #hub: HubContext;
+  readonly #hub: Ports;
   /** Templates that are being dispatched to many clusters. */
   readonly #wide = new Set<string>();
 
-  constructor(hub: HubContext, { catalog, templates }: LeaderCaches) {
+  constructor(hub: Ports) {
     this.#hub = hub;
-    this.catalog = catalog;
-    this.templates = templates;
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
-      this.#reconcile(identity).finally(() => {
-        this.underWay.delete(identity);
-        this.onOutcome(identity);
-      });
+      this.#reconcile(identity).finally(() => this.underWay.delete(identity));
     this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile, groupOf: namespaceOf });
   }
 
@@ -96,7 +75,7 @@ export class Propagator {
   }
 
   async #reconcile(identity: string): Promise<Requeue | undefined> {
-    const { catalog, templates } = this;
+    const { catalog, templates } = this.#hub;
     await this.#hub.caches.waitForSync(this.#hub.client.signal, catalog);
     const { policyCrdsHash } = catalog;
     if (this.deleted.get(identity)?.vanished) this.deleted.delete(identity);
@@ -112,36 +91,39 @@ export class Propagator {
       this.deleted.get(identity) ??
       (template && (isDeleted(this.#hub.interpreter, template) || isDoomed) ? template : undefined);
     const gone = { identity, binding, last };
-    const context = { hub: this.#hub, catalog, policyCrdsHash };
+    const owner = templateOwner(identity, policyCrdsHash);
     if (last || binding?.metadata.deletionTimestamp || !template) {
-      this.outcomes.delete(identity);
+      this.#hub.outcomes.record(identity, undefined);
       this.watchful.delete(identity);
     }
 
     if (last) {
-      await retire(context, gone);
+      await retire(this.#hub, owner, gone);
       if (this.deleted.get(identity) === last && this.deleted.delete(identity)) this.queue.add(identity);
     } else if (template) {
       // The garbage collector may have acted on a deletion that the template's cache has yet to hear of.
       const isSuspect = binding && (binding.metadata.deletionTimestamp || isOrphaned(binding));
       if (isSuspect && !(await templates.confirmAlive(template))) return { afterMs: STALE_RETRY_MS };
-      if (binding?.metadata.deletionTimestamp) await replaceBinding(context, template, binding);
-      else if (await recoverBinding(this.#hub, catalog, identity)) this.queue.add(identity);
+      if (binding?.metadata.deletionTimestamp) await replaceBinding(this.#hub, owner, template, binding);
+      else if (await recoverBinding(this.#hub, identity)) this.queue.add(identity);
       else await this.#place(template, policyCrdsHash);
     } else if (binding || catalog.worksOf(identity).size > 0) {
       const isGone = templates.isServed(identity)
         ? await templates.confirmGone(identity)
-        : Boolean(binding?.metadata.deletionTimestamp) || (await hasLostKind(this.#hub, catalog, gone));
-      if (isGone) await retireUnlessRestored(context, gone);
+        : Boolean(binding?.metadata.deletionTimestamp) || (await hasLostKind(this.#hub, gone));
+      if (isGone) await retireUnlessRestored(this.#hub, owner, gone);
     }
     return undefined;
   }
 
   async #place(anyVersion: Template, policyCrdsHash: string): Promise<void> {
-    const { catalog } = this;
+    const { catalog } = this.#hub;
     const first = planTemplate(catalog, anyVersion);
     // Members get the version that the policy names.
-    const template = this.templates.get(anyVersion.identity, first.match?.selector.apiVersion ?? anyVersion.apiVersion);
+    const template = this.#hub.templates.get(
+      anyVersion.identity,
+      first.match?.selector.apiVersion ?? anyVersion.apiVersion,
+    );
     // That version's cache is behind, and will call again.
     if (template)
       await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), policyCrdsHash);
@@ -149,7 +131,7 @@ export class Propagator {
 
   async #carryOut(template: Template, plan: Plan, policyCrdsHash: string): Promise<void> {
     const hub = this.#hub;
-    const { catalog } = this;
+    const { catalog } = this.#hub;
     const { identity, apiVersion, hash, metadata } = template;
     const current = catalog.bindingOf(identity);
     const departures = departuresOf(catalog, template, plan);
@@ -174,7 +156,7 @@ export class Propagator {
       this.#wide.delete(identity),
     );
     if (binding) {
-      this.outcomes.set(identity, {
+      hub.outcomes.record(identity, {
         template: { apiVersion, hash, generation: metadata.generation },
         bindingGeneration: binding.metadata.generation,
         conditions:
@@ -184,7 +166,7 @@ export class Propagator {
         deliveries: new Map(Array.from(synced.deliveries, ([{ cluster }, delivery]) => [cluster, delivery])),
       });
     } else {
-      this.outcomes.delete(identity);
+      this.#hub.outcomes.record(identity, undefined);
       for (const { reason, message } of plan.conditions)
         hub.events.record(template, { type: "Warning", reason, message });
     }
@@ -195,7 +177,7 @@ export class Propagator {
   /** A binding that is refused cannot say so itself, so its template gets an event. */
   async #writeBinding(template: Template, current: Binding | undefined, planned: PlannedBinding): Promise<Binding> {
     try {
-      return await writeBinding(this.#hub.client, this.catalog.bindings, { template, current }, planned);
+      return await writeBinding(this.#hub.client, this.#hub.catalog.bindings, { template, current }, planned);
     } catch (error) {
       const message = `The hub cannot store its binding: ${messageOf(error)}`;
       const isRefused = isRejection(error) || hasStatus(error, 403);

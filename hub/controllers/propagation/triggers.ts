@@ -31,12 +31,11 @@ import { isDrained } from "../../plan/failover/causes.ts";
 import { isHealthTaint } from "../../plan/failover/taints.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
+import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import type { Need } from "../../state/template-store.ts";
 import { byTemplate } from "../../state/work-cache.ts";
-import { warnOfUnknownClusters } from "./policy-warnings.ts";
-import type { Propagator } from "./propagator.ts";
+import type { Ports, Propagator } from "./propagator.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
 
@@ -86,7 +85,7 @@ function bringsDependencies(catalog: Catalog, work: WorkEntry): boolean {
 }
 
 /** Every template that has a binding or a Work, or that a workload needs. */
-function placedIdentities({ works }: HubContext, { catalog }: Propagator): Set<string> {
+function placedIdentities({ works, catalog }: Ports): Set<string> {
   return new Set([
     ...catalog.bindings.list().map(boundIdentity),
     ...works
@@ -95,22 +94,23 @@ function placedIdentities({ works }: HubContext, { catalog }: Propagator): Set<s
   ]);
 }
 
-function neededKinds(hub: HubContext, propagator: Propagator): Need[] {
+function neededKinds(hub: Ports): Need[] {
   const named = [
-    ...propagator.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
-    ...propagator.catalog.bindings.list().map(({ spec }) => spec.resource),
+    ...hub.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
+    ...hub.catalog.bindings.list().map(({ spec }) => spec.resource),
   ];
   return [
     { groupKind: "Namespace" },
     ...named.map((type) => ({ groupKind: groupKind(type), apiVersion: type.apiVersion })),
-    ...Array.from(placedIdentities(hub, propagator), splitIdentity),
+    ...Array.from(placedIdentities(hub), splitIdentity),
   ];
 }
 
 /** Decides which change calls for which template to be looked at again. A status write calls for none but the watchful. */
-export async function connectTriggers(hub: HubContext, propagator: Propagator): Promise<void> {
+export async function connectTriggers(hub: Ports, propagator: Propagator): Promise<void> {
   const { signal } = hub.client;
-  const { queue, templates, catalog, outcomes } = propagator;
+  const { templates, catalog, outcomes } = hub;
+  const { queue } = propagator;
   const byLeavingHolder = leavingHolders(hub.interpreter);
 
   const touchPlaced = (namespace?: string, priority?: Priority): void => {
@@ -124,7 +124,7 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   };
   // Each of these walks over everything, so a burst of changes shares one walk.
   const walks: Record<string, () => void> = {
-    kinds: () => templates.watch(neededKinds(hub, propagator)),
+    kinds: () => templates.watch(neededKinds(hub)),
     placed: touchPlaced,
     watchful() {
       for (const identity of propagator.watchful) queue.add(identity);
@@ -135,10 +135,10 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     },
     // Nothing announces the end of the templates whose kind is no longer served.
     unserved() {
-      for (const identity of placedIdentities(hub, propagator)) if (!templates.isServed(identity)) queue.add(identity);
+      for (const identity of placedIdentities(hub)) if (!templates.isServed(identity)) queue.add(identity);
     },
     unscheduled() {
-      for (const [identity, { conditions }] of outcomes) {
+      for (const [identity, { conditions }] of outcomes.entries()) {
         const reason = findCondition(conditions, "Scheduled")?.reason;
         const isStuck = findCondition(conditions, "Evicted")?.reason === "NoReplacement";
         if (reason === "NoClusterFit" || reason === "MissingOverrides" || isStuck) queue.add(identity);
@@ -168,7 +168,7 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
       touchPlaced(after.metadata.name);
   });
   templates.onSynced((kind) => {
-    for (const identity of placedIdentities(hub, propagator)) {
+    for (const identity of placedIdentities(hub)) {
       if (splitIdentity(identity).groupKind === kind) queue.add(identity);
     }
   });
@@ -188,6 +188,9 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
   catalog.propagationPolicies.subscribe((after, before) => {
     chores.add("kinds");
     touchSelected(after, before);
+    // To name a cluster that is not in the fleet may be meant, so it is no error.
+    const message = after && unknownClusters(after, (name) => hub.clusters.get(name) !== undefined);
+    if (message) hub.events.record(after, { type: "Warning", reason: "UnknownCluster", message });
   }, signal);
   catalog.overridePolicies.subscribe((after, before) => {
     chores.add("unscheduled");
@@ -216,7 +219,7 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
       catalog.bindings.find(byRevisionOwner, latest(after, before).metadata.labels?.[Label.revisionOf] ?? "")[0],
     );
   }, signal);
-  catalog.customKinds.subscribe((after, before) => {
+  hub.crds.subscribe((after, before) => {
     if (after && after.metadata.generation !== before?.metadata.generation) {
       for (const { identity } of templates.list(after.groupKind)) queue.add(identity);
     }
@@ -275,7 +278,6 @@ export async function connectTriggers(hub: HubContext, propagator: Propagator): 
     chores.add("kinds");
     chores.addAfter("unserved", 200);
   }, signal);
-  warnOfUnknownClusters(hub, catalog);
 
   chores.add("kinds");
   await chores.run(signal);

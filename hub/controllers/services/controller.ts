@@ -9,7 +9,7 @@ import { byNamespace, type Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import type { Removal } from "../../model/removal.ts";
 import { clusterOf, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
 import {
@@ -26,8 +26,6 @@ import {
 import { ServiceStatuses } from "./status.ts";
 
 export interface ServiceOptions {
-  /** Without templates there is no ServiceExport or ServiceImport on the hub to bear a status. */
-  readonly keepsTemplates: boolean;
   readonly endpointGraceMs: number;
 }
 
@@ -48,7 +46,10 @@ function lostAtMs(cluster: Cluster | undefined): number {
 }
 
 /** Turns reported slices into each importer's Works. Its key is a Service's, and it has a queue of its own. */
-export async function runServiceController(hub: HubContext, options: ServiceOptions): Promise<void> {
+export async function runServiceController(
+  hub: Uses<"clusters" | "works" | "interpreter" | "watches" | "keepsTemplates">,
+  options: ServiceOptions,
+): Promise<void> {
   const { client, log, works, clusters } = hub;
   const parsed = new WeakMap<WorkEntry, Exported>();
 
@@ -104,7 +105,8 @@ export async function runServiceController(hub: HubContext, options: ServiceOpti
   };
 
   const controller = new Controller({ name: "service", workers: 8, log, reconcile });
-  const statuses = options.keepsTemplates ? new ServiceStatuses(hub, (service) => controller.add(service)) : undefined;
+  // Without templates there is no ServiceExport or ServiceImport on the hub to bear a status.
+  const statuses = hub.keepsTemplates ? new ServiceStatuses(hub, (service) => controller.add(service)) : undefined;
   works.subscribe((after, before) => {
     const isStatusOnly =
       after &&

@@ -9,8 +9,7 @@ import { Controller } from "../../../kube/runtime/controller.ts";
 import type { ExportReport, SliceReport, SlicesWanted } from "../../../proto/towline/v1/agent.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
-import type { HubContext } from "../../state/context.ts";
-import { createWork, updateWork } from "../../state/work-writer.ts";
+import { createWork, updateWork, type WorkStore } from "../../state/work-writer.ts";
 import {
   byExport,
   byReported,
@@ -36,13 +35,13 @@ const MAX_PENDING_BYTES = 8 * MAX_SLICE_BYTES;
 
 /** Keeps the slices that this replica's agents report as suppressed Works. Its key is `cluster/namespace/service`. */
 export class SliceRecorder {
-  readonly #hub: HubContext;
+  readonly #hub: WorkStore;
   readonly #ask: (cluster: string, wanted: SlicesWanted) => void;
   readonly #heard = new Map<string, Heard>();
   readonly #controller: Controller;
 
   /** `ask` does nothing for a cluster whose stream is not here. */
-  constructor(hub: HubContext, ask: (cluster: string, wanted: SlicesWanted) => void) {
+  constructor(hub: WorkStore, ask: (cluster: string, wanted: SlicesWanted) => void) {
     this.#hub = hub;
     this.#ask = ask;
     this.#controller = new Controller({

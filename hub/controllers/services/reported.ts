@@ -7,7 +7,7 @@ import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import { groupKind, keyOf } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { clusterOf, isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { WorkStore } from "../../state/work-writer.ts";
 import type { Exported } from "./plan.ts";
 import { cleanServicePorts, cleanSlice } from "./slices.ts";
 
@@ -56,13 +56,13 @@ export function sliceNameOf(work: WorkEntry): string {
   return work.metadata.annotations?.[Annotation.sliceName] ?? work.metadata.name;
 }
 
-export function exportsFrom({ works, clusters }: HubContext, cluster: string, service: string): boolean {
+export function exportsFrom({ works, clusters }: WorkStore, cluster: string, service: string): boolean {
   const isStaying = clusters.get(cluster) !== undefined && !clusters.get(cluster)?.metadata.deletionTimestamp;
   return isStaying && works.find(byExport, service).some((work) => clusterOf(work) === cluster);
 }
 
 /** Takes our entry out of the Work's managers, and deletes the Work if it was the last. */
-export async function releaseSlice({ client, works }: HubContext, work: WorkEntry): Promise<void> {
+export async function releaseSlice({ client, works }: WorkStore, work: WorkEntry): Promise<void> {
   const { uid, resourceVersion } = work.metadata;
   const others = managersOf(work).filter((manager) => manager !== MANAGER);
   if (others.length > 0) {

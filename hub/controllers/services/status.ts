@@ -9,20 +9,20 @@ import { ignoring } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText, keyOf } from "../../../kube/meta/objects.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { conflictOf, type Exported } from "./plan.ts";
 
 /** Tells the hub's ServiceExport whether its exporters agree, and its ServiceImport who they are. */
 export class ServiceStatuses {
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"watches">;
   readonly #exports: Informer<ServiceExport>;
   readonly #imports: Informer<ServiceImport>;
 
-  constructor(hub: HubContext, onChange: (service: string) => void) {
-    const { client, log } = hub;
+  constructor(hub: Uses<"watches">, onChange: (service: string) => void) {
+    const { client, log, watches } = hub;
     this.#hub = hub;
-    this.#exports = new Informer(client, SERVICE_EXPORTS, { log });
-    this.#imports = new Informer(client, SERVICE_IMPORTS, { log });
+    this.#exports = new Informer(client, SERVICE_EXPORTS, { log, watches });
+    this.#imports = new Informer(client, SERVICE_IMPORTS, { log, watches });
     for (const cache of [this.#exports, this.#imports]) {
       cache.subscribe((after) => after && onChange(keyOf(after.metadata)), client.signal);
     }

@@ -10,8 +10,8 @@ import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../.
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
+import type { Outcome } from "../../state/outcomes.ts";
 import type { Delivery } from "../../state/sync.ts";
-import type { Outcome } from "../propagation/propagator.ts";
 import { type StatusView, slowestOf } from "./view.ts";
 
 /** One target cluster's part in a template's status. */

@@ -11,11 +11,10 @@ import { manifestOf, type Template } from "../../model/template.ts";
 import { templateOf } from "../../model/work.ts";
 import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
-import type { HubContext } from "../../state/context.ts";
 import { timeStatuses } from "../../state/metrics.ts";
+import type { TemplateState, Uses } from "../../state/state.ts";
 import { worksOf } from "../../state/work-cache.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
-import type { Propagator } from "../propagation/propagator.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 import { viewOf } from "./view.ts";
 
@@ -23,9 +22,8 @@ import { viewOf } from "./view.ts";
 const WIDE_CLUSTERS = 100;
 
 /** Carries status from Works to their binding and their template. Its key is the template's identity. */
-export async function runStatusController(hub: HubContext, propagator: Propagator): Promise<void> {
-  const { client, log, events } = hub;
-  const { catalog, templates, outcomes } = propagator;
+export async function runStatusController(hub: Uses<"clusters" | "works" | "writes"> & TemplateState): Promise<void> {
+  const { client, log, events, catalog, templates, outcomes } = hub;
   /** Since when each template has lacked an answer from a Ready cluster. */
   const awaitedSinceMs = new Map<string, number>();
   const waits = timeStatuses("template");
@@ -116,7 +114,7 @@ export async function runStatusController(hub: HubContext, propagator: Propagato
       writes.enqueue(identity);
     }
   };
-  propagator.onOutcome = touch;
+  outcomes.onChange(touch);
   templates.onChange((after) => touch(after?.identity));
   catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
   hub.works.subscribe((after, before) => {

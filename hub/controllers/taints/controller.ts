@@ -4,7 +4,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isSuspected, planTaints, vanishedAtOnce } from "../../plan/failover/taints.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 
 export interface FailoverOptions {
   /** How long agents get to return, after a leader's start and after a time in which the hub was suspected. */
@@ -14,7 +14,7 @@ export interface FailoverOptions {
 const KEY = "all";
 
 /** Taints each cluster that is not Ready, unless the hub itself is the likelier cause. */
-export function runTaintController(hub: HubContext, { reconnectGraceMs }: FailoverOptions): Promise<void> {
+export function runTaintController(hub: Uses<"clusters">, { reconnectGraceMs }: FailoverOptions): Promise<void> {
   const { client, log, clusters, events } = hub;
   let judgingFromMs = Date.now() + reconnectGraceMs;
   let wasSuspected = false;

@@ -7,9 +7,9 @@ import { templateOf, type WorkEntry } from "../../model/work.ts";
 import { Forecast } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
-import type { HubContext } from "../../state/context.ts";
 import { ownerNamespaceOf } from "../../state/held.ts";
-import type { LeaderCaches } from "../../state/leader-caches.ts";
+import type { Uses } from "../../state/state.ts";
+import type { TemplateStore } from "../../state/template-store.ts";
 import { byTemplate } from "../../state/work-cache.ts";
 import { SUCCESSION_WAIT_MS } from "../../timings.ts";
 
@@ -18,8 +18,13 @@ import { SUCCESSION_WAIT_MS } from "../../timings.ts";
  * it is leaving, the others do not yet: they are found by making their plans.
  */
 
+export interface Ports extends Uses<"clusters" | "works" | "interpreter" | "catalog" | "caches" | "withdrawalLimit"> {
+  /** Undefined in host mode. */
+  readonly templates?: TemplateStore;
+}
+
 /** The Works that go with a Namespace, a CRD or a Cluster, or undefined for a cause that takes a plan to judge. */
-function fallingWith(hub: HubContext, { reason, cause }: Removal, marked: WorkEntry): WorkEntry[] | undefined {
+function fallingWith(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): WorkEntry[] | undefined {
   const kindOf = (work: WorkEntry): string => splitIdentity(templateOf(work) ?? "").groupKind;
   if (reason === "NamespaceDeleted") return hub.works.list().filter((work) => ownerNamespaceOf(work) === cause?.name);
   if (reason === "KindDeleted") return hub.works.list().filter((work) => kindOf(work) === kindOf(marked));
@@ -31,19 +36,14 @@ function fallingWith(hub: HubContext, { reason, cause }: Removal, marked: WorkEn
 }
 
 /** The templates whose plans the cause may have changed. */
-function suspects(
-  hub: HubContext,
-  { catalog }: LeaderCaches,
-  { reason, cause }: Removal,
-  marked: WorkEntry,
-): Set<string> {
+function suspects(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): Set<string> {
   if (reason === "BindingChanged" || !cause) return new Set([templateOf(marked) ?? []].flat());
   if (reason === "ClusterChanged") {
     return new Set(
       hub.works.find(byNamespace, executionNamespace(cause.name)).flatMap((work) => templateOf(work) ?? []),
     );
   }
-  const policy = catalog.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
+  const policy = hub.catalog?.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
   const kinds = new Set(policy?.spec.resourceSelectors.map(groupKind));
   const reached = hub.works.list().filter((work) => !cause.namespace || ownerNamespaceOf(work) === cause.namespace);
   return new Set(
@@ -59,11 +59,7 @@ export interface Census {
 }
 
 /** `marked` are the Works that name the cause already. */
-export async function takeCensus(
-  hub: HubContext,
-  caches: LeaderCaches | undefined,
-  marked: readonly [WorkEntry, ...WorkEntry[]],
-): Promise<Census> {
+export async function takeCensus(hub: Ports, marked: readonly [WorkEntry, ...WorkEntry[]]): Promise<Census> {
   const going = new Set(marked.map(({ metadata }) => metadata.uid));
   const causeKey = causeKeyOf(removalOf(marked[0]));
   // One cause may have several reasons: a Cluster that was relabelled may then be deleted.
@@ -73,11 +69,11 @@ export async function takeCensus(
     const removal = removalOf(work) as Removal;
     const falling = fallingWith(hub, removal, work);
     for (const { metadata } of falling ?? []) going.add(metadata.uid);
-    if (!falling && caches) for (const identity of suspects(hub, caches, removal, work)) toPlan.add(identity);
+    if (!falling) for (const identity of suspects(hub, removal, work)) toPlan.add(identity);
   }
-  if (!caches) return { copies: going.size, unknown: 0 };
+  const { catalog, templates } = hub;
+  if (!catalog || !templates) return { copies: going.size, unknown: 0 };
 
-  const { catalog, templates } = caches;
   // A policy that waits to succeed another takes each template at its own moment, so the plans are for when it has all.
   const snapshot = new Forecast(catalog, { aheadMs: SUCCESSION_WAIT_MS, rollouts: catalog.rollouts });
   let unknown = 0;

@@ -3,24 +3,22 @@ import { describe, keyOf } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { causeKeyOf, isHeld, type Removal, removalOf } from "../../model/removal.ts";
-import type { HubContext } from "../../state/context.ts";
 import { decideRemoval } from "../../state/held.ts";
-import type { LeaderCaches } from "../../state/leader-caches.ts";
 import { byCause } from "../../state/work-cache.ts";
-import { takeCensus } from "./census.ts";
+import { type Ports, takeCensus } from "./census.ts";
 
 const PARALLEL_WRITES = 8;
 const RETRY_MS = 500;
 /** Templates that cannot be read for this long count as though their copies were leaving too. */
 const PATIENCE_MS = 15_000;
 
-function announce(hub: HubContext, caches: LeaderCaches | undefined, { cause, message }: Removal): void {
+function announce(hub: Ports, { cause, message }: Removal): void {
   if (!cause) return;
   const { apiVersion, kind, namespace, name } = cause;
   const live =
     kind === CLUSTERS.kind
       ? hub.clusters.get(name)
-      : caches?.catalog.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
+      : hub.catalog?.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
   const metadata = { namespace, name, uid: live?.kind === kind ? live.metadata.uid : undefined };
   const text = `This withdraws more than ${hub.withdrawalLimit} copies, so all stay until someone runs towline confirm: ${message}.`;
   hub.log.warn({ cause: describe(cause) }, "a withdrawal is held until someone runs towline confirm");
@@ -28,24 +26,24 @@ function announce(hub: HubContext, caches: LeaderCaches | undefined, { cause, me
 }
 
 /** Holds the withdrawals of a cause that reaches too many copies, and confirms the others. Its key is the cause. */
-export async function runWithdrawalController(hub: HubContext, caches: LeaderCaches | undefined): Promise<void> {
+export async function runWithdrawalController(hub: Ports): Promise<void> {
   const { client, log, works, withdrawalLimit } = hub;
   const blindSinceMs = new Map<string, number>();
 
   const reconcile = async (cause: string): Promise<Requeue | undefined> => {
-    await hub.caches.waitForSync(client.signal, caches?.catalog);
+    await hub.caches.waitForSync(client.signal, hub.catalog);
     const marked = works.find(byCause, cause);
     const [first, ...others] = marked.filter((work) => !removalOf(work)?.state);
     if (!first) return void blindSinceMs.delete(cause);
 
     let holds = marked.some(isHeld);
     if (!holds) {
-      const { copies, unknown } = await takeCensus(hub, caches, [first, ...marked]);
+      const { copies, unknown } = await takeCensus(hub, [first, ...marked]);
       holds = copies + unknown > withdrawalLimit;
       if (!blindSinceMs.has(cause)) blindSinceMs.set(cause, Date.now());
       const isUnsure = holds && copies <= withdrawalLimit;
       if (isUnsure && Date.now() < (blindSinceMs.get(cause) ?? 0) + PATIENCE_MS) return { afterMs: RETRY_MS };
-      if (holds) announce(hub, caches, removalOf(first) as Removal);
+      if (holds) announce(hub, removalOf(first) as Removal);
     }
     blindSinceMs.delete(cause);
     const state = holds ? "Held" : "Confirmed";

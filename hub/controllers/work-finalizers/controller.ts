@@ -1,18 +1,15 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import { Annotation, clusterOfNamespace, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { WORKS } from "../../../kube/api/work.ts";
-import { keyOf, type ObjectMeta } from "../../../kube/meta/objects.ts";
+import { keyOf } from "../../../kube/meta/objects.ts";
 import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
+import { isForced } from "../../model/removal.ts";
 import { isSuppressed, type WorkEntry } from "../../model/work.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 
 const RECHECK_MS = 5_000;
-
-export function isForced({ metadata }: { metadata: ObjectMeta }): boolean {
-  return Boolean(metadata.deletionTimestamp) && metadata.annotations?.[Annotation.force] === "true";
-}
 
 /**
  * Whether a Work should carry our finalizer. While it is being deleted, the finalizer waits for the agent's word,
@@ -32,7 +29,7 @@ function isDueForDeletion(work: WorkEntry): boolean {
 }
 
 /** Gives hand-written Works their finalizer, and is the exit for those that no agent will confirm. */
-export function runWorkFinalizers({ client, log, works, clusters }: HubContext): Promise<void> {
+export function runWorkFinalizers({ client, log, works, clusters }: Uses<"clusters" | "works">): Promise<void> {
   const wanted = (work: WorkEntry): boolean =>
     wantsFinalizer(work, clusters.get(clusterOfNamespace(work.metadata.namespace) ?? ""));
   const needsWrite = (work: WorkEntry): boolean =>
