@@ -1,4 +1,4 @@
-import { structuredPatch } from "diff";
+import { FILE_HEADERS_ONLY, formatPatch, type StructuredPatchHunk, structuredPatch } from "diff";
 import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
@@ -48,22 +48,12 @@ function inOrder(answers: readonly DiffResponse[]): DiffResponse[] {
   return answers.toSorted((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b)));
 }
 
-function hunksOf(before: string, after: string): string[] {
+function hunksOf(before: string, after: string): StructuredPatchHunk[] {
+  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS });
+  if (patch) return patch.hunks;
   const [old = [], next = []] = [before, after].map((text) => text.split("\n").slice(0, -1));
-  const hunks = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS })?.hunks ?? [
-    {
-      oldStart: 1,
-      oldLines: old.length,
-      newStart: 1,
-      newLines: next.length,
-      lines: [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)],
-    },
-  ];
-  const range = (start: number, count: number): string => `${count === 0 ? start - 1 : start},${count}`;
-  return hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
-    `@@ -${range(oldStart, oldLines)} +${range(newStart, newLines)} @@`,
-    ...lines,
-  ]);
+  const lines = [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)];
+  return [{ oldStart: 1, oldLines: old.length, newStart: 1, newLines: next.length, lines }];
 }
 
 function linesOf(answer: DiffResponse, style: Style): string[] {
@@ -76,12 +66,15 @@ function linesOf(answer: DiffResponse, style: Style): string[] {
 
   const path = printable([cluster || "hub", ref?.namespace, ref?.kind, ref?.name].filter(Boolean).join("/"));
   const paints: Partial<Record<string, Style["red"]>> = { "-": style.red, "+": style.green, "@": style.cyan };
-  return [
-    heading,
-    style.bold(`--- ${before ? `live/${path}` : "/dev/null"}`),
-    style.bold(`+++ ${after ? `planned/${path}` : "/dev/null"}`),
-    ...hunksOf(before, after).map((line) => paints[line.charAt(0)]?.(line) ?? line),
-  ];
+  const patch = {
+    oldFileName: before ? `live/${path}` : "/dev/null",
+    newFileName: after ? `planned/${path}` : "/dev/null",
+    oldHeader: undefined,
+    newHeader: undefined,
+    hunks: hunksOf(before, after),
+  };
+  const lines = formatPatch(patch, FILE_HEADERS_ONLY).split("\n").slice(0, -1);
+  return [heading, ...lines.map((line, at) => (at < 2 ? style.bold : paints[line.charAt(0)])?.(line) ?? line)];
 }
 
 /** A unified diff for each object. Everything else is on lines that start with `#`. */

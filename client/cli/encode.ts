@@ -29,7 +29,9 @@ function yamlValue(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(yamlValue);
   // All that is left besides objects is a large integer from `parseJson`.
   if (!isObject(value)) return BigInt(JSON.stringify(value));
-  const keys = Object.keys(value).sort();
+  const keys = Object.keys(value)
+    .filter((key) => value[key] !== undefined)
+    .sort();
   return new Map(keys.map((key) => [yamlText(key), yamlValue(value[key])]));
 }
 

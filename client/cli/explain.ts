@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ClusterVerdict, ExplainResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { type Style, styleFor } from "./style.ts";
 import { counted, leavingLine, titleOf } from "./words.ts";
@@ -73,6 +73,7 @@ export function addExplainCommand(program: Command, signal: AbortSignal): void {
       const flags = command.optsWithGlobals<HubFlags & { output?: DataFormat }>();
       const { kube, namespace, api } = await openHub(flags, signal);
       const answer = await api.explain({ ref: await resolveRef(kube, namespace, args) }, { signal });
-      printLines(flags.output ? [serialise(answer, flags.output)] : describeExplanation(answer, styleFor()));
+      if (flags.output) console.log(serialise((await asData("ExplainResponse", [answer]))[0], flags.output));
+      else printLines(describeExplanation(answer, styleFor()));
     });
 }

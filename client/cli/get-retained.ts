@@ -2,7 +2,7 @@ import { printable } from "../../kube/program/terminal.ts";
 import type { Retained } from "../index.ts";
 import type { Hub } from "./connection.ts";
 import type { GetFlags } from "./get.ts";
-import { isDataFormat, printLines, serialise } from "./output.ts";
+import { asData, isDataFormat, printLines, serialise } from "./output.ts";
 import { typedName } from "./refs.ts";
 import { Table } from "./table.ts";
 
@@ -27,7 +27,7 @@ export async function getRetained(hub: Hub, name: string, flags: GetFlags): Prom
   const where = namespace && ` in ${namespace} namespace`;
   if (name && items.length === 0) throw new Error(`retained "${name}" not found${where}`);
 
-  if (isDataFormat(flags.output)) console.log(serialise({ items }, flags.output));
+  if (isDataFormat(flags.output)) console.log(serialise({ items: await asData("Retained", items) }, flags.output));
   else if (items.length === 0) console.error(printable(`No resources found${where && `${where}.`}`));
   else if (flags.output === "name") printLines(items.map(({ ref }) => printable(ref ? typedName(ref) : "")));
   else printLines(new Table().lines(retainedRows(items, flags)));

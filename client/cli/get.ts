@@ -6,7 +6,7 @@ import { type HubFlags, openHub } from "./connection.ts";
 import { type Change, follow } from "./follow.ts";
 import { getRetained } from "./get-retained.ts";
 import { fetchAll, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
-import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { asData, DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { Table } from "./table.ts";
 
@@ -67,16 +67,24 @@ async function get(first: string, second: string | undefined, flags: GetFlags, s
   const query = { namespace, name, ref, cluster: flags.cluster ?? "", labelSelector: flags.selector ?? "" };
   const listing = listingOf(kind, hub, query, signal);
   const linesOf = printerFor(listing, flags);
+  const shown = async (objects: object[]): Promise<object[]> =>
+    isDataFormat(flags.output) ? asData(listing.message, objects) : objects;
   if (flags.watch) {
     for await (const changes of follow(hub, listing, signal)) {
-      printLines(linesOf(changes, Date.now()));
+      const objects = await shown(changes.map(({ object }) => object));
+      printLines(
+        linesOf(
+          changes.map(({ type }, at) => ({ type, object: objects[at] ?? {} })),
+          Date.now(),
+        ),
+      );
       // Behind a slow reader, the hub coalesces changes that would otherwise pile up here.
       if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal });
     }
     return;
   }
 
-  const items = await fetchAll(listing);
+  const items = await shown(await fetchAll(listing));
   const where = namespace && ` in ${namespace} namespace`;
   if (name && items.length === 0) throw new Error(`${kind} "${name}" not found${where}`);
   if (isDataFormat(flags.output)) console.log(serialise((listing.single && items[0]) || { items }, flags.output));

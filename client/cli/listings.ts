@@ -2,6 +2,7 @@ import { identityOf, keyOf, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Cluster, ObjectRef, Service, WatchTarget, Work, Workload } from "../index.ts";
 import { CLUSTER_COLUMNS, type Column, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";
 import type { Hub } from "./connection.ts";
+import type { MessageName } from "./proto-json.ts";
 import { typedName } from "./refs.ts";
 
 /** An empty field matches everything. */
@@ -16,6 +17,7 @@ export interface Query {
 
 /** One kind of `towline get`, narrowed by a query. */
 export interface Listing<T> {
+  readonly message: MessageName;
   readonly columns: readonly Column<T>[];
   /** Whether the query can match one item at most. */
   readonly single: boolean;
@@ -33,6 +35,7 @@ export interface Listing<T> {
 function clusters({ api }: Hub, { name, labelSelector }: Query, signal: AbortSignal): Listing<Cluster> {
   const request = { labelSelector };
   return {
+    message: "Cluster",
     columns: CLUSTER_COLUMNS,
     single: Boolean(name),
     get: async () => (await api.getCluster({ name }, { signal })).cluster,
@@ -52,6 +55,7 @@ function workloads({ api }: Hub, { ref, ...query }: Query, signal: AbortSignal):
   const request = { ...query, namespace, name, kind: ref?.kind };
   const groupOf = (each: ObjectRef | undefined): string => splitApiVersion(each?.apiVersion ?? "").group;
   return {
+    message: "Workload",
     columns: WORKLOAD_COLUMNS,
     single: Boolean(ref),
     get: query.cluster ? undefined : async () => (await api.getWorkload({ ref }, { signal })).workload,
@@ -69,6 +73,7 @@ function workloads({ api }: Hub, { ref, ...query }: Query, signal: AbortSignal):
 function works({ api }: Hub, { cluster, name, labelSelector }: Query, signal: AbortSignal): Listing<Work> {
   const request = { cluster, labelSelector };
   return {
+    message: "Work",
     columns: WORK_COLUMNS,
     single: Boolean(cluster && name),
     get: async () => (await api.getWork({ cluster, name }, { signal })).work,
@@ -86,6 +91,7 @@ function works({ api }: Hub, { cluster, name, labelSelector }: Query, signal: Ab
 function services({ api }: Hub, { namespace, cluster, name }: Query, signal: AbortSignal): Listing<Service> {
   const request = { namespace, cluster };
   return {
+    message: "Service",
     columns: SERVICE_COLUMNS,
     single: Boolean(namespace && name),
     watch: { services: request },

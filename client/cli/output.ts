@@ -1,6 +1,6 @@
 import { Option } from "commander";
-import { Health } from "../index.ts";
 import { toJson, toYaml } from "./encode.ts";
+import type { MessageName } from "./proto-json.ts";
 
 export const DATA_FORMATS = ["json", "yaml"] as const;
 export type DataFormat = (typeof DATA_FORMATS)[number];
@@ -13,16 +13,15 @@ export function outputOption(...formats: readonly string[]): Option {
   return new Option("-o, --output <format>", "output format").choices(formats);
 }
 
-/** The generated types hold an enum as its number. Protobuf's JSON mapping, and so grpcurl, gives its name. */
-function nameEnums(key: string, value: unknown): unknown {
-  if (key !== "health" || typeof value !== "number") return value;
-  return Object.entries(Health).find(([, number]) => number === value)?.[0] ?? value;
+/** Messages of the API, ready for `serialise`. The mapping is loaded only here, since it would slow every start. */
+export async function asData(name: MessageName, messages: readonly object[]): Promise<object[]> {
+  const { toProtoJson } = await import("./proto-json.ts");
+  return messages.map((message) => toProtoJson(name, message));
 }
 
-/** Text that a parser reads back exactly, and that a terminal does not obey. Times are in RFC 3339. */
-export function serialise(value: object, format: DataFormat): string {
-  const plain: unknown = JSON.parse(JSON.stringify(value, nameEnums));
-  return (format === "json" ? toJson : toYaml)(plain).replace(/\n$/, "");
+/** Text that a parser reads back exactly, and that a terminal does not obey. */
+export function serialise(value: unknown, format: DataFormat): string {
+  return (format === "json" ? toJson : toYaml)(value).replace(/\n$/, "");
 }
 
 export function printLines(lines: readonly string[]): void {

@@ -6,7 +6,7 @@ import { type Hub, type HubFlags, hasCode, openHub } from "./connection.ts";
 import { problemWith } from "./diff.ts";
 import { Exit } from "./exit-codes.ts";
 import { readManifests } from "./manifests/manifests.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { progressOn } from "./progress.ts";
 import { resolveRef, typedName } from "./refs.ts";
 import { watchEndings } from "./status-expiry.ts";
@@ -77,7 +77,11 @@ const isFailed = ({ workload, explanation, expired }: View): boolean =>
   expired === "Failed" || (Boolean(failureOf(workload)) && !explanation?.pending);
 
 const isOver = (view: View): boolean => isReady(view) || isFailed(view) || Boolean(view.isDeleted);
-const dataOf = (view: View): object[] => (view.workload ? [{ ...view.workload, ready: isReady(view) }] : []);
+const dataOf = (views: readonly View[]): Promise<object[]> =>
+  asData(
+    "Workload",
+    views.flatMap((view) => (view.workload ? { ...view.workload, ready: isReady(view) } : [])),
+  );
 
 /** Throws what the exit code has to say of one workload. */
 function judge(view: View, hasWaited: boolean): void {
@@ -106,7 +110,7 @@ async function statusOfOne(hub: Hub, ref: ObjectRef, flags: StatusFlags, signal:
     ? await wait(goal, flags.timeout, progress, signal).finally(progress.end)
     : await look(hub, ref, false, signal);
   if (!flags.output) printLines(treeOf(view, styleFor()));
-  else for (const data of dataOf(view)) console.log(serialise(data, flags.output));
+  else for (const data of await dataOf([view])) console.log(serialise(data, flags.output));
   judge(view, Boolean(flags.wait));
 }
 
@@ -134,7 +138,7 @@ async function statusOfApp(
   const views = hasWaited
     ? await wait<readonly View[]>(goal, flags.timeout, progress, signal).finally(progress.end)
     : await lookAtAll(signal);
-  if (flags.output) console.log(serialise({ items: views.flatMap(dataOf) }, flags.output));
+  if (flags.output) console.log(serialise({ items: await dataOf(views) }, flags.output));
   else printLines(APP_LAYOUT.tree(views, styleFor()));
   for (const view of [...views.filter(hasEnded), ...views]) judge(view, hasWaited);
 }
