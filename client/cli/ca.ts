@@ -19,9 +19,8 @@ import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type Secret } from "../../kube/meta/objects.ts";
 import { openKube } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { Table } from "./table.ts";
-import { counted } from "./words.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
+import { counted } from "./text.ts";
 
 interface AuthorityStatus {
   readonly phase: Phase;

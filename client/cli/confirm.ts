@@ -3,10 +3,10 @@ import { compareText, groupKind } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { Held, ObjectRef } from "../index.ts";
 import { type Hub, type HubFlags, openHub } from "./connection.ts";
-import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
+import { type ConsentFlags, consents, withConsentOptions } from "./conventions.ts";
 import { printLines } from "./output.ts";
 import { resolveRef } from "./refs.ts";
-import { titleOf } from "./words.ts";
+import { titleOf } from "./text.ts";
 
 interface ConfirmFlags extends HubFlags, ConsentFlags {
   readonly all?: boolean;

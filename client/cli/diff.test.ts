@@ -3,11 +3,10 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { canonicalJson, parseJson } from "../../kube/meta/json.ts";
 import { Change } from "../../proto/towline/v1/inspect.ts";
-import { problemWith } from "./diff.ts";
-import { diffData, diffText, diffTrouble, exitCodeOf } from "./diff-print.ts";
-import { toJson, toYaml } from "./encode.ts";
-import { parseManifests } from "./manifests/manifests.ts";
-import { COLOURED, PLAIN } from "./style.ts";
+import { diffData, diffText, diffTrouble, exitCodeOf } from "./diff.ts";
+import { parseManifests, problemWith } from "./manifests/manifests.ts";
+import { toJson, toYaml } from "./output.ts";
+import { COLOURED, PLAIN } from "./text.ts";
 
 const ref = { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "web" };
 const answer = (cluster, change, more = {}) => ({

@@ -1,40 +1,132 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
+import { FILE_HEADERS_ONLY, formatPatch, type StructuredPatchHunk, structuredPatch } from "diff";
 import { messageOf } from "../../kube/meta/errors.ts";
-import { dig } from "../../kube/meta/json.ts";
+import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { describe } from "../../kube/meta/objects.ts";
 import { ExitError } from "../../kube/program/run.ts";
+import { printable } from "../../kube/program/terminal.ts";
+import { Change, type DiffResponse } from "../index.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
-import { diffData, diffText, diffTrouble, Exit, exitCodeOf } from "./diff-print.ts";
-import { readManifests, type Source } from "./manifests/manifests.ts";
-import { styleFor } from "./style.ts";
+import { type FileFlags, filenameOption, loadSources } from "./manifests/manifests.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
+import type { Style } from "./text.ts";
+import { styleFor } from "./text.ts";
 
-interface DiffFlags extends HubFlags {
-  readonly filename: readonly string[];
-  readonly recursive?: boolean;
-  readonly output?: "json" | "yaml";
+/** As `kubectl diff` exits. */
+const Exit = { same: 0, differs: 1, failed: 2 } as const;
+
+const WORDS: Partial<Record<Change, string>> = {
+  [Change.CHANGE_CREATE]: "create",
+  [Change.CHANGE_UPDATE]: "update",
+  [Change.CHANGE_DELETE]: "delete",
+  [Change.CHANGE_RETAIN]: "retain",
+  [Change.CHANGE_HOLD]: "held",
+  [Change.CHANGE_REFUSED]: "refused",
+  [Change.CHANGE_UNANSWERED]: "unanswered",
+  [Change.CHANGE_NONE]: "unchanged",
+};
+const CHANGES: readonly Change[] = [
+  Change.CHANGE_CREATE,
+  Change.CHANGE_UPDATE,
+  Change.CHANGE_DELETE,
+  Change.CHANGE_RETAIN,
+  Change.CHANGE_HOLD,
+];
+/** The search for the shortest diff is quadratic in this. Beyond it, the whole object is shown as replaced. */
+const MAX_EDITS = 2_000;
+
+/** A kind of answer from a newer hub counts as a failure, so that a pipeline cannot take it for "no change". */
+function exitOf({ change }: DiffResponse): number {
+  if (change === Change.CHANGE_NONE) return Exit.same;
+  return CHANGES.includes(change) ? Exit.differs : Exit.failed;
 }
 
-const MAX_OBJECTS = 1_000;
+export function exitCodeOf(answers: readonly DiffResponse[]): number {
+  return answers.reduce<number>((worst, answer) => Math.max(worst, exitOf(answer)), Exit.same);
+}
+
+const wordOf = ({ change }: DiffResponse): string => WORDS[change] ?? "unknown";
+
+/** By cluster, the hub first, and then by object. No locale has a say. */
+function inOrder(answers: readonly DiffResponse[]): DiffResponse[] {
+  const keyOf = ({ cluster, ref, change, message }: DiffResponse): string =>
+    [cluster, ref?.namespace, ref?.kind, ref?.name, ref?.apiVersion, change, message].join("\0");
+  return answers.toSorted((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b)));
+}
+
+function hunksOf(before: string, after: string): StructuredPatchHunk[] {
+  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS });
+  if (patch) return patch.hunks;
+  const [old = [], next = []] = [before, after].map((text) => text.split("\n").slice(0, -1));
+  const lines = [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)];
+  return [{ oldStart: 1, oldLines: old.length, newStart: 1, newLines: next.length, lines }];
+}
+
+function linesOf(answer: DiffResponse, style: Style): string[] {
+  const { cluster, ref, message, beforeJson, afterJson } = answer;
+  const subject = [cluster ? `cluster ${cluster}` : "hub", ...(ref?.kind ? [describe(ref)] : [])].join(", ");
+  const title = printable(`# ${subject}: ${wordOf(answer)}${message && `: ${message.replace(/\s*\n\s*/g, " ")}`}`);
+  const heading = exitOf(answer) === Exit.failed ? style.red(title) : style.bold(title);
+  const [before = "", after = ""] = [beforeJson, afterJson].map((json) => json && toYaml(parseJson(json)));
+  if (before === after) return [heading];
+
+  const path = printable([cluster || "hub", ref?.namespace, ref?.kind, ref?.name].filter(Boolean).join("/"));
+  const paints: Partial<Record<string, Style["red"]>> = { "-": style.red, "+": style.green, "@": style.cyan };
+  const patch = {
+    oldFileName: before ? `live/${path}` : "/dev/null",
+    newFileName: after ? `planned/${path}` : "/dev/null",
+    oldHeader: undefined,
+    newHeader: undefined,
+    hunks: hunksOf(before, after),
+  };
+  const lines = formatPatch(patch, FILE_HEADERS_ONLY).split("\n").slice(0, -1);
+  return [heading, ...lines.map((line, at) => (at < 2 ? style.bold : paints[line.charAt(0)])?.(line) ?? line)];
+}
+
+/** A unified diff for each object. Everything else is on lines that start with `#`. */
+export function diffText(answers: readonly DiffResponse[], style: Style): string {
+  return inOrder(answers)
+    .map((answer) => `${linesOf(answer, style).join("\n")}\n`)
+    .join("\n");
+}
+
+/** One line for a person, who may not have read every page of the diff. Empty where all is well. */
+export function diffTrouble(answers: readonly DiffResponse[]): string {
+  const where = (change: Change): string =>
+    [...new Set(answers.filter((each) => each.change === change).map(({ cluster }) => cluster || "the hub"))]
+      .sort()
+      .join(", ");
+  const [refusing, silent] = [where(Change.CHANGE_REFUSED), where(Change.CHANGE_UNANSWERED)];
+  return [refusing && `refused by ${refusing}`, silent && `no answer from ${silent}`].filter(Boolean).join("; ");
+}
+
+function recordOf(answer: DiffResponse): JsonObject {
+  const { cluster, ref, message, beforeJson, afterJson } = answer;
+  return {
+    cluster,
+    ref,
+    change: wordOf(answer),
+    message: message || undefined,
+    before: beforeJson ? parseJson(beforeJson) : undefined,
+    after: afterJson ? parseJson(afterJson) : undefined,
+  };
+}
+
+/** For a program. */
+export function diffData(answers: readonly DiffResponse[], format: DataFormat): string {
+  return (format === "json" ? toJson : toYaml)({ items: inOrder(answers).map(recordOf) });
+}
+
+interface DiffFlags extends HubFlags, FileFlags {
+  readonly output?: DataFormat;
+}
 
 const EXIT_HELP = `
 Exits with 0 if nothing would change, 1 if something would, and 2 after an error,
 a refusal, or a cluster that did not answer.`;
 
-/** Why these objects cannot be sent. `namespace` is that of `-n`, which kubectl does not let a file overrule. */
-export function problemWith(sources: readonly Source[], namespace: string | undefined): string | undefined {
-  if (sources.length === 0) return "the files hold no objects";
-  if (sources.length > MAX_OBJECTS) return `the files hold ${sources.length} objects, and the limit is ${MAX_OBJECTS}`;
-  const stray = sources.find(({ object }) => (dig(object, "metadata", "namespace") || namespace) !== namespace);
-  return namespace && stray
-    ? `${stray.origin}: the object is not in the namespace "${namespace}" that -n names`
-    : undefined;
-}
-
 async function runDiff(flags: DiffFlags, signal: AbortSignal): Promise<number> {
-  signal.addEventListener("abort", () => process.stdin.destroy(), { once: true });
-  const sources = await readManifests(flags.filename, { recursive: flags.recursive, stdin: process.stdin });
-  const problem = problemWith(sources, flags.namespace);
-  if (problem) throw new Error(problem);
-
+  const sources = await loadSources(flags, signal);
   const { api, namespace } = await openHub(flags, signal);
   const objectsJson = sources.map(({ object }) => Buffer.from(JSON.stringify(object)));
   const answers = await Array.fromAsync(api.diff({ objectsJson, namespace }, { signal }));
@@ -48,13 +140,9 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
   program
     .command("diff")
     .description("show what applying these files would change in each member, and write nothing")
-    .requiredOption(
-      "-f, --filename <path>",
-      "a file, a folder, or - for standard input; may be repeated",
-      (path: string, earlier: readonly string[] = []) => [...earlier, path],
-    )
+    .addOption(filenameOption("a file, a folder, or - for standard input").makeOptionMandatory())
     .option("-R, --recursive", "also read the folders in a folder")
-    .addOption(new Option("-o, --output <format>", "print for a program").choices(["json", "yaml"]))
+    .addOption(outputOption(...DATA_FORMATS))
     .addHelpText("after", EXIT_HELP)
     .action(async (_options: unknown, command: Command) => {
       process.exitCode = await runDiff(command.optsWithGlobals<DiffFlags>(), signal).catch((error: unknown) => {

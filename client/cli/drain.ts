@@ -9,10 +9,9 @@ import { pause } from "../../kube/meta/timing.ts";
 import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
+import { Exit, timeoutOption } from "./conventions.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
-import { Exit } from "./exit-codes.ts";
-import { timeoutOption } from "./wait.ts";
-import { counted } from "./words.ts";
+import { counted } from "./text.ts";
 
 const interpreter = new Interpreter();
 

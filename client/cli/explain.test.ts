@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { describeExplanation } from "./explain.ts";
-import { PLAIN } from "./style.ts";
+import { PLAIN } from "./text.ts";
 
 const named = (kind: string, name: string) => ({ apiVersion: "v1", kind, namespace: "shop", name });
 const bare = {

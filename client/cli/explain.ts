@@ -4,8 +4,7 @@ import type { ClusterVerdict, ExplainResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
 import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
-import { type Style, styleFor } from "./style.ts";
-import { counted, leavingLine, titleOf } from "./words.ts";
+import { counted, leavingLine, type Style, styleFor, titleOf } from "./text.ts";
 
 interface Choice {
   readonly name: string;

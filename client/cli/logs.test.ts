@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { formatLines } from "./logs.ts";
-import { PLAIN } from "./style.ts";
+import { PLAIN } from "./text.ts";
 
 test.each([
   ["plain\ttext", "plain\ttext"],

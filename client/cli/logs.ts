@@ -4,8 +4,9 @@ import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { LogsResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
+import { complain } from "./output.ts";
 import { resolveRef } from "./refs.ts";
-import { type Style, styleFor } from "./style.ts";
+import { type Style, styleFor } from "./text.ts";
 
 interface LogsFlags extends HubFlags {
   readonly cluster?: string[];
@@ -55,9 +56,7 @@ async function printLogs(args: readonly string[], flags: LogsFlags, signal: Abor
   const style = styleFor();
   for await (const response of hub.api.logs(request, { signal })) {
     if (!process.stdout.write(formatLines(response, style))) await once(process.stdout, "drain", { signal });
-    if (!response.error) continue;
-    process.stderr.write(`towline: ${sourceOf(response)}: ${printable(response.error)}\n`);
-    process.exitCode = 1;
+    if (response.error) complain(`${sourceOf(response)}: ${response.error}`);
   }
 }
 

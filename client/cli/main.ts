@@ -11,14 +11,14 @@ import { addDemoCommand } from "./demo.ts";
 import { addDiffCommand } from "./diff.ts";
 import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
-import { addGetCommand } from "./get.ts";
+import { addGetCommand } from "./get/get.ts";
 import { addLogsCommand } from "./logs.ts";
 import { addPromoteCommand } from "./promote.ts";
 import { addPruneCommand } from "./prune.ts";
 import { addRebalanceCommand } from "./rebalance.ts";
 import { addReleaseCommand } from "./release.ts";
-import { addRolloutCommands } from "./rollout.ts";
-import { addStatusCommand } from "./status.ts";
+import { addRolloutCommands } from "./rollout/rollout.ts";
+import { addStatusCommand } from "./status/status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
 

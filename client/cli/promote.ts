@@ -2,8 +2,7 @@ import type { Command } from "commander";
 import { parseJson } from "../../kube/meta/json.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { type HubFlags, openHub } from "./connection.ts";
-import { toJson, toYaml } from "./encode.ts";
-import { DATA_FORMATS, type DataFormat, outputOption } from "./output.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 
 interface PromoteFlags extends HubFlags {

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { afterEach, expect, test, vi } from "vitest";
-import { consents } from "./consent.ts";
+import { consents } from "./conventions.ts";
 import { orphanLines } from "./prune.ts";
 
 afterEach(() => vi.restoreAllMocks());

@@ -12,12 +12,10 @@ import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ObjectId, ObjectRef, Orphan } from "../index.ts";
 import { type Hub, type HubFlags, openHub } from "./connection.ts";
-import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
-import { Exit } from "./exit-codes.ts";
-import { printLines } from "./output.ts";
+import { type ConsentFlags, consents, Exit, timeoutOption, withConsentOptions } from "./conventions.ts";
+import { complain, printLines } from "./output.ts";
 import { resolveRef } from "./refs.ts";
-import { timeoutOption } from "./wait.ts";
-import { counted } from "./words.ts";
+import { counted } from "./text.ts";
 
 const interpreter = new Interpreter();
 
@@ -28,16 +26,11 @@ interface PruneFlags extends HubFlags, ConsentFlags {
 const POLL_MS = 250;
 const PARALLEL_WRITES = 8;
 
-function complain(cluster: string, why: string): void {
-  console.error(`towline: ${printable(`${cluster}: ${why}`)}`);
-  process.exitCode = 1;
-}
-
 /** Undefined, after a complaint, where the agent does not give the whole list. */
 async function orphansIn({ api, kube }: Hub, cluster: string): Promise<Orphan[] | undefined> {
   const responses = await Array.fromAsync(api.orphans({ cluster }, { signal: kube.signal }));
   const failure = responses.find(({ error }) => error);
-  if (failure) complain(cluster, failure.error);
+  if (failure) complain(`${cluster}: ${failure.error}`);
   return failure ? undefined : responses.flatMap(({ orphans }) => orphans);
 }
 
@@ -81,8 +74,7 @@ async function order(client: KubeClient, cluster: string, orphans: readonly Orph
   client.signal.throwIfAborted();
   for (const { item, error } of failures) {
     complain(
-      cluster,
-      `Work ${item.name} stays: ${hasStatus(error, 409) ? "the hub knows it again" : messageOf(error)}`,
+      `${cluster}: Work ${item.name} stays: ${hasStatus(error, 409) ? "the hub knows it again" : messageOf(error)}`,
     );
   }
   const refused = new Set(failures.map(({ item }) => item));
@@ -99,7 +91,7 @@ async function follow(hub: Hub, cluster: string, ordered: readonly Orphan[], dea
     if (Date.now() < deadline) continue;
     for (const { metadata, status } of left) {
       const why = findCondition(status?.conditions, "Applied")?.message ?? "waiting for the agent";
-      complain(cluster, `Work ${metadata.name}: ${why}`);
+      complain(`${cluster}: Work ${metadata.name}: ${why}`);
     }
     throw new ExitError(Exit.timedOut, "timed out, and the agents go on pruning");
   }
@@ -107,7 +99,7 @@ async function follow(hub: Hub, cluster: string, ordered: readonly Orphan[], dea
   if (!after) return [];
   const names = new Set(after.map(({ name }) => name));
   const kept = ordered.filter(({ name }) => names.has(name));
-  for (const { name } of kept) complain(cluster, `Work ${name} stays: it has changed since it was shown`);
+  for (const { name } of kept) complain(`${cluster}: Work ${name} stays: it has changed since it was shown`);
   return ordered.filter(({ name }) => !names.has(name));
 }
 

@@ -6,8 +6,8 @@ import { describe, identityOf } from "../../kube/meta/objects.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
+import { Exit } from "./conventions.ts";
 import { listBindings } from "./drain.ts";
-import { Exit } from "./exit-codes.ts";
 import { resolveRef } from "./refs.ts";
 
 interface RebalanceFlags extends HubFlags {

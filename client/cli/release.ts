@@ -4,14 +4,15 @@ import { objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
 import { forEachBounded } from "../../kube/meta/timing.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { type ConsentFlags, consents, withConsentOptions } from "./consent.ts";
+import { type ConsentFlags, consents, withConsentOptions } from "./conventions.ts";
 import { getCluster } from "./cordon.ts";
-import { printLines } from "./output.ts";
-import { counted } from "./words.ts";
+import { complain, printLines } from "./output.ts";
+import { counted } from "./text.ts";
 
 const PARALLEL_WRITES = 8;
 
@@ -28,16 +29,9 @@ export function awaitsRelease({ metadata, status }: Work): boolean {
 /** What the cluster would have instead of what it has. */
 export function releaseLines(work: Work): string[] {
   const wanted = work.metadata.deletionTimestamp ? [] : objectsOf([work.spec]);
-  const present = objectsOf([
-    {
-      workload: {
-        manifests: work.status?.manifestStatuses?.map(({ identifier }) => ({
-          kind: identifier.kind,
-          metadata: identifier,
-        })),
-      },
-    },
-  ]);
+  const present = (work.status?.manifestStatuses ?? []).map(
+    ({ identifier }) => `${identifier.kind} ${keyOf(identifier)}`,
+  );
   // A manifest may leave out the namespace `default`.
   const going = present.filter((each) => !wanted.includes(each) && !wanted.includes(each.replace(" default/", " ")));
   const verb = work.metadata.deletionTimestamp && work.spec.preserveResourcesOnDeletion ? "let go" : "delete";
@@ -87,8 +81,7 @@ async function releaseAll(
   signal.throwIfAborted();
   for (const { item, error } of failures) {
     const why = hasStatus(error, 404, 422) ? "it has changed since it was shown" : messageOf(error);
-    console.error(`towline: ${printable(`${titleOf(item)} is not released: ${why}`)}`);
-    process.exitCode = 1;
+    complain(`${titleOf(item)} is not released: ${why}`);
   }
   console.log(`${counted(works.length - failures.length, "Work")} released`);
 }

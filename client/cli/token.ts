@@ -8,8 +8,7 @@ import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable, shellWord } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { Table } from "./table.ts";
+import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
 
 export interface Invitation {
   readonly token: string;

@@ -11,12 +11,10 @@ import { pause } from "../../kube/meta/timing.ts";
 import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { type ConsentFlags, consents } from "./consent.ts";
+import { type ConsentFlags, consents, Exit, timeoutOption } from "./conventions.ts";
 import { getCluster } from "./cordon.ts";
-import { Exit } from "./exit-codes.ts";
 import { printLines } from "./output.ts";
-import { timeoutOption } from "./wait.ts";
-import { counted } from "./words.ts";
+import { counted } from "./text.ts";
 
 const interpreter = new Interpreter();
 

@@ -5,20 +5,29 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { dig, isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import { Option } from "commander";
+import { dig, isObject } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { documentsOf, ManifestError } from "./documents.ts";
 
 export interface Source {
-  readonly object: JsonObject;
+  readonly object: Manifest;
   /** `FILE:LINE`, for messages. */
   readonly origin: string;
 }
 
-export interface ReadOptions {
+export interface FileFlags {
+  readonly filename?: readonly string[];
+  readonly recursive?: boolean;
+  readonly namespace?: string;
+}
+
+interface ReadOptions {
   readonly recursive?: boolean;
   readonly stdin: NodeJS.ReadableStream;
 }
 
+const MAX_OBJECTS = 1_000;
 const EXTENSION = /\.(ya?ml|json)$/;
 
 /** In kubectl's order, which is by bytes. A link to a folder is not followed, so there can be no loop. */
@@ -43,7 +52,7 @@ async function filesAt(path: string, recursive: boolean): Promise<string[]> {
 }
 
 /** Whatever has `items` is a list to kubectl. `path` leads from the document to the value. */
-function* objectsOf(value: unknown, line: number, path = ""): Generator<JsonObject> {
+function* objectsOf(value: unknown, line: number, path = ""): Generator<Manifest> {
   const subject = path || "the document";
   if (!isObject(value)) throw new ManifestError(line, `${subject} is not an object with an apiVersion and a kind`);
   const isList = "items" in value;
@@ -52,7 +61,7 @@ function* objectsOf(value: unknown, line: number, path = ""): Generator<JsonObje
     if (found === "") throw new ManifestError(line, `${subject} has no ${field}`);
     if (typeof found !== "string") throw new ManifestError(line, `${field} of ${subject} is not text; quote it`);
   }
-  if (!isList) return yield value;
+  if (!isList) return yield value as Manifest;
   const items = value.items ?? [];
   if (!Array.isArray(items)) throw new ManifestError(line, `items of ${subject} is not a list`);
   // An API server leaves the type out of the items of, say, a PodList.
@@ -89,4 +98,31 @@ export async function readManifests(values: readonly string[], options: ReadOpti
     }
   }
   return sources.flat();
+}
+
+/** Why these objects cannot be sent. `namespace` is that of `-n`, which kubectl does not let a file overrule. */
+export function problemWith(sources: readonly Source[], namespace: string | undefined): string | undefined {
+  if (sources.length === 0) return "the files hold no objects";
+  if (sources.length > MAX_OBJECTS) return `the files hold ${sources.length} objects, and the limit is ${MAX_OBJECTS}`;
+  const stray = sources.find(({ object }) => (object.metadata.namespace || namespace) !== namespace);
+  return namespace && stray
+    ? `${stray.origin}: the object is not in the namespace "${namespace}" that -n names`
+    : undefined;
+}
+
+export function filenameOption(description: string): Option {
+  const collect = (path: string, earlier: readonly string[] = []): string[] => [...earlier, path];
+  return new Option("-f, --filename <path>", `${description}; may be repeated`).argParser(collect);
+}
+
+/** The objects that a command's `-f` names. */
+export async function loadSources(
+  { filename = [], recursive, namespace }: FileFlags,
+  signal: AbortSignal,
+): Promise<Source[]> {
+  signal.addEventListener("abort", () => process.stdin.destroy(), { once: true });
+  const sources = await readManifests(filename, { recursive, stdin: process.stdin });
+  const problem = problemWith(sources, namespace);
+  if (problem) throw new Error(problem);
+  return sources;
 }

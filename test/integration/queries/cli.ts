@@ -137,6 +137,9 @@ export function cli(t: TestFleet) {
       health: "HEALTH_HEALTHY",
       replicas: { ready: 6 },
       policy: { name: "policy" },
+      created: expect.stringMatching(/^\d{4}-.*T.*Z$/),
+      leaving: [],
+      failure: "",
     });
     expect(JSON.parse(works).items).toContainEqual(
       expect.objectContaining({ cluster: "member2", template: expect.objectContaining(metadata) }),

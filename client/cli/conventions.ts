@@ -1,9 +1,20 @@
+// What several commands share: exit codes, the question before a removal, and `--timeout`.
+
 import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
-import { collectList } from "../../kube/program/flags.ts";
+import { Option } from "commander";
+import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
 
-/** For a command that shows a list, and then does to it what cannot be undone. */
+/** Beside 0, and 1 for any other failure. Pipelines depend on these, so none may ever change. */
+export const Exit = {
+  timedOut: 2,
+  /** The object does not exist, or no policy places it. */
+  notPlaced: 3,
+  /** The rollout was rolled back, or is paused past its deadline. Or a Job failed. */
+  rolloutFailed: 4,
+} as const;
 
+/** The flags of a command that shows a list, and then does to it what cannot be undone. */
 export interface ConsentFlags {
   readonly cluster?: string[];
   readonly yes?: boolean;
@@ -31,4 +42,10 @@ export async function consents(question: string, { yes, dryRun }: ConsentFlags, 
   signal.throwIfAborted();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error("nothing was changed");
   return true;
+}
+
+export function timeoutOption(description: string, fallback: string): Option {
+  return new Option("--timeout <duration>", description)
+    .argParser(parseDurationMs)
+    .default(parseDurationMs(fallback), fallback);
 }

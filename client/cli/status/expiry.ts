@@ -1,13 +1,13 @@
 // A Job with a time to live is deleted from the hub once it has finished, perhaps between two looks of a wait.
 
-import { JOBS } from "../../kube/client/builtin.ts";
-import { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { hasStatus } from "../../kube/meta/errors.ts";
-import { dig } from "../../kube/meta/json.ts";
-import { groupKind, keyOf, type Manifest } from "../../kube/meta/objects.ts";
-import { pause } from "../../kube/meta/timing.ts";
-import type { ObjectRef } from "../index.ts";
-import type { Hub } from "./connection.ts";
+import { JOBS } from "../../../kube/client/builtin.ts";
+import { Interpreter } from "../../../kube/kinds/interpreter.ts";
+import { hasStatus } from "../../../kube/meta/errors.ts";
+import { dig } from "../../../kube/meta/json.ts";
+import { groupKind, keyOf, type Manifest } from "../../../kube/meta/objects.ts";
+import { pause } from "../../../kube/meta/timing.ts";
+import type { ObjectRef } from "../../index.ts";
+import type { Hub } from "../connection.ts";
 
 const interpreter = new Interpreter();
 

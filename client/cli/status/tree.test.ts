@@ -1,8 +1,8 @@
 import { stripVTControlCharacters } from "node:util";
 import { expect, test } from "vitest";
-import { Health, type Placement, Workload } from "../../proto/towline/v1/status.ts";
-import { lineByLine, redrawn } from "./progress.ts";
-import { COLOURED, PLAIN } from "./style.ts";
+import { Health, type Placement, Workload } from "../../../proto/towline/v1/status.ts";
+import { COLOURED, PLAIN } from "../text.ts";
+import { lineByLine, redrawn } from "../wait.ts";
 import { factsOf, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
 
 const ref = { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "web" };

@@ -1,14 +1,21 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { printable } from "../../kube/program/terminal.ts";
+import { printable } from "../../../kube/program/terminal.ts";
+import type { Retained } from "../../index.ts";
+import { type Hub, type HubFlags, openHub } from "../connection.ts";
+import {
+  asData,
+  DATA_FORMATS,
+  type DataFormat,
+  isDataFormat,
+  outputOption,
+  printLines,
+  serialise,
+  Table,
+} from "../output.ts";
+import { resolveRef, typedName } from "../refs.ts";
 import { rowOf, shownColumns } from "./columns.ts";
-import { type HubFlags, openHub } from "./connection.ts";
-import { type Change, follow } from "./follow.ts";
-import { getRetained } from "./get-retained.ts";
-import { fetchAll, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
-import { asData, DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { resolveRef } from "./refs.ts";
-import { Table } from "./table.ts";
+import { type Change, fetchAll, follow, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
 
 export interface GetFlags extends HubFlags {
   readonly allNamespaces?: boolean;
@@ -55,6 +62,34 @@ export function printerFor<T>(
     const rows = changes.map(({ type, object }) => rowOf(columns, object, nowMs, type === "DELETED"));
     return rows.length > 0 ? table.lines([...header.splice(0), ...rows]) : [];
   };
+}
+
+export function retainedRows(items: readonly Retained[], { allNamespaces, headers = true }: GetFlags): string[][] {
+  const rows = items.map(({ cluster, ref, reason }) => [
+    ref?.namespace ?? "",
+    ref ? typedName(ref) : "",
+    cluster,
+    reason,
+  ]);
+  const table = headers ? [["NAMESPACE", "OBJECT", "CLUSTER", "REASON"], ...rows] : rows;
+  return allNamespaces ? table : table.map((row) => row.slice(1));
+}
+
+async function getRetained(hub: Hub, name: string, flags: GetFlags): Promise<void> {
+  if (flags.watch || flags.selector) throw new Error("retained objects cannot be watched, or selected by label");
+  const namespace = flags.allNamespaces ? "" : hub.namespace;
+  const call = hub.api.listRetained({ namespace, cluster: flags.cluster }, { signal: hub.kube.signal });
+  const responses = await Array.fromAsync(call);
+  const items = responses.flatMap(({ retained }) => retained).filter(({ ref }) => !name || ref?.name === name);
+  const where = namespace && ` in ${namespace} namespace`;
+  if (name && items.length === 0) throw new Error(`retained "${name}" not found${where}`);
+
+  if (isDataFormat(flags.output)) console.log(serialise({ items: await asData("Retained", items) }, flags.output));
+  else if (items.length === 0) console.error(printable(`No resources found${where && `${where}.`}`));
+  else if (flags.output === "name") printLines(items.map(({ ref }) => printable(ref ? typedName(ref) : "")));
+  else printLines(new Table().lines(retainedRows(items, flags)));
+  const gaps = responses.filter(({ error }) => error).map(({ cluster, error }) => `${cluster}: ${error}`);
+  if (gaps.length > 0) throw new Error(`the list is incomplete: ${gaps.join("; ")}`);
 }
 
 async function get(first: string, second: string | undefined, flags: GetFlags, signal: AbortSignal): Promise<void> {

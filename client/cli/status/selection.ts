@@ -1,13 +1,12 @@
 // Which templates `towline status` is about, when it is given files, a label selector or a whole namespace.
 
-import type { Resource } from "../../kube/client/resources.ts";
-import { ignoring } from "../../kube/meta/errors.ts";
-import { dig } from "../../kube/meta/json.ts";
-import { groupKind, identityOf } from "../../kube/meta/objects.ts";
-import type { ObjectRef } from "../index.ts";
-import type { Hub } from "./connection.ts";
-import type { Source } from "./manifests/manifests.ts";
-import { findType, type ListedGroup, listGroups } from "./refs.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
+import { ignoring } from "../../../kube/meta/errors.ts";
+import { groupKind, identityOf } from "../../../kube/meta/objects.ts";
+import type { ObjectRef } from "../../index.ts";
+import type { Hub } from "../connection.ts";
+import type { Source } from "../manifests/manifests.ts";
+import { findType, type ListedGroup, listGroups } from "../refs.ts";
 
 const CONCURRENCY = 8;
 /** Policies and the like, which act on the hub. A Namespace travels without a binding. */
@@ -29,15 +28,11 @@ function distinct(refs: readonly ObjectRef[]): ObjectRef[] {
 /** The templates among the objects of some files. */
 export async function refsInFiles(hub: Hub, sources: readonly Source[]): Promise<ObjectRef[]> {
   const groups = await listGroups(hub.kube);
-  const refs = sources.flatMap(({ object, origin }) => {
-    const [apiVersion, kind, name] = [object.apiVersion, object.kind, dig(object, "metadata", "name")];
-    if (typeof apiVersion !== "string" || typeof kind !== "string" || typeof name !== "string") {
-      throw new Error(`${origin}: the object needs an apiVersion, a kind and a name`);
-    }
+  const refs = sources.flatMap(({ object: { apiVersion, kind, metadata } }) => {
     const type = groupKind({ apiVersion, kind });
     if (NO_WORKLOAD.test(type)) return [];
-    const namespace = String(dig(object, "metadata", "namespace") || hub.namespace);
-    return { apiVersion, kind, name, namespace: findType(groups, type).namespaced ? namespace : "" };
+    const namespace = String(metadata.namespace || hub.namespace);
+    return { apiVersion, kind, name: metadata.name, namespace: findType(groups, type).namespaced ? namespace : "" };
   });
   return distinct(refs);
 }

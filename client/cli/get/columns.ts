@@ -1,6 +1,6 @@
-import type { Cluster, Service, Stale, Work, Workload } from "../index.ts";
-import { typedName } from "./refs.ts";
-import { ageOf, duration, healthOf, readyOf, titleOf } from "./words.ts";
+import type { Cluster, Service, Stale, Work, Workload } from "../../index.ts";
+import { typedName } from "../refs.ts";
+import { ageOf, duration, healthOf, readyOf, titleOf } from "../text.ts";
 
 export interface Column<T> {
   readonly title: string;

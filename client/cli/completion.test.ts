@@ -1,8 +1,7 @@
 import { Command } from "commander";
 import { expect, test } from "vitest";
-import { addCompletionCommand, offered } from "./completion.ts";
-import { addGetCommand } from "./get.ts";
-import { suggest } from "./suggest.ts";
+import { addCompletionCommand, offered, suggest } from "./completion.ts";
+import { addGetCommand } from "./get/get.ts";
 import { addTokenCommands } from "./token.ts";
 
 const program = new Command("towline").option("-n, --namespace <name>");

@@ -1,13 +1,13 @@
-import { ROLLOUTS, type Rollout, type RolloutStatus, rolledIdentity } from "../../kube/api/rollout.ts";
-import type { KubeClient } from "../../kube/client/client.ts";
-import { hasStatus } from "../../kube/meta/errors.ts";
-import { identityOf } from "../../kube/meta/objects.ts";
-import { pause } from "../../kube/meta/timing.ts";
-import { ExitError } from "../../kube/program/run.ts";
-import type { ObjectRef } from "../index.ts";
-import { Exit } from "./exit-codes.ts";
-import { currentControls, patchFor, type Steer } from "./rollout-controls.ts";
-import { titleOf } from "./words.ts";
+import { ROLLOUTS, type Rollout, type RolloutStatus, rolledIdentity } from "../../../kube/api/rollout.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
+import { hasStatus } from "../../../kube/meta/errors.ts";
+import { identityOf } from "../../../kube/meta/objects.ts";
+import { pause } from "../../../kube/meta/timing.ts";
+import { ExitError } from "../../../kube/program/run.ts";
+import type { ObjectRef } from "../../index.ts";
+import { Exit } from "../conventions.ts";
+import { titleOf } from "../text.ts";
+import { currentControls, patchFor, type Steer } from "./controls.ts";
 
 export type StartedRollout = Rollout & { readonly status: RolloutStatus };
 

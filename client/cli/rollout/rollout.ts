@@ -1,17 +1,17 @@
 import { randomUUID } from "node:crypto";
 import { type Command, InvalidArgumentError } from "commander";
-import type { KubeClient } from "../../kube/client/client.ts";
-import { collectList } from "../../kube/program/flags.ts";
-import { printable } from "../../kube/program/terminal.ts";
-import type { ObjectRef } from "../index.ts";
-import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { resolveRef } from "./refs.ts";
-import { approve, pauseRollout, resume, type Steer, skip, undo } from "./rollout-controls.ts";
-import { getRollout, steerRollout } from "./rollout-record.ts";
-import { asRolloutStatus } from "./rollout-status.ts";
-import { historyLines } from "./rollout-view.ts";
-import { titleOf } from "./words.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
+import { collectList } from "../../../kube/program/flags.ts";
+import { printable } from "../../../kube/program/terminal.ts";
+import type { ObjectRef } from "../../index.ts";
+import { type HubFlags, namespaceOf, openKube } from "../connection.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { resolveRef } from "../refs.ts";
+import { titleOf } from "../text.ts";
+import { approve, pauseRollout, resume, type Steer, skip, undo } from "./controls.ts";
+import { getRollout, steerRollout } from "./record.ts";
+import { asRolloutStatus } from "./status.ts";
+import { historyLines } from "./view.ts";
 
 interface RolloutFlags extends HubFlags {
   readonly stage?: string;

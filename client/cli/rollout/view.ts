@@ -1,12 +1,10 @@
-import type { RolloutStatus, StageStatus } from "../../kube/api/rollout.ts";
-import { printable } from "../../kube/program/terminal.ts";
-import type { ExplainResponse, ObjectRef } from "../index.ts";
-import type { Layout } from "./progress.ts";
-import { type Controls, currentControls, hasOpenRequest } from "./rollout-controls.ts";
-import { PLAIN, type Style } from "./style.ts";
-import { Table } from "./table.ts";
-import { drawn, hasFailed, joined, paintPhase } from "./tree.ts";
-import { ageOf, titleOf } from "./words.ts";
+import type { RolloutStatus, StageStatus } from "../../../kube/api/rollout.ts";
+import { printable } from "../../../kube/program/terminal.ts";
+import type { ExplainResponse, ObjectRef } from "../../index.ts";
+import { Table } from "../output.ts";
+import { ageOf, drawn, hasFailed, joined, PLAIN, paintPhase, type Style, titleOf } from "../text.ts";
+import type { Layout } from "../wait.ts";
+import { type Controls, currentControls, hasOpenRequest } from "./controls.ts";
 
 /** A rollout at one moment. The hub's explanation, where there is one, is no newer than the rollout. */
 export interface RolloutView {

@@ -1,10 +1,21 @@
-import { printable } from "../../kube/program/terminal.ts";
-import type { ExplainResponse } from "../index.ts";
-import { Health, type Leaving, type ObjectRef, type Placement, type Rollout, type Workload } from "../index.ts";
-import type { Layout } from "./progress.ts";
-import type { Ending } from "./status-expiry.ts";
-import { PLAIN, type Style } from "./style.ts";
-import { duration, healthOf, leavingLine, readyOf, titleOf } from "./words.ts";
+import { printable } from "../../../kube/program/terminal.ts";
+import type { ExplainResponse } from "../../index.ts";
+import { Health, type Leaving, type ObjectRef, type Placement, type Rollout, type Workload } from "../../index.ts";
+import {
+  drawn,
+  duration,
+  healthOf,
+  joined,
+  leavingLine,
+  PLAIN,
+  paintPhase,
+  readyOf,
+  type Style,
+  type TreeNode,
+  titleOf,
+} from "../text.ts";
+import type { Layout } from "../wait.ts";
+import type { Ending } from "./expiry.ts";
 
 /** What the hub says of a template at one moment. One without a binding has no workload. */
 export interface View {
@@ -19,32 +30,10 @@ export interface View {
   readonly explanation?: Pick<ExplainResponse, "pending" | "blockers"> | undefined;
 }
 
-interface Node {
-  readonly text: string;
-  readonly children?: readonly Node[];
-}
-
 export function isReady({ workload, explanation, expired }: View): boolean {
   if (expired) return expired === "Complete";
   return Boolean(workload?.ready) && !explanation?.pending && !explanation?.blockers.length;
 }
-
-interface Phased {
-  readonly phase: string;
-  readonly expired?: boolean | undefined;
-}
-
-/** Whether a rollout has stopped short, and stays so until someone acts. */
-export function hasFailed(rollout: Phased | undefined): boolean {
-  return rollout?.phase === "RolledBack" || (rollout?.phase === "Paused" && Boolean(rollout.expired));
-}
-
-export function paintPhase(rollout: Phased, style: Style): string {
-  const paint = rollout.phase === "Complete" ? style.green : hasFailed(rollout) ? style.red : style.yellow;
-  return paint(printable(rollout.phase));
-}
-
-export const joined = (...parts: readonly (string | undefined)[]): string => parts.filter(Boolean).join("  ");
 
 function whatInstead({ workload, explanation, isDeleted, expired }: View): string {
   if (expired) return "Failed";
@@ -94,20 +83,13 @@ function problemsOf({ workload, explanation }: View): string[] {
     .map(({ reason, message }) => printable(`${reason}: ${message}`));
 }
 
-export function drawn(nodes: readonly Node[]): string[] {
-  return nodes.flatMap(({ text, children = [] }, at) => {
-    const [branch, stem] = at === nodes.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
-    return [branch + text, ...drawn(children).map((line) => stem + line)];
-  });
-}
-
 /** From the policy, to each cluster, to the object there. It needs no Work, which few users may read. */
 export function treeOf(view: View, style: Style): string[] {
   const { ref, workload } = view;
   const problems = problemsOf(view).map((problem) => ({ text: style.red(problem) }));
   const leaving = leavingOf(view).map((line) => ({ text: style.yellow(line) }));
   if (!workload) return [headline(view, style), ...drawn([...problems, ...leaving])];
-  const clusters = workload.placements.map((placement): Node => {
+  const clusters = workload.placements.map((placement): TreeNode => {
     const { cluster, stale, error } = placement;
     const object = {
       text: joined(printable(titleOf(ref)), stateOf(placement, style)),

@@ -1,9 +1,8 @@
 import { expect, test } from "vitest";
-import { Cluster, Service, Work, Workload } from "../../proto/towline/v1/status.ts";
+import { Cluster, Service, Work, Workload } from "../../../proto/towline/v1/status.ts";
 import { CLUSTER_COLUMNS, type Column, rowOf, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";
-import { changesBetween } from "./follow.ts";
-import { parseTarget, printerFor } from "./get.ts";
-import { fetchAll } from "./listings.ts";
+import { parseTarget, printerFor, retainedRows } from "./get.ts";
+import { changesBetween, fetchAll } from "./listings.ts";
 
 const EMPTY = new Uint8Array();
 const stale = { since: undefined, ageSeconds: 300 };
@@ -92,4 +91,33 @@ test("a second snapshot gives only what changed", () => {
     { type: "ADDED", object: [5] },
     { type: "DELETED", object: [3] },
   ]);
+});
+
+const items = [
+  {
+    cluster: "a",
+    reason: "moved",
+    ref: { apiVersion: "v1", kind: "PersistentVolumeClaim", namespace: "shop", name: "data" },
+  },
+  { cluster: "b", reason: "in use", ref: { apiVersion: "v1", kind: "Namespace", namespace: "", name: "lab" } },
+];
+const [header, data, lab] = [
+  ["OBJECT", "CLUSTER", "REASON"],
+  ["persistentvolumeclaim/data", "a", "moved"],
+  ["namespace/lab", "b", "in use"],
+];
+
+test.each([
+  [{}, [header, data, lab]],
+  [{ headers: false }, [data, lab]],
+  [
+    { allNamespaces: true },
+    [
+      ["NAMESPACE", ...header],
+      ["shop", ...data],
+      ["", ...lab],
+    ],
+  ],
+])("retainedRows with %j", (flags, rows) => {
+  expect(retainedRows(items, flags)).toEqual(rows);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { approve, currentControls, patchFor, pauseRollout, resume, skip, undo } from "./rollout-controls.ts";
-import { historyLines, ROLLOUT_LAYOUT, resultOf } from "./rollout-view.ts";
-import { PLAIN } from "./style.ts";
+import { PLAIN } from "../text.ts";
+import { approve, currentControls, patchFor, pauseRollout, resume, skip, undo } from "./controls.ts";
+import { historyLines, ROLLOUT_LAYOUT, resultOf } from "./view.ts";
 
 const ref = { apiVersion: "apps/v1", kind: "Deployment", namespace: "shop", name: "web" };
 const entry = (revision, outcome) => ({

@@ -1,18 +1,16 @@
 import { type Command, Option } from "commander";
-import { causeOf, hasStatus } from "../../kube/meta/errors.ts";
-import { ExitError } from "../../kube/program/run.ts";
-import type { ObjectRef } from "../index.ts";
-import { TowlineError } from "../index.ts";
-import { type Hub, type HubFlags, openHub } from "./connection.ts";
-import { Exit } from "./exit-codes.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { progressOn } from "./progress.ts";
-import { resolveRef } from "./refs.ts";
-import { findRollout, noRollout, type StartedRollout } from "./rollout-record.ts";
-import { isOutdated, ROLLOUT_LAYOUT, type RolloutView, resultOf } from "./rollout-view.ts";
-import { styleFor } from "./style.ts";
-import { confirm, timeoutOption, wait } from "./wait.ts";
-import { titleOf } from "./words.ts";
+import { causeOf, hasStatus } from "../../../kube/meta/errors.ts";
+import { ExitError } from "../../../kube/program/run.ts";
+import type { ObjectRef } from "../../index.ts";
+import { TowlineError } from "../../index.ts";
+import { type Hub, type HubFlags, openHub } from "../connection.ts";
+import { Exit, timeoutOption } from "../conventions.ts";
+import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { resolveRef } from "../refs.ts";
+import { styleFor, titleOf } from "../text.ts";
+import { progressOn, verify, wait } from "../wait.ts";
+import { findRollout, noRollout, type StartedRollout } from "./record.ts";
+import { isOutdated, ROLLOUT_LAYOUT, type RolloutView, resultOf } from "./view.ts";
 
 interface StatusFlags extends HubFlags {
   readonly watch: "true" | "false";
@@ -28,13 +26,13 @@ const isMissing = ({ rollout, explanation }: RolloutView): boolean => !rollout &
 /** Whether the API server was out of reach, or unwell. */
 const mayPass = (error: unknown): boolean => !causeOf(error, TowlineError) && !hasStatus(error, 400, 401, 403, 404);
 
-function looker(hub: Hub, ref: ObjectRef, mustConfirm: boolean): (signal: AbortSignal) => Promise<RolloutView> {
+function looker(hub: Hub, ref: ObjectRef, mustVerify: boolean): (signal: AbortSignal) => Promise<RolloutView> {
   let rollout: StartedRollout | undefined;
   return async (signal) => {
     const kube = hub.kube.until(signal);
     rollout = await findRollout(kube, ref, rollout);
     if (rollout && !resultOf({ ref, rollout })) return { ref, rollout };
-    const explanation = await confirm(hub, ref, mustConfirm, signal);
+    const explanation = await verify(hub, ref, mustVerify, signal);
     rollout = await findRollout(kube, ref, rollout);
     return { ref, rollout, explanation };
   };

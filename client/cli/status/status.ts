@@ -1,24 +1,19 @@
 import type { Command } from "commander";
-import { ExitError } from "../../kube/program/run.ts";
-import { printable, shellWord } from "../../kube/program/terminal.ts";
-import type { ObjectRef } from "../index.ts";
-import { type Hub, type HubFlags, hasCode, openHub } from "./connection.ts";
-import { problemWith } from "./diff.ts";
-import { Exit } from "./exit-codes.ts";
-import { readManifests } from "./manifests/manifests.ts";
-import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
-import { progressOn } from "./progress.ts";
-import { resolveRef, typedName } from "./refs.ts";
-import { watchEndings } from "./status-expiry.ts";
-import { mapFew, refsInFiles, refsMatching } from "./status-selection.ts";
-import { styleFor } from "./style.ts";
-import { APP_LAYOUT, hasFailed, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
-import { confirm, timeoutOption, wait } from "./wait.ts";
-import { titleOf } from "./words.ts";
+import { ExitError } from "../../../kube/program/run.ts";
+import { printable, shellWord } from "../../../kube/program/terminal.ts";
+import type { ObjectRef } from "../../index.ts";
+import { type Hub, type HubFlags, hasCode, openHub } from "../connection.ts";
+import { Exit, timeoutOption } from "../conventions.ts";
+import { type FileFlags, filenameOption, loadSources } from "../manifests/manifests.ts";
+import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { resolveRef, typedName } from "../refs.ts";
+import { hasFailed, styleFor, titleOf } from "../text.ts";
+import { progressOn, verify, wait } from "../wait.ts";
+import { watchEndings } from "./expiry.ts";
+import { mapFew, refsInFiles, refsMatching } from "./selection.ts";
+import { APP_LAYOUT, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
 
-interface StatusFlags extends HubFlags {
-  readonly filename?: readonly string[];
-  readonly recursive?: boolean;
+interface StatusFlags extends HubFlags, FileFlags {
   readonly selector?: string;
   readonly all?: boolean;
   readonly wait?: boolean;
@@ -38,7 +33,7 @@ function failureOf(workload: View["workload"]): string | undefined {
 }
 
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */
-async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: AbortSignal): Promise<View> {
+async function look(hub: Hub, ref: ObjectRef, mustVerify: boolean, signal: AbortSignal): Promise<View> {
   const read = async (): Promise<View> => {
     const answer = await hub.api.getWorkload({ ref, orLeaving: true }, { signal }).catch(ignoreNotFound);
     return { ref, workload: answer?.workload, remains: answer?.leaving };
@@ -46,7 +41,7 @@ async function look(hub: Hub, ref: ObjectRef, mustConfirm: boolean, signal: Abor
   const view = await read();
   if (view.workload && !view.workload.ready && !failureOf(view.workload)) return view;
   try {
-    const explanation = await confirm(hub, ref, mustConfirm, signal);
+    const explanation = await verify(hub, ref, mustVerify, signal);
     return explanation ? { ...(await read()), explanation } : view;
   } catch (error) {
     if (view.remains?.length && hasCode(error, "NOT_FOUND")) return { ...view, isDeleted: true };
@@ -157,15 +152,11 @@ async function selected(hub: Hub, flags: StatusFlags, signal: AbortSignal): Prom
 }
 
 async function status(args: readonly string[], flags: StatusFlags, signal: AbortSignal): Promise<void> {
-  const { filename, recursive, selector, all } = flags;
+  const { filename, selector, all } = flags;
   if ([args.length > 0, filename, selector, all].filter(Boolean).length !== 1) {
     throw new Error("give one of TYPE/NAME, -f, -l and --all");
   }
-  if (filename) signal.addEventListener("abort", () => process.stdin.destroy(), { once: true });
-  const sources = filename && (await readManifests(filename, { recursive, stdin: process.stdin }));
-  const problem = sources && problemWith(sources, flags.namespace);
-  if (problem) throw new Error(problem);
-
+  const sources = filename && (await loadSources(flags, signal));
   const hub = await openHub(flags, signal);
   if (args.length > 0) return statusOfOne(hub, await resolveRef(hub.kube, hub.namespace, args), flags, signal);
   const refs = sources ? await refsInFiles(hub, sources) : await selected(hub, flags, signal);
@@ -181,11 +172,7 @@ export function addStatusCommand(program: Command, signal: AbortSignal): void {
     .command("status")
     .description("show where a workload runs, and how it fares there")
     .argument("[workload...]", "TYPE/NAME or TYPE NAME, such as deploy/web")
-    .option(
-      "-f, --filename <path>",
-      "the templates in a file, a folder, or - for standard input; may be repeated",
-      (path: string, earlier: readonly string[] = []) => [...earlier, path],
-    )
+    .addOption(filenameOption("the templates in a file, a folder, or - for standard input"))
     .option("-R, --recursive", "also read the folders in a folder")
     .option("-l, --selector <labels>", "the namespace's workloads that have these labels")
     .option("--all", "every workload in the namespace")
