@@ -1,8 +1,7 @@
 // What several commands share: exit codes, the question before a removal, and `--timeout`.
 
 import { createInterface } from "node:readline/promises";
-import type { Command } from "commander";
-import { Option } from "commander";
+import { type Command, Option } from "commander";
 import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
 
 /** Beside 0, and 1 for any other failure. Pipelines depend on these, so none may ever change. */

@@ -9,8 +9,7 @@ import { Change, type DiffResponse } from "../index.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
 import { type FileFlags, filenameOption, loadSources } from "./manifests/manifests.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
-import type { Style } from "./text.ts";
-import { styleFor } from "./text.ts";
+import { type Style, styleFor } from "./text.ts";
 
 /** As `kubectl diff` exits. */
 const Exit = { same: 0, differs: 1, failed: 2 } as const;

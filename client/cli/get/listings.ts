@@ -3,10 +3,16 @@ import { messageOf } from "../../../kube/meta/errors.ts";
 import { identityOf, keyOf, splitApiVersion } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import { printable } from "../../../kube/program/terminal.ts";
-import type { Cluster, ObjectRef, Service, WatchTarget, Work, Workload } from "../../index.ts";
-import { EventType } from "../../index.ts";
-import type { Hub } from "../connection.ts";
-import { explained, isTransient } from "../connection.ts";
+import {
+  type Cluster,
+  EventType,
+  type ObjectRef,
+  type Service,
+  type WatchTarget,
+  type Work,
+  type Workload,
+} from "../../index.ts";
+import { explained, type Hub, isTransient } from "../connection.ts";
 import type { MessageName } from "../proto-json.ts";
 import { typedName } from "../refs.ts";
 import { CLUSTER_COLUMNS, type Column, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";

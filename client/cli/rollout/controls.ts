@@ -1,7 +1,6 @@
 // What each command makes of a WorkloadRollout's spec. One that has nothing to act on throws, and says why.
 
-import type { RolloutControls, RolloutStatus } from "../../../kube/api/rollout.ts";
-import { isAtRest, undoTarget } from "../../../kube/api/rollout.ts";
+import { isAtRest, type RolloutControls, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 
 export type Controls = Omit<RolloutControls, "resource">;
 

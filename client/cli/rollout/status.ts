@@ -1,8 +1,7 @@
 import { type Command, Option } from "commander";
 import { causeOf, hasStatus } from "../../../kube/meta/errors.ts";
 import { ExitError } from "../../../kube/program/run.ts";
-import type { ObjectRef } from "../../index.ts";
-import { TowlineError } from "../../index.ts";
+import { type ObjectRef, TowlineError } from "../../index.ts";
 import { type Hub, type HubFlags, openHub } from "../connection.ts";
 import { Exit, timeoutOption } from "../conventions.ts";
 import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";

@@ -1,6 +1,13 @@
 import { printable } from "../../../kube/program/terminal.ts";
-import type { ExplainResponse } from "../../index.ts";
-import { Health, type Leaving, type ObjectRef, type Placement, type Rollout, type Workload } from "../../index.ts";
+import {
+  type ExplainResponse,
+  Health,
+  type Leaving,
+  type ObjectRef,
+  type Placement,
+  type Rollout,
+  type Workload,
+} from "../../index.ts";
 import {
   drawn,
   duration,
