@@ -11,9 +11,9 @@ import { removalService } from "./api/inspect/removals.ts";
 import { inspectService } from "./api/inspect/service.ts";
 import { statusService } from "./api/status/service.ts";
 import { AgentCalls } from "./gateway/agent-calls.ts";
+import { CaRotation } from "./gateway/ca-rotation.ts";
 import { enrolmentService } from "./gateway/enrolment-service.ts";
 import { ReportWriter } from "./gateway/report-writer.ts";
-import { Rollover } from "./gateway/rollover.ts";
 import { Streams } from "./gateway/streams.ts";
 import type { Authority } from "./pki/authority.ts";
 import { showOnlyAgents } from "./server/agent-auth.ts";
@@ -60,17 +60,17 @@ export class Gateway {
     this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub);
     this.#streams = new Streams(hub, this.#reports);
-    const rollover = new Rollover(hub, authority);
+    const rotation = new CaRotation(hub, authority);
     const agents: AgentServiceServer = {
       sync: (call) => {
         this.#streams.serve(call);
-        void rollover.endOnRetirement(call);
+        void rotation.endOnRetirement(call);
       },
     };
     this.#server.addService(AgentServiceService, agents);
     this.#server.addService(
       withSmallRequests(EnrolmentServiceService),
-      enrolmentService(hub, authority, rollover, options.agentCertificateLifeMs),
+      enrolmentService(hub, authority, rotation, options.agentCertificateLifeMs),
     );
 
     const agentCalls = new AgentCalls(hub, authority, this.#streams);

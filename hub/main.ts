@@ -9,7 +9,7 @@ import {
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
-import { parseCallRate } from "./server/allowance.ts";
+import { parseCallRate } from "./server/rate-limiter.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
   .addOption(

@@ -36,6 +36,8 @@ export const JOB_OUTCOME_RECHECK_MS = 5_000;
 
 // Agents' streams
 
+/** An agent says Hello at once. A stream that stays silent holds one of the few that its cluster may open. */
+export const HELLO_TIMEOUT_MS = 10_000;
 /** A stream that is back within this time changes nothing in the Cluster's status. */
 export const RECONNECT_GRACE_MS = 2_000;
 /** After a time in which this replica could serve nobody, agents get this long to find it again. */

@@ -5,12 +5,11 @@ import { watchTokens } from "../controllers/clusters/tokens.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent } from "../server/agent-auth.ts";
-import { Allowance } from "../server/allowance.ts";
-import { Refusal, unary } from "../server/refusal.ts";
+import { Refusal, unary } from "../server/handlers.ts";
+import { RateLimiter } from "../server/rate-limiter.ts";
 import type { HubContext } from "../state/context.ts";
+import { type CaRotation, endOf } from "./ca-rotation.ts";
 import { enrol } from "./enrolment.ts";
-import { EnrolmentGate } from "./enrolment-gate.ts";
-import { endOf, type Rollover } from "./rollover.ts";
 
 const RENEWALS = { perSecond: 1, burst: 20 };
 
@@ -31,12 +30,12 @@ function checkPublicKey(der: Buffer): void {
 export function enrolmentService(
   hub: HubContext,
   authority: Authority,
-  rollover: Rollover,
+  rotation: CaRotation,
   lifeMs: number,
 ): EnrolmentServiceServer {
   const cachedToken = watchTokens(hub);
-  const gate = new EnrolmentGate();
-  const renewals = new Allowance(RENEWALS);
+  const limits = new EnrolmentLimits();
+  const renewals = new RateLimiter(RENEWALS);
   // The bundle is read first, so that it names this certificate's signer even if the CA changes meanwhile.
   const certify = async (agent: AgentIdentity, publicKey: Buffer): Promise<RenewResponse> => ({
     caBundle: authority.bundle,
@@ -47,7 +46,7 @@ export function enrolmentService(
     getAuthority: unary(hub.log, async () => ({ caBundle: authority.bundle, signature: authority.signature })),
 
     enrol: unary(hub.log, async ({ request }) => {
-      const refusal = gate.refusalOf(cachedToken(request.token)?.id);
+      const refusal = limits.refusalOf(cachedToken(request.token)?.id);
       if (refusal) throw refusal;
       checkPublicKey(request.publicKey);
       const agent = await enrol(hub, request);
@@ -67,8 +66,31 @@ export function enrolmentService(
       // It shares the stream's connection, which outlives many certificates.
       const { cluster } = await authenticateAgent(hub, call, { evenExpired: true });
       if (!renewals.take(`${cluster}/await`)) throw tooOften("ask for the CA");
-      await rollover.untilOutdated(cluster, call.request.caFingerprints, ended);
+      await rotation.untilOutdated(cluster, call.request.caFingerprints, ended);
       return {};
     }),
   };
+}
+
+const UNKNOWN = { perSecond: 5, burst: 20 };
+const A_TOKEN = { perSecond: 1, burst: 10 };
+const IN_ALL = { perSecond: 50, burst: 100 };
+
+/**
+ * Decides which attempts to enrol may reach the API server. It goes by the token and never by the address, which a
+ * whole fleet may share with a stranger.
+ */
+export class EnrolmentLimits {
+  readonly #unknown = new RateLimiter(UNKNOWN);
+  readonly #aToken = new RateLimiter(A_TOKEN);
+  readonly #inAll = new RateLimiter(IN_ALL);
+
+  /** `id` is that of a token known to be genuine. Any other may be too new for the cache, so a few are looked up. */
+  refusalOf(id: string | undefined, nowMs?: number): Refusal | undefined {
+    const over = (perSecond: number, what: string): Refusal =>
+      new Refusal(status.RESOURCE_EXHAUSTED, `the limit of ${perSecond} a second on ${what} is reached; try again`);
+    if (id === undefined) return this.#unknown.take("", nowMs) ? undefined : over(UNKNOWN.perSecond, "unknown tokens");
+    if (!this.#aToken.take(id, nowMs)) return over(A_TOKEN.perSecond, "tries of one token");
+    return this.#inAll.take("", nowMs) ? undefined : over(IN_ALL.perSecond, "enrolments");
+  }
 }

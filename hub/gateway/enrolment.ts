@@ -7,7 +7,7 @@ import { isRejection, messageOf } from "../../kube/meta/errors.ts";
 import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
 import { findToken, markUsed } from "../controllers/clusters/tokens.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
 import type { HubContext } from "../state/context.ts";
 
 export interface Applicant {
@@ -30,13 +30,16 @@ export function enrolmentRefusal(
   if (!(Date.parse(token.expires) > nowMs)) return denied(`the token expired at ${token.expires}`);
 
   const named = clusters.find(({ metadata }) => metadata.name === name);
-  const twin = clusters.find((each) => each !== named && each.spec?.id === memberId);
-  const leaving = [named, twin].find((each) => each?.metadata.deletionTimestamp);
+  const sameMember = clusters.find((each) => each !== named && each.spec?.id === memberId);
+  const leaving = [named, sameMember].find((each) => each?.metadata.deletionTimestamp);
   if (leaving) return new Refusal(status.UNAVAILABLE, `cluster "${leaving.metadata.name}" is still being unjoined`);
   if (named?.spec?.id && named.spec.id !== memberId) {
     return new Refusal(status.ALREADY_EXISTS, `the name "${name}" is in use by another cluster`);
   }
-  return twin && new Refusal(status.ALREADY_EXISTS, `this cluster has joined already, as "${twin.metadata.name}"`);
+  return (
+    sameMember &&
+    new Refusal(status.ALREADY_EXISTS, `this cluster has joined already, as "${sameMember.metadata.name}"`)
+  );
 }
 
 /**

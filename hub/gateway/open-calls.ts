@@ -3,7 +3,7 @@ import { CALL_WINDOW, CALLS, type CallKind, MAX_LOG_BYTES } from "../../kube/api
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, CallReply, Question, SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
 
 interface OpenCall {
   readonly kind: CallKind;

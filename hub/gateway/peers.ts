@@ -5,7 +5,7 @@ import { type Address, formatAddress, parseDialAddress } from "../../kube/progra
 import type { Answer } from "../../proto/towline/v1/agent.ts";
 import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
 import { PEER_CERTIFICATE_LIFE_MS, PEER_CONNECTION_REUSE_MS } from "../timings.ts";
 import { unanswered } from "./open-calls.ts";
 

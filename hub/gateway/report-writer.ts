@@ -12,7 +12,7 @@ import { timeStatuses } from "../state/metrics.ts";
 import type { WriteQueue } from "../state/write-scheduler.ts";
 import { EDIT_STATUS_DEADLINE_MS, STATUS_DEADLINE_MS } from "../timings.ts";
 
-/** The agent's last word on a Work. No status means that it has removed the Work. */
+/** The agent's latest report on a Work. No status means that it has removed the Work's objects. */
 interface Pending {
   readonly uid: string;
   readonly statusJson?: string;
@@ -40,12 +40,16 @@ function parseReport(json: string): ReportedStatus {
   return unusable("it is malformed");
 }
 
+/** Whether the report is about the Work's latest generation. */
 function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
   const conditions = statusJson === undefined ? [] : parseReport(statusJson).conditions;
   return conditions.some(({ observedGeneration }) => observedGeneration === metadata.generation);
 }
 
-/** Writes what agents say of their Works. It keeps only the latest word on each, and only for Works that exist. */
+/**
+ * Stores what agents report: a Work's status, or the removal that releases its finalizer. A report waits in `#pending`
+ * until the scheduler of writes lets it go, and a newer one replaces it meanwhile. Only Works that exist have one.
+ */
 export class ReportWriter {
   readonly #hub: ReportContext;
   readonly #pending = new Map<string, Pending>();

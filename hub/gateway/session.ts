@@ -8,7 +8,9 @@ import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../ku
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { truncate } from "../../kube/meta/errors.ts";
 import { isObject, parseJson } from "../../kube/meta/json.ts";
+import { keyOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
+import { byNamespace } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import type {
@@ -25,11 +27,13 @@ import type {
   WorkReport,
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
-import type { WorkEntry } from "../model/work.ts";
+import { isSuppressed, type WorkEntry } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
+import type { HubContext } from "../state/context.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
+import type { ReportWriter } from "./report-writer.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
 export interface SessionPorts {
@@ -42,6 +46,27 @@ export interface SessionPorts {
   onStatus(report: WorkReport): void;
   onRemoved(removed: WorkRemoved): void;
   onExport(report: ExportReport): void;
+}
+
+/** Connects a session to its cluster's Works in the cache, and to the writer of their status. */
+export function clusterPorts(
+  { works, clusters, interpreter }: Pick<HubContext, "works" | "clusters" | "interpreter">,
+  reports: ReportWriter,
+  cluster: string,
+): Omit<SessionPorts, "onReport" | "onExport"> {
+  const namespace = executionNamespace(cluster);
+  return {
+    interpreter,
+    works: () => works.find(byNamespace, namespace).filter((work) => !isSuppressed(work)),
+    work(name) {
+      const work = works.get(keyOf({ namespace, name }));
+      return work && !isSuppressed(work) ? work : undefined;
+    },
+    memberId: () => clusters.get(cluster)?.spec?.id,
+    isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
+    onStatus: (report) => reports.status(namespace, report),
+    onRemoved: (removed) => reports.removed(namespace, removed),
+  };
 }
 
 const MAX_DIGEST_ENTRIES = 200_000;
@@ -62,7 +87,13 @@ function toRetained({ object, reason }: RetainedReport): RetainedObject | [] {
   return object ? { ...object, namespace: object.namespace || undefined, reason: truncate(reason, 500) } : [];
 }
 
-/** The hub's end of one agent's stream. What it sends is a function of the Works now and of what the agent holds. */
+/**
+ * The hub's end of one agent's stream. What it sends is a function of the Works now and of what the agent holds.
+ *
+ * Each end opens with a digest: the agent's lists the Works that it holds, and ours the statuses that we have stored.
+ * From then on, a Work that changes in the cache comes to `workChanged`, and `#offer` sends it as an order unless the
+ * agent holds it already. The agent's status for it comes to `receive`, which passes it to report-writer.ts.
+ */
 export class Session {
   readonly agent: AgentIdentity;
   readonly namespace: string;
@@ -71,6 +102,7 @@ export class Session {
   report: MemberReport | undefined;
   readonly #ports: SessionPorts;
   readonly #outbox: Outbox<SyncResponse>;
+  /** The Works that the agent holds, or has been sent, by name. */
   readonly #held = new Map<string, DigestEntry>();
   /** The resource version at which each Work was last looked at. */
   readonly #versions = new Map<string, string | undefined>();
@@ -96,7 +128,8 @@ export class Session {
     else if (!this.#hello) throw new Refusal(status.FAILED_PRECONDITION, "the first message must be a Hello");
     else if (message?.$case === "digest") this.#takeDigest(message.value);
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
-    else if (message?.$case === "status") this.#ports.onStatus(message.value);
+    // A duplicate must not speak for the cluster. What the true agent says too early, the digests bring up again.
+    else if (message?.$case === "status" && this.#claimed) this.#ports.onStatus(message.value);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
     else if (message?.$case === "reply") this.calls.receive(message.value);
     else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
@@ -176,7 +209,7 @@ export class Session {
 
   #takeRemoval(removed: WorkRemoved): void {
     if (this.#held.get(removed.name)?.uid === removed.uid) this.#held.delete(removed.name);
-    this.#ports.onRemoved(removed);
+    if (this.#claimed) this.#ports.onRemoved(removed);
   }
 
   #sendDigest(): void {
@@ -190,6 +223,7 @@ export class Session {
     });
   }
 
+  /** The order is built only when the stream has room for it, so a slow agent gets just the latest. */
   #offer(name: string): void {
     this.#versions.set(name, this.#ports.work(name)?.metadata.resourceVersion);
     // A change to what is running goes ahead of a backlog of new Works.

@@ -1,6 +1,6 @@
 import { PassThrough } from "node:stream";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { instanceOf, LIMITS, StreamLimits, Throttle, withinLimits } from "./stream-limits.ts";
+import { instanceOf, LIMITS, StreamLimits, withinLimits } from "./stream-limits.ts";
 
 const request = ($case, value) => ({ message: { $case, value } });
 const nested = (levels) => Buffer.from("[".repeat(levels) + "]".repeat(levels));
@@ -32,17 +32,6 @@ test("a deep status or answer fails alone, and one at the limit passes", () => {
 test("an instance is a short word", () => {
   expect(instanceOf(["pod-1.0a"])).toBe("pod-1.0a");
   for (const bad of [undefined, "", "a b", "x".repeat(129)]) expect(() => instanceOf([bad])).toThrow("at most 128");
-});
-
-test("a throttle lends, and saves up no more than its burst", () => {
-  const throttle = new Throttle({ burst: 10, perSecond: 100 });
-  const waits = [
-    [10, 0],
-    [5, 0],
-    [0, 50],
-    [11, 60_000],
-  ].map(([amount, nowMs]) => throttle.spend(amount, nowMs));
-  expect(waits).toEqual([0, 50, 0, 10]);
 });
 
 test("a flood is read more slowly, and in full", async () => {

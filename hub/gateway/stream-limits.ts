@@ -2,12 +2,12 @@ import { status } from "@grpc/grpc-js";
 import type { ReportedStatus } from "../../kube/api/work.ts";
 import { nestsDeeper } from "../../kube/meta/nesting.ts";
 import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
-import { Allowance, type Rate } from "../server/allowance.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
+import { RateLimiter } from "../server/rate-limiter.ts";
+import { HELLO_TIMEOUT_MS } from "../timings.ts";
 
 /** What one cluster's agent may send. grpc-js itself refuses a message over 4 MiB. */
 export const LIMITS = {
-  helloMs: 10_000,
   nesting: 200,
   factsBytes: 2 ** 20,
   /** Of a name, UID or hash in a digest or a list of orphans, which the hub keeps. */
@@ -21,26 +21,6 @@ export const LIMITS = {
 /** In messages. A complete digest makes the hub go through all of the cluster's Works. */
 const DIGEST_COST = 2_500;
 const TOO_DEEP = `may be nested at most ${LIMITS.nesting} levels deep`;
-
-/** A token bucket that can go into debt. */
-export class Throttle {
-  readonly #rate: Rate;
-  #left: number;
-  #atMs = 0;
-
-  constructor(rate: Rate) {
-    this.#rate = rate;
-    this.#left = rate.burst;
-  }
-
-  /** Returns how long it takes to pay off the debt, if there is one. */
-  spend(amount: number, nowMs: number): number {
-    const { burst, perSecond } = this.#rate;
-    this.#left = Math.min(burst, this.#left + ((nowMs - this.#atMs) * perSecond) / 1000) - amount;
-    this.#atMs = nowMs;
-    return Math.max(0, (-this.#left * 1000) / perSecond);
-  }
-}
 
 function exceeded(limit: string): Refusal {
   return new Refusal(status.RESOURCE_EXHAUSTED, limit);
@@ -120,7 +100,7 @@ export interface Reader {
 
 /** Each cluster's limits at this replica. */
 export class StreamLimits {
-  readonly #opened = new Allowance(LIMITS.streams);
+  readonly #opened = new RateLimiter(LIMITS.streams);
 
   /** Throws a Refusal unless the cluster may open a stream beside the `open` that it has. */
   admit(cluster: string, open: number): void {
@@ -132,17 +112,16 @@ export class StreamLimits {
 
   /** Passes on what keeps the limits. A stream that is too fast is read more slowly, and loses nothing. */
   read(call: Inflow, { receive, end, signal }: Reader): void {
-    const [messages, bytes] = [new Throttle(LIMITS.messages), new Throttle(LIMITS.bytes)];
-    const silent = `a stream must begin with a Hello within ${LIMITS.helloMs / 1000} s`;
-    let timer = setTimeout(() => end(new Refusal(status.DEADLINE_EXCEEDED, silent)), LIMITS.helloMs);
+    const [messages, bytes] = [new RateLimiter(LIMITS.messages), new RateLimiter(LIMITS.bytes)];
+    const silent = `a stream must begin with a Hello within ${HELLO_TIMEOUT_MS / 1000} s`;
+    let timer = setTimeout(() => end(new Refusal(status.DEADLINE_EXCEEDED, silent)), HELLO_TIMEOUT_MS);
     signal.addEventListener("abort", () => clearTimeout(timer));
     call.on("data", (request) => {
       if (signal.aborted) return;
       clearTimeout(timer);
       const { message } = request;
       const count = message?.$case === "digest" && message.value.last ? DIGEST_COST : 1;
-      const nowMs = performance.now();
-      const waitMs = Math.max(messages.spend(count, nowMs), bytes.spend(sizeOf(message), nowMs));
+      const waitMs = Math.max(messages.borrow(count), bytes.borrow(sizeOf(message)));
       if (waitMs > 0) {
         call.pause();
         timer = setTimeout(() => call.resume(), waitMs);

@@ -1,26 +1,24 @@
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
 import { Gauge } from "prom-client";
-import { clusterOfNamespace, executionNamespace } from "../../kube/api/keys.ts";
+import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
-import { keyOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Address } from "../../kube/program/flags.ts";
-import { byNamespace, latest } from "../../kube/runtime/cache.ts";
+import { latest } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { SliceRecorder } from "../controllers/services/recorder.ts";
-import { isSuppressed } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
-import { Refusal, toStatus } from "../server/refusal.ts";
+import { Refusal, toStatus } from "../server/handlers.ts";
 import { StaleCacheError } from "../state/cache-sync.ts";
 import type { HubContext } from "../state/context.ts";
 import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS } from "../timings.ts";
+import { Connections, type Stream } from "./connections.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
-import { Presence, type Stream } from "./presence.ts";
 import type { ReportWriter } from "./report-writer.ts";
-import { Session, type SessionPorts } from "./session.ts";
+import { clusterPorts, Session } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
@@ -28,7 +26,7 @@ type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 interface OpenStream extends Stream {
   isOpen: boolean;
   isAdmitted: boolean;
-  /** The version that the cache had reached when the stream passed the barrier. */
+  /** The version at which the cache had caught up for this stream. An older Work shows that it went back in time. */
   floor?: string;
 }
 
@@ -37,12 +35,18 @@ const EXPIRED = "the certificate that opened this stream has expired";
 
 const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Agent streams that this replica holds." });
 
-/** The agent streams of this replica. Of each cluster's, at most one is served. */
+/**
+ * This folder is the hub's end of the agents' streams. session.ts sends a cluster's Works down one, and
+ * report-writer.ts stores what the agent says of them. agent-calls.ts asks an agent a question, and the enrolment files
+ * give it its certificate.
+ *
+ * This class holds the streams of one replica. Of each cluster's, at most one is served: connections.ts decides which.
+ */
 export class Streams {
   readonly #hub: HubContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
-  readonly #presence: Presence;
+  readonly #connections: Connections;
   readonly #limits = new StreamLimits();
   /** By cluster, oldest first. A list is replaced, never changed. */
   readonly #streams = new Map<string, readonly OpenStream[]>();
@@ -50,9 +54,9 @@ export class Streams {
   constructor(hub: HubContext, reports: ReportWriter) {
     this.#hub = hub;
     this.#reports = reports;
-    this.#presence = new Presence(hub, (cluster) => this.#of(cluster));
+    this.#connections = new Connections(hub, (cluster) => this.#of(cluster));
     this.#slices = new SliceRecorder(hub, (cluster, wanted) =>
-      this.#presence.incumbentOf(cluster)?.session.askForSlices(wanted),
+      this.#connections.incumbentOf(cluster)?.session.askForSlices(wanted),
     );
   }
 
@@ -65,13 +69,13 @@ export class Streams {
         else session.workChanged(name);
       }
     }, client.signal);
-    await Promise.all([this.#presence.run(), this.#slices.run(), this.#checkSelf()]);
+    await Promise.all([this.#connections.run(), this.#slices.run(), this.#checkSelf()]);
     this.#endAll("the hub is stopping");
   }
 
   /** Each claim then tells the other replicas where to reach this one. */
   listensOn(address: Address): void {
-    this.#presence.address = peerAddress(address);
+    this.#connections.address = peerAddress(address);
   }
 
   serve(call: Call): void {
@@ -82,7 +86,7 @@ export class Streams {
 
   /** Undefined unless this replica holds the cluster's stream. */
   callsTo(cluster: string): OpenCalls | undefined {
-    return this.#presence.incumbentOf(cluster)?.session.calls;
+    return this.#connections.incumbentOf(cluster)?.session.calls;
   }
 
   #of(cluster: string): readonly OpenStream[] {
@@ -99,7 +103,7 @@ export class Streams {
       const startedMs = performance.now();
       await pause(SELF_CHECK_MS, client.signal);
       failures = caches.error ? failures + 1 : 0;
-      if (failures > 0 || performance.now() > startedMs + FROZEN_MS) this.#presence.expectAgents();
+      if (failures > 0 || performance.now() > startedMs + FROZEN_MS) this.#connections.expectAgents();
       if (failures * SELF_CHECK_MS >= CUT_OFF_MS) this.#endAll(CUT_OFF);
     }
   }
@@ -122,7 +126,7 @@ export class Streams {
       const others = this.#of(name).filter((each) => each !== stream);
       if (others.length > 0) this.#streams.set(name, others);
       else this.#streams.delete(name);
-      this.#presence.closed(name, stream);
+      this.#connections.closed(name, stream);
       if (!session.claimed) return;
       this.#slices.forget(name);
       connectedAgents.dec();
@@ -132,18 +136,18 @@ export class Streams {
       if (stream.isOpen) call.emit("error", toStatus(why, log));
       close();
     };
-    const session: Session = new Session(
-      agent,
-      call,
-      this.#portsFor(name, () => session.claimed),
-    );
+    const session = new Session(agent, call, {
+      ...clusterPorts(this.#hub, this.#reports, name),
+      onReport: () => this.#connections.touch(name),
+      onExport: (report) => this.#slices.accept(name, report),
+    });
     const stream: OpenStream = {
       session,
       instance,
       wasDuplicate: call.metadata.get(DUPLICATE_KEY).length > 0,
       isOpen: true,
       isAdmitted: false,
-      requireBarrier: () => this.#requireBarrier(stream, heardAtMs),
+      awaitCaches: () => this.#awaitCaches(stream, heardAtMs),
       serve: () => this.#serve(stream),
       end,
     };
@@ -155,13 +159,13 @@ export class Streams {
     call.on("cancelled", close).on("close", close);
   }
 
-  #requireBarrier(stream: OpenStream, heardAtMs: number): boolean {
+  #awaitCaches(stream: OpenStream, heardAtMs: number): boolean {
     const { agent, namespace } = stream.session;
     if (!stream.isAdmitted) {
       stream.isAdmitted = true;
       this.#hub.caches.catchUp(this.#hub.client.signal, namespace, heardAtMs).then((floor) => {
         stream.floor = floor;
-        this.#presence.touch(agent.cluster);
+        this.#connections.touch(agent.cluster);
       }, stream.end);
     }
     return stream.floor !== undefined;
@@ -170,29 +174,9 @@ export class Streams {
   #serve(stream: OpenStream): void {
     const { cluster } = stream.session.agent;
     if (!stream.isOpen) return;
-    this.#presence.incumbentOf(cluster)?.end(new Refusal(status.ABORTED, "a newer stream has taken over"));
+    this.#connections.incumbentOf(cluster)?.end(new Refusal(status.ABORTED, "a newer stream has taken over"));
     connectedAgents.inc();
     this.#hub.log.info({ cluster }, "agent connected");
     stream.session.claim();
-  }
-
-  #portsFor(cluster: string, isServed: () => boolean): SessionPorts {
-    const { works, clusters } = this.#hub;
-    const namespace = executionNamespace(cluster);
-    return {
-      interpreter: this.#hub.interpreter,
-      works: () => works.find(byNamespace, namespace).filter((work) => !isSuppressed(work)),
-      work(name) {
-        const work = works.get(keyOf({ namespace, name }));
-        return work && !isSuppressed(work) ? work : undefined;
-      },
-      memberId: () => clusters.get(cluster)?.spec?.id,
-      isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
-      onReport: () => this.#presence.touch(cluster),
-      // A duplicate must not speak for the cluster. What a true agent said too early, the digests bring up again.
-      onStatus: (report) => isServed() && this.#reports.status(namespace, report),
-      onExport: (report) => this.#slices.accept(cluster, report),
-      onRemoved: (removed) => isServed() && this.#reports.removed(namespace, removed),
-    };
   }
 }

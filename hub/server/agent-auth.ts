@@ -10,7 +10,7 @@ import { pause } from "../../kube/meta/timing.ts";
 import { type AgentIdentity, isRegistered, parseAgentName } from "../pki/identity.ts";
 import type { HubContext } from "../state/context.ts";
 import { CLOCK_CHECK_MS } from "../timings.ts";
-import { Refusal } from "./refusal.ts";
+import { Refusal } from "./handlers.ts";
 import type { Signers } from "./signers.ts";
 
 export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;

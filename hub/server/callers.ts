@@ -3,10 +3,12 @@ import type { PeerCertificate } from "node:tls";
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { LRUCache } from "lru-cache";
 import type { KubeClient } from "../../kube/client/client.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import { type ObjectName, splitApiVersion } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { REAUTHORIZE_MS, REVIEW_LIFE_MS } from "../timings.ts";
-import { Allowance } from "./allowance.ts";
-import { Refusal } from "./refusal.ts";
+import { Refusal } from "./handlers.ts";
+import { RateLimiter } from "./rate-limiter.ts";
 import type { Signers } from "./signers.ts";
 
 export interface User {
@@ -24,6 +26,15 @@ export interface Attributes {
   readonly subresource?: string | undefined;
   readonly namespace?: string | undefined;
   readonly name?: string | undefined;
+}
+
+/** The right to do `verb` to a kind's objects. */
+export function access(
+  verb: string,
+  { apiVersion, plural }: Pick<Resource, "apiVersion" | "plural">,
+  { namespace, name }: Partial<ObjectName> = {},
+): Attributes {
+  return { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace: namespace || undefined, name };
 }
 
 export type UserCall = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext" | "metadata">;
@@ -71,14 +82,14 @@ export class Callers {
   readonly #tokens = reviewCache<User | undefined>(REVIEW_LIFE_MS, REVIEWS_KEPT);
   readonly #rights = reviewCache<boolean>(REVIEW_LIFE_MS, REVIEWS_KEPT);
   readonly #callsPerSecond: number;
-  readonly #calls: Allowance;
+  readonly #calls: RateLimiter;
   #tokenReviews = 0;
 
   constructor(client: KubeClient, signers: Signers, callsPerSecond: number) {
     this.#client = client;
     this.#signers = signers;
     this.#callsPerSecond = callsPerSecond;
-    this.#calls = new Allowance({ perSecond: callsPerSecond, burst: callsPerSecond * BURST_SECONDS });
+    this.#calls = new RateLimiter({ perSecond: callsPerSecond, burst: callsPerSecond * BURST_SECONDS });
   }
 
   /** Counts the call against its user. Rejects with UNAUTHENTICATED or RESOURCE_EXHAUSTED. */

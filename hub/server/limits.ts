@@ -1,6 +1,6 @@
 import { ServerInterceptingCall, type ServerInterceptor, type ServiceDefinition, status } from "@grpc/grpc-js";
 import type { Authority } from "../pki/authority.ts";
-import { Refusal } from "./refusal.ts";
+import { Refusal } from "./handlers.ts";
 
 const MAX_REQUEST_BYTES = 64 * 1024;
 const MAX_CALLS_A_CONNECTION = 256;

@@ -11,7 +11,7 @@ import { Forecast } from "../../plan/forecast.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { readTemplate } from "./lookup.ts";

@@ -11,10 +11,10 @@ import { customaryWorkName } from "../../model/names.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
 import { isPolicy } from "../../plan/forecast.ts";
 import type { Callers, User } from "../../server/callers.ts";
+import { access } from "../../server/callers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { type Changes, foresee } from "./affected.ts";
-import { access } from "./lookup.ts";
 import { dryRunOnHub, type Proposal, readProposals, refusalOf } from "./proposal.ts";
 import { entry, heldCauses, stepsOf, type Trial } from "./steps.ts";
 

@@ -16,8 +16,7 @@ import { overrideEffects, type Rendering } from "../../plan/render/render.ts";
 import { applyReplicaPolicy } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
-import { leavingView, rolloutView } from "../status/parts.ts";
-import { refMessage } from "./lookup.ts";
+import { leavingView, refView, rolloutView } from "../status/parts.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 import { type Effects, warningsFor } from "./warnings.ts";
 
@@ -90,7 +89,7 @@ export function explain(
   const effects = effectsOf(hub, template, plan);
   const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
   const answer = {
-    ref: refMessage(refOf(template)),
+    ref: refView(refOf(template)),
     policies: policyVerdicts(template, policies, plan.match, binding),
     clusters: [],
     requiredBy: [],

@@ -5,11 +5,11 @@ import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspec
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { customaryBindingName } from "../../model/names.ts";
 import type { Callers } from "../../server/callers.ts";
-import { pacedStream } from "../../server/paced-stream.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { access } from "../../server/callers.ts";
+import { pacedStream, Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
-import { access, checkName, resourceOf } from "./lookup.ts";
+import { checkName, resourceOf } from "./lookup.ts";
 
 /** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */
 const MAX_READS = 1_000;

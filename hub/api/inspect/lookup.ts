@@ -1,10 +1,10 @@
 import { status } from "@grpc/grpc-js";
 import type { Resource } from "../../../kube/client/resources.ts";
-import { describe, groupKind, type Manifest, type ObjectName, splitApiVersion } from "../../../kube/meta/objects.ts";
+import { describe, groupKind, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
 import type { ServedResource } from "../../../kube/runtime/discovery.ts";
 import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { Refusal } from "../../server/handlers.ts";
 import type { HubContext } from "../../state/context.ts";
 
 /** Only the leader caches templates, so a question that any replica may get reads them from the API server. */
@@ -19,15 +19,6 @@ export function resourceOf({ discovery }: HubContext, { apiVersion, kind }: Obje
     throw new Refusal(status.INVALID_ARGUMENT, `"${kind}" needs an apiVersion: there are ${[...groups].join(" and ")}`);
   }
   return versions[0];
-}
-
-/** What a SubjectAccessReview asks. */
-export function access(
-  verb: string,
-  { apiVersion, plural }: Pick<Resource, "apiVersion" | "plural">,
-  { namespace, name }: Partial<ObjectName>,
-): { verb: string; group: string; resource: string; namespace: string | undefined; name: string | undefined } {
-  return { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace, name };
 }
 
 export function checkName(resource: Resource, { namespace, name }: ObjectName): ObjectName {
@@ -46,8 +37,4 @@ export async function readTemplate(
 ): Promise<Template | undefined> {
   const object = await client.get(resource as Resource<Manifest>, name);
   return object && toTemplate(interpreter, object);
-}
-
-export function refMessage(ref: ObjectName & { readonly apiVersion: string; readonly kind: string }): ObjectRef {
-  return { apiVersion: ref.apiVersion, kind: ref.kind, namespace: ref.namespace ?? "", name: ref.name };
 }

@@ -4,11 +4,10 @@ import { WORKS } from "../../../kube/api/work.ts";
 import type { OrphansRequest, OrphansResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import type { Callers } from "../../server/callers.ts";
-import { pacedStream } from "../../server/paced-stream.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { access } from "../../server/callers.ts";
+import { pacedStream, Refusal } from "../../server/handlers.ts";
 import type { HubContext } from "../../state/context.ts";
 import { LIST_ORPHANS_TIMEOUT_MS } from "../../timings.ts";
-import { access } from "./lookup.ts";
 
 /** InspectService.Orphans. */
 export function orphansHandler(

@@ -8,10 +8,12 @@ import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { manifestOf } from "../../model/template.ts";
 import { promotedTemplate, promotingPolicy, promotionNotes, whyNotPromoted } from "../../plan/promote.ts";
 import type { Callers } from "../../server/callers.ts";
-import { Refusal, unary } from "../../server/refusal.ts";
+import { access } from "../../server/callers.ts";
+import { Refusal, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
-import { access, checkName, readTemplate, refMessage, resourceOf } from "./lookup.ts";
+import { refView } from "../status/parts.ts";
+import { checkName, readTemplate, resourceOf } from "./lookup.ts";
 
 const MAX_DEPENDENCIES = 200;
 
@@ -36,13 +38,13 @@ export function promoteHandler(
     call.once("cancelled", () => ended.abort());
 
     const find = async (given: ObjectRef): Promise<Found> => {
-      const resource = resourceOf(hub, refMessage(given));
+      const resource = resourceOf(hub, refView(given));
       const ref = { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, given) };
       await callers.require(user, access("get", resource, ref));
       if (catalog.worksOf(identityOf(ref)).has(cluster)) {
         return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
       }
-      const question = { object: refMessage(ref) };
+      const question = { object: refView(ref) };
       const { objectJson } = await agents.askOnce(cluster, "read", question, ended.signal).catch((error: unknown) => {
         throw error instanceof Refusal
           ? new Refusal(status.FAILED_PRECONDITION, `${cluster}: ${error.message}`)

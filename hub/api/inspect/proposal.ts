@@ -3,13 +3,12 @@ import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { collectionPath, objectPath, type Resource } from "../../../kube/client/resources.ts";
 import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { ApiError, causeOf, hasStatus, ignoring } from "../../../kube/meta/errors.ts";
-import { cloneJson, dig, isObject, parseJson } from "../../../kube/meta/json.ts";
+import { cloneJson, dig, isObject, type JsonObject, jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import { nestsDeeper } from "../../../kube/meta/nesting.ts";
 import { groupKind, identityOf, type Manifest, type ObjectMeta, refOf } from "../../../kube/meta/objects.ts";
 import type { DiffRequest } from "../../../proto/towline/v1/inspect.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { Refusal } from "../../server/handlers.ts";
 import type { HubContext } from "../../state/context.ts";
-import { dropRemoved } from "./dropped-fields.ts";
 import { checkName } from "./lookup.ts";
 
 /** One of a caller's objects, with the place where the hub would keep it. */
@@ -138,4 +137,32 @@ export function refusalOf(interpreter: Interpreter, error: unknown, object: Mani
   // The server quotes a value of the wrong type.
   const mayQuote = interpreter.rulesOf(object).isSecret && ![403, 404, 422].includes(refusal.status);
   return mayQuote ? "a field is unknown, or has a value of the wrong type" : refusal.message;
+}
+
+/** Whether a list item has this key. A part of the key that a file leaves out, such as a port's protocol, is defaulted. */
+function hasKey(key: JsonObject): (item: unknown) => boolean {
+  return (item) => isObject(item) && Object.entries(key).every(([name, value]) => (item[name] ?? value) === value);
+}
+
+/**
+ * Removes from `object`, in place, what the `last` file declared and the `next` one does not, as a client-side
+ * `kubectl apply` does. `fields` is a managedFields tree: it says how the items of each list are told apart.
+ */
+export function dropRemoved(object: unknown, fields: JsonObject, last: unknown, next: unknown): void {
+  for (const [step, below] of Object.entries(fields)) {
+    const text = step.slice(2);
+    if (!isObject(below)) continue;
+    if (step.startsWith("f:") && isObject(object) && isObject(last) && Object.hasOwn(last, text)) {
+      const kept = isObject(next) ? next[text] : undefined;
+      if (kept === undefined || kept === null) delete object[text];
+      else dropRemoved(object[text], below, last[text], kept);
+    } else if (/^[kv]:/.test(step) && Array.isArray(object) && Array.isArray(last) && Array.isArray(next)) {
+      const key = JSON.parse(text);
+      const isIt = step.startsWith("k:") ? hasKey(key) : (item: unknown): boolean => jsonEqual(item, key);
+      const at = object.findIndex(isIt);
+      if (at < 0 || !last.some(isIt)) continue;
+      if (next.some(isIt)) dropRemoved(object[at], below, last.find(isIt), next.find(isIt));
+      else object.splice(at, 1);
+    }
+  }
 }

@@ -11,14 +11,13 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import type { Held as HeldView, RemovalServiceServer } from "../../../proto/towline/v1/removal.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import type { Attributes, Callers, User } from "../../server/callers.ts";
-import { pacedStream } from "../../server/paced-stream.ts";
-import { Refusal, unary } from "../../server/refusal.ts";
+import { access } from "../../server/callers.ts";
+import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
 import { confirmWithdrawal, type Held, heldWithdrawals } from "../../state/held.ts";
 import { LIST_RETAINED_TIMEOUT_MS } from "../../timings.ts";
-import { dateOf } from "../status/parts.ts";
-import { access, refMessage } from "./lookup.ts";
+import { dateOf, refView } from "../status/parts.ts";
 
 const MAX_IDS = 500;
 const CHUNK = 200;
@@ -41,11 +40,11 @@ function heldView({ id, objects, cluster, reason, message, cause, since, staying
   const outcome = cluster === undefined ? "roll out" : staying ? OUTCOMES[staying] : "delete";
   return {
     id,
-    objects: objects.map(refMessage),
+    objects: objects.map(refView),
     cluster: cluster ?? "",
     reason,
     message,
-    cause: refMessage(cause),
+    cause: refView(cause),
     since: dateOf(since),
     outcome,
   };
@@ -138,7 +137,7 @@ export function removalService(
         const shown = await visible(user, namespace, objects, (ref) =>
           ref.kind === "Namespace" ? ref.name : (ref.namespace ?? ""),
         );
-        const retained = shown.map((object) => ({ cluster, ref: refMessage(object), reason: object.reason }));
+        const retained = shown.map((object) => ({ cluster, ref: refView(object), reason: object.reason }));
         if (retained.length > 0 || error) await send({ cluster, retained, error });
       }
     }),

@@ -11,11 +11,11 @@ import { type Holder, waitsFor } from "../../plan/rollout/held.ts";
 import { isStageable } from "../../plan/rollout/versions.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import { howItStays } from "../../state/gate.ts";
+import { refView } from "../status/parts.ts";
 import type { Foreseen } from "./affected.ts";
-import { refMessage } from "./lookup.ts";
 
 export function entry(object: KubeObject | undefined, change: Change, fields: Partial<DiffResponse>): DiffResponse {
-  const ref = object && refMessage(refOf(object));
+  const ref = object && refView(refOf(object));
   return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
 }
 

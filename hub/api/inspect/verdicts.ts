@@ -14,8 +14,7 @@ import type { Plan, Sync } from "../../plan/model.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { stagesOf } from "../../plan/rollout/stages.ts";
 import { modeOf } from "../../plan/schedule/model.ts";
-import { revisionFinder } from "../status/parts.ts";
-import { refMessage } from "./lookup.ts";
+import { refView, revisionFinder } from "../status/parts.ts";
 import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
 
 const MAX_NEAR_MISSES = 10;
@@ -43,7 +42,7 @@ export function policyVerdicts(
   binding: Binding | undefined,
 ): Verdict[] {
   const verdict = (policy: PropagationPolicy, why: string): Verdict => ({
-    policy: refMessage(refOf(policy)),
+    policy: refView(refOf(policy)),
     chosen: policy === chosen?.policy,
     why,
   });
@@ -111,7 +110,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
   const overrides = new Map(
     Array.from(new Set(effects.values()), (list) => {
       const policies = new Set(list.flatMap(({ rule, changed }) => (changed ? rule.policy : [])));
-      return [list, Array.from(policies, (policy) => refMessage(overrideRef(policy)))];
+      return [list, Array.from(policies, (policy) => refView(overrideRef(policy)))];
     }),
   );
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;

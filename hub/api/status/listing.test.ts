@@ -2,9 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { status } from "@grpc/grpc-js";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { pageOf } from "./pages.ts";
-import { Seats } from "./seats.ts";
-import { watchListing } from "./watch.ts";
+import { pageOf } from "./listing.ts";
+import { WatchLimits, watchListing } from "./watch.ts";
 
 function listingOf(entries) {
   const items = new Map(entries);
@@ -100,11 +99,11 @@ test("a reader that is too far behind is cut off", async () => {
 });
 
 test("watches are bounded for each user and in all", () => {
-  const seats = new Seats(3, 2);
-  const [leave] = [seats.take("ann"), seats.take("ann")];
-  expect(() => seats.take("ann")).toThrow('user "ann" has 2 watches');
-  seats.take("bob");
-  expect(() => seats.take("bob")).toThrow("replica has 3 watches");
+  const limits = new WatchLimits(3, 2);
+  const [leave] = [limits.take("ann"), limits.take("ann")];
+  expect(() => limits.take("ann")).toThrow('user "ann" has 2 watches');
+  limits.take("bob");
+  expect(() => limits.take("bob")).toThrow("replica has 3 watches");
   leave();
-  expect(() => seats.take("bob")).not.toThrow();
+  expect(() => limits.take("bob")).not.toThrow();
 });

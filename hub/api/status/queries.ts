@@ -5,27 +5,22 @@ import { executionNamespace } from "../../../kube/api/keys.ts";
 import { SERVICE_EXPORTS } from "../../../kube/api/services.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
-import { describe, groupKind, identityOf, splitApiVersion } from "../../../kube/meta/objects.ts";
+import { describe, groupKind, identityOf } from "../../../kube/meta/objects.ts";
 import type * as api from "../../../proto/towline/v1/status.ts";
-import type { Attributes, Callers, User } from "../../server/callers.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { type Attributes, access, type Callers, type User } from "../../server/callers.ts";
+import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import { clusterListing, clusterView } from "./clusters.ts";
 import type { Caches, Listing } from "./listing.ts";
-import { remainsView } from "./remains.ts";
 import { serviceListing } from "./services.ts";
 import { findBindings, workloadListing } from "./workload-listing.ts";
 import { workloadView } from "./workloads.ts";
-import { findWork, workListing, workView } from "./works.ts";
+import { findWork, leavingViews, workListing, workView } from "./works.ts";
 
 /** A listing that a user may read, and the rights that it rests on. */
 export interface Granted<Item> {
   readonly listing: Listing<Item>;
   readonly rights: readonly Attributes[];
-}
-
-function right(verb: string, { apiVersion, plural }: Resource, namespace?: string, name?: string): Attributes {
-  return { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace: namespace || undefined, name };
 }
 
 function requireFields(fields: Readonly<Record<string, string | undefined>>): void {
@@ -59,7 +54,7 @@ export class Queries {
 
   async workloads(request: api.ListWorkloadsRequest, verbs: readonly string[]): Promise<Granted<api.Workload>> {
     const rights = await this.#require(verbs, RESOURCE_BINDINGS, request.namespace);
-    const wider = request.namespace ? [] : verbs.map((verb) => right(verb, CLUSTER_RESOURCE_BINDINGS));
+    const wider = request.namespace ? [] : verbs.map((verb) => access(verb, CLUSTER_RESOURCE_BINDINGS));
     const answers = await Promise.all(wider.map((each) => this.#callers.may(this.#user, each)));
     const clusterWide = wider.length > 0 && answers.every(Boolean);
     return {
@@ -92,11 +87,11 @@ export class Queries {
     const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
     const [binding, rival] = findBindings(this.#catalog, ref);
     // A role may name the binding. A refusal does not, since only a binding that exists has a name.
-    const named = binding && !rival && right("get", resource, ref.namespace, binding.metadata.name);
+    const named = binding && !rival && access("get", resource, binding.metadata);
     if (!named || !(await this.#callers.may(this.#user, named))) await this.#require(["get"], resource, ref.namespace);
     if (!binding && orLeaving) {
       const works = this.#catalog.worksOf(identityOf({ ...ref, namespace: ref.namespace || undefined }));
-      const leaving = remainsView(this.#caches, works.values());
+      const leaving = leavingViews(this.#caches, works.values());
       if (leaving.length > 0) return { workload: undefined, leaving };
     }
     if (!binding) throw notFound(`${describe(ref)} has no binding: it does not exist, or no policy places it`);
@@ -121,7 +116,7 @@ export class Queries {
   }
 
   async #require(verbs: readonly string[], kind: Resource, namespace?: string, name?: string): Promise<Attributes[]> {
-    const rights = verbs.map((verb) => right(verb, kind, namespace, name));
+    const rights = verbs.map((verb) => access(verb, kind, { namespace, name }));
     for (const each of rights) await this.#callers.require(this.#user, each);
     return rights;
   }

@@ -1,14 +1,12 @@
 import { status } from "@grpc/grpc-js";
 import type { StatusServiceServer, WatchRequest, WatchResponse } from "../../../proto/towline/v1/status.ts";
 import type { Callers, UserCall } from "../../server/callers.ts";
-import { pacedStream, type Responder } from "../../server/paced-stream.ts";
-import { Refusal, unary } from "../../server/refusal.ts";
+import { pacedStream, Refusal, type Responder, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { HubContext } from "../../state/context.ts";
-import { type PageRequest, pageOf } from "./pages.ts";
+import { type PageRequest, pageOf } from "./listing.ts";
 import { type Granted, Queries } from "./queries.ts";
-import { Seats } from "./seats.ts";
-import { watchListing } from "./watch.ts";
+import { WatchLimits, watchListing } from "./watch.ts";
 
 type Item = NonNullable<WatchResponse["item"]>;
 
@@ -38,7 +36,7 @@ async function watched(queries: Queries, { list }: WatchRequest): Promise<[Item[
 
 export function statusService(hub: HubContext, catalog: Catalog | undefined, callers: Callers): StatusServiceServer {
   const { log } = hub;
-  const seats = new Seats(MAX_WATCHES, MAX_WATCHES_A_USER);
+  const limits = new WatchLimits(MAX_WATCHES, MAX_WATCHES_A_USER);
   const queriesOf = async (call: UserCall): Promise<Queries> =>
     new Queries(hub, catalog, callers, await callers.authenticate(call));
 
@@ -50,7 +48,7 @@ export function statusService(hub: HubContext, catalog: Catalog | undefined, cal
     const [$case, { listing, rights }] = await watched(new Queries(hub, catalog, callers, user), call.request);
     const over = new AbortController();
     const signal = AbortSignal.any([responder.signal, over.signal]);
-    const leave = seats.take(user.username);
+    const leave = limits.take(user.username);
     try {
       await Promise.race([
         watchListing(

@@ -4,7 +4,7 @@ import { status } from "@grpc/grpc-js";
 import { compareText } from "../../../kube/meta/objects.ts";
 import { pause, unlessAborted } from "../../../kube/meta/timing.ts";
 import { EventType } from "../../../proto/towline/v1/status.ts";
-import { Refusal } from "../../server/refusal.ts";
+import { Refusal } from "../../server/handlers.ts";
 import { WATCH_BATCH_MS } from "../../timings.ts";
 import { KEYS_A_TURN, type Listing } from "./listing.ts";
 
@@ -72,5 +72,30 @@ export async function watchListing<Item>(
     }
   } finally {
     cutOff.abort();
+  }
+}
+
+/** Bounds the open watches, and keeps one user from taking them all. */
+export class WatchLimits {
+  readonly #open = new Set<{ readonly username: string }>();
+  readonly #inAll: number;
+  readonly #aUser: number;
+
+  constructor(inAll: number, aUser: number) {
+    this.#inAll = inAll;
+    this.#aUser = aUser;
+  }
+
+  /** Counts a watch, or throws a Refusal. Call what it returns when the watch ends. */
+  take(username: string): () => void {
+    if ([...this.#open].filter((watch) => watch.username === username).length >= this.#aUser) {
+      throw new Refusal(status.RESOURCE_EXHAUSTED, `user "${username}" has ${this.#aUser} watches open already`);
+    }
+    if (this.#open.size >= this.#inAll) {
+      throw new Refusal(status.RESOURCE_EXHAUSTED, `this hub replica has ${this.#inAll} watches open already`);
+    }
+    const watch = { username };
+    this.#open.add(watch);
+    return () => this.#open.delete(watch);
   }
 }

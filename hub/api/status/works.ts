@@ -1,12 +1,16 @@
+import { isReady } from "../../../kube/api/cluster.ts";
 import { executionNamespace } from "../../../kube/api/keys.ts";
-import { isTrue } from "../../../kube/meta/conditions.ts";
+import { findCondition, isTrue } from "../../../kube/meta/conditions.ts";
 import { dig } from "../../../kube/meta/json.ts";
-import { keyOf } from "../../../kube/meta/objects.ts";
+import { compareText, keyOf } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
+import type { Leaving } from "../../../proto/towline/v1/status.ts";
 import { type ListWorksRequest, Work, type WorkObject } from "../../../proto/towline/v1/status.ts";
+import { removalOf } from "../../model/removal.ts";
 import { clusterOf, healthIn, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
-import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
-import { blank, conditionViews, dateOf, healthView, refView, staleOf } from "./parts.ts";
+import type { Caches } from "./listing.ts";
+import { followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
+import { blank, conditionViews, dateOf, healthView, leavingView, refView, staleOf } from "./parts.ts";
 
 function isApplied(work: WorkEntry): boolean {
   return isReported(work) && isTrue(work.status?.conditions, "Applied");
@@ -77,4 +81,22 @@ export function workListing(caches: Caches, { cluster, labelSelector, applied }:
       followStaleness(caches, (name) => worksIn(caches, name).forEach(touch), signal);
     },
   };
+}
+
+/** Why a Work that is being deleted has not gone. */
+function whyStillThere(caches: Caches, work: WorkEntry): string {
+  if (!isReady(caches.clusters.get(clusterOf(work)))) return "the cluster is not Ready";
+  const applied = findCondition(work.status?.conditions, "Applied");
+  return (isReported(work) && applied?.status === "False" && applied.message) || "waiting for the agent";
+}
+
+/** The copies that outlast their template's binding, each with what keeps it. */
+export function leavingViews(caches: Caches, works: Iterable<WorkEntry>): Leaving[] {
+  return [...works]
+    .flatMap((work) => {
+      const removal = removalOf(work);
+      if (!work.metadata.deletionTimestamp) return removal ? leavingView(work, removal) : [];
+      return leavingView(work, { reason: removal?.reason ?? "Deleted", message: whyStillThere(caches, work) });
+    })
+    .sort((a, b) => compareText(a.cluster, b.cluster));
 }

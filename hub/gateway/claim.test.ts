@@ -7,7 +7,7 @@ import {
   UNREACHABLE,
 } from "../controllers/clusters/status.ts";
 import { CONTENDER_TIMEOUT_MS, VACANCY_MS } from "../timings.ts";
-import { isDuplicate, standingOf } from "./succession.ts";
+import { decideClaim, isDuplicate } from "./claim.ts";
 
 const report = { agentVersion: "1", healthy: true, message: "", facts: {}, orphans: { count: 0, names: [] } };
 const connect = (previous, instance, healthy = true) =>
@@ -43,8 +43,8 @@ test.each([
   ["a duplicate, while the member's API server is down", connect(judged, "old", false), {}, "contend"],
   ["a duplicate, while the incumbent restarts", vacant, { vacantMs: VACANCY_MS - 1 }, "contend"],
   ["a duplicate, once the incumbent is gone for good", vacant, { vacantMs: VACANCY_MS }, "claim"],
-])("%s", (_name, status, differences, standing) => {
-  expect(standingOf(status, { ...newcomer, ...differences })).toBe(standing);
+])("%s", (_name, status, differences, decision) => {
+  expect(decideClaim(status, { ...newcomer, ...differences })).toBe(decision);
 });
 
 test("a verdict stays while its contender does, wherever that connects", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { dropRemoved } from "./dropped-fields.ts";
+import { dropRemoved } from "./proposal.ts";
 
 const fields = {
   "f:paused": {},

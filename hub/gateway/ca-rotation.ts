@@ -10,6 +10,7 @@ import type { Caller } from "../server/agent-auth.ts";
 import type { HubContext } from "../state/context.ts";
 import { CA_ROTATION_GAP_MS } from "../timings.ts";
 
+/** Aborts when the call is over. */
 export function endOf(call: EventEmitter): AbortSignal {
   const ended = new AbortController();
   // grpc-js says this of every call, however it ends.
@@ -18,7 +19,7 @@ export function endOf(call: EventEmitter): AbortSignal {
 }
 
 /** Takes this replica's agents through a rotation of the CA, one after another. Between rotations it does nothing. */
-export class Rollover {
+export class CaRotation {
   readonly #hub: HubContext;
   readonly #authority: Authority;
   #lastTurnMs = 0;

@@ -34,7 +34,7 @@ export function isDuplicate(status: ClusterStatus | undefined, instance: string)
 }
 
 /** `contend` means that the status should name it as the contender, through this replica. */
-export function standingOf(status: ClusterStatus | undefined, newcomer: Newcomer): "claim" | "contend" | "wait" {
+export function decideClaim(status: ClusterStatus | undefined, newcomer: Newcomer): "claim" | "contend" | "wait" {
   const { replica, instance, wasDuplicate, healthy, hasIncumbent, contendedMs, vacantMs } = newcomer;
   const { connection, contender, conditions } = status ?? {};
   const hasRival = contender !== undefined && contender.instance !== instance;

@@ -16,7 +16,7 @@ import {
 } from "../controllers/clusters/status.ts";
 import { isRegistered } from "../pki/identity.ts";
 import { revoked } from "../server/agent-auth.ts";
-import { Refusal } from "../server/refusal.ts";
+import { Refusal } from "../server/handlers.ts";
 import type { HubContext } from "../state/context.ts";
 import {
   CONNECTION_RECHECK_MS,
@@ -25,8 +25,8 @@ import {
   RECONNECT_GRACE_MS,
   START_GRACE_MS,
 } from "../timings.ts";
+import { decideClaim, isDuplicate } from "./claim.ts";
 import type { Session } from "./session.ts";
-import { isDuplicate, standingOf } from "./succession.ts";
 
 export interface Stream {
   readonly session: Session;
@@ -37,7 +37,7 @@ export interface Stream {
   /** Whether it has been found fit to serve, which it is once the cache has caught up. */
   readonly isAdmitted: boolean;
   /** Whether the cache has caught up for this stream. If not, that is started, and the cluster is looked at again. */
-  requireBarrier(): boolean;
+  awaitCaches(): boolean;
   /** Makes it the cluster's one served stream. */
   serve(): void;
   end(why: unknown): void;
@@ -45,7 +45,7 @@ export interface Stream {
 
 /** What this replica has timed for one cluster, on the monotonic clock. */
 interface Times {
-  /** When the last stream was claimed, when it ended, and when the contender's ended. */
+  /** When the last stream was claimed, when it ended, when the contender's ended, and since when there has been none. */
   claimedMs?: number;
   leftMs?: number;
   contenderLeftMs?: number;
@@ -56,8 +56,11 @@ interface Times {
 
 const DUPLICATE_REFUSAL = "this agent is a duplicate: another with the same credentials is connected; enrol it anew";
 
-/** Decides which of this replica's streams are served, and keeps each Cluster's status true to them. */
-export class Presence {
+/**
+ * Decides which of this replica's streams are served, and keeps each Cluster's `status.connection` and Ready condition
+ * true to them. The stream that is served is the incumbent. claim.ts says when another may take its place.
+ */
+export class Connections {
   /** Where the other replicas reach this one. */
   address: string | undefined;
   readonly #hub: HubContext;
@@ -72,7 +75,7 @@ export class Presence {
     this.#hub = hub;
     this.#streamsOf = streamsOf;
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
-    this.#controller = new Controller({ name: "cluster-presence", workers: 8, log: hub.log, reconcile });
+    this.#controller = new Controller({ name: "cluster-connection", workers: 8, log: hub.log, reconcile });
   }
 
   run(): Promise<void> {
@@ -86,7 +89,7 @@ export class Presence {
     this.#controller.add(cluster);
   }
 
-  /** The fault is ours, so no absent agent counts as lost for a while. */
+  /** This replica has just started or was unable to serve, so no absent agent counts as lost for a while. */
   expectAgents(): void {
     this.#faultMs = performance.now();
   }
@@ -121,7 +124,7 @@ export class Presence {
     };
     this.#time(name, times);
     for (const stream of this.#streamsOf(name)) await step((cluster) => this.#admit(cluster, stream, times));
-    await step((cluster) => this.#speakForIncumbent(cluster, times));
+    await step((cluster) => this.#reportIncumbent(cluster, times));
     await step((cluster) => this.#withdrawContender(cluster, times));
     if (!clusters.get(name)) this.#times.delete(name);
     return waits.includes(true) ? { afterMs: CONNECTION_RECHECK_MS } : undefined;
@@ -145,7 +148,7 @@ export class Presence {
     const hub = this.#hub;
     const { session, instance, wasDuplicate } = stream;
     if (!stream.isOpen || session.claimed || !session.report) return false;
-    const standing = standingOf(cluster.status, {
+    const decision = decideClaim(cluster.status, {
       replica: hub.replica,
       instance,
       wasDuplicate,
@@ -154,11 +157,11 @@ export class Presence {
       contendedMs: since(times.contest?.instance === instance ? times.contest?.sinceMs : undefined),
       vacantMs: since(times.vacantMs),
     });
-    if (standing === "claim") {
-      if (stream.requireBarrier()) await this.#claim(cluster, stream);
+    if (decision === "claim") {
+      if (stream.awaitCaches()) await this.#claim(cluster, stream);
       return false;
     }
-    if (standing === "wait") return wasDuplicate && !cluster.status?.connection;
+    if (decision === "wait") return wasDuplicate && !cluster.status?.connection;
     await writeClusterStatus(hub, cluster, contendedStatus(cluster.status, { replica: hub.replica, instance }));
     if (!isDuplicate(cluster.status, instance)) this.#untold.add(stream);
     else if (this.#untold.has(stream)) stream.end(new Refusal(status.ALREADY_EXISTS, DUPLICATE_REFUSAL));
@@ -195,7 +198,7 @@ export class Presence {
     }
   }
 
-  async #speakForIncumbent(cluster: Cluster, times: Times): Promise<boolean> {
+  async #reportIncumbent(cluster: Cluster, times: Times): Promise<boolean> {
     const hub = this.#hub;
     const { connection, contender, conditions } = cluster.status ?? {};
     const incumbent = this.incumbentOf(cluster.metadata.name);
@@ -209,7 +212,7 @@ export class Presence {
       return false;
     }
     if (!connection) return false;
-    // An agent that is back in time must not be called lost while it waits for the barrier.
+    // An agent that is back in time must not be called lost while the cache catches up for it.
     const isBack = this.#streamsOf(cluster.metadata.name).some(({ isAdmitted }) => isAdmitted);
     const hasReturned = (times.claimedMs ?? 0) > this.#faultMs;
     const isExpected =
