@@ -22,21 +22,18 @@ import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./server/limits.
 import { ServingCertificate } from "./server/serving-certificate.ts";
 import { Signers } from "./server/signers.ts";
 import { addReflection, HealthService } from "./server/standard-services.ts";
-import type { Catalog } from "./state/catalog.ts";
-import type { HubContext } from "./state/context.ts";
+import type { HubState, Io } from "./state/state.ts";
 
 export interface GatewayOptions {
   readonly agentCertificateLifeMs: number;
   readonly servingCertificateLifeMs: number;
   /** For each user, at this replica. */
   readonly callsPerSecond: number;
-  /** Undefined in host mode, which has no policies or bindings. */
-  readonly catalog: Catalog | undefined;
 }
 
 /** The hub's gRPC endpoint. Every replica runs one. */
 export class Gateway {
-  readonly #hub: HubContext;
+  readonly #hub: Io & HubState;
   readonly #authority: Authority;
   readonly #signers: Signers;
   readonly #server: Server;
@@ -46,7 +43,7 @@ export class Gateway {
   readonly #certificateLifeMs: number;
   #certificate: ServingCertificate | undefined;
 
-  constructor(hub: HubContext, authority: Authority, options: GatewayOptions) {
+  constructor(hub: Io & HubState, authority: Authority, options: GatewayOptions) {
     // grpc-js would write plain text among our JSON logs, about errors that it also returns.
     if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
     this.#hub = hub;
@@ -75,16 +72,11 @@ export class Gateway {
 
     const agentCalls = new AgentCalls(hub, authority, this.#streams);
     const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
+    const inspecting = { ...hub, callers, agents: agentCalls };
     agentCalls.addTo(this.#server);
-    this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, options.catalog, callers));
-    this.#server.addService(
-      withSmallRequests(InspectServiceService, "diff"),
-      inspectService(hub, options.catalog, callers, agentCalls),
-    );
-    this.#server.addService(
-      withSmallRequests(RemovalServiceService),
-      removalService(hub, options.catalog, callers, agentCalls),
-    );
+    this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
+    this.#server.addService(withSmallRequests(InspectServiceService, "diff"), inspectService(inspecting));
+    this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
     addReflection(this.#server);
     this.#health = new HealthService(this.#server, [
       StatusServiceClient.serviceName,

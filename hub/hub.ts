@@ -60,7 +60,6 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     agentCertificateLifeMs: flags.agentCertificateLife,
     servingCertificateLifeMs: flags.servingCertificateLife,
     callsPerSecond: flags.callsPerUser,
-    catalog: hub.catalog,
   });
   const host =
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);

@@ -4,7 +4,7 @@ import type { Answer, Question } from "../../proto/towline/v1/agent.ts";
 import { type RelayServiceServer, RelayServiceService } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import { pacedStream, Refusal } from "../server/handlers.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import { ANSWER_TIMEOUT_MS } from "../timings.ts";
 import { unanswered } from "./open-calls.ts";
 import { Peers } from "./peers.ts";
@@ -12,16 +12,14 @@ import type { Streams } from "./streams.ts";
 
 const NOT_CONNECTED = "the agent is not connected";
 
-type CallsContext = Pick<HubContext, "clusters" | "log" | "replica">;
-
 /** Asks any agent, from any replica. Where the cluster does not answer, a call fails with a Refusal that says why. */
 export class AgentCalls {
-  readonly #hub: CallsContext;
+  readonly #hub: Uses<"clusters" | "replica">;
   readonly #authority: Authority;
   readonly #streams: Pick<Streams, "callsTo">;
   readonly #peers: Peers;
 
-  constructor(hub: CallsContext, authority: Authority, streams: Pick<Streams, "callsTo">) {
+  constructor(hub: Uses<"clusters" | "replica">, authority: Authority, streams: Pick<Streams, "callsTo">) {
     this.#hub = hub;
     this.#authority = authority;
     this.#streams = streams;

@@ -7,7 +7,7 @@ import { ignoring } from "../../kube/meta/errors.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { Caller } from "../server/agent-auth.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import { CA_ROTATION_GAP_MS } from "../timings.ts";
 
 /** Aborts when the call is over. */
@@ -20,11 +20,11 @@ export function endOf(call: EventEmitter): AbortSignal {
 
 /** Takes this replica's agents through a rotation of the CA, one after another. Between rotations it does nothing. */
 export class CaRotation {
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"clusters">;
   readonly #authority: Authority;
   #lastTurnMs = 0;
 
-  constructor(hub: HubContext, authority: Authority) {
+  constructor(hub: Uses<"clusters">, authority: Authority) {
     this.#hub = hub;
     this.#authority = authority;
   }

@@ -17,7 +17,7 @@ import {
 import { isRegistered } from "../pki/identity.ts";
 import { revoked } from "../server/agent-auth.ts";
 import { Refusal } from "../server/handlers.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import {
   CONNECTION_RECHECK_MS,
   DUPLICATE_GRACE_MS,
@@ -63,7 +63,7 @@ const DUPLICATE_REFUSAL = "this agent is a duplicate: another with the same cred
 export class Connections {
   /** Where the other replicas reach this one. */
   address: string | undefined;
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"clusters" | "replica">;
   readonly #streamsOf: (cluster: string) => readonly Stream[];
   readonly #times = new Map<string, Times>();
   /** Streams that waited while not yet called duplicates. Each is refused once, so that its agent learns why. */
@@ -71,7 +71,7 @@ export class Connections {
   readonly #controller: Controller;
   #faultMs = 0;
 
-  constructor(hub: HubContext, streamsOf: (cluster: string) => readonly Stream[]) {
+  constructor(hub: Uses<"clusters" | "replica">, streamsOf: (cluster: string) => readonly Stream[]) {
     this.#hub = hub;
     this.#streamsOf = streamsOf;
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);

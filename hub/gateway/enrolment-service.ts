@@ -7,7 +7,7 @@ import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent } from "../server/agent-auth.ts";
 import { Refusal, unary } from "../server/handlers.ts";
 import { RateLimiter } from "../server/rate-limiter.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import { type CaRotation, endOf } from "./ca-rotation.ts";
 import { enrol } from "./enrolment.ts";
 
@@ -28,7 +28,7 @@ function checkPublicKey(der: Buffer): void {
 }
 
 export function enrolmentService(
-  hub: HubContext,
+  hub: Uses<"clusters">,
   authority: Authority,
   rotation: CaRotation,
   lifeMs: number,

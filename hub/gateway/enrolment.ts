@@ -8,7 +8,7 @@ import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
 import { findToken, markUsed } from "../controllers/clusters/tokens.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 
 export interface Applicant {
   readonly cluster: string;
@@ -53,7 +53,7 @@ async function createCluster(client: KubeClient, draft: Draft<Cluster>): Promise
 }
 
 /** Redeems a token, and creates or claims the Cluster. Doing it again with the same key changes nothing. */
-export async function enrol({ client, clusters }: HubContext, request: EnrolRequest): Promise<AgentIdentity> {
+export async function enrol({ client, clusters }: Uses<"clusters">, request: EnrolRequest): Promise<AgentIdentity> {
   const { cluster: name, memberId, profile } = request;
   const problem = clusterNameProblem(name);
   if (problem) throw new Refusal(status.INVALID_ARGUMENT, `the cluster's name ${problem}`);

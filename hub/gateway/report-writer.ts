@@ -7,8 +7,8 @@ import { keyOf } from "../../kube/meta/objects.ts";
 import { setFinalizer } from "../../kube/runtime/finalizers.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
 import type { WorkEntry } from "../model/work.ts";
-import type { HubContext } from "../state/context.ts";
 import { timeStatuses } from "../state/metrics.ts";
+import type { Uses } from "../state/state.ts";
 import type { WriteQueue } from "../state/write-scheduler.ts";
 import { EDIT_STATUS_DEADLINE_MS, STATUS_DEADLINE_MS } from "../timings.ts";
 
@@ -17,8 +17,6 @@ interface Pending {
   readonly uid: string;
   readonly statusJson?: string;
 }
-
-type ReportContext = Pick<HubContext, "client" | "events" | "log" | "works" | "writes">;
 
 function unusable(why: string): ReportedStatus {
   const message = truncate(`The hub cannot store the agent's report: ${why}`, 1_000);
@@ -51,14 +49,14 @@ function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
  * until the scheduler of writes lets it go, and a newer one replaces it meanwhile. Only Works that exist have one.
  */
 export class ReportWriter {
-  readonly #hub: ReportContext;
+  readonly #hub: Uses<"works" | "writes">;
   readonly #pending = new Map<string, Pending>();
   /** Works whose last write failed but may have landed, so that the cache says nothing of their status. */
   readonly #unsure = new Set<string>();
   readonly #statuses = timeStatuses("work");
   readonly #writes: WriteQueue;
 
-  constructor(hub: ReportContext) {
+  constructor(hub: Uses<"works" | "writes">) {
     this.#hub = hub;
     this.#writes = hub.writes.queue({
       name: "work-status",

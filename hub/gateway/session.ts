@@ -30,7 +30,7 @@ import type { MemberReport } from "../controllers/clusters/status.ts";
 import { isSuppressed, type WorkEntry } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
-import type { HubContext } from "../state/context.ts";
+import type { HubState } from "../state/state.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
 import type { ReportWriter } from "./report-writer.ts";
@@ -50,7 +50,7 @@ export interface SessionPorts {
 
 /** Connects a session to its cluster's Works in the cache, and to the writer of their status. */
 export function clusterPorts(
-  { works, clusters, interpreter }: Pick<HubContext, "works" | "clusters" | "interpreter">,
+  { works, clusters, interpreter }: Pick<HubState, "works" | "clusters" | "interpreter">,
   reports: ReportWriter,
   cluster: string,
 ): Omit<SessionPorts, "onReport" | "onExport"> {

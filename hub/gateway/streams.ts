@@ -12,7 +12,7 @@ import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
 import { Refusal, toStatus } from "../server/handlers.ts";
 import { StaleCacheError } from "../state/cache-sync.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS } from "../timings.ts";
 import { Connections, type Stream } from "./connections.ts";
 import type { OpenCalls } from "./open-calls.ts";
@@ -20,6 +20,8 @@ import { peerAddress } from "./peers.ts";
 import type { ReportWriter } from "./report-writer.ts";
 import { clusterPorts, Session } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
+
+type StreamsContext = Uses<"caches" | "clusters" | "interpreter" | "replica" | "works">;
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 
@@ -43,7 +45,7 @@ const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Age
  * This class holds the streams of one replica. Of each cluster's, at most one is served: connections.ts decides which.
  */
 export class Streams {
-  readonly #hub: HubContext;
+  readonly #hub: StreamsContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
   readonly #connections: Connections;
@@ -51,7 +53,7 @@ export class Streams {
   /** By cluster, oldest first. A list is replaced, never changed. */
   readonly #streams = new Map<string, readonly OpenStream[]>();
 
-  constructor(hub: HubContext, reports: ReportWriter) {
+  constructor(hub: StreamsContext, reports: ReportWriter) {
     this.#hub = hub;
     this.#reports = reports;
     this.#connections = new Connections(hub, (cluster) => this.#of(cluster));

@@ -8,7 +8,7 @@ import {
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { type AgentIdentity, isRegistered, parseAgentName } from "../pki/identity.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Uses } from "../state/state.ts";
 import { CLOCK_CHECK_MS } from "../timings.ts";
 import { Refusal } from "./handlers.ts";
 import type { Signers } from "./signers.ts";
@@ -48,7 +48,7 @@ export async function untilExpired(call: Caller, signal: AbortSignal): Promise<v
 
 /** Who is calling, from the certificate alone. With `evenExpired`, it need only have been valid at the handshake. */
 export async function authenticateAgent(
-  { client, clusters }: HubContext,
+  { client, clusters }: Uses<"clusters">,
   call: Caller,
   { evenExpired = false } = {},
 ): Promise<AgentIdentity> {

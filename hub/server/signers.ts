@@ -5,7 +5,7 @@ import { messageOf } from "../../kube/meta/errors.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Authority } from "../pki/authority.ts";
-import type { HubContext } from "../state/context.ts";
+import type { Io } from "../state/state.ts";
 
 /** Where an API server publishes the CAs whose client certificates it accepts. */
 const PUBLISHED = { namespace: "kube-system", name: "extension-apiserver-authentication" };
@@ -43,7 +43,7 @@ export class Signers {
   }
 
   /** Keeps up with the API server's client CAs. While they cannot be read, tokens and agents still work. */
-  async follow({ client, log }: HubContext): Promise<void> {
+  async follow({ client, log }: Io): Promise<void> {
     const selection = { namespace: PUBLISHED.namespace, fieldSelector: `metadata.name=${PUBLISHED.name}` };
     const published = new Informer(client, CONFIG_MAPS, { log, ...selection });
     published.subscribe((after) => this.trustUsersOf(after?.data?.["client-ca-file"] ?? ""), client.signal);

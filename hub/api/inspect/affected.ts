@@ -13,7 +13,7 @@ import type { Plan } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { readTemplate } from "./lookup.ts";
 
 /** What a caller's files come to, once the hub's API server has had its say. */
@@ -33,9 +33,9 @@ const MAX_TEMPLATES = 5_000;
 /** The templates that a diff has to look at, by identity. The first version to arrive stands. */
 class Affected {
   readonly templates = new Map<string, Template>();
-  readonly #hub: HubContext;
+  readonly #hub: Uses<"discovery" | "interpreter">;
 
-  constructor(hub: HubContext) {
+  constructor(hub: Uses<"discovery" | "interpreter">) {
     this.#hub = hub;
   }
 
@@ -72,7 +72,11 @@ class Affected {
 }
 
 /** The plan for each template that the changes reach: their own, what their policies select, and what those need. */
-export async function foresee(hub: HubContext, catalog: Catalog, changes: Changes): Promise<Foreseen[]> {
+export async function foresee(
+  hub: Uses<"discovery" | "interpreter">,
+  catalog: Catalog,
+  changes: Changes,
+): Promise<Foreseen[]> {
   const affected = new Affected(hub);
   for (const template of changes.templates) affected.add(template);
   for (const policy of changes.policies.flatMap(({ after, before }) => (before ? [after, before] : [after]))) {

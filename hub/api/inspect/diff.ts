@@ -6,23 +6,20 @@ import { cloneJson, jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import { type Manifest, refOf } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Change, type DiffRequest, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
 import { isPolicy } from "../../plan/forecast.ts";
-import type { Callers, User } from "../../server/callers.ts";
+import type { User } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import { type Changes, foresee } from "./affected.ts";
+import type { InspectContext } from "./lookup.ts";
 import { dryRunOnHub, type Proposal, readProposals, refusalOf } from "./proposal.ts";
 import { entry, heldCauses, stepsOf, type Trial } from "./steps.ts";
 
 export interface DiffPorts {
-  readonly hub: HubContext;
+  readonly hub: InspectContext;
   readonly catalog: Catalog;
-  readonly callers: Callers;
-  readonly agents: Pick<AgentCalls, "askOnce">;
   /** Resolves once the caller can take more. */
   readonly send: (response: DiffResponse) => Promise<void>;
 }
@@ -41,10 +38,10 @@ async function authorise(
   await forEachOrThrow(proposals, PARALLEL, async ({ object, resource }) => {
     if (!resource) return;
     const { namespace, name } = object.metadata;
-    await ports.callers.require(user, access("get", resource, { namespace, name }));
+    await ports.hub.callers.require(user, access("get", resource, { namespace, name }));
     const live = resource.isServed ? await ports.hub.client.get(resource, object.metadata) : undefined;
     const write = live ? access("patch", resource, { namespace, name }) : access("create", resource, { namespace });
-    await ports.callers.require(user, write);
+    await ports.hub.callers.require(user, write);
     if (live) stored.set(object, live);
   });
   return stored;
@@ -82,7 +79,8 @@ async function changesOf(ports: DiffPorts, user: User, proposals: readonly Propo
 
 /** Renders what the caller's objects would come to, and has each member try it. Nothing is written. */
 export async function diff(ports: DiffPorts, user: User, request: DiffRequest): Promise<void> {
-  const { hub, catalog, callers, agents, send } = ports;
+  const { hub, catalog, send } = ports;
+  const { callers, agents } = hub;
   const changes = await changesOf(ports, user, readProposals(hub, request));
   const proposed = new Set(changes.templates.map(({ identity }) => identity));
   const trials: Trial[] = [];

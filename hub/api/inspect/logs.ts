@@ -2,20 +2,18 @@ import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
 import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { compareText, describe, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspect.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { customaryBindingName } from "../../model/names.ts";
-import type { Callers } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
-import { checkName, resourceOf } from "./lookup.ts";
+import type { Uses } from "../../state/state.ts";
+import { checkName, type InspectContext, requireCatalog, resourceOf } from "./lookup.ts";
 
 /** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */
 const MAX_READS = 1_000;
 const CONTAINER_NAME = /^[a-z0-9-]{0,63}$/;
 
-function workloadOf(hub: HubContext, { ref, container, sinceSeconds }: LogsRequest): ObjectRef {
+function workloadOf(hub: Uses<"discovery">, { ref, container, sinceSeconds }: LogsRequest): ObjectRef {
   const invalid = (why: string): Refusal => new Refusal(status.INVALID_ARGUMENT, why);
   if (!ref) throw invalid("ref is required");
   if (!CONTAINER_NAME.test(container)) throw invalid(`"${container}" cannot be a container's name`);
@@ -52,16 +50,12 @@ function splitLines(text: Buffer): Buffer[] {
 }
 
 /** InspectService.Logs. A cluster that fails says so in a response, and the others go on. */
-export function logsHandler(
-  hub: HubContext,
-  catalog: Catalog | undefined,
-  callers: Callers,
-  agents: AgentCalls,
-): handleServerStreamingCall<LogsRequest, LogsResponse> {
+export function logsHandler(hub: InspectContext): handleServerStreamingCall<LogsRequest, LogsResponse> {
+  const { callers, agents } = hub;
   let reads = 0;
   return pacedStream(hub.log, async (call, { send, signal }) => {
     const user = await callers.authenticate(call);
-    if (!catalog) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
+    const catalog = requireCatalog(hub);
     const workload = workloadOf(hub, call.request);
     const identity = identityOf(workload);
     const name = catalog.bindingOf(identity)?.metadata.name ?? customaryBindingName(workload);

@@ -3,13 +3,26 @@ import type { Resource } from "../../../kube/client/resources.ts";
 import { describe, groupKind, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
 import type { ServedResource } from "../../../kube/runtime/discovery.ts";
 import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
+import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
+import type { Callers } from "../../server/callers.ts";
 import { Refusal } from "../../server/handlers.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { Uses } from "../../state/state.ts";
 
-/** Only the leader caches templates, so a question that any replica may get reads them from the API server. */
+/** What the handlers of this folder work with. */
+export interface InspectContext
+  extends Uses<"catalog" | "clusters" | "discovery" | "interpreter" | "withdrawalLimit" | "works"> {
+  readonly callers: Callers;
+  readonly agents: Pick<AgentCalls, "ask" | "askOnce">;
+}
 
-export function resourceOf({ discovery }: HubContext, { apiVersion, kind }: ObjectRef): ServedResource {
+export function requireCatalog({ catalog }: Uses<"catalog">): Catalog {
+  if (!catalog) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
+  return catalog;
+}
+
+export function resourceOf({ discovery }: Uses<"discovery">, { apiVersion, kind }: ObjectRef): ServedResource {
   const versions = apiVersion
     ? discovery.versionsOf(groupKind({ apiVersion, kind }))
     : [...discovery.served.values()].flat().filter((each) => each.kind === kind);
@@ -30,8 +43,9 @@ export function checkName(resource: Resource, { namespace, name }: ObjectName): 
   return { namespace: resource.namespaced ? namespace : undefined, name };
 }
 
+/** Only the leader caches templates, so a question that any replica may get reads them from the API server. */
 export async function readTemplate(
-  { client, interpreter }: HubContext,
+  { client, interpreter }: Uses<"interpreter">,
   resource: Resource,
   name: ObjectName,
 ): Promise<Template | undefined> {

@@ -2,19 +2,14 @@ import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
 import { clusterNameProblem, executionNamespace } from "../../../kube/api/keys.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import type { OrphansRequest, OrphansResponse } from "../../../proto/towline/v1/inspect.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
-import type { Callers } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
-import type { HubContext } from "../../state/context.ts";
 import { LIST_ORPHANS_TIMEOUT_MS } from "../../timings.ts";
+import type { InspectContext } from "./lookup.ts";
 
 /** InspectService.Orphans. */
-export function orphansHandler(
-  hub: HubContext,
-  callers: Callers,
-  agents: AgentCalls,
-): handleServerStreamingCall<OrphansRequest, OrphansResponse> {
+export function orphansHandler(hub: InspectContext): handleServerStreamingCall<OrphansRequest, OrphansResponse> {
+  const { callers, agents } = hub;
   return pacedStream(hub.log, async (call, { send, signal }) => {
     const user = await callers.authenticate(call);
     const { cluster } = call.request;

@@ -4,16 +4,12 @@ import { NAMESPACES } from "../../../kube/client/builtin.ts";
 import { parseJson } from "../../../kube/meta/json.ts";
 import { describe, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { manifestOf } from "../../model/template.ts";
 import { promotedTemplate, promotingPolicy, promotionNotes, whyNotPromoted } from "../../plan/promote.ts";
-import type { Callers } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import { Refusal, unary } from "../../server/handlers.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import { refView } from "../status/parts.ts";
-import { checkName, readTemplate, resourceOf } from "./lookup.ts";
+import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 
 const MAX_DEPENDENCIES = 200;
 
@@ -21,15 +17,11 @@ const MAX_DEPENDENCIES = 200;
 type Found = { readonly live: Manifest } | { readonly code: status; readonly why: string };
 
 /** InspectService.Promote. It reads, and writes nothing. */
-export function promoteHandler(
-  hub: HubContext,
-  requireCatalog: () => Catalog,
-  callers: Callers,
-  agents: AgentCalls,
-): handleUnaryCall<PromoteRequest, PromoteResponse> {
+export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequest, PromoteResponse> {
+  const { callers, agents } = hub;
   return unary(hub.log, async (call) => {
     const user = await callers.authenticate(call);
-    const catalog = requireCatalog();
+    const catalog = requireCatalog(hub);
     const { cluster, ref: wanted, dependencies } = call.request;
     if (!wanted || !cluster) throw new Refusal(status.INVALID_ARGUMENT, "ref and cluster are required");
     await callers.require(user, { ...access("get", CLUSTERS, { name: cluster }), subresource: "objects" });

@@ -8,7 +8,7 @@ import { nestsDeeper } from "../../../kube/meta/nesting.ts";
 import { groupKind, identityOf, type Manifest, type ObjectMeta, refOf } from "../../../kube/meta/objects.ts";
 import type { DiffRequest } from "../../../proto/towline/v1/inspect.ts";
 import { Refusal } from "../../server/handlers.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Io, Uses } from "../../state/state.ts";
 import { checkName } from "./lookup.ts";
 
 /** One of a caller's objects, with the place where the hub would keep it. */
@@ -51,7 +51,7 @@ function definedBy(
 
 /** Of two objects with one identity the later stands, as it would after `kubectl apply`. */
 export function readProposals(
-  { discovery, interpreter }: HubContext,
+  { discovery, interpreter }: Uses<"discovery" | "interpreter">,
   { objectsJson, namespace }: DiffRequest,
 ): Proposal[] {
   if (objectsJson.length > MAX_OBJECTS) {
@@ -96,7 +96,7 @@ function withHelmMarks(metadata: ObjectMeta, live: Manifest | undefined): Object
 
 /** The object as the hub's API server would store it, defaults included. Rejects where that server would refuse it. */
 export async function dryRunOnHub(
-  { client }: HubContext,
+  { client }: Io,
   resource: Resource<Manifest>,
   { object, live, isNamespaceNew }: { object: Manifest; live: Manifest | undefined; isNamespaceNew: boolean },
 ): Promise<Manifest> {

@@ -9,15 +9,13 @@ import { messageOf } from "../../../kube/meta/errors.ts";
 import { compareText, describe, groupKind } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import type { Held as HeldView, RemovalServiceServer } from "../../../proto/towline/v1/removal.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
-import type { Attributes, Callers, User } from "../../server/callers.ts";
+import type { Attributes, User } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
 import { confirmWithdrawal, type Held, heldWithdrawals } from "../../state/held.ts";
 import { LIST_RETAINED_TIMEOUT_MS } from "../../timings.ts";
 import { dateOf, refView } from "../status/parts.ts";
+import type { InspectContext } from "./lookup.ts";
 
 const MAX_IDS = 500;
 const CHUNK = 200;
@@ -52,7 +50,7 @@ function heldView({ id, objects, cluster, reason, message, cause, since, staying
 
 /** All of a cluster's retained objects. Its status names only the first, and its agent knows the rest. */
 async function retainedIn(
-  agents: AgentCalls,
+  agents: InspectContext["agents"],
   cluster: Cluster,
   signal: AbortSignal,
 ): Promise<{ objects: RetainedObject[]; error: string }> {
@@ -73,12 +71,8 @@ async function retainedIn(
   }
 }
 
-export function removalService(
-  hub: HubContext,
-  catalog: Catalog | undefined,
-  callers: Callers,
-  agents: AgentCalls,
-): RemovalServiceServer {
+export function removalService(hub: InspectContext): RemovalServiceServer {
+  const { callers, agents, catalog } = hub;
   /** Those of `items` that lie in the namespace asked for, and that the user may see. */
   const visible = async <T>(
     user: User,

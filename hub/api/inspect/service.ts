@@ -10,21 +10,19 @@ import type {
   ExplainResponse,
   InspectServiceServer,
 } from "../../../proto/towline/v1/inspect.ts";
-import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import type { Template } from "../../model/template.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
-import type { Callers } from "../../server/callers.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
 import { workloadView } from "../status/workloads.ts";
 import { diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { logsHandler } from "./logs.ts";
-import { checkName, readTemplate, resourceOf } from "./lookup.ts";
+import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 
@@ -32,7 +30,7 @@ const MAX_DIFFS = 4;
 
 /** Only the leader sees a write fail, so any replica finds out by a dry run why a binding cannot be stored. */
 async function bindingRefusal(
-  { client }: HubContext,
+  { client }: Io,
   catalog: Catalog,
   template: Template,
   { namespace, name, spec, annotations }: PlannedBinding,
@@ -55,20 +53,16 @@ async function bindingRefusal(
   }
 }
 
-export function inspectService(
-  hub: HubContext,
-  catalogIfAny: Catalog | undefined,
-  callers: Callers,
-  agents: AgentCalls,
-): InspectServiceServer {
-  const requireCatalog = (): Catalog => {
-    if (!catalogIfAny) throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no templates or policies");
-    return catalogIfAny;
-  };
+/**
+ * This folder serves the calls that need more than the caches: they read the hub's API server, run the planner, or ask
+ * an agent. Each call has a file, and removals.ts is RemovalService.
+ */
+export function inspectService(hub: InspectContext): InspectServiceServer {
+  const { callers } = hub;
 
   const answerExplain = async (call: ServerUnaryCall<ExplainRequest, ExplainResponse>): Promise<ExplainResponse> => {
     const user = await callers.authenticate(call);
-    const catalog = requireCatalog();
+    const catalog = requireCatalog(hub);
     const { ref } = call.request;
     if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
     const resource = resourceOf(hub, ref);
@@ -94,7 +88,7 @@ export function inspectService(
   let diffs = 0;
   const answerDiff = pacedStream<DiffRequest, DiffResponse>(hub.log, async (call, { signal, send }) => {
     const user = await callers.authenticate(call);
-    const catalog = requireCatalog();
+    const catalog = requireCatalog(hub);
     if (diffs >= MAX_DIFFS) throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_DIFFS} diffs are running; try again`);
     const late = new AbortController();
     const tooLong = new Refusal(status.DEADLINE_EXCEEDED, `a diff may take at most ${DIFF_TIMEOUT_MS / 1000} s`);
@@ -102,7 +96,7 @@ export function inspectService(
     const client = hub.client.until(AbortSignal.any([signal, late.signal]));
     diffs++;
     try {
-      const ports = { hub: { ...hub, client }, catalog, callers, agents, send };
+      const ports = { hub: { ...hub, client }, catalog, send };
       await unlessAborted(diff(ports, user, call.request), client.signal);
     } finally {
       diffs--;
@@ -113,8 +107,8 @@ export function inspectService(
   return {
     explain: unary(hub.log, answerExplain),
     diff: answerDiff,
-    logs: logsHandler(hub, catalogIfAny, callers, agents),
-    orphans: orphansHandler(hub, callers, agents),
-    promote: promoteHandler(hub, requireCatalog, callers, agents),
+    logs: logsHandler(hub),
+    orphans: orphansHandler(hub),
+    promote: promoteHandler(hub),
   };
 }

@@ -9,10 +9,10 @@ import { matchesLabels, parseSelector } from "../../../kube/meta/selectors.ts";
 import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
 import type { WorkEntry } from "../../model/work.ts";
 import { Refusal } from "../../server/handlers.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { HubState } from "../../state/state.ts";
 import { staleOf } from "./parts.ts";
 
-export type Caches = Pick<HubContext, "clusters" | "works">;
+export type Caches = Pick<HubState, "clusters" | "works">;
 
 /** One request's matches, over the caches as they are at each moment. Keys order the items, alike on every replica. */
 export interface Listing<Item> {

@@ -2,8 +2,7 @@ import { status } from "@grpc/grpc-js";
 import type { StatusServiceServer, WatchRequest, WatchResponse } from "../../../proto/towline/v1/status.ts";
 import type { Callers, UserCall } from "../../server/callers.ts";
 import { pacedStream, Refusal, type Responder, unary } from "../../server/handlers.ts";
-import type { Catalog } from "../../state/catalog.ts";
-import type { HubContext } from "../../state/context.ts";
+import type { Uses } from "../../state/state.ts";
 import { type PageRequest, pageOf } from "./listing.ts";
 import { type Granted, Queries } from "./queries.ts";
 import { WatchLimits, watchListing } from "./watch.ts";
@@ -34,8 +33,12 @@ async function watched(queries: Queries, { list }: WatchRequest): Promise<[Item[
   }
 }
 
-export function statusService(hub: HubContext, catalog: Catalog | undefined, callers: Callers): StatusServiceServer {
-  const { log } = hub;
+/**
+ * This folder serves StatusService from the hub's caches alone. queries.ts checks a caller's rights, and each kind of
+ * item has a file that turns it into a `Listing`, which listing.ts pages and watch.ts follows.
+ */
+export function statusService(hub: Uses<"catalog" | "clusters" | "works">, callers: Callers): StatusServiceServer {
+  const { log, catalog } = hub;
   const limits = new WatchLimits(MAX_WATCHES, MAX_WATCHES_A_USER);
   const queriesOf = async (call: UserCall): Promise<Queries> =>
     new Queries(hub, catalog, callers, await callers.authenticate(call));

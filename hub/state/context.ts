@@ -1,3 +1,0 @@
-import type { HubState, Io } from "./state.ts";
-
-export type HubContext = Io & HubState;
