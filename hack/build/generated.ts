@@ -1,47 +1,54 @@
-import { globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { outputOf } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
+import { referencePages } from "./reference.ts";
 
-/** Content by path, for the TypeScript under proto/. */
-type Files = ReadonlyMap<string, string>;
+/** Content by path. Undefined means that the file must not exist. */
+type Files = ReadonlyMap<string, string | undefined>;
 
-/** Rewrites the code that is generated from the .proto files, and returns the paths that changed. */
+/** In this order, since the reference asks the built programs, which need the protos' code. */
+const GENERATORS = [protoCode, referencePages];
+
+/** Rewrites the generated files, and returns the paths that changed. */
 export async function generate(): Promise<string[]> {
-  const wanted = await generateAside();
-  const stale = differences(wanted, readGenerated(ROOT));
-  for (const path of stale) {
-    const file = join(ROOT, path);
-    const content = wanted.get(path);
-    mkdirSync(dirname(file), { recursive: true });
-    if (content === undefined) rmSync(file);
-    else writeFileSync(file, content);
+  const changed: string[] = [];
+  for (const generator of GENERATORS) {
+    for (const [path, content] of stale(await generator())) {
+      const file = join(ROOT, path);
+      mkdirSync(dirname(file), { recursive: true });
+      if (content === undefined) rmSync(file);
+      else writeFileSync(file, content);
+      changed.push(path);
+    }
   }
-  return stale;
+  return changed;
 }
 
 /** Rejects if `generate` would change anything. */
 export async function checkGenerated(): Promise<void> {
-  const stale = differences(await generateAside(), readGenerated(ROOT));
-  if (stale.length > 0) throw new Error(`out of date: ${stale.join(", ")}; run "npm run generate"`);
+  for (const generator of GENERATORS) {
+    const paths = [...stale(await generator()).keys()];
+    if (paths.length > 0) throw new Error(`out of date: ${paths.join(", ")}; run "npm run generate"`);
+  }
 }
 
-async function generateAside(): Promise<Files> {
+async function protoCode(): Promise<Files> {
   const dir = mkdtempSync(join(tmpdir(), "towline-generate-"));
   try {
     await outputOf(join(ROOT, "node_modules/.bin/buf"), ["generate", "--output", dir], { cwd: ROOT });
-    return readGenerated(dir);
+    const paths = [dir, ROOT].flatMap((cwd) => globSync("proto/*/**/*.ts", { cwd, exclude: ["**/*.test.ts"] }));
+    return new Map(paths.map((path) => [path, contentOf(dir, path)]));
   } finally {
     rmSync(dir, { recursive: true });
   }
 }
 
-function readGenerated(root: string): Files {
-  const paths = globSync("proto/*/**/*.ts", { cwd: root }).filter((path) => !path.endsWith(".test.ts"));
-  return new Map(paths.map((path) => [path, readFileSync(join(root, path), "utf8")]));
+function stale(wanted: Files): Files {
+  return new Map([...wanted].filter(([path, content]) => content !== contentOf(ROOT, path)));
 }
 
-function differences(wanted: Files, present: Files): string[] {
-  return [...new Set([...wanted.keys(), ...present.keys()])].filter((path) => wanted.get(path) !== present.get(path));
+function contentOf(root: string, path: string): string | undefined {
+  return existsSync(join(root, path)) ? readFileSync(join(root, path), "utf8") : undefined;
 }

@@ -85,7 +85,7 @@ test("the bundled hub owns no Secret or claim, and admits what the local fleet's
   );
   expect(pod("StatefulSet").containers[0].args).toContain(`--controllers=${hubFlags.controllers.join(",")}`);
 
-  const manual = readFileSync(new URL("../../docs/install.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/how-to/own-api-server.md", import.meta.url), "utf8");
   for (const value of Object.values(hubFlags)) expect(manual).toContain(`=${value}`);
 });
 

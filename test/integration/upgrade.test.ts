@@ -1,4 +1,4 @@
-// Upgrades a filled fleet from each release to this checkout, in the order of docs/install.md.
+// Upgrades a filled fleet from each release to this checkout, in the order of docs/how-to/upgrade.md.
 import { mkdtempSync, rmSync, symlinkSync, unlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

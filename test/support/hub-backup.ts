@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { outputOf } from "../../hack/bootstrap/child.mjs";
 import type { ControlPlane } from "../../hack/fleet/control-plane.ts";
 
-/** The steps of docs/backup.md, for a fleet whose hub has an etcd of its own. */
+/** The steps of docs/how-to/back-up.md, for a fleet whose hub has an etcd of its own. */
 
 function toolOf({ programs }: ControlPlane, ...names: string[]) {
   return names.map((name) => join(dirname(realpathSync(programs.etcd)), name)).find(existsSync);

@@ -107,7 +107,7 @@ export function monitoring(t: TestFleet) {
     const values = { prometheusRule: { enabled: true }, grafanaDashboard: { enabled: true } };
     const [ofHub, ofAgent, { find }] = await Promise.all([hub(), agent(), render("hub", values)]);
     const samples = [...ofHub.samples, ...ofAgent.samples];
-    const manual = readFileSync(join(import.meta.dirname, "../../../docs/monitoring.md"), "utf8");
+    const manual = readFileSync(join(import.meta.dirname, "../../../docs/reference/metrics.md"), "utf8");
     const dashboard = JSON.parse(find("ConfigMap").data["towline.json"]);
     const rules = find("PrometheusRule").spec.groups.flatMap((group) => group.rules);
     const queries = [
