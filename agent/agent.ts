@@ -1,3 +1,8 @@
+/**
+ * The agent runs in a member cluster. `link/` brings Works from the hub, `store/` keeps them, `apply/` makes the
+ * cluster match them, and `observe/` watches the result, which `link/` reports back. This file wires the parts together.
+ */
+
 import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { Annotation } from "../kube/api/keys.ts";
@@ -12,7 +17,7 @@ import { Discovery } from "../kube/runtime/discovery.ts";
 import { Election } from "../kube/runtime/lease.ts";
 import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { WorkReconciler } from "./apply/reconciler.ts";
-import { recoverRetained } from "./apply/recover.ts";
+import { recoverRetained } from "./apply/retained-objects.ts";
 import { answerer } from "./calls/answer.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";

@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Reports } from "../agent/apply/reports.ts";
+import { Reports } from "../agent/apply/report.ts";
 import type { Answerer } from "../agent/calls/calls.ts";
 import { Session as AgentSession } from "../agent/link/session.ts";
 import { versionOf } from "../agent/store/admit.ts";
-import type { HeldWork, Order } from "../agent/store/record.ts";
+import type { Order, StoredWork } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/model/work.ts";
 import { CALL_WINDOW, CALLS } from "../kube/api/calls.ts";
@@ -42,7 +42,7 @@ class Wire<M extends SyncRequest | SyncResponse> extends EventEmitter {
 /** A hub's Works and an agent's store, which outlast the streams between them. */
 function ends(...names: string[]) {
   const works = new Map<string, WorkEntry>();
-  const held = new Map<string, HeldWork>();
+  const held = new Map<string, StoredWork>();
   const reports = new Reports();
   const put = (name: string, generation = 1, finalizers: string[] = [Finalizer.work]) => {
     const metadata = { name, uid: `uid-${name}`, generation, finalizers };
@@ -185,7 +185,7 @@ test("an older Work is held back, is not sent again, and is taken once it is rel
   expect(held.get("web")).toMatchObject({ generation: 2, heldBack: { generation: 1 } });
   expect((await connect()).down.names("work")).toEqual([]);
 
-  version(1, { [Annotation.release]: versionOf(held.get("web") as HeldWork) });
+  version(1, { [Annotation.release]: versionOf(held.get("web") as StoredWork) });
   await connect();
   expect([held.get("web")?.generation, held.get("web")?.heldBack]).toEqual([1, undefined]);
 });

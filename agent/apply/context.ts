@@ -1,13 +1,17 @@
+import { executionNamespace } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
+import { groupKind, keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { type Live, toLive } from "../observe/live.ts";
 import type { Watches } from "../observe/watches.ts";
+import type { StoredWork } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
+import { ownerOf } from "./decide.ts";
 
+/** The member cluster, as every part of the agent sees it. */
 export interface MemberContext {
   readonly client: KubeClient;
   readonly log: Logger;
@@ -30,4 +34,19 @@ export async function lookUp(
   if (cached) return cached;
   const object = await member.client.get(resource, ref);
   return object && toLive(object, member.interpreter.rulesOf(resource));
+}
+
+/** Any served version will do: the one that was applied may have been retired since. */
+export function resourceOf({ discovery }: MemberContext, ref: ObjectRef): Resource<Manifest> | undefined {
+  const versions = discovery.versionsOf(groupKind(ref));
+  return versions.find(({ apiVersion }) => apiVersion === ref.apiVersion) ?? versions[0];
+}
+
+/** The Work that an object in the member belongs to, if any. */
+export function findOwner(
+  { store, cluster }: MemberContext,
+  identity: string,
+  live: Live | undefined,
+): StoredWork | undefined {
+  return live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster));
 }

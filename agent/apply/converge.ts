@@ -1,28 +1,27 @@
-import { executionNamespace } from "../../kube/api/keys.ts";
+import { Counter } from "prom-client";
 import { ApiError } from "../../kube/meta/errors.ts";
 import { describe, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { Pacer } from "../../kube/runtime/pacer.ts";
 import type { Live } from "../observe/live.ts";
-import type { HeldWork, Run } from "../store/record.ts";
-import { lookUp, type MemberContext } from "./context.ts";
-import { decide, entryFor, ownerOf, type Step, takeoverFor } from "./decide.ts";
-import { droppedFailure, droppedPaths } from "./dropped.ts";
-import { type Failure, failureOf } from "./failure.ts";
-import { FailureMemory } from "./failure-memory.ts";
-import { hasHandEdits } from "./fields.ts";
+import { hasHandEdits } from "../observe/managed-fields.ts";
+import type { Run, StoredWork } from "../store/record.ts";
+import { entryFor } from "../store/record.ts";
+import { REPAIR_GAP_MS } from "../timings.ts";
+import { findOwner, lookUp, type MemberContext } from "./context.ts";
+import { decide, type Step, takeoverFor } from "./decide.ts";
+import { droppedFailure, droppedPaths } from "./dropped-fields.ts";
+import { endedRun } from "./expired-jobs.ts";
+import { type Failure, FailureBackoff, failureOf } from "./failure.ts";
 import { Fights } from "./fights.ts";
-import { writes } from "./metrics.ts";
 import { isImmutable } from "./refusals.ts";
 import { checkReplaceable, createReplacement } from "./replace.ts";
-import { findRetainedPath } from "./retain.ts";
-import { endedRun } from "./runs.ts";
-import { rivalsOf } from "./takeover.ts";
-import { marked, type Wanted } from "./wanted.ts";
+import { competingManagers } from "./takeover.ts";
+import { type Wanted, withTracking } from "./wanted.ts";
 import { createObject, updateObject } from "./write.ts";
 
 /** How one manifest stands. */
-export interface Standing {
+export interface ManifestState {
   /** The object, where it is this Work's to report. */
   readonly live?: Live | undefined;
   /** Set when this pass has written the object. */
@@ -38,14 +37,19 @@ export interface Standing {
   readonly unrecorded?: true;
 }
 
-/** So that a fight with another controller cannot spin. */
-const MIN_REPAIR_GAP_MS = 200;
+const writes = new Counter({
+  name: "towline_applies_total",
+  help: "Objects written, by action (create, update, adopt or repair).",
+  labelNames: ["action"],
+});
+// `rate` cannot see the first increase of a series that did not exist before it.
+for (const action of ["create", "update", "adopt", "repair"]) writes.inc({ action }, 0);
 
-/** Brings single objects to what their manifests say. */
+/** Brings single objects to what their manifests say: it looks each up, asks `decide.ts`, and has `write.ts` act. */
 export class Converger {
   readonly #member: MemberContext;
-  readonly #repairs = new Pacer(MIN_REPAIR_GAP_MS);
-  readonly #failed = new FailureMemory();
+  readonly #repairs = new Pacer(REPAIR_GAP_MS);
+  readonly #failed = new FailureBackoff();
   readonly #fights = new Fights();
 
   constructor(member: MemberContext) {
@@ -53,23 +57,23 @@ export class Converger {
   }
 
   /** With `suspended`, it only looks. */
-  async converge(work: HeldWork, wanted: Wanted, suspended: boolean): Promise<Standing> {
+  async converge(work: StoredWork, wanted: Wanted, suspended: boolean): Promise<ManifestState> {
     const { watches, store } = this.#member;
     const cached = (await watches.cacheOf(wanted.resource)).get(keyOf(wanted.ref));
-    const memo = `${work.name}/${wanted.identity}`;
+    const key = `${work.name}/${wanted.identity}`;
     if (!cached && !suspended && !store.requireRecorded(work.name)) return { unrecorded: true };
 
     // Most objects that the cache lacks are new, and a create that cannot overwrite saves asking first.
-    const isLikelyNew = !cached && !suspended && !entryFor(work, wanted.identity)?.uid && !this.#failed.has(memo);
-    const standing = await this.#attempt(
+    const isLikelyNew = !cached && !suspended && !entryFor(work, wanted.identity)?.uid && !this.#failed.has(key);
+    const state = await this.#attempt(
       work,
       wanted,
       isLikelyNew ? undefined : await this.#lookUp(wanted),
       suspended,
-      memo,
+      key,
     );
-    if (standing.failure?.reason !== "Conflict") return standing;
-    return this.#attempt(work, wanted, await this.#lookUp(wanted), suspended, memo);
+    if (state.failure?.reason !== "Conflict") return state;
+    return this.#attempt(work, wanted, await this.#lookUp(wanted), suspended, key);
   }
 
   #lookUp({ resource, ref }: Wanted): Promise<Live | undefined> {
@@ -77,14 +81,14 @@ export class Converger {
   }
 
   async #attempt(
-    work: HeldWork,
+    work: StoredWork,
     wanted: Wanted,
     live: Live | undefined,
     suspended: boolean,
-    memo: string,
-  ): Promise<Standing> {
-    const { store, cluster, watches } = this.#member;
-    const owner = live && ownerOf(live, wanted.identity, store.holdersOf(wanted.identity), executionNamespace(cluster));
+    key: string,
+  ): Promise<ManifestState> {
+    const { store, watches } = this.#member;
+    const owner = findOwner(this.#member, wanted.identity, live);
     const step = decide({ work, wanted, live, owner, confirmed: store.isConfirmed(work.name) });
     const ours = owner?.name === work.name ? live : undefined;
     const entry = entryFor(work, wanted.identity);
@@ -93,16 +97,16 @@ export class Converger {
     if (ended) return { ended };
 
     const circumstances = [wanted.hash, step.action, live?.metadata.uid, live?.fingerprint].join();
-    const fail = (failure: Failure): Standing => ({
+    const fail = (failure: Failure): ManifestState => ({
       live: ours,
       missing: !live,
-      failure: this.#failed.remember(memo, { ref: wanted.ref, circumstances, failure }),
+      failure: this.#failed.remember(key, { ref: wanted.ref, circumstances, failure }),
     });
 
     if (step.action === "refuse") return fail({ reason: step.reason, message: step.message, retry: true });
     if (step.action === "none" || step.action === "shared") {
-      this.#failed.forget(memo);
-      return { live, failure: this.#fights.converged(memo) ?? droppedFailure(ours && entry?.dropped) };
+      this.#failed.forget(key);
+      return { live, failure: this.#fights.converged(key) ?? droppedFailure(ours && entry?.dropped) };
     }
     if (suspended)
       return {
@@ -110,40 +114,40 @@ export class Converger {
         missing: !live,
         failure: { reason: "Suspended", message: "dispatching is suspended", retry: false },
       };
-    const rejection = this.#failed.standingRejection(memo, circumstances);
+    const rejection = this.#failed.currentRejection(key, circumstances);
     if (rejection) return { live: ours, failure: rejection };
     if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
 
     const action = step.action === "create" && entry?.uid ? "repair" : step.action;
-    if (action === "repair" && this.#fights.needsRivals(memo)) this.#fights.blame(memo, await this.#rivals(wanted));
-    const hold = action === "repair" && this.#fights.drifted(memo);
+    if (action === "repair" && this.#fights.needsManagers(key)) this.#fights.blame(key, await this.#managers(wanted));
+    const hold = action === "repair" && this.#fights.drifted(key);
     if (hold) return { live: ours, failure: hold };
 
     try {
       const { written, dropped } = await this.#write(work, wanted, live, action);
-      this.#failed.forget(memo);
-      if (action === "repair") this.#fights.repaired(memo);
-      else this.#fights.forget(memo);
-      const failure = this.#fights.converged(memo) ?? droppedFailure(dropped);
+      this.#failed.forget(key);
+      if (action === "repair") this.#fights.repaired(key);
+      else this.#fights.forget(key);
+      const failure = this.#fights.converged(key) ?? droppedFailure(dropped);
       return { live: written, fingerprint: written.fingerprint, dropped, failure };
     } catch (error) {
       return fail(failureOf(error));
     }
   }
 
-  async #rivals({ resource, ref, manifest }: Wanted): Promise<string[]> {
+  async #managers({ resource, ref, manifest }: Wanted): Promise<string[]> {
     const object = await this.#member.client.get(resource, ref);
-    return object ? rivalsOf(object, manifest) : [];
+    return object ? competingManagers(object, manifest) : [];
   }
 
   async #write(
-    work: HeldWork,
+    work: StoredWork,
     wanted: Wanted,
     live: Live | undefined,
     action: Step["action"],
   ): Promise<{ written: Live; dropped: string[] | undefined }> {
-    const { client, watches, cluster, log } = this.#member;
-    const { resource, rules, ref, hash, identity } = wanted;
+    const { client, watches, log } = this.#member;
+    const { resource, rules, ref, identity } = wanted;
     if (action === "repair") {
       const waitMs = this.#repairs.reserve(identity);
       if (waitMs > 0) await pause(waitMs, client.signal);
@@ -151,14 +155,7 @@ export class Converger {
         throw new ApiError(409, { message: "its repair was paused while it waited" });
       }
     }
-    const manifest = marked(wanted, {
-      workNamespace: executionNamespace(cluster),
-      workName: work.name,
-      revision:
-        live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
-      created: live ? live.created : Boolean(rules.holdsOthers),
-      retained: await findRetainedPath(this.#member, wanted),
-    });
+    const manifest = await withTracking(this.#member, work, wanted, live);
     const target = { client, resource, rules };
     const replace = async (error: unknown): Promise<Manifest> => {
       if (!isImmutable(error)) throw error;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { identityOf } from "../../kube/meta/objects.ts";
-import { decide, decideParting, ownerOf } from "./decide.ts";
+import { decide, decidePrune, ownerOf } from "./decide.ts";
 
 const interpreter = new Interpreter();
 
@@ -58,8 +58,8 @@ test.each([
   ["retained, but being deleted", { owner: record, live: { ...retained, ...dying } }, "Terminating"],
   ["marked as retained, but another Work's", { owner: other, live: retained }, "OwnedByAnotherWork"],
   ["a retained Namespace", { owner: record, wanted: want(namespace), live: retained }, "adopt"],
-])("decide: an object that is %s", (_, situation, outcome) => {
-  const step = decide({ work, wanted: want(map), live, owner: work, confirmed: true, ...situation });
+])("decide: an object that is %s", (_, input, outcome) => {
+  const step = decide({ work, wanted: want(map), live, owner: work, confirmed: true, ...input });
   expect(step.reason ?? step.action).toBe(outcome);
 });
 
@@ -72,17 +72,17 @@ test.each([
   ["a stranger's", { owner: undefined }, "forget"],
   ["another Work's", { owner: other }, "forget"],
   ["held by a finalizer", { live: dying }, "wait"],
-  ["wanted by another Work", { heir: other, preserve: true }, "handOver"],
+  ["wanted by another Work", { successor: other, preserve: true }, "handOver"],
   ["preserved", { preserve: true }, "release"],
   ["a Namespace that we adopted", { ref: namespace }, "release"],
   ["a Namespace that we made", { ref: namespace, live: made }, "deleteIfEmpty"],
-  ["a Namespace in use", { ref: namespace, live: made, tenant: other }, "wait"],
+  ["a Namespace in use", { ref: namespace, live: made, occupant: other }, "wait"],
   ["a Namespace being emptied", { ref: namespace, live: dying }, "forget"],
   ["the agent's own Namespace", { ref: namespace, live: made, homeNamespace: "shop" }, "release"],
   ["a Namespace, on an unjoin", { ref: namespace, live: made, work: { ...work, unjoining: true } }, "park"],
   ["to be retained", { work: retaining(map) }, "retain"],
   ["to be retained, and paused", { work: retaining(map), live: { ...live, paused: true } }, "retain"],
-  ["to be retained, but wanted by another Work", { work: retaining(map), heir: other }, "handOver"],
+  ["to be retained, but wanted by another Work", { work: retaining(map), successor: other }, "handOver"],
   ["to be retained, but a stranger's", { work: retaining(map), owner: undefined }, "forget"],
   ["to be retained, on an unjoin", { work: { ...retaining(map), unjoining: true } }, "retain"],
   ["to be retained under another version", { work: retaining({ ...map, apiVersion: "v2" }) }, "retain"],
@@ -101,9 +101,9 @@ test.each([
     { work: retaining({ ...map, kind: "Secret" }, { ...map, namespace: "x" }) },
     "delete",
   ],
-])("decideParting: an object that is %s", (_, departure, action) => {
-  const rules = interpreter.rulesOf(departure.ref ?? map);
-  expect(decideParting({ work, ref: map, rules, live, owner: work, homeNamespace: "home", ...departure }).action).toBe(
+])("decidePrune: an object that is %s", (_, input, action) => {
+  const rules = interpreter.rulesOf(input.ref ?? map);
+  expect(decidePrune({ work, ref: map, rules, live, owner: work, homeNamespace: "home", ...input }).action).toBe(
     action,
   );
 });

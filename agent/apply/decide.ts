@@ -1,15 +1,12 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
-import { groupKind, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { groupKind, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Live } from "../observe/live.ts";
-import type { HeldWork, InventoryEntry } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
+import { entryFor } from "../store/record.ts";
 import type { Takeover } from "./takeover.ts";
 import type { Wanted } from "./wanted.ts";
-
-export function entryFor(work: HeldWork, identity: string): InventoryEntry | undefined {
-  return work.inventory.find((entry) => identityOf(entry) === identity);
-}
 
 /**
  * The Work that an object belongs to, among those that list it. The UID that we recorded outlasts edits to the
@@ -18,9 +15,9 @@ export function entryFor(work: HeldWork, identity: string): InventoryEntry | und
 export function ownerOf(
   live: Live,
   identity: string,
-  holders: readonly HeldWork[],
+  holders: readonly StoredWork[],
   workNamespace: string,
-): HeldWork | undefined {
+): StoredWork | undefined {
   return (
     holders.find((work) => live.workNamespace === workNamespace && live.workName === work.name) ??
     holders.find((work) => entryFor(work, identity)?.uid === live.metadata.uid)
@@ -32,16 +29,16 @@ export type Step =
   | { readonly action: "none" | "shared" | "create" | "update" | "repair" | "adopt" }
   | { readonly action: "refuse"; readonly reason: string; readonly message: string };
 
-export interface Situation {
-  readonly work: HeldWork;
+export interface ApplyInput {
+  readonly work: StoredWork;
   readonly wanted: Wanted;
   readonly live: Live | undefined;
-  readonly owner: HeldWork | undefined;
+  readonly owner: StoredWork | undefined;
   /** Whether the hub has vouched for our copy of the Work since we started. */
   readonly confirmed: boolean;
 }
 
-function mayOverwrite({ work, wanted }: Situation): boolean {
+function mayOverwrite({ work, wanted }: ApplyInput): boolean {
   const own = wanted.manifest.metadata.annotations?.[Annotation.conflictResolution];
   return own === undefined ? work.overwrite : String(own).toLowerCase() === "overwrite";
 }
@@ -56,19 +53,19 @@ const AWAITING_HUB = {
   message: "it is newer than the agent's stored copy of the Work",
 } as const;
 
-function isAhead({ revision }: Live, work: HeldWork): boolean {
+function isAhead({ revision }: Live, work: StoredWork): boolean {
   return revision?.workUid === work.uid && revision.generation > work.generation;
 }
 
-/** What to do about one manifest. */
-export function decide(situation: Situation): Step {
-  const step = stepTowards(situation);
+/** What to do about one manifest. Every decision in this file is pure. */
+export function decide(input: ApplyInput): Step {
+  const step = stepTowards(input);
   const isOursToWrite = step.action !== "shared" && step.action !== "refuse";
-  return situation.live?.paused && isOursToWrite ? { action: "refuse", ...PAUSED } : step;
+  return input.live?.paused && isOursToWrite ? { action: "refuse", ...PAUSED } : step;
 }
 
-function stepTowards(situation: Situation): Step {
-  const { work, wanted, live, owner, confirmed } = situation;
+function stepTowards(input: ApplyInput): Step {
+  const { work, wanted, live, owner, confirmed } = input;
   const refuse = (reason: string, message: string): Step => ({ action: "refuse", reason, message });
   if (!live) return { action: "create" };
   if (live.metadata.deletionTimestamp)
@@ -78,7 +75,7 @@ function stepTowards(situation: Situation): Step {
     // What we have retained is ours to take up again.
     if (isRetentionRecord(live.workName) && (!owner || owner.retainedBecause)) return { action: "adopt" };
     // So is a Namespace or CRD that we made, and left behind on an unjoin.
-    if (!owner && ((live.created && !live.workName) || mayOverwrite(situation))) return { action: "adopt" };
+    if (!owner && ((live.created && !live.workName) || mayOverwrite(input))) return { action: "adopt" };
     if (wanted.rules.isNamespace || (!owner && live.keptByHub)) return { action: "shared" };
     if (owner) return refuse("OwnedByAnotherWork", `it belongs to Work ${owner.name}`);
     return refuse(
@@ -96,7 +93,7 @@ function stepTowards(situation: Situation): Step {
 }
 
 /** Whose fields a write of the object removes, where the manifest does not declare them. */
-export function takeoverFor(work: HeldWork, wanted: Wanted, live: Live, action: Step["action"]): Takeover {
+export function takeoverFor(work: StoredWork, wanted: Wanted, live: Live, action: Step["action"]): Takeover {
   // What others put on a Namespace or a CRD, such as a Pod Security label, guards more than our own objects.
   if (wanted.rules.holdsOthers) return "nothing";
   if (action === "adopt") return "deliveries";
@@ -104,7 +101,7 @@ export function takeoverFor(work: HeldWork, wanted: Wanted, live: Live, action: 
   return (live.handEdited || live.mayHoldSwaps) && isDrifted ? "handEdits" : "nothing";
 }
 
-export type Parting =
+export type PruneStep =
   /** `forget`: not ours, or gone. `release`: it stays, without our marks. `park`: the same, but marked as our making. */
   | { readonly action: "forget" | "delete" | "release" | "park" }
   /** It stays, and is recorded as retained. */
@@ -114,19 +111,19 @@ export type Parting =
   | { readonly action: "handOver"; readonly to: string }
   | { readonly action: "wait"; readonly reason?: string; readonly message: string };
 
-export interface Departure {
-  readonly work: HeldWork;
+export interface PruneInput {
+  readonly work: StoredWork;
   readonly ref: ObjectRef;
   readonly rules: KindRules;
   readonly live: Live | undefined;
-  readonly owner: HeldWork | undefined;
+  readonly owner: StoredWork | undefined;
   readonly preserve: boolean;
   /** Whether the hub has vouched for this very copy of the Work since we started. */
   readonly confirmed: boolean;
-  /** Another Work that wants this very object. */
-  readonly heir: HeldWork | undefined;
+  /** Another Work that wants this very object, and takes it over. */
+  readonly successor: StoredWork | undefined;
   /** For a Namespace or CRD: a Work whose object lives in it. */
-  readonly tenant: HeldWork | undefined;
+  readonly occupant: StoredWork | undefined;
   /** The namespace in which the agent itself runs. */
   readonly homeNamespace: string;
 }
@@ -138,8 +135,8 @@ export function isSameObject(named: ObjectRef, ref: ObjectRef): boolean {
 }
 
 /** What to do about an object that has left its Work, or whose Work is being deleted. */
-export function decideParting(departure: Departure): Parting {
-  const { work, ref, rules, live, owner, preserve, confirmed, heir, tenant, homeNamespace } = departure;
+export function decidePrune(input: PruneInput): PruneStep {
+  const { work, ref, rules, live, owner, preserve, confirmed, successor, occupant, homeNamespace } = input;
   if (!live || owner?.name !== work.name) return { action: "forget" };
   const { isNamespace, holdsOthers } = rules;
   if (live.metadata.deletionTimestamp) {
@@ -148,7 +145,7 @@ export function decideParting(departure: Departure): Parting {
   }
   // A later order has put it back, and was lost in a crash.
   if (isAhead(live, work) && !confirmed) return { action: "wait", ...AWAITING_HUB };
-  if (heir) return { action: "handOver", to: heir.name };
+  if (successor) return { action: "handOver", to: successor.name };
   if (preserve) return { action: "release" };
   if (work.retention?.objects.some((kept) => isSameObject(kept, ref))) {
     return { action: "retain", because: work.retention.reason };
@@ -156,6 +153,6 @@ export function decideParting(departure: Departure): Parting {
   if (!holdsOthers) return live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
   if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
   if (work.unjoining) return { action: "park" };
-  if (tenant) return { action: "wait", message: `Work ${tenant.name} still has an object in it` };
+  if (occupant) return { action: "wait", message: `Work ${occupant.name} still has an object in it` };
   return live.paused ? { action: "wait", ...PAUSED } : { action: "deleteIfEmpty" };
 }

@@ -1,6 +1,6 @@
 import { dig, isObject, type JsonObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import type { Manifest } from "../../kube/meta/objects.ts";
-import { isSameItem, union } from "./fields.ts";
+import { isSameItem, union } from "../observe/managed-fields.ts";
 
 /** Works out in the agent what an apply would make of an object, for the cases in which the server cannot. */
 
@@ -54,8 +54,8 @@ function mergeList(live: readonly unknown[], declared: readonly unknown[], place
   const idOf = (item: unknown): JsonObject => Object.fromEntries(names.map((name) => [name, dig(item, name)]));
   const placeOf = (item: unknown): Place => enter(place, `k:${JSON.stringify(idOf(item))}`);
   const set = declared.map((item) => {
-    const [twin, another] = live.filter((each) => isSameItem(idOf(each), item));
-    return twin && !another ? merge(twin, item, placeOf(twin)) : item;
+    const [match, another] = live.filter((each) => isSameItem(idOf(each), item));
+    return match && !another ? merge(match, item, placeOf(match)) : item;
   });
   const clashes = (item: unknown, own: unknown): boolean =>
     keysOf(own).some(

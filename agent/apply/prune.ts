@@ -1,37 +1,29 @@
-import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
+import { Annotation, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { dig, type JsonObject } from "../../kube/meta/json.ts";
 import {
   describe,
-  groupKind,
   identityOf,
   type Manifest,
   mayBeCustom,
   type ObjectRef,
   splitApiVersion,
 } from "../../kube/meta/objects.ts";
-import type { Live } from "../observe/live.ts";
-import type { HeldWork, InventoryEntry } from "../store/record.ts";
-import { retentionRecord } from "../store/record.ts";
-import { lookUp, type MemberContext } from "./context.ts";
-import { decideParting, isSameObject, ownerOf, type Parting } from "./decide.ts";
-import { findOccupant } from "./occupants.ts";
-import { detachClaims } from "./owned-claims.ts";
-import { manifestsOf } from "./resolve.ts";
+import type { InventoryEntry, StoredWork } from "../store/record.ts";
+import { specOf } from "../store/record.ts";
+import { detachClaims, findOccupant } from "./cascade.ts";
+import { findOwner, lookUp, type MemberContext, resourceOf } from "./context.ts";
+import { decidePrune, isSameObject, type PruneStep } from "./decide.ts";
+import { RECORDING, retainObject } from "./retained-objects.ts";
+import { TRACKING_ANNOTATIONS } from "./wanted.ts";
 
 /** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
 export function mightMean(raw: JsonObject, ref: ObjectRef): boolean {
   const name = dig(raw, "metadata", "name");
   if (typeof name === "string" && name !== "") return name === ref.name;
   return typeof raw.kind !== "string" || raw.kind === ref.kind;
-}
-
-/** Any served version will do: the one that was applied may have been retired since. */
-export function resourceOf({ discovery }: MemberContext, ref: ObjectRef): Resource<Manifest> | undefined {
-  const versions = discovery.versionsOf(groupKind(ref));
-  return versions.find(({ apiVersion }) => apiVersion === ref.apiVersion) ?? versions[0];
 }
 
 /** The Namespace and the CRD that an object would go down with. */
@@ -43,7 +35,11 @@ function holdersAround(member: MemberContext, ref: ObjectRef): [Resource<Manifes
 }
 
 /** A retained object makes its holder retained too. Once that is pruned, it waits for the object to be pruned as well. */
-function tenantOf(member: MemberContext, { name: holderWork }: HeldWork, holder: ObjectRef): HeldWork | undefined {
+function occupantOf(
+  member: MemberContext,
+  { name: holderWork }: StoredWork,
+  holder: ObjectRef,
+): StoredWork | undefined {
   const livesIn = (entry: InventoryEntry): boolean =>
     entry.uid !== undefined &&
     holdersAround(member, entry).some(([{ kind }, name]) => kind === holder.kind && name === holder.name);
@@ -51,89 +47,44 @@ function tenantOf(member: MemberContext, { name: holderWork }: HeldWork, holder:
   return member.store.list().find((work) => (isPruned || !work.retainedBecause) && work.inventory.some(livesIn));
 }
 
-function heirOf({ store }: MemberContext, work: HeldWork, ref: ObjectRef): HeldWork | undefined {
-  const wants = (other: HeldWork): boolean =>
-    manifestsOf(other).some((raw) => raw.kind === ref.kind && mightMean(raw, ref));
+function successorOf({ store }: MemberContext, work: StoredWork, ref: ObjectRef): StoredWork | undefined {
+  const wants = (other: StoredWork): boolean =>
+    (specOf(other).workload?.manifests ?? []).some((raw) => raw.kind === ref.kind && mightMean(raw, ref));
   return store.holdersOf(identityOf(ref)).find((other) => other.name !== work.name && !other.deleting && wants(other));
 }
 
-function marksAfter(parting: Parting): JsonObject {
+function trackingAfter(step: PruneStep): JsonObject {
   // The answer goes into the cache, where no event would ever reach an object that had lost our label.
-  if (parting.action === "handOver")
-    return { labels: { [Label.managed]: "true" }, annotations: { [Annotation.workName]: parting.to } };
-  const { workName, workNamespace, revision, created, bindingName, bindingNamespace, clusterBindingName } = Annotation;
-  const keys = [
-    workName,
-    workNamespace,
-    revision,
-    Annotation.retained,
-    Annotation.declaredEntries,
-    bindingName,
-    bindingNamespace,
-    clusterBindingName,
-    ...(parting.action === "park" ? [] : [created]),
-  ];
+  if (step.action === "handOver")
+    return { labels: { [Label.managed]: "true" }, annotations: { [Annotation.workName]: step.to } };
+  const keys = TRACKING_ANNOTATIONS.filter((key) => key !== Annotation.created || step.action !== "park");
   return { labels: { [Label.managed]: null }, annotations: Object.fromEntries(keys.map((key) => [key, null])) };
 }
 
-const RECORDING = { message: "it is being recorded as retained" } as const;
-
 /** A Namespace or CRD never takes anything down with it. Pruning a retained one that is still in use only lets go of it. */
-async function judgeHolder(member: MemberContext, work: HeldWork, ref: ObjectRef): Promise<Parting> {
+async function judgeHolder(member: MemberContext, work: StoredWork, ref: ObjectRef): Promise<PruneStep> {
   const because = await findOccupant(member, ref);
   if (!because) return { action: "delete" };
   return isRetentionRecord(work.name) ? { action: "release" } : { action: "retain", because };
 }
 
-/** Hands the object to a record of its own. A cluster that is leaving keeps no record, only the mark on the object. */
-async function retain(
-  { client, store, watches }: MemberContext,
-  work: HeldWork,
-  { resource, ref, live }: { resource: Resource<Manifest>; ref: ObjectRef; live: Live },
-  because: string,
-): Promise<typeof RECORDING | undefined> {
-  const { uid = "", resourceVersion } = live.metadata;
-  const record = retentionRecord(uid, because);
-  const labels = { [Label.managed]: work.unjoining ? null : "true" };
-  const metadata = { resourceVersion, labels, annotations: { [Annotation.workName]: record.name } };
-  const answer = await client.patch(resource, ref, { metadata });
-  if (work.unjoining) return undefined;
-  (await watches.cacheOf(resource)).absorb(answer);
-  const { apiVersion, kind, namespace, name } = ref;
-  store.accept(record, [{ apiVersion, kind, namespace, name, uid }]);
-  return store.requireRecorded(record.name) ? undefined : RECORDING;
-}
-
-/** Whether a record's object is still there, and has not been taken up by a Work again. */
-export async function isStillRetained(
-  member: MemberContext,
-  record: HeldWork,
-  entry: InventoryEntry,
-): Promise<boolean> {
-  const resource = resourceOf(member, entry);
-  if (!resource) return member.discovery.confirmServed(entry);
-  const live = await lookUp(member, resource, entry);
-  return live !== undefined && live.metadata.uid === entry.uid && live.workName === record.name;
-}
-
 /** Takes one step towards being rid of an object. Resolves with what it waits for, or undefined once it is done. */
-export async function part(
+export async function pruneObject(
   member: MemberContext,
-  work: HeldWork,
+  work: StoredWork,
   ref: ObjectRef,
   preserve: boolean,
 ): Promise<{ readonly reason?: string; readonly message: string } | undefined> {
-  const { client, store, discovery, cluster, homeNamespace, log } = member;
+  const { client, store, discovery, homeNamespace, log } = member;
   const resource = resourceOf(member, ref);
   // Only the server's own word that the kind has gone shows that its objects have.
   if (!resource)
     return (await discovery.confirmServed(ref)) ? { message: "its kind is not discovered yet" } : undefined;
 
-  const identity = identityOf(ref);
   const rules = member.interpreter.rulesOf(ref);
   const live = await lookUp(member, resource, ref);
-  const owner = live && ownerOf(live, identity, store.holdersOf(identity), executionNamespace(cluster));
-  const decided = decideParting({
+  const owner = findOwner(member, identityOf(ref), live);
+  const decided = decidePrune({
     work,
     ref,
     rules,
@@ -142,28 +93,28 @@ export async function part(
     confirmed: store.isConfirmed(work.name) && store.get(work.name)?.hash === work.hash,
     homeNamespace,
     owner,
-    heir: heirOf(member, work, ref),
-    tenant: rules.holdsOthers ? tenantOf(member, work, ref) : undefined,
+    successor: successorOf(member, work, ref),
+    occupant: rules.holdsOthers ? occupantOf(member, work, ref) : undefined,
   });
   // After a crash, a retained object whose record was lost would be listed nowhere.
   if (owner?.retainedBecause && !store.requireRecorded(owner.name)) return RECORDING;
   if (!live || decided.action === "forget") return undefined;
   if (decided.action === "wait") return decided;
-  const parting = decided.action === "deleteIfEmpty" ? await judgeHolder(member, work, ref) : decided;
-  // After a crash, an heir that was not recorded would leave the object to this Work, which would delete it.
-  if (parting.action === "handOver" && !store.requireRecorded(parting.to))
-    return { message: `Work ${parting.to}, which takes it over, is not stored yet` };
+  const step = decided.action === "deleteIfEmpty" ? await judgeHolder(member, work, ref) : decided;
+  // After a crash, a successor that was not recorded would leave the object to this Work, which would delete it.
+  if (step.action === "handOver" && !store.requireRecorded(step.to))
+    return { message: `Work ${step.to}, which takes it over, is not stored yet` };
 
-  log.info({ work: work.name, object: describe(ref), action: parting.action }, "parting with an object");
-  if (parting.action === "delete") {
+  log.info({ work: work.name, object: describe(ref), action: step.action }, "pruning an object");
+  if (step.action === "delete") {
     if (work.retention?.claimOwners?.some((owner) => isSameObject(owner, ref)))
       await detachClaims(member, live.metadata);
     await client.delete(resource, live.metadata);
     return { message: "it is being deleted" };
   }
-  if (parting.action === "retain") return retain(member, work, { resource, ref, live }, parting.because);
-  const metadata = { resourceVersion: live.metadata.resourceVersion, ...marksAfter(parting) };
+  if (step.action === "retain") return retainObject(member, work, { resource, ref, live }, step.because);
+  const metadata = { resourceVersion: live.metadata.resourceVersion, ...trackingAfter(step) };
   const answer = await client.patch(resource, ref, { metadata });
-  if (parting.action === "handOver") (await member.watches.cacheOf(resource)).absorb(answer);
+  if (step.action === "handOver") (await member.watches.cacheOf(resource)).absorb(answer);
   return undefined;
 }

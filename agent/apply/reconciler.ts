@@ -1,28 +1,46 @@
+/**
+ * This folder makes the member match the stored Works. A change in the store, or to an object, queues a pass over the
+ * Work here. The pass reads its manifests (`resolve.ts`), applies each (`converge.ts`), removes the objects that have
+ * left it (`prune.ts`), and sets its report (`report.ts`), which the open Session sends to the hub.
+ */
+
 import type { ManifestStatus } from "../../kube/api/work.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
-import { observe } from "../observe/evidence.ts";
-import type { HeldWork, InventoryEntry } from "../store/record.ts";
-import type { MemberContext } from "./context.ts";
-import { Converger, type Standing } from "./converge.ts";
-import { failureOf } from "./failure.ts";
-import { Locks } from "./locks.ts";
-import { countErrors } from "./metrics.ts";
-import { isStillRetained, mightMean, part, resourceOf } from "./prune.ts";
-import { asHeldBack, buildReport, type Findings, manifestStatus } from "./report.ts";
-import { Reports } from "./reports.ts";
+import { observe } from "../observe/live.ts";
+import type { InventoryEntry, StoredWork } from "../store/record.ts";
+import { TRANSIENT_FAILURE, WORK_RETRY } from "../timings.ts";
+import { type MemberContext, resourceOf } from "./context.ts";
+import { Converger, type ManifestState } from "./converge.ts";
+import { remainsOf, runOf } from "./expired-jobs.ts";
+import { countErrors, failureOf } from "./failure.ts";
+import { mightMean, pruneObject } from "./prune.ts";
+import { asHeldBack, buildReport, type Findings, manifestStatus, Reports } from "./report.ts";
 import { type Item, Resolver } from "./resolve.ts";
-import { remainsOf, runOf } from "./runs.ts";
+import { isStillRetained } from "./retained-objects.ts";
 
-type Trouble = Findings["failures"][number];
+type LabelledFailure = Findings["failures"][number];
 
-/** What is usually over in a moment is not reported for this long. */
-const PATIENCE_MS = 2_000;
 /** A Namespace or CRD is applied before what lives in it, and deleted after. */
 const rank = (rules: KindRules | undefined): number => (rules?.holdsOthers ? 0 : 1);
+
+/** Runs tasks one at a time for each key. */
+class Locks {
+  readonly #tails = new Map<string, Promise<unknown>>();
+
+  async run<T>(key: string, task: () => Promise<T>): Promise<T> {
+    const turn = this.#tails.get(key)?.then(task, task) ?? task();
+    this.#tails.set(key, turn);
+    try {
+      return await turn;
+    } finally {
+      if (this.#tails.get(key) === turn) this.#tails.delete(key);
+    }
+  }
+}
 
 /** Makes the cluster match each stored Work, and says how that went. Its key is the Work's name. */
 export class WorkReconciler {
@@ -32,7 +50,7 @@ export class WorkReconciler {
   readonly #resolver: Resolver;
   readonly #controller: Controller;
   readonly #locks = new Locks();
-  readonly #troubledSinceMs = new Map<string, number>();
+  readonly #failingSinceMs = new Map<string, number>();
   /** The UIDs of Works that have left the store, until that is written and the hub can be told. */
   readonly #removed = new Map<string, string>();
 
@@ -41,13 +59,7 @@ export class WorkReconciler {
     this.#resolver = new Resolver(member);
     this.#converger = new Converger(member);
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
-    this.#controller = new Controller({
-      name: "work",
-      workers: 16,
-      log: member.log,
-      backoff: { baseMs: 50, maxMs: 10_000 },
-      reconcile,
-    });
+    this.#controller = new Controller({ name: "work", workers: 16, log: member.log, backoff: WORK_RETRY, reconcile });
   }
 
   run(): Promise<void> {
@@ -60,7 +72,7 @@ export class WorkReconciler {
       for (const { name } of store.holdersOf(identity)) touch(name);
     };
     discovery.onChange(() => {
-      for (const name of this.#troubledSinceMs.keys()) touch(name);
+      for (const name of this.#failingSinceMs.keys()) touch(name);
       watches.announceCustom();
     }, client.signal);
     for (const { name } of store.list()) touch(name);
@@ -78,7 +90,7 @@ export class WorkReconciler {
     const suspended = Boolean(spec.suspendDispatching) && !work.deleting;
     const inventory = new Map(work.inventory.map((entry) => [identityOf(entry), entry]));
     // A deleted Work's manifests are listed too: a damaged store may have lost the inventory, and their marks will tell.
-    if (!work.deleting || !this.#troubledSinceMs.has(name)) {
+    if (!work.deleting || !this.#failingSinceMs.has(name)) {
       for (const { wanted } of items)
         if (wanted) inventory.set(wanted.identity, { ...inventory.get(wanted.identity), ...wanted.ref });
     }
@@ -86,7 +98,7 @@ export class WorkReconciler {
     this.#watch(name, inventory);
 
     const applied = work.deleting
-      ? { statuses: [], troubles: [] }
+      ? { statuses: [], failures: [] }
       : await this.#applyAll(work, items, inventory, suspended);
     if (!applied) return undefined;
     const preserve = work.deleting && Boolean(spec.preserveResourcesOnDeletion);
@@ -99,14 +111,14 @@ export class WorkReconciler {
       store.remove(name);
       return this.#confirmRemoval(name);
     }
-    const { statuses, troubles } = applied;
-    const failures = troubles.length > 0 ? troubles : this.#storeTroubles(name);
+    const { statuses } = applied;
+    const failures = applied.failures.length > 0 ? applied.failures : this.#storeFailures(name);
     const specBytes = Buffer.byteLength(work.specJson);
     return this.#conclude(work, { generation: work.generation, specBytes, suspended, statuses, failures }, unpruned);
   }
 
   /** The record of a retained object lasts until the object goes, or is wanted again. */
-  async #keepRecord(record: HeldWork): Promise<undefined> {
+  async #keepRecord(record: StoredWork): Promise<undefined> {
     const { store } = this.#member;
     this.#watch(record.name, new Map(record.inventory.map((entry) => [identityOf(entry), entry])));
     for (const entry of record.inventory) {
@@ -119,22 +131,22 @@ export class WorkReconciler {
   }
 
   /** An update is applied without waiting for the store, but could not be repaired after a restart. */
-  #storeTroubles(name: string): Trouble[] {
+  #storeFailures(name: string): LabelledFailure[] {
     const error = this.#member.store.failureOf(name);
     return error
-      ? [{ ...failureOf(error), about: `Work ${name}`, reason: "StoreFailed", retry: true, passing: true }]
+      ? [{ ...failureOf(error), about: `Work ${name}`, reason: "StoreFailed", retry: true, transient: true }]
       : [];
   }
 
   /** Undefined where the pass has to wait for the store, or a deletion has overtaken it. */
   async #applyAll(
-    { name, ...order }: HeldWork,
+    { name, ...order }: StoredWork,
     items: readonly Item[],
     inventory: Map<string, InventoryEntry>,
     suspended: boolean,
-  ): Promise<{ statuses: ManifestStatus[]; troubles: Trouble[] } | undefined> {
+  ): Promise<{ statuses: ManifestStatus[]; failures: LabelledFailure[] } | undefined> {
     const statuses: ManifestStatus[] = [];
-    const troubles: Trouble[] = [];
+    const failures: LabelledFailure[] = [];
     try {
       for (const item of items.toSorted((a, b) => rank(a.wanted?.rules) - rank(b.wanted?.rules))) {
         // A long pass must not go on making objects for a Work that has since been deleted.
@@ -142,13 +154,13 @@ export class WorkReconciler {
         const { wanted } = item;
         const known = wanted && inventory.get(wanted.identity);
         const work = { ...order, name, inventory: known ? [known] : [] };
-        const { live, fingerprint, dropped, failure, ended, missing, unrecorded }: Standing = wanted
+        const { live, fingerprint, dropped, failure, ended, missing, unrecorded }: ManifestState = wanted
           ? await this.#locks
               .run(wanted.identity, () => this.#converger.converge(work, wanted, suspended))
               .catch((error: unknown) => ({ failure: failureOf(error) }))
           : item;
         if (unrecorded) return undefined;
-        if (failure) troubles.push({ ...failure, about: item.label });
+        if (failure) failures.push({ ...failure, about: item.label });
         if (!wanted) continue;
         const seen = ended ? remainsOf(ended) : live && observe(this.#member.discovery, wanted, live);
         if (seen) statuses.push(manifestStatus(item.ordinal, wanted, seen));
@@ -162,22 +174,22 @@ export class WorkReconciler {
     } finally {
       this.#save(name, inventory);
     }
-    return { statuses, troubles };
+    return { statuses, failures };
   }
 
-  /** Parts with what no manifest stands for any more. Undefined where the pass has to wait for the store. */
+  /** Prunes the objects that no manifest stands for any more. Undefined where the pass has to wait for the store. */
   async #pruneAll(
-    work: HeldWork,
+    work: StoredWork,
     items: readonly Item[],
     inventory: Map<string, InventoryEntry>,
     preserve: boolean,
-  ): Promise<Trouble[] | undefined> {
+  ): Promise<LabelledFailure[] | undefined> {
     const kept = new Set(items.map(({ wanted }) => wanted?.identity));
     const unclear = items.filter(({ wanted }) => !wanted);
     const leaving = [...inventory].filter(
       ([identity, entry]) => !kept.has(identity) && !unclear.some(({ raw }) => mightMean(raw, entry)),
     );
-    const troubles: Trouble[] = [];
+    const failures: LabelledFailure[] = [];
     const { interpreter } = this.#member;
     leaving.sort(([, a], [, b]) => rank(interpreter.rulesOf(b)) - rank(interpreter.rulesOf(a)));
     for (const [identity, entry] of leaving) {
@@ -185,32 +197,34 @@ export class WorkReconciler {
       try {
         // Otherwise a crash could bring back the order that held it, and with that the object.
         if (!this.#member.store.requireRecorded(work.name)) return undefined;
-        const wait = await this.#locks.run(identity, () => part(this.#member, work, entry, preserve));
+        const wait = await this.#locks.run(identity, () => pruneObject(this.#member, work, entry, preserve));
         const { reason = "Deleting", message } = wait ?? {};
-        if (message) troubles.push({ about, reason, message, retry: true, passing: reason === "Deleting" });
+        if (message) failures.push({ about, reason, message, retry: true, transient: reason === "Deleting" });
         else if (inventory.delete(identity)) this.#save(work.name, inventory);
       } catch (error) {
         // An object that we never got to make, of a kind that we may not even look at, is not ours to wait for.
         if (entry.uid === undefined && hasStatus(error, 403) && inventory.delete(identity))
           this.#save(work.name, inventory);
-        else troubles.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
+        else failures.push({ ...failureOf(error), about, reason: "DeleteFailed", retry: true });
       }
     }
-    return troubles;
+    return failures;
   }
 
-  #conclude(work: HeldWork, findings: Findings, unpruned: readonly Trouble[]): Requeue | undefined {
+  #conclude(work: StoredWork, findings: Findings, unpruned: readonly LabelledFailure[]): Requeue | undefined {
     const { name, uid } = work;
     // That an old object is slow to go does not make the manifests any less applied.
     const failures = [...findings.failures, ...unpruned.filter(({ reason }) => work.deleting || reason !== "Deleting")];
     const all = [...findings.failures, ...unpruned];
-    const sinceMs = this.#troubledSinceMs.get(name) ?? Date.now();
-    if (all.length > 0) this.#troubledSinceMs.set(name, sinceMs);
-    else this.#troubledSinceMs.delete(name);
+    const sinceMs = this.#failingSinceMs.get(name) ?? Date.now();
+    if (all.length > 0) this.#failingSinceMs.set(name, sinceMs);
+    else this.#failingSinceMs.delete(name);
 
-    const isPatient =
-      failures.length > 0 && failures.every(({ passing }) => passing) && Date.now() < sinceMs + PATIENCE_MS;
-    if (!isPatient) {
+    const isTooEarly =
+      failures.length > 0 &&
+      failures.every(({ transient }) => transient) &&
+      Date.now() < sinceMs + TRANSIENT_FAILURE.reportAfterMs;
+    if (!isTooEarly) {
       countErrors(failures);
       const report = buildReport({ ...findings, failures });
       this.reports.set(
@@ -220,7 +234,8 @@ export class WorkReconciler {
       );
     }
     const again = all.find(({ retry }) => retry);
-    if (again?.passing && Date.now() < sinceMs + PATIENCE_MS) return { afterMs: 100 };
+    if (again?.transient && Date.now() < sinceMs + TRANSIENT_FAILURE.reportAfterMs)
+      return { afterMs: TRANSIENT_FAILURE.retryMs };
     if (again) throw new Error(`${again.about}: ${again.message}`);
     const dueMs = all.flatMap(({ notBeforeMs }) => notBeforeMs ?? []);
     return dueMs.length > 0 ? { afterMs: Math.max(1, Math.min(...dueMs) - Date.now()) } : undefined;
@@ -229,7 +244,7 @@ export class WorkReconciler {
   #confirmRemoval(name: string): undefined {
     const uid = this.#removed.get(name);
     this.#member.watches.need(name, []);
-    this.#troubledSinceMs.delete(name);
+    this.#failingSinceMs.delete(name);
     if (uid === undefined || !this.#member.store.requireRecorded(name)) return;
     this.#removed.delete(name);
     this.reports.removed(name, uid);

@@ -4,9 +4,9 @@ import type { KindRules } from "../../kube/kinds/rules.ts";
 import { ignoring, TerminalError } from "../../kube/meta/errors.ts";
 import { cloneJson, dig, type JsonObject } from "../../kube/meta/json.ts";
 import type { Manifest } from "../../kube/meta/objects.ts";
-import { FIELD_MANAGER, retainedPathOf } from "./fields.ts";
+import { FIELD_MANAGER, retainedPathOf } from "../observe/managed-fields.ts";
 import { blamedPaths } from "./refusals.ts";
-import { withRetained } from "./retain.ts";
+import { withRetained } from "./retained-fields.ts";
 import { createObject, readObject, type Target } from "./write.ts";
 
 function obstacleTo(rules: KindRules, manifest: Manifest, live: Manifest): string | undefined {

@@ -2,6 +2,7 @@ import { Annotation } from "../../kube/api/keys.ts";
 import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
 import { truncate } from "../../kube/meta/errors.ts";
+import { hashJson } from "../../kube/meta/json.ts";
 import { splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Observation } from "../observe/live.ts";
 import { versionOf } from "../store/admit.ts";
@@ -86,4 +87,35 @@ export function buildReport(findings: Findings): ReportedStatus {
     conditions: [appliedCondition(findings), dispatching].map((each) => ({ ...each, observedGeneration: generation })),
     manifestStatuses: fits ? statuses : statuses.map((entry) => cutDown(entry, roomBytes / statuses.length)),
   };
+}
+
+export interface Report {
+  readonly uid: string;
+  readonly json: string;
+  readonly hash: string;
+}
+
+/** What the agent has to say of each Work, for whichever stream is open. */
+export class Reports {
+  onChange: (name: string) => void = () => {};
+  /** If nobody hears this, the hub orders the deletion again, and the answer is the same. */
+  onRemoved: (name: string, uid: string) => void = () => {};
+  readonly #reports = new Map<string, Report>();
+
+  get(name: string): Report | undefined {
+    return this.#reports.get(name);
+  }
+
+  set(name: string, uid: string, status: ReportedStatus): void {
+    const json = JSON.stringify(status);
+    const old = this.get(name);
+    if (old?.uid === uid && old.json === json) return;
+    this.#reports.set(name, { uid, json, hash: hashJson(status) });
+    this.onChange(name);
+  }
+
+  removed(name: string, uid: string): void {
+    this.#reports.delete(name);
+    this.onRemoved(name, uid);
+  }
 }

@@ -18,7 +18,7 @@ test.each([
   ["a list for labels", manifest({ name: "b", labels: [] }), "InvalidManifest", /labels is not a map/],
   ["a number for a namespace", manifest({ name: "b", namespace: 1 }), "InvalidManifest", /namespace is not a string/],
   ["a name that no URL can hold", manifest({ name: ".." }), "InvalidManifest", /\.\./],
-  ["a twin", manifest({ name: "a", namespace: "default" }), "InvalidManifest", /same object as manifest 0/],
+  ["a second copy", manifest({ name: "a", namespace: "default" }), "InvalidManifest", /same object as manifest 0/],
   ["a kind that is not stored", manifest({ name: "b" }, "Review"), "InvalidManifest", /not a stored object/],
   ["a kind that is not served", manifest({ name: "b" }, "Unknown"), "UnknownKind", /does not serve Unknown/],
 ])("a manifest with %s fails alone", (_, bad, reason, message) => {

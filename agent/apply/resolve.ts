@@ -3,10 +3,11 @@ import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
-import { dig, type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import { dig, type JsonObject } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
+import { specOf } from "../store/record.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";
 
@@ -16,29 +17,21 @@ export type Item = { readonly ordinal: number; readonly raw: JsonObject; readonl
   | { readonly wanted?: undefined; readonly failure: Failure }
 );
 
-export function specOf(work: HeldWork): WorkSpec {
-  return parseJson(work.specJson);
-}
-
-export function manifestsOf(work: HeldWork): JsonObject[] {
-  return specOf(work).workload?.manifests ?? [];
-}
-
-interface Surroundings {
+interface ResolveContext {
   readonly discovery: Pick<Discovery, "find">;
   readonly interpreter: Interpreter;
   readonly homeNamespace: string;
 }
 
 /** A pod in the agent's namespace could take the agent's credentials, so nothing from a tenant may go there. */
-function isTenants({ manifest }: Wanted): boolean {
+function isFromNamespacedTemplate({ manifest }: Wanted): boolean {
   return manifest.metadata.annotations?.[Annotation.bindingNamespace] !== undefined;
 }
 
-/** Takes the spec over, and changes it. */
+/** Makes each manifest of a spec ready to apply, changing it in place. A bad one fails alone. */
 export function resolve(
   spec: WorkSpec,
-  { discovery, interpreter, homeNamespace }: Surroundings,
+  { discovery, interpreter, homeNamespace }: ResolveContext,
   isImport = false,
 ): Item[] {
   const ordinals = new Map<string, number>();
@@ -54,16 +47,16 @@ export function resolve(
       const resource = discovery.find(raw);
       if (!resource) {
         const message = `this cluster does not serve ${raw.kind} in ${raw.apiVersion}`;
-        return { ...item, failure: { reason: "UnknownKind", message, retry: true, passing: true } };
+        return { ...item, failure: { reason: "UnknownKind", message, retry: true, transient: true } };
       }
       if (!resource.watchable) throw new TerminalError("InvalidManifest", `a ${raw.kind} is not a stored object`);
       const wanted = prepare(raw, resource, interpreter.rulesOf(resource));
-      if (wanted.ref.namespace === homeNamespace && (isImport || isTenants(wanted))) {
+      if (wanted.ref.namespace === homeNamespace && (isImport || isFromNamespacedTemplate(wanted))) {
         const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
       }
-      const twin = ordinals.get(wanted.identity);
-      if (twin !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${twin}`);
+      const first = ordinals.get(wanted.identity);
+      if (first !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${first}`);
       ordinals.set(wanted.identity, ordinal);
       return { ...item, label: labelOf(ordinal, describe(wanted.ref)), wanted };
     } catch (error) {
@@ -81,15 +74,15 @@ const MAX_REMEMBERED_BYTES = 192 * 1024;
 
 /** A new order takes several passes in quick succession, which share one reading. What it returns is shared. */
 export class Resolver {
-  readonly #member: Surroundings;
+  readonly #member: ResolveContext;
   /** By the spec's text. */
   readonly #recent = new LRUCache<string, Resolved>({ maxSize: MAX_REMEMBERED_BYTES });
 
-  constructor(member: Surroundings) {
+  constructor(member: ResolveContext) {
     this.#member = member;
   }
 
-  read(work: HeldWork): Resolved {
+  read(work: StoredWork): Resolved {
     const { specJson } = work;
     const known = this.#recent.get(specJson);
     if (known?.items.every(({ wanted }) => wanted && this.#member.discovery.find(wanted.ref) === wanted.resource))

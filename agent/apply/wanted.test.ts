@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { formatRevision, parseRevision, prepare } from "./wanted.ts";
+import { formatRevision, parseRevision } from "../observe/live.ts";
+import { prepare } from "./wanted.ts";
 
 const interpreter = new Interpreter();
 

@@ -1,4 +1,4 @@
-import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { objectPath, type Resource } from "../../kube/client/resources.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
@@ -11,6 +11,10 @@ import {
   refOf,
   type StringMap,
 } from "../../kube/meta/objects.ts";
+import { formatRevision, type Live } from "../observe/live.ts";
+import type { StoredWork } from "../store/record.ts";
+import type { MemberContext } from "./context.ts";
+import { findRetainedPath } from "./retained-fields.ts";
 
 /** One manifest of a Work, made ready to apply. */
 export interface Wanted {
@@ -20,22 +24,6 @@ export interface Wanted {
   readonly identity: string;
   readonly manifest: Manifest;
   readonly hash: string;
-}
-
-/** Which Work, at which generation, last changed an object, and to what. */
-export interface Revision {
-  readonly workUid: string;
-  readonly generation: number;
-  readonly hash: string;
-}
-
-export function formatRevision({ workUid, generation, hash }: Revision): string {
-  return `${workUid}/${generation}/${hash}`;
-}
-
-export function parseRevision(text: string | undefined): Revision | undefined {
-  const [workUid, generation, hash] = text?.split("/") ?? [];
-  return workUid && hash ? { workUid, generation: Number(generation), hash } : undefined;
 }
 
 /** What a hand-written manifest may bring along from the server that it was copied from. */
@@ -48,6 +36,19 @@ const ASSIGNED = [
   "deletionGracePeriodSeconds",
   "managedFields",
   "selfLink",
+];
+
+/** The annotations by which the agent and the hub know a delivered object again. */
+export const TRACKING_ANNOTATIONS = [
+  Annotation.workNamespace,
+  Annotation.workName,
+  Annotation.revision,
+  Annotation.created,
+  Annotation.retained,
+  Annotation.declaredEntries,
+  Annotation.bindingNamespace,
+  Annotation.bindingName,
+  Annotation.clusterBindingName,
 ];
 
 /** Annotations that only the agent, or the member's admin, may set. */
@@ -73,7 +74,7 @@ export function checkShape(raw: JsonObject): asserts raw is Manifest {
   }
 }
 
-/** Takes the manifest over, and changes it. */
+/** Makes a manifest ready to apply. It changes the manifest in place, and keeps it. */
 export function prepare(manifest: Manifest, resource: Resource<Manifest>, rules: KindRules): Wanted {
   const metadata = manifest.metadata as Manifest["metadata"] & JsonObject;
   for (const field of ASSIGNED) delete metadata[field];
@@ -88,14 +89,6 @@ export function prepare(manifest: Manifest, resource: Resource<Manifest>, rules:
   return { resource, rules, ref, identity: identityOf(ref), manifest, hash: hashJson(manifest) };
 }
 
-export interface Marks {
-  readonly workNamespace: string;
-  readonly workName: string;
-  readonly revision: Revision;
-  readonly created: boolean;
-  readonly retained: FieldPath | undefined;
-}
-
 /**
  * The server copies a pod's `serviceAccountName` to its old alias `serviceAccount`, and back. So a name that leaves the
  * manifest would return, unless the alias is declared empty.
@@ -107,16 +100,26 @@ function withBlankAlias(parent: unknown, [field, ...rest]: FieldPath): unknown {
 }
 
 /** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
-export function marked({ manifest, rules }: Wanted, marks: Marks): Manifest {
+export async function withTracking(
+  member: MemberContext,
+  work: StoredWork,
+  wanted: Wanted,
+  live: Live | undefined,
+): Promise<Manifest> {
+  const { manifest, rules, hash } = wanted;
+  const revision =
+    live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash };
+  const created = live ? live.created : rules.holdsOthers;
+  const retained = await findRetainedPath(member, wanted);
   const { sharedList, podSpecPath } = rules;
   const entries = sharedList ? digObjects(manifest, sharedList).map(({ name }) => name) : [];
   const annotations: StringMap = {
     ...manifest.metadata.annotations,
-    [Annotation.workNamespace]: marks.workNamespace,
-    [Annotation.workName]: marks.workName,
-    [Annotation.revision]: formatRevision(marks.revision),
-    ...(marks.created && { [Annotation.created]: "true" }),
-    ...(marks.retained && { [Annotation.retained]: marks.retained.join(".") }),
+    [Annotation.workNamespace]: executionNamespace(member.cluster),
+    [Annotation.workName]: work.name,
+    [Annotation.revision]: formatRevision(revision),
+    ...(created && { [Annotation.created]: "true" }),
+    ...(retained && { [Annotation.retained]: retained.join(".") }),
     ...(entries.length > 0 && { [Annotation.declaredEntries]: entries.join() }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };

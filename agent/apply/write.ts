@@ -6,12 +6,11 @@ import type { KindRules } from "../../kube/kinds/rules.ts";
 import { ApiError, isRejection } from "../../kube/meta/errors.ts";
 import { cloneJson, dig, jsonEqual } from "../../kube/meta/json.ts";
 import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
-import { FIELD_MANAGER, isPaused } from "./fields.ts";
+import { FIELD_MANAGER, isPaused } from "../observe/managed-fields.ts";
 import { merged } from "./merge.ts";
 import { blamedPaths, isDroppedVersion, isRepeatedKey } from "./refusals.ts";
-import { retainsAnything, withRetained } from "./retain.ts";
-import { withSwapsClaimed } from "./swaps.ts";
-import { type Takeover, takenEntries, withTaken } from "./takeover.ts";
+import { retainsAnything, withRetained } from "./retained-fields.ts";
+import { type Takeover, takenEntries, withSwapsClaimed, withTaken } from "./takeover.ts";
 
 /**
  * The ways in which a manifest is written: by server-side apply, or as a whole object where an apply cannot reach the
@@ -23,7 +22,7 @@ export interface Target {
   readonly resource: Resource<Manifest>;
   readonly rules: KindRules;
   /** The client stores nothing, so one request has to show the whole result. */
-  readonly isRehearsal?: boolean;
+  readonly isDryRun?: boolean;
 }
 
 function withMetadata(object: Manifest, metadata: Partial<ObjectMeta>): Manifest {
@@ -56,7 +55,7 @@ function setManagers(
 
 /** Creates or replaces the whole object, and then records what that wrote as though we had applied it. */
 async function store(target: Target, verb: "create" | "replace", object: Manifest): Promise<Manifest> {
-  const { client, resource, isRehearsal } = target;
+  const { client, resource, isDryRun } = target;
   const { metadata } = object;
   // A patch of the root does what a PUT does, and needs no right that an apply does not.
   const request: Request =
@@ -70,7 +69,7 @@ async function store(target: Target, verb: "create" | "replace", object: Manifes
         };
   const query = { fieldManager: FIELD_MANAGER, fieldValidation: "Strict" };
   const stored = await client.request<Manifest>({ ...request, query });
-  return isRehearsal
+  return isDryRun
     ? stored
     : setManagers(target, stored, withTaken(stored, takenEntries(target.rules, stored, object, "nothing")));
 }
@@ -114,7 +113,7 @@ async function rewrite(target: Target, live: Manifest, manifest: Manifest, refus
   });
   // This changes no value. It makes ours the declared fields that had their value already.
   const { uid, resourceVersion } = stored.metadata;
-  return target.isRehearsal ? stored : apply(target, withMetadata(manifest, { uid, resourceVersion }));
+  return target.isDryRun ? stored : apply(target, withMetadata(manifest, { uid, resourceVersion }));
 }
 
 /** Tries again for as long as each refusal names something more that can be left out. */
@@ -152,15 +151,15 @@ async function takeOver(
   taken: readonly ManagedFieldsEntry[],
 ): Promise<Manifest> {
   const managedFields = withTaken(live, taken);
-  let current = target.isRehearsal ? live : await setManagers(target, live, managedFields);
+  let current = target.isDryRun ? live : await setManagers(target, live, managedFields);
   try {
-    return target.isRehearsal
+    return target.isDryRun
       ? await storeMerged(target, withMetadata(live, { managedFields }), folded(target.rules, manifest))
       : await writeOver(target, current, manifest);
   } catch (error) {
     if (!isRejection(error)) throw error;
     // Some field of theirs cannot be removed, such as an immutable one. Give theirs back, and apply beside them.
-    if (!target.isRehearsal) current = await setManagers(target, current, live.metadata.managedFields);
+    if (!target.isDryRun) current = await setManagers(target, current, live.metadata.managedFields);
     return writeOver(target, current, manifest);
   }
 }

@@ -4,7 +4,7 @@ import { setMaxListeners } from "node:events";
 import type { CallKind, CallValue } from "../../kube/api/calls.ts";
 import type { Answer, Question } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
 import type { Answerer } from "./calls.ts";
 import { dryRun } from "./dry-run.ts";
 import { sendLogs } from "./logs.ts";
@@ -16,7 +16,7 @@ export interface CallContext extends MemberContext {
   /** What the member's admin lets the hub see. */
   readonly allows: { readonly logs: boolean; readonly allowPromote?: boolean };
   /** The Works that the agent holds and the hub does not know. */
-  listOrphans(): HeldWork[];
+  listOrphans(): StoredWork[];
 }
 
 /** It returns its one answer, or sends any number. The message of what it throws goes to whoever asked. */

@@ -3,7 +3,7 @@ import { messageOf, truncate } from "../../kube/meta/errors.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, Call, CallProgress, CallReply, Question, SyncRequest } from "../../proto/towline/v1/agent.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
 
 /** Resolves once the hub has room for the answer. Answers keep the order in which they were given. */
 type Send = (answer: Answer) => Promise<void>;
@@ -12,7 +12,7 @@ export type Answerer = (
   question: Question,
   send: Send,
   signal: AbortSignal,
-  listOrphans: () => HeldWork[],
+  listOrphans: () => StoredWork[],
 ) => Promise<void>;
 
 interface Running {
@@ -32,10 +32,10 @@ const MAX_ERROR_LENGTH = 1_000;
 export class Calls {
   readonly #outbox: Outbox<SyncRequest>;
   readonly #answer: Answerer;
-  readonly #listOrphans: () => HeldWork[];
+  readonly #listOrphans: () => StoredWork[];
   readonly #running = new Map<number, Running>();
 
-  constructor(outbox: Outbox<SyncRequest>, answer: Answerer, listOrphans: () => HeldWork[]) {
+  constructor(outbox: Outbox<SyncRequest>, answer: Answerer, listOrphans: () => StoredWork[]) {
     this.#outbox = outbox;
     this.#answer = answer;
     this.#listOrphans = listOrphans;

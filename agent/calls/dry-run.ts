@@ -1,20 +1,20 @@
 import { MAX_DRY_RUN_BYTES } from "../../kube/api/calls.ts";
-import { executionNamespace } from "../../kube/api/keys.ts";
 import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
 import { type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
-import { decide, entryFor, ownerOf, takeoverFor } from "../apply/decide.ts";
+import { findOwner } from "../apply/context.ts";
+import { decide, takeoverFor } from "../apply/decide.ts";
+import { endedRun } from "../apply/expired-jobs.ts";
 import { failureOf } from "../apply/failure.ts";
 import { isImmutable } from "../apply/refusals.ts";
 import { checkReplaceable } from "../apply/replace.ts";
-import { resolve, specOf } from "../apply/resolve.ts";
-import { findRetainedPath } from "../apply/retain.ts";
-import { endedRun } from "../apply/runs.ts";
-import { marked, type Wanted } from "../apply/wanted.ts";
+import { resolve } from "../apply/resolve.ts";
+import { type Wanted, withTracking } from "../apply/wanted.ts";
 import { createObject, updateObject } from "../apply/write.ts";
 import { toLive } from "../observe/live.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
+import { entryFor, specOf } from "../store/record.ts";
 import { shown } from "./shown.ts";
 
 interface Outcome {
@@ -30,24 +30,23 @@ const MAX_REFUSAL_LENGTH = 4_000;
 const NO_UID = "00000000-0000-0000-0000-000000000000";
 
 /** The Work as we would hold it, had the hub sent it. */
-function supposed({ store }: MemberContext, { workName: name, specJson, overwrite }: DryRunQuestion): HeldWork {
+function supposed({ store }: MemberContext, { workName: name, specJson, overwrite }: DryRunQuestion): StoredWork {
   const { uid = NO_UID, generation = 0, inventory = [] } = store.get(name) ?? {};
   const state = { hash: "", deleting: false, unjoining: false };
   return { name, uid, generation: generation + 1, specJson, overwrite, inventory, ...state };
 }
 
-/** Decides and writes as the Converger does, through a client that only rehearses. */
-async function rehearse(
+/** Decides and writes as the Converger does, through a client that stores nothing. */
+async function applyDryRun(
   member: MemberContext,
-  work: HeldWork,
+  work: StoredWork,
   wanted: Wanted,
   before: Manifest | undefined,
   suspended: boolean,
 ): Promise<Outcome> {
-  const { resource, rules, identity, hash } = wanted;
-  const workNamespace = executionNamespace(member.cluster);
+  const { resource, rules, identity } = wanted;
   const live = before && toLive(before, rules);
-  const owner = live && ownerOf(live, identity, member.store.holdersOf(identity), workNamespace);
+  const owner = findOwner(member, identity, live);
   const step = decide({ work, wanted, live, owner, confirmed: true });
   const ours = owner?.name === work.name ? before : undefined;
   if (step.action === "refuse") return { before: ours, refusal: step.message };
@@ -55,14 +54,8 @@ async function rehearse(
   if (step.action === "none" || step.action === "shared" || hasEnded) return { before, after: before };
   if (suspended) return { before: ours, after: ours };
 
-  const manifest = marked(wanted, {
-    workNamespace,
-    workName: work.name,
-    revision: live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash },
-    created: live ? live.created : Boolean(rules.holdsOthers),
-    retained: await findRetainedPath(member, wanted),
-  });
-  const target = { client: member.client.dryRun(), resource, rules, isRehearsal: true };
+  const manifest = await withTracking(member, work, wanted, live);
+  const target = { client: member.client.dryRun(), resource, rules, isDryRun: true };
   const replace = async (error: unknown): Promise<Manifest> => {
     if (!isImmutable(error)) throw error;
     return (await checkReplaceable({ client: member.client, resource, rules }, manifest, live?.metadata.uid, error))
@@ -76,12 +69,12 @@ async function rehearse(
   return { before, after };
 }
 
-async function tryOut(member: MemberContext, work: HeldWork, wanted: Wanted, suspended: boolean): Promise<Outcome> {
+async function tryOut(member: MemberContext, work: StoredWork, wanted: Wanted, suspended: boolean): Promise<Outcome> {
   for (let attempt = 1; ; attempt++) {
     let before: Manifest | undefined;
     try {
       before = await member.client.get(wanted.resource, wanted.ref);
-      return await rehearse(member, work, wanted, before, suspended);
+      return await applyDryRun(member, work, wanted, before, suspended);
     } catch (error) {
       if (failureOf(error).reason === "Conflict" && attempt < MAX_ATTEMPTS) continue;
       // Its Namespace may come with the same change.
@@ -97,7 +90,7 @@ async function tryOut(member: MemberContext, work: HeldWork, wanted: Wanted, sus
   }
 }
 
-async function outcomeOf(member: MemberContext, work: HeldWork): Promise<Outcome> {
+async function outcomeOf(member: MemberContext, work: StoredWork): Promise<Outcome> {
   const spec = specOf(work);
   const [item, ...more] = resolve(spec, member);
   if (!item || more.length > 0) throw new Error("a dry run takes exactly one manifest");

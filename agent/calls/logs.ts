@@ -1,3 +1,4 @@
+import { MAX_LOG_BYTES } from "../../kube/api/calls.ts";
 import { PODS } from "../../kube/client/builtin.ts";
 import { objectPath } from "../../kube/client/resources.ts";
 import { messageOf, truncate } from "../../kube/meta/errors.ts";
@@ -6,10 +7,9 @@ import { pause } from "../../kube/meta/timing.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { LogsAnswer, LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
+import { LOG_FOLLOW_POLL_MS } from "../timings.ts";
 import type { CallContext } from "./answer.ts";
-import { deliveredWorkload, descentFrom, likelyPods } from "./lineage.ts";
-import { wholeLines } from "./lines.ts";
-import { type PodLog, toPodLog } from "./pods.ts";
+import { deliveredWorkload, descentFrom, likelyPods, type PodLog, toPodLog } from "./pods.ts";
 
 type Send = (answer: LogsAnswer) => Promise<void>;
 
@@ -21,8 +21,33 @@ interface Call {
 }
 
 const MAX_FOLLOWED_PODS = 20;
-/** How often a follower looks at its cache of pods, and at whether the workload is still ours. */
-const LOOK_MS = 250;
+
+const FEED = Buffer.from("\n");
+
+/** The last place at or before `index` where a UTF-8 character starts. */
+function characterStart(bytes: Buffer, index: number): number {
+  const back = [0, 1, 2, 3].find((count) => ((bytes[index - count] ?? 0) & 0xc0) !== 0x80) ?? 0;
+  return index - back;
+}
+
+/** Regroups bytes into pieces of whole lines, each at most `limit` long. A longer line is broken into several. */
+export async function* wholeLines(
+  chunks: AsyncIterable<Buffer> | Iterable<Buffer>,
+  limit: number = MAX_LOG_BYTES,
+): AsyncGenerator<Buffer> {
+  let rest = Buffer.alloc(0);
+  for await (const chunk of chunks) {
+    rest = Buffer.concat([rest, chunk]);
+    for (;;) {
+      const whole = rest.subarray(0, limit).lastIndexOf(FEED) + 1;
+      if (whole === 0 && rest.length < limit) break;
+      const end = whole || characterStart(rest, limit - 1);
+      yield whole ? rest.subarray(0, end) : Buffer.concat([rest.subarray(0, end), FEED]);
+      rest = rest.subarray(end);
+    }
+  }
+  if (rest.length > 0) yield Buffer.concat([rest, FEED]);
+}
 
 function byName({ pods }: Call): PodLog[] {
   return pods.list().sort((a, b) => compareText(a.metadata.name, b.metadata.name));
@@ -74,7 +99,7 @@ async function follow(call: Call): Promise<void> {
   const reading = new Set<string>();
   let handled = new Set<string>();
   let isCrowded = false;
-  for (; !signal.aborted; await pause(LOOK_MS, signal)) {
+  for (; !signal.aborted; await pause(LOG_FOLLOW_POLL_MS, signal)) {
     const workload = deliveredWorkload(member, question);
     const descends = descentFrom(member, workload);
     const pods = byName(call);

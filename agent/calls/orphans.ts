@@ -1,13 +1,13 @@
 import type { Orphan, OrphansAnswer, OrphansQuestion } from "../../proto/towline/v1/agent.ts";
-import { specOf } from "../apply/resolve.ts";
 import { versionOf } from "../store/admit.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
+import { specOf } from "../store/record.ts";
 import type { CallContext } from "./answer.ts";
 
 /** An answer is sent once it names this many Works and objects. */
 const ANSWER_NAMES = 500;
 
-export function describeOrphan(work: HeldWork): Orphan {
+export function describeOrphan(work: StoredWork): Orphan {
   return {
     name: work.name,
     version: versionOf(work),

@@ -1,5 +1,15 @@
-import { dig, digObjects } from "../../kube/meta/json.ts";
-import type { KubeObject, Manifest, ObjectMeta, OwnerReference } from "../../kube/meta/objects.ts";
+import { dig, digObjects, isObject } from "../../kube/meta/json.ts";
+import {
+  describe,
+  groupKind,
+  type KubeObject,
+  type Manifest,
+  type ObjectMeta,
+  type OwnerReference,
+} from "../../kube/meta/objects.ts";
+import type { LogsQuestion } from "../../proto/towline/v1/agent.ts";
+import type { MemberContext } from "../apply/context.ts";
+import { entryFor, type InventoryEntry } from "../store/record.ts";
 
 /** What reading one pod's log takes. */
 export interface PodLog {
@@ -16,7 +26,7 @@ export interface PodLog {
 
 const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
 
-export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
@@ -44,5 +54,52 @@ export function toPodLog(pod: Manifest, wanted: string): PodLog {
       ? `container ${container} has not started (${why})`
       : `it has no container "${container}", only ${names.join(", ")}`,
     isAwaited,
+  };
+}
+
+/** Which pods belong to an object that we delivered. Only controller references, by UID, say so. */
+
+/** The object as the Work records it now. An entry gets its UID only once the object is the Work's own. */
+export function deliveredWorkload(
+  { store, interpreter }: MemberContext,
+  { workName, identity }: LogsQuestion,
+): InventoryEntry {
+  const work = store.get(workName);
+  const entry = work && entryFor(work, identity);
+  if (!entry?.uid) throw new Error("it is not applied in this cluster");
+  if (!interpreter.rulesOf(entry).podSpecPath)
+    throw new Error(`${describe(entry)} has no logs; only Pods and the built-in workload kinds do`);
+  return entry;
+}
+
+/** Narrows the pods to look at. It proves nothing about them. */
+export async function likelyPods(
+  { client, discovery, interpreter }: MemberContext,
+  workload: InventoryEntry,
+): Promise<{ labelSelector?: string; fieldSelector?: string }> {
+  const { isPod, selectsPods } = interpreter.rulesOf(workload);
+  if (isPod) return { fieldSelector: `metadata.name=${workload.name}` };
+  const resource = selectsPods ? discovery.find(workload) : undefined;
+  const labels = dig(resource && (await client.get(resource, workload)), "spec", "selector", "matchLabels");
+  const terms = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => `${key}=${value}`);
+  return { labelSelector: terms.join(",") };
+}
+
+/** A test for pods. It remembers its look-ups, so make one for each pass. */
+export function descentFrom(
+  { client, interpreter }: MemberContext,
+  workload: InventoryEntry,
+): (pod: PodLog) => Promise<boolean> {
+  const { isPod, ownsPodsThrough: between } = interpreter.rulesOf(workload);
+  const found = new Map<string, Manifest | undefined>();
+  return async ({ metadata, controller }) => {
+    if (isPod) return metadata.uid === workload.uid;
+    if (!between) return controller?.uid === workload.uid;
+    if (!controller || groupKind(controller) !== groupKind(between) || /[/%]|^\.\.?$/.test(controller.name))
+      return false;
+    const { name, uid } = controller;
+    if (!found.has(name)) found.set(name, await client.get(between, { namespace: metadata.namespace, name }));
+    const parent = found.get(name);
+    return parent?.metadata.uid === uid && controllerOf(parent)?.uid === workload.uid;
   };
 }

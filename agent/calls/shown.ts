@@ -1,22 +1,12 @@
-import { Annotation, Label } from "../../kube/api/keys.ts";
+import { Label } from "../../kube/api/keys.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { canonicalJson, cloneJson, isObject, type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
 import type { Manifest } from "../../kube/meta/objects.ts";
+import { TRACKING_ANNOTATIONS } from "../apply/wanted.ts";
 
 /** What may leave the cluster of an object before and after a dry run. */
 
 const BOOKKEEPING = ["managedFields", "resourceVersion", "generation", "uid", "creationTimestamp"];
-const TRACKING = [
-  Annotation.workNamespace,
-  Annotation.workName,
-  Annotation.revision,
-  Annotation.created,
-  Annotation.retained,
-  Annotation.declaredEntries,
-  Annotation.bindingNamespace,
-  Annotation.bindingName,
-  Annotation.clusterBindingName,
-];
 /** Annotations in which tools keep a copy of the whole object. */
 const COPY = /last-?applied|\/(original|applied)$/i;
 
@@ -24,7 +14,7 @@ function tidied(object: Manifest): Manifest {
   const { status: _, ...copy } = cloneJson(object);
   const metadata = copy.metadata as Manifest["metadata"] & JsonObject;
   for (const field of BOOKKEEPING) delete metadata[field];
-  for (const key of TRACKING) delete metadata.annotations?.[key];
+  for (const key of TRACKING_ANNOTATIONS) delete metadata.annotations?.[key];
   delete metadata.labels?.[Label.managed];
   for (const field of ["annotations", "labels"] as const) {
     if (Object.keys(metadata[field] ?? {}).length === 0) delete metadata[field];

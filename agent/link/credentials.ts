@@ -1,6 +1,8 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData, encodeSecretData } from "../../kube/meta/objects.ts";
+import type { Tls } from "../../kube/program/dial.ts";
 
 /** The keys of the agent's credential Secret. This is a stored format: add keys, never change one. */
 export interface StoredCredentials {
@@ -33,4 +35,28 @@ export function credentialSecret(client: KubeClient, namespace: string): Credent
       await client.apply(SECRETS, { metadata, data: encodeSecretData({ ...credentials }) }, "towline-agent");
     },
   };
+}
+
+/** Undefined where there is no certificate, or it is damaged. */
+function certificateOf(stored: StoredCredentials): X509Certificate | undefined {
+  try {
+    const certificate = new X509Certificate(stored["tls.crt"] ?? "");
+    return stored["ca.crt"] && certificate.checkPrivateKey(createPrivateKey(stored["tls.key"] ?? ""))
+      ? certificate
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** What is stored, parsed once, since every attempt to connect asks for it. */
+export interface Credentials {
+  readonly stored: StoredCredentials;
+  readonly certificate: X509Certificate | undefined;
+  readonly tls: Tls;
+}
+
+export function parseCredentials(stored: StoredCredentials): Credentials {
+  const tls = { ca: stored["ca.crt"] ?? "", certificate: stored["tls.crt"], key: stored["tls.key"] };
+  return { stored, certificate: certificateOf(stored), tls };
 }

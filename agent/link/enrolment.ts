@@ -1,7 +1,8 @@
-import { createPrivateKey, createPublicKey, generateKeyPairSync, hash, verify, X509Certificate } from "node:crypto";
-import { status } from "@grpc/grpc-js";
+import { createPublicKey, generateKeyPairSync, hash, verify, X509Certificate } from "node:crypto";
+import { Metadata, status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { messageOf, TerminalError } from "../../kube/meta/errors.ts";
+import { dial, HubError, type Tls, type UnaryMethod } from "../../kube/program/dial.ts";
 import type { Address } from "../../kube/program/flags.ts";
 import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -10,8 +11,8 @@ import {
   EnrolmentServiceClient,
   type GetAuthorityResponse,
 } from "../../proto/towline/v1/enrolment.ts";
-import { callOnce, dial, HubError, type Tls } from "./channel.ts";
-import type { CredentialStore, StoredCredentials } from "./credentials.ts";
+import { ENROLMENT_TIMEOUT_MS } from "../timings.ts";
+import { type CredentialStore, type Credentials, parseCredentials, type StoredCredentials } from "./credentials.ts";
 
 export interface EnrolmentOptions {
   readonly hub: Address;
@@ -35,30 +36,6 @@ function publicKeyOf(key: string): Buffer {
   return createPublicKey(key).export({ type: "spki", format: "der" });
 }
 
-/** Undefined where there is no certificate, or it is damaged. */
-function certificateOf(stored: StoredCredentials): X509Certificate | undefined {
-  try {
-    const certificate = new X509Certificate(stored["tls.crt"] ?? "");
-    return stored["ca.crt"] && certificate.checkPrivateKey(createPrivateKey(stored["tls.key"] ?? ""))
-      ? certificate
-      : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-/** What is stored, read once, since every attempt to connect asks for it. */
-interface Held {
-  readonly stored: StoredCredentials;
-  readonly certificate: X509Certificate | undefined;
-  readonly tls: Tls;
-}
-
-function hold(stored: StoredCredentials): Held {
-  const tls = { ca: stored["ca.crt"] ?? "", certificate: stored["tls.crt"], key: stored["tls.key"] };
-  return { stored, certificate: certificateOf(stored), tls };
-}
-
 /** The CAs that a fingerprint vouches for: its own, and the rest of the bundle where that CA has signed it. */
 export function vouchedFor(fingerprint: string, { caBundle, signature }: GetAuthorityResponse): string | undefined {
   const pinned = splitPem(caBundle).find((pem) => fingerprintOf(pem) === fingerprint);
@@ -66,11 +43,36 @@ export function vouchedFor(fingerprint: string, { caBundle, signature }: GetAuth
   return verify("sha256", Buffer.from(caBundle), new X509Certificate(pinned).publicKey, signature) ? caBundle : pinned;
 }
 
+/** Makes one call, and closes the client. */
+export function callOnce<In, Out>(
+  client: { close(): void },
+  method: UnaryMethod<In, Out>,
+  request: In,
+  signal: AbortSignal,
+): Promise<Out> {
+  return new Promise((resolve, reject) => {
+    const cancel = (): void => call.cancel();
+    const call = method.call(
+      client,
+      request,
+      new Metadata(),
+      { deadline: Date.now() + ENROLMENT_TIMEOUT_MS },
+      (error, response) => {
+        signal.removeEventListener("abort", cancel);
+        client.close();
+        if (error) reject(new HubError(error));
+        else resolve(response);
+      },
+    );
+    signal.addEventListener("abort", cancel);
+  });
+}
+
 /** Gets the agent's certificate, and keeps it fresh. */
 export class Enrolment {
   readonly #store: CredentialStore;
   readonly #options: EnrolmentOptions;
-  #held: Held | undefined;
+  #current: Credentials | undefined;
   #isDuplicate: boolean | undefined;
   #updating = Promise.resolve();
 
@@ -98,7 +100,7 @@ export class Enrolment {
 
   /** When half of the certificate's life has passed. */
   get renewAtMs(): number {
-    const certificate = this.#held?.certificate;
+    const certificate = this.#current?.certificate;
     return certificate ? (certificate.validFromDate.getTime() + certificate.validToDate.getTime()) / 2 : 0;
   }
 
@@ -108,8 +110,8 @@ export class Enrolment {
    */
   async credentials(refused: boolean, signal: AbortSignal): Promise<Tls> {
     const { cluster, caFingerprint, readToken, log } = this.#options;
-    this.#held ??= hold(await this.#store.load());
-    const { stored, certificate } = this.#held;
+    this.#current ??= parseCredentials(await this.#store.load());
+    const { stored, certificate } = this.#current;
     let problem: string | undefined;
     if (!certificate) problem = "this cluster has not enrolled";
     else if (stored.cluster !== cluster) problem = `this cluster enrolled as "${stored.cluster}", not "${cluster}"`;
@@ -156,11 +158,11 @@ export class Enrolment {
   }
 
   get #stored(): StoredCredentials | undefined {
-    return this.#held?.stored;
+    return this.#current?.stored;
   }
 
   #tls(): Tls {
-    return this.#held?.tls ?? { ca: "" };
+    return this.#current?.tls ?? { ca: "" };
   }
 
   /** One at a time, so that none undoes another. */
@@ -171,7 +173,7 @@ export class Enrolment {
 
   async #save(credentials: StoredCredentials): Promise<void> {
     await this.#store.save(credentials);
-    this.#held = hold(credentials);
+    this.#current = parseCredentials(credentials);
   }
 
   async #pinnedAuthority(signal: AbortSignal): Promise<string> {
@@ -179,8 +181,8 @@ export class Enrolment {
     const unverified = dial(EnrolmentServiceClient, hub, {});
     const pinned = vouchedFor(caFingerprint, await callOnce(unverified, unverified.getAuthority, {}, signal));
     // The pinned CA may have been retired since, after handing over to those that we hold.
-    const heirs = this.#stored?.["ca-fingerprint"] === caFingerprint ? this.#stored["ca.crt"] : undefined;
-    const trusted = pinned ?? heirs;
+    const successors = this.#stored?.["ca-fingerprint"] === caFingerprint ? this.#stored["ca.crt"] : undefined;
+    const trusted = pinned ?? successors;
     if (trusted) return trusted;
     throw new TerminalError("WrongAuthority", `the hub's CA does not have the fingerprint ${caFingerprint}`);
   }

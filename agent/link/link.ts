@@ -3,11 +3,12 @@ import { hostname } from "node:os";
 import { Metadata, status } from "@grpc/grpc-js";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
 import { causeOf, messageOf, TerminalError } from "../../kube/meta/errors.ts";
-import { type Backoff, fullJitterMs, pause } from "../../kube/meta/timing.ts";
+import { fullJitterMs, pause } from "../../kube/meta/timing.ts";
+import { dial, HubError, type Tls } from "../../kube/program/dial.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { dial, HubError, type Tls } from "./channel.ts";
+import { HELLO_TIMEOUT_MS, RECONNECT } from "../timings.ts";
 import type { Enrolment } from "./enrolment.ts";
 import { keepRenewing } from "./renewal.ts";
 import { type Member, Session } from "./session.ts";
@@ -17,15 +18,6 @@ export interface LinkOptions {
   readonly memberId: string;
   readonly log: Logger;
 }
-
-const RECONNECT: Backoff = { baseMs: 250, maxMs: 5_000 };
-/**
- * Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. It starts short, as the
- * first attempt often meets the replica that has just gone, and grows for a hub that is merely busy.
- */
-const HELLO_TIMEOUT_MS = { least: 4_000, eachFailure: 2_000, most: 15_000 };
-/** A stream that lasted this long was a success, and the backoff starts afresh. */
-const STEADY_MS = 5_000;
 
 /** Keeps one stream to the hub open. */
 export class Link {
@@ -69,7 +61,7 @@ export class Link {
         }
         if (error instanceof HubError && code === status.ALREADY_EXISTS) await this.#enrolment.setDuplicate(true);
         refused = code === status.PERMISSION_DENIED || code === status.UNAUTHENTICATED;
-        if (this.problem === undefined && Date.now() > startedMs + STEADY_MS) failures = 1;
+        if (this.problem === undefined && Date.now() > startedMs + RECONNECT.maxMs) failures = 1;
         const problem = `no stream to the hub at ${formatAddress(hub)}: ${messageOf(error)}`;
         if (Number.isInteger(Math.log2(failures))) log.warn({ failures }, problem);
         this.problem = problem;

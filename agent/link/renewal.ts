@@ -1,13 +1,10 @@
 import { type Client, credentials } from "@grpc/grpc-js";
 import { messageOf } from "../../kube/meta/errors.ts";
-import { type Backoff, fullJitterMs, pause } from "../../kube/meta/timing.ts";
+import { fullJitterMs, pause } from "../../kube/meta/timing.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { EnrolmentServiceClient } from "../../proto/towline/v1/enrolment.ts";
+import { RENEWAL_RETRY } from "../timings.ts";
 import type { Enrolment } from "./enrolment.ts";
-
-const RETRY: Backoff = { baseMs: 1_000, maxMs: 600_000 };
-/** A certificate that has lasted this long ends the backoff. */
-const SETTLED_MS = 1_000;
 
 /** Resolves at half the certificate's life, or once the hub's CAs are not those held. It says which. */
 function untilDue(
@@ -34,7 +31,7 @@ function untilDue(
       });
       if (!error || waiting.aborted) break;
       log.debug({ error: messageOf(error) }, "cannot follow the hub's CA");
-      await pause(RETRY.baseMs + fullJitterMs(RETRY, failures), waiting);
+      await pause(RENEWAL_RETRY.baseMs + fullJitterMs(RENEWAL_RETRY, failures), waiting);
     }
     return "rotated";
   };
@@ -53,12 +50,12 @@ export async function keepRenewing(
 ): Promise<void> {
   // The channel has its own address and credentials, and these are not used.
   const hub = new EnrolmentServiceClient("", credentials.createInsecure(), { channelOverride: stream.getChannel() });
-  for (let haste = 0; !signal.aborted; haste++) {
+  for (let inARow = 0; !signal.aborted; inARow++) {
     const startedMs = Date.now();
     const cause = await untilDue(enrolment, hub, log, signal);
-    if (Date.now() - startedMs > SETTLED_MS) haste = 0;
+    if (Date.now() - startedMs > RENEWAL_RETRY.baseMs) inARow = 0;
     // A clock that is far ahead, or a replica that lags, makes every new certificate look old.
-    if (haste > 0) await pause(RETRY.baseMs + fullJitterMs(RETRY, haste), signal);
+    if (inARow > 0) await pause(RENEWAL_RETRY.baseMs + fullJitterMs(RENEWAL_RETRY, inARow), signal);
     if (signal.aborted) return;
     try {
       await enrolment.renew(signal);

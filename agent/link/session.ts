@@ -1,3 +1,8 @@
+/**
+ * This folder keeps the agent's stream to the hub. `link.ts` dials and redials, `enrolment.ts` and `renewal.ts` keep its
+ * certificate, and a Session speaks on one stream: an order goes into the store, and a changed report goes out.
+ */
+
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
@@ -6,13 +11,13 @@ import { compareText, identityOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
-import type { Reports } from "../apply/reports.ts";
+import type { Reports } from "../apply/report.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
 import { describeOrphan } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
-import type { HeldWork } from "../store/record.ts";
+import type { StoredWork } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
 
 /** The rest of the agent, as a stream sees it. */
@@ -28,7 +33,7 @@ export interface Member {
 const MAX_ORPHANS_NAMED = 100;
 
 /** An order that is held back counts as had, so that the hub sends it again only once it has changed. */
-function digestEntry(work: HeldWork): DigestEntry {
+function digestEntry(work: StoredWork): DigestEntry {
   const { uid, generation, hash } = work.heldBack ?? work;
   return { name: work.name, uid, generation, hash };
 }
@@ -131,14 +136,14 @@ export class Session {
     store.accept(order, objects);
   }
 
-  #listOrphans(): HeldWork[] {
+  #listOrphans(): StoredWork[] {
     if (!this.isSynced) throw new Error("the agent has only just connected; try again");
     const orphans = [...this.#orphans].sort(compareText).flatMap((name) => this.#member.store.get(name) ?? []);
     return [...orphans, ...this.#listRetained()];
   }
 
-  #listRetained(): HeldWork[] {
-    const identity = ({ inventory }: HeldWork): string => inventory.map(identityOf).join();
+  #listRetained(): StoredWork[] {
+    const identity = ({ inventory }: StoredWork): string => inventory.map(identityOf).join();
     const records = this.#member.store.list().filter(({ retainedBecause }) => retainedBecause);
     return records.sort((a, b) => compareText(identity(a), identity(b)));
   }

@@ -1,14 +1,16 @@
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
 import { NODES, PODS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import { type Amounts, formatAmounts, parseAmounts, podRequests, sumAmounts } from "../../kube/kinds/requests.ts";
+import { conditionOf } from "../../kube/kinds/status.ts";
 import { hasStatus, messageOf, truncate } from "../../kube/meta/errors.ts";
-import { jsonEqual } from "../../kube/meta/json.ts";
-import { compareText } from "../../kube/meta/objects.ts";
+import { dig, jsonEqual } from "../../kube/meta/json.ts";
+import { compareText, type Manifest, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
-import { summarize, toNodeCapacity, toPodDemand } from "./capacity.ts";
+import { HEALTH_CHECK, POD_REQUESTS_EVERY_MS, VERSION_EVERY_MS } from "../timings.ts";
 
 export interface ClusterState {
   /** Why the API server is not healthy. */
@@ -16,11 +18,47 @@ export interface ClusterState {
   readonly facts: ClusterFacts;
 }
 
-const CHECK_EVERY_MS = 2_000;
-const CHECK_TIMEOUT_MS = 5_000;
-/** Each new sum of pod requests is a write on the hub, and pods come and go all the time. */
-const PODS_EVERY_MS = 10_000;
-const VERSION_EVERY_MS = 60_000;
+interface NodeCapacity {
+  readonly metadata: ObjectMeta;
+  readonly ready: boolean;
+  readonly allocatable: Amounts;
+}
+
+interface PodDemand {
+  readonly metadata: ObjectMeta;
+  readonly scheduled: boolean;
+  readonly requests: Amounts;
+}
+
+function bare({ name, namespace, uid, resourceVersion }: ObjectMeta): ObjectMeta {
+  return { name, namespace, uid, resourceVersion };
+}
+
+function toNodeCapacity(node: Manifest): NodeCapacity {
+  const ready = conditionOf(node.status, "Ready")?.status === "True";
+  return { metadata: bare(node.metadata), ready, allocatable: parseAmounts(dig(node, "status", "allocatable")) };
+}
+
+function toPodDemand(pod: Manifest): PodDemand {
+  const requests = new Map([...podRequests(pod.spec), ["pods", 1000n]]);
+  return { metadata: bare(pod.metadata), scheduled: Boolean(dig(pod, "spec", "nodeName")), requests };
+}
+
+function summarize(
+  nodes: readonly NodeCapacity[],
+  pods: readonly PodDemand[],
+): Required<Pick<ClusterFacts, "nodeSummary" | "resourceSummary">> {
+  const demand = (scheduled: boolean): Record<string, string> =>
+    formatAmounts(sumAmounts(pods.filter((pod) => pod.scheduled === scheduled).map((pod) => pod.requests)));
+  return {
+    nodeSummary: { totalNum: nodes.length, readyNum: nodes.filter((node) => node.ready).length },
+    resourceSummary: {
+      allocatable: formatAmounts(sumAmounts(nodes.map((node) => node.allocatable))),
+      allocated: demand(true),
+      allocating: demand(false),
+    },
+  };
+}
 
 function apiFacts({ served, stale }: Discovery): ClusterFacts {
   const apiEnablements = [...served].map(([groupVersion, resources]) => ({
@@ -40,7 +78,8 @@ function apiFacts({ served, stale }: Discovery): ClusterFacts {
  * So a failure there counts only if a read from its storage fails as well.
  */
 async function requireServing(client: KubeClient): Promise<void> {
-  const read = (path: string): Promise<string> => client.text({ method: "GET", path, timeoutMs: CHECK_TIMEOUT_MS });
+  const read = (path: string): Promise<string> =>
+    client.text({ method: "GET", path, timeoutMs: HEALTH_CHECK.timeoutMs });
   await read("/readyz").catch((error: unknown) => {
     if (!hasStatus(error, 500)) throw error;
     return read("/api/v1/namespaces/kube-system");
@@ -71,14 +110,14 @@ export class ClusterObserver {
     const due = { capacityMs: 0, versionMs: 0 };
     nodes.subscribe(() => Object.assign(due, { capacityMs: 0 }), signal);
     pods.subscribe(
-      () => Object.assign(due, { capacityMs: Math.min(due.capacityMs, Date.now() + PODS_EVERY_MS) }),
+      () => Object.assign(due, { capacityMs: Math.min(due.capacityMs, Date.now() + POD_REQUESTS_EVERY_MS) }),
       signal,
     );
     this.#discovery.onChange(() => this.state && this.#update(this.state.problem, apiFacts(this.#discovery)), signal);
     // Without the right to list them, the cluster is reported without capacity.
     await Promise.allSettled([nodes.requireSynced(), pods.requireSynced()]);
 
-    for (let failures = 0; !signal.aborted; await pause(CHECK_EVERY_MS, signal)) {
+    for (let failures = 0; !signal.aborted; await pause(HEALTH_CHECK.everyMs, signal)) {
       const news: ClusterFacts = {};
       let problem: string | undefined;
       try {

@@ -1,12 +1,28 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
+import type { Resource } from "../../kube/client/resources.ts";
 import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { isObject, type JsonObject } from "../../kube/meta/json.ts";
-import type { Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
-import { fingerprintOf, hasHandEdits, isPaused } from "../apply/fields.ts";
-import { mayHoldSwaps } from "../apply/swaps.ts";
-import { parseRevision, type Revision } from "../apply/wanted.ts";
+import { type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Discovery } from "../../kube/runtime/discovery.ts";
+import { fingerprintOf, hasHandEdits, isPaused, mayHoldSwaps } from "./managed-fields.ts";
+
+/** Which Work, at which generation, last changed an object, and to what. */
+export interface Revision {
+  readonly workUid: string;
+  readonly generation: number;
+  readonly hash: string;
+}
+
+export function formatRevision({ workUid, generation, hash }: Revision): string {
+  return `${workUid}/${generation}/${hash}`;
+}
+
+export function parseRevision(text: string | undefined): Revision | undefined {
+  const [workUid, generation, hash] = text?.split("/") ?? [];
+  return workUid && hash ? { workUid, generation: Number(generation), hash } : undefined;
+}
 
 /** What is reported of an object. */
 export interface Observation {
@@ -37,7 +53,7 @@ export interface Live extends Observation {
 }
 
 /** Whether a value of `towline.dev/health` marks what never reports. */
-export const meansApplied = (value: string | undefined): boolean => value?.toLowerCase() === "applied";
+const meansApplied = (value: string | undefined): boolean => value?.toLowerCase() === "applied";
 
 export function toLive(object: Manifest, rules: KindRules): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
@@ -60,4 +76,33 @@ export function toLive(object: Manifest, rules: KindRules): Live {
     observed: reportsGeneration ? hasObserved(object) : undefined,
     status: isObject(object.status) ? object.status : undefined,
   };
+}
+
+type Kinds = Pick<Discovery, "find" | "definitionOf">;
+
+/** Whether the kind is a custom one whose controller is meant to write a status. */
+function promisesStatus(kinds: Kinds, resource: Resource): boolean {
+  const { group } = splitApiVersion(resource.apiVersion);
+  // Only its CRD tells a custom kind in a k8s.io group, such as a Gateway, from a built-in one.
+  const isCustom = group.includes(".") && (!group.endsWith(".k8s.io") || kinds.definitionOf(resource) !== undefined);
+  return isCustom && Boolean(kinds.find(resource)?.subresources.includes("status"));
+}
+
+/**
+ * What to report of an object. An empty status is no evidence of health, unless the object or its CRD says that none
+ * will come. A CRD may change at any time, so this is worked out on each pass and not kept in the cache.
+ */
+export function observe(
+  kinds: Kinds,
+  { resource, rules }: { resource: Resource; rules: KindRules },
+  live: Live,
+): Observation {
+  const { status } = live;
+  if (live.needsNoEvidence || meansApplied(kinds.definitionOf(resource)?.annotation)) {
+    return { health: "Healthy", observed: undefined, status };
+  }
+  const isSilent = Object.keys(status ?? {}).length === 0;
+  return isSilent && rules.isGeneric && promisesStatus(kinds, resource)
+    ? { health: "Progressing", observed: undefined, status }
+    : live;
 }

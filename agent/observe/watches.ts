@@ -1,3 +1,8 @@
+/**
+ * This folder watches the member, and changes nothing in it: the delivered objects here, each cached as the summary of
+ * `live.ts`, and the cluster's own health and capacity in `cluster.ts`.
+ */
+
 import { Label } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";

@@ -1,6 +1,12 @@
-import { SERVICE_EXPORTS, SliceLabel } from "../../kube/api/services.ts";
+/**
+ * This folder is the agent's part in services that span clusters. It watches the EndpointSlices of exported Services,
+ * and `sender.ts` reports them to the hub. Imports arrive as ordinary Works.
+ */
+
+import { IMPORTER, SERVICE_EXPORTS, type ServicePort, SliceLabel } from "../../kube/api/services.ts";
 import { ENDPOINT_SLICES, SERVICES } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import { digObjects, hashJson } from "../../kube/meta/json.ts";
 import {
   groupKind,
   identityOf,
@@ -15,10 +21,43 @@ import { Controller } from "../../kube/runtime/controller.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
-import { entryFor } from "../apply/decide.ts";
+import { entryFor } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
-import type { Export, ExportSource } from "./sender.ts";
-import { type ServiceSummary, type Slice, toBare, toServiceSummary, toSlice } from "./summaries.ts";
+import type { Export, ExportSource, Slice } from "./sender.ts";
+
+interface ServiceSummary {
+  readonly metadata: ObjectMeta;
+  readonly ports: readonly ServicePort[];
+}
+
+function toBare({ metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } }: Manifest): {
+  metadata: ObjectMeta;
+} {
+  return { metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } };
+}
+
+/** Node names, pod references and hints mean nothing in another cluster, so they neither travel nor count as change. */
+export function toSlice(slice: Manifest): Slice {
+  const labels = slice.metadata.labels ?? {};
+  const isImported = labels[SliceLabel.manager] === IMPORTER || SliceLabel.sourceCluster in labels;
+  const endpoints = digObjects(slice, "endpoints").map(({ addresses, conditions, hostname, zone }) => ({
+    addresses,
+    conditions,
+    hostname,
+    zone,
+  }));
+  const json = isImported
+    ? ""
+    : JSON.stringify({ addressType: slice.addressType, ports: slice.ports ?? [], endpoints });
+  return { ...toBare(slice), service: isImported ? undefined : labels[SliceLabel.service], json, hash: hashJson(json) };
+}
+
+function toServiceSummary(service: Manifest): ServiceSummary {
+  const ports = digObjects(service, "spec", "ports").map(
+    ({ name = "", protocol, port }) => ({ name, protocol, port }) as ServicePort,
+  );
+  return { ...toBare(service), ports };
+}
 
 interface NamespaceWatch {
   readonly exports: Informer<Manifest, { metadata: ObjectMeta }>;

@@ -1,7 +1,14 @@
-import { keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { SlicesWanted, SyncRequest } from "../../proto/towline/v1/agent.ts";
-import type { Slice } from "./summaries.ts";
+
+export interface Slice {
+  readonly metadata: ObjectMeta;
+  /** Undefined for a slice that may never be exported. */
+  readonly service: string | undefined;
+  readonly json: string;
+  readonly hash: string;
+}
 
 export interface Export {
   readonly portsJson: string;

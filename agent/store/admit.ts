@@ -1,9 +1,10 @@
 import { shortHash } from "../../kube/api/names.ts";
-import { MAX_LINEAGE, manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
+import { MAX_LINEAGE, manifestsIn } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { jsonEqual, parseJson } from "../../kube/meta/json.ts";
-import { groupKind, type Manifest, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
-import type { HeldWork, Order } from "./record.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { groupKind, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
+import type { Order, StoredWork } from "./record.ts";
+import { specOf } from "./record.ts";
 
 /** Tells an order that follows from the one that is held from one that a restore has brought back. No clock is used. */
 
@@ -23,28 +24,24 @@ export function versionOf({ uid, generation, hash }: Order): string {
 
 /** Imported endpoints mirror what is live elsewhere, and frozen ones would soon lead nowhere. */
 function carriesEndpoints(interpreter: Interpreter, { urgent, specJson }: Offer): boolean {
-  const manifests = urgent ? manifestsOf({ specJson }) : [];
+  const manifests = urgent ? manifestsIn(specOf({ specJson })) : [];
   return manifests.length > 0 && manifests.every((each) => interpreter.rulesOf(each).listsEndpoints);
-}
-
-function manifestsOf({ specJson }: Pick<Order, "specJson">): Manifest[] {
-  return manifestsIn(parseJson(specJson) as WorkSpec);
 }
 
 /** A test of whether an object is among these. A manifest may leave its namespace out, or have a needless one. */
 function among(refs: readonly ObjectRef[]): (object: ObjectRef) => boolean {
   const key = (ref: ObjectRef): string => `${groupKind(ref)}/${ref.name}`;
-  const namesakes = Map.groupBy(refs, key);
+  const byName = Map.groupBy(refs, key);
   return (object) =>
-    namesakes
+    byName
       .get(key(object))
       ?.some(({ namespace }) => !object.namespace || (namespace || "default") === object.namespace) ?? false;
 }
 
 /** The claims, volumes and other objects that must not go by accident, of those that a Work owns. */
-function dataIn(interpreter: Interpreter, held: HeldWork): ObjectRef[] {
+function dataIn(interpreter: Interpreter, held: StoredWork): ObjectRef[] {
   const isData = among(
-    manifestsOf(held)
+    manifestsIn(specOf(held))
       .filter((manifest) => interpreter.isRetained(manifest, undefined))
       .map(refOf),
   );
@@ -52,14 +49,14 @@ function dataIn(interpreter: Interpreter, held: HeldWork): ObjectRef[] {
 }
 
 /** Whether the offer would delete data that the hub has never heard of, and that nobody there can have meant. */
-function dropsUnknownData(interpreter: Interpreter, held: HeldWork, offer: Offer): boolean {
+function dropsUnknownData(interpreter: Interpreter, held: StoredWork, offer: Offer): boolean {
   // Within one stream no restore goes unseen, and the status may merely be late.
   if (!offer.hubKnows?.afterAbsence) return false;
-  return !dataIn(interpreter, held).every(among([...offer.hubKnows.objects, ...manifestsOf(offer).map(refOf)]));
+  return !dataIn(interpreter, held).every(among([...offer.hubKnows.objects, ...manifestsIn(specOf(offer)).map(refOf)]));
 }
 
-/** A new Work has no status, and a copy of ours has our lineage. Any other namesake is one that we served before. */
-function isPredecessor(interpreter: Interpreter, held: HeldWork, { uid, lineage, hubKnows }: Offer): boolean {
+/** A new Work has no status, and a copy of ours has our lineage. Any other Work of that name is one that we served before. */
+function isPredecessor(interpreter: Interpreter, held: StoredWork, { uid, lineage, hubKnows }: Offer): boolean {
   if (uid === held.uid || (held.stamp !== undefined && lineage.includes(held.stamp))) return false;
   // By now it has the status that we gave it.
   if (held.heldBack?.uid === uid) return held.heldBack.isPredecessor ?? false;
@@ -67,7 +64,7 @@ function isPredecessor(interpreter: Interpreter, held: HeldWork, { uid, lineage,
 }
 
 /** Undefined where the offer is known to come after what is held. */
-function doubtAbout(interpreter: Interpreter, held: HeldWork, offer: Offer): string | undefined {
+function whyMaybeStale(interpreter: Interpreter, held: StoredWork, offer: Offer): string | undefined {
   const { uid, generation, deleting, lineage } = offer;
   const at = held.stamp === undefined ? -1 : lineage.indexOf(held.stamp);
   if (uid !== held.uid) {
@@ -88,7 +85,7 @@ function doubtAbout(interpreter: Interpreter, held: HeldWork, offer: Offer): str
 }
 
 /** What to hold from now on. Undefined for an order to prune something other than what is held. */
-export function admit(interpreter: Interpreter, held: HeldWork | undefined, offer: Offer): Order | undefined {
+export function admit(interpreter: Interpreter, held: StoredWork | undefined, offer: Offer): Order | undefined {
   const { lineage, release, prune, hubKnows: _, ...rest } = offer;
   const taken = { ...rest, stamp: lineage.at(-1) };
   if (!held) return taken;
@@ -97,14 +94,12 @@ export function admit(interpreter: Interpreter, held: HeldWork | undefined, offe
     // The orphan's own spec says what it made, and whether that is to be preserved.
     return isMeant ? { ...taken, specJson: held.specJson } : undefined;
   }
-  const why = held.deleting || release === versionOf(held) ? undefined : doubtAbout(interpreter, held, offer);
+  const why = held.deleting || release === versionOf(held) ? undefined : whyMaybeStale(interpreter, held, offer);
   if (why === undefined) return taken;
   const { uid, generation, hash, deleting } = offer;
   const heldBack = { uid, generation, hash, deleting, why };
   // Its deletion may be on its way, and was meant for data that has gone already.
   if (isPredecessor(interpreter, held, offer)) return { ...held, heldBack: { ...heldBack, isPredecessor: true } };
-  const isHarmless =
-    !deleting &&
-    (jsonEqual(parseJson(offer.specJson), parseJson(held.specJson)) || carriesEndpoints(interpreter, offer));
+  const isHarmless = !deleting && (jsonEqual(specOf(offer), specOf(held)) || carriesEndpoints(interpreter, offer));
   return isHarmless ? taken : { ...held, heldBack };
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Batching } from "./batching.ts";
+import { Batching } from "./store.ts";
 
 test.each([
   ["the least gap after a lone Work", 1, false, 100, 100],
@@ -21,5 +21,5 @@ test.each([
 ])("notes wait %s", (_name, waiting, sinceMs, nowMs, waitMs) => {
   const batching = new Batching();
   batching.reserve(waiting, 5_000);
-  expect(batching.notesWaitMs(sinceMs, nowMs)).toBe(waitMs);
+  expect(batching.recoverableWaitMs(sinceMs, nowMs)).toBe(waitMs);
 });

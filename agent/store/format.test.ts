@@ -26,6 +26,7 @@ test.each([
 test.each([
   ["a missing part", stored(large).slice(0, -1)],
   ["no JSON", [secret("pack", "pack", keyFor("web"), Buffer.from("{"))]],
+  ["no checksum", [secret("pack", "pack", keyFor("web"), Buffer.from(JSON.stringify({ sequence: 1, work: work() })))]],
   ["another's key", [secret("pack", "pack", keyFor("other"), encode(work(), 1).value)]],
   [
     "an edited order",

@@ -1,7 +1,7 @@
 import { shortHash } from "../../kube/api/names.ts";
 import { isObject } from "../../kube/meta/json.ts";
 import type { Secret } from "../../kube/meta/objects.ts";
-import type { HeldWork } from "./record.ts";
+import type { StoredWork } from "./record.ts";
 
 /**
  * The store is a set of Secrets. A *pack* holds many Works, one to a key, so that a burst costs few writes. A Work too
@@ -16,8 +16,8 @@ export const PACK_BYTES = 64 * 1024;
 const PART_BYTES = 768 * 1024;
 
 /** The value of a pack's key. `sequence` tells the newer of two copies, which a crash during a move leaves. */
-type Slot = { readonly sequence: number; readonly checksum?: string } & (
-  | { readonly work: HeldWork }
+type Slot = { readonly sequence: number; readonly checksum: string } & (
+  | { readonly work: StoredWork }
   | { readonly parts: readonly string[] }
 );
 
@@ -35,7 +35,7 @@ export interface Place {
 }
 
 export interface Contents {
-  readonly works: Map<string, { work: HeldWork; place: Place }>;
+  readonly works: Map<string, { work: StoredWork; place: Place }>;
   /** Keys that are damaged or superseded. */
   readonly junk: { pack: string; key: string; damaged: boolean }[];
 }
@@ -45,11 +45,11 @@ export function keyFor(name: string): string {
 }
 
 /** Damage that is still JSON would otherwise pass for the hub's word, and might even read as an order to delete. */
-function checksumOf({ name, uid, generation, hash, deleting, specJson }: HeldWork): string {
+function checksumOf({ name, uid, generation, hash, deleting, specJson }: StoredWork): string {
   return shortHash(`${[name, uid, generation, hash, deleting].join()},${specJson}`);
 }
 
-export function encode(work: HeldWork, sequence: number): Encoded {
+export function encode(work: StoredWork, sequence: number): Encoded {
   const head = { sequence, checksum: checksumOf(work) };
   const inline = Buffer.from(JSON.stringify({ ...head, work } satisfies Slot));
   if (inline.length <= PACK_BYTES) return { value: inline, parts: new Map() };
@@ -61,15 +61,16 @@ export function encode(work: HeldWork, sequence: number): Encoded {
   return { value: Buffer.from(JSON.stringify({ ...head, parts: [...parts.keys()] } satisfies Slot)), parts };
 }
 
-function decode(value: Buffer, secrets: ReadonlyMap<string, Secret>): { slot: Slot; work: HeldWork } | undefined {
+function decode(value: Buffer, secrets: ReadonlyMap<string, Secret>): { slot: Slot; work: StoredWork } | undefined {
   try {
     const slot: Slot = JSON.parse(value.toString());
     const readPart = (name: string): Buffer => Buffer.from(secrets.get(name)?.data?.part ?? "", "base64");
-    const work: HeldWork = "work" in slot ? slot.work : JSON.parse(Buffer.concat(slot.parts.map(readPart)).toString());
+    const work: StoredWork =
+      "work" in slot ? slot.work : JSON.parse(Buffer.concat(slot.parts.map(readPart)).toString());
     const isWhole =
       [work.name, work.uid, work.hash].every((field) => typeof field === "string") &&
       Number.isInteger(slot.sequence) &&
-      (slot.checksum === undefined || slot.checksum === checksumOf(work)) &&
+      slot.checksum === checksumOf(work) &&
       isObject(JSON.parse(work.specJson)) &&
       work.inventory.every((entry) =>
         [entry.apiVersion, entry.kind, entry.name].every((field) => typeof field === "string"),

@@ -15,17 +15,17 @@ import {
   readContents,
   STORE_LABEL,
 } from "./format.ts";
-import { Intrusions } from "./intrusions.ts";
-import type { HeldWork } from "./record.ts";
+import { OutsideEdits } from "./outside-edits.ts";
+import type { StoredWork } from "./record.ts";
 
 /** Where a store's Works last. */
 export interface Backend {
   /** Writes each Work, or removes it where undefined. Resolves with the failures, by name. */
-  write(changes: ReadonlyMap<string, HeldWork | undefined>): Promise<Map<string, unknown>>;
+  write(changes: ReadonlyMap<string, StoredWork | undefined>): Promise<Map<string, unknown>>;
   /** Names that were found missing since the last call, and must be written again. */
   takeLost(): string[];
   /** Until `signal` ends, says when someone else may have changed what is stored. */
-  guard?(signal: AbortSignal, onIntrusion: () => void): void;
+  guard?(signal: AbortSignal, onOutsideEdit: () => void): void;
   /** Reads everything back. Resolves with the names that are not stored as they were written. */
   audit?(): Promise<string[]>;
 }
@@ -42,7 +42,7 @@ export class Packs implements Backend {
   readonly #client: KubeClient;
   readonly #namespace: string;
   readonly #log: Logger;
-  readonly #intrusions = new Intrusions();
+  readonly #outsideEdits = new OutsideEdits();
   #places = new Map<string, Place>();
   /** Keys to clear, by pack. Until they are, a Work that left them must not be called removed. */
   readonly #junk = new Map<string, Set<string>>();
@@ -56,13 +56,17 @@ export class Packs implements Backend {
     this.#namespace = namespace;
   }
 
-  static async open(client: KubeClient, namespace: string, log: Logger): Promise<{ packs: Packs; works: HeldWork[] }> {
+  static async open(
+    client: KubeClient,
+    namespace: string,
+    log: Logger,
+  ): Promise<{ packs: Packs; works: StoredWork[] }> {
     const packs = new Packs(client, namespace, log);
     return { packs, works: await packs.#read() };
   }
 
-  guard(signal: AbortSignal, onIntrusion: () => void): void {
-    this.#intrusions.watch(this.#client.until(signal), this.#namespace, this.#log, this.#secrets, onIntrusion);
+  guard(signal: AbortSignal, onOutsideEdit: () => void): void {
+    this.#outsideEdits.watch(this.#client.until(signal), this.#namespace, this.#log, this.#secrets, onOutsideEdit);
   }
 
   async audit(): Promise<string[]> {
@@ -78,7 +82,7 @@ export class Packs implements Backend {
     return this.#lost.splice(0);
   }
 
-  async write(changes: ReadonlyMap<string, HeldWork | undefined>): Promise<Map<string, unknown>> {
+  async write(changes: ReadonlyMap<string, StoredWork | undefined>): Promise<Map<string, unknown>> {
     const failures = new Map<string, unknown>();
     const sizes = new Map<string, number>();
     for (const { pack, bytes } of this.#places.values()) sizes.set(pack, (sizes.get(pack) ?? 0) + bytes);
@@ -112,12 +116,12 @@ export class Packs implements Backend {
   }
 
   /** Takes what the server holds as the state of things. A Secret that has lost its label is still ours to delete. */
-  async #read(): Promise<HeldWork[]> {
+  async #read(): Promise<StoredWork[]> {
     const secrets = await this.#client.list(SECRETS, { namespace: this.#namespace, labelSelector: STORE_LABEL });
     const { works, junk } = readContents(secrets);
     for (const secret of secrets) {
       this.#secrets.add(secret.metadata.name);
-      this.#intrusions.vouchFor(secret);
+      this.#outsideEdits.markOwn(secret);
     }
     this.#places = new Map(Array.from(works, ([name, { place }]) => [name, place]));
     for (const { sequence } of this.#places.values()) this.#sequence = Math.max(this.#sequence, sequence);
@@ -198,7 +202,7 @@ export class Packs implements Backend {
         accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
       })
       .catch(ignoring(404));
-    if (answer) this.#intrusions.vouchFor(answer);
+    if (answer) this.#outsideEdits.markOwn(answer);
     return answer !== undefined;
   }
 
@@ -213,7 +217,7 @@ export class Packs implements Backend {
     this.#secrets.add(name);
     try {
       const stored = await this.#client.store(SECRETS, { metadata, type: "towline.dev/store", data });
-      this.#intrusions.vouchFor({ metadata: stored });
+      this.#outsideEdits.markOwn({ metadata: stored });
     } catch (error) {
       // A part is named for its content, so it may exist already, and may be damaged.
       if (role !== "part" || !hasStatus(error, 409) || !(await this.#patch(name, data, metadata))) throw error;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isNote } from "./record.ts";
+import { addsOnlyRecoverable } from "./record.ts";
 
 const listed = { apiVersion: "batch/v1", kind: "Job", namespace: "shop", name: "web" };
 const made = { ...listed, uid: "u", fingerprint: "f" };
@@ -13,5 +13,5 @@ test.each([
   ["an object that has left", [made, other], [made], false],
   ["another object in its place", [listed], [other], false],
 ])("whether it is a mere note: %s", (_name, before, after, expected) => {
-  expect(isNote(before, after)).toBe(expected);
+  expect(addsOnlyRecoverable(before, after)).toBe(expected);
 });

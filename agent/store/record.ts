@@ -1,8 +1,10 @@
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
+import type { WorkSpec } from "../../kube/api/work.ts";
 import type { Expiry } from "../../kube/kinds/rules.ts";
-import { type JsonObject, jsonEqual } from "../../kube/meta/json.ts";
+import { type JsonObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import type { ObjectRef } from "../../kube/meta/objects.ts";
+import { identityOf } from "../../kube/meta/objects.ts";
 
 /** An order that was not taken, because it may be older than the one that is held. */
 export interface HeldBack {
@@ -57,7 +59,7 @@ export interface InventoryEntry extends ObjectRef {
 }
 
 /** A Work as the agent keeps it. This is the stored format: add optional fields, or raise the store's version. */
-export interface HeldWork extends Order {
+export interface StoredWork extends Order {
   readonly inventory: readonly InventoryEntry[];
 }
 
@@ -65,10 +67,10 @@ export interface HeldWork extends Order {
  * Whether `after` adds no more than the UIDs and fingerprints of new objects. Should a crash lose these, the objects'
  * annotations still say whose they are, and one apply that changes nothing brings them back.
  */
-export function isNote(before: readonly InventoryEntry[], after: readonly InventoryEntry[]): boolean {
-  const isNoted = (entry: InventoryEntry, at: number): boolean =>
+export function addsOnlyRecoverable(before: readonly InventoryEntry[], after: readonly InventoryEntry[]): boolean {
+  const isRecoverable = (entry: InventoryEntry, at: number): boolean =>
     jsonEqual(entry, before[at]) || jsonEqual({ ...entry, uid: undefined, fingerprint: undefined }, before[at]);
-  return after.length === before.length && after.every(isNoted);
+  return after.length === before.length && after.every(isRecoverable);
 }
 
 /**
@@ -79,4 +81,12 @@ export function retentionRecord(uid: string, retainedBecause: string): Order {
   const flags = { overwrite: false, deleting: false, unjoining: false };
   const specJson = JSON.stringify({ suspendDispatching: true });
   return { name: retentionRecordName(uid), uid, generation: 0, hash: "", specJson, ...flags, retainedBecause };
+}
+
+export function specOf(work: Pick<Order, "specJson">): WorkSpec {
+  return parseJson(work.specJson);
+}
+
+export function entryFor(work: StoredWork, identity: string): InventoryEntry | undefined {
+  return work.inventory.find((entry) => identityOf(entry) === identity);
 }

@@ -1,15 +1,56 @@
+/**
+ * This folder keeps the agent's Works in Secrets of its own namespace, so that it can go on without the hub, and knows
+ * after a crash what it made. `record.ts` says what is kept, and `admit.ts` which orders are taken.
+ */
+
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
-import { Batching } from "./batching.ts";
+import { STORE_BURST, STORE_GAP_MS, STORE_RECOVERABLE } from "../timings.ts";
 import { type Backend, Packs } from "./packs.ts";
-import { type HeldWork, type InventoryEntry, isNote, type Order } from "./record.ts";
+import { addsOnlyRecoverable, type InventoryEntry, type Order, type StoredWork } from "./record.ts";
 
-/** Writes that nobody waits for go after this long. */
-const LAZY_MS = 200;
 const KEY = "all";
+
+/** A write that so many Works waited for shows a burst. */
+const BURST_SIZE = 3;
+
+/** Decides when the store is written next. */
+export class Batching {
+  #wroteAtMs = Number.NEGATIVE_INFINITY;
+  #askedAtMs = Number.NEGATIVE_INFINITY;
+  #isBurst = false;
+  #burstAtMs = Number.NEGATIVE_INFINITY;
+
+  /** One more Work waits for a write. An urgent one does not wait for the rest of a burst. */
+  ask(isUrgent: boolean, nowMs: number = performance.now()): void {
+    this.#askedAtMs = nowMs;
+    if (isUrgent) this.#isBurst = false;
+  }
+
+  /** 0 means "write now", and counts as a write for `waiting` Works. Otherwise, how long to wait. */
+  reserve(waiting: number, nowMs: number = performance.now()): number {
+    const burstEndMs = this.#isBurst
+      ? Math.min(this.#wroteAtMs + STORE_BURST.limitMs, this.#askedAtMs + STORE_BURST.pauseMs)
+      : 0;
+    const waitMs = Math.max(this.#wroteAtMs + STORE_GAP_MS, burstEndMs) - nowMs;
+    if (waitMs > 0) return Math.ceil(waitMs);
+    this.#wroteAtMs = nowMs;
+    this.#isBurst = waiting >= BURST_SIZE;
+    if (this.#isBurst) this.#burstAtMs = nowMs;
+    return 0;
+  }
+
+  /** How much longer recoverable changes should wait, the oldest of which was made at `sinceMs`. */
+  recoverableWaitMs(sinceMs: number, nowMs: number = performance.now()): number {
+    return Math.max(
+      0,
+      Math.ceil(Math.min(this.#burstAtMs + STORE_RECOVERABLE.calmMs, sinceMs + STORE_RECOVERABLE.limitMs) - nowMs),
+    );
+  }
+}
 
 /** The agent's Works. Changes show at once, and reach the backend in batches. */
 export class WorkStore {
@@ -20,11 +61,11 @@ export class WorkStore {
   /** Called when the record of a retained object has come or gone. */
   onRetained: () => void = () => {};
   readonly #backend: Backend;
-  readonly #works = new Map<string, HeldWork>();
+  readonly #works = new Map<string, StoredWork>();
   readonly #holders = new Map<string, Set<string>>();
   readonly #dirty = new Set<string>();
-  /** Works with no more than a note to store, each with since when, oldest first. They wait out a burst. */
-  readonly #noted = new Map<string, number>();
+  /** Works whose unwritten changes could all be recovered after a crash, each with since when, oldest first. They wait out a burst. */
+  readonly #recoverable = new Map<string, number>();
   /** Works whose order or list of objects is not stored yet, each with a count of such changes. */
   readonly #unrecorded = new Map<string, number>();
   readonly #waiting = new Set<string>();
@@ -34,7 +75,7 @@ export class WorkStore {
   #failures = new Map<string, unknown>();
   #isSuspect = false;
 
-  constructor(backend: Backend, works: readonly HeldWork[], log: Logger) {
+  constructor(backend: Backend, works: readonly StoredWork[], log: Logger) {
     this.#backend = backend;
     this.#writer = new Controller({ name: "store", workers: 1, log, reconcile: () => this.#paced() });
     for (const work of works) {
@@ -55,17 +96,17 @@ export class WorkStore {
     return this.#works.size;
   }
 
-  get(name: string): HeldWork | undefined {
+  get(name: string): StoredWork | undefined {
     return this.#works.get(name);
   }
 
-  list(): HeldWork[] {
+  list(): StoredWork[] {
     return [...this.#works.values()];
   }
 
   /** The Works whose inventory lists this object. */
-  holdersOf(identity: string): HeldWork[] {
-    return Array.from(this.#holders.get(identity) ?? [], (name) => this.#works.get(name) as HeldWork);
+  holdersOf(identity: string): StoredWork[] {
+    return Array.from(this.#holders.get(identity) ?? [], (name) => this.#works.get(name) as StoredWork);
   }
 
   /**
@@ -91,7 +132,11 @@ export class WorkStore {
     const work = this.get(name);
     const isNew = (entry: InventoryEntry): boolean => !this.#holders.get(identityOf(entry))?.has(name);
     if (!work) return;
-    const weight = inventory.some(isNew) ? "essential" : isNote(work.inventory, inventory) ? "note" : "ordinary";
+    const weight = inventory.some(isNew)
+      ? "essential"
+      : addsOnlyRecoverable(work.inventory, inventory)
+        ? "recoverable"
+        : "ordinary";
     this.#change(name, { ...work, inventory }, weight);
   }
 
@@ -123,25 +168,26 @@ export class WorkStore {
   async run(signal: AbortSignal): Promise<void> {
     this.#backend.guard?.(signal, () => {
       this.#isSuspect = true;
-      this.#writer.addAfter(KEY, LAZY_MS);
+      this.#writer.addAfter(KEY, STORE_GAP_MS);
     });
     await this.#writer.run(signal);
-    this.#releaseNotes();
+    this.#releaseRecoverable();
     await this.#flush();
   }
 
-  #change(name: string, work: HeldWork | undefined, weight: "essential" | "ordinary" | "note"): void {
+  /** Nothing is applied until an `essential` change is written. A `recoverable` one may wait out a burst. */
+  #change(name: string, work: StoredWork | undefined, weight: "essential" | "ordinary" | "recoverable"): void {
     const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
     this.#set(name, work);
     for (const ref of objects) this.onObject(ref);
     if (isRetentionRecord(name)) this.onRetained();
-    if (weight !== "note") this.#dirty.add(name);
-    else if (!this.#noted.has(name)) this.#noted.set(name, performance.now());
+    if (weight !== "recoverable") this.#dirty.add(name);
+    else if (!this.#recoverable.has(name)) this.#recoverable.set(name, performance.now());
     if (weight === "essential") this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
-    this.#writer.addAfter(KEY, LAZY_MS);
+    this.#writer.addAfter(KEY, STORE_GAP_MS);
   }
 
-  #set(name: string, work: HeldWork | undefined): void {
+  #set(name: string, work: StoredWork | undefined): void {
     for (const identity of this.get(name)?.inventory.map(identityOf) ?? []) {
       const names = this.#holders.get(identity);
       if (names?.delete(name) && names.size === 0) this.#holders.delete(identity);
@@ -155,19 +201,19 @@ export class WorkStore {
 
   async #paced(): Promise<Requeue | undefined> {
     if (this.#isSuspect) await this.#audit();
-    const [sinceMs] = this.#noted.values();
-    const notesMs = sinceMs === undefined ? 0 : this.#batching.notesWaitMs(sinceMs);
-    if (notesMs === 0) this.#releaseNotes();
-    if (this.#dirty.size === 0) return notesMs > 0 ? { afterMs: notesMs } : undefined;
+    const [sinceMs] = this.#recoverable.values();
+    const recoverableMs = sinceMs === undefined ? 0 : this.#batching.recoverableWaitMs(sinceMs);
+    if (recoverableMs === 0) this.#releaseRecoverable();
+    if (this.#dirty.size === 0) return recoverableMs > 0 ? { afterMs: recoverableMs } : undefined;
     const afterMs = this.#batching.reserve(this.#waiting.size);
     if (afterMs > 0) return { afterMs };
     await this.#flush();
-    return this.#dirty.size + this.#noted.size > 0 ? { afterMs: LAZY_MS } : undefined;
+    return this.#dirty.size + this.#recoverable.size > 0 ? { afterMs: STORE_GAP_MS } : undefined;
   }
 
-  #releaseNotes(): void {
-    for (const name of this.#noted.keys()) this.#dirty.add(name);
-    this.#noted.clear();
+  #releaseRecoverable(): void {
+    for (const name of this.#recoverable.keys()) this.#dirty.add(name);
+    this.#recoverable.clear();
   }
 
   async #audit(): Promise<void> {
@@ -185,7 +231,7 @@ export class WorkStore {
     if (this.#dirty.size === 0) return;
     const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name)]));
     const counts = new Map(this.#unrecorded);
-    for (const name of this.#dirty) this.#noted.delete(name);
+    for (const name of this.#dirty) this.#recoverable.delete(name);
     this.#dirty.clear();
     const failedBefore = this.#failures;
     this.#failures = await this.#backend.write(changes);

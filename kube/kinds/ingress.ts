@@ -1,7 +1,6 @@
 import { namedAt } from "./dependencies.ts";
-import { addressesOf, reachedAt } from "./load-balancer.ts";
 import type { KindRules } from "./rules.ts";
-import { healthyIf } from "./status.ts";
+import { addressesOf, healthyIf, reachedAt } from "./status.ts";
 
 export const ingress: KindRules = {
   dependencies: (manifest) => namedAt(manifest, manifest.spec, "Secret", ["tls.secretName"]),

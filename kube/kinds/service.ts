@@ -3,9 +3,8 @@ import type { Manifest } from "../meta/objects.ts";
 import { drop, dropUndeclared, isApplied, isDeclared, lastAppliedOf, ownersOf } from "./assigned.ts";
 import { type DerivedDefault, onlyIf } from "./defaults.ts";
 import { isApiServer } from "./endpoints.ts";
-import { addressesOf, reachedAt } from "./load-balancer.ts";
 import type { KindRules } from "./rules.ts";
-import { healthyIf } from "./status.ts";
+import { addressesOf, healthyIf, reachedAt } from "./status.ts";
 
 const isBalanced = (service: Manifest): boolean => dig(service, "spec", "type") === "LoadBalancer";
 

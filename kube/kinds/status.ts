@@ -1,5 +1,5 @@
 import type { Health } from "../api/schema.ts";
-import { dig, digCount, digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
+import { canonicalJson, dig, digCount, digObjects, type JsonObject, jsonEqual } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import type { MemberStatus, StatusInput } from "./rules.ts";
 
@@ -102,4 +102,14 @@ export function alsoTimed(field: string, conditions: readonly JsonObject[]): rea
 /** A list for a status, where an empty one is left out. */
 export function unlessEmpty<T>(items: readonly T[]): readonly T[] | undefined {
   return items.length > 0 ? items : undefined;
+}
+
+export function addressesOf(status: unknown): JsonObject[] {
+  return digObjects(status, "loadBalancer", "ingress").filter(({ ip, hostname }) => ip || hostname);
+}
+
+/** The status of a Service or an Ingress that is reached at these addresses, each listed once. */
+export function reachedAt(addresses: readonly JsonObject[]): JsonObject {
+  const distinct = new Map(addresses.map((address) => [canonicalJson(address), address]));
+  return { loadBalancer: { ingress: unlessEmpty([...distinct.values()]) } };
 }

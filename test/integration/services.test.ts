@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
-import { dial } from "../../agent/link/channel.ts";
 import { PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import { decodeSecretData } from "../../kube/meta/objects.ts";
+import { dial } from "../../kube/program/dial.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { AgentServiceClient } from "../../proto/towline/v1/agent.ts";
 import { asInstance } from "../support/hub-caller.ts";

@@ -1,8 +1,9 @@
 import { generateKeyPairSync } from "node:crypto";
 import { Metadata } from "@grpc/grpc-js";
 import { onTestFinished } from "vitest";
-import { callOnce, dial, type Tls } from "../../agent/link/channel.ts";
+import { callOnce } from "../../agent/link/enrolment.ts";
 import { INSTANCE_KEY, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { dial, type Tls } from "../../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../../kube/program/flags.ts";
 import {
   AgentServiceClient,

@@ -1,7 +1,6 @@
-import { buildReport } from "../../../agent/apply/report.ts";
-import { Reports } from "../../../agent/apply/reports.ts";
+import { buildReport, Reports } from "../../../agent/apply/report.ts";
 import type { Member } from "../../../agent/link/session.ts";
-import type { HeldWork, Order } from "../../../agent/store/record.ts";
+import type { Order, StoredWork } from "../../../agent/store/record.ts";
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
 import type { ManifestStatus, ReportedStatus } from "../../../kube/api/work.ts";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
@@ -35,7 +34,7 @@ function reportOn({ generation, specJson }: Order): ReportedStatus {
 
 /** A member that keeps its Works in memory and applies nothing. It reports each as running as soon as it has it. */
 export function memoryMember(facts: ClusterFacts, onOrder: (order: Order, before: Order | undefined) => void): Member {
-  const works = new Map<string, HeldWork>();
+  const works = new Map<string, StoredWork>();
   const reports = new Reports();
   return {
     interpreter: new Interpreter(),

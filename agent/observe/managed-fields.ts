@@ -87,3 +87,14 @@ export function union(a: JsonObject, b: JsonObject): JsonObject {
   }
   return merged;
 }
+
+function holdsEntries(fields: unknown): boolean {
+  return isObject(fields) && Object.entries(fields).some(([key, child]) => key.startsWith("k:") || holdsEntries(child));
+}
+
+export const isOthers = (entry: ManagedFieldsEntry): boolean => !isOurs(entry) && !entry.subresource;
+
+/** Whether another manager holds a list entry, and so may have swapped one of ours. */
+export function mayHoldSwaps({ metadata }: Manifest): boolean {
+  return metadata.managedFields?.some((entry) => isOthers(entry) && holdsEntries(entry.fieldsV1)) ?? false;
+}

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { FailureMemory } from "./failure-memory.ts";
+import { FailureBackoff } from "./failure.ts";
 
 const attempt = (apiVersion, retry = false) => ({ ref: { apiVersion }, circumstances: "same", failure: { retry } });
 
@@ -8,14 +8,14 @@ test.each([
   ["a custom kind's rejection", attempt("example.test/v1"), [1_000, 2_000, 4_000]],
   ["a failure that a retry may cure", attempt("apps/v1", true), [undefined, undefined, undefined]],
 ])("how long %s is held", (_, each, holdsMs) => {
-  const memory = new FailureMemory();
+  const memory = new FailureBackoff();
   expect(holdsMs.map(() => memory.remember("key", each, 0).notBeforeMs)).toEqual(holdsMs);
 });
 
 test("a rejection stands until its time is up or the circumstances change", () => {
-  const memory = new FailureMemory();
+  const memory = new FailureBackoff();
   const failure = memory.remember("key", attempt("example.test/v1"), 0);
-  expect(memory.standingRejection("key", "same", 999)).toBe(failure);
-  expect(memory.standingRejection("key", "same", 1_000)).toBeUndefined();
-  expect(memory.standingRejection("key", "other", 0)).toBeUndefined();
+  expect(memory.currentRejection("key", "same", 999)).toBe(failure);
+  expect(memory.currentRejection("key", "same", 1_000)).toBeUndefined();
+  expect(memory.currentRejection("key", "other", 0)).toBeUndefined();
 });

@@ -24,8 +24,8 @@ function pairItems(declared: readonly unknown[], stored: readonly unknown[]): un
 
 function* missing(declared: unknown, stored: unknown, path: string): Generator<string> {
   if (Array.isArray(declared) && Array.isArray(stored)) {
-    for (const [index, twin] of pairItems(declared, stored).entries())
-      yield* missing(declared[index], twin, `${path}[${index}]`);
+    for (const [index, match] of pairItems(declared, stored).entries())
+      yield* missing(declared[index], match, `${path}[${index}]`);
   } else if (isObject(declared) && isObject(stored)) {
     for (const [name, value] of Object.entries(declared)) {
       const child = path ? `${path}.${name}` : name;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { withSwapsClaimed } from "./swaps.ts";
+import { withSwapsClaimed } from "./takeover.ts";
 
 const withEnv = (names) => ({ spec: { env: names.map((name) => ({ name })) } });
 const entry = (manager, name, time) => ({

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { endedRun, remainsOf, runOf } from "./runs.ts";
+import { endedRun, remainsOf, runOf } from "./expired-jobs.ts";
 
 const wanted = { hash: "h", manifest: { spec: { parallelism: 1 } } };
 const seen = (finished, rest = {}) => ({

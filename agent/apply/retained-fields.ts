@@ -1,11 +1,14 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { CRDS } from "../../kube/client/builtin.ts";
+import { customRules } from "../../kube/kinds/custom.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { cloneJson, dig, digObjects, isObject } from "../../kube/meta/json.ts";
 import { type ManagedFieldsEntry, type Manifest, mayBeCustom, splitApiVersion } from "../../kube/meta/objects.ts";
+import { isOurs, retainedPathOf } from "../observe/managed-fields.ts";
 import type { MemberContext } from "./context.ts";
-import { isOurs, retainedPathOf } from "./fields.ts";
 import type { Wanted } from "./wanted.ts";
+
+/** The values that the member keeps when we update an object, although the manifest declares others. */
 
 function retainsReplicas({ metadata }: Manifest): boolean {
   return String(metadata.labels?.[Label.retainReplicas]).toLowerCase() === "true";
@@ -25,12 +28,10 @@ export async function findRetainedPath(
   if (!discovery.find(resource)?.subresources.includes("scale")) return rules.replicasPath;
   const { group, version } = splitApiVersion(resource.apiVersion);
   const crd = mayBeCustom(resource) ? await client.get(CRDS, { name: `${resource.plural}.${group}` }) : undefined;
-  const served = digObjects(crd, "spec", "versions").find(({ name }) => name === version);
-  const path = dig(served, "subresources", "scale", "specReplicasPath");
-  return typeof path === "string" ? path.split(".").slice(1) : (rules.replicasPath ?? ["spec", "replicas"]);
+  return (crd && customRules(crd, version).replicasPath) ?? rules.replicasPath ?? ["spec", "replicas"];
 }
 
-/** Whether an update of this marked manifest has to start from the object as it is. */
+/** Whether an update of this manifest has to start from the object as it is. */
 export function retainsAnything({ retain, sharedList }: KindRules, manifest: Manifest): boolean {
   return (retainedPathOf(manifest) ?? retain ?? sharedList) !== undefined;
 }
@@ -54,7 +55,7 @@ function keepAdded(manifest: Manifest, live: Manifest, list: string, taken: read
   Object.assign(manifest.metadata, { annotations: { ...manifest.metadata.annotations, ...record } });
 }
 
-/** The marked manifest with the values that the member keeps. */
+/** The manifest with the values that the member keeps. */
 export function withRetained(
   { retain, sharedList }: KindRules,
   manifest: Manifest,

@@ -1,12 +1,51 @@
 import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
+import type { Resource } from "../../kube/client/resources.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
-import { describe, groupKind } from "../../kube/meta/objects.ts";
+import { describe, groupKind, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
-import { retentionRecord } from "../store/record.ts";
+import type { Live } from "../observe/live.ts";
+import { type InventoryEntry, retentionRecord, type StoredWork } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";
+import { lookUp, resourceOf } from "./context.ts";
 
-/** The hub cannot give back the records of retained objects, but each object bears the name of its own. */
+/**
+ * A retained object stays in the member after its Work has gone. The agent keeps a record of it in the store, and the
+ * object bears that record's name, from which a lost record is made again.
+ */
+
+export const RECORDING = { message: "it is being recorded as retained" } as const;
+
+/** Hands the object to a record of its own. A cluster that is leaving keeps no record, only the mark on the object. */
+export async function retainObject(
+  { client, store, watches }: MemberContext,
+  work: StoredWork,
+  { resource, ref, live }: { resource: Resource<Manifest>; ref: ObjectRef; live: Live },
+  because: string,
+): Promise<typeof RECORDING | undefined> {
+  const { uid = "", resourceVersion } = live.metadata;
+  const record = retentionRecord(uid, because);
+  const labels = { [Label.managed]: work.unjoining ? null : "true" };
+  const metadata = { resourceVersion, labels, annotations: { [Annotation.workName]: record.name } };
+  const answer = await client.patch(resource, ref, { metadata });
+  if (work.unjoining) return undefined;
+  (await watches.cacheOf(resource)).absorb(answer);
+  const { apiVersion, kind, namespace, name } = ref;
+  store.accept(record, [{ apiVersion, kind, namespace, name, uid }]);
+  return store.requireRecorded(record.name) ? undefined : RECORDING;
+}
+
+/** Whether a record's object is still there, and has not been taken up by a Work again. */
+export async function isStillRetained(
+  member: MemberContext,
+  record: StoredWork,
+  entry: InventoryEntry,
+): Promise<boolean> {
+  const resource = resourceOf(member, entry);
+  if (!resource) return member.discovery.confirmServed(entry);
+  const live = await lookUp(member, resource, entry);
+  return live !== undefined && live.metadata.uid === entry.uid && live.workName === record.name;
+}
 
 const REASON = "it was found marked as retained after the agent lost its record";
 

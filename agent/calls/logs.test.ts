@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { wholeLines } from "./lines.ts";
+import { wholeLines } from "./logs.ts";
 
 const pieces = async (chunks: Buffer[], limit: number) => Array.fromAsync(wholeLines(chunks, limit));
 

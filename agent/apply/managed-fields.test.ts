@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fingerprintOf, hasHandEdits } from "./fields.ts";
+import { fingerprintOf, hasHandEdits } from "../observe/managed-fields.ts";
 import { takenEntries, withTaken } from "./takeover.ts";
 
 const entry = (manager, fieldsV1, rest = {}) => ({ manager, operation: "Update", apiVersion: "v1", fieldsV1, ...rest });
@@ -32,7 +32,7 @@ test("a repair takes people's fields, but no finalizer and nothing of a controll
   const operator = entry("operator", { "f:data": { "f:c": {} } });
   const byHand = entry("kubectl-edit", { "f:data": { "f:b": {} }, "f:metadata": { "f:finalizers": {} } });
   const live = object([ours({ "f:data": { "f:a": {} } }), byHand, operator]);
-  expect(withTaken(live, takenEntries(live, live, "handEdits"))).toEqual([
+  expect(withTaken(live, takenEntries({}, live, live, "handEdits"))).toEqual([
     { ...ours({ "f:data": { "f:a": {}, "f:b": {} } }), fieldsType: "FieldsV1" },
     operator,
   ]);
