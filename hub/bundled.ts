@@ -8,6 +8,7 @@ import { connect, type ServiceFlags } from "../kube/program/run.ts";
 import type { Logger } from "../kube/telemetry/log.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
 import { type BundledSettings, ensureBundledSecrets } from "./pki/control-plane-secrets.ts";
+import { API_SERVER_RETRY_MS, API_SERVER_START_MS } from "./timings.ts";
 
 /** What the hub does differently beside the chart's bundled control plane. */
 
@@ -26,12 +27,10 @@ export function addBundledSecretsCommand(program: Command, signal: AbortSignal):
     });
 }
 
-const PATIENCE_MS = 5 * 60_000;
-
 /** The bundled API server starts at the same time as the hub. Waiting for it is quicker than a crash loop. */
 export async function connectWhenUp(flags: KubeFlags, log: Logger, signal: AbortSignal): Promise<KubeClient> {
-  const deadline = Date.now() + PATIENCE_MS;
-  for (let logged = ""; ; await pause(1_000, signal)) {
+  const deadline = Date.now() + API_SERVER_START_MS;
+  for (let logged = ""; ; await pause(API_SERVER_RETRY_MS, signal)) {
     signal.throwIfAborted();
     try {
       return await connect(flags, "towline-hub");

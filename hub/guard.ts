@@ -5,6 +5,7 @@ import type { Resource } from "../kube/client/resources.ts";
 import { dig } from "../kube/meta/json.ts";
 import type { Manifest } from "../kube/meta/objects.ts";
 import { pause } from "../kube/meta/timing.ts";
+import { POLL_MS, WORKLOAD_PROBE_MS } from "./timings.ts";
 
 const DEPLOYMENTS: Resource<Manifest> = {
   apiVersion: "apps/v1",
@@ -12,7 +13,6 @@ const DEPLOYMENTS: Resource<Manifest> = {
   plural: "deployments",
   namespaced: true,
 };
-const PROBE_WAIT_MS = 3_000;
 
 /** Shows the server a Deployment of no replicas, and sees whether a controller takes it up. */
 async function runsDeployments(client: KubeClient): Promise<boolean> {
@@ -22,7 +22,7 @@ async function runsDeployments(client: KubeClient): Promise<boolean> {
   const spec = { replicas: 0, selector: { matchLabels: labels }, template };
   const probe = await client.apply(DEPLOYMENTS, { metadata, spec }, "towline-hub");
   try {
-    for (const deadline = Date.now() + PROBE_WAIT_MS; Date.now() < deadline; await pause(100, client.signal)) {
+    for (const deadline = Date.now() + WORKLOAD_PROBE_MS; Date.now() < deadline; await pause(POLL_MS, client.signal)) {
       if (dig(await client.get(DEPLOYMENTS, metadata), "status", "observedGeneration")) return true;
     }
     return false;

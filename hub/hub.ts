@@ -7,7 +7,7 @@ import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/pr
 import { EventRecorder } from "../kube/runtime/events.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
 import { connectWhenUp } from "./bundled.ts";
-import { keepHubInfo } from "./controllers/clusters/hub-info.ts";
+import { keepHubInfo } from "./controllers/clusters/join.ts";
 import { Installation } from "./controllers/installation/controller.ts";
 import { installCrds } from "./controllers/installation/crds.ts";
 import { Gateway } from "./endpoint.ts";
@@ -31,7 +31,10 @@ export interface HubFlags extends ServiceFlags {
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
 
-/** Runs one replica of the hub until `signal` ends. */
+/**
+ * Runs one replica of the hub until `signal` ends. The files at the top of this folder only wire it up: every replica
+ * keeps the caches (state/) and serves gRPC (endpoint.ts), and the leader also runs the controllers (leadership.ts).
+ */
 export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void> {
   const log = createLogger(flags.logLevel);
   let readiness = (): string | undefined => "starting";

@@ -3,9 +3,9 @@ import { shortHash } from "../kube/api/names.ts";
 import type { KubeClient } from "../kube/client/client.ts";
 import { aborted, pause } from "../kube/meta/timing.ts";
 import { Election } from "../kube/runtime/lease.ts";
+import { runTokenSweeper } from "./controllers/clusters/join.ts";
 import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
-import { runTokenSweeper } from "./controllers/clusters/tokens.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
@@ -16,10 +16,9 @@ import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
 import type { HubState, Io, TemplateState } from "./state/state.ts";
 import { startTemplateState } from "./state/state.ts";
+import { FOLLOWER_DELAY_MS } from "./timings.ts";
 
 const LEADER_LEASE = "towline-hub";
-/** A replica that wins the election within this time never needs a Lease of its own. */
-const FOLLOWER_DELAY_MS = 3_000;
 
 type Hub = Io & HubState;
 

@@ -86,3 +86,72 @@ export const REVIEW_LIFE_MS = 5_000;
 export const REAUTHORIZE_MS = 10_000;
 /** A watch looks at the changes that come within this time together. */
 export const WATCH_BATCH_MS = 50;
+
+// Starting and installing
+
+/** How often a short wait looks again, where no event tells of its end. */
+export const POLL_MS = 50;
+/** The bundled API server starts together with the hub, which waits this long for it before it gives up. */
+export const API_SERVER_START_MS = 300_000;
+/** How often the hub dials it meanwhile. It takes several seconds to come up at best. */
+export const API_SERVER_RETRY_MS = 1_000;
+/** A Deployment controller, if the API server has one, takes up the hub's probe within this time. */
+export const WORKLOAD_PROBE_MS = 3_000;
+/** For a CRD to be served, or an admission policy to be enforced. Either takes about a second on a healthy server. */
+export const INSTALL_TIMEOUT_MS = 60_000;
+/**
+ * How long a deleted CRD of ours stays away. Its absence is what shows that its objects went by accident, so the leader
+ * must have acted on their loss first. A follower cannot tell when that is, and steps in only much later.
+ */
+export const CRD_ABSENCE_MS = { leader: 3_000, follower: 60_000 };
+/** How often a missing CRD is looked at meanwhile, since the replica may have begun to lead. */
+export const CRD_RECHECK_MS = 1_000;
+/** Replicas of two releases each undo the other's edits to roles and admission policies, so they do it slowly. */
+export const REPAIR_DELAY_MS = 10_000;
+/** The bundled control plane's certificates last a year, as kubeadm's do. */
+export const CONTROL_PLANE_CERTIFICATE_LIFE_MS = 365 * 86_400_000;
+
+// Caches
+
+/** A cache of Works that is still behind a list after this long has a stalled watch, and nothing is served from it. */
+export const CATCH_UP_TIMEOUT_MS = 5_000;
+/** For so long, the cache's own list proves it fresh, which saves a list for each agent that finds a new replica. */
+export const RECENT_LIST_MS = 60_000;
+/** How soon a template is looked at again whose cache has lost its watch, or is behind the API server. */
+export const STALE_RETRY_MS = 500;
+
+// Replicas and clusters
+
+/** A replica that wins the election within this time never needs a Lease of its own. */
+export const FOLLOWER_DELAY_MS = 3_000;
+/** How long a replica may be silent before its clusters count as lost. Its agents move elsewhere well within this. */
+export const REPLICA_SILENCE_MS = 20_000;
+/** A large fleet takes longer to move. While its clusters are being claimed at least this often, the rest can wait. */
+export const AGENTS_MOVING_MS = 3_000;
+/** How often the leader looks for silent replicas. Silence brings no event. */
+export const REPLICA_CHECK_MS = 2_000;
+/** Clusters whose readiness changes within this time are judged together, in one pass over the fleet. */
+export const TAINT_BATCH_MS = 100;
+/** How soon hub-info is written again after a failure. New agents and users read the CA from it. */
+export const HUB_INFO_RETRY_MS = 2_000;
+/** How often old join tokens are deleted. An expired one admits nobody, so there is no hurry. */
+export const TOKEN_SWEEP_MS = 3_600_000;
+/** An expired token is kept this long, so that whoever tries it is told why it fails. */
+export const EXPIRED_TOKEN_LIFE_MS = 86_400_000;
+
+// Propagation and withdrawal
+
+/** Templates that need a new kind watched within this time share one sweep. Their delivery waits for it. */
+export const NEW_KIND_BATCH_MS = 10;
+/** Changes to clusters within this time share one sweep. It is short, because a failover waits for it. */
+export const PLACEMENT_BATCH_MS = 20;
+/** Works that go within this time share one look at what waits for them: an unjoin, a Namespace or a CRD. */
+export const DEPARTURE_BATCH_MS = 50;
+/** The same for the sweeps that are in no hurry, such as that for new capacity, which changes all the time. */
+export const SWEEP_BATCH_MS = 200;
+/** A kind stays watched this long after a binding or Work has gone, so that a mass deletion costs few sweeps. */
+export const KIND_LINGER_MS = 5_000;
+/** Templates that cannot be read for this long count as though their copies were being withdrawn too. */
+export const UNREADABLE_TEMPLATES_MS = 15_000;
+/** A finalizer's write is checked after this long. A restore may undo it unseen, and then no event ever comes. */
+export const FINALIZER_RECHECK_MS = 5_000;

@@ -1,7 +1,7 @@
 import { createPublicKey } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import type { EnrolmentServiceServer, RenewResponse } from "../../proto/towline/v1/enrolment.ts";
-import { watchTokens } from "../controllers/clusters/tokens.ts";
+import { watchTokens } from "../controllers/clusters/join.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent } from "../server/agent-auth.ts";

@@ -5,7 +5,7 @@ import { clusterNameProblem, Finalizer } from "../../kube/api/keys.ts";
 import type { Draft, KubeClient } from "../../kube/client/client.ts";
 import { isRejection, messageOf } from "../../kube/meta/errors.ts";
 import type { EnrolRequest } from "../../proto/towline/v1/enrolment.ts";
-import { findToken, markUsed } from "../controllers/clusters/tokens.ts";
+import { findToken, markUsed } from "../controllers/clusters/join.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
 import type { Uses } from "../state/state.ts";

@@ -16,6 +16,8 @@ import { type AgentIdentity, agentUri, isEnrolled, REVOKED } from "./identity.ts
 
 export type { KeyPair };
 
+/** This folder issues certificates: the hub's own, its agents', and those of the chart's bundled control plane. */
+
 interface State {
   readonly phase: Phase;
   readonly bundle: string;

@@ -2,6 +2,7 @@ import { createHash, createPrivateKey, X509Certificate } from "node:crypto";
 import type { KeyPair } from "../../kube/api/keyring.ts";
 import type { StringMap } from "../../kube/meta/objects.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
+import { CONTROL_PLANE_CERTIFICATE_LIFE_MS } from "../timings.ts";
 import type { Leaf } from "./certificates.ts";
 
 /** One Secret with a certificate, for one user of the bundled control plane. */
@@ -13,7 +14,6 @@ export interface LeafSecret extends Leaf {
   readonly kubeconfig?: { readonly server: string; readonly mounted: boolean };
 }
 
-const LIFE_MS = 365 * 86_400_000;
 const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 /** The API server as seen from its own pod, and through a port-forward. */
 const LOCAL_SERVER = "https://127.0.0.1:6443";
@@ -24,10 +24,10 @@ export function leafSecrets(apiServer: Address, extraNames: readonly string[]): 
     issuer: "apiserver-ca",
     subject: `CN=towline-${suffix}, O=system:masters`,
     usages: ["clientAuth"],
-    lifeMs: LIFE_MS,
+    lifeMs: CONTROL_PLANE_CERTIFICATE_LIFE_MS,
     kubeconfig: { server, mounted },
   });
-  const etcd = { issuer: "etcd-ca", lifeMs: LIFE_MS } as const;
+  const etcd = { issuer: "etcd-ca", lifeMs: CONTROL_PLANE_CERTIFICATE_LIFE_MS } as const;
   const hosts = [...new Set([...LOOPBACK, apiServer.host, ...extraNames])].sort();
   return [
     // etcd also dials itself with this certificate.
@@ -39,7 +39,7 @@ export function leafSecrets(apiServer: Address, extraNames: readonly string[]): 
       subject: "CN=kube-apiserver",
       usages: ["serverAuth"],
       hosts,
-      lifeMs: LIFE_MS,
+      lifeMs: CONTROL_PLANE_CERTIFICATE_LIFE_MS,
     },
     client("controller-manager", LOCAL_SERVER, true),
     client("hub", `https://${formatAddress(apiServer)}`, true),

@@ -4,6 +4,7 @@ import { keyOf, nameOfKey, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { forEachBounded, pause, unlessAborted } from "../../kube/meta/timing.ts";
 import { byNamespace } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
+import { CATCH_UP_TIMEOUT_MS, POLL_MS, RECENT_LIST_MS } from "../timings.ts";
 import type { Uses } from "./state.ts";
 
 type Sources = Uses<"clusters" | "works">;
@@ -24,10 +25,6 @@ export class StaleCacheError extends Error {
   override readonly message = "this hub replica is behind its API server";
 }
 
-const CATCH_UP_MS = 5_000;
-/** For so long, the cache's own list can stand for the one that `catchUp` would make. */
-const RECENT_LIST_MS = 60_000;
-const POLL_MS = 50;
 const PARALLEL_LISTS = 8;
 /** What a request costs the API server, in Works listed. It has to decode each whole, even for a list of metadata. */
 const REQUEST_COST = 2;
@@ -106,7 +103,7 @@ export class CacheSync {
       const snapshot = await unlessAborted(namespace ? this.#shared(namespace) : this.#list(undefined), signal);
       const cached = (): readonly Versioned[] => (namespace ? works.find(byNamespace, namespace) : works.list());
       for (let waitedMs = 0; !hasCaughtUp(snapshot, cached(), gone); waitedMs += POLL_MS) {
-        if (waitedMs >= CATCH_UP_MS) throw new StaleCacheError();
+        if (waitedMs >= CATCH_UP_TIMEOUT_MS) throw new StaleCacheError();
         await pause(POLL_MS, signal);
         signal.throwIfAborted();
       }

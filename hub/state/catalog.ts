@@ -16,19 +16,20 @@ import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { WorkEntry } from "../model/work.ts";
+import { clusterOf } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { POLICY_CRDS } from "./cascade.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
 import type { Uses } from "./state.ts";
-import { byBinding, byHolder, byUse, byWorkloadPlace, worksOf } from "./work-cache.ts";
+import { byBinding, byHolder, byTemplate, byUse, byWorkloadPlace } from "./work-cache.ts";
 
 type Sources = Uses<"discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter">;
 
 const MAX_REMEMBERED = 10_000;
 
-const byTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
+const byBoundTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
 
 /** The policies and bindings on the hub, from caches. */
@@ -138,7 +139,7 @@ export class Catalog implements HubSnapshot {
     const rank = ({ metadata }: Binding): string =>
       `${metadata.deletionTimestamp ? 0 : 1} ${metadata.creationTimestamp} ${metadata.name}`;
     return this.bindings
-      .find(byTemplate, identity)
+      .find(byBoundTemplate, identity)
       .filter((binding) => !binding.metadata.deletionTimestamp || hasFinalizer(binding, Finalizer.binding))
       .sort((a, b) => compareText(rank(a), rank(b)))[0];
   }
@@ -149,7 +150,7 @@ export class Catalog implements HubSnapshot {
   }
 
   worksOf(identity: string): Map<string, WorkEntry> {
-    return worksOf(this.#hub, identity);
+    return new Map(this.#hub.works.find(byTemplate, identity).map((work) => [clusterOf(work), work]));
   }
 
   worksUsing(identity: string): WorkEntry[] {

@@ -40,6 +40,7 @@ for (const reason of REMOVAL_REASONS) removals.inc({ reason }, 0);
 /** Someone has named the Work's template, Foo or cluster, so it does not matter whether the Work was restored. */
 const EXPLICIT: readonly RemovalReason[] = ["Deleted", "Orphaned", "Unjoined", "ClusterDeleted"];
 
+/** Delete the Work; store why it waits; delete it but leave its objects; or do nothing to it yet. */
 export type Verdict = "remove" | "wait" | "abandon" | "leave";
 
 /** A restored Work that nothing seems to want may only have come back early, so its agent is never told to delete it. */
@@ -74,15 +75,11 @@ function retainAnnotation({ retain }: Departure): Record<string, string | undefi
 }
 
 /** The departure for the Work as it is now, with the gate's verdict. Undefined where the Work has gone or is going. */
-function review(
-  hub: WorkStore,
-  planned: Departure,
-  policyCrdsHash: string | undefined,
-): [Departure, Verdict] | undefined {
+function review(hub: WorkStore, planned: Departure, crdsHash: string | undefined): [Departure, Verdict] | undefined {
   const work = hub.works.get(keyOf(planned.work.metadata));
   if (!work || work.metadata.uid !== planned.work.metadata.uid || work.metadata.deletionTimestamp) return undefined;
   const departure = { ...planned, work, removal: mergeRemoval(planned.removal, removalOf(work), timestamp()) };
-  return [departure, judge(departure, isRestored(work.metadata, clusterUidFor(hub, work.metadata), policyCrdsHash))];
+  return [departure, judge(departure, isRestored(work.metadata, clusterUidFor(hub, work.metadata), crdsHash))];
 }
 
 async function record(hub: WorkStore, departure: Departure): Promise<void> {
@@ -120,25 +117,17 @@ async function remove(hub: WorkStore, departure: Departure): Promise<void> {
 }
 
 /** Stores why each Work that has to wait is leaving. Call it before anything is written that would hide the cause. */
-export async function recordDepartures(
-  hub: WorkStore,
-  departures: readonly Departure[],
-  policyCrdsHash?: string,
-): Promise<void> {
-  await forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
-    const [departure, verdict] = review(hub, planned, policyCrdsHash) ?? [];
+export function recordDepartures(hub: WorkStore, departures: readonly Departure[], crdsHash?: string): Promise<void> {
+  return forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
+    const [departure, verdict] = review(hub, planned, crdsHash) ?? [];
     if (departure && verdict === "wait") await record(hub, departure);
   });
 }
 
-/** Takes each Work as far towards leaving as it may go now. Only a template's have a `policyCrdsHash`. */
-export async function passGate(
-  hub: WorkStore,
-  departures: readonly Departure[],
-  policyCrdsHash?: string,
-): Promise<void> {
-  await forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
-    const [departure, verdict] = review(hub, planned, policyCrdsHash) ?? [];
+/** Takes each Work as far towards leaving as it may go now. A template's come with the catalog's `policyCrdsHash`. */
+export function passGate(hub: WorkStore, departures: readonly Departure[], crdsHash?: string): Promise<void> {
+  return forEachOrThrow(departures, PARALLEL_WRITES, async (planned) => {
+    const [departure, verdict] = review(hub, planned, crdsHash) ?? [];
     if (!departure) return;
     if (verdict === "wait") await record(hub, departure);
     else if (verdict === "abandon") await abandon(hub, departure.work);

@@ -47,10 +47,6 @@ export interface Synced {
 const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
 const PARALLEL_WRITES = 16;
 
-export function templateOwner(identity: string, policyCrdsHash: string): Owner {
-  return { annotation: Annotation.template, key: identity, policyCrdsHash };
-}
-
 /** For a caller that reports failures by throwing. A Work that the hub's API server rejects is not tried again. */
 export function throwAny(errors: readonly unknown[]): void {
   const retryable = errors.find((error) => !isRejection(error));
@@ -58,7 +54,8 @@ export function throwAny(errors: readonly unknown[]): void {
   if (errors[0]) throw new TerminalError("WorkRejected", "the hub cannot store the Work", { cause: errors[0] });
 }
 
-function stamped(
+/** Adds to a draft the annotations that name its owner. */
+function withOwner(
   hub: WorkStore,
   { annotation, key, policyCrdsHash }: Owner,
   draft: WorkDraft,
@@ -75,13 +72,14 @@ function stamped(
 }
 
 /** Throws where the hub's API server would refuse the Work. It stores nothing. */
-async function rehearse(hub: WorkStore, owner: Owner, { cluster, name, content }: Draft): Promise<void> {
+async function dryRun(hub: WorkStore, owner: Owner, { cluster, name, content }: Draft): Promise<void> {
   if ("blocked" in content) return;
   const namespace = executionNamespace(cluster);
   const work = hub.works.get(keyOf({ namespace, name }));
-  await dryRunWork(hub, work?.metadata ?? { namespace, name }, stamped(hub, owner, content, work));
+  await dryRunWork(hub, work?.metadata ?? { namespace, name }, withOwner(hub, owner, content, work));
 }
 
+/** Creates or updates one Work, unless it holds the draft already. */
 async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, ...wanted }: Draft): Promise<Delivery> {
   const content = deferred ? { blocked: deferred } : wanted.content;
   const namespace = executionNamespace(cluster);
@@ -95,7 +93,7 @@ async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, 
   if (!isInFleet) return { blocked: "the cluster is not in the fleet" };
   if (work?.metadata.deletionTimestamp) return { blocked: "the previous Work is still being deleted" };
 
-  const draft = stamped(hub, owner, content, work);
+  const draft = withOwner(hub, owner, content, work);
   const isCurrent = work && isUpToDate(work, draft) && isAdopted(hub, work);
   const { metadata } = isCurrent
     ? work
@@ -103,7 +101,10 @@ async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, 
   return { uid: metadata.uid ?? "", generation: metadata.generation ?? 0 };
 }
 
-/** The one way to a Work. It writes each draft where the Work differs, and then hands the departures to the gate. */
+/**
+ * The one way to a Work. It writes each draft where the Work differs. Then it hands the departures, which are the Works
+ * that the owner no longer wants, to the gate, which deletes each or makes it wait.
+ */
 export async function syncWorks(
   hub: WorkStore,
   owner: Owner,
@@ -113,7 +114,8 @@ export async function syncWorks(
   const deliveries = new Map<Draft, Delivery>();
   const isMoving = departures.some(({ removal, waitsUntil }) => isMove(removal) && !waitsUntil);
   const failures = await forEachBounded(drafts, PARALLEL_WRITES, async (draft) => {
-    if (draft.deferred && isMoving) await rehearse(hub, owner, draft);
+    // An old copy that is to go first does so only if its successor can be stored.
+    if (draft.deferred && isMoving) await dryRun(hub, owner, draft);
     deliveries.set(draft, await deliver(hub, owner, draft));
   });
   for (const { item, error } of failures) deliveries.set(item, { blocked: "the Work cannot be written", error });

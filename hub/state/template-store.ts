@@ -17,7 +17,10 @@ interface Watch {
   readonly stop: AbortController;
 }
 
-/** The templates of the kinds that are needed, and of no others. */
+/**
+ * The templates of the kinds that are needed, and of no others. An edit enters the hub here: the kind's watch brings the
+ * object, `toTemplate` keeps what the user declared, and the `onChange` handlers queue it for propagation.
+ */
 export class TemplateStore {
   readonly #hub: Uses<"discovery" | "watches" | "interpreter">;
   readonly #handlers: ChangeHandler<Template>[] = [];

@@ -131,8 +131,3 @@ export const byWorkloadPlace: Indexer<WorkEntry> = (work) => {
 /** The Works that wait to be withdrawn, by the cause that they are counted under. */
 export const byCause: Indexer<WorkEntry> = (work) =>
   work.metadata.deletionTimestamp ? [] : [causeKeyOf(removalOf(work)) ?? []].flat();
-
-/** A template's Works, by cluster. */
-export function worksOf({ works }: { readonly works: WorkCache }, identity: string): Map<string, WorkEntry> {
-  return new Map(works.find(byTemplate, identity).map((work) => [clusterOf(work), work]));
-}

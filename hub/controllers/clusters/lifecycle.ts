@@ -16,8 +16,11 @@ import { Controller } from "../../../kube/runtime/controller.ts";
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import type { Uses } from "../../state/state.ts";
+import { DEPARTURE_BATCH_MS } from "../../timings.ts";
 import { disconnectedStatus, writeClusterStatus } from "./status.ts";
 import { unjoin } from "./unjoin.ts";
+
+/** This folder sees a Cluster through its life on the hub: joining, the status of its connection, and unjoining. */
 
 type Ports = Uses<"clusters" | "works" | "interpreter" | "catalog" | "caches" | "watches">;
 
@@ -66,7 +69,7 @@ export async function runClusterLifecycle(hub: Ports): Promise<void> {
   }, client.signal);
   works.subscribe((after, before) => {
     const name = clusterOfNamespace(latest(after, before).metadata.namespace);
-    if (name && clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+    if (name && clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, DEPARTURE_BATCH_MS);
   }, client.signal);
   catalog?.bindings.subscribe((_, before) => {
     const { clusters: targets = [], gracefulEvictionTasks: tasks = [] } = before?.spec ?? {};
@@ -75,7 +78,7 @@ export async function runClusterLifecycle(hub: Ports): Promise<void> {
         ? clusters.list().map(({ metadata }) => metadata.name)
         : [...targets.map((each) => each.name), ...tasks.map((each) => each.fromCluster)];
     for (const name of concerned) {
-      if (clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, 50);
+      if (clusters.get(name)?.metadata.deletionTimestamp) controller.addAfter(name, DEPARTURE_BATCH_MS);
     }
   }, client.signal);
   await controller.run(client.signal);

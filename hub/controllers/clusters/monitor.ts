@@ -5,15 +5,10 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import type { Uses } from "../../state/state.ts";
+import { AGENTS_MOVING_MS, REPLICA_CHECK_MS, REPLICA_SILENCE_MS } from "../../timings.ts";
 import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
 
 export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
-
-/** How long a replica may be silent before its clusters count as lost. Its agents move elsewhere well within this. */
-const REPLICA_SILENCE_MS = 20_000;
-/** A large fleet takes longer to move. While its clusters are being claimed at least this often, the rest can wait. */
-const MOVING_MS = 3_000;
-const CHECK_EVERY_MS = 2_000;
 
 /** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
 export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Promise<void> {
@@ -38,7 +33,7 @@ export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Prom
   const reconcile = async (): Promise<{ afterMs: number }> => {
     // Silence says nothing while we cannot hear.
     if (!leases.hasSynced || leases.error) listeningSinceMs = Date.now();
-    for (const [replica, atMs] of movedAtMs) if (atMs + MOVING_MS < Date.now()) movedAtMs.delete(replica);
+    for (const [replica, atMs] of movedAtMs) if (atMs + AGENTS_MOVING_MS < Date.now()) movedAtMs.delete(replica);
     const abandoned = clusters
       .list()
       .filter(({ status }) => (status?.connection || isReady({ status })) && isDead(status?.connection?.replica));
@@ -55,9 +50,9 @@ export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Prom
         await client.delete(LEASES, metadata);
     }
     for (const replica of heardAtMs.keys()) if (isDead(replica)) heardAtMs.delete(replica);
-    return { afterMs: CHECK_EVERY_MS };
+    return { afterMs: REPLICA_CHECK_MS };
   };
   const controller = new Controller({ name: "cluster-monitor", workers: 1, log, reconcile });
-  controller.addAfter("all", CHECK_EVERY_MS);
+  controller.addAfter("all", REPLICA_CHECK_MS);
   await controller.run(client.signal);
 }

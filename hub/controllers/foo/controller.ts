@@ -23,6 +23,8 @@ import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
 import { type ClusterOutcome, fooStatus, newFailures, type Outcome } from "./status.ts";
 
+/** A Foo is a list of manifests for every cluster. This folder delivers them, and installs its CRDs on the hub too. */
+
 type Ports = Uses<"clusters" | "works" | "interpreter" | "crds" | "caches" | "watches" | "writes">;
 
 interface FooContext extends Ports {
@@ -93,7 +95,6 @@ async function distribute(hub: FooContext, foo: Foo): Promise<void> {
   const key = keyOf(foo.metadata);
   const works = hub.works.find(byFoo, key);
   const byCluster = Map.groupBy(works, ({ metadata }) => clusterOfNamespace(metadata.namespace));
-  // The Works of a leaving cluster are the unjoin's to delete.
   const targets = hub.clusters.list().filter(({ metadata }) => !metadata.deletionTimestamp);
   const clusters: ClusterOutcome[] = [];
   const failures = await forEachBounded(targets, PARALLEL_CLUSTERS, async ({ metadata: { name } }) => {

@@ -1,4 +1,6 @@
 import { CRDS } from "../../../kube/client/builtin.ts";
+import type { Draft } from "../../../kube/client/client.ts";
+import type { Resource } from "../../../kube/client/resources.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
 import { keyOf, type Manifest } from "../../../kube/meta/objects.ts";
 import { type Cacheable, changedKey } from "../../../kube/runtime/cache.ts";
@@ -6,21 +8,18 @@ import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import type { EditableKinds } from "../../state/editable-kinds.ts";
 import type { Uses } from "../../state/state.ts";
+import { CRD_ABSENCE_MS, CRD_RECHECK_MS, REPAIR_DELAY_MS } from "../../timings.ts";
+import { deletionProtection } from "./admission.ts";
 import { crdFixtures } from "./crds.ts";
-import { deletionProtection } from "./deletion-protection.ts";
-import type { Fixture } from "./fixture.ts";
 import { policyKinds, waitUntilEnforced } from "./policy-kinds.ts";
 import { roleEscalation } from "./role-escalation.ts";
 import { roleFixtures } from "./roles.ts";
 
-/**
- * A deletion is known for an accident by its CRD being absent, or no older than the deletion. So a CRD stays away until
- * the leader has acted on the loss of its objects. A follower cannot tell when that is, and steps in only much later.
- */
-const CRD_ABSENCE_MS = { leader: 3_000, follower: 60_000 };
-/** Replicas of two releases each undo the other's edits, so they do it slowly. */
-const REPAIR_DELAY_MS = 10_000;
-const RECHECK_MS = 1_000;
+/** An object that the hub keeps on its own API server: a CRD, a role or an admission policy. */
+export interface Fixture {
+  readonly resource: Resource<Manifest>;
+  readonly object: Draft<Manifest>;
+}
 
 type Ports = Uses<"discovery" | "crds" | "catalog" | "watches">;
 type Live = Pick<Informer<Manifest, Cacheable>, "resource" | "get" | "subscribe" | "synced">;
@@ -129,7 +128,7 @@ export class Installation {
       this.#missingSinceMs.delete(title);
       this.#hub.log.warn({ object: title }, "it was deleted, and has been installed again");
     }
-    return { afterMs: RECHECK_MS };
+    return { afterMs: CRD_RECHECK_MS };
   }
 
   async #repair(fixture: Fixture, live: Cacheable | undefined): Promise<undefined> {

@@ -13,7 +13,8 @@ import type { KubeClient } from "../../../kube/client/client.ts";
 import { customResourceDefinition } from "../../../kube/kinds/custom-resource-definition.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
-import type { Fixture } from "./fixture.ts";
+import { INSTALL_TIMEOUT_MS, POLL_MS } from "../../timings.ts";
+import type { Fixture } from "./controller.ts";
 
 const CORE_KINDS = [CLUSTERS, WORKS, FOOS];
 const TEMPLATE_KINDS = [
@@ -29,15 +30,14 @@ const TEMPLATE_KINDS = [
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
 ];
-const ESTABLISH_TIMEOUT_MS = 60_000;
 
 async function install(client: KubeClient, { object: crd }: Fixture): Promise<void> {
-  const deadline = Date.now() + ESTABLISH_TIMEOUT_MS;
+  const deadline = Date.now() + INSTALL_TIMEOUT_MS;
   try {
     let live: Manifest | undefined = await client.apply(CRDS, crd, "towline-hub");
     while (!live || customResourceDefinition.health(live) !== "Healthy") {
       if (Date.now() > deadline) throw new Error("it is not established after a minute");
-      await pause(50, client.signal);
+      await pause(POLL_MS, client.signal);
       live = await client.get(CRDS, crd.metadata);
     }
   } catch (cause) {

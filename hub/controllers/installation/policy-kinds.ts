@@ -9,8 +9,17 @@ import { ApiError, causeOf } from "../../../kube/meta/errors.ts";
 import { compareText, groupKind, splitApiVersion } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { EditableKinds } from "../../state/editable-kinds.ts";
-import { type AdmissionSpec, admissionPolicy, type Fixture } from "./fixture.ts";
-import { callerMay, kindsNamedBy, NEEDS_CHECK, SPECS, writesOf } from "./tenant-writes.ts";
+import { INSTALL_TIMEOUT_MS, POLL_MS } from "../../timings.ts";
+import {
+  type AdmissionSpec,
+  admissionPolicy,
+  callerMay,
+  kindsNamedBy,
+  NEEDS_CHECK,
+  SPECS,
+  writesOf,
+} from "./admission.ts";
+import type { Fixture } from "./controller.ts";
 
 /**
  * The admission policy that lets a namespaced policy name a kind which `edit` cannot write only if the caller can.
@@ -30,7 +39,6 @@ const MAX_TABLE_LENGTH = 90_000;
 const PROBE = { namespace: HUB_NAMESPACE, name: "admission-probe" };
 const IS_PROBE = `(request.namespace == '${PROBE.namespace}' && request.?name.orValue('') == '${PROBE.name}')`;
 const PROBE_ANSWER = "this name is reserved for the hub's probe";
-const PROBE_TIMEOUT_MS = 60_000;
 
 /** By kind, the right that naming it needs, as `verb/group/resource`. It is empty where none is needed. */
 function rightsByKind(served: readonly Resource[], editable: Pick<EditableKinds, "missingVerb">): [string, string][] {
@@ -113,7 +121,7 @@ export function policyKinds(served: readonly Resource[], editable: Pick<Editable
 /** An API server takes up to a second to load a policy. It loads them in the order in which they were written. */
 export async function waitUntilEnforced(client: KubeClient): Promise<void> {
   let cause: unknown;
-  for (const deadline = Date.now() + PROBE_TIMEOUT_MS; Date.now() < deadline; await pause(50, client.signal)) {
+  for (const deadline = Date.now() + INSTALL_TIMEOUT_MS; Date.now() < deadline; await pause(POLL_MS, client.signal)) {
     client.signal.throwIfAborted();
     try {
       await client.dryRun().apply(OVERRIDE_POLICIES, { metadata: PROBE, spec: {} }, "towline-hub");

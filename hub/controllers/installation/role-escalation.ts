@@ -1,7 +1,7 @@
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { ROLLOUTS } from "../../../kube/api/rollout.ts";
-import { admissionPolicy, type Fixture } from "./fixture.ts";
-import { callerMay, kindsNamedBy, NEEDS_CHECK, SPECS, writesOf } from "./tenant-writes.ts";
+import { admissionPolicy, callerMay, kindsNamedBy, NEEDS_CHECK, SPECS, writesOf } from "./admission.ts";
+import type { Fixture } from "./controller.ts";
 
 const RBAC = "rbac.authorization.k8s.io";
 

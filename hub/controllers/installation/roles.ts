@@ -2,7 +2,7 @@ import { HUB_INFO } from "../../../kube/api/join.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
-import type { Fixture } from "./fixture.ts";
+import type { Fixture } from "./controller.ts";
 
 const CLUSTER_ROLES: Resource<Manifest> = {
   apiVersion: "rbac.authorization.k8s.io/v1",

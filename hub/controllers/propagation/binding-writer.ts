@@ -2,14 +2,12 @@ import type { Binding } from "../../../kube/api/binding.ts";
 import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
-import type { KubeClient } from "../../../kube/client/client.ts";
-import { ignoring } from "../../../kube/meta/errors.ts";
+import { hasStatus, ignoring, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { jsonAnnotation, type ObjectMeta, type StringMap } from "../../../kube/meta/objects.ts";
 import { setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import type { Template } from "../../model/template.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
-import type { ScopedCaches } from "../../state/scoped-caches.ts";
 import { annotateWork } from "../../state/work-writer.ts";
 import type { Ports } from "./propagator.ts";
 
@@ -31,12 +29,12 @@ function ownedBy(
 
 /** Creates or updates the binding, with its finalizer, unless it holds the plan already. */
 export async function writeBinding(
-  client: KubeClient,
-  bindings: ScopedCaches<Binding>,
-  { template, current }: { readonly template: Template; readonly current: Binding | undefined },
+  { client, catalog, events }: Ports,
+  template: Template,
+  current: Binding | undefined,
   { namespace, name, spec, annotations }: PlannedBinding,
 ): Promise<Binding> {
-  const cache = bindings.cacheFor(namespace);
+  const cache = catalog.bindings.cacheFor(namespace);
   const metadata = {
     ...(current?.metadata ?? { namespace, name }),
     annotations: {
@@ -47,18 +45,21 @@ export async function writeBinding(
     finalizers: [...new Set([...(current?.metadata.finalizers ?? []), Finalizer.binding])],
     ownerReferences: ownedBy(template, current),
   };
-  if (!current) return cache.absorb(await client.create(cache.resource, { metadata, spec }));
-  if (jsonEqual([metadata, spec], [current.metadata, current.spec])) return current;
-  return cache.absorb(await client.replace(cache.resource, { metadata, spec }));
+  if (current && jsonEqual([metadata, spec], [current.metadata, current.spec])) return current;
+  try {
+    return cache.absorb(await client[current ? "replace" : "create"](cache.resource, { metadata, spec }));
+  } catch (error) {
+    // A binding that is refused cannot say so itself, so its template gets an event.
+    const message = `The hub cannot store its binding: ${messageOf(error)}`;
+    if (isRejection(error) || hasStatus(error, 403))
+      events.record(template, { type: "Warning", reason: "BindingRefused", message });
+    throw error;
+  }
 }
 
 /** The finalizer goes first: a binding that is seen being deleted would be taken for a person's doing. */
-export async function removeBinding(
-  client: KubeClient,
-  bindings: ScopedCaches<Binding>,
-  binding: Binding,
-): Promise<void> {
-  const { resource } = bindings.cacheFor(binding.metadata.namespace);
+export async function removeBinding({ client, catalog }: Ports, binding: Binding): Promise<void> {
+  const { resource } = catalog.bindings.cacheFor(binding.metadata.namespace);
   await setFinalizer(client, resource, binding, Finalizer.binding, false);
   if (!binding.metadata.deletionTimestamp) await client.delete(resource, binding.metadata);
 }
@@ -90,7 +91,7 @@ export async function remakeBinding(hub: Ports, binding: Binding): Promise<void>
     // A copy that is too large for an annotation is no reason to keep the binding waiting.
     await annotateWork(hub, work, { [Annotation.lastBinding]: JSON.stringify(copy) }).catch(ignoring(413, 422));
   }
-  await removeBinding(hub.client, hub.catalog.bindings, binding);
+  await removeBinding(hub, binding);
   await createAgain(hub, copy);
 }
 

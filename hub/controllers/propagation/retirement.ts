@@ -97,7 +97,7 @@ async function letGo(
   throwAny((await syncWorks(hub, owner, [], departures)).errors);
   // A ConfigMap that is deleted and made again under its users is a change like any other, and needs its versions.
   if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub.client, hub.catalog.rollouts, identity);
-  if (binding) await removeBinding(hub.client, hub.catalog.bindings, binding);
+  if (binding) await removeBinding(hub, binding);
 }
 
 export async function retire(hub: Ports, owner: Owner, gone: Gone): Promise<void> {
@@ -141,7 +141,7 @@ export async function replaceBinding(hub: Ports, owner: Owner, template: Templat
     (binding.metadata.annotations?.[Annotation.templateUid] ?? uid) !== uid ||
     mayHaveCascaded(await readParent(hub.client, { resource: CRDS, name }), binding.metadata);
   if (isSelected || isAttached(binding) || (await isAccident())) return remakeBinding(hub, binding);
-  if (goesEverywhere(hub.interpreter, template)) return removeBinding(hub.client, hub.catalog.bindings, binding);
+  if (goesEverywhere(hub.interpreter, template)) return removeBinding(hub, binding);
 
   const cause = bindingRef(binding.metadata);
   const removal = { reason: "BindingDeleted", cause, message: `${describe(cause)} was deleted` } as const;

@@ -7,12 +7,26 @@ import type { KubeClient } from "../../../kube/client/client.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf } from "../../../kube/meta/objects.ts";
 import { toSecret } from "../../model/revision.ts";
+import type { Sync } from "../../plan/model.ts";
 import type { RolloutPlan } from "../../plan/rollout/outcome.ts";
 import type { VersionPlan } from "../../plan/rollout/versions.ts";
 import type { RolloutCache } from "../../state/rollouts.ts";
+import type { Ports } from "./propagator.ts";
+
+/** Stores what a plan says of staged rollouts: a workload's progress, or the versions of its configuration. */
+export async function writeRecords(
+  { client, catalog }: Ports,
+  identity: string,
+  plan: Sync,
+  binding: Binding | undefined,
+): Promise<void> {
+  if (plan.versions) await writeVersions(client, catalog.rollouts, identity, plan.versions);
+  else if (!plan.rollout) await forgetRollout(client, catalog.rollouts, identity);
+  if (binding && plan.rollout?.record) await writeRollout(client, catalog.rollouts, binding, plan.rollout.record);
+}
 
 /** Stores the revisions, then the progress that names them. After a crash in between, the same plan is made again. */
-export async function writeRollout(
+async function writeRollout(
   client: KubeClient,
   cache: RolloutCache,
   binding: Binding,
@@ -47,7 +61,7 @@ export async function writeRollout(
 }
 
 /** Stores a new version of a ConfigMap or Secret, and deletes those that no revision names any more. */
-export async function writeVersions(
+async function writeVersions(
   client: KubeClient,
   cache: RolloutCache,
   identity: string,

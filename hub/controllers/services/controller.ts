@@ -25,6 +25,11 @@ import {
 } from "./reported.ts";
 import { ServiceStatuses } from "./status.ts";
 
+/**
+ * This folder shares Services between clusters. An exporter's agent reports its EndpointSlices, recorder.ts stores them
+ * on the hub, and this controller delivers them to each cluster that imports the Service.
+ */
+
 export interface ServiceOptions {
   readonly endpointGraceMs: number;
 }

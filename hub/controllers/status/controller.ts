@@ -13,7 +13,6 @@ import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import { timeStatuses } from "../../state/metrics.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
-import { worksOf } from "../../state/work-cache.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
 import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
 import { viewOf } from "./view.ts";
@@ -21,11 +20,16 @@ import { viewOf } from "./view.ts";
 /** A binding's status has an entry for each cluster, so one with more than these is looked at less often. */
 const WIDE_CLUSTERS = 100;
 
-/** Carries status from Works to their binding and their template. Its key is the template's identity. */
+/**
+ * Carries status from Works back to their binding and their template. Its key is the template's identity. The gateway
+ * stores each agent's report in its Work. This controller sets those against the outcome of the last plan, which says
+ * what generation each Work should have, and sums them up over the target clusters (aggregate.ts).
+ */
 export async function runStatusController(hub: Uses<"clusters" | "works" | "writes"> & TemplateState): Promise<void> {
   const { client, log, events, catalog, templates, outcomes } = hub;
   /** Since when each template has lacked an answer from a Ready cluster. */
   const awaitedSinceMs = new Map<string, number>();
+  /** For the metric: from a report reaching its Work to the template showing it. */
   const waits = timeStatuses("template");
 
   const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
@@ -53,6 +57,7 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
     if (written) cache.absorb(written);
   };
 
+  /** An older API server may refuse a status that a newer member reports, so the kind may offer an older form. */
   const writeInAcceptedForm = (template: Template, status: JsonObject): Promise<void> =>
     writeTemplate(template, status).catch((error: unknown) => {
       const older = isRejection(error) && catalog.interpreter.rulesOf(template).olderStatus?.(status);
@@ -64,13 +69,14 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
     const outcome = outcomes.get(identity);
     const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, outcome?.template.apiVersion);
+    // Where the binding has changed since the last plan, the next outcome queues the template again.
     if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
       awaitedSinceMs.delete(identity);
       waits.cancel(identity);
       return;
     }
     if (outcome.deliveries.size > WIDE_CLUSTERS) writes.coolDown(identity, WIDE_STATUS_GAP_MS);
-    const works = worksOf(hub, identity);
+    const works = catalog.worksOf(identity);
     const targets = targetsOf(binding.spec).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries.get(name)),
     );

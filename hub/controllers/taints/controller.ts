@@ -5,6 +5,7 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isSuspected, planTaints, vanishedAtOnce } from "../../plan/failover/taints.ts";
 import type { Uses } from "../../state/state.ts";
+import { TAINT_BATCH_MS } from "../../timings.ts";
 
 export interface FailoverOptions {
   /** How long agents get to return, after a leader's start and after a time in which the hub was suspected. */
@@ -47,6 +48,6 @@ export function runTaintController(hub: Uses<"clusters">, { reconnectGraceMs }: 
     return rechecks.length > 0 ? { afterMs: Math.min(...rechecks) - Date.now() } : undefined;
   };
   const controller = new Controller({ name: "cluster-taints", workers: 1, log, reconcile });
-  clusters.subscribe(() => controller.addAfter(KEY, 100), client.signal);
+  clusters.subscribe(() => controller.addAfter(KEY, TAINT_BATCH_MS), client.signal);
   return controller.run(client.signal);
 }

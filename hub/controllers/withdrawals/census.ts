@@ -24,7 +24,7 @@ export interface Ports extends Uses<"clusters" | "works" | "interpreter" | "cata
 }
 
 /** The Works that go with a Namespace, a CRD or a Cluster, or undefined for a cause that takes a plan to judge. */
-function fallingWith(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): WorkEntry[] | undefined {
+function cascadingFrom(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): WorkEntry[] | undefined {
   const kindOf = (work: WorkEntry): string => splitIdentity(templateOf(work) ?? "").groupKind;
   if (reason === "NamespaceDeleted") return hub.works.list().filter((work) => ownerNamespaceOf(work) === cause?.name);
   if (reason === "KindDeleted") return hub.works.list().filter((work) => kindOf(work) === kindOf(marked));
@@ -67,9 +67,9 @@ export async function takeCensus(hub: Ports, marked: readonly [WorkEntry, ...Wor
   const toPlan = new Set<string>();
   for (const work of byReason.values()) {
     const removal = removalOf(work) as Removal;
-    const falling = fallingWith(hub, removal, work);
-    for (const { metadata } of falling ?? []) going.add(metadata.uid);
-    if (!falling) for (const identity of suspects(hub, removal, work)) toPlan.add(identity);
+    const cascading = cascadingFrom(hub, removal, work);
+    for (const { metadata } of cascading ?? []) going.add(metadata.uid);
+    if (!cascading) for (const identity of suspects(hub, removal, work)) toPlan.add(identity);
   }
   const { catalog, templates } = hub;
   if (!catalog || !templates) return { copies: going.size, unknown: 0 };

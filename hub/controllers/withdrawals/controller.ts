@@ -5,12 +5,10 @@ import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { causeKeyOf, isHeld, type Removal, removalOf } from "../../model/removal.ts";
 import { decideRemoval } from "../../state/held.ts";
 import { byCause } from "../../state/work-cache.ts";
+import { STALE_RETRY_MS, UNREADABLE_TEMPLATES_MS } from "../../timings.ts";
 import { type Ports, takeCensus } from "./census.ts";
 
 const PARALLEL_WRITES = 8;
-const RETRY_MS = 500;
-/** Templates that cannot be read for this long count as though their copies were leaving too. */
-const PATIENCE_MS = 15_000;
 
 function announce(hub: Ports, { cause, message }: Removal): void {
   if (!cause) return;
@@ -28,24 +26,25 @@ function announce(hub: Ports, { cause, message }: Removal): void {
 /** Holds the withdrawals of a cause that reaches too many copies, and confirms the others. Its key is the cause. */
 export async function runWithdrawalController(hub: Ports): Promise<void> {
   const { client, log, works, withdrawalLimit } = hub;
-  const blindSinceMs = new Map<string, number>();
+  const countingSinceMs = new Map<string, number>();
 
   const reconcile = async (cause: string): Promise<Requeue | undefined> => {
     await hub.caches.waitForSync(client.signal, hub.catalog);
     const marked = works.find(byCause, cause);
     const [first, ...others] = marked.filter((work) => !removalOf(work)?.state);
-    if (!first) return void blindSinceMs.delete(cause);
+    if (!first) return void countingSinceMs.delete(cause);
 
     let holds = marked.some(isHeld);
     if (!holds) {
       const { copies, unknown } = await takeCensus(hub, [first, ...marked]);
       holds = copies + unknown > withdrawalLimit;
-      if (!blindSinceMs.has(cause)) blindSinceMs.set(cause, Date.now());
+      if (!countingSinceMs.has(cause)) countingSinceMs.set(cause, Date.now());
       const isUnsure = holds && copies <= withdrawalLimit;
-      if (isUnsure && Date.now() < (blindSinceMs.get(cause) ?? 0) + PATIENCE_MS) return { afterMs: RETRY_MS };
+      if (isUnsure && Date.now() < (countingSinceMs.get(cause) ?? 0) + UNREADABLE_TEMPLATES_MS)
+        return { afterMs: STALE_RETRY_MS };
       if (holds) announce(hub, removalOf(first) as Removal);
     }
-    blindSinceMs.delete(cause);
+    countingSinceMs.delete(cause);
     const state = holds ? "Held" : "Confirmed";
     await forEachOrThrow([first, ...others], PARALLEL_WRITES, (work) => decideRemoval(hub, work, state));
     return undefined;

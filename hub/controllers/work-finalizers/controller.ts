@@ -8,8 +8,7 @@ import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts"
 import { isForced } from "../../model/removal.ts";
 import { isSuppressed, type WorkEntry } from "../../model/work.ts";
 import type { Uses } from "../../state/state.ts";
-
-const RECHECK_MS = 5_000;
+import { FINALIZER_RECHECK_MS } from "../../timings.ts";
 
 /**
  * Whether a Work should carry our finalizer. While it is being deleted, the finalizer waits for the agent's word,
@@ -43,8 +42,7 @@ export function runWorkFinalizers({ client, log, works, clusters }: Uses<"cluste
       if (!work || !needsWrite(work)) return undefined;
       if (isDueForDeletion(work)) await client.delete(WORKS, work.metadata);
       else await setFinalizer(client, WORKS, work, Finalizer.work, wanted(work));
-      // A restore may undo the write before the watch has brought it, and then no event ever comes.
-      return { afterMs: RECHECK_MS };
+      return { afterMs: FINALIZER_RECHECK_MS };
     },
   });
   const check = (work: WorkEntry | undefined): void => {

@@ -1,6 +1,8 @@
 import { timingSafeEqual } from "node:crypto";
 import {
   deleteTokens,
+  HUB_INFO,
+  type HubInfo,
   type StoredToken,
   sha256,
   storedToken,
@@ -8,17 +10,41 @@ import {
   tokenSecretName,
 } from "../../../kube/api/join.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
-import { SECRETS } from "../../../kube/client/builtin.ts";
+import { CONFIG_MAPS, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
 import { encodeSecretData, keyOf, type Secret } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
+import type { Authority } from "../../pki/authority.ts";
 import type { Io } from "../../state/state.ts";
+import { EXPIRED_TOKEN_LIFE_MS, HUB_INFO_RETRY_MS, TOKEN_SWEEP_MS } from "../../timings.ts";
 
-const SWEEP_EVERY_MS = 3_600_000;
-/** An expired token is kept this long, so that whoever tries it is told why it fails. */
-const KEEP_EXPIRED_MS = 86_400_000;
+/** What a new agent needs from the hub: hub-info, by which it finds and trusts the hub, and its join token. */
+
+async function publishHubInfo(client: KubeClient, { address, caBundle }: HubInfo): Promise<void> {
+  await client.apply(CONFIG_MAPS, { metadata: HUB_INFO, data: { address, "ca.crt": caBundle } }, "towline-hub");
+}
+
+/** Resolves once it is published. It is published again at each change of the CA, for as long as the hub runs. */
+export async function keepHubInfo({ client, log }: Io, address: string, authority: Authority): Promise<void> {
+  const { signal } = client;
+  let published = authority.bundle;
+  await publishHubInfo(client, { address, caBundle: published });
+  const follow = async (): Promise<void> => {
+    for (await authority.replaced(published, signal); !signal.aborted; await authority.replaced(published, signal)) {
+      try {
+        const caBundle = authority.bundle;
+        await publishHubInfo(client, { address, caBundle });
+        published = caBundle;
+      } catch (error) {
+        if (!signal.aborted) log.warn({ error: messageOf(error) }, "cannot publish hub-info");
+        await pause(HUB_INFO_RETRY_MS, signal);
+      }
+    }
+  };
+  void follow();
+}
 
 const idOf = (token: string): string | undefined => /^([0-9a-f]{12})\.[0-9a-f]{48}$/.exec(token)?.[1];
 
@@ -47,9 +73,9 @@ export async function markUsed(client: KubeClient, { secret }: StoredToken, keyH
 
 export async function runTokenSweeper({ client, log }: Io): Promise<void> {
   while (!client.signal.aborted) {
-    await deleteTokens(client, ({ expires }) => Date.parse(expires) + KEEP_EXPIRED_MS < Date.now()).catch(
+    await deleteTokens(client, ({ expires }) => Date.parse(expires) + EXPIRED_TOKEN_LIFE_MS < Date.now()).catch(
       (error: unknown) => log.debug({ error: messageOf(error) }, "cannot sweep tokens"),
     );
-    await pause(SWEEP_EVERY_MS, client.signal);
+    await pause(TOKEN_SWEEP_MS, client.signal);
   }
 }

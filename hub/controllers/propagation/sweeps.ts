@@ -1,0 +1,111 @@
+import { boundIdentity } from "../../../kube/api/binding.ts";
+import { manifestsIn } from "../../../kube/api/work.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
+import { groupKind, splitIdentity } from "../../../kube/meta/objects.ts";
+import type { Indexer } from "../../../kube/runtime/cache.ts";
+import { Controller } from "../../../kube/runtime/controller.ts";
+import type { Priority } from "../../../kube/runtime/turns.ts";
+import { removalOf } from "../../model/removal.ts";
+import { isReserved } from "../../model/template.ts";
+import { allUses, bindingKeyOf, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import type { Catalog } from "../../state/catalog.ts";
+import type { Need } from "../../state/template-store.ts";
+import { KIND_LINGER_MS, NEW_KIND_BATCH_MS } from "../../timings.ts";
+import type { Ports, Propagator } from "./propagator.ts";
+
+type Sweep = "kinds" | "placed" | "health" | "holders" | "unserved" | "unscheduled";
+
+/** Whether the Work is of a workload whose dependencies are propagated with it. */
+export function bringsDependencies(catalog: Catalog, work: WorkEntry): boolean {
+  return Boolean(catalog.binding(bindingKeyOf(work) ?? "")?.spec.propagateDeps);
+}
+
+/** Every template that has a binding or a Work, or that a workload needs. */
+export function placedIdentities({ works, catalog }: Ports): Set<string> {
+  return new Set([
+    ...catalog.bindings.list().map(boundIdentity),
+    ...works
+      .list()
+      .flatMap((work) => [templateOf(work) ?? [], bringsDependencies(catalog, work) ? allUses(work) : []].flat()),
+  ]);
+}
+
+function neededKinds(hub: Ports): Need[] {
+  const named = [
+    ...hub.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
+    ...hub.catalog.bindings.list().map(({ spec }) => spec.resource),
+  ];
+  return [
+    { groupKind: "Namespace" },
+    ...named.map((type) => ({ groupKind: groupKind(type), apiVersion: type.apiVersion })),
+    ...Array.from(placedIdentities(hub), splitIdentity),
+  ];
+}
+
+/** The passes over all templates that some changes call for. Each is costly, so a burst of changes shares one. */
+export class Sweeps {
+  readonly #hub: Ports;
+  readonly #queue: Controller;
+  readonly #pending: Controller;
+
+  constructor(hub: Ports, { queue, followsHealth }: Pick<Propagator, "queue" | "followsHealth">) {
+    this.#hub = hub;
+    this.#queue = queue;
+    const byLeavingHolder: Indexer<WorkEntry> = (work) => {
+      const manifests = removalOf(work) && templateOf(work) ? manifestsIn(specOf(work)) : [];
+      return manifests.some((each) => hub.interpreter.rulesOf(each).holdsOthers) ? ["leaving"] : [];
+    };
+    const sweeps: Record<Sweep, () => void> = {
+      kinds: () => hub.templates.watch(neededKinds(hub)),
+      placed: () => this.placed(),
+      health() {
+        for (const identity of followsHealth) queue.add(identity);
+      },
+      // A Namespace or a CRD that is leaving waits for the Works inside it.
+      holders() {
+        for (const work of hub.works.find(byLeavingHolder, "leaving")) queue.add(templateOf(work) ?? "");
+      },
+      // Nothing announces the end of the templates whose kind is no longer served.
+      unserved() {
+        for (const identity of placedIdentities(hub)) if (!hub.templates.isServed(identity)) queue.add(identity);
+      },
+      unscheduled() {
+        for (const [identity, { conditions }] of hub.outcomes.entries()) {
+          const reason = findCondition(conditions, "Scheduled")?.reason;
+          const isStuck = findCondition(conditions, "Evicted")?.reason === "NoReplacement";
+          if (reason === "NoClusterFit" || reason === "MissingOverrides" || isStuck) queue.add(identity);
+        }
+      },
+    };
+    const reconcile = async (sweep: string): Promise<void> => sweeps[sweep as Sweep]();
+    this.#pending = new Controller({ name: "propagation-chores", workers: 1, log: hub.log, reconcile });
+  }
+
+  run(): Promise<void> {
+    this.request("kinds");
+    return this.#pending.run(this.#hub.client.signal);
+  }
+
+  request(sweep: Sweep, afterMs?: number): void {
+    if (afterMs) this.#pending.addAfter(sweep, afterMs);
+    else this.#pending.add(sweep);
+  }
+
+  /** Queues a template whose binding or Work has changed. Its kind may need watching now, or with `isGone` no more. */
+  touch(identity: string, isGone: boolean): void {
+    this.#queue.add(identity);
+    if (isGone) this.request("kinds", KIND_LINGER_MS);
+    else if (!this.#hub.templates.cacheOf(splitIdentity(identity).groupKind)) this.request("kinds", NEW_KIND_BATCH_MS);
+  }
+
+  /** Queues at once every template that is placed: in one namespace, or else in all, and the Namespaces too. */
+  placed(namespace?: string, priority?: Priority): void {
+    const { catalog, templates, interpreter } = this.#hub;
+    for (const binding of catalog.bindings.list()) {
+      if (!namespace || binding.metadata.namespace === namespace) this.#queue.add(boundIdentity(binding), priority);
+    }
+    // Each cluster has a reserved Namespace, so a large fleet has many.
+    for (const template of namespace ? [] : templates.list("Namespace"))
+      if (!isReserved(interpreter, template)) this.#queue.add(template.identity, priority);
+  }
+}
