@@ -1,4 +1,4 @@
-import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { CLUSTERS, type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -119,7 +119,13 @@ const moveDirectly: Drill = async (world, endure) => {
   const obstacle = world.random.chance(0.5) && overrideIn(world, [to.name], "/spec/absent/field", 1);
   await endure();
 
-  watch(world, APP, () => [from, to].every(({ objects }) => find(objects, APP)) && `${APP} has two copies at once`);
+  // The hub waits only for a cluster that is Ready. One that is away deletes its copy when it returns.
+  let wasAway = false;
+  world.hubObjects.listeners.add(({ after }) => {
+    wasAway ||= after?.kind === CLUSTERS.kind && after.metadata.name === from.name && !isReady(after as Cluster);
+  });
+  const hasTwo = (): boolean => [from, to].every(({ objects }) => find(objects, APP));
+  watch(world, APP, () => !wasAway && hasTwo() && `${APP} has two copies at once`);
   world.oracle.allowWithdrawals(1);
   place(world, [APP], [to.name], terms);
   if (obstacle) {
