@@ -53,7 +53,7 @@ export function orphanLines(cluster: string, orphans: readonly Orphan[]): string
 function isChosen({ objects }: Orphan, namespace: string | undefined, refs: readonly ObjectRef[]): boolean {
   const isNamed = (object: ObjectId): boolean => refs.some((ref) => identityOf(ref) === identityOf(object));
   const isInside = (object: ObjectId): boolean =>
-    (object.kind === "Namespace" ? object.name : object.namespace) === namespace;
+    (interpreter.rulesOf(object).isNamespace ? object.name : object.namespace) === namespace;
   if (refs.length === 0 && !namespace) return true;
   return objects.length > 0 && objects.every(refs.length > 0 ? isNamed : isInside);
 }

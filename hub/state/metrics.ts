@@ -8,7 +8,7 @@ import type { Uses } from "./state.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
-const deliverySeconds = new Histogram({
+export const deliverySeconds = new Histogram({
   name: "towline_delivery_latency_seconds",
   help: "From a Work's new generation reaching this replica to its agent's first report on that generation.",
   buckets: WAIT_BUCKETS,
@@ -22,10 +22,6 @@ const statusSeconds = new Histogram({
 });
 
 export const leader = new Gauge({ name: "towline_leader", help: "1 while this replica runs the controllers." });
-
-export function timeDeliveries(): Stopwatches {
-  return new Stopwatches((seconds) => deliverySeconds.observe(seconds));
-}
 
 export function timeStatuses(stage: "work" | "template"): Stopwatches {
   return new Stopwatches((seconds) => statusSeconds.observe({ stage }, seconds));

@@ -4,7 +4,7 @@ import { changedKey } from "../../kube/runtime/cache.ts";
 import { Controller, type ControllerOptions, type Requeue } from "../../kube/runtime/controller.ts";
 import { isReported, isSuppressed } from "../model/work.ts";
 import { BURST_LULL_MS, BURST_WRITE_GAP_MS, STATUS_GAP_MS } from "../timings.ts";
-import { timeDeliveries } from "./metrics.ts";
+import { deliverySeconds } from "./metrics.ts";
 import type { Uses } from "./state.ts";
 import { type Deferrable, type Load, type WriteRequest, writeDelayMs } from "./write-priority.ts";
 
@@ -19,8 +19,8 @@ type Watched = Uses<"clusters" | "works" | "replica">;
  */
 export class WriteScheduler implements Load {
   readonly #hub: Watched;
-  /** The Works whose latest generation no agent has answered yet. */
-  readonly #unanswered = timeDeliveries();
+  /** The Works whose latest generation no agent has answered yet, each with since when. */
+  readonly #unanswered = new Map<string, number>();
   #hasBacklog = (): boolean => false;
   /** When a Work last got a new generation, or an answer. */
   #activeAtMs = Number.NEGATIVE_INFINITY;
@@ -40,9 +40,9 @@ export class WriteScheduler implements Load {
       const isAwaited = after && !isReported(after) && !isSuppressed(after) && !after.metadata.deletionTimestamp;
       const isNewGeneration = after?.metadata.generation !== before?.metadata.generation;
       if (after && before && isReported(after) && !isReported(before)) this.#answerStoredAtMs = performance.now();
-      if (isNewGeneration || !isAwaited) this.#unanswered.cancel(key);
+      if (isNewGeneration || !isAwaited) this.#unanswered.delete(key);
       if (!isNewGeneration || !isAwaited || !isLive) return;
-      this.#unanswered.start(key);
+      this.#unanswered.set(key, performance.now());
       this.#activeAtMs = performance.now();
     }, this.#hub.client.signal);
     isLive = true;
@@ -53,8 +53,10 @@ export class WriteScheduler implements Load {
   }
 
   noteAnswer(workKey: string): void {
-    this.#unanswered.stop(workKey);
+    const sinceMs = this.#unanswered.get(workKey);
+    this.#unanswered.delete(workKey);
     this.#activeAtMs = performance.now();
+    if (sinceMs !== undefined) deliverySeconds.observe((this.#activeAtMs - sinceMs) / 1_000);
   }
 
   /** `reconcile` makes one key's write, once that is due. */

@@ -51,17 +51,9 @@ export class Stopwatches {
     this.#observe = observe;
   }
 
-  keys(): Iterable<string> {
-    return this.#startedMs.keys();
-  }
-
-  has(key: string): boolean {
-    return this.#startedMs.has(key);
-  }
-
   /** A wait that is in progress keeps its start. */
   start(key: string): void {
-    if (!this.has(key)) this.#startedMs.set(key, performance.now());
+    if (!this.#startedMs.has(key)) this.#startedMs.set(key, performance.now());
   }
 
   /** Records the wait, if there is one. */

@@ -129,7 +129,7 @@ export function removalService(hub: InspectContext): RemovalServiceServer {
         const cluster = each.metadata.name;
         const { objects, error } = await retainedIn(agents, each, signal);
         const shown = await visible(user, namespace, objects, (ref) =>
-          ref.kind === "Namespace" ? ref.name : (ref.namespace ?? ""),
+          hub.interpreter.rulesOf(ref).isNamespace ? ref.name : (ref.namespace ?? ""),
         );
         const retained = shown.map((object) => ({ cluster, ref: refView(object), reason: object.reason }));
         if (retained.length > 0 || error) await send({ cluster, retained, error });

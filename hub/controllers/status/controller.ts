@@ -116,9 +116,9 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
 
   const writes = hub.writes.queue({ name: "status", workers: 4, log, reconcile });
   const touch = (identity: string | undefined): void => {
-    if (identity && (outcomes.has(identity) || awaitedSinceMs.has(identity) || waits.has(identity))) {
-      writes.enqueue(identity);
-    }
+    if (!identity) return;
+    if (outcomes.has(identity) || awaitedSinceMs.has(identity)) writes.enqueue(identity);
+    else waits.cancel(identity);
   };
   outcomes.onChange(touch);
   templates.onChange((after) => touch(after?.identity));
