@@ -1,4 +1,5 @@
 import { Annotation } from "../../kube/api/keys.ts";
+import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
@@ -59,10 +60,13 @@ export function toLive(object: Manifest, rules: KindRules): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
   const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
   const needsNoEvidence = meansApplied(annotations?.[Annotation.health]);
+  const workName = annotations?.[Annotation.workName];
+  // Karmada names its Works as we do, in the same annotations. Only ours come with a revision.
+  const isOurMark = annotations?.[Annotation.revision] !== undefined || isRetentionRecord(workName);
   return {
     metadata: { name, namespace, uid, resourceVersion, deletionTimestamp },
     workNamespace: annotations?.[Annotation.workNamespace],
-    workName: annotations?.[Annotation.workName],
+    workName: isOurMark ? workName : undefined,
     revision: parseRevision(annotations?.[Annotation.revision]),
     created: annotations?.[Annotation.created] === "true",
     fingerprint: fingerprintOf(object),

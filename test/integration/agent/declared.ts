@@ -1,6 +1,6 @@
 import { beforeAll, expect, test, vi } from "vitest";
 import { crd, deployment, work } from "../../support/manifests.ts";
-import { answered, appliedOf, change, core, keyOf, member, rig, send } from "./rig.ts";
+import { answered, appliedOf, change, core, keyOf, member, rig, send, withdraw } from "./rig.ts";
 
 const REFUSED = { expected: { status: "False", reason: "InvalidManifest" } };
 const variable = (name, value = "1") => ({ name, value });
@@ -79,6 +79,21 @@ export function describeDeclared() {
     await change(ns, [web(ns, { container: { env: [fromField("KEPT")] } })]);
     expect(await names()).toEqual(["INJECTED", "KEPT"]);
     expect((await containerOf(ns)).env).toContainEqual(fromField("KEPT"));
+  });
+
+  test("an object that Karmada delivered under the same Work's name is not ours until it is adopted", async () => {
+    const ns = await rig.namespace();
+    const marks = { "work.karmada.io/namespace": "karmada-es-member1", "work.karmada.io/name": ns };
+    const old = annotated(web(ns, { container: { env: [variable("STALE")] } }), marks);
+    old.metadata.labels = { "karmada.io/managed": "true" };
+    await writeAs("karmada-agent", ["create"], old);
+    const before = await live(ns);
+
+    await send(ns, [web(ns)], { expected: { status: "False", reason: "AlreadyExists" } });
+    await withdraw(ns);
+    expect(await live(ns)).toEqual(before);
+    await adopt(ns, [web(ns)]);
+    expect((await containerOf(ns)).env).toBeUndefined();
   });
 
   test("adopting a Deployment as it is restarts no pod, and keeps an undeclared count", async () => {
