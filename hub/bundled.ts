@@ -3,10 +3,8 @@ import type { KubeClient } from "../kube/client/client.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { pause } from "../kube/meta/timing.ts";
 import { collectList, parseDialAddress } from "../kube/program/flags.ts";
-import type { KubeFlags } from "../kube/program/run.ts";
-import { connect, type ServiceFlags } from "../kube/program/run.ts";
-import type { Logger } from "../kube/telemetry/log.ts";
-import { createLogger } from "../kube/telemetry/log.ts";
+import { connect, type KubeFlags, type ServiceFlags } from "../kube/program/run.ts";
+import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { type BundledSettings, ensureBundledSecrets } from "./pki/control-plane-secrets.ts";
 import { API_SERVER_RETRY_MS, API_SERVER_START_MS } from "./timings.ts";
 

@@ -14,8 +14,7 @@ import { type FailoverOptions, runTaintController } from "./controllers/taints/c
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
-import type { HubState, Io, TemplateState } from "./state/state.ts";
-import { startTemplateState } from "./state/state.ts";
+import { type HubState, type Io, startTemplateState, type TemplateState } from "./state/state.ts";
 import { FOLLOWER_DELAY_MS } from "./timings.ts";
 
 const LEADER_LEASE = "towline-hub";

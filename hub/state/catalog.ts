@@ -15,8 +15,7 @@ import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runt
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
-import type { WorkEntry } from "../model/work.ts";
-import { clusterOf } from "../model/work.ts";
+import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { POLICY_CRDS } from "./cascade.ts";
 import { EditableKinds } from "./editable-kinds.ts";
@@ -50,6 +49,7 @@ export class Catalog implements HubSnapshot {
   policyCrdsHash = "";
   #lostPolicyCrd: string | undefined;
   readonly #hub: Sources;
+  readonly #caches: readonly Pick<Informer<Binding>, "isFollowing" | "synced">[];
   readonly #policiesGoneAfter = lruCache<string>(MAX_REMEMBERED);
 
   constructor(hub: Sources) {
@@ -69,12 +69,15 @@ export class Catalog implements HubSnapshot {
       else this.#policiesGoneAfter.set(key, newestVersion(this.propagationPolicies.list()));
     }, hub.client.signal);
     this.editableKinds = new EditableKinds(hub);
+    const { policies, rollouts, revisions } = this.rollouts;
+    const scoped = [
+      ...this.propagationPolicies.informers,
+      ...this.overridePolicies.informers,
+      ...this.bindings.informers,
+    ];
+    const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.crds];
+    this.#caches = [...scoped, ...others, policies, rollouts, revisions];
     this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
-  }
-
-  get #caches(): Pick<Informer<Binding>, "isFollowing" | "synced">[] {
-    const policies = [this.propagationPolicies, this.overridePolicies, this.replicaSchedulingPolicies];
-    return [...policies, this.bindings, this.#hub.crds, this.rollouts, this.editableKinds];
   }
 
   /** Also false while a policy CRD is missing or being deleted: its policies vanish, though nobody deleted them. */

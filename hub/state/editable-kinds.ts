@@ -81,7 +81,8 @@ export function missingVerb(
 
 /** The namespaced kinds that the hub's `edit` role can write. */
 export class EditableKinds {
-  readonly #roles: Informer<ClusterRole>;
+  /** Until this has synced, only the stock kinds are known. */
+  readonly roles: Informer<ClusterRole>;
   readonly #discovery: Discovery;
   readonly #listeners = new Set<() => void>();
   #rules: readonly PolicyRule[] = [];
@@ -91,19 +92,10 @@ export class EditableKinds {
   /** Starts at once, and stops with the client's signal. */
   constructor({ client, log, discovery, watches }: Uses<"discovery" | "watches">) {
     this.#discovery = discovery;
-    this.#roles = new Informer(client, CLUSTER_ROLES, { log, watches });
-    this.#roles.subscribe(() => this.#onRoles(), client.signal);
+    this.roles = new Informer(client, CLUSTER_ROLES, { log, watches });
+    this.roles.subscribe(() => this.#onRoles(), client.signal);
     discovery.onChange(() => this.#refresh(), client.signal);
     this.#onRoles();
-  }
-
-  get isFollowing(): boolean {
-    return this.#roles.isFollowing;
-  }
-
-  /** Until this resolves, only the stock kinds are known. */
-  synced(): Promise<void> {
-    return this.#roles.synced();
   }
 
   /** The version does not matter. False for a cluster-scoped kind, and for one that the hub does not serve. */
@@ -125,7 +117,7 @@ export class EditableKinds {
   }
 
   #onRoles(): void {
-    const rules = rulesOfEdit(this.#roles.list());
+    const rules = rulesOfEdit(this.roles.list());
     if (jsonEqual(rules, this.#rules)) return;
     this.#rules = rules;
     this.#refresh();

@@ -30,14 +30,6 @@ export class RolloutCache {
     this.revisions = new Informer(client, SECRETS, { log, ...selection, transform: fromSecret });
   }
 
-  get isFollowing(): boolean {
-    return this.policies.isFollowing && this.rollouts.isFollowing && this.revisions.isFollowing;
-  }
-
-  async synced(): Promise<void> {
-    await Promise.all([this.policies.synced(), this.rollouts.synced(), this.revisions.synced()]);
-  }
-
   policiesIn(namespace: string | undefined): RolloutPolicy[] {
     return this.policies.find(byNamespace, namespace ?? "");
   }

@@ -14,12 +14,8 @@ export class ScopedCaches<T extends KubeObject> {
     this.#clusterWide = new Informer(client, clusterWide, { log, watches });
   }
 
-  get isFollowing(): boolean {
-    return this.#namespaced.isFollowing && this.#clusterWide.isFollowing;
-  }
-
-  async synced(): Promise<void> {
-    await Promise.all([this.#namespaced.synced(), this.#clusterWide.synced()]);
+  get informers(): Informer<T>[] {
+    return [this.#namespaced, this.#clusterWide];
   }
 
   cacheFor(namespace: string | undefined): Informer<T> {

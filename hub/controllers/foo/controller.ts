@@ -11,14 +11,13 @@ import type { Requeue } from "../../../kube/runtime/controller.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import { type Departure, type Removal, removalOf } from "../../model/removal.ts";
-import type { WorkEntry } from "../../model/work.ts";
-import { clusterOf } from "../../model/work.ts";
+import { clusterOf, type WorkEntry } from "../../model/work.ts";
 import { removalWithNamespace } from "../../state/cascade.ts";
 import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { isAdopted } from "../../state/work-writer.ts";
 import { FOO_BATCH_MS } from "../../timings.ts";
-import { HubCrds } from "./hub-crds.ts";
+import { syncCrds } from "./hub-crds.ts";
 import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
 import { planCluster } from "./plan.ts";
 import { type ClusterOutcome, fooStatus, newFailures, type Outcome } from "./status.ts";
@@ -29,7 +28,6 @@ type Ports = Uses<"clusters" | "works" | "interpreter" | "crds" | "caches" | "wa
 
 interface FooContext extends Ports {
   readonly foos: Informer<Foo>;
-  readonly hubCrds: HubCrds;
 }
 
 const PARALLEL_CLUSTERS = 16;
@@ -91,7 +89,7 @@ async function report({ client, events, foos }: FooContext, foo: Foo, outcome: O
 
 async function distribute(hub: FooContext, foo: Foo): Promise<void> {
   const contents = contentsOf(foo);
-  const { problems: crdProblems, errors } = await hub.hubCrds.sync(foo, contents);
+  const { problems: crdProblems, errors } = await syncCrds(hub, foo, contents);
   const key = keyOf(foo.metadata);
   const works = hub.works.find(byFoo, key);
   const byCluster = Map.groupBy(works, ({ metadata }) => clusterOfNamespace(metadata.namespace));
@@ -107,7 +105,7 @@ async function distribute(hub: FooContext, foo: Foo): Promise<void> {
 
 /** The Foo goes once its Works are being deleted, or are held. Their own finalizers wait for the agents. */
 async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined> {
-  const { client, hubCrds, works } = hub;
+  const { client, works } = hub;
   if (!hasFinalizer(foo, Finalizer.foo)) return undefined;
   const key = keyOf(foo.metadata);
   // The cache may lack a Work that the previous leader has just made, and there is no later chance.
@@ -120,12 +118,9 @@ async function finalize(hub: FooContext, foo: Foo): Promise<Requeue | undefined>
 
   const why = (await removalWithNamespace(client, foo.metadata.namespace ?? "", foo.metadata)) ?? { removal: DELETED };
   const retain = why.retain ?? retainOf(foo);
-  await withdraw(
-    hub,
-    key,
-    removable(hub, key).map((work) => ({ work, ...why, retain })),
-  );
-  const { errors } = await hubCrds.sync(foo, { parcels: [], malformed: [], problems: [] });
+  const departures = removable(hub, key).map((work) => ({ work, ...why, retain }));
+  await withdraw(hub, key, departures);
+  const { errors } = await syncCrds(hub, foo, { parcels: [], malformed: [], problems: [] });
   if (errors.length > 0) throw errors[0];
   await setFinalizer(client, FOOS, foo, Finalizer.foo, false);
   return undefined;
@@ -138,12 +133,11 @@ async function reconcile(hub: FooContext, key: string): Promise<Requeue | undefi
   if (foo?.metadata.deletionTimestamp) return finalize(hub, foo);
   if (!foo) {
     // A Foo that is merely absent, as in the middle of a restore, takes nothing down but what it left held.
-    const marked = removable(hub, key).map((work) => ({ work, removal: removalOf(work) }));
-    await withdraw(
-      hub,
-      key,
-      marked.flatMap(({ work, removal }) => (removal ? { work, removal } : [])),
-    );
+    const held = removable(hub, key).flatMap((work) => {
+      const removal = removalOf(work);
+      return removal ? { work, removal } : [];
+    });
+    await withdraw(hub, key, held);
   } else if (hasFinalizer(foo, Finalizer.foo)) await distribute(hub, foo);
   else await setFinalizer(hub.client, FOOS, foo, Finalizer.foo, true);
   return undefined;
@@ -154,7 +148,7 @@ export async function runFooController(hub: Ports): Promise<void> {
   const { client, log, clusters, works, crds, watches } = hub;
   const { signal } = client;
   const foos = new Informer(client, FOOS, { log, watches });
-  const context = { ...hub, foos, hubCrds: new HubCrds(hub) };
+  const context = { ...hub, foos };
 
   const writes = hub.writes.queue({ name: "foo", workers: 4, log, reconcile: (key) => reconcile(context, key) });
   const touchAll = (): void => {

@@ -1,6 +1,7 @@
 import type { Foo } from "../../../kube/api/foo.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
+import type { KubeClient } from "../../../kube/client/client.ts";
 import { groupVersionPath } from "../../../kube/client/resources.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { dig, digObjects } from "../../../kube/meta/json.ts";
@@ -20,81 +21,77 @@ export interface CrdOutcome {
 const FIELD_MANAGER = "towline-foo";
 const byOwner: Indexer<CrdEntry> = ({ owner }) => (owner ? [owner] : []);
 
-/** The hub's copies of the CRDs in Foos. */
-export class HubCrds {
-  readonly #hub: Uses<"crds">;
+type Ports = Uses<"crds">;
 
-  constructor(hub: Uses<"crds">) {
-    this.#hub = hub;
-  }
+/** Installs on the hub the CRDs among `contents`, and retires this Foo's others. One that fails stops no other. */
+export async function syncCrds(hub: Ports, foo: Foo, { parcels, malformed }: Contents): Promise<CrdOutcome> {
+  const owner = keyOf(foo.metadata);
+  const problems: CrdProblem[] = [];
+  const errors: unknown[] = [];
+  const failing = (name: string) => (error: unknown) => {
+    if (!isRejection(error)) errors.push(error);
+    if (!hasStatus(error, 409)) problems.push({ reason: "CRDFailed", message: `CRD ${name}: ${messageOf(error)}` });
+  };
 
-  /** Installs the CRDs among `contents`, and retires this Foo's others. One that fails stops no other. */
-  async sync(foo: Foo, { parcels, malformed }: Contents): Promise<CrdOutcome> {
-    const owner = keyOf(foo.metadata);
-    const problems: CrdProblem[] = [];
-    const errors: unknown[] = [];
-    const failing = (name: string) => (error: unknown) => {
-      if (!isRejection(error)) errors.push(error);
-      if (!hasStatus(error, 409)) problems.push({ reason: "CRDFailed", message: `CRD ${name}: ${messageOf(error)}` });
-    };
-
-    const wanted = parcels.filter(({ manifest }) => groupKind(manifest) === groupKind(CRDS));
-    for (const parcel of wanted) {
-      const { name } = parcel.manifest.metadata;
-      const live = this.#hub.crds.get(name);
-      if (live && live.owner !== owner) {
-        const whose = live.owner ? `belongs to Foo ${live.owner}` : "was not made by this Foo";
-        problems.push({ reason: "CRDConflict", message: `CRD ${name} on the hub ${whose}, and is left alone` });
-      } else if (live?.hash !== parcel.draft.specHash) {
-        await this.#install(owner, parcel, live).catch(failing(name));
-      }
+  const wanted = parcels.filter(({ manifest }) => groupKind(manifest) === groupKind(CRDS));
+  for (const parcel of wanted) {
+    const { name } = parcel.manifest.metadata;
+    const live = hub.crds.get(name);
+    if (live && live.owner !== owner) {
+      const whose = live.owner ? `belongs to Foo ${live.owner}` : "was not made by this Foo";
+      problems.push({ reason: "CRDConflict", message: `CRD ${name} on the hub ${whose}, and is left alone` });
+    } else if (live?.hash !== parcel.draft.specHash) {
+      await install(hub, owner, parcel, live).catch(failing(name));
     }
-    const listed = [...malformed, ...parcels.map(({ manifest }) => manifest)];
-    for (const { metadata } of this.#hub.crds.find(byOwner, owner)) {
-      if (listed.some((raw) => mightMean(raw, { kind: CRDS.kind, metadata }))) continue;
-      await this.#retire(foo, metadata.name).catch(failing(metadata.name));
-    }
-    return { problems: wanted.length + problems.length > 0 ? problems : undefined, errors };
   }
+  const listed = [...malformed, ...parcels.map(({ manifest }) => manifest)];
+  for (const { metadata } of hub.crds.find(byOwner, owner)) {
+    if (listed.some((raw) => mightMean(raw, { kind: CRDS.kind, metadata }))) continue;
+    await retire(hub, foo, metadata.name).catch(failing(metadata.name));
+  }
+  return { problems: wanted.length + problems.length > 0 ? problems : undefined, errors };
+}
 
-  async #install(owner: string, { manifest, draft }: Parcel, live: CrdEntry | undefined): Promise<void> {
-    const { name, labels, annotations } = manifest.metadata;
-    const metadata = {
-      name,
-      labels,
-      annotations: { ...annotations, [Annotation.foo]: owner, [Annotation.revision]: draft.specHash },
-      // No object has version 1 and the server ignores it for a new one, so a stale cache overwrites nobody's CRD.
-      resourceVersion: live?.metadata.resourceVersion ?? "1",
-    };
-    this.#hub.crds.absorb(await this.#hub.client.apply(CRDS, { metadata, spec: manifest.spec }, FIELD_MANAGER));
-  }
+async function install(
+  hub: Ports,
+  owner: string,
+  { manifest, draft }: Parcel,
+  live: CrdEntry | undefined,
+): Promise<void> {
+  const { name, labels, annotations } = manifest.metadata;
+  const metadata = {
+    name,
+    labels,
+    annotations: { ...annotations, [Annotation.foo]: owner, [Annotation.revision]: draft.specHash },
+    // No object has version 1 and the server ignores it for a new one, so a stale cache overwrites nobody's CRD.
+    resourceVersion: live?.metadata.resourceVersion ?? "1",
+  };
+  hub.crds.absorb(await hub.client.apply(CRDS, { metadata, spec: manifest.spec }, FIELD_MANAGER));
+}
 
-  /** Deleting a CRD deletes its objects. On the hub those are templates, and their workloads would go with them. */
-  async #retire(foo: Foo, name: string): Promise<void> {
-    const { client, events } = this.#hub;
-    const crd = await client.get(CRDS, { name });
-    if (!crd || crd.metadata.annotations?.[Annotation.foo] !== keyOf(foo.metadata) || crd.metadata.deletionTimestamp)
-      return;
-    // Where the hub may not look or may not delete, as in host mode, letting go is the safe way out.
-    const obstacle = await this.#deleteIfUnused(crd).catch(messageOf);
-    if (obstacle === undefined) return;
-    const annotations = { [Annotation.foo]: null, [Annotation.revision]: null };
-    const metadata = { resourceVersion: crd.metadata.resourceVersion, annotations };
-    this.#hub.crds.absorb(await client.patch(CRDS, { name }, { metadata }));
-    const message = `CRD ${name} stays on the hub, and is no longer this Foo's: ${obstacle}`;
-    events.record(foo, { type: "Warning", reason: "CRDReleased", message });
-  }
+/** Deleting a CRD deletes its objects. On the hub those are templates, and their workloads would go with them. */
+async function retire({ client, events, crds }: Ports, foo: Foo, name: string): Promise<void> {
+  const crd = await client.get(CRDS, { name });
+  if (!crd || crd.metadata.annotations?.[Annotation.foo] !== keyOf(foo.metadata) || crd.metadata.deletionTimestamp)
+    return;
+  // Where the hub may not look or may not delete, as in host mode, letting go is the safe way out.
+  const obstacle = await deleteIfUnused(client, crd).catch(messageOf);
+  if (obstacle === undefined) return;
+  const annotations = { [Annotation.foo]: null, [Annotation.revision]: null };
+  const metadata = { resourceVersion: crd.metadata.resourceVersion, annotations };
+  crds.absorb(await client.patch(CRDS, { name }, { metadata }));
+  const message = `CRD ${name} stays on the hub, and is no longer this Foo's: ${obstacle}`;
+  events.record(foo, { type: "Warning", reason: "CRDReleased", message });
+}
 
-  /** Resolves with the reason for not deleting it, if there is one. */
-  async #deleteIfUnused(crd: Manifest): Promise<string | undefined> {
-    const { client } = this.#hub;
-    const version = digObjects(crd, "spec", "versions").find(({ served }) => served);
-    if (!version) return "no version is served, so its objects cannot be counted";
-    const prefix = groupVersionPath(`${dig(crd, "spec", "group")}/${version.name}`);
-    const path = `${prefix}/${dig(crd, "spec", "names", "plural")}`;
-    const { items } = await client.request<{ items: unknown[] }>({ method: "GET", path, query: { limit: 1 } });
-    if (items.length > 0) return "it has objects";
-    await client.delete(CRDS, crd.metadata);
-    return undefined;
-  }
+/** Resolves with the reason for not deleting it, if there is one. */
+async function deleteIfUnused(client: KubeClient, crd: Manifest): Promise<string | undefined> {
+  const version = digObjects(crd, "spec", "versions").find(({ served }) => served);
+  if (!version) return "no version is served, so its objects cannot be counted";
+  const prefix = groupVersionPath(`${dig(crd, "spec", "group")}/${version.name}`);
+  const path = `${prefix}/${dig(crd, "spec", "names", "plural")}`;
+  const { items } = await client.request<{ items: unknown[] }>({ method: "GET", path, query: { limit: 1 } });
+  if (items.length > 0) return "it has objects";
+  await client.delete(CRDS, crd.metadata);
+  return undefined;
 }

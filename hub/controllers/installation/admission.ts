@@ -3,8 +3,7 @@ import { FOOS } from "../../../kube/api/foo.ts";
 import { Label } from "../../../kube/api/keys.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
-import type { Manifest } from "../../../kube/meta/objects.ts";
-import { splitApiVersion } from "../../../kube/meta/objects.ts";
+import { type Manifest, splitApiVersion } from "../../../kube/meta/objects.ts";
 import type { Fixture } from "./controller.ts";
 
 interface Validation {

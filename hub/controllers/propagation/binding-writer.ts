@@ -1,5 +1,4 @@
-import type { Binding } from "../../../kube/api/binding.ts";
-import { boundIdentity } from "../../../kube/api/binding.ts";
+import { type Binding, boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
 import { chooseName } from "../../../kube/api/names.ts";
 import { hasStatus, ignoring, isRejection, messageOf } from "../../../kube/meta/errors.ts";

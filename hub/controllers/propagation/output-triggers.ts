@@ -1,5 +1,4 @@
-import type { Binding } from "../../../kube/api/binding.ts";
-import { boundIdentity } from "../../../kube/api/binding.ts";
+import { type Binding, boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { shortHash } from "../../../kube/api/names.ts";
 import { rolledIdentity } from "../../../kube/api/rollout.ts";

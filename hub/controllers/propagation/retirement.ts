@@ -6,8 +6,7 @@ import { describe, groupKind, mayBeCustom, nameOfKey, splitIdentity } from "../.
 import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
 import { isRestored } from "../../model/provenance.ts";
 import { type Departure, type RemovalReason, removalOf } from "../../model/removal.ts";
-import type { Template } from "../../model/template.ts";
-import { goesEverywhere, isReserved } from "../../model/template.ts";
+import { goesEverywhere, isReserved, type Template } from "../../model/template.ts";
 import { clusterOf, specOf, statusIn, type WorkEntry } from "../../model/work.ts";
 import { usersOf } from "../../plan/dependencies.ts";
 import { matchesOf } from "../../plan/match.ts";
@@ -91,17 +90,17 @@ async function departuresOfGone(hub: Ports, gone: Gone): Promise<Departure[]> {
 async function letGo(
   hub: Ports,
   owner: Owner,
-  { identity, binding }: Omit<Gone, "last">,
+  binding: Binding | undefined,
   departures: readonly Departure[],
 ): Promise<void> {
   throwAny((await syncWorks(hub, owner, [], departures)).errors);
   // A ConfigMap that is deleted and made again under its users is a change like any other, and needs its versions.
-  if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub.client, hub.catalog.rollouts, identity);
+  if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub, owner.key);
   if (binding) await removeBinding(hub, binding);
 }
 
 export async function retire(hub: Ports, owner: Owner, gone: Gone): Promise<void> {
-  await letGo(hub, owner, gone, await departuresOfGone(hub, gone));
+  await letGo(hub, owner, gone.binding, await departuresOfGone(hub, gone));
 }
 
 /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
@@ -129,10 +128,8 @@ export async function retireUnlessRestored(hub: Ports, owner: Owner, gone: Gone)
 
 /** For a binding that is being deleted under a live template. Its copies go only where nothing would bring them back. */
 export async function replaceBinding(hub: Ports, owner: Owner, template: Template, binding: Binding): Promise<void> {
-  const {
-    identity,
-    metadata: { namespace, uid },
-  } = template;
+  const { identity } = template;
+  const { namespace, uid } = template.metadata;
   const isSelected =
     !isReserved(hub.interpreter, template) && matchesOf(template, hub.catalog.policies(namespace)).length > 0;
   const name = crdName(hub.catalog.bindings.cacheFor(namespace).resource);
@@ -147,10 +144,6 @@ export async function replaceBinding(hub: Ports, owner: Owner, template: Templat
   const removal = { reason: "BindingDeleted", cause, message: `${describe(cause)} was deleted` } as const;
   const needed = new Set(usersOf(hub.catalog, template, binding).flatMap(({ clusters }) => clusters));
   const departures = planRetirement(hub.catalog, identity, () => ({ removal, retain: template.retain }));
-  await letGo(
-    hub,
-    owner,
-    { identity, binding },
-    departures.filter(({ work }) => !needed.has(clusterOf(work))),
-  );
+  const unneeded = departures.filter(({ work }) => !needed.has(clusterOf(work)));
+  await letGo(hub, owner, binding, unneeded);
 }

@@ -1,5 +1,4 @@
-import type { Cluster } from "../../../kube/api/cluster.ts";
-import { isReady } from "../../../kube/api/cluster.ts";
+import { type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind, type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";

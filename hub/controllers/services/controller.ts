@@ -23,7 +23,7 @@ import {
   sliceIn,
   sliceNameOf,
 } from "./reported.ts";
-import { ServiceStatuses } from "./status.ts";
+import { serviceStatusWriter } from "./status.ts";
 
 /**
  * This folder shares Services between clusters. An exporter's agent reports its EndpointSlices, recorder.ts stores them
@@ -103,7 +103,7 @@ export async function runServiceController(
     const slices = serving.map(toExported);
     const errors = await deliver(service, slices);
     const [failure] = await forEachBounded(over, PARALLEL_WRITES, (work) => releaseSlice(hub, work));
-    await statuses?.write(service, slices);
+    await writeStatus?.(service, slices);
     if (errors[0] ?? failure) throw errors[0] ?? failure?.error;
     const afterMs = serving.reduce((soonest, work) => Math.min(soonest, leftMs(work)), Number.POSITIVE_INFINITY);
     return Number.isFinite(afterMs) ? { afterMs } : undefined;
@@ -111,7 +111,7 @@ export async function runServiceController(
 
   const controller = new Controller({ name: "service", workers: 8, log, reconcile });
   // Without templates there is no ServiceExport or ServiceImport on the hub to bear a status.
-  const statuses = hub.keepsTemplates ? new ServiceStatuses(hub, (service) => controller.add(service)) : undefined;
+  const writeStatus = hub.keepsTemplates ? serviceStatusWriter(hub, (service) => controller.add(service)) : undefined;
   works.subscribe((after, before) => {
     const isStatusOnly =
       after &&

@@ -13,40 +13,29 @@ import type { Uses } from "../../state/state.ts";
 import { conflictOf, type Exported } from "./plan.ts";
 
 /** Tells the hub's ServiceExport whether its exporters agree, and its ServiceImport who they are. */
-export class ServiceStatuses {
-  readonly #hub: Uses<"watches">;
-  readonly #exports: Informer<ServiceExport>;
-  readonly #imports: Informer<ServiceImport>;
-
-  constructor(hub: Uses<"watches">, onChange: (service: string) => void) {
-    const { client, log, watches } = hub;
-    this.#hub = hub;
-    this.#exports = new Informer(client, SERVICE_EXPORTS, { log, watches });
-    this.#imports = new Informer(client, SERVICE_IMPORTS, { log, watches });
-    for (const cache of [this.#exports, this.#imports]) {
-      cache.subscribe((after) => after && onChange(keyOf(after.metadata)), client.signal);
-    }
+export function serviceStatusWriter(
+  { client, log, watches }: Uses<"watches">,
+  onChange: (service: string) => void,
+): (service: string, slices: readonly Exported[]) => Promise<void> {
+  const exports = new Informer(client, SERVICE_EXPORTS, { log, watches });
+  const imports = new Informer(client, SERVICE_IMPORTS, { log, watches });
+  for (const cache of [exports, imports]) {
+    cache.subscribe((after) => after && onChange(keyOf(after.metadata)), client.signal);
   }
-
-  async write(service: string, slices: readonly Exported[]): Promise<void> {
-    const exported = this.#exports.get(service);
-    const conditions = mergeConditions([conflictOf(slices)], exported?.status?.conditions);
-    await this.#replace(this.#exports, exported, { conditions });
-    const clusters = [...new Set(slices.map(({ cluster }) => cluster))]
-      .sort(compareText)
-      .map((cluster) => ({ cluster }));
-    await this.#replace(this.#imports, this.#imports.get(service), { clusters });
-  }
-
-  async #replace<T extends ServiceExport | ServiceImport>(
+  const replace = async <T extends ServiceExport | ServiceImport>(
     cache: Informer<T>,
-    object: T | undefined,
+    service: string,
     status: T["status"],
-  ): Promise<void> {
+  ): Promise<void> => {
+    const object = cache.get(service);
     if (!object || jsonEqual(status, object.status)) return;
-    const written = await this.#hub.client
-      .replace(cache.resource, { ...object, status }, "status")
-      .catch(ignoring(404));
+    const written = await client.replace(cache.resource, { ...object, status }, "status").catch(ignoring(404));
     if (written) cache.absorb(written);
-  }
+  };
+  return async (service, slices) => {
+    const conditions = mergeConditions([conflictOf(slices)], exports.get(service)?.status?.conditions);
+    await replace(exports, service, { conditions });
+    const names = [...new Set(slices.map(({ cluster }) => cluster))].sort(compareText);
+    await replace(imports, service, { clusters: names.map((cluster) => ({ cluster })) });
+  };
 }

@@ -1,5 +1,4 @@
-import type { Binding, BindingStatus } from "../../../kube/api/binding.ts";
-import { boundIdentity } from "../../../kube/api/binding.ts";
+import { type Binding, type BindingStatus, boundIdentity } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { timestamp } from "../../../kube/meta/conditions.ts";
 import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.ts";
