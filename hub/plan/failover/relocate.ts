@@ -39,7 +39,7 @@ export interface Relocation extends Schedule {
   readonly held: ConditionDraft | undefined;
   readonly recheckAtMs: number | undefined;
   /** Whether the readiness of clusters, or the health of copies, can change the result. */
-  readonly watchful: boolean;
+  readonly followsHealth: boolean;
 }
 
 type Bars = readonly (readonly [cluster: string, why: string])[];
@@ -184,6 +184,6 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
       inUse,
     ),
     recheckAtMs,
-    watchful: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,
+    followsHealth: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,
   };
 }

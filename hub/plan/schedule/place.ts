@@ -216,6 +216,6 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
         .filter(({ name }) => !kept.has(name))
         .map(({ name }) => [name, whyDropped(change, name, hub.cluster(name))]),
     ),
-    recheck: { atMs: relocation.recheckAtMs, onHealth: relocation.watchful },
+    recheck: { atMs: relocation.recheckAtMs, onHealth: relocation.followsHealth },
   };
 }
