@@ -131,7 +131,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     readToken: () => readToken(flags),
     log,
   });
-  const exports = new Exports(client, discovery, store, log);
+  const exports = new Exports(member);
   const { reports } = reconciler;
   const link = new Link(enrolment, { hub, memberId, log }, { interpreter, store, reports, observer, exports, answer });
 

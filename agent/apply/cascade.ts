@@ -1,6 +1,6 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { CRDS } from "../../kube/client/builtin.ts";
+import { CLAIMS, CRDS } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { definedKind } from "../../kube/kinds/custom-resource-definition.ts";
 import { causeOf, hasStatus, ignoring, messageOf, TerminalError } from "../../kube/meta/errors.ts";
@@ -108,12 +108,6 @@ export async function findOccupant(member: MemberContext, holder: ObjectRef): Pr
   }
 }
 
-const CLAIMS: Resource<Manifest> = {
-  apiVersion: "v1",
-  kind: "PersistentVolumeClaim",
-  plural: "persistentvolumeclaims",
-  namespaced: true,
-};
 /** An operator's resource may own a StatefulSet that owns the claims, but no real chain is longer than this. */
 const MAX_DEPTH = 5;
 

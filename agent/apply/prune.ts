@@ -1,8 +1,9 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
+import { mightMean } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
-import { dig, type JsonObject } from "../../kube/meta/json.ts";
+import type { JsonObject } from "../../kube/meta/json.ts";
 import {
   describe,
   identityOf,
@@ -18,13 +19,6 @@ import { findOwner, lookUp, type MemberContext, resourceOf } from "./context.ts"
 import { decidePrune, isSameObject, type PruneStep } from "./decide.ts";
 import { RECORDING, retainObject } from "./retained-objects.ts";
 import { TRACKING_ANNOTATIONS } from "./wanted.ts";
-
-/** Whether a manifest could stand for this object, as far as it says. A typo in one must not delete what it made. */
-export function mightMean(raw: JsonObject, ref: ObjectRef): boolean {
-  const name = dig(raw, "metadata", "name");
-  if (typeof name === "string" && name !== "") return name === ref.name;
-  return typeof raw.kind !== "string" || raw.kind === ref.kind;
-}
 
 /** The Namespace and the CRD that an object would go down with. */
 function holdersAround(member: MemberContext, ref: ObjectRef): [Resource<Manifest>, string][] {

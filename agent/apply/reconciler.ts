@@ -5,6 +5,7 @@
  */
 
 import type { ManifestStatus } from "../../kube/api/work.ts";
+import { mightMean } from "../../kube/api/work.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
@@ -17,7 +18,7 @@ import { type MemberContext, resourceOf } from "./context.ts";
 import { Converger, type ManifestState } from "./converge.ts";
 import { remainsOf, runOf } from "./expired-jobs.ts";
 import { countErrors, failureOf } from "./failure.ts";
-import { mightMean, pruneObject } from "./prune.ts";
+import { pruneObject } from "./prune.ts";
 import { asHeldBack, buildReport, type Findings, manifestStatus, Reports } from "./report.ts";
 import { type Item, Resolver } from "./resolve.ts";
 import { isStillRetained } from "./retained-objects.ts";

@@ -5,11 +5,9 @@
 
 import { IMPORTER, SERVICE_EXPORTS, type ServicePort, SliceLabel } from "../../kube/api/services.ts";
 import { ENDPOINT_SLICES, SERVICES } from "../../kube/client/builtin.ts";
-import type { KubeClient } from "../../kube/client/client.ts";
 import { digObjects, hashJson } from "../../kube/meta/json.ts";
 import {
   groupKind,
-  identityOf,
   keyOf,
   type Manifest,
   nameOfKey,
@@ -18,11 +16,9 @@ import {
 } from "../../kube/meta/objects.ts";
 import { type Indexer, latest } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
-import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
-import type { Logger } from "../../kube/telemetry/log.ts";
+import type { MemberContext } from "../apply/context.ts";
 import { entryFor } from "../store/record.ts";
-import type { WorkStore } from "../store/store.ts";
 import type { Export, ExportSource, Slice } from "./sender.ts";
 
 interface ServiceSummary {
@@ -30,9 +26,8 @@ interface ServiceSummary {
   readonly ports: readonly ServicePort[];
 }
 
-function toBare({ metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } }: Manifest): {
-  metadata: ObjectMeta;
-} {
+function toBare({ metadata }: Manifest): { metadata: ObjectMeta } {
+  const { name, namespace, uid, resourceVersion, deletionTimestamp } = metadata;
   return { metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } };
 }
 
@@ -74,19 +69,14 @@ const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
 /** The Services that applied Works export, with their slices. It watches only the namespaces that have one. */
 export class Exports implements ExportSource {
   onChange: (key: string) => void = () => {};
-  readonly #client: KubeClient;
-  readonly #discovery: Discovery;
-  readonly #store: WorkStore;
-  readonly #log: Logger;
+  readonly #member: MemberContext;
   readonly #watches = new Map<string, NamespaceWatch>();
   readonly #exports = new Map<string, Export>();
   readonly #controller: Controller;
 
-  constructor(client: KubeClient, discovery: Discovery, store: WorkStore, log: Logger) {
-    this.#client = client;
-    this.#discovery = discovery;
-    this.#store = store;
-    this.#log = log;
+  constructor(member: MemberContext) {
+    const { log } = member;
+    this.#member = member;
     this.#controller = new Controller({ name: "export", workers: 4, log, reconcile: (key) => this.#reconcile(key) });
   }
 
@@ -102,20 +92,15 @@ export class Exports implements ExportSource {
     const touch = (ref: ObjectRef): void => {
       if (groupKind(ref) === EXPORT_KIND) this.#controller.add(keyOf(ref));
     };
-    this.#store.onObject = touch;
-    for (const work of this.#store.list()) work.inventory.forEach(touch);
-    return this.#controller.run(this.#client.signal);
+    this.#member.store.onObject = touch;
+    for (const work of this.#member.store.list()) work.inventory.forEach(touch);
+    return this.#controller.run(this.#member.client.signal);
   }
 
   async #reconcile(key: string): Promise<void> {
     const { namespace = "", name } = nameOfKey(key);
-    const identity = identityOf({
-      apiVersion: SERVICE_EXPORTS.apiVersion,
-      kind: SERVICE_EXPORTS.kind,
-      namespace,
-      name,
-    });
-    if (!this.#store.holdersOf(identity).some((work) => !work.deleting && entryFor(work, identity)?.uid)) {
+    const identity = `${EXPORT_KIND}/${key}`;
+    if (!this.#member.store.holdersOf(identity).some((work) => !work.deleting && entryFor(work, identity)?.uid)) {
       // Nothing is said: the hub sees from its own Works that the export has gone.
       this.#release(namespace, name);
       if (this.#exports.delete(key)) this.onChange(key);
@@ -139,11 +124,11 @@ export class Exports implements ExportSource {
   }
 
   #watch(namespace: string): NamespaceWatch {
-    const [exportResource] = this.#discovery.versionsOf(EXPORT_KIND);
+    const [exportResource] = this.#member.discovery.versionsOf(EXPORT_KIND);
     if (!exportResource) throw new Error("this cluster does not serve ServiceExports");
     const stop = new AbortController();
-    const client = this.#client.until(stop.signal);
-    const scope = { log: this.#log, namespace };
+    const client = this.#member.client.until(stop.signal);
+    const scope = { log: this.#member.log, namespace };
     const watch: NamespaceWatch = {
       exports: new Informer(client, exportResource, { ...scope, transform: toBare }),
       services: new Informer(client, SERVICES, { ...scope, transform: toServiceSummary }),

@@ -101,3 +101,10 @@ export const WORKS = defineKind({
     { name: "Message", jsonPath: '.status.conditions[?(@.type=="Applied")].message', priority: 1 },
   ],
 });
+
+/** Whether a manifest, if it holds a typo, could stand for this object. A typo must not delete what the manifest made. */
+export function mightMean(raw: unknown, object: { readonly kind: string; readonly name: string }): boolean {
+  const [name, kind] = [dig(raw, "metadata", "name"), dig(raw, "kind")];
+  if (typeof name === "string" && name !== "") return name === object.name;
+  return typeof kind !== "string" || kind === "" || kind === object.kind;
+}

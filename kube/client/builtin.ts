@@ -9,6 +9,7 @@ function builtin<T extends KubeObject>(apiVersion: string, kind: string, namespa
   return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced };
 }
 
+export const CLAIMS = builtin<Manifest>("v1", "PersistentVolumeClaim", true);
 export const CONFIG_MAPS = builtin<ConfigMap>("v1", "ConfigMap", true);
 export const CRDS = builtin<Manifest>("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
 export const ENDPOINT_SLICES = builtin<Manifest>("discovery.k8s.io/v1", "EndpointSlice", true);

@@ -1,5 +1,6 @@
 import type { Foo } from "../../../kube/api/foo.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
+import { mightMean } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { groupVersionPath } from "../../../kube/client/resources.ts";
@@ -9,7 +10,7 @@ import { groupKind, keyOf, type Manifest } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import type { CrdEntry } from "../../state/crds.ts";
 import type { Uses } from "../../state/state.ts";
-import { type Contents, mightMean, type Parcel } from "./manifests.ts";
+import type { Contents, Parcel } from "./manifests.ts";
 import type { CrdProblem } from "./status.ts";
 
 export interface CrdOutcome {
@@ -46,7 +47,7 @@ export async function syncCrds(hub: Ports, foo: Foo, { parcels, malformed }: Con
   }
   const listed = [...malformed, ...parcels.map(({ manifest }) => manifest)];
   for (const { metadata } of hub.crds.find(byOwner, owner)) {
-    if (listed.some((raw) => mightMean(raw, { kind: CRDS.kind, metadata }))) continue;
+    if (listed.some((raw) => mightMean(raw, { kind: CRDS.kind, name: metadata.name }))) continue;
     await retire(hub, foo, metadata.name).catch(failing(metadata.name));
   }
   return { problems: wanted.length + problems.length > 0 ? problems : undefined, errors };

@@ -78,10 +78,3 @@ export function contentsOf(foo: Foo): Contents {
   }
   return { parcels: [...parcels.values()], malformed, problems };
 }
-
-/** Whether a manifest, if it holds a typo, could stand for this object. */
-export function mightMean(raw: unknown, object: unknown): boolean {
-  const [name, kind] = [dig(raw, "metadata", "name"), dig(raw, "kind")];
-  if (typeof name === "string" && name !== "") return name === dig(object, "metadata", "name");
-  return typeof kind !== "string" || kind === "" || kind === dig(object, "kind");
-}

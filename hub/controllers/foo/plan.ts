@@ -1,7 +1,8 @@
-import { manifestsIn } from "../../../kube/api/work.ts";
+import { manifestsIn, mightMean } from "../../../kube/api/work.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
+import { refOf } from "../../../kube/meta/objects.ts";
 import { isReported, isUpToDate, specOf, type WorkEntry } from "../../model/work.ts";
-import { type Contents, mightMean, type Parcel } from "./manifests.ts";
+import type { Contents, Parcel } from "./manifests.ts";
 
 export interface Write {
   readonly parcel: Parcel;
@@ -54,7 +55,7 @@ export function planCluster(
     else pending.push(parcel.label);
   }
   const isSpared = (work: WorkEntry): boolean =>
-    manifestsIn(specOf(work)).some((object) => doubtful.some((raw) => mightMean(raw, object)));
+    manifestsIn(specOf(work)).some((object) => doubtful.some((raw) => mightMean(raw, refOf(object))));
   const remove = [...byName.values()].filter((work) => !work.metadata.deletionTimestamp && !isSpared(work));
   return { write, remove, failures, pending };
 }
