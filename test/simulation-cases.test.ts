@@ -1,10 +1,11 @@
 import { expect, test } from "vitest";
+import { stampOf } from "../hack/simulation/manifests.ts";
 import { clientOver, serve } from "../hack/simulation/memory/api.ts";
 import { memoryMember, startAgent } from "../hack/simulation/memory/member.ts";
 import { MemoryObjects, targetOf } from "../hack/simulation/memory/objects.ts";
 import { Random } from "../hack/simulation/random.ts";
 import { onVirtualTime } from "../hack/simulation/virtual-time.ts";
-import { manifestFor, stampOf } from "../hack/simulation/works/workloads.ts";
+import { manifestFor } from "../hack/simulation/works/workloads.ts";
 import { runWorkFinalizers } from "../hub/controllers/work-finalizers/controller.ts";
 import { ReportWriter } from "../hub/gateway/report-writer.ts";
 import { WorkCache } from "../hub/state/work-cache.ts";

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
+import { stamped } from "../hack/simulation/manifests.ts";
 import { targetOf } from "../hack/simulation/memory/objects.ts";
 import { prune } from "../hack/simulation/planner/commands.ts";
 import { find } from "../hack/simulation/planner/members.ts";
 import { randomPolicy } from "../hack/simulation/planner/policies.ts";
-import { kindOf, NAMESPACE, stamped } from "../hack/simulation/planner/templates.ts";
+import { kindOf, NAMESPACE } from "../hack/simulation/planner/templates.ts";
 import { World } from "../hack/simulation/planner/world.ts";
 import { Random } from "../hack/simulation/random.ts";
 import { onVirtualTime } from "../hack/simulation/virtual-time.ts";

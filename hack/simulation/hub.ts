@@ -34,11 +34,9 @@ export async function startHub(
 
 /** Writes what installation and enrolment leave on the hub. */
 export function furnishHub(objects: MemoryObjects, clusters: readonly string[]): void {
-  const create = ({ apiVersion, kind }: Resource, name: string, spec?: object): unknown =>
-    objects.create({ apiVersion, kind, metadata: { name }, spec }, "installer");
-  for (const resource of objects.resources) if ("schema" in resource) create(CRDS, crdName(resource));
+  for (const resource of objects.resources) if ("schema" in resource) objects.install(CRDS, crdName(resource));
   for (const cluster of clusters) {
-    create(NAMESPACES, executionNamespace(cluster));
-    create(CLUSTERS, cluster, enrolmentOf(cluster));
+    objects.install(NAMESPACES, executionNamespace(cluster));
+    objects.install(CLUSTERS, cluster, { spec: enrolmentOf(cluster) });
   }
 }

@@ -1,8 +1,11 @@
 import type { Random } from "./random.ts";
 import type { Trace } from "./trace.ts";
 import type { Advance } from "./virtual-time.ts";
+import type { Surroundings } from "./weather.ts";
 
 /** What the runs of all scenarios have in common. */
+
+type Phase<W> = (world: W, advance: Advance) => Promise<void>;
 
 /** Longer than any backoff, so that so much silence means that nothing is pending. */
 const SETTLED_MS = 20_000;
@@ -17,6 +20,17 @@ const QUIET_MS = 65_000;
 export function weighted<A>(random: Random, always: readonly [number, A][], optional: readonly [number, A][]): A[] {
   const chosen = [...always, ...optional.filter(() => random.chance(0.6))];
   return chosen.flatMap(([weight, action]) => Array<A>(weight).fill(action));
+}
+
+/** Plays a phase, stops the world's processes however that ends, and gives the trace. */
+export async function play<W extends Surroundings>(world: W, advance: Advance, phase: Phase<W>): Promise<Trace> {
+  try {
+    await phase(world, advance);
+    return world.trace;
+  } finally {
+    for (const each of world.processes) each.stop();
+    await advance(0);
+  }
 }
 
 /** Waits until nothing has happened for `silenceMs`. By default, every write and message of the product's counts. */

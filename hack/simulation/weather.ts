@@ -1,5 +1,6 @@
+import type { Process } from "./process.ts";
 import type { Random } from "./random.ts";
-import type { Trace } from "./trace.ts";
+import { Trace } from "./trace.ts";
 
 /** How badly the network and the API servers behave. */
 export interface Weather {
@@ -12,9 +13,9 @@ export interface Weather {
   readonly apiFailure: number;
 }
 
-export const CALM: Weather = { apiDelayMs: 5, watchDelayMs: 5, wireDelayMs: 5, wireRoom: 16, apiFailure: 0 };
+const CALM: Weather = { apiDelayMs: 5, watchDelayMs: 5, wireDelayMs: 5, wireRoom: 16, apiFailure: 0 };
 
-export function randomWeather(random: Random): Weather {
+function randomWeather(random: Random): Weather {
   return {
     apiDelayMs: random.pick([5, 50, 500]),
     watchDelayMs: random.pick([5, 200, 3_000]),
@@ -24,9 +25,27 @@ export function randomWeather(random: Random): Weather {
   };
 }
 
-/** What every part of one run shares. */
-export interface Surroundings {
+/** What every part of one run shares. Each scenario's World builds on it. */
+export abstract class Surroundings {
   readonly random: Random;
   readonly trace: Trace;
-  weather: Weather;
+  weather = CALM;
+  /** The hub and the agents. */
+  abstract readonly processes: readonly Process[];
+
+  constructor(random: Random, trace = new Trace()) {
+    this.random = random;
+    this.trace = trace;
+  }
+
+  changeWeather(): void {
+    this.weather = randomWeather(this.random);
+  }
+
+  /** Ends bad weather, and calls off the crashes that are still to come. */
+  calm(): void {
+    this.trace.note("faults stop");
+    this.weather = CALM;
+    for (const each of this.processes) each.crashInSteps(Number.POSITIVE_INFINITY);
+  }
 }

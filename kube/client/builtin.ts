@@ -5,7 +5,7 @@ export interface Lease extends KubeObject {
   spec: { holderIdentity?: string; leaseDurationSeconds?: number; renewTime?: string };
 }
 
-function builtin<T extends KubeObject>(apiVersion: string, kind: string, namespaced: boolean): Resource<T> {
+export function builtin<T extends KubeObject>(apiVersion: string, kind: string, namespaced: boolean): Resource<T> {
   return { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced };
 }
 

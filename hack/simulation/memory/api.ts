@@ -1,9 +1,10 @@
-import jsonPatch from "fast-json-patch";
+import { Budget } from "../../../hub/plan/render/budget.ts";
+import { childOf, editChild, parsePointer } from "../../../hub/plan/render/override/pointer.ts";
 import { KubeClient } from "../../../kube/client/client.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Request, Transport } from "../../../kube/client/transport.ts";
 import { ApiError } from "../../../kube/meta/errors.ts";
-import { cloneJson, type JsonObject } from "../../../kube/meta/json.ts";
+import { cloneJson, type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { type Manifest, splitApiVersion } from "../../../kube/meta/objects.ts";
 import { matchesLabels, parseSelector } from "../../../kube/meta/selectors.ts";
 import type { Change, DeleteOptions, MemoryObjects } from "./objects.ts";
@@ -11,6 +12,9 @@ import type { Change, DeleteOptions, MemoryObjects } from "./objects.ts";
 /** A call's JSON, or a watch's lines. */
 export type Answer = string | AsyncIterable<Buffer>;
 export type Send = (request: Request, signal: AbortSignal) => Promise<Answer>;
+
+/** The part of RFC 6902 that the product sends. */
+type Operation = { readonly op: "test" | "add" | "replace"; readonly path: string; readonly value: unknown };
 
 const PATH = /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/]+)(?:\/([^/]+))?(?:\/(status))?$/;
 
@@ -91,9 +95,18 @@ function selectedName(fieldSelector: unknown): string | undefined {
   return name;
 }
 
-function jsonPatched(object: Manifest, operations: jsonPatch.Operation[]): Manifest {
+function jsonPatched(object: Manifest, operations: readonly Operation[]): Manifest {
+  // The holder gives the whole object a parent, so that the empty pointer is no special case.
+  const holder = { object: cloneJson(object) };
+  const valueAt = (path: readonly string[]): unknown =>
+    path.reduce<unknown>((parent, key) => childOf(parent, key)[1], holder);
   try {
-    return jsonPatch.applyPatch(cloneJson(object), operations, true).newDocument;
+    for (const { op, path: pointer, value } of operations) {
+      const path = ["object", ...parsePointer(pointer, new Budget())];
+      if (op === "add" || op === "replace") editChild(valueAt(path.slice(0, -1)), { operator: op, path, value });
+      else if (op !== "test" || !jsonEqual(valueAt(path), value)) throw new Error(`${op} of ${pointer} failed`);
+    }
+    return holder.object;
   } catch {
     throw new ApiError(422, { message: "the server rejected our request due to an error in our request" });
   }

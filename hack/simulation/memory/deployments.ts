@@ -1,8 +1,7 @@
 import { PODS } from "../../../kube/client/builtin.ts";
-import { dig, digObjects } from "../../../kube/meta/json.ts";
+import { dig, digObjects, jsonEqual } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type DelayMs, dependentsOf, KUBERNETES, later } from "./controllers.ts";
-import { same } from "./fields.ts";
 import { DEPLOYMENTS } from "./kinds.ts";
 import { type MemoryObjects, refusal, targetOf } from "./objects.ts";
 
@@ -21,7 +20,7 @@ function rollOut(objects: MemoryObjects, deployment: Manifest): void {
   const [replicas, spec] = [replicasOf(deployment), podSpecOf(deployment)];
   const isStalled = replicas > 0 && isBroken(spec);
   const [old] = dependentsOf(objects, deployment);
-  if (!isStalled && !(replicas > 0 && same(old?.spec, spec))) {
+  if (!isStalled && !(replicas > 0 && jsonEqual(old?.spec, spec))) {
     if (old) objects.delete(targetOf(old), KUBERNETES);
     const ownerReferences = [{ apiVersion, kind, name, uid, controller: true }];
     const pod = { namespace, name: `${name}-${uid}-${generation}`, ownerReferences };

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
+import { isObject, type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import type { ManagedFieldsEntry, Manifest } from "../../../kube/meta/objects.ts";
 
 /** Merge patches, and who owns which field. Maps are merged key by key, and every list is atomic. */
@@ -6,17 +6,6 @@ import type { ManagedFieldsEntry, Manifest } from "../../../kube/meta/objects.ts
 const NONE: JsonObject = {};
 const asObject = (value: unknown): JsonObject => (isObject(value) ? value : NONE);
 const isEmpty = (value: JsonObject): boolean => Object.keys(value).length === 0;
-
-/** Equality as JSON. Versions of one object share most of their parts, which makes this quick. */
-export function same(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, at) => same(item, b[at]));
-  if (!isObject(a) || !isObject(b)) return false;
-  return (
-    Object.keys(a).every((key) => same(a[key], b[key])) &&
-    Object.keys(b).every((key) => key in a || b[key] === undefined)
-  );
-}
 
 /** RFC 7386. It changes neither argument. */
 export function merge(target: unknown, patch: JsonObject): JsonObject {
@@ -39,7 +28,7 @@ function differing(after: JsonObject, before: JsonObject = NONE): JsonObject {
   for (const [key, value] of Object.entries(after)) {
     if (value === undefined || value === before[key]) continue;
     const below = isObject(value) ? differing(value, asObject(before[key])) : {};
-    if (isObject(value) ? !isEmpty(below) : !same(value, before[key])) fields[`f:${key}`] = below;
+    if (isObject(value) ? !isEmpty(below) : !jsonEqual(value, before[key])) fields[`f:${key}`] = below;
   }
   return fields;
 }

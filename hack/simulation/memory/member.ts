@@ -3,28 +3,18 @@ import { answerer } from "../../../agent/calls/answer.ts";
 import type { Member } from "../../../agent/link/session.ts";
 import { Watches } from "../../../agent/observe/watches.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
-import { CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
-import { CLAIMS, DEPLOYMENTS, SERVICE_ACCOUNTS } from "./kinds.ts";
+import { MEMBER_KINDS } from "./kinds.ts";
 import { MemoryObjects } from "./objects.ts";
 
 export const AGENT_NAMESPACE = "towline-agent";
 
 /** An empty member cluster. */
 export function memoryMember(cluster: string): MemoryObjects {
-  return new MemoryObjects(cluster, [
-    CONFIG_MAPS,
-    SECRETS,
-    NAMESPACES,
-    DEPLOYMENTS,
-    PODS,
-    CLAIMS,
-    SERVICE_ACCOUNTS,
-    CRDS,
-  ]);
+  return new MemoryObjects(cluster, MEMBER_KINDS);
 }
 
 /**

@@ -1,8 +1,9 @@
 import type { Resource } from "../../../kube/client/resources.ts";
+import { timestamp } from "../../../kube/meta/conditions.ts";
 import { ApiError } from "../../../kube/meta/errors.ts";
-import { dig, type JsonObject } from "../../../kube/meta/json.ts";
+import { dig, type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
-import { applied, merge, same, updated } from "./fields.ts";
+import { applied, merge, updated } from "./fields.ts";
 
 export type Target = ObjectName & { readonly kind: string };
 
@@ -27,7 +28,6 @@ const MAX_HISTORY = 200;
 export const targetOf = ({ kind, metadata: { namespace, name } }: Manifest): Target => ({ kind, namespace, name });
 const slotOf = (target: Target): string => `${target.kind}/${keyOf(target)}`;
 const specOf = ({ metadata: _, status: __, ...spec }: Manifest): JsonObject => spec;
-const timestamp = (): string => new Date().toISOString().replace(/\.\d+/, "");
 
 /** Beside those of any object, a Namespace has finalizers in its spec. */
 function hasFinalizers(object: Manifest): boolean {
@@ -83,6 +83,16 @@ export class MemoryObjects {
     if (subresource) return this.#commit(before, { ...before, status: object.status }, manager);
     const metadata = { managedFields: before.metadata.managedFields, ...object.metadata };
     return this.#update(before, updated(before, { ...object, metadata }, manager), manager);
+  }
+
+  /** Creates or replaces it. */
+  put(object: Manifest, manager: string): Manifest {
+    return this.get(targetOf(object)) ? this.replace(object, manager) : this.create(object, manager);
+  }
+
+  /** Creates an object that is there from the start. */
+  install({ apiVersion, kind }: Resource, name: string, content: JsonObject = {}): void {
+    this.create({ apiVersion, kind, metadata: { name }, ...content }, "installer");
   }
 
   patch(target: Target, patch: JsonObject, manager: string, subresource?: string): Manifest {
@@ -143,13 +153,13 @@ export class MemoryObjects {
   #update(before: Manifest, draft: Manifest, manager: string): Manifest {
     const after = this.#admit(draft, before);
     const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation: old } = before.metadata;
-    const generation = !old || same(specOf(before), specOf(after)) ? old : old + 1;
+    const generation = !old || jsonEqual(specOf(before), specOf(after)) ? old : old + 1;
     const metadata = { ...after.metadata, uid, resourceVersion, creationTimestamp, deletionTimestamp, generation };
     return this.#commit(before, { ...after, metadata, status: before.status }, manager);
   }
 
   #commit(before: Manifest | undefined, next: Manifest, manager: string): Manifest {
-    if (before && same(before, next)) return before;
+    if (before && jsonEqual(before, next)) return before;
     const revision = ++this.revision;
     const object = { ...next, metadata: { ...next.metadata, resourceVersion: String(revision) } };
     const isGone = object.metadata.deletionTimestamp && !hasFinalizers(object);

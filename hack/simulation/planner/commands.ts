@@ -1,10 +1,9 @@
 import { confirmWithdrawal, heldWithdrawals } from "../../../hub/state/held.ts";
-import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
-import { WORKS } from "../../../kube/api/work.ts";
+import { standInFor } from "../manifests.ts";
 import { DEPLOYMENTS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import { OPERATOR } from "./template-edits.ts";
-import type { Member, World } from "./world.ts";
+import type { World } from "./world.ts";
 
 /** What people do with `towline`. */
 
@@ -18,19 +17,15 @@ export function confirm({ leader, oracle, trace }: World): void {
   }
 }
 
-async function pruneIn({ hubObjects, oracle, trace }: World, member: Member): Promise<void> {
-  for (const { name, version, objects } of await member.network.orphans()) {
-    const annotations = { [Annotation.prune]: version };
-    const metadata = { namespace: executionNamespace(member.name), name, annotations, finalizers: [Finalizer.work] };
-    const standIn = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata, spec: {} };
-    if (hubObjects.get(targetOf(standIn))) continue;
-    trace.note("operator prunes", `${name} in ${member.name}`);
-    for (const object of objects) oracle.instructions.give(`prune in ${member.name}`, object.name);
-    hubObjects.create(standIn, OPERATOR);
-  }
-}
-
 /** Asks each agent what it retains, and makes a stand-in Work for each, as `towline prune` does. */
-export function prune(world: World): void {
-  for (const member of world.members) void pruneIn(world, member);
+export function prune({ hubObjects, members, oracle, trace }: World): void {
+  members.forEach(async ({ name: cluster, network }) => {
+    for (const orphan of await network.orphans()) {
+      const standIn = standInFor(cluster, orphan);
+      if (hubObjects.get(targetOf(standIn))) continue;
+      trace.note("operator prunes", `${orphan.name} in ${cluster}`);
+      for (const { name } of orphan.objects) oracle.instructions.give(`prune in ${cluster}`, name);
+      hubObjects.create(standIn, OPERATOR);
+    }
+  });
 }

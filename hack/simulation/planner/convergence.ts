@@ -4,13 +4,13 @@ import { PROPAGATION_POLICIES, type PropagationPolicy } from "../../../kube/api/
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import { WORKS, type WorkStatus } from "../../../kube/api/work.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { manifestsOf, nameOf, stampOf } from "../manifests.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import { CLAIMS } from "../memory/kinds.ts";
 import type { MemoryObjects } from "../memory/objects.ts";
-import { manifestsOf } from "../works/workloads.ts";
 import { find, usersOf } from "./members.ts";
 import { type PolicyName, STORED_NAMES } from "./policies.ts";
-import { APP_NAMES, CLAIM_NAMES, isApp, MAP_NAMES, NAMESPACE, nameOf, stampOf } from "./templates.ts";
+import { APP_NAMES, CLAIM_NAMES, isApp, MAP_NAMES, NAMESPACE } from "./templates.ts";
 import type { Member, World } from "./world.ts";
 
 /** What must hold once faults have stopped, all that was held is confirmed, and all that was retained is pruned. */

@@ -6,12 +6,13 @@ import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
 import { targetOf } from "../memory/objects.ts";
 import { find } from "./members.ts";
-import { DEFAULTS, manifest } from "./policies.ts";
+import { DEFAULTS, manifest, replacing, selectorOf } from "./policies.ts";
 import { createTemplate, OPERATOR } from "./template-edits.ts";
-import { kindOf, NAMESPACE, nameOf } from "./templates.ts";
+import { NAMESPACE } from "./templates.ts";
 import type { Member, World } from "./world.ts";
 
 /**
@@ -21,6 +22,8 @@ import type { Member, World } from "./world.ts";
 
 /** Lets faults happen for a while, and then the fleet come to rest. */
 export type Endure = () => Promise<void>;
+/** What it returns is a violation. */
+type Objector = (member: Member, copy: Manifest | undefined) => string | false;
 type Drill = (world: World, endure: Endure) => Promise<void>;
 
 const [APP, MOUNTED, UNMOUNTED, CLAIM] = ["app1", "conf1", "conf2", "data1"];
@@ -28,27 +31,18 @@ const [APP, MOUNTED, UNMOUNTED, CLAIM] = ["app1", "conf1", "conf2", "data1"];
 const CONFIG_SOAK_MS = 29_000;
 
 function write({ hubObjects, trace }: World, resource: Resource, names: string[], terms: JsonObject): Manifest {
-  const resourceSelectors = names.map((name) => ({
-    apiVersion: name === APP ? "apps/v1" : "v1",
-    kind: kindOf(name),
-    name,
-  }));
-  const policy = manifest(resource, names.join("-"), { resourceSelectors, ...terms });
+  const policy = manifest(resource, names.join("-"), { resourceSelectors: names.map(selectorOf), ...terms });
   trace.note(`operator writes a ${policy.kind}`, `${names} ${JSON.stringify(terms)}`);
-  return hubObjects.get(targetOf(policy)) ? hubObjects.replace(policy, OPERATOR) : hubObjects.create(policy, OPERATOR);
+  return hubObjects.put(policy, OPERATOR);
 }
 
 function place(world: World, names: string[], clusterNames: readonly string[], terms: JsonObject = {}): void {
-  write(world, PROPAGATION_POLICIES, names, {
-    ...DEFAULTS,
-    placement: { clusterAffinity: { clusterNames } },
-    ...terms,
-  });
+  const placement = { clusterAffinity: { clusterNames } };
+  write(world, PROPAGATION_POLICIES, names, { ...DEFAULTS, placement, ...terms });
 }
 
 function overrideIn(world: World, clusterNames: readonly string[], path: string, value: unknown): Manifest {
-  const rule = { targetCluster: { clusterNames }, overriders: { plaintext: [{ path, operator: "replace", value }] } };
-  return write(world, OVERRIDE_POLICIES, [APP], { overrideRules: [rule] });
+  return write(world, OVERRIDE_POLICIES, [APP], replacing(clusterNames, path, value));
 }
 
 function populate(world: World): void {
@@ -58,12 +52,8 @@ function populate(world: World): void {
   world.hubObjects.patch(app, { spec: { template: { spec: { volumes } } } }, OPERATOR);
 }
 
-/** Calls `object` after each change to a copy of that name. What it returns is a violation. */
-function watch(
-  world: World,
-  name: string,
-  object: (member: Member, copy: Manifest | undefined) => string | false,
-): void {
+/** Calls `object` after each change to a copy of that name. */
+function watch(world: World, name: string, object: Objector): void {
   for (const member of world.members) {
     member.objects.listeners.add(({ before, after }) => {
       const objection = nameOf((after ?? before) as Manifest) === name && object(member, after);

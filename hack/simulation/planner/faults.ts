@@ -2,7 +2,6 @@ import { CONFIG_MAPS } from "../../../kube/client/builtin.ts";
 import { CLAIMS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Process } from "../process.ts";
-import { CALM, randomWeather } from "../weather.ts";
 import { find } from "./members.ts";
 import { ADMIN } from "./oracle.ts";
 import { NAMESPACE } from "./templates.ts";
@@ -56,14 +55,9 @@ export function toggleHub({ hub }: World): void {
 export const cutStream = (world: World): void => anyMember(world).network.cut();
 export const resetConnection = (world: World): void => anyProcess(world).resetConnection();
 export const crashSoon = (world: World): void => anyProcess(world).crashInSteps(world.random.between(0, 20));
-export const changeWeather = (world: World): void =>
-  void Object.assign(world, { weather: randomWeather(world.random) });
 
 export function stopFaults(world: World): void {
-  const { hub, members, trace } = world;
-  trace.note("faults stop");
-  world.weather = CALM;
-  for (const member of members) thaw(world, member);
-  for (const each of [hub, ...members.map(({ agent }) => agent)]) each.crashInSteps(Number.POSITIVE_INFINITY);
-  if (!hub.isUp) hub.crash(1);
+  world.calm();
+  for (const member of world.members) thaw(world, member);
+  if (!world.hub.isUp) world.hub.crash(1);
 }

@@ -1,5 +1,5 @@
 import type { Manifest } from "../../../kube/meta/objects.ts";
-import { nameOf, stampOf } from "./templates.ts";
+import { nameOf, stampOf } from "../manifests.ts";
 
 export type Instruction =
   /** The template was deleted by name. */

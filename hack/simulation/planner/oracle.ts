@@ -1,10 +1,11 @@
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf, stampOf } from "../manifests.ts";
 import { contentsOf } from "../memory/controllers.ts";
 import { replicasOf } from "../memory/deployments.ts";
 import type { Change } from "../memory/objects.ts";
 import { Instructions } from "./instructions.ts";
 import { find, isHealthy, isRunning, usersOf } from "./members.ts";
-import { isApp, isClaim, isDeclared, isNamespace, NAMESPACE, nameOf, RETAIN, stampOf } from "./templates.ts";
+import { isApp, isClaim, isDeclared, isNamespace, NAMESPACE, RETAIN } from "./templates.ts";
 import type { Member, World } from "./world.ts";
 
 /** The manager under which people write in a member. */

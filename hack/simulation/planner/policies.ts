@@ -23,7 +23,7 @@ const APPS = { apiVersion: DEPLOYMENTS.apiVersion, kind: DEPLOYMENTS.kind };
 const SELECTION: Record<PolicyName, JsonObject> = {
   main: { resourceSelectors: [{ ...APPS, labelSelector: { matchLabels: { team: "a" } } }], preemption: "Always" },
   fallback: { resourceSelectors: [APPS], priority: -1 },
-  storage: { resourceSelectors: STORED_NAMES.map((name) => ({ apiVersion: "v1", kind: kindOf(name), name })) },
+  storage: { resourceSelectors: STORED_NAMES.map(selectorOf) },
 };
 /** What the hub's API server would fill in. */
 export const DEFAULTS = {
@@ -35,6 +35,16 @@ export const DEFAULTS = {
 
 export function manifest({ apiVersion, kind }: Resource, name: string, spec: JsonObject): Manifest {
   return { apiVersion, kind, metadata: { namespace: NAMESPACE, name }, spec };
+}
+
+export function selectorOf(name: string): JsonObject {
+  return kindOf(name) === APPS.kind ? { ...APPS, name } : { apiVersion: "v1", kind: kindOf(name), name };
+}
+
+/** The rules of an override that replaces one field in these clusters. */
+export function replacing(clusterNames: readonly string[], path: string, value: unknown): JsonObject {
+  const overriders = { plaintext: [{ path, operator: "replace", value }] };
+  return { overrideRules: [{ targetCluster: { clusterNames }, overriders }] };
 }
 
 /** For the trace: what sets this version of a policy apart from the others of its name. */
@@ -70,12 +80,9 @@ export function randomOverride({ random, clusters }: World): { effect: string; p
     ["stalls", "/spec/template/spec/containers/0/image", BROKEN_IMAGE],
     ["cannot be applied", "/spec/absent/field", 1],
   ]);
-  const rule = {
-    targetCluster: { clusterNames: [random.pick(clusters)] },
-    overriders: { plaintext: [{ path, operator: "replace", value }] },
-  };
+  const rules = replacing([random.pick(clusters)], path, value);
   const resourceSelectors = [random.chance(0.5) ? APPS : { ...APPS, name: random.pick(APP_NAMES) }];
-  const policy = manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, overrideRules: [rule] });
+  const policy = manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, ...rules });
   return { effect, policy, mounts: Array.isArray(value) ? namesIn(value) : [] };
 }
 

@@ -4,6 +4,7 @@ import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf } from "../manifests.ts";
 import { merge } from "../memory/fields.ts";
 import { targetOf } from "../memory/objects.ts";
 import {
@@ -16,7 +17,7 @@ import {
   randomRolloutPolicy,
 } from "./policies.ts";
 import { liveTemplate, OPERATOR } from "./template-edits.ts";
-import { APP_NAMES, NAMESPACE, nameOf } from "./templates.ts";
+import { APP_NAMES, NAMESPACE } from "./templates.ts";
 import type { World } from "./world.ts";
 
 /** What people do to policies and Clusters. None of it is an order. */
@@ -29,8 +30,7 @@ function apply(world: World, what: string, { metadata: { namespace, name }, ...r
   trace.note(`operator ${what}`, describePolicy(policy));
   if (policy.kind === PROPAGATION_POLICIES.kind && name !== "storage") oracle.allowWithdrawals();
   world.everWritten.add(name);
-  if (hubObjects.get(targetOf(policy))) hubObjects.replace(policy, OPERATOR);
-  else hubObjects.create(policy, OPERATOR);
+  hubObjects.put(policy, OPERATOR);
 }
 
 function remove(world: World, kind: string): Manifest | undefined {
@@ -48,6 +48,7 @@ function edit(world: World, what: string, changes: (policy: Manifest) => JsonObj
   return policy;
 }
 
+/** Lets `undo` bring back this version of a policy. */
 function undoLater(world: World, policy: Manifest | undefined): void {
   if (policy) world.undos.push(() => apply(world, "undoes", policy));
 }
@@ -58,10 +59,8 @@ export function writePolicy(world: World, name: PolicyName = world.random.pick(P
 
 export function movePolicy(world: World): void {
   const clusterAffinity = { clusterNames: null, labelSelector: null, ...randomAffinity(world) };
-  undoLater(
-    world,
-    edit(world, "moves", () => ({ placement: { clusterAffinity } })),
-  );
+  const move = (): JsonObject => ({ placement: { clusterAffinity } });
+  undoLater(world, edit(world, "moves", move));
 }
 
 export function mistypeCluster(world: World): void {

@@ -1,7 +1,7 @@
 import { isBroken, podSpecOf } from "../memory/deployments.ts";
-import { expectQuiet, settle, weighted } from "../phases.ts";
+import { expectQuiet, play, settle, weighted } from "../phases.ts";
 import type { Random } from "../random.ts";
-import { Trace } from "../trace.ts";
+import type { Trace } from "../trace.ts";
 import type { Advance } from "../virtual-time.ts";
 import { confirm, prune } from "./commands.ts";
 import { checkConverged, termsFor } from "./convergence.ts";
@@ -52,7 +52,7 @@ const OPTIONAL: [number, Action][] = [
   [3, faults.crashSoon],
   [1, faults.cutStream],
   [1, faults.resetConnection],
-  [2, faults.changeWeather],
+  [2, (world) => world.changeWeather()],
 ];
 const FAULTS = [faults.toggleFrozen, faults.toggleHub, faults.crashSoon, faults.cutStream, faults.resetConnection];
 
@@ -97,7 +97,7 @@ function populate(world: World): void {
 async function storm(world: World, actions: readonly Action[], advance: Advance): Promise<void> {
   const { random, trace } = world;
   const longestGapMs = random.pick([500, 5_000, 40_000]);
-  if (random.chance(0.5)) faults.changeWeather(world);
+  if (random.chance(0.5)) world.changeWeather();
   if (random.chance(0.3)) faults.toggleForeign(world);
   for (let steps = random.between(1, MAX_STEPS); steps > 0 && !trace.violation; steps--) {
     random.pick(actions)?.(world);
@@ -150,16 +150,6 @@ function drill(world: World, advance: Advance): Promise<void> {
 
 /** Templates and policies on their way to several members, through careless edits and faults; then one drill. */
 export async function simulatePlanner(random: Random, advance: Advance): Promise<Trace> {
-  const trace = new Trace();
-  for (const phase of [editCarelessly, drill]) {
-    if (trace.violation) break;
-    const world = new World(random, trace);
-    try {
-      await phase(world, advance);
-    } finally {
-      for (const each of [world.hub, ...world.members.map(({ agent }) => agent)]) each.stop();
-      await advance(0);
-    }
-  }
-  return trace;
+  const trace = await play(new World(random), advance, editCarelessly);
+  return trace.violation ? trace : play(new World(random, trace), advance, drill);
 }

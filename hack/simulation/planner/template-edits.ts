@@ -1,6 +1,7 @@
 import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { dig } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf, stamped } from "../manifests.ts";
 import { targetOf } from "../memory/objects.ts";
 import { find } from "./members.ts";
 import {
@@ -9,11 +10,9 @@ import {
   isApp,
   mountsOf,
   NAMESPACE,
-  nameOf,
   RETAIN,
   randomTemplate,
   randomVolumes,
-  stamped,
   TEMPLATE_NAMES,
 } from "./templates.ts";
 import type { World } from "./world.ts";

@@ -1,6 +1,7 @@
 import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { stamped, stampOf } from "../manifests.ts";
 import { BROKEN_IMAGE, podSpecOf } from "../memory/deployments.ts";
 import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
 import type { Random } from "../random.ts";
@@ -14,12 +15,6 @@ export const CLAIM_NAMES = ["data1", "data2"] as const;
 export const TEMPLATE_NAMES = [...MAP_NAMES, ...CLAIM_NAMES, ...APP_NAMES] as const;
 export const RETAIN = "towline.dev/retain";
 
-/** Carries a number that is new with each version that anyone writes, so a copy shows where it came from. */
-const STAMP = "example.com/stamp";
-
-export const nameOf = ({ metadata }: Manifest): string => metadata.name;
-export const stampOf = ({ metadata }: Manifest): number => Number(metadata.annotations?.[STAMP]);
-export const stamped = (stamp: number): Record<string, string> => ({ [STAMP]: String(stamp) });
 export const isApp = ({ kind }: Manifest): boolean => kind === DEPLOYMENTS.kind;
 export const isClaim = ({ kind }: Manifest): boolean => kind === CLAIMS.kind;
 export const isNamespace = ({ kind }: Manifest): boolean => kind === NAMESPACES.kind;

@@ -12,6 +12,7 @@ import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
+import { nameOf } from "../manifests.ts";
 import { bindClaims, collectGarbage, furnishNamespaces, runNamespaces } from "../memory/controllers.ts";
 import { rollOutDeployments } from "../memory/deployments.ts";
 import { CLAIMS, CLUSTER_ROLES, DEPLOYMENTS } from "../memory/kinds.ts";
@@ -20,10 +21,10 @@ import { MemoryObjects } from "../memory/objects.ts";
 import { Network } from "../network.ts";
 import { Process } from "../process.ts";
 import type { Random } from "../random.ts";
-import { Trace } from "../trace.ts";
-import { CALM, type Surroundings } from "../weather.ts";
+import type { Trace } from "../trace.ts";
+import { Surroundings } from "../weather.ts";
 import { Oracle } from "./oracle.ts";
-import { isApp, mountsOf, nameOf } from "./templates.ts";
+import { isApp, mountsOf } from "./templates.ts";
 
 const KINDS = [
   ...HUB_KINDS,
@@ -40,23 +41,15 @@ export interface Member {
   readonly agent: Process;
 }
 
-function createNamespace(objects: MemoryObjects, name: string): void {
-  objects.create({ apiVersion: "v1", kind: NAMESPACES.kind, metadata: { name } }, "installer");
-}
-
-/** The stock role, as far as it concerns the kinds that are served. */
-function createEditRole(objects: MemoryObjects): void {
-  const resources = [DEPLOYMENTS, CONFIG_MAPS, CLAIMS, SECRETS].map(({ plural }) => plural);
-  const rules = [{ apiGroups: ["", "apps"], resources, verbs: ["create", "delete", "patch", "update"] }];
-  const { apiVersion, kind } = CLUSTER_ROLES;
-  objects.create({ apiVersion, kind, metadata: { name: "edit" }, rules }, "installer");
-}
+/** The rule of the stock role `edit`, as far as it concerns the kinds that are served. */
+const EDIT_RULE = {
+  apiGroups: ["", "apps"],
+  resources: [DEPLOYMENTS, CONFIG_MAPS, CLAIMS, SECRETS].map(({ plural }) => plural),
+  verbs: ["create", "delete", "patch", "update"],
+};
 
 /** A hub that places templates, and two or three members, joined and running. */
-export class World implements Surroundings {
-  readonly random: Random;
-  readonly trace: Trace;
-  weather = CALM;
+export class World extends Surroundings {
   readonly clusters: readonly [string, ...string[]];
   /** Whether every policy for workloads says `purgeMode: Directly`. */
   readonly purgesDirectly: boolean;
@@ -65,6 +58,7 @@ export class World implements Surroundings {
   readonly members: readonly Member[];
   readonly oracle: Oracle;
   readonly hub: Process;
+  readonly processes: readonly Process[];
   /** What the hub last ran with. Only `towline confirm` may use it. */
   leader: Uses<"clusters" | "works" | "catalog" | "interpreter"> | undefined;
   /** When anything that an API server stores last changed. */
@@ -78,19 +72,19 @@ export class World implements Surroundings {
   /** How to take back each edit to a policy, the latest last. */
   readonly undos: (() => void)[] = [];
 
-  constructor(random: Random, trace = new Trace()) {
-    this.trace = trace;
-    this.random = random;
+  constructor(random: Random, trace?: Trace) {
+    super(random, trace);
     this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
     this.purgesDirectly = random.chance(0.1);
     this.withdrawalLimit = random.pick([1, 2, 20]);
     this.#runKubernetes(this.hubObjects);
     furnishHub(this.hubObjects, this.clusters);
-    for (const name of ["default", HUB_NAMESPACE]) createNamespace(this.hubObjects, name);
-    createEditRole(this.hubObjects);
+    for (const name of ["default", HUB_NAMESPACE]) this.hubObjects.install(NAMESPACES, name);
+    this.hubObjects.install(CLUSTER_ROLES, "edit", { rules: [EDIT_RULE] });
     this.members = this.clusters.map((name) => this.#join(name));
     this.oracle = new Oracle(this);
     this.hub = new Process("hub", this, this.hubObjects, (client) => this.#startHub(client));
+    this.processes = [this.hub, ...this.members.map(({ agent }) => agent)];
   }
 
   #runKubernetes(objects: MemoryObjects): void {
@@ -105,7 +99,7 @@ export class World implements Surroundings {
   #join(name: string): Member {
     const objects = memoryMember(name);
     this.#runKubernetes(objects);
-    createNamespace(objects, AGENT_NAMESPACE);
+    objects.install(NAMESPACES, AGENT_NAMESPACE);
     furnishNamespaces(objects, () => this.random.delayMs(100));
     bindClaims(objects, () => this.random.delayMs(1_000));
     rollOutDeployments(objects, () => this.random.delayMs(5_000));

@@ -1,8 +1,9 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import type { JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf } from "../manifests.ts";
 import { targetOf } from "../memory/objects.ts";
-import { isWorkload, manifestFor, nameOf, OBJECT_NAMES } from "./workloads.ts";
+import { isWorkload, manifestFor, OBJECT_NAMES } from "./workloads.ts";
 import type { World } from "./world.ts";
 
 /** What people do in the member. */

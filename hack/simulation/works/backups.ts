@@ -58,8 +58,6 @@ export function restoreWithNewUids(world: World): void {
 /** The hub knows the cluster again, but none of its Works. */
 export function restoreEmpty(world: World): void {
   world.trace.note("operator restores an empty hub");
-  recreate(
-    world,
-    lasting(world).filter(({ kind }) => kind !== WORKS.kind),
-  );
+  const kept = lasting(world).filter(({ kind }) => kind !== WORKS.kind);
+  recreate(world, kept);
 }

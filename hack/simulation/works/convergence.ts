@@ -3,8 +3,9 @@ import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
 import { WORKS, type WorkStatus } from "../../../kube/api/work.ts";
 import { dig } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { manifestsOf, nameOf, stampOf } from "../manifests.ts";
 import { targetOf } from "../memory/objects.ts";
-import { isWorkload, manifestsOf, nameOf, stampOf } from "./workloads.ts";
+import { isWorkload } from "./workloads.ts";
 import type { World } from "./world.ts";
 
 /** What must hold once faults have stopped, judged by what lies in the two API servers. Each yields its objections. */

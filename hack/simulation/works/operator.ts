@@ -2,9 +2,10 @@ import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { MAX_LINEAGE, WORKS, type WorkStatus } from "../../../kube/api/work.ts";
 import type { JsonObject } from "../../../kube/meta/json.ts";
-import type { Manifest, ObjectMeta, StringMap } from "../../../kube/meta/objects.ts";
+import type { Manifest, StringMap } from "../../../kube/meta/objects.ts";
+import { manifestsOf, nameOf, stampOf, standInFor } from "../manifests.ts";
 import { targetOf } from "../memory/objects.ts";
-import { manifestsOf, nameOf, OBJECT_NAMES, stampOf, WORK_NAMES } from "./workloads.ts";
+import { OBJECT_NAMES, WORK_NAMES } from "./workloads.ts";
 import { CLUSTER, type World } from "./world.ts";
 
 /** What people do on the hub. Whatever licenses a deletion is told to the oracle here, and nowhere else. */
@@ -16,12 +17,6 @@ function liveWorks({ hubObjects }: World): Manifest[] {
   return hubObjects
     .list(WORKS.kind)
     .filter(({ metadata }) => !metadata.deletionTimestamp && !metadata.annotations?.[Annotation.prune]);
-}
-
-function create({ hubObjects }: World, metadata: ObjectMeta, spec: JsonObject): void {
-  const { apiVersion, kind } = WORKS;
-  const namespace = executionNamespace(CLUSTER);
-  hubObjects.create({ apiVersion, kind, metadata: { ...metadata, namespace }, spec }, "kubectl");
 }
 
 /** What the hub's controllers put on a Work with each new spec. The lineage starts afresh once UIDs have changed. */
@@ -61,9 +56,11 @@ export function createWork(world: World): void {
   if (!name) return;
   const manifests = OBJECT_NAMES.filter(() => random.chance(0.25)).map((object) => oracle.declare(name, object));
   const isHandWritten = random.chance(0.3);
-  const metadata = isHandWritten ? { name } : { name, finalizers: [Finalizer.work], annotations: provenance(world) };
+  const marks = isHandWritten ? {} : { finalizers: [Finalizer.work], annotations: provenance(world) };
+  const metadata = { namespace: executionNamespace(CLUSTER), name, ...marks };
   trace.note("operator creates", `${name} ${label(manifests)}${isHandWritten ? " by hand" : ""}`);
-  create(world, metadata, { workload: { manifests } });
+  const { apiVersion, kind } = WORKS;
+  hubObjects.create({ apiVersion, kind, metadata, spec: { workload: { manifests } } }, "kubectl");
 }
 
 /** Adds a manifest, or changes one. */
@@ -113,11 +110,12 @@ export function release(world: World): void {
 }
 
 /** Asks the agent for its orphans, and makes a stand-in for each, as `towline prune` does. */
-export async function prune(world: World): Promise<void> {
-  for (const { name, version } of await world.network.orphans()) {
-    if (world.hubObjects.list(WORKS.kind).map(nameOf).includes(name)) continue;
-    world.trace.note("operator prunes", name);
-    world.oracle.withdraw(name, OBJECT_NAMES);
-    create(world, { name, finalizers: [Finalizer.work], annotations: { [Annotation.prune]: version } }, {});
+export async function prune({ hubObjects, network, oracle, trace }: World): Promise<void> {
+  for (const orphan of await network.orphans()) {
+    const standIn = standInFor(CLUSTER, orphan);
+    if (hubObjects.get(targetOf(standIn))) continue;
+    trace.note("operator prunes", orphan.name);
+    oracle.withdraw(orphan.name, OBJECT_NAMES);
+    hubObjects.create(standIn, "kubectl");
   }
 }

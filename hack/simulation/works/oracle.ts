@@ -1,7 +1,8 @@
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf, stampOf } from "../manifests.ts";
 import type { Change, MemoryObjects } from "../memory/objects.ts";
 import type { Trace } from "../trace.ts";
-import { isWorkload, manifestFor, nameOf, stampOf } from "./workloads.ts";
+import { isWorkload, manifestFor } from "./workloads.ts";
 
 /**
  * Judges each write to the member against what people asked for. It knows only their instructions and who made each

@@ -1,8 +1,7 @@
-import { expectQuiet, settle, weighted } from "../phases.ts";
+import { expectQuiet, play, settle, weighted } from "../phases.ts";
 import type { Random } from "../random.ts";
 import type { Trace } from "../trace.ts";
 import type { Advance } from "../virtual-time.ts";
-import { CALM, randomWeather } from "../weather.ts";
 import * as admin from "./admin.ts";
 import * as backups from "./backups.ts";
 import { checkConverged, checkOrphans } from "./convergence.ts";
@@ -34,7 +33,7 @@ const FAULTS: [number, Action][] = [
   [1, admin.createForeign],
   // Chance alone would seldom replace an object just as the agent sets out to delete it.
   [2, (world) => admin.createForeign(world, operator.removeManifest(world))],
-  [2, (world) => Object.assign(world, { weather: randomWeather(world.random) })],
+  [2, (world) => world.changeWeather()],
   [3, ({ network }) => network.cut()],
   [1, (world) => eitherSide(world).resetConnection()],
   [2, (world) => eitherSide(world).crash()],
@@ -50,7 +49,7 @@ async function storm(world: World, advance: Advance): Promise<void> {
   const { random, trace } = world;
   const actions = weighted(random, EDITS, FAULTS);
   const longestGapMs = random.pick([500, 3_000, 10_000]);
-  world.weather = randomWeather(random);
+  world.changeWeather();
   for (let step = 0; step < STEPS && !trace.violation; step++) {
     random.pick(actions)?.(world);
     await advance(random.delayMs(longestGapMs));
@@ -59,9 +58,7 @@ async function storm(world: World, advance: Advance): Promise<void> {
 
 async function recover(world: World, advance: Advance): Promise<void> {
   const { trace } = world;
-  trace.note("faults stop");
-  world.weather = CALM;
-  for (const side of [world.hub, world.agent]) side.crashInSteps(Number.POSITIVE_INFINITY);
+  world.calm();
   admin.letGo(world);
   await settle(trace, advance);
   for (const objection of checkOrphans(world)) trace.violate(objection);
@@ -73,15 +70,9 @@ async function recover(world: World, advance: Advance): Promise<void> {
 }
 
 /** Hand-made Works on their way to one member, through crashes and restores. */
-export async function simulateWorks(random: Random, advance: Advance): Promise<Trace> {
-  const world = new World(random);
-  try {
+export function simulateWorks(random: Random, advance: Advance): Promise<Trace> {
+  return play(new World(random), advance, async (world) => {
     await storm(world, advance);
     await recover(world, advance);
-  } finally {
-    world.hub.stop();
-    world.agent.stop();
-    await advance(0);
-  }
-  return world.trace;
+  });
 }

@@ -5,18 +5,14 @@ import { MemoryObjects } from "../memory/objects.ts";
 import { Network } from "../network.ts";
 import { Process } from "../process.ts";
 import type { Random } from "../random.ts";
-import { Trace } from "../trace.ts";
-import { CALM, type Surroundings } from "../weather.ts";
+import { Surroundings } from "../weather.ts";
 import type { Backup } from "./backups.ts";
 import { Oracle } from "./oracle.ts";
 
 export const CLUSTER = "east";
 
 /** One hub and one member, joined and running. */
-export class World implements Surroundings {
-  readonly random: Random;
-  readonly trace = new Trace();
-  weather = CALM;
+export class World extends Surroundings {
   readonly hubObjects = new MemoryObjects("hub", HUB_KINDS);
   readonly memberObjects = memoryMember(CLUSTER);
   readonly oracle = new Oracle(this.memberObjects, this.trace);
@@ -24,12 +20,14 @@ export class World implements Surroundings {
   readonly backups: Backup[] = [];
   readonly hub: Process;
   readonly agent: Process;
+  readonly processes: readonly Process[];
 
   constructor(random: Random) {
-    this.random = random;
+    super(random);
     furnishHub(this.hubObjects, [CLUSTER]);
     rollOutDeployments(this.memberObjects, () => random.delayMs(3_000));
     this.hub = new Process("hub", this, this.hubObjects, (client) => startHub(client, [this.network]));
     this.agent = new Process("agent", this, this.memberObjects, (client) => this.network.startAgent(client));
+    this.processes = [this.hub, this.agent];
   }
 }
