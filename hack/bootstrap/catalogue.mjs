@@ -6,29 +6,22 @@
  * @property {string} checksumUrl A bare SHA-256 digest, or a list in the format of `sha256sum`.
  * @property {string} [member] The program's path in the archive; absent if `url` is the program itself.
  *
- * @typedef {object} Platform
+ * @typedef {object} Build
+ * @property {string} version
  * @property {string} os As `process.platform`.
  * @property {string} arch As `process.arch`.
  *
  * @typedef {object} Program
  * @property {readonly string[]} versionArgs Arguments that make it print its version first.
  * @property {{ from: string, below?: string }} usable The versions that are taken from PATH.
- * @property {{ name: string, version: string }} conda Its conda-forge package.
- * @property {{ version: string, download: (platform: Platform) => Download | undefined }} release
- *   Its makers' build, where they publish one for the platform.
+ * @property {string} version The one that is installed.
+ * @property {{ name: string, version?: string }} conda Its conda-forge package, with a version if that has to differ.
+ * @property {(build: Build) => Download | undefined} download Its makers' build, where they publish one.
  * @property {string} homepage Where to read how to install it by hand.
  */
 
-const NODE = "24.16.0";
 // The variable is for running the tests on another version, such as the oldest that Towline supports.
 const KUBERNETES = process.env.TOWLINE_KUBERNETES_VERSION || "1.34.3";
-// conda-forge stops at etcd 3.4, whose official builds refuse to run on arm64.
-const ETCD = { conda: "3.4.16", release: "3.6.5" };
-const HELM = "4.2.0";
-const COREDNS = "1.8.4";
-const GRPCURL = "1.9.3";
-const ACTIONLINT = "1.7.12";
-const KIND = "0.31.0";
 
 /** @param {string} arch */
 const goArch = (arch) => (arch === "x64" ? "amd64" : arch);
@@ -56,13 +49,11 @@ function kubernetes(name, condaName, systems = ["linux"]) {
     versionArgs: ["--version"],
     // One minor version, since some of a control plane may come from PATH and the rest from the cache.
     usable: minorsAround(KUBERNETES, 0),
-    conda: { name: condaName, version: KUBERNETES },
-    release: {
-      version: KUBERNETES,
-      download({ os, arch }) {
-        const url = `https://dl.k8s.io/release/v${KUBERNETES}/bin/${os}/${goArch(arch)}/${name}`;
-        return systems.includes(os) ? { url, checksumUrl: `${url}.sha256` } : undefined;
-      },
+    version: KUBERNETES,
+    conda: { name: condaName },
+    download({ version, os, arch }) {
+      const url = `https://dl.k8s.io/release/v${version}/bin/${os}/${goArch(arch)}/${name}`;
+      return systems.includes(os) ? { url, checksumUrl: `${url}.sha256` } : undefined;
     },
     homepage: "https://kubernetes.io/releases/download/",
   };
@@ -73,29 +64,26 @@ export const CATALOGUE = {
   node: {
     versionArgs: ["--version"],
     usable: { from: "24.3.0" },
-    conda: { name: "nodejs", version: NODE },
-    release: {
-      version: NODE,
-      download({ os, arch }) {
-        const base = `https://nodejs.org/dist/v${NODE}`;
-        const name = `node-v${NODE}-${os}-${arch}`;
-        return { url: `${base}/${name}.tar.gz`, checksumUrl: `${base}/SHASUMS256.txt`, member: `${name}/bin/node` };
-      },
+    version: "24.16.0",
+    conda: { name: "nodejs" },
+    download({ version, os, arch }) {
+      const base = `https://nodejs.org/dist/v${version}`;
+      const name = `node-v${version}-${os}-${arch}`;
+      return { url: `${base}/${name}.tar.gz`, checksumUrl: `${base}/SHASUMS256.txt`, member: `${name}/bin/node` };
     },
     homepage: "https://nodejs.org/en/download",
   },
   etcd: {
     versionArgs: ["--version"],
     usable: { from: "3.4.16", below: "4.0.0" },
-    conda: { name: "etcd", version: ETCD.conda },
-    release: {
-      version: ETCD.release,
-      download({ os, arch }) {
-        const base = `https://github.com/etcd-io/etcd/releases/download/v${ETCD.release}`;
-        const name = `etcd-v${ETCD.release}-${os}-${goArch(arch)}`;
-        const url = `${base}/${name}.${os === "darwin" ? "zip" : "tar.gz"}`;
-        return { url, checksumUrl: `${base}/SHA256SUMS`, member: `${name}/etcd` };
-      },
+    version: "3.6.5",
+    // conda-forge stops at etcd 3.4, whose official builds refuse to run on arm64.
+    conda: { name: "etcd", version: "3.4.16" },
+    download({ version, os, arch }) {
+      const base = `https://github.com/etcd-io/etcd/releases/download/v${version}`;
+      const name = `etcd-v${version}-${os}-${goArch(arch)}`;
+      const url = `${base}/${name}.${os === "darwin" ? "zip" : "tar.gz"}`;
+      return { url, checksumUrl: `${base}/SHA256SUMS`, member: `${name}/etcd` };
     },
     homepage: "https://github.com/etcd-io/etcd/releases",
   },
@@ -113,71 +101,61 @@ export const CATALOGUE = {
   helm: {
     versionArgs: ["version", "--short"],
     usable: { from: "3.14.0" },
-    conda: { name: "kubernetes-helm", version: HELM },
-    release: {
-      version: HELM,
-      download({ os, arch }) {
-        const url = `https://get.helm.sh/helm-v${HELM}-${os}-${goArch(arch)}.tar.gz`;
-        return { url, checksumUrl: `${url}.sha256sum`, member: `${os}-${goArch(arch)}/helm` };
-      },
+    version: "4.2.0",
+    conda: { name: "kubernetes-helm" },
+    download({ version, os, arch }) {
+      const url = `https://get.helm.sh/helm-v${version}-${os}-${goArch(arch)}.tar.gz`;
+      return { url, checksumUrl: `${url}.sha256sum`, member: `${os}-${goArch(arch)}/helm` };
     },
     homepage: "https://helm.sh/docs/intro/install/",
   },
   coredns: {
     versionArgs: ["-version"],
-    usable: { from: COREDNS },
-    conda: { name: "coredns", version: COREDNS },
-    release: {
-      version: COREDNS,
-      download({ os, arch }) {
-        const base = `https://github.com/coredns/coredns/releases/download/v${COREDNS}`;
-        const url = `${base}/coredns_${COREDNS}_${os}_${goArch(arch)}.tgz`;
-        return { url, checksumUrl: `${url}.sha256`, member: "coredns" };
-      },
+    usable: { from: "1.8.4" },
+    version: "1.8.4",
+    conda: { name: "coredns" },
+    download({ version, os, arch }) {
+      const base = `https://github.com/coredns/coredns/releases/download/v${version}`;
+      const url = `${base}/coredns_${version}_${os}_${goArch(arch)}.tgz`;
+      return { url, checksumUrl: `${url}.sha256`, member: "coredns" };
     },
     homepage: "https://github.com/coredns/coredns/releases",
   },
   grpcurl: {
     versionArgs: ["-version"],
     usable: { from: "1.8.0" },
-    conda: { name: "grpcurl", version: GRPCURL },
-    release: {
-      version: GRPCURL,
-      download({ os, arch }) {
-        const base = `https://github.com/fullstorydev/grpcurl/releases/download/v${GRPCURL}/grpcurl_${GRPCURL}`;
-        const url = `${base}_${os === "darwin" ? "osx" : os}_${arch === "x64" ? "x86_64" : arch}.tar.gz`;
-        return { url, checksumUrl: `${base}_checksums.txt`, member: "grpcurl" };
-      },
+    version: "1.9.3",
+    conda: { name: "grpcurl" },
+    download({ version, os, arch }) {
+      const base = `https://github.com/fullstorydev/grpcurl/releases/download/v${version}/grpcurl_${version}`;
+      const url = `${base}_${os === "darwin" ? "osx" : os}_${arch === "x64" ? "x86_64" : arch}.tar.gz`;
+      return { url, checksumUrl: `${base}_checksums.txt`, member: "grpcurl" };
     },
     homepage: "https://github.com/fullstorydev/grpcurl/releases",
   },
   kind: {
     versionArgs: ["--version"],
     usable: { from: "0.30.0" },
-    conda: { name: "kubernetes-kind", version: KIND },
-    release: {
-      version: KIND,
-      download({ os, arch }) {
-        const url = `https://github.com/kubernetes-sigs/kind/releases/download/v${KIND}/kind-${os}-${goArch(arch)}`;
-        return { url, checksumUrl: `${url}.sha256sum` };
-      },
+    version: "0.31.0",
+    conda: { name: "kubernetes-kind" },
+    download({ version, os, arch }) {
+      const url = `https://github.com/kubernetes-sigs/kind/releases/download/v${version}/kind-${os}-${goArch(arch)}`;
+      return { url, checksumUrl: `${url}.sha256sum` };
     },
     homepage: "https://kind.sigs.k8s.io/docs/user/quick-start/",
   },
   actionlint: {
     versionArgs: ["-version"],
     usable: { from: "1.7.0" },
-    conda: { name: "actionlint", version: ACTIONLINT },
-    release: {
-      version: ACTIONLINT,
-      download({ os, arch }) {
-        const base = `https://github.com/rhysd/actionlint/releases/download/v${ACTIONLINT}/actionlint_${ACTIONLINT}`;
-        return {
-          url: `${base}_${os}_${goArch(arch)}.tar.gz`,
-          checksumUrl: `${base}_checksums.txt`,
-          member: "actionlint",
-        };
-      },
+    version: "1.7.12",
+    conda: { name: "actionlint" },
+    download({ version, os, arch }) {
+      const base = `https://github.com/rhysd/actionlint/releases/download/v${version}/actionlint_${version}`;
+      return {
+        url: `${base}_${os}_${goArch(arch)}.tar.gz`,
+        checksumUrl: `${base}_checksums.txt`,
+        member: "actionlint",
+      };
     },
     homepage: "https://github.com/rhysd/actionlint/releases",
   },

@@ -69,20 +69,20 @@ export async function ensureProgram(name, program) {
  * @param {Program} program
  * @returns {{ label: string, entry: string, install: (dir: string) => Promise<void> }[]}
  */
-function sourcesOf(name, { conda, release }) {
+function sourcesOf(name, { version, conda, download }) {
   return [
     {
       label: "conda-forge",
-      entry: `conda-${conda.name}-${conda.version}`,
-      install: (dir) => installFromConda(conda, dir),
+      entry: `conda-${conda.name}-${conda.version ?? version}`,
+      install: (dir) => installFromConda({ version, ...conda }, dir),
     },
     {
       label: "official release",
-      entry: `release-${name}-${release.version}`,
+      entry: `release-${name}-${version}`,
       async install(dir) {
-        const download = release.download({ os: process.platform, arch: process.arch });
-        if (download === undefined) throw new Error(`there is none for ${process.platform}/${process.arch}`);
-        await installRelease(name, download, dir);
+        const release = download({ version, os: process.platform, arch: process.arch });
+        if (release === undefined) throw new Error(`there is none for ${process.platform}/${process.arch}`);
+        await installRelease(name, release, dir);
       },
     },
   ];

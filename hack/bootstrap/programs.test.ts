@@ -25,7 +25,8 @@ const widget = (download = { url: `${base}/widget`, checksumUrl: `${base}/widget
   versionArgs: [],
   usable: { from: "1.9.0", below: "2.0.0" },
   conda: { name: "widgets", version: "1.10.1" },
-  release: { version: "1.10.2", download: () => download ?? undefined },
+  version: "1.10.2",
+  download: () => download ?? undefined,
   homepage: "the widget manual",
 });
 
@@ -129,7 +130,7 @@ test("recovers from a run that was killed while downloading", async () => {
   const code = `
     const { ensureProgram } = await import(process.argv[1]);
     const program = JSON.parse(process.argv[2]);
-    program.release.download = () => ({ url: "${base}/slow", checksumUrl: "${base}/widget.sha256" });
+    program.download = () => ({ url: "${base}/slow", checksumUrl: "${base}/widget.sha256" });
     await ensureProgram("widget", program);`;
   const programs = new URL("programs.mjs", import.meta.url).href;
   const child = spawn(process.execPath, ["--input-type=module", "-e", code, programs, JSON.stringify(widget())]);

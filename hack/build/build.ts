@@ -1,8 +1,9 @@
-import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { type BuildOptions, build as esbuild } from "esbuild";
 import { progress } from "../bootstrap/progress.mjs";
 import { DIST_DIR, ROOT } from "../checkout.mjs";
+import { replaceFile } from "../files.ts";
 import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
 import { writeClientTypes } from "./client-types.ts";
 import { licensesOf } from "./licenses.ts";
@@ -130,11 +131,4 @@ function toAscii(code: string): string {
   return code.replace(/\\\\|\\?([\u0080-\uffff])/g, (match, wide?: string) =>
     wide === undefined ? match : `\\u${wide.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
-}
-
-function replaceFile(path: string, content: string, mode = 0o644): void {
-  const draft = `${path}.${process.pid}.tmp`;
-  mkdirSync(dirname(path), { recursive: true });
-  writeFileSync(draft, content, { mode });
-  renameSync(draft, path);
 }

@@ -1,8 +1,8 @@
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { outputOf } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
+import { withScratchDir } from "../files.ts";
 
 /** The options of buf.gen.yaml that shape a message. Without codecs and services, the types import no library. */
 const TYPES_ONLY = [
@@ -23,16 +23,13 @@ const EMIT = ["--ignoreConfig", "--noCheck", "--declaration", "--emitDeclaration
 
 /** Writes the client's declarations, with `client/index.d.ts` as their entry. They need no other package. */
 export async function writeClientTypes(outDir: string): Promise<void> {
-  const dir = mkdtempSync(join(tmpdir(), "towline-types-"));
   const tool = (name: string): string => join(ROOT, "node_modules/.bin", name);
-  try {
+  await withScratchDir(async (dir) => {
     const plugins = [{ local: tool("protoc-gen-ts_proto"), out: "proto", opt: TYPES_ONLY }];
     const template = join(dir, "template.json");
     writeFileSync(template, JSON.stringify({ version: "v2", plugins }));
     await outputOf(tool("buf"), ["generate", "--template", template, "--output", dir, ...PROTOS], { cwd: ROOT });
     for (const file of ["client/index.ts", "client/types.ts"]) cpSync(join(ROOT, file), join(dir, file));
     await outputOf(tool("tsc"), [...EMIT, "--rootDir", ".", "--outDir", outDir, "client/index.ts"], { cwd: dir });
-  } finally {
-    rmSync(dir, { recursive: true });
-  }
+  });
 }

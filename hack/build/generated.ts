@@ -1,8 +1,8 @@
-import { existsSync, globSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, globSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { outputOf } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
+import { withScratchDir } from "../files.ts";
 import { referencePages } from "./reference.ts";
 
 /** Content by path. Undefined means that the file must not exist. */
@@ -34,15 +34,12 @@ export async function checkGenerated(): Promise<void> {
   }
 }
 
-async function protoCode(): Promise<Files> {
-  const dir = mkdtempSync(join(tmpdir(), "towline-generate-"));
-  try {
+function protoCode(): Promise<Files> {
+  return withScratchDir(async (dir) => {
     await outputOf(join(ROOT, "node_modules/.bin/buf"), ["generate", "--output", dir], { cwd: ROOT });
     const paths = [dir, ROOT].flatMap((cwd) => globSync("proto/*/**/*.ts", { cwd, exclude: ["**/*.test.ts"] }));
     return new Map(paths.map((path) => [path, contentOf(dir, path)]));
-  } finally {
-    rmSync(dir, { recursive: true });
-  }
+  });
 }
 
 function stale(wanted: Files): Files {

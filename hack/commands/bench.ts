@@ -1,24 +1,13 @@
 import { writeFileSync } from "node:fs";
-import { resolve } from "node:path";
-import { Argument, Command, InvalidArgumentError } from "commander";
+import { Argument, Command } from "commander";
 import { type BenchOptions, runBench } from "../bench/bench.ts";
 import { drawChart } from "../bench/chart.ts";
 import { mergeReports, type Report, readReport, SCENARIOS, type ScenarioName } from "../bench/results.ts";
 import { formatReport } from "../bench/table.ts";
 import { reportFailure } from "../bootstrap/progress.mjs";
-import { USER_DIR } from "../checkout.mjs";
+import { userPath, wholeNumber } from "../flags.ts";
 
-const MAX_COUNT = 100_000;
-
-function count(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= MAX_COUNT) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_COUNT}.`);
-}
-
-function path(text: string): string {
-  if (text === "") throw new InvalidArgumentError("Give a path.");
-  return resolve(USER_DIR, text);
-}
+const count = wholeNumber(1, 100_000);
 
 function print(report: Report, json: boolean | undefined): void {
   console.log(json ? JSON.stringify(report, null, 2) : formatReport(report));
@@ -33,7 +22,7 @@ const program = new Command("npm run bench --")
   .option("--runs <count>", "how many runs to take the median of", count, 3)
   .option("--samples <count>", "speed: how many changes to take each median of", count, 40)
   .option("--idle <seconds>", "how long to count idle writes", count, 30)
-  .option("--profile <dir>", "write CPU profiles of the hub and the agents there; it slows them", path)
+  .option("--profile <dir>", "write CPU profiles of the hub and the agents there; it slows them", userPath)
   .option("--json", "print every run's figures as JSON; with `npm run -s`, nothing else is printed to stdout")
   .action((scenarios: ScenarioName[], { json, ...options }: BenchOptions & { json?: boolean }) =>
     runBench(scenarios.length > 0 ? scenarios : SCENARIOS, options, (report) => print(report, json)),
@@ -43,9 +32,9 @@ program
   .command("report")
   .description("show results that were saved from --json, taking comparable runs together")
   .argument("<files...>")
-  .option("--chart <file>", "also write an SVG chart", path)
+  .option("--chart <file>", "also write an SVG chart", userPath)
   .action((files: string[], { chart }: { chart?: string }) => {
-    const report = mergeReports(files.map((file) => readReport(resolve(USER_DIR, file))));
+    const report = mergeReports(files.map((file) => readReport(userPath(file))));
     if (chart) writeFileSync(chart, drawChart(report));
     print(report, false);
   });

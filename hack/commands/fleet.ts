@@ -1,29 +1,19 @@
-import { resolve } from "node:path";
-import { Command, InvalidArgumentError, Option } from "commander";
+import { Command, Option } from "commander";
 import { reportFailure } from "../bootstrap/progress.mjs";
 import { build } from "../build/build.ts";
-import { DIST_DIR, FLEET_DIR, USER_DIR } from "../checkout.mjs";
+import { DIST_DIR, FLEET_DIR } from "../checkout.mjs";
+import { userPath, wholeNumber } from "../flags.ts";
 import { MAX_MEMBERS } from "../fleet/cluster.ts";
 import { stopFleet } from "../fleet/down.ts";
 import { SIMULATION_NOTICE, up } from "../fleet/up.ts";
 
-function memberCount(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= MAX_MEMBERS) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 0 to ${MAX_MEMBERS}.`);
-}
-
-function directory(text: string): string {
-  if (text === "") throw new InvalidArgumentError("Give a path.");
-  return resolve(USER_DIR, text);
-}
-
-const dirOption = new Option("--dir <dir>", "the fleet's directory").argParser(directory).default(FLEET_DIR, ".fleet");
+const dirOption = new Option("--dir <dir>", "the fleet's directory").argParser(userPath).default(FLEET_DIR, ".fleet");
 const program = new Command("npm run fleet --").description("Run a hub and its members as processes on this machine.");
 
 program
   .command("up")
   .description("start a fleet, and return once every cluster is Ready")
-  .option("--members <count>", "how many member clusters", memberCount, 2)
+  .option("--members <count>", "how many member clusters", wholeNumber(0, MAX_MEMBERS), 2)
   .addOption(dirOption)
   .option("--bare", "run no controllers or nodes in the members", false)
   .action(async (flags: { members: number; dir: string; bare: boolean }) => {

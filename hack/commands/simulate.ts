@@ -1,14 +1,10 @@
-import { Argument, Command, InvalidArgumentError, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { reportFailure } from "../bootstrap/progress.mjs";
+import { wholeNumber } from "../flags.ts";
 import { describeFailure, SCENARIOS, type Scenario, simulate } from "../simulation/simulate.ts";
 
-const MAX_SEED = 2 ** 31 - 1;
 const MAX_TRACES = 3;
-
-function wholeNumber(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) >= 1 && Number(text) <= MAX_SEED) return Number(text);
-  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_SEED}.`);
-}
+const number = wholeNumber(1, 2 ** 31 - 1);
 
 async function runOne(scenario: Scenario, seed: number): Promise<void> {
   const { lines, violation } = await simulate(scenario, seed);
@@ -35,12 +31,10 @@ async function runMany(scenario: Scenario, from: number, count: number): Promise
 await new Command("npm run simulate --")
   .description("Run hub and agents in memory, under random edits and faults.")
   .addArgument(new Argument("<scenario>", "hand-made Works, or templates and policies").choices(Object.keys(SCENARIOS)))
-  .option("--seeds <count>", "how many seeds to run", wholeNumber, 300)
-  .option("--from <seed>", "the first of them", wholeNumber, 1)
+  .option("--seeds <count>", "how many seeds to run", number, 300)
+  .option("--from <seed>", "the first of them", number, 1)
   .addOption(
-    new Option("--seed <seed>", "run one seed, and print its trace")
-      .argParser(wholeNumber)
-      .conflicts(["seeds", "from"]),
+    new Option("--seed <seed>", "run one seed, and print its trace").argParser(number).conflicts(["seeds", "from"]),
   )
   .action((scenario: Scenario, { seed, seeds, from }: { seed?: number; seeds: number; from: number }) =>
     seed === undefined ? runMany(scenario, from, seeds) : runOne(scenario, seed),

@@ -1,5 +1,5 @@
-import { kind } from "./kind/provider.ts";
-import { kubelets } from "./kubelets/provider.ts";
+import * as kind from "./kind/provider.ts";
+import * as kubelets from "./kubelets/provider.ts";
 import type { Provider } from "./provider.ts";
 
 /** In order of preference. */

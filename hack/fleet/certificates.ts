@@ -1,6 +1,6 @@
-import "reflect-metadata";
-import { KeyObject, type webcrypto } from "node:crypto";
-import * as x509 from "@peculiar/x509";
+import { generateKeyPairSync } from "node:crypto";
+import { Issuer, type Leaf } from "../../hub/pki/certificates.ts";
+import { newAuthority } from "../../kube/api/signing.ts";
 import { LOOPBACK } from "./ports.ts";
 
 /** PEM text. */
@@ -16,69 +16,21 @@ export interface ClusterCertificates {
   readonly serviceAccountKey: string;
 }
 
-const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
-const HOUR_MS = 3_600_000;
+const LIFE_MS = 365 * 86_400_000;
 
 /** Everything that one API server needs, under a CA of its own: no cluster's credential opens another. */
-export async function makeCertificates(cluster: string): Promise<ClusterCertificates> {
-  const terms = {
-    signingAlgorithm: ALGORITHM,
-    notBefore: new Date(Date.now() - HOUR_MS),
-    notAfter: new Date(Date.now() + 365 * 24 * HOUR_MS),
+export async function makeCertificates(cluster: string, hosts = [LOOPBACK, "localhost"]): Promise<ClusterCertificates> {
+  const issuer = await Issuer.of(await newAuthority(cluster));
+  const issue = async (leaf: Omit<Leaf, "lifeMs">): Promise<Identity> => {
+    const { certificate, key } = await issuer.issue({ ...leaf, lifeMs: LIFE_MS });
+    return { cert: certificate, key };
   };
-  const caKeys = await makeKeys();
-  const ca = await x509.X509CertificateGenerator.createSelfSigned({
-    ...terms,
-    name: [{ CN: [`${cluster} CA`] }],
-    keys: caKeys,
-    extensions: [
-      new x509.BasicConstraintsExtension(true, 0, true),
-      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
-      await x509.SubjectKeyIdentifierExtension.create(caKeys.publicKey),
-    ],
-  });
-
-  async function issue(subject: x509.JsonName, extensions: x509.Extension[]): Promise<Identity> {
-    const keys = await makeKeys();
-    const cert = await x509.X509CertificateGenerator.create({
-      ...terms,
-      subject,
-      issuer: ca.subjectName,
-      publicKey: keys.publicKey,
-      signingKey: caKeys.privateKey,
-      extensions: [
-        new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-        await x509.AuthorityKeyIdentifierExtension.create(caKeys.publicKey),
-        ...extensions,
-      ],
-    });
-    return { cert: `${cert.toString("pem")}\n`, key: privatePem(keys) };
-  }
-
+  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   return {
-    ca: `${ca.toString("pem")}\n`,
-    server: await issue(
-      [{ CN: ["kube-apiserver"] }],
-      [
-        new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-        new x509.SubjectAlternativeNameExtension([
-          { type: "ip", value: LOOPBACK },
-          { type: "dns", value: "localhost" },
-        ]),
-      ],
-    ),
-    admin: await issue(
-      [{ O: ["system:masters"] }, { CN: ["admin"] }],
-      [new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.clientAuth])],
-    ),
-    serviceAccountKey: privatePem(await makeKeys()),
+    ca: issuer.bundle,
+    server: await issue({ subject: "CN=kube-apiserver", usages: ["serverAuth"], hosts }),
+    admin: await issue({ subject: "O=system:masters, CN=admin", usages: ["clientAuth"] }),
+    // The API server finds the public half of an EC key only in this form.
+    serviceAccountKey: privateKey.export({ type: "sec1", format: "pem" }).toString(),
   };
-}
-
-function makeKeys(): Promise<webcrypto.CryptoKeyPair> {
-  return crypto.subtle.generateKey(ALGORITHM, true, ["sign", "verify"]);
-}
-
-function privatePem({ privateKey }: webcrypto.CryptoKeyPair): string {
-  return KeyObject.from(privateKey).export({ type: "sec1", format: "pem" }).toString();
 }

@@ -15,7 +15,6 @@ export interface LocalCluster {
   /** The path of its admin kubeconfig. */
   readonly kubeconfig: string;
   readonly api: Api;
-  readonly serviceRange: string;
   readonly podRange: string;
   readonly apiServer: FleetProcess;
   /** Absent where the cluster runs no controllers. */
@@ -29,7 +28,6 @@ export interface ClusterSpec {
   readonly index: number;
   readonly controllers: Controllers;
   readonly etcdUrl: string;
-  readonly apiServerFlags?: readonly string[];
 }
 
 /** Member N has its Services in 10.(96+N).0.0/16 and its pods in 10.(160+N).0.0/16. */
@@ -79,7 +77,7 @@ export async function startCluster(
   });
   const apiServer = supervisor.define({
     name: `${name}-apiserver`,
-    command: [programs["kube-apiserver"], ...flags, ...(spec.apiServerFlags ?? [])],
+    command: [programs["kube-apiserver"], ...flags],
     // Where etcd's socket is.
     cwd: directory.state(),
     async ready(process) {
@@ -97,7 +95,7 @@ export async function startCluster(
   const kubectlFlags = toFlags({ kubeconfig, "cache-dir": directory.state("kubectl") });
   const kubectl = (args: readonly string[], input?: string): Promise<string> =>
     outputOf(programs.kubectl, [...kubectlFlags, ...args], { input });
-  const cluster = { name, kubeconfig, api, serviceRange, podRange, apiServer, kubectl };
+  const cluster = { name, kubeconfig, api, podRange, apiServer, kubectl };
   const controllers = { which: spec.controllers, isHub, caFile, serviceAccountKeyFile };
   return { ...cluster, controllerManager: await startControllers(supervisor, programs, cluster, controllers) };
 }

@@ -38,7 +38,7 @@ test("etcd's data is served only on sockets in a folder that no other user can e
 });
 
 test("the hub and the member run the minor version of Kubernetes that was asked for", async () => {
-  const [major, minor] = CATALOGUE["kube-apiserver"].conda.version.split(".");
+  const [major, minor] = CATALOGUE["kube-apiserver"].version.split(".");
 
   for (const { api } of [plane.hub, member]) expect(await api.get("/version")).toMatchObject({ major, minor });
 });

@@ -9,7 +9,6 @@ import { Supervisor, type SupervisorOptions } from "./supervisor.ts";
 export interface MemberOptions {
   /** The default is the fleet's `memberControllers`. */
   readonly controllers?: Controllers;
-  readonly apiServerFlags?: readonly string[];
 }
 
 export interface ControlPlaneOptions extends SupervisorOptions {
@@ -23,8 +22,6 @@ export interface ControlPlaneOptions extends SupervisorOptions {
   readonly fsync?: boolean;
   /** Give the hub an etcd of its own, so that it can be restored alone. By default it shares the members'. */
   readonly separateHubEtcd?: boolean;
-  /** Added to every API server's command line. */
-  readonly apiServerFlags?: readonly string[];
   /** Where the bundles are. The default is the checkout's dist/. */
   readonly distDir?: string;
   /** Told of each step that takes a while. */
@@ -63,26 +60,18 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
   const { members: count = 0, memberControllers = "none", hubControllers = "housekeeping", fsync = true } = options;
   checkMemberCount(count);
   const programs = { ...(await ensurePrograms(FLEET_PROGRAMS)), distDir: options.distDir ?? DIST_DIR };
-  const { supervisor, etcd } = await Supervisor.open(options, async (supervisor) => {
+  const { supervisor, etcd, hubEtcd } = await Supervisor.open(options, async (supervisor) => {
     options.progress?.(`Starting etcd and the API servers of the hub and ${count} member${count === 1 ? "" : "s"}`);
-    return { supervisor, etcd: await startEtcd(supervisor, programs.etcd, fsync) };
+    const etcd = await startEtcd(supervisor, programs.etcd, fsync);
+    const hubEtcd = options.separateHubEtcd ? await startEtcd(supervisor, programs.etcd, fsync, "hub-etcd") : etcd;
+    return { supervisor, etcd, hubEtcd };
   });
 
-  const hubEtcd = options.separateHubEtcd
-    ? await supervisor.stopOnFailure(() => startEtcd(supervisor, programs.etcd, fsync, "hub-etcd"))
-    : etcd;
-
   let started = 0;
-  const startNext = ({
-    controllers = memberControllers,
-    apiServerFlags = [],
-  }: MemberOptions = {}): Promise<LocalCluster> =>
-    startCluster(supervisor, programs, {
-      etcdUrl: (started === 0 ? hubEtcd : etcd).url,
-      index: started++,
-      controllers,
-      apiServerFlags: [...(options.apiServerFlags ?? []), ...apiServerFlags],
-    });
+  const startNext = ({ controllers = memberControllers }: MemberOptions = {}): Promise<LocalCluster> => {
+    const etcdUrl = (started === 0 ? hubEtcd : etcd).url;
+    return startCluster(supervisor, programs, { etcdUrl, index: started++, controllers });
+  };
   const [hub, ...members] = await supervisor.stopOnFailure(() =>
     Promise.all([startNext({ controllers: hubControllers }), ...Array.from({ length: count }, () => startNext())]),
   );

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { V1NodeList } from "@kubernetes/client-node";
 import hubFlags from "../../charts/hub/control-plane.json" with { type: "json" };
+import { NODES } from "../simulator/nodes.ts";
 import type { LocalCluster } from "./cluster.ts";
 import { bundleCommand, type CommandLine, type Programs, toFlags } from "./command-lines.ts";
 import type { FleetProcess } from "./process.ts";
@@ -22,7 +23,6 @@ interface ControllerSpec {
   readonly serviceAccountKeyFile: string;
 }
 
-const NODES = 3;
 const HOUSEKEEPING = "namespace,garbagecollector,clusterrole-aggregation";
 /** Without their controllers, these refuse every pod and keep every volume from being deleted. */
 const ADMISSION_NEEDING_CONTROLLERS = ["ServiceAccount", "StorageObjectInUseProtection"];
@@ -56,7 +56,7 @@ export async function startControllers(
     return manager;
   }
 
-  const simulatorFlags = toFlags({ kubeconfig, cluster: name, nodes: NODES, "pod-range": podRange });
+  const simulatorFlags = toFlags({ kubeconfig, cluster: name, "pod-range": podRange });
   const processes = await Promise.all([
     startManager({
       "root-ca-file": caFile,

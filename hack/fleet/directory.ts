@@ -1,14 +1,6 @@
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { replaceFile } from "../files.ts";
 
 /** The content of pids.json. Outside tools read it, and rewrite it when they restart a process. */
 export interface Pids {
@@ -117,8 +109,6 @@ export class FleetDirectory {
   }
 
   #write(name: string, value: unknown): void {
-    const file = join(this.path, name);
-    writeFileSync(`${file}.${process.pid}`, `${JSON.stringify(value, null, 2)}\n`);
-    renameSync(`${file}.${process.pid}`, file);
+    replaceFile(join(this.path, name), `${JSON.stringify(value, null, 2)}\n`);
   }
 }

@@ -1,3 +1,5 @@
+import type { Cluster } from "../../kube/api/cluster.ts";
+import { isTrue } from "../../kube/meta/conditions.ts";
 import { outputOf } from "../bootstrap/child.mjs";
 import type { LocalCluster } from "./cluster.ts";
 import { bundleCommand, toFlags } from "./command-lines.ts";
@@ -34,10 +36,6 @@ export type AgentProcess = FleetProcess & { readonly probeUrl: string };
 export interface AgentOptions extends StartOptions {
   /** What the agent is given; alter a field to give it a wrong one. The default is a new token in the member's name. */
   readonly token?: JoinToken;
-}
-
-interface ClusterObject {
-  readonly status?: { readonly conditions?: readonly { readonly type: string; readonly status: string }[] };
 }
 
 /** Towline's processes on a control plane. Flags given to `startHub` and `startAgent` last through restarts. */
@@ -134,8 +132,8 @@ export class Fleet {
   }
 
   async isReady(cluster: string): Promise<boolean> {
-    const object = await this.plane.hub.api.get<ClusterObject>(`/apis/cluster.karmada.io/v1alpha1/clusters/${cluster}`);
-    return object?.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True") ?? false;
+    const object = await this.plane.hub.api.get<Cluster>(`/apis/cluster.karmada.io/v1alpha1/clusters/${cluster}`);
+    return isTrue(object?.status?.conditions, "Ready");
   }
 
   /** Starts the next member and its agent, and resolves once it is Ready. */

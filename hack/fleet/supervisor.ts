@@ -56,13 +56,10 @@ export class Supervisor {
   }
 
   /** A process that is not started yet. Unless it has its own `record`, it is listed among the servers. */
-  define({ name, command, cwd, prepare, ready, record }: Definition): FleetProcess {
+  define(definition: Definition): FleetProcess {
+    const { name, command, record } = definition;
     const process = new FleetProcess({
-      name,
-      command,
-      cwd,
-      prepare,
-      ready,
+      ...definition,
       record: record ?? ((pid) => this.directory.recordServer(name, basename(command[0]), pid)),
       logFile: this.directory.log(name),
       detached: this.#detached,

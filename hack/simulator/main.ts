@@ -1,28 +1,21 @@
 // Stands in for the kubelets of one cluster. Nodes and pods get the status that real ones would; nothing runs.
-import { Command, InvalidArgumentError } from "commander";
+import { Command } from "commander";
 import { reportFailure } from "../bootstrap/progress.mjs";
 import { Api } from "../fleet/api.ts";
 import { readKubeconfig } from "../fleet/kubeconfig.ts";
 import { AddressPool } from "./addresses.ts";
-import { keepNodesReady } from "./nodes.ts";
+import { keepNodesReady, NODES } from "./nodes.ts";
 import { runPods } from "./pods.ts";
 
 interface Flags {
   readonly kubeconfig: string;
   readonly cluster: string;
-  readonly nodes: number;
   readonly podRange: string;
-}
-
-function nodeCount(text: string): number {
-  if (!/^[1-9]\d?$/.test(text)) throw new InvalidArgumentError("Give a number from 1 to 99.");
-  return Number(text);
 }
 
 const flags = new Command("node-simulator")
   .requiredOption("--kubeconfig <file>", "a local fleet's admin kubeconfig")
   .requiredOption("--cluster <name>", "the prefix of the nodes' names")
-  .requiredOption("--nodes <count>", "how many nodes to register", nodeCount)
   .requiredOption("--pod-range <cidr>", "the /16 from which nodes and pods get addresses")
   .parse()
   .opts<Flags>();
@@ -30,7 +23,7 @@ const flags = new Command("node-simulator")
 try {
   const api = new Api(readKubeconfig(flags.kubeconfig));
   const addresses = new AddressPool(flags.podRange);
-  const nodes = Array.from({ length: flags.nodes }, (_, i) => ({
+  const nodes = Array.from({ length: NODES }, (_, i) => ({
     name: `${flags.cluster}-node${i + 1}`,
     address: addresses.nodeAddress(i + 1),
   }));

@@ -8,6 +8,8 @@ export interface SimulatedNode {
   readonly address: string;
 }
 
+/** How many each cluster has. */
+export const NODES = 3;
 const CAPACITY = { cpu: "16", memory: "64Gi", "ephemeral-storage": "100Gi", pods: "250" };
 const HEARTBEAT_MS = 10_000;
 const RETRY_MS = 1000;

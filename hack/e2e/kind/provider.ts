@@ -4,15 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ensurePrograms } from "../../bootstrap/programs.mjs";
 import { ROOT } from "../../checkout.mjs";
-import {
-  CLUSTER_NAMES,
-  type ClusterName,
-  type ProvidedCluster,
-  type Provider,
-  RANGES,
-  run,
-  type Testbed,
-} from "../provider.ts";
+import { CLUSTER_NAMES, type ClusterName, type ProvidedCluster, RANGES, run, type Testbed } from "../provider.ts";
 
 const NODE_IMAGE = "kindest/node:v1.34.0";
 /** The nodes pull every image but ours. */
@@ -42,14 +34,14 @@ async function runKind(args: readonly string[], input?: string): Promise<string>
   return run([(await ensurePrograms(["kind"])).kind, ...args], input);
 }
 
-function missing(): Promise<string[]> {
+export function missing(): Promise<string[]> {
   return run(["docker", "info"]).then(
     () => [],
     () => ["a running Docker engine (https://docs.docker.com/engine/)"],
   );
 }
 
-async function prepare(): Promise<void> {
+export async function prepare(): Promise<void> {
   await ensurePrograms(["kind"]);
   await run(["docker", "pull", NODE_IMAGE]);
 }
@@ -83,7 +75,7 @@ async function nodeLogs(): Promise<string> {
   );
 }
 
-async function start(): Promise<Testbed> {
+export async function start(): Promise<Testbed> {
   const scratchDir = mkdtempSync(join(tmpdir(), "towline-kind-"));
   const deleteClusters = (): Promise<string> => runKind(KIND_ARGS.delete(join(scratchDir, "none")));
   const stop = async (): Promise<void> => {
@@ -104,5 +96,3 @@ async function start(): Promise<Testbed> {
     throw error;
   }
 }
-
-export const kind: Provider = { missing, prepare, start };

@@ -1,8 +1,7 @@
-import { generateKeyPairSync } from "node:crypto";
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { makeCertificates } from "../../fleet/certificates.ts";
 import { writeKubeconfig } from "../../fleet/kubeconfig.ts";
-import { type ClusterName, RANGES, run } from "../provider.ts";
+import { type ClusterName, RANGES } from "../provider.ts";
 import { NODE_ADDRESSES } from "./network.ts";
 import type { Sandbox } from "./sandbox.ts";
 
@@ -11,36 +10,25 @@ export interface Credentials {
   readonly ca: string;
   readonly cert: string;
   readonly key: string;
+  readonly adminCert: string;
+  readonly adminKey: string;
   readonly serviceAccountKey: string;
   readonly kubeconfig: string;
 }
 
-/** One admin certificate serves all of a node's own programs, as server and as client. Pods are held to RBAC. */
+/** A node's own programs all serve with one certificate, and call as its admin. Pods are held to RBAC. */
 export async function makeCredentials(sandbox: Sandbox, name: ClusterName): Promise<Credentials> {
-  const path = (file: string): string => join(sandbox.dir, file);
-  const issue = (stem: string, subject: string, ...options: string[]): Promise<string> =>
-    run([
-      "openssl",
-      ...["req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-subj", subject],
-      ...["-out", path(`${stem}.crt`), "-keyout", path(`${stem}.key`), ...options],
-    ]);
-  const apiService = RANGES[name].services.replace(/0\/\d+$/, "1");
-  await issue("ca", `/CN=${name} CA`);
-  await issue(
-    "node",
-    "/O=system:masters/CN=admin",
-    ...["-CA", path("ca.crt"), "-CAkey", path("ca.key"), "-addext", "basicConstraints=CA:FALSE"],
-    ...["-addext", `subjectAltName=IP:${NODE_ADDRESSES[name]},IP:${apiService},DNS:kubernetes.default.svc`],
-  );
-
-  const { privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  const files = { ca: path("ca.crt"), cert: path("node.crt"), key: path("node.key"), kubeconfig: path("kubeconfig") };
-  writeKubeconfig(files.kubeconfig, name, {
-    server: `https://${NODE_ADDRESSES[name]}:6443`,
-    ca: readFileSync(files.ca, "utf8"),
-    cert: readFileSync(files.cert, "utf8"),
-    key: readFileSync(files.key, "utf8"),
-  });
-  const serviceAccountKey = privateKey.export({ type: "sec1", format: "pem" }).toString();
-  return { ...files, serviceAccountKey: sandbox.write("service-account.key", serviceAccountKey) };
+  const hosts = [NODE_ADDRESSES[name], RANGES[name].services.replace(/0\/\d+$/, "1"), "kubernetes.default.svc"];
+  const { ca, server, admin, serviceAccountKey } = await makeCertificates(name, hosts);
+  const kubeconfig = join(sandbox.dir, "kubeconfig");
+  writeKubeconfig(kubeconfig, name, { server: `https://${NODE_ADDRESSES[name]}:6443`, ca, ...admin });
+  return {
+    ca: sandbox.write("ca.crt", ca),
+    cert: sandbox.write("server.crt", server.cert),
+    key: sandbox.write("server.key", server.key),
+    adminCert: sandbox.write("admin.crt", admin.cert),
+    adminKey: sandbox.write("admin.key", admin.key),
+    serviceAccountKey: sandbox.write("service-account.key", serviceAccountKey),
+    kubeconfig,
+  };
 }

@@ -18,7 +18,8 @@ export function etcd({ programs }: NodeSpec): Command {
   return [programs.etcd, "--data-dir=/var/lib/etcd", "--unsafe-no-fsync"];
 }
 
-export function apiServer({ name, programs }: NodeSpec, { ca, cert, key, serviceAccountKey }: Credentials): Command {
+export function apiServer({ name, programs }: NodeSpec, credentials: Credentials): Command {
+  const { ca, cert, key, adminCert, adminKey, serviceAccountKey } = credentials;
   const flags = toFlags({
     "etcd-servers": "http://127.0.0.1:2379",
     "advertise-address": NODE_ADDRESSES[name],
@@ -27,8 +28,8 @@ export function apiServer({ name, programs }: NodeSpec, { ca, cert, key, service
     "client-ca-file": ca,
     "tls-cert-file": cert,
     "tls-private-key-file": key,
-    "kubelet-client-certificate": cert,
-    "kubelet-client-key": key,
+    "kubelet-client-certificate": adminCert,
+    "kubelet-client-key": adminKey,
     "kubelet-preferred-address-types": "InternalIP",
     "service-account-issuer": "https://kubernetes.default.svc",
     "service-account-key-file": serviceAccountKey,

@@ -1,16 +1,7 @@
 // Every image is made from programs on this machine, so that nothing is pulled.
 import { createHash } from "node:crypto";
-import {
-  chmodSync,
-  copyFileSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { chmodSync, cpSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { entryDir, fillEntry } from "../../bootstrap/cache.mjs";
 import { progress } from "../../bootstrap/progress.mjs";
 import { ROOT } from "../../checkout.mjs";
@@ -53,14 +44,14 @@ export async function towlineImage(base: ImageArchive, dir: string): Promise<Ima
 
 async function layOut(root: string, name: string, program: string): Promise<void> {
   const bin = join(root, "usr/local/bin");
-  copy(program, join(bin, name));
+  cpSync(program, join(bin, name), { dereference: true });
   mkdirSync(join(root, "tmp"));
   chmodSync(join(root, "tmp"), 0o1777);
 
   for (const library of await librariesOf(program)) {
     // A program that brings its own libraries finds them in ../lib.
     const place = /^(\/usr)?\/lib/.test(library) ? library : join("usr/local/lib", basename(library));
-    copy(library, join(root, place));
+    cpSync(library, join(root, place), { dereference: true });
   }
 
   if (program !== BUSYBOX) return;
@@ -74,9 +65,4 @@ async function librariesOf(program: string): Promise<string[]> {
   if (linked === undefined) return [];
   // One that is position-independent needs the loader even if it needs no library, and then ldd does not name it.
   return linked.match(/\/\S+/g) ?? (await librariesOf("/bin/sh"));
-}
-
-function copy(from: string, to: string): void {
-  mkdirSync(dirname(to), { recursive: true });
-  copyFileSync(from, to);
 }

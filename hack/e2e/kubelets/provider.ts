@@ -1,11 +1,13 @@
 // Real kubelets without Docker: each cluster is one node in namespaces of its own.
 import { explain } from "../../bootstrap/progress.mjs";
-import type { ClusterName, ProvidedCluster, Provider, Testbed } from "../provider.ts";
+import type { ClusterName, ProvidedCluster, Testbed } from "../provider.ts";
 import { BUSYBOX, programImage, towlineImage } from "./images.ts";
 import { connect } from "./network.ts";
 import { loadImages, startNode } from "./node.ts";
-import { missing, nodePrograms, type Programs } from "./requirements.ts";
+import { nodePrograms, type Programs } from "./requirements.ts";
 import { clearAbandonedSandboxes, Sandbox } from "./sandbox.ts";
+
+export { missing } from "./requirements.ts";
 
 async function cachedImages(programs: Programs) {
   return {
@@ -17,12 +19,12 @@ async function cachedImages(programs: Programs) {
   };
 }
 
-async function prepare(): Promise<void> {
+export async function prepare(): Promise<void> {
   await clearAbandonedSandboxes();
   await cachedImages(await nodePrograms());
 }
 
-async function start(): Promise<Testbed> {
+export async function start(): Promise<Testbed> {
   const programs = await nodePrograms();
   const { busybox, node, etcd, apiServer, controllerManager } = await cachedImages(programs);
   const sandboxes = { east: new Sandbox("east"), west: new Sandbox("west") };
@@ -60,5 +62,3 @@ async function start(): Promise<Testbed> {
     throw new Error(`cannot start the clusters: ${explain(cause)}\n${logs}`, { cause });
   }
 }
-
-export const kubelets: Provider = { missing, prepare, start };

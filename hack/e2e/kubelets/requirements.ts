@@ -17,7 +17,7 @@ const CATALOGUED = [
   "kubectl",
   "coredns",
 ] as const;
-const PACKAGED = ["buildah", "containerd", "ctr", "runc", "ip", "iptables", "openssl", "nsenter", "unshare"];
+const PACKAGED = ["buildah", "containerd", "ctr", "runc", "ip", "iptables", "nsenter", "unshare"];
 
 export type Programs = Record<(typeof CATALOGUED)[number], string>;
 
