@@ -17,35 +17,29 @@ const workloadsOf = ({ workloads = 10 }: Settings): number => workloads;
 async function watchLease({ hubApi }: Rig): Promise<() => number> {
   const renewedAtMs = new Map<string, number>();
   let longestMs = 0;
-  await View.open(
-    hubApi,
-    "/apis/coordination.k8s.io/v1/namespaces/towline-system/leases",
-    ({ metadata, spec }: Lease) => {
-      if (metadata.name !== "towline-hub" || !spec.holderIdentity) return;
-      longestMs = Math.max(longestMs, Date.now() - (renewedAtMs.get(spec.holderIdentity) ?? Date.now()));
-      renewedAtMs.set(spec.holderIdentity, Date.now());
-    },
-  );
+  const leases = "/apis/coordination.k8s.io/v1/namespaces/towline-system/leases";
+  await View.open(hubApi, leases, ({ metadata, spec }: Lease) => {
+    if (metadata.name !== "towline-hub" || !spec.holderIdentity) return;
+    longestMs = Math.max(longestMs, Date.now() - (renewedAtMs.get(spec.holderIdentity) ?? Date.now()));
+    renewedAtMs.set(spec.holderIdentity, Date.now());
+  });
   return () => longestMs / 1_000;
 }
 
-async function place(bench: Bench, { hubApi }: Rig, swarm: Swarm): Promise<Figures> {
-  const names = numbered("web", workloadsOf(bench));
+async function place(rig: Rig, swarm: Swarm): Promise<Figures> {
+  const { hubApi } = rig;
+  const names = numbered("web", workloadsOf(rig));
   await hubApi.create(policiesIn(NAMESPACE), policy("everywhere"));
   const startedMs = Date.now();
   await inParallel(names, (name) => hubApi.create(deploymentsIn(NAMESPACE), deployment(name)));
-  await swarm.until("delivering", names.length * bench.agents, ({ images }) => images[FIRST_IMAGE]?.count ?? 0);
+  await swarm.until("delivering", names.length * rig.agents, ({ images }) => images[FIRST_IMAGE]?.count ?? 0);
   const placeS = (Date.now() - startedMs) / 1_000;
-  bench.display.step("waiting for status");
+  rig.display.step("waiting for status");
   await untilQuiet(hubApi);
   return { placeS, settleS: (Date.now() - startedMs) / 1_000 };
 }
 
-async function change(
-  { agents }: Bench,
-  { hub, hubApi, servers }: Rig,
-  swarm: Swarm,
-): Promise<Figures & { changeS: number }> {
+async function change({ agents, hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures & { changeS: number }> {
   const image = "nginx:changed";
   const [startedMs, cpu] = [Date.now(), countCpu([hub, ...swarm.processes, ...servers])];
   await hubApi.patch(`${deploymentsIn(NAMESPACE)}/web-0`, withImage(image), "strategic-merge");
@@ -56,7 +50,7 @@ async function change(
 }
 
 /** The hub comes back under another name, as a new pod does, and so has to claim every Cluster anew. */
-async function restart({ agents, display }: Bench, { hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures> {
+async function restart({ agents, display, hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures> {
   display.step("restarting the hub");
   const before = await swarm.state();
   const [startedMs, cpu] = [Date.now(), countCpu([...swarm.processes, ...servers])];
@@ -75,7 +69,7 @@ async function restart({ agents, display }: Bench, { hub, hubApi, servers }: Rig
 }
 
 /** With the API server to itself, one client creates a copy of a real Work for each cluster. */
-async function floorSeconds({ agents, display }: Bench, { hubApi }: Rig): Promise<number> {
+async function floorSeconds({ agents, display, hubApi }: Rig): Promise<number> {
   display.step("floor", agents);
   const [{ apiVersion, kind, metadata, spec }] = JSON.parse(await hubApi.text("GET", worksIn("karmada-es-sim-0")))
     .items as [Work];
@@ -89,17 +83,17 @@ async function floorSeconds({ agents, display }: Bench, { hubApi }: Rig): Promis
   return (await timeMs(() => inParallel(numbered("karmada-es-sim", agents), write))) / 1_000;
 }
 
-async function measure(bench: Bench, rig: Rig): Promise<Run> {
+async function measure(rig: Rig): Promise<Run> {
   const { hub, hubApi } = rig;
   const leaseGapS = await watchLease(rig);
-  const swarm = await startSwarm(bench, rig);
-  const joinMs = await timeMs(() => swarm.until("enrolling", bench.agents, ({ connected }) => connected));
+  const swarm = await startSwarm(rig);
+  const joinMs = await timeMs(() => swarm.until("enrolling", rig.agents, ({ connected }) => connected));
   await untilQuiet(hubApi);
 
   const writes: Record<string, Figures> = {};
-  const counted = async <T>(phase: string, act: (bench: Bench, rig: Rig, swarm: Swarm) => Promise<T>): Promise<T> => {
+  const counted = async <T>(phase: string, act: (rig: Rig, swarm: Swarm) => Promise<T>): Promise<T> => {
     const written = await countWrites([hubApi]);
-    const outcome = await act(bench, rig, swarm);
+    const outcome = await act(rig, swarm);
     writes[phase] = await written();
     return outcome;
   };
@@ -108,15 +102,15 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
   const firstMiB = peakMiB(hub);
   const returned = await counted("restart", restart);
   const cpu = countCpu([hub, ...swarm.processes]);
-  const idle = await idleWrites(bench, rig);
+  const idle = await idleWrites(rig);
   const logged = (pattern: RegExp): number => hub.log().match(pattern)?.length ?? 0;
   const figures = {
     ...placed,
     ...changed,
     ...returned,
     joinS: joinMs / 1_000,
-    hubIdleCpu: (cpu([hub]) * 100) / bench.idle,
-    swarmIdleCpu: (cpu(swarm.processes) * 100) / bench.idle,
+    hubIdleCpu: (cpu([hub]) * 100) / rig.idle,
+    swarmIdleCpu: (cpu(swarm.processes) * 100) / rig.idle,
     idleWrites: totalOf(idle) - (idle.leases ?? 0),
     hubMiB: Math.max(firstMiB, peakMiB(hub)),
     apiServerMiB: peakMiB(rig.fleet.plane.hub.apiServer),
@@ -124,16 +118,16 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
     leaseLosses: logged(/no longer leading/g),
     unready: logged(/"reason":"ClusterNotReachable"/g),
     // Each agent needs one stream for each of the hub's two lives.
-    drops: (await swarm.state()).streams.count - 2 * bench.agents,
+    drops: (await swarm.state()).streams.count - 2 * rig.agents,
     factsKiB: swarm.factsBytes / 1024,
   };
 
   await Promise.all([hub, ...swarm.processes].map((process) => process.stop()));
-  const floorS = await floorSeconds(bench, rig);
+  const floorS = await floorSeconds(rig);
   return { figures: { ...figures, floorS, changeRatio: changed.changeS / floorS }, writes: { ...writes, idle } };
 }
 
 export const fleet = {
   title: (settings: Settings): string => `${settings.agents} simulated agents, ${workloadsOf(settings)} Works each`,
-  run: (bench: Bench): Promise<Run> => withRig(bench, { name: "fleet", members: 0 }, (rig) => measure(bench, rig)),
+  run: (bench: Bench): Promise<Run> => withRig(bench, "fleet", 0, measure),
 };

@@ -1,17 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AgentProcess } from "../fleet/fleet.ts";
-import {
-  deployment,
-  deploymentsIn,
-  inParallel,
-  numbered,
-  openNamespace,
-  policiesIn,
-  policy,
-  untilAllHold,
-  untilAllRun,
-  withImage,
-} from "./load.ts";
+import { deployment, inParallel, numbered, openNamespace, policiesIn, policy, withImage } from "./load.ts";
 import { countCpu, countWrites, metricOf, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
 import type { Figures, Run } from "./results.ts";
 import { type Bench, type Rig, type Settings, withRig } from "./rig.ts";
@@ -37,13 +26,12 @@ function sizesOf({ workloads = 5_000 }: Settings): { small: number; large: numbe
 }
 
 /** The urgent change is made twice, and the slower counts: amid the templates, and behind the last of them. */
-async function burst({ display }: Bench, rig: Rig, workloads: number): Promise<Burst> {
-  const { hubApi, memberNames } = rig;
-  const path = deploymentsIn(NAMESPACE);
-  const views = await openNamespace(rig, NAMESPACE);
+async function burst(rig: Rig, workloads: number): Promise<Burst> {
+  const { hubApi, memberNames, display } = rig;
+  const { path, untilAllHold, untilAllRun } = await openNamespace(rig, NAMESPACE);
   await hubApi.create(policiesIn(NAMESPACE), policy("few", memberNames, FEW));
   await inParallel(FEW, (name) => hubApi.create(path, deployment(name)));
-  await untilAllHold(views, FEW.length, display);
+  await untilAllHold(FEW.length);
   await hubApi.create(policiesIn(NAMESPACE), policy("everywhere", memberNames));
   await untilQuiet(hubApi);
 
@@ -51,20 +39,20 @@ async function burst({ display }: Bench, rig: Rig, workloads: number): Promise<B
   const names = numbered("web", workloads);
   const half = Promise.withResolvers<void>();
   const change = (image: string): Promise<number> =>
-    timeMs(() => Promise.all([hubApi.patch(`${path}/${URGENT}`, withImage(image)), untilAllRun(views, URGENT, image)]));
+    timeMs(() => Promise.all([hubApi.patch(`${path}/${URGENT}`, withImage(image)), untilAllRun(URGENT, image)]));
   const created = inParallel(names, async (name) => {
     await hubApi.text("POST", path, deployment(name));
     if (name === names[Math.floor(workloads / 2)]) half.resolve();
   });
   const amid = half.promise.then(() => change("nginx:amid"));
   const [ms, ...urgentMs] = await Promise.all([
-    timeMs(() => untilAllHold(views, workloads + FEW.length, display)),
+    timeMs(() => untilAllHold(workloads + FEW.length)),
     amid,
     Promise.all([created, amid]).then(() => change("nginx:behind")),
   ]);
   display.step("waiting for status");
   await untilQuiet(hubApi);
-  const [hubMiB, agentMiB] = [peakMiB(rig.hub), Math.max(...rig.agents.map(peakMiB))];
+  const [hubMiB, agentMiB] = [peakMiB(rig.hub), Math.max(...rig.memberAgents.map(peakMiB))];
   return { msEach: ms / workloads, urgentS: Math.max(...urgentMs) / 1_000, hubMiB, agentMiB };
 }
 
@@ -99,15 +87,15 @@ async function editPolicy({ hub, hubApi }: Rig): Promise<{ reconciles: number; w
 async function run(bench: Bench): Promise<Run> {
   const { display } = bench;
   const sizes = sizesOf(bench);
-  const small = await withRig(bench, { name: "small", members: MEMBERS }, (rig) => burst(bench, rig, sizes.small));
-  return withRig(bench, { name: "large", members: MEMBERS }, async (rig) => {
-    const large = await burst(bench, rig, sizes.large);
+  const small = await withRig(bench, "small", MEMBERS, (rig) => burst(rig, sizes.small));
+  return withRig(bench, "large", MEMBERS, async (rig) => {
+    const large = await burst(rig, sizes.large);
     display.step("editing a policy");
     const edit = await editPolicy(rig);
     display.step("restarting the hub");
     const ofHub = await restart(rig, rig.hub);
     display.step("restarting an agent");
-    const ofAgent = await restart(rig, rig.agents[0] as AgentProcess);
+    const ofAgent = await restart(rig, rig.memberAgents[0] as AgentProcess);
     const growth = sizes.large / sizes.small;
     const figures = {
       timeRatio: large.msEach / small.msEach,

@@ -1,5 +1,4 @@
 import type { Api } from "../fleet/api.ts";
-import type { Display } from "./display.ts";
 import { sum } from "./results.ts";
 import type { Rig } from "./rig.ts";
 import { View } from "./view.ts";
@@ -70,22 +69,31 @@ export function viewDeployments(api: Api, namespace: string): Promise<View<Seen>
   }));
 }
 
-/** Creates a namespace on the hub. Resolves, once it has reached them, with each member's Deployments there. */
-export async function openNamespace({ hubApi, memberApis, waitFor }: Rig, name: string): Promise<View<Seen>[]> {
+/** The Deployments of one namespace: where they are written, and what the members have of them. */
+export interface Load {
+  /** Of the collection, on the hub and in the members alike. */
+  readonly path: string;
+  readonly views: readonly View<Seen>[];
+  /** Resolves once every member holds so many. */
+  untilAllHold(count: number): Promise<unknown>;
+  untilAllRun(name: string, image: string): Promise<unknown>;
+}
+
+/** Creates a namespace on the hub, and resolves once it has reached the members. */
+export async function openNamespace({ hubApi, memberApis, waitFor, display }: Rig, name: string): Promise<Load> {
   await hubApi.create("/api/v1/namespaces", { metadata: { name } });
   for (const api of memberApis) await waitFor(`namespace ${name}`, () => api.get(`/api/v1/namespaces/${name}`));
-  return Promise.all(memberApis.map((api) => viewDeployments(api, name)));
-}
-
-/** Resolves once every view holds so many objects. */
-export async function untilAllHold(views: readonly View<Seen>[], count: number, display: Display): Promise<void> {
-  const holds = ({ size }: ReadonlyMap<string, Seen>): boolean => {
-    display.count(sum(views.map(({ objects }) => objects.size)));
-    return size >= count;
+  const views = await Promise.all(memberApis.map((api) => viewDeployments(api, name)));
+  const untilAll = (holds: (objects: ReadonlyMap<string, Seen>) => boolean): Promise<unknown> =>
+    Promise.all(views.map((view) => view.until(holds)));
+  return {
+    path: deploymentsIn(name),
+    views,
+    untilAllHold: (count) =>
+      untilAll(({ size }) => {
+        display.count(sum(views.map(({ objects }) => objects.size)));
+        return size >= count;
+      }),
+    untilAllRun: (workload, image) => untilAll((objects) => objects.get(workload)?.image === image),
   };
-  await Promise.all(views.map((view) => view.until(holds)));
-}
-
-export async function untilAllRun(views: readonly View<Seen>[], name: string, image: string): Promise<void> {
-  await Promise.all(views.map((view) => view.until((objects) => objects.get(name)?.image === image)));
 }

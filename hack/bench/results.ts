@@ -40,10 +40,6 @@ export function median(values: readonly number[]): number {
   return ((sorted[Math.floor(middle)] ?? Number.NaN) + (sorted[Math.ceil(middle)] ?? Number.NaN)) / 2;
 }
 
-export function valuesOf({ runs }: Result, key: string): number[] {
-  return runs.flatMap(({ figures }) => figures[key] ?? []);
-}
-
 export function formatNumber(value: number): string {
   return value.toLocaleString(
     "en-US",

@@ -27,11 +27,12 @@ export interface Bench extends Settings {
   readonly signal: AbortSignal;
 }
 
-/** A running fleet, as a scenario uses it. */
-export interface Rig {
+/** A running fleet, with the settings of the run that uses it. */
+export interface Rig extends Bench {
   readonly fleet: Fleet;
   readonly hub: HubProcess;
-  readonly agents: readonly AgentProcess[];
+  /** The real agents. `agents` is the number of simulated ones. */
+  readonly memberAgents: readonly AgentProcess[];
   /** etcd and the API servers. */
   readonly servers: readonly FleetProcess[];
   readonly hubApi: Api;
@@ -40,17 +41,15 @@ export interface Rig {
   waitFor<T>(what: string, probe: () => Promise<T | false | undefined>): Promise<T>;
 }
 
+type Measure<T> = (rig: Rig) => Promise<T>;
+
 /** Node writes the profile when the process exits, one file for each start. */
 export function profileFlags({ profileDir }: Bench, ...path: readonly string[]): string[] {
   return profileDir ? ["--cpu-prof", `--cpu-prof-dir=${join(profileDir, ...path)}`] : [];
 }
 
 /** Runs `measure` on a fresh bare fleet with default settings, and stops that however it ends. */
-export async function withRig<T>(
-  bench: Bench,
-  { name, members }: { readonly name: string; readonly members: number },
-  measure: (rig: Rig) => Promise<T>,
-): Promise<T> {
+export async function withRig<T>(bench: Bench, name: string, members: number, measure: Measure<T>): Promise<T> {
   const { distDir, display, signal } = bench;
   display.step("starting a fleet");
   const nodeFlags = (process: string): string[] => profileFlags(bench, name, process);
@@ -60,9 +59,10 @@ export async function withRig<T>(
     const hub = fleet.hubs[0] as HubProcess;
     const agents = [...fleet.agents.values()];
     const rig: Rig = {
+      ...bench,
       fleet,
       hub,
-      agents,
+      memberAgents: agents,
       servers: [plane.etcd.process, ...[plane.hub, ...plane.members].map(({ apiServer }) => apiServer)],
       hubApi: plane.hub.api,
       memberApis: plane.members.map(({ api }) => api),
@@ -78,7 +78,7 @@ export async function withRig<T>(
 }
 
 /** The writes that the hub's API server takes while nothing happens. */
-export async function idleWrites({ display, idle }: Bench, { hubApi }: Rig): Promise<Figures> {
+export async function idleWrites({ display, idle, hubApi }: Rig): Promise<Figures> {
   display.step("idling", idle);
   const written = await countWrites([hubApi]);
   for (let second = 1; second <= idle; second++) display.count(await sleep(1_000, second));

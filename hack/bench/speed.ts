@@ -3,15 +3,13 @@ import type { Api } from "../fleet/api.ts";
 import {
   type Deployment,
   deployment,
-  deploymentsIn,
   inParallel,
+  type Load,
   numbered,
   openNamespace,
   policiesIn,
   policy,
   type Seen,
-  untilAllHold,
-  untilAllRun,
   viewDeployments,
   withImage,
 } from "./load.ts";
@@ -29,7 +27,7 @@ const namesOf = ({ workloads = 500 }: Settings): string[] => numbered("web", wor
 const imageOf = (sample: number): string => `nginx:${sample}`;
 
 async function medianMs(
-  { display, samples }: Bench,
+  { display, samples }: Rig,
   name: string,
   act: (sample: number) => Promise<unknown>,
 ): Promise<number> {
@@ -42,75 +40,71 @@ async function medianMs(
   return median(times);
 }
 
-async function fanOutMs(
-  bench: Bench,
-  views: readonly View<Seen>[],
-  create: (name: string) => Promise<unknown>,
-): Promise<number> {
-  const names = namesOf(bench);
-  return timeMs(() => Promise.all([inParallel(names, create), untilAllHold(views, names.length, bench.display)]));
+function fanOutMs(rig: Rig, load: Load, create: (name: string) => Promise<unknown>): Promise<number> {
+  const names = namesOf(rig);
+  return timeMs(() => Promise.all([inParallel(names, create), load.untilAllHold(names.length)]));
 }
 
 /** One client that holds every credential writes the hub's copy, and then each member's. */
-async function measureFloor(bench: Bench, rig: Rig): Promise<{ floorFanOutS: number; floorChangeMs: number }> {
+async function measureFloor(rig: Rig): Promise<{ floorFanOutS: number; floorChangeMs: number }> {
   const { hubApi, memberApis } = rig;
-  const path = deploymentsIn("floor");
-  const views = await openNamespace(rig, "floor");
+  const load = await openNamespace(rig, "floor");
+  const { path } = load;
   const everywhere = async (write: (api: Api) => Promise<unknown>): Promise<void> => {
     await write(hubApi);
     await Promise.all(memberApis.map(write));
   };
-  bench.display.step("floor: fan-out", namesOf(bench).length * MEMBERS);
-  const ms = await fanOutMs(bench, views, (name) => everywhere((api) => api.text("POST", path, deployment(name))));
+  rig.display.step("floor: fan-out", namesOf(rig).length * MEMBERS);
+  const ms = await fanOutMs(rig, load, (name) => everywhere((api) => api.text("POST", path, deployment(name))));
   await untilQuiet(hubApi);
-  const floorChangeMs = await medianMs(bench, "floor: one change", async (sample) => {
+  const floorChangeMs = await medianMs(rig, "floor: one change", async (sample) => {
     await everywhere((api) => api.patch(`${path}/${SUBJECT}`, withImage(imageOf(sample))));
-    await untilAllRun(views, SUBJECT, imageOf(sample));
+    await load.untilAllRun(SUBJECT, imageOf(sample));
   });
-  bench.display.step("floor: clearing up");
+  rig.display.step("floor: clearing up");
   await Promise.all([hubApi, ...memberApis].map((api) => api.delete(path)));
   await untilQuiet(hubApi);
   return { floorFanOutS: ms / 1_000, floorChangeMs };
 }
 
-async function measure(bench: Bench, rig: Rig): Promise<Run> {
-  const { hub, agents, servers, hubApi } = rig;
-  const { floorFanOutS, floorChangeMs } = await measureFloor(bench, rig);
-  const workloads = namesOf(bench).length;
-  const path = deploymentsIn("load");
+async function measure(rig: Rig): Promise<Run> {
+  const { hub, memberAgents: agents, servers, hubApi } = rig;
+  const { floorFanOutS, floorChangeMs } = await measureFloor(rig);
+  const workloads = namesOf(rig).length;
+  const load = await openNamespace(rig, "load");
+  const { path, views } = load;
   const subject = `${path}/${SUBJECT}`;
-  const views = await openNamespace(rig, "load");
   const [memberApi, memberView] = [rig.memberApis[0] as Api, views[0] as View<Seen>];
   const templates = await viewDeployments(hubApi, "load");
   await hubApi.create(policiesIn("load"), policy("everywhere", rig.memberNames));
   await untilQuiet(hubApi);
 
-  bench.display.step("fan-out", workloads * MEMBERS);
+  rig.display.step("fan-out", workloads * MEMBERS);
   const [written, memberWritten] = [await countWrites([hubApi]), await countWrites(rig.memberApis)];
   const cpu = countCpu([hub, ...agents, ...servers]);
-  const fanOutS = (await fanOutMs(bench, views, (name) => hubApi.text("POST", path, deployment(name)))) / 1_000;
-  bench.display.step("waiting for status");
+  const fanOutS = (await fanOutMs(rig, load, (name) => hubApi.text("POST", path, deployment(name)))) / 1_000;
+  rig.display.step("waiting for status");
   await untilQuiet(hubApi);
   const spent = { hubCpuS: cpu([hub]), agentsCpuS: cpu(agents), serversCpuS: cpu(servers) };
   const [fanOut, fanOutInMembers] = [await written(), await memberWritten()];
 
-  const changeMs = await medianMs(bench, "one change", async (sample) => {
+  const changeMs = await medianMs(rig, "one change", async (sample) => {
     await hubApi.patch(subject, withImage(imageOf(sample)));
-    await untilAllRun(views, SUBJECT, imageOf(sample));
+    await load.untilAllRun(SUBJECT, imageOf(sample));
   });
-  const statusMs = await medianMs(bench, "status", async (sample) => {
+  const statusMs = await medianMs(rig, "status", async (sample) => {
     await memberApi.patch(`${subject}/status`, { status: { replicas: sample, readyReplicas: sample } });
     await templates.until((objects) => objects.get(SUBJECT)?.ready === sample);
   });
-  const repairMs = await medianMs(bench, "repair", async () => {
+  const repairMs = await medianMs(rig, "repair", async () => {
     const { metadata } = await memberApi.patch<Deployment>(subject, withImage("nginx:edited"));
     await memberView.until((objects) => {
       const seen = objects.get(SUBJECT);
-      return seen?.image === imageOf(bench.samples) && seen.generation > metadata.generation;
+      return seen?.image === imageOf(rig.samples) && seen.generation > metadata.generation;
     });
   });
   await untilQuiet(hubApi);
-  const idle = await idleWrites(bench, rig);
+  const idle = await idleWrites(rig);
 
   const figures = {
     fanOutRatio: fanOutS / floorFanOutS,
@@ -120,7 +114,7 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
     // The templates are the user's writes.
     writesPerObject: (totalOf(fanOut) - workloads) / (workloads * MEMBERS),
     idleWrites: totalOf(idle) - (idle.leases ?? 0),
-    idleLeaseWrites: ((idle.leases ?? 0) * 60) / bench.idle,
+    idleLeaseWrites: ((idle.leases ?? 0) * 60) / rig.idle,
     hubMiB: peakMiB(hub),
     agentMiB: Math.max(...agents.map(peakMiB)),
     fanOutS,
@@ -136,6 +130,5 @@ async function measure(bench: Bench, rig: Rig): Promise<Run> {
 
 export const speed = {
   title: (settings: Settings): string => `${namesOf(settings).length} workloads, ${MEMBERS} members`,
-  run: (bench: Bench): Promise<Run> =>
-    withRig(bench, { name: "fleet", members: MEMBERS }, (rig) => measure(bench, rig)),
+  run: (bench: Bench): Promise<Run> => withRig(bench, "fleet", MEMBERS, measure),
 };

@@ -1,4 +1,4 @@
-import { formatNumber, median, type Report, type Result, valuesOf } from "./results.ts";
+import { formatNumber, median, type Report, type Result } from "./results.ts";
 import { ROWS, type Row } from "./targets.ts";
 
 export interface Finding extends Row {
@@ -15,7 +15,7 @@ function verdictOn(value: number, { target, aim }: Row): Finding["verdict"] {
 
 export function findingsOf(result: Result): Finding[] {
   return ROWS[result.scenario].flatMap((row) => {
-    const values = valuesOf(result, row.key);
+    const values = result.runs.flatMap(({ figures }) => figures[row.key] ?? []);
     if (values.length === 0) return [];
     const value = row.always ? Math.max(...values) : median(values);
     return [{ ...row, value, values, verdict: verdictOn(value, row) }];

@@ -12,7 +12,7 @@ import { reserveAddress } from "../../fleet/ports.ts";
 import type { FleetProcess } from "../../fleet/process.ts";
 import { answersOk } from "../../fleet/wait.ts";
 import { inParallel, numbered } from "../load.ts";
-import { type Bench, profileFlags, type Rig } from "../rig.ts";
+import { profileFlags, type Rig } from "../rig.ts";
 import { addStates, type SwarmPlan, type SwarmState } from "./protocol.ts";
 
 export const SWARM_BUNDLE = { entry: "hack/bench/swarm/main.ts", file: "swarm.js" };
@@ -34,6 +34,9 @@ export interface Swarm {
   until(step: string, total: number, count: (state: SwarmState) => number): Promise<SwarmState>;
 }
 
+/** One process of simulated agents. */
+type Part = Pick<Swarm, "state"> & { readonly process: FleetProcess };
+
 /** What a real agent would report of this API server, had it fifty nodes. */
 async function observeFacts(client: KubeClient): Promise<ClusterFacts> {
   const log = createLogger("silent");
@@ -47,10 +50,7 @@ async function observeFacts(client: KubeClient): Promise<ClusterFacts> {
   return { ...observer.state?.facts, nodeSummary: { totalNum: 50, readyNum: 50 }, resourceSummary };
 }
 
-async function makePlan(
-  { agents, display }: Bench,
-  { fleet }: Rig,
-): Promise<Omit<SwarmPlan, "listen" | "joiningAtOnce">> {
+async function makePlan({ agents, display, fleet }: Rig): Promise<Omit<SwarmPlan, "listen" | "joiningAtOnce">> {
   display.step("creating tokens", agents);
   const { address, caFingerprint, cluster, token } = await fleet.createToken("sim-0");
   const members = [{ cluster, token }];
@@ -68,12 +68,7 @@ async function makePlan(
   }
 }
 
-async function startProcess(
-  bench: Bench,
-  rig: Rig,
-  name: string,
-  plan: Omit<SwarmPlan, "listen">,
-): Promise<{ process: FleetProcess; state(): Promise<SwarmState> }> {
+async function startProcess(rig: Rig, name: string, plan: Omit<SwarmPlan, "listen">): Promise<Part> {
   const { supervisor, programs } = rig.fleet.plane;
   const listen = await reserveAddress();
   const url = `http://${listen}`;
@@ -81,7 +76,7 @@ async function startProcess(
   const planFile = supervisor.directory.writeState(`${name}.json`, planJson);
   const process = supervisor.define({
     name,
-    command: [programs.node, ...profileFlags(bench, "fleet", name), join(bench.distDir, SWARM_BUNDLE.file), planFile],
+    command: [programs.node, ...profileFlags(rig, "fleet", name), join(rig.distDir, SWARM_BUNDLE.file), planFile],
     async ready(started) {
       await supervisor.waitFor("the simulated agents to start", [started], () => answersOk(url));
     },
@@ -95,23 +90,23 @@ async function startProcess(
 }
 
 /** Starts the simulated agents, which then enrol. They end with the fleet. */
-export async function startSwarm(bench: Bench, rig: Rig): Promise<Swarm> {
-  const plan = await makePlan(bench, rig);
-  const names = numbered("swarm", Math.ceil(bench.agents / AGENTS_A_PROCESS));
+export async function startSwarm(rig: Rig): Promise<Swarm> {
+  const plan = await makePlan(rig);
+  const names = numbered("swarm", Math.ceil(rig.agents / AGENTS_A_PROCESS));
   const joiningAtOnce = Math.ceil(JOINING_AT_ONCE / names.length);
   const parts = await Promise.all(
     names.map((name, part) => {
       const members = plan.members.filter((_, index) => index % names.length === part);
-      return startProcess(bench, rig, name, { ...plan, members, joiningAtOnce });
+      return startProcess(rig, name, { ...plan, members, joiningAtOnce });
     }),
   );
   const state = async (): Promise<SwarmState> =>
     (await Promise.all(parts.map((part) => part.state()))).reduce(addStates);
   const until: Swarm["until"] = async (step, total, count) => {
-    bench.display.step(step, total);
+    rig.display.step(step, total);
     for (let best = { count: 0, atMs: Date.now() }; Date.now() < best.atMs + STALL_MS; await sleep(POLL_MS)) {
       const now = await state();
-      bench.display.count(count(now));
+      rig.display.count(count(now));
       if (count(now) >= total) return now;
       if (count(now) > best.count) best = { count: count(now), atMs: Date.now() };
     }
