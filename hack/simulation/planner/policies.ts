@@ -1,21 +1,28 @@
+import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
-import type { JsonObject } from "../../../kube/meta/json.ts";
+import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
+import { nameOf } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
+import { merge } from "../memory/fields.ts";
 import { DEPLOYMENTS } from "../memory/kinds.ts";
+import { targetOf } from "../memory/objects.ts";
+import { liveTemplate, OPERATOR } from "./template-edits.ts";
 import { APP_NAMES, CLAIM_NAMES, kindOf, MAP_NAMES, NAMESPACE, namesIn, randomVolumes } from "./templates.ts";
 import type { World } from "./world.ts";
 
 /**
- * The policies that people write. `main` places the Deployments of team a, and preempts `fallback`, which places all.
+ * The policies that people write, and what they do to them and to Clusters. None of it is an order.
+ *
+ * `main` places the Deployments of team a, and preempts `fallback`, which places all.
  * `storage` gives one ConfigMap and one claim a placement of their own.
  */
 
-export const POLICY_NAMES = ["main", "fallback", "storage"] as const;
+const POLICY_NAMES = ["main", "fallback", "storage"] as const;
 export type PolicyName = (typeof POLICY_NAMES)[number];
 export const STORED_NAMES: readonly string[] = [MAP_NAMES[0], CLAIM_NAMES[0]];
 
@@ -48,13 +55,13 @@ export function replacing(clusterNames: readonly string[], path: string, value: 
 }
 
 /** For the trace: what sets this version of a policy apart from the others of its name. */
-export function describePolicy({ metadata, spec }: Manifest): string {
+function describePolicy({ metadata, spec }: Manifest): string {
   const terms = Object.entries(spec as JsonObject).filter(([key]) => !(key in DEFAULTS));
   const shown = terms.filter(([key]) => key !== "resourceSelectors" || !(metadata.name in SELECTION));
   return `${metadata.name} ${JSON.stringify(Object.fromEntries(shown)).replaceAll('"', "")}`;
 }
 
-export function randomAffinity({ random, clusters }: World): ClusterAffinity {
+function randomAffinity({ random, clusters }: World): ClusterAffinity {
   if (random.chance(0.25)) return { labelSelector: { matchLabels: { tier: "prod" } } };
   const first = random.pick(clusters);
   return { clusterNames: clusters.filter((name) => name === first || random.chance(0.35)) };
@@ -72,7 +79,81 @@ export function randomPolicy(world: World, name: PolicyName): Manifest {
   });
 }
 
-export function randomOverride({ random, clusters }: World): { effect: string; policy: Manifest; mounts: string[] } {
+/** Creates or replaces a policy, as `kubectl apply` does. */
+function apply(world: World, what: string, { metadata: { namespace, name }, ...rest }: Manifest): void {
+  const { hubObjects, oracle, trace } = world;
+  if (!liveTemplate(world, NAMESPACE)) return;
+  const policy: Manifest = { ...rest, metadata: { namespace, name } };
+  trace.note(`operator ${what}`, describePolicy(policy));
+  if (policy.kind === PROPAGATION_POLICIES.kind && name !== "storage") oracle.allowWithdrawals();
+  world.everWritten.add(name);
+  hubObjects.put(policy, OPERATOR);
+}
+
+function remove(world: World, kind: string): Manifest | undefined {
+  const policy = world.random.pick(world.hubObjects.list(kind));
+  if (!policy) return undefined;
+  world.trace.note(`operator deletes a ${kind}`, nameOf(policy));
+  if (kind === PROPAGATION_POLICIES.kind) world.oracle.allowWithdrawals();
+  return world.hubObjects.delete(targetOf(policy), OPERATOR);
+}
+
+/** Returns the policy as it was. */
+function edit(world: World, what: string, changes: (policy: Manifest) => JsonObject): Manifest | undefined {
+  const policy = world.random.pick(world.hubObjects.list(PROPAGATION_POLICIES.kind));
+  if (policy) apply(world, what, merge(policy, { spec: changes(policy) }) as Manifest);
+  return policy;
+}
+
+/** Lets `undo` bring back this version of a policy. */
+function undoLater(world: World, policy: Manifest | undefined): void {
+  if (policy) world.undos.push(() => apply(world, "undoes", policy));
+}
+
+export function writePolicy(world: World, name: PolicyName = world.random.pick(POLICY_NAMES)): void {
+  apply(world, "writes", randomPolicy(world, name));
+}
+
+export function movePolicy(world: World): void {
+  const clusterAffinity = { clusterNames: null, labelSelector: null, ...randomAffinity(world) };
+  const move = (): JsonObject => ({ placement: { clusterAffinity } });
+  undoLater(world, edit(world, "moves", move));
+}
+
+export function mistypeCluster(world: World): void {
+  const mistype = (policy: Manifest): JsonObject => {
+    const names = (dig(policy, "spec", "placement", "clusterAffinity", "clusterNames") ?? world.clusters) as string[];
+    const victim = world.random.pick(names);
+    const clusterNames = names.map((name) => (name === victim ? `${name}x` : name));
+    return { placement: { clusterAffinity: { clusterNames, labelSelector: null } } };
+  };
+  undoLater(world, edit(world, "mistypes", mistype));
+}
+
+export function togglePropagateDeps(world: World): void {
+  edit(world, "toggles propagateDeps", (policy) => ({ propagateDeps: !dig(policy, "spec", "propagateDeps") }));
+}
+
+export function deletePolicy(world: World): void {
+  undoLater(world, remove(world, PROPAGATION_POLICIES.kind));
+}
+
+/** Takes back the last move, typo or deletion of a policy. */
+export function undo(world: World): void {
+  world.undos.pop()?.();
+}
+
+export function relabelCluster(world: World, name: string = world.random.pick(world.clusters)): void {
+  const { hubObjects, oracle, trace } = world;
+  const target = { kind: CLUSTERS.kind, name };
+  const tier = hubObjects.require(target).metadata.labels?.tier ? null : "prod";
+  trace.note("operator relabels a cluster", `${name} tier=${tier}`);
+  oracle.allowWithdrawals();
+  hubObjects.patch(target, { metadata: { labels: { tier } } }, OPERATOR);
+}
+
+export function writeOverride(world: World): void {
+  const { random, clusters } = world;
   const volumes = "/spec/template/spec/volumes";
   const [effect, path, value] = random.pick<[string, string, unknown]>([
     ["mounts others", volumes, randomVolumes(random)],
@@ -82,16 +163,28 @@ export function randomOverride({ random, clusters }: World): { effect: string; p
   ]);
   const rules = replacing([random.pick(clusters)], path, value);
   const resourceSelectors = [random.chance(0.5) ? APPS : { ...APPS, name: random.pick(APP_NAMES) }];
+  const mounts = Array.isArray(value) ? namesIn(value) : [];
+  for (const app of APP_NAMES) for (const name of mounts) world.everMounted.add(`${app}/${name}`);
   const policy = manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, ...rules });
-  return { effect, policy, mounts: Array.isArray(value) ? namesIn(value) : [] };
+  apply(world, `writes an override that ${effect}`, policy);
 }
 
-export function randomRolloutPolicy({ random, clusters }: World): Manifest {
+export function deleteOverride(world: World): void {
+  remove(world, OVERRIDE_POLICIES.kind);
+}
+
+export function writeRolloutPolicy(world: World): void {
+  const { random, clusters } = world;
   const canary = { clusterNames: [random.pick(clusters)] };
-  return manifest(ROLLOUT_POLICIES, "staged", {
+  const policy = manifest(ROLLOUT_POLICIES, "staged", {
     resourceSelectors: [APPS],
     stages: [{ name: "canary", clusters: canary, soakSeconds: random.pick([0, 3]), approval: "Automatic" }],
     progressDeadlineSeconds: 15,
     onFailure: random.pick(["Pause", "Rollback"]),
   });
+  apply(world, "stages", policy);
+}
+
+export function deleteRolloutPolicy(world: World): void {
+  remove(world, ROLLOUT_POLICIES.kind);
 }

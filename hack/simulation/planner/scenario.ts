@@ -7,7 +7,7 @@ import { confirm, prune } from "./commands.ts";
 import { checkConverged, termsFor } from "./convergence.ts";
 import { runDrill } from "./drills.ts";
 import * as faults from "./faults.ts";
-import * as policies from "./policy-edits.ts";
+import * as policies from "./policies.ts";
 import * as templates from "./template-edits.ts";
 import { APP_NAMES, NAMESPACE, TEMPLATE_NAMES } from "./templates.ts";
 import { World } from "./world.ts";

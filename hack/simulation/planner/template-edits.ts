@@ -1,20 +1,14 @@
 import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
-import { dig } from "../../../kube/meta/json.ts";
+import { CONFIG_MAPS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { nameOf, stamped } from "../manifests.ts";
+import { BROKEN_IMAGE } from "../memory/deployments.ts";
+import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
+import type { Random } from "../random.ts";
 import { find } from "./members.ts";
-import {
-  APP_NAMES,
-  containers,
-  isApp,
-  mountsOf,
-  NAMESPACE,
-  RETAIN,
-  randomTemplate,
-  randomVolumes,
-  TEMPLATE_NAMES,
-} from "./templates.ts";
+import { APP_NAMES, isApp, kindOf, mountsOf, NAMESPACE, RETAIN, randomVolumes, TEMPLATE_NAMES } from "./templates.ts";
 import type { World } from "./world.ts";
 
 /** What people do to templates and bindings on the hub. Whatever licenses a removal is told to the oracle. */
@@ -31,6 +25,24 @@ export function liveTemplate({ hubObjects }: World, name: string): Manifest | un
 
 function pickLive(world: World, names: readonly string[]): Manifest | undefined {
   return world.random.pick(names.flatMap((name) => liveTemplate(world, name) ?? []));
+}
+
+function containers(stamp: number, isBroken: boolean): JsonObject[] {
+  return [{ name: "app", image: isBroken ? BROKEN_IMAGE : `app:v${stamp}` }];
+}
+
+function randomTemplate(random: Random, name: string, stamp: number): Manifest {
+  const kind = kindOf(name);
+  const annotations = stamped(stamp);
+  // A few claims are scratch space, and so is all of a few Namespaces.
+  if (kind !== DEPLOYMENTS.kind && kind !== CONFIG_MAPS.kind && random.chance(0.1)) annotations[RETAIN] = "false";
+  if (kind === NAMESPACES.kind) return { apiVersion: "v1", kind, metadata: { name, annotations } };
+  const metadata = { namespace: NAMESPACE, name, annotations };
+  if (kind === CONFIG_MAPS.kind) return { apiVersion: "v1", kind, metadata, data: { value: `v${stamp}` } };
+  if (kind === CLAIMS.kind) return { apiVersion: "v1", kind, metadata, spec: { accessModes: ["ReadWriteOnce"] } };
+  const template = { spec: { containers: containers(stamp, false), volumes: randomVolumes(random) } };
+  const spec = { replicas: random.between(1, 3), template };
+  return { apiVersion: DEPLOYMENTS.apiVersion, kind, metadata: { ...metadata, labels: { team: "a" } }, spec };
 }
 
 export function createTemplate(world: World, name: string): void {

@@ -1,8 +1,8 @@
 import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
-import { stamped, stampOf } from "../manifests.ts";
-import { BROKEN_IMAGE, podSpecOf } from "../memory/deployments.ts";
+import { stampOf } from "../manifests.ts";
+import { podSpecOf } from "../memory/deployments.ts";
 import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
 import type { Random } from "../random.ts";
 
@@ -34,24 +34,6 @@ export function randomVolumes(random: Random): JsonObject[] {
     ...(random.chance(0.8) ? [{ name: "conf", configMap: { name: random.pick(MAP_NAMES) } }] : []),
     ...(random.chance(0.5) ? [{ name: "data", persistentVolumeClaim: { claimName: random.pick(CLAIM_NAMES) } }] : []),
   ];
-}
-
-export function containers(stamp: number, isBroken: boolean): JsonObject[] {
-  return [{ name: "app", image: isBroken ? BROKEN_IMAGE : `app:v${stamp}` }];
-}
-
-export function randomTemplate(random: Random, name: string, stamp: number): Manifest {
-  const kind = kindOf(name);
-  const annotations = stamped(stamp);
-  // A few claims are scratch space, and so is all of a few Namespaces.
-  if (kind !== DEPLOYMENTS.kind && kind !== CONFIG_MAPS.kind && random.chance(0.1)) annotations[RETAIN] = "false";
-  if (kind === NAMESPACES.kind) return { apiVersion: "v1", kind, metadata: { name, annotations } };
-  const metadata = { namespace: NAMESPACE, name, annotations };
-  if (kind === CONFIG_MAPS.kind) return { apiVersion: "v1", kind, metadata, data: { value: `v${stamp}` } };
-  if (kind === CLAIMS.kind) return { apiVersion: "v1", kind, metadata, spec: { accessModes: ["ReadWriteOnce"] } };
-  const template = { spec: { containers: containers(stamp, false), volumes: randomVolumes(random) } };
-  const spec = { replicas: random.between(1, 3), template };
-  return { apiVersion: DEPLOYMENTS.apiVersion, kind, metadata: { ...metadata, labels: { team: "a" } }, spec };
 }
 
 export function namesIn(volumes: readonly unknown[]): string[] {
