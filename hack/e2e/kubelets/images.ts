@@ -1,6 +1,6 @@
 // Every image is made from programs on this machine, so that nothing is pulled.
 import { createHash } from "node:crypto";
-import { chmodSync, cpSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { entryDir, fillEntry } from "../../bootstrap/cache.mjs";
 import { progress } from "../../bootstrap/progress.mjs";
@@ -44,14 +44,14 @@ export async function towlineImage(base: ImageArchive, dir: string): Promise<Ima
 
 async function layOut(root: string, name: string, program: string): Promise<void> {
   const bin = join(root, "usr/local/bin");
-  cpSync(program, join(bin, name), { dereference: true });
+  await run(["install", "-D", program, join(bin, name)]);
   mkdirSync(join(root, "tmp"));
   chmodSync(join(root, "tmp"), 0o1777);
 
   for (const library of await librariesOf(program)) {
     // A program that brings its own libraries finds them in ../lib.
     const place = /^(\/usr)?\/lib/.test(library) ? library : join("usr/local/lib", basename(library));
-    cpSync(library, join(root, place), { dereference: true });
+    await run(["install", "-D", library, join(root, place)]);
   }
 
   if (program !== BUSYBOX) return;
