@@ -1,64 +1,52 @@
 import { type Client as Channel, type MethodDefinition, type ServiceError, status } from "@grpc/grpc-js";
 import { HubError } from "../kube/program/dial.ts";
+import { ObjectRef } from "../proto/towline/v1/status.ts";
 import { type CallOptions, TowlineError } from "./types.ts";
+
+type Call<Result> = (request?: object, options?: CallOptions) => Result;
 
 const UNARY_TIMEOUT_MS = 30_000;
 
 /** The generated encoders need every field. */
-export function withDefaults<Message>(decode: (bytes: Buffer) => Message, given: object = {}): Message {
+function withDefaults<Message>(decode: (bytes: Buffer) => Message, given: object = {}): Message {
   const defined = Object.entries(given).filter(([, value]) => value !== undefined);
   return { ...decode(Buffer.alloc(0)), ...Object.fromEntries(defined) };
 }
 
-function failure(error: ServiceError, signal: AbortSignal | undefined): unknown {
-  return signal?.aborted ? signal.reason : new TowlineError(status[error.code], new HubError(error).message);
+export function complete<In>(method: Pick<MethodDefinition<In, never>, "requestDeserialize">, given: object = {}): In {
+  const ref = "ref" in given && given.ref ? withDefaults(ObjectRef.decode, given.ref) : undefined;
+  return withDefaults(method.requestDeserialize, { ...given, ref });
 }
 
-export function callUnary<In, Out>(
-  channel: Channel,
-  { path, requestSerialize, responseDeserialize }: MethodDefinition<In, Out>,
-  request: In,
-  { signal, timeoutMs = UNARY_TIMEOUT_MS }: CallOptions = {},
-): Promise<Out> {
-  return new Promise((resolve, reject) => {
+/** On the wire, a unary call is a stream of one answer. */
+export function unary<In, Out>(channel: Channel, method: MethodDefinition<In, Out>): Call<Promise<Out>> {
+  return async (request, { signal, timeoutMs = UNARY_TIMEOUT_MS } = {}) => {
+    const [answer] = await Array.fromAsync(stream(channel, method)(request, { signal, timeoutMs }));
+    if (answer === undefined) throw new TowlineError("UNIMPLEMENTED", "the hub ended the call without an answer");
+    return answer;
+  };
+}
+
+export function stream<In, Out>(channel: Channel, method: MethodDefinition<In, Out>): Call<AsyncIterable<Out>> {
+  const { path, requestSerialize, responseDeserialize } = method;
+  return async function* (given, { signal, timeoutMs = Number.POSITIVE_INFINITY } = {}) {
     signal?.throwIfAborted();
-    const cancel = (): void => call.cancel();
+    const request = complete(method, given);
     const options = { deadline: Date.now() + timeoutMs };
-    const call = channel.makeUnaryRequest(
-      path,
-      requestSerialize,
-      responseDeserialize,
-      request,
-      options,
-      (error, out) => {
-        signal?.removeEventListener("abort", cancel);
-        if (error) reject(failure(error, signal));
-        else resolve(out as Out);
-      },
-    );
+    const call = channel.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, options);
+    const cancel = (): void => call.cancel();
+    // Cancelling gives an error event, which may come after the loop has gone.
+    call.on("error", () => {});
     signal?.addEventListener("abort", cancel);
-  });
-}
-
-export async function* callStream<In, Out>(
-  channel: Channel,
-  { path, requestSerialize, responseDeserialize }: MethodDefinition<In, Out>,
-  request: In,
-  { signal, timeoutMs = Number.POSITIVE_INFINITY }: CallOptions = {},
-): AsyncGenerator<Out> {
-  signal?.throwIfAborted();
-  const options = { deadline: Date.now() + timeoutMs };
-  const call = channel.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, options);
-  const cancel = (): void => call.cancel();
-  // Cancelling gives an error event, which may come after the loop has gone.
-  call.on("error", () => {});
-  signal?.addEventListener("abort", cancel);
-  try {
-    yield* call;
-  } catch (error) {
-    throw failure(error as ServiceError, signal);
-  } finally {
-    signal?.removeEventListener("abort", cancel);
-    cancel();
-  }
+    try {
+      yield* call;
+    } catch (error) {
+      signal?.throwIfAborted();
+      const { code, message } = new HubError(error as ServiceError);
+      throw new TowlineError(status[code], message);
+    } finally {
+      signal?.removeEventListener("abort", cancel);
+      cancel();
+    }
+  };
 }

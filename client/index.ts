@@ -1,14 +1,14 @@
 // What a user runs. This file is the package's typed client of the hub's gRPC API, and cli/ is the `towline` command,
 // which is built on it.
 
-import { type CallCredentials, Client as Channel, credentials, Metadata, type MethodDefinition } from "@grpc/grpc-js";
+import { type CallCredentials, Client as Channel, credentials, Metadata } from "@grpc/grpc-js";
 import { dial } from "../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
-import { ObjectRef, StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
-import { callStream, callUnary, withDefaults } from "./calls.ts";
-import type { CallOptions, Client, ConnectOptions, WatchTarget } from "./types.ts";
+import { StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
+import { complete, stream, unary } from "./calls.ts";
+import type { Client, ConnectOptions, WatchTarget } from "./types.ts";
 
 export type { ObjectId, Orphan } from "../proto/towline/v1/agent.ts";
 export type {
@@ -55,11 +55,6 @@ const CHANNEL_OPTIONS = {
   "grpc.max_receive_message_length": 64 * 2 ** 20,
 };
 
-function complete<In>(method: Pick<MethodDefinition<In, never>, "requestDeserialize">, given: object = {}): In {
-  const ref = "ref" in given && given.ref ? withDefaults(ObjectRef.decode, given.ref) : undefined;
-  return withDefaults(method.requestDeserialize, { ...given, ref });
-}
-
 function watchRequest(target: WatchTarget): WatchRequest {
   const [$case, filters] = Object.entries(target).find(([key]) => Object.hasOwn(LISTS, key)) ?? [];
   const list = $case && { $case, value: complete<unknown>(LISTS[$case as keyof typeof LISTS], filters) };
@@ -90,31 +85,23 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
   if (!ca) throw new TypeError("ca is required: credentials are sent only to a hub that is verified");
   const tls = { ca, certificate, key, perCall: token ? bearer(token) : undefined };
   const channel = dial(Channel, addressOf(address), tls, CHANNEL_OPTIONS);
-  const unary =
-    <In, Out>(method: MethodDefinition<In, Out>) =>
-    (request?: object, options?: CallOptions): Promise<Out> =>
-      callUnary(channel, method, complete(method, request), options);
-  const stream =
-    <In, Out>(method: MethodDefinition<In, Out>) =>
-    (request: object, options?: CallOptions): AsyncIterable<Out> =>
-      callStream(channel, method, complete(method, request), options);
   return {
-    listClusters: unary(STATUS.listClusters),
-    getCluster: unary(STATUS.getCluster),
-    listWorkloads: unary(STATUS.listWorkloads),
-    getWorkload: unary(STATUS.getWorkload),
-    listWorks: unary(STATUS.listWorks),
-    getWork: unary(STATUS.getWork),
-    listServices: unary(STATUS.listServices),
-    watch: (target, options) => callStream(channel, STATUS.watch, watchRequest(target), options),
-    explain: unary(INSPECT.explain),
-    diff: stream(INSPECT.diff),
-    logs: stream(INSPECT.logs),
-    orphans: stream(INSPECT.orphans),
-    promote: unary(INSPECT.promote),
-    listHeld: stream(REMOVAL.listHeld),
-    confirm: unary(REMOVAL.confirm),
-    listRetained: stream(REMOVAL.listRetained),
+    listClusters: unary(channel, STATUS.listClusters),
+    getCluster: unary(channel, STATUS.getCluster),
+    listWorkloads: unary(channel, STATUS.listWorkloads),
+    getWorkload: unary(channel, STATUS.getWorkload),
+    listWorks: unary(channel, STATUS.listWorks),
+    getWork: unary(channel, STATUS.getWork),
+    listServices: unary(channel, STATUS.listServices),
+    watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
+    explain: unary(channel, INSPECT.explain),
+    diff: stream(channel, INSPECT.diff),
+    logs: stream(channel, INSPECT.logs),
+    orphans: stream(channel, INSPECT.orphans),
+    promote: unary(channel, INSPECT.promote),
+    listHeld: stream(channel, REMOVAL.listHeld),
+    confirm: unary(channel, REMOVAL.confirm),
+    listRetained: stream(channel, REMOVAL.listRetained),
     close: () => channel.close(),
   };
 }

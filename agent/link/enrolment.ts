@@ -1,6 +1,7 @@
-import { createPublicKey, generateKeyPairSync, hash, verify, X509Certificate } from "node:crypto";
+import { createPublicKey, hash, verify, X509Certificate } from "node:crypto";
 import { Metadata, status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
+import { newKey } from "../../kube/api/keyring.ts";
 import { messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import { dial, HubError, type Tls, type UnaryMethod } from "../../kube/program/dial.ts";
 import type { Address } from "../../kube/program/flags.ts";
@@ -25,12 +26,6 @@ export interface EnrolmentOptions {
 }
 
 const FINAL_CODES = [status.UNAUTHENTICATED, status.PERMISSION_DENIED, status.INVALID_ARGUMENT, status.ALREADY_EXISTS];
-
-function newKey(): string {
-  return generateKeyPairSync("ec", { namedCurve: "P-256" })
-    .privateKey.export({ type: "pkcs8", format: "pem" })
-    .toString();
-}
 
 function publicKeyOf(key: string): Buffer {
   return createPublicKey(key).export({ type: "spki", format: "der" });
@@ -151,7 +146,7 @@ export class Enrolment {
   }
 
   async renew(signal: AbortSignal): Promise<void> {
-    const key = newKey();
+    const key = newKey().privateKey;
     const client = dial(EnrolmentServiceClient, this.#options.hub, this.#tls());
     const { certificate, caBundle } = await callOnce(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
     await this.#update({ "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
@@ -190,7 +185,7 @@ export class Enrolment {
   async #enrol(token: string, signal: AbortSignal): Promise<void> {
     const { hub, cluster, memberId, profile, caFingerprint, log } = this.#options;
     const ca = await this.#pinnedAuthority(signal);
-    const key = this.#stored?.["pending.key"] ?? newKey();
+    const key = this.#stored?.["pending.key"] ?? newKey().privateKey;
     if (key !== this.#stored?.["pending.key"]) await this.#save({ ...this.#stored, "pending.key": key });
 
     const client = dial(EnrolmentServiceClient, hub, { ca });

@@ -18,8 +18,9 @@ import {
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData, encodeSecretData, keyOf, type Secret } from "../../kube/meta/objects.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { openKube } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
+import { type DataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
 import { counted } from "./text.ts";
 
 interface AuthorityStatus {
@@ -43,14 +44,8 @@ async function statusOf(client: KubeClient, keyring: Keyring): Promise<Authority
     return { role, fingerprint: fingerprintOf(pem), expires: new X509Certificate(pem).validToDate.toISOString() };
   });
   const behind = dependents(keyring, keyring.previous ? await client.list(CLUSTERS) : []);
-  return {
-    phase: phaseOf(keyring),
-    authorities,
-    dependents: behind.map(({ metadata, status }) => ({
-      name: metadata.name,
-      ready: isReady({ status }),
-    })),
-  };
+  const needing = behind.map((cluster) => ({ name: cluster.metadata.name, ready: isReady(cluster) }));
+  return { phase: phaseOf(keyring), authorities, dependents: needing };
 }
 
 function printStatus(keyring: Keyring, status: AuthorityStatus): void {
@@ -63,7 +58,7 @@ function printStatus(keyring: Keyring, status: AuthorityStatus): void {
   if (behind.length > 0) printLines(["", ...new Table().lines([["CLUSTER", "READY"], ...behind])]);
 }
 
-async function guardedRetire(keyring: Keyring, client: KubeClient, force: boolean): Promise<Keyring> {
+async function guardedRetire(keyring: Keyring, client: KubeClient, force = false): Promise<Keyring> {
   const retired = retire(keyring);
   const names = dependents(keyring, await client.list(CLUSTERS)).map(({ metadata }) => metadata.name);
   if (names.length === 0) return retired;
@@ -77,29 +72,25 @@ async function guardedRetire(keyring: Keyring, client: KubeClient, force: boolea
 }
 
 export function addCaCommands(program: Command, signal: AbortSignal): void {
-  /** The write is conditional, so of two who take a step at once, one fails. */
+  /** Shows the status, after any change. The write is conditional, so of two who take a step at once, one fails. */
   const step =
-    (change: (keyring: Keyring, client: KubeClient, force: boolean) => Keyring | Promise<Keyring>) =>
-    async ({ force = false }: { force?: boolean }, command: Command): Promise<void> => {
-      const client = await openKube(command.optsWithGlobals(), signal);
+    (change?: (keyring: Keyring, client: KubeClient, force?: boolean) => Keyring | Promise<Keyring>) =>
+    async (flags: KubeFlags & { force?: boolean; output?: DataFormat }): Promise<void> => {
+      const client = await openKube(flags, signal);
       const secret = await readSecret(client);
       const data = decodeSecretData(secret);
-      const keyring = await change(readKeyring(data), client, force);
-      await client.replace(SECRETS, { ...secret, data: encodeSecretData(withKeyring(data, keyring)) });
-      printStatus(keyring, await statusOf(client, keyring));
+      const keyring = change ? await change(readKeyring(data), client, flags.force) : readKeyring(data);
+      if (change) await client.replace(SECRETS, { ...secret, data: encodeSecretData(withKeyring(data, keyring)) });
+      const status = await statusOf(client, keyring);
+      if (flags.output) console.log(serialise(status, flags.output));
+      else printStatus(keyring, status);
     };
 
   const ca = program.command("ca").description("rotate the hub's certificate authority");
   ca.command("status")
     .description("show the CAs, the next step, and the clusters that still need the old CA")
-    .addOption(outputOption(...DATA_FORMATS))
-    .action(async ({ output }: { output?: DataFormat }, command: Command) => {
-      const client = await openKube(command.optsWithGlobals(), signal);
-      const keyring = readKeyring(decodeSecretData(await readSecret(client)));
-      const status = await statusOf(client, keyring);
-      if (output) console.log(serialise(status, output));
-      else printStatus(keyring, status);
-    });
+    .addOption(outputOption())
+    .action(step());
   ca.command("rotate")
     .description("step 1: make a new CA, and have it trusted beside the old one")
     .action(

@@ -5,8 +5,8 @@ import { NAMESPACES } from "../../kube/client/builtin.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { openHub, openKube } from "./connection.ts";
-import { LISTED, parseTarget } from "./get/get.ts";
-import { fetchAll, type Kind, listingOf } from "./get/listings.ts";
+import { parseTarget } from "./get/get.ts";
+import { fetchAll, type Kind, LISTED, listingOf } from "./get/listings.ts";
 import { printLines } from "./output.ts";
 
 /** What the word under the cursor may be. */
@@ -114,7 +114,7 @@ async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortS
   const namesOf = async (kind: Kind): Promise<string[]> => {
     const hub = await openHub(flags, signal);
     const query = { namespace: hub.namespace, cluster: given.cluster ?? "", labelSelector: "", name: "" };
-    const listing = listingOf(kind, hub, query, signal);
+    const listing = listingOf(kind, hub, query);
     const names = (await fetchAll(listing)).map(listing.nameOf);
     return kind === "workloads" ? names : names.map((name) => name.slice(name.indexOf("/") + 1));
   };

@@ -15,10 +15,6 @@ interface ConfirmFlags extends HubFlags, ConsentFlags {
 
 const IDS_PER_CALL = 500;
 
-async function listHeld({ api, kube }: Hub, namespace: string): Promise<Held[]> {
-  return (await Array.fromAsync(api.listHeld({ namespace }, { signal: kube.signal }))).flatMap(({ held }) => held);
-}
-
 /** Whether the reference names the held object, or the cause of its withdrawal. */
 function concerns({ objects, cause }: Held, ref: ObjectRef, anyNamespace: boolean): boolean {
   const isNamed = (each: ObjectRef): boolean =>
@@ -45,7 +41,8 @@ export function heldLines(held: readonly Held[]): string[] {
 async function choose(hub: Hub, args: readonly string[], flags: ConfirmFlags): Promise<Held[]> {
   const refs = await Promise.all(args.map((arg) => resolveRef(hub.kube, hub.namespace, [arg])));
   const isEverywhere = Boolean(flags.allNamespaces) || refs.some(({ namespace }) => !namespace);
-  const listed = await listHeld(hub, isEverywhere ? "" : hub.namespace);
+  const call = hub.api.listHeld({ namespace: isEverywhere ? "" : hub.namespace }, { signal: hub.kube.signal });
+  const listed = (await Array.fromAsync(call)).flatMap(({ held }) => held);
   const held = listed.filter(({ cluster }) => !flags.cluster || flags.cluster.includes(cluster));
   const isMeant = (each: Held, ref: ObjectRef): boolean => concerns(each, ref, Boolean(flags.allNamespaces));
   const stranger = refs.find((ref) => !held.some((each) => isMeant(each, ref)));
@@ -87,5 +84,5 @@ export function addConfirmCommand(program: Command, signal: AbortSignal): void {
     .argument("[objects...]", "TYPE/NAME of a held workload or of a cause, such as deploy/web or pp/shop")
     .option("--all", "everything that is held in the namespace")
     .option("-A, --all-namespaces", "look in every namespace, and at what is cluster-scoped")
-    .action((args: string[], _options: unknown, command: Command) => confirm(args, command.optsWithGlobals(), signal));
+    .action((args: string[], flags: ConfirmFlags) => confirm(args, flags, signal));
 }

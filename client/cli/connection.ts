@@ -10,7 +10,7 @@ import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import { connect as connectKube, type KubeFlags } from "../../kube/program/run.ts";
 import { type Client, connect, TowlineError } from "../index.ts";
 
-/** The global flags. Read them with `command.optsWithGlobals()`. */
+/** The global flags, which every action gets among its own. */
 export interface HubFlags extends KubeFlags {
   readonly namespace?: string;
   readonly hub?: Address;

@@ -1,17 +1,20 @@
-// What several commands share: exit codes, the question before a removal, and `--timeout`.
+// What several commands share: exit codes, the kinds' rules, and the question before a removal.
 
 import { createInterface } from "node:readline/promises";
-import { type Command, Option } from "commander";
-import { collectList, parseDurationMs } from "../../kube/program/flags.ts";
+import type { Command } from "commander";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { collectList } from "../../kube/program/flags.ts";
+import { ExitError } from "../../kube/program/run.ts";
 
-/** Beside 0, and 1 for any other failure. Pipelines depend on these, so none may ever change. */
-export const Exit = {
-  timedOut: 2,
-  /** The object does not exist, or no policy places it. */
-  notPlaced: 3,
-  /** The rollout was rolled back, or is paused past its deadline. Or a Job failed. */
-  rolloutFailed: 4,
-} as const;
+// Any other failure exits with 1. Pipelines depend on these codes, so none may ever change.
+export const timedOut = (message: string): Error => new ExitError(2, message);
+/** The object does not exist, or no policy places it. */
+export const notPlaced = (message: string, options?: ErrorOptions): Error => new ExitError(3, message, options);
+/** The rollout was rolled back, or is paused past its deadline. Or a Job failed. */
+export const rolloutFailed = (message: string): Error => new ExitError(4, message);
+
+/** The rules of the built-in kinds. */
+export const interpreter = new Interpreter();
 
 /** The flags of a command that shows a list, and then does to it what cannot be undone. */
 export interface ConsentFlags {
@@ -41,10 +44,4 @@ export async function consents(question: string, { yes, dryRun }: ConsentFlags, 
   signal.throwIfAborted();
   if (!/^y(es)?$/i.test(answer.trim())) throw new Error("nothing was changed");
   return true;
-}
-
-export function timeoutOption(description: string, fallback: string): Option {
-  return new Option("--timeout <duration>", description)
-    .argParser(parseDurationMs)
-    .default(parseDurationMs(fallback), fallback);
 }

@@ -4,6 +4,7 @@ import { TaintKey } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { hasStatus } from "../../kube/meta/errors.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { openKube } from "./connection.ts";
 
 export const CORDON: Taint = { key: TaintKey.cordon, effect: "NoSchedule" };
@@ -65,8 +66,8 @@ export function addCordonCommands(program: Command, signal: AbortSignal): void {
       .command(verb)
       .description(description)
       .argument("<cluster>")
-      .action(async (name: string, _options: unknown, command: Command) => {
-        const client = await openKube(command.optsWithGlobals(), signal);
+      .action(async (name: string, flags: KubeFlags) => {
+        const client = await openKube(flags, signal);
         const wanted = verb === "cordon";
         const changed = await setTaints(client, name, wanted ? [CORDON] : [CORDON, DRAIN], wanted);
         console.log(`cluster/${name} ${changed ? "" : "already "}${verb}ed`);

@@ -2,55 +2,45 @@ import type { Command } from "commander";
 import { FILE_HEADERS_ONLY, formatPatch, type StructuredPatchHunk, structuredPatch } from "diff";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
-import { describe } from "../../kube/meta/objects.ts";
+import { compareText, describe } from "../../kube/meta/objects.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { Change, type DiffResponse } from "../index.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
 import { type FileFlags, filenameOption, loadSources } from "./manifests/manifests.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
+import { type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
 import { type Style, styleFor } from "./text.ts";
 
 /** As `kubectl diff` exits. */
 const Exit = { same: 0, differs: 1, failed: 2 } as const;
 
-const WORDS: Partial<Record<Change, string>> = {
-  [Change.CHANGE_CREATE]: "create",
-  [Change.CHANGE_UPDATE]: "update",
-  [Change.CHANGE_DELETE]: "delete",
-  [Change.CHANGE_RETAIN]: "retain",
-  [Change.CHANGE_HOLD]: "held",
-  [Change.CHANGE_REFUSED]: "refused",
-  [Change.CHANGE_UNANSWERED]: "unanswered",
-  [Change.CHANGE_NONE]: "unchanged",
+const CHANGES: Partial<Record<Change, { word: string; exit: number }>> = {
+  [Change.CHANGE_CREATE]: { word: "create", exit: Exit.differs },
+  [Change.CHANGE_UPDATE]: { word: "update", exit: Exit.differs },
+  [Change.CHANGE_DELETE]: { word: "delete", exit: Exit.differs },
+  [Change.CHANGE_RETAIN]: { word: "retain", exit: Exit.differs },
+  [Change.CHANGE_HOLD]: { word: "held", exit: Exit.differs },
+  [Change.CHANGE_REFUSED]: { word: "refused", exit: Exit.failed },
+  [Change.CHANGE_UNANSWERED]: { word: "unanswered", exit: Exit.failed },
+  [Change.CHANGE_NONE]: { word: "unchanged", exit: Exit.same },
 };
-const CHANGES: readonly Change[] = [
-  Change.CHANGE_CREATE,
-  Change.CHANGE_UPDATE,
-  Change.CHANGE_DELETE,
-  Change.CHANGE_RETAIN,
-  Change.CHANGE_HOLD,
-];
 /** The search for the shortest diff is quadratic in this. Beyond it, the whole object is shown as replaced. */
 const MAX_EDITS = 2_000;
 
 /** A kind of answer from a newer hub counts as a failure, so that a pipeline cannot take it for "no change". */
-function exitOf({ change }: DiffResponse): number {
-  if (change === Change.CHANGE_NONE) return Exit.same;
-  return CHANGES.includes(change) ? Exit.differs : Exit.failed;
-}
+const exitOf = ({ change }: DiffResponse): number => CHANGES[change]?.exit ?? Exit.failed;
 
 export function exitCodeOf(answers: readonly DiffResponse[]): number {
   return answers.reduce<number>((worst, answer) => Math.max(worst, exitOf(answer)), Exit.same);
 }
 
-const wordOf = ({ change }: DiffResponse): string => WORDS[change] ?? "unknown";
+const wordOf = ({ change }: DiffResponse): string => CHANGES[change]?.word ?? "unknown";
 
 /** By cluster, the hub first, and then by object. No locale has a say. */
 function inOrder(answers: readonly DiffResponse[]): DiffResponse[] {
   const keyOf = ({ cluster, ref, change, message }: DiffResponse): string =>
     [cluster, ref?.namespace, ref?.kind, ref?.name, ref?.apiVersion, change, message].join("\0");
-  return answers.toSorted((a, b) => Number(keyOf(a) > keyOf(b)) - Number(keyOf(a) < keyOf(b)));
+  return answers.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
 }
 
 function hunksOf(before: string, after: string): StructuredPatchHunk[] {
@@ -141,10 +131,10 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
     .description("show what applying these files would change in each member, and write nothing")
     .addOption(filenameOption("a file, a folder, or - for standard input").makeOptionMandatory())
     .option("-R, --recursive", "also read the folders in a folder")
-    .addOption(outputOption(...DATA_FORMATS))
+    .addOption(outputOption())
     .addHelpText("after", EXIT_HELP)
-    .action(async (_options: unknown, command: Command) => {
-      process.exitCode = await runDiff(command.optsWithGlobals<DiffFlags>(), signal).catch((error: unknown) => {
+    .action(async (flags: DiffFlags) => {
+      process.exitCode = await runDiff(flags, signal).catch((error: unknown) => {
         throw new ExitError(Exit.failed, messageOf(explained(error)));
       });
     });

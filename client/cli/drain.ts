@@ -2,22 +2,16 @@ import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { hasUnlistedTasks, isScheduledByUs, memoryOf } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { durationOption } from "../../kube/program/flags.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { Exit, timeoutOption } from "./conventions.ts";
+import { interpreter, timedOut } from "./conventions.ts";
 import { CORDON, DRAIN, setTaints } from "./cordon.ts";
 import { counted } from "./text.ts";
-
-const interpreter = new Interpreter();
-
-interface DrainFlags extends KubeFlags {
-  readonly timeout: number;
-}
 
 interface DrainState {
   readonly stays: boolean;
@@ -79,7 +73,7 @@ export function drainStates(bindings: readonly Binding[], cluster: string): (Dra
   );
 }
 
-async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlags): Promise<void> {
+async function drain(client: KubeClient, cluster: string, timeoutMs: number): Promise<void> {
   // Read first: a caller who could not follow the drain does not start one.
   let bindings = await listBindings(client);
   const byName = (): Map<string, Binding> => new Map(bindings.map((binding) => [nameOf(binding), binding]));
@@ -87,7 +81,7 @@ async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlag
   await setTaints(client, cluster, [CORDON, DRAIN], true);
   console.log(`cluster/${cluster} cordoned`);
   let shown = new Map<string, string>();
-  for (const deadline = Date.now() + timeout; ; bindings = await listBindings(client)) {
+  for (const deadline = Date.now() + timeoutMs; ; bindings = await listBindings(client)) {
     const states = drainStates(bindings, cluster);
     const now = new Map(states.map(({ name, text }) => [name, text]));
     for (const { name, text, isPending } of states) {
@@ -101,7 +95,7 @@ async function drain(client: KubeClient, cluster: string, { timeout }: DrainFlag
     const left = `${counted(states.length, "workload")} left in ${cluster}`;
     if (states.length === 0) return console.log(`cluster/${cluster} drained`);
     if (states.every(({ stays }) => stays)) throw new Error(`${left}, with nowhere to go`);
-    if (Date.now() >= deadline) throw new ExitError(Exit.timedOut, `timed out with ${left}; the hub goes on`);
+    if (Date.now() >= deadline) throw timedOut(`timed out with ${left}; the hub goes on`);
     await pause(POLL_MS, client.signal);
   }
 }
@@ -111,10 +105,9 @@ export function addDrainCommand(program: Command, signal: AbortSignal): void {
     .command("drain")
     .description("cordon a cluster, and move its workloads to others; each leaves once it is healthy elsewhere")
     .argument("<cluster>")
-    .addOption(timeoutOption("how long to wait", "10m"))
+    .addOption(durationOption("--timeout", "how long to wait", "10m"))
     .addHelpText("after", "\nExit codes: 0 drained; 1 error, or a workload stays; 2 timed out, and the hub goes on.")
-    .action(async (name: string, _options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<DrainFlags>();
-      await drain(await openKube(flags, signal), name, flags);
-    });
+    .action(async (name: string, flags: KubeFlags & { timeout: number }) =>
+      drain(await openKube(flags, signal), name, flags.timeout),
+    );
 }

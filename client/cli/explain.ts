@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ClusterVerdict, ExplainResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
-import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
+import { asData, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { counted, leavingLine, type Style, styleFor, titleOf } from "./text.ts";
 
@@ -50,14 +50,8 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     ...section("Required by", answer.requiredBy.map(printable)),
     ...section("Rollout", rollout.map(printable)),
     ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
-    ...section(
-      "Leaving",
-      answer.leaving.map((each) => style.yellow(printable(leavingLine(each)))),
-    ),
-    ...section(
-      "Warnings",
-      answer.warnings.map((each) => style.yellow(printable(each))),
-    ),
+    ...section("Leaving", answer.leaving.map(leavingLine).map(printable).map(style.yellow)),
+    ...section("Warnings", answer.warnings.map(printable).map(style.yellow)),
     ...(blockers.length > 0 ? section("Blocked by", blockers) : ["", style.green("Nothing blocks it.")]),
   ];
 }
@@ -67,9 +61,8 @@ export function addExplainCommand(program: Command, signal: AbortSignal): void {
     .command("explain")
     .description("say why a workload is where it is, or is nowhere")
     .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
-    .addOption(outputOption(...DATA_FORMATS))
-    .action(async (args: string[], _options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<HubFlags & { output?: DataFormat }>();
+    .addOption(outputOption())
+    .action(async (args: string[], flags: HubFlags & { output?: DataFormat }) => {
       const { kube, namespace, api } = await openHub(flags, signal);
       const answer = await api.explain({ ref: await resolveRef(kube, namespace, args) }, { signal });
       if (flags.output) console.log(serialise((await asData("ExplainResponse", [answer]))[0], flags.output));

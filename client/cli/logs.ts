@@ -70,5 +70,5 @@ export function addLogsCommand(program: Command, signal: AbortSignal): void {
     .option("-c, --container <name>", "container to read (default: each pod's default container)")
     .option("--tail <lines>", "start this many lines before the end of each log", parseTail)
     .option("--since <duration>", "start this long ago, such as 90s or 1h", parseDurationMs)
-    .action((args: string[], _flags: unknown, command: Command) => printLogs(args, command.optsWithGlobals(), signal));
+    .action((args: string[], flags: LogsFlags) => printLogs(args, flags, signal));
 }

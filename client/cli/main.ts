@@ -31,7 +31,11 @@ function main(signal: AbortSignal): Promise<unknown> {
     .exitOverride(({ exitCode }) => process.exit(exitCode && FAILED))
     .configureHelp({ showGlobalOptions: true })
     .option("-n, --namespace <name>", "namespace to use (default: the context's)")
-    .option("--hub <host:port>", "the hub's gRPC endpoint (default: the address in hub-info)", parseDialAddress);
+    .option("--hub <host:port>", "the hub's gRPC endpoint (default: the address in hub-info)", parseDialAddress)
+    .hook("preAction", (_program, command) => {
+      // Each action gets the global flags among its own.
+      for (const [name, value] of Object.entries(command.optsWithGlobals())) command.setOptionValue(name, value);
+    });
   addGetCommand(program, signal);
   addStatusCommand(program, signal);
   addExplainCommand(program, signal);

@@ -70,15 +70,16 @@ export class Table {
   }
 }
 
-export const DATA_FORMATS = ["json", "yaml"] as const;
+const DATA_FORMATS = ["json", "yaml"] as const;
 export type DataFormat = (typeof DATA_FORMATS)[number];
 
 export function isDataFormat(format: string | undefined): format is DataFormat {
   return DATA_FORMATS.includes(format as DataFormat);
 }
 
-export function outputOption(...formats: readonly string[]): Option {
-  return new Option("-o, --output <format>", "output format").choices(formats);
+/** `-o`, for JSON, YAML and any `others`. */
+export function outputOption(...others: readonly string[]): Option {
+  return new Option("-o, --output <format>", "output format").choices([...DATA_FORMATS, ...others]);
 }
 
 /** Messages of the API, ready for `serialise`. The mapping is loaded only here, since it would slow every start. */

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { parseJson } from "../../kube/meta/json.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { type HubFlags, openHub } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
+import { type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 
 interface PromoteFlags extends HubFlags {
@@ -30,6 +30,6 @@ export function addPromoteCommand(program: Command, signal: AbortSignal): void {
     .argument("<object...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
     .requiredOption("--cluster <name>", "the member that runs it")
     .option("--dependencies", "also the ConfigMaps, Secrets, claims and ServiceAccount that it names")
-    .addOption(outputOption(...DATA_FORMATS))
-    .action((args: string[], _flags: unknown, command: Command) => promote(args, command.optsWithGlobals(), signal));
+    .addOption(outputOption())
+    .action((args: string[], flags: PromoteFlags) => promote(args, flags, signal));
 }

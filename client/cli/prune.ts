@@ -3,21 +3,18 @@ import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { hasStatus, messageOf } from "../../kube/meta/errors.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
 import { forEachBounded, pause } from "../../kube/meta/timing.ts";
-import { ExitError } from "../../kube/program/run.ts";
+import { durationOption } from "../../kube/program/flags.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ObjectId, ObjectRef, Orphan } from "../index.ts";
 import { type Hub, type HubFlags, openHub } from "./connection.ts";
-import { type ConsentFlags, consents, Exit, timeoutOption, withConsentOptions } from "./conventions.ts";
+import { type ConsentFlags, consents, interpreter, timedOut, withConsentOptions } from "./conventions.ts";
 import { complain, printLines } from "./output.ts";
 import { resolveRef } from "./refs.ts";
 import { counted } from "./text.ts";
-
-const interpreter = new Interpreter();
 
 interface PruneFlags extends HubFlags, ConsentFlags {
   readonly timeout: number;
@@ -93,7 +90,7 @@ async function follow(hub: Hub, cluster: string, ordered: readonly Orphan[], dea
       const why = findCondition(status?.conditions, "Applied")?.message ?? "waiting for the agent";
       complain(`${cluster}: Work ${metadata.name}: ${why}`);
     }
-    throw new ExitError(Exit.timedOut, "timed out, and the agents go on pruning");
+    throw timedOut("timed out, and the agents go on pruning");
   }
   const after = await orphansIn(hub, cluster);
   if (!after) return [];
@@ -146,7 +143,7 @@ export function addPruneCommand(program: Command, signal: AbortSignal): void {
       "show the retained objects, and the Works that the hub does not know, then delete them from the members",
     )
     .argument("[objects...]", "only these, as TYPE/NAME")
-    .addOption(timeoutOption("how long to wait", "5m"))
+    .addOption(durationOption("--timeout", "how long to wait", "5m"))
     .addHelpText("after", "\nExit codes: 0 done; 1 error, or not agreed to; 2 timed out, and the agents go on.")
-    .action((args: string[], _options: unknown, command: Command) => prune(args, command.optsWithGlobals(), signal));
+    .action((args: string[], flags: PruneFlags) => prune(args, flags, signal));
 }

@@ -3,10 +3,9 @@ import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDIN
 import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
-import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
-import { Exit } from "./conventions.ts";
+import { notPlaced } from "./conventions.ts";
 import { listBindings } from "./drain.ts";
 import { resolveRef } from "./refs.ts";
 
@@ -25,7 +24,7 @@ async function select(client: KubeClient, args: readonly string[], flags: Rebala
   const ref = await resolveRef(client, namespace, args);
   const near = await client.list(ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS, { namespace });
   const binding = near.find((each) => boundIdentity(each) === identityOf(ref) && isScheduledByUs(each));
-  if (!binding) throw new ExitError(Exit.notPlaced, `no policy has Towline schedule ${describe(ref)}`);
+  if (!binding) throw notPlaced(`no policy has Towline schedule ${describe(ref)}`);
   return [binding];
 }
 
@@ -36,8 +35,7 @@ export function addRebalanceCommand(program: Command, signal: AbortSignal): void
     .argument("[workload...]", "TYPE/NAME or TYPE NAME")
     .option("--all", "every workload in the namespace")
     .option("-A, --all-namespaces", "every workload")
-    .action(async (args: string[], _options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<RebalanceFlags>();
+    .action(async (args: string[], flags: RebalanceFlags) => {
       const client = await openKube(flags, signal);
       const bindings = await select(client, args, flags);
       if (bindings.length === 0) console.error("No resources found.");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { versionsIn } from "../../kube/client/served.ts";
 import { findType, splitRef, typedName } from "./refs.ts";
 
 const resource = (kind: string, shortNames: string[] = [], scope = "Namespaced") => ({
@@ -7,14 +8,14 @@ const resource = (kind: string, shortNames: string[] = [], scope = "Namespaced")
   shortNames,
   scope,
 });
-const groups = [
+const versions = [
   { metadata: {}, versions: [{ version: "v1", resources: [resource("Namespace", ["ns", "widget"], "Cluster")] }] },
   { metadata: { name: "apps" }, versions: [{ version: "v1", resources: [resource("Deployment", ["deploy"])] }] },
   {
     metadata: { name: "example.test" },
     versions: ["v2", "v1"].map((version) => ({ version, resources: [resource("Deployment"), resource("Widget")] })),
   },
-];
+].flatMap(versionsIn);
 
 test.each([
   ["deploy", "apps/v1", "Deployment", true],
@@ -24,13 +25,13 @@ test.each([
   ["widget", "example.test/v2", "Widget", true],
   ["ns", "v1", "Namespace", false],
 ])("%s is %s %s, and its printed name reads back", (type, apiVersion, kind, namespaced) => {
-  expect(findType(groups, type)).toEqual({ apiVersion, kind, namespaced });
+  expect(findType(versions, type)).toMatchObject({ apiVersion, kind, namespaced });
   const printed = typedName({ apiVersion, kind, namespace: "", name: "a.b" });
-  expect(findType(groups, splitRef([printed]).type).kind).toBe(kind);
+  expect(findType(versions, splitRef([printed]).type).kind).toBe(kind);
 });
 
 test.each(["", "nothing", "deploy.batch"])("the type %j is refused", (type) => {
-  expect(() => findType(groups, type)).toThrow("no resource type");
+  expect(() => findType(versions, type)).toThrow("no resource type");
 });
 
 test.each([[["web"]], [["deploy/"]], [["a/b/c"]], [["deploy/web", "api"]], [["a", "b", "c"]]])(

@@ -1,23 +1,7 @@
 import type { KubeClient } from "../../kube/client/client.ts";
+import { listServed, type ServedResource, type ServedVersion } from "../../kube/client/served.ts";
 import { splitApiVersion } from "../../kube/meta/objects.ts";
 import type { ObjectRef } from "../index.ts";
-
-interface ListedResource {
-  readonly resource: string;
-  readonly singularResource?: string;
-  readonly shortNames?: readonly string[];
-  readonly responseKind?: { readonly kind: string };
-  readonly scope: string;
-  readonly verbs?: readonly string[];
-}
-
-/** One group of an aggregated discovery answer. Its preferred version comes first. */
-export interface ListedGroup {
-  readonly metadata: { readonly name?: string };
-  readonly versions?: readonly { readonly version: string; readonly resources?: readonly ListedResource[] }[];
-}
-
-const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /** Reads `TYPE/NAME` or `TYPE NAME`. */
 export function splitRef(args: readonly string[]): { type: string; name: string } {
@@ -33,39 +17,22 @@ export function typedName({ apiVersion, kind, name }: ObjectRef): string {
 }
 
 /** Reads `RESOURCE[.VERSION][.GROUP]` as kubectl does: full names before short ones, then in the server's order. */
-export function findType(
-  groups: readonly ListedGroup[],
-  type: string,
-): { apiVersion: string; kind: string; namespaced: boolean } {
+export function findType(versions: readonly ServedVersion[], type: string): ServedResource {
   const [word = "", ...rest] = type.toLowerCase().split(".");
-  const qualifier = rest.join(".");
-  const candidates = groups.flatMap(({ metadata: { name: group = "" }, versions = [] }) =>
-    versions
-      .filter(({ version }) => ["", group, `${version}.${group}`].includes(qualifier))
-      .flatMap(({ version, resources = [] }) =>
-        resources.map((each) => ({ ...each, apiVersion: group ? `${group}/${version}` : version })),
-      ),
-  );
+  const candidates = versions.flatMap(({ apiVersion, resources }) => {
+    const { group, version } = splitApiVersion(apiVersion);
+    return ["", group, `${version}.${group}`].includes(rest.join(".")) ? resources : [];
+  });
   const found =
-    candidates.find((each) =>
-      [each.resource, each.singularResource, each.responseKind?.kind.toLowerCase()].includes(word),
-    ) ?? candidates.find(({ shortNames }) => shortNames?.includes(word));
-  if (!word || !found?.responseKind) throw new Error(`the hub has no resource type "${type}"`);
-  return { apiVersion: found.apiVersion, kind: found.responseKind.kind, namespaced: found.scope === "Namespaced" };
-}
-
-export async function listGroups(kube: KubeClient): Promise<ListedGroup[]> {
-  const answers = await Promise.all(
-    ["/api", "/apis"].map((path) =>
-      kube.request<{ items?: ListedGroup[] }>({ method: "GET", path, accept: AGGREGATED }),
-    ),
-  );
-  return answers.flatMap(({ items }) => items ?? []);
+    candidates.find(({ plural, singular, kind }) => [plural, singular, kind.toLowerCase()].includes(word)) ??
+    candidates.find(({ shortNames }) => shortNames?.includes(word));
+  if (!word || !found) throw new Error(`the hub has no resource type "${type}"`);
+  return found;
 }
 
 /** The object that kubectl would take these arguments to mean. It need not exist. */
 export async function resolveRef(kube: KubeClient, namespace: string, args: readonly string[]): Promise<ObjectRef> {
   const { type, name } = splitRef(args);
-  const { apiVersion, kind, namespaced } = findType(await listGroups(kube), type);
+  const { apiVersion, kind, namespaced } = findType(await listServed(kube), type);
   return { apiVersion, kind, namespace: namespaced ? namespace : "", name };
 }

@@ -90,7 +90,5 @@ export function addReleaseCommand(program: Command, signal: AbortSignal): void {
   withConsentOptions(program.command("release"))
     .description("show the Works that agents hold back after a restore, then let them replace what the members have")
     .argument("[works...]", "only Works of these names")
-    .action((names: string[], _options: unknown, command: Command) =>
-      releaseAll(names, command.optsWithGlobals(), signal),
-    );
+    .action((names: string[], flags: KubeFlags & ConsentFlags) => releaseAll(names, flags, signal));
 }

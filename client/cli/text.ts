@@ -19,10 +19,7 @@ export const PLAIN = styleOf((_name, text) => text);
 export const COLOURED = styleOf((name, text) => styleText(name, text, { validateStream: false }));
 
 /** Whether a person reads this stream, on something that obeys escape sequences. */
-export function isTerminal(
-  stream: { isTTY?: boolean } = process.stdout,
-  env: NodeJS.ProcessEnv = process.env,
-): boolean {
+export function isTerminal(stream: { isTTY?: boolean }, env: NodeJS.ProcessEnv = process.env): boolean {
   return Boolean(stream.isTTY) && env.TERM !== "dumb";
 }
 

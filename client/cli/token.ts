@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { fingerprintOf } from "../../kube/api/fingerprint.ts";
 import { createToken, deleteTokens, listTokens, readHubInfo, type StoredToken } from "../../kube/api/join.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
-import { checkedBy, parseDurationMs } from "../../kube/program/flags.ts";
+import { checkedBy, durationOption } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable, shellWord } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { DATA_FORMATS, type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
+import { type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
 
 export interface Invitation {
   readonly token: string;
@@ -69,14 +69,9 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .command("create")
     .description("make a single-use token with which one cluster can join")
     .requiredOption("--cluster <name>", "the name that the cluster will have", checkedBy(clusterNameProblem))
-    .addOption(
-      new Option("--ttl <duration>", "how long the token lasts")
-        .argParser(parseDurationMs)
-        .default(parseDurationMs("24h"), "24h"),
-    )
-    .addOption(outputOption(...DATA_FORMATS))
-    .action(async (_options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<CreateFlags>();
+    .addOption(durationOption("--ttl", "how long the token lasts", "24h"))
+    .addOption(outputOption())
+    .action(async (flags: CreateFlags) => {
       const client = await openKube(flags, signal);
       const { address, caBundle } = await readHubInfo(client);
       const { token, expires } = await createToken(client, flags.cluster, flags.ttl);
@@ -86,9 +81,8 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
   tokens
     .command("list")
     .description("list join tokens, without their secrets")
-    .addOption(outputOption(...DATA_FORMATS, "name"))
-    .action(async (_options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<KubeFlags & { output?: DataFormat | "name" }>();
+    .addOption(outputOption("name"))
+    .action(async (flags: KubeFlags & { output?: DataFormat | "name" }) => {
       const client = await openKube(flags, signal);
       const items = (await listTokens(client)).map((token) => summarise(token, Date.now()));
       if (isDataFormat(flags.output)) console.log(serialise({ items }, flags.output));
@@ -103,8 +97,8 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .command("delete")
     .description("delete join tokens; a cluster that has joined with one stays joined")
     .argument("<id...>", "a token's id, or the whole token")
-    .action(async (given: string[], _options: unknown, command: Command) => {
-      const client = await openKube(command.optsWithGlobals(), signal);
+    .action(async (given: string[], flags: KubeFlags) => {
+      const client = await openKube(flags, signal);
       // What follows the dot is the secret, which no message may repeat.
       const ids = new Set(given.map((each) => each.split(".")[0]));
       for (const { id } of await deleteTokens(client, ({ id }) => ids.has(id))) {

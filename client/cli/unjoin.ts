@@ -4,19 +4,17 @@ import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { compareText, describe, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import { ExitError, type KubeFlags } from "../../kube/program/run.ts";
+import { durationOption } from "../../kube/program/flags.ts";
+import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { type ConsentFlags, consents, Exit, timeoutOption } from "./conventions.ts";
+import { type ConsentFlags, consents, interpreter, timedOut } from "./conventions.ts";
 import { getCluster } from "./cordon.ts";
 import { printLines } from "./output.ts";
 import { counted } from "./text.ts";
-
-const interpreter = new Interpreter();
 
 interface UnjoinFlags extends KubeFlags, ConsentFlags {
   readonly keep?: boolean;
@@ -42,13 +40,11 @@ export function unjoinLines(
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
   const headingOf = (work: Work, manifest: Manifest): string => {
     if (force) return "Left behind in";
-    if (keep || work.spec.preserveResourcesOnDeletion || interpreter.rulesOf(manifest).holdsOthers)
-      return "Stays, unmanaged, in";
     const template = work.metadata.annotations?.[Annotation.template] ?? "";
-    if (ofPreserved.has(template)) return "Stays, unmanaged, in";
-    return interpreter.isRetained(manifest, retainOf(work)) || ofRetained.has(template)
-      ? "Retained in"
-      : "To be deleted from";
+    const isPreserved = work.spec.preserveResourcesOnDeletion || ofPreserved.has(template);
+    if (keep || isPreserved || interpreter.rulesOf(manifest).holdsOthers) return "Stays, unmanaged, in";
+    const isRetained = interpreter.isRetained(manifest, retainOf(work)) || ofRetained.has(template);
+    return isRetained ? "Retained in" : "To be deleted from";
   };
   const objects = works.flatMap((work) =>
     manifestsIn(work.spec).map((manifest) => ({
@@ -120,7 +116,7 @@ async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Pro
         console.error(printable(`Waits for a replacement elsewhere: ${objectsOf([work.spec]).join(", ")}`));
       }
       const hint = force ? "" : ". It waits for its agent, and for replacements elsewhere; --force waits for neither";
-      throw new ExitError(Exit.timedOut, `timed out, and the hub goes on unjoining ${name}${hint}`);
+      throw timedOut(`timed out, and the hub goes on unjoining ${name}${hint}`);
     }
     await pause(POLL_MS, client.signal);
   }
@@ -136,10 +132,7 @@ export function addUnjoinCommand(program: Command, signal: AbortSignal): void {
     .option("-y, --yes", "do not ask")
     .option("--dry-run", "only show the list")
     .option("--force", "do not wait for its agent, and list what is left behind")
-    .addOption(timeoutOption("how long to wait", "5m"))
+    .addOption(durationOption("--timeout", "how long to wait", "5m"))
     .addHelpText("after", "\nExit codes: 0 unjoined; 1 error; 2 timed out, and the hub goes on.")
-    .action(async (name: string, _options: unknown, command: Command) => {
-      const flags = command.optsWithGlobals<UnjoinFlags>();
-      await unjoin(await openKube(flags, signal), name, flags);
-    });
+    .action(async (name: string, flags: UnjoinFlags) => unjoin(await openKube(flags, signal), name, flags));
 }

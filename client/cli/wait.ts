@@ -2,11 +2,11 @@
 
 import { messageOf } from "../../kube/meta/errors.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ExplainResponse, ObjectRef } from "../index.ts";
 import { explained, type Hub, hasCode, isTransient } from "./connection.ts";
-import { Exit } from "./conventions.ts";
+import { notPlaced } from "./conventions.ts";
+import type { DataFormat } from "./output.ts";
 import { isTerminal, type Style, styleFor } from "./text.ts";
 
 /** How a view reads. Both give lines that are printable. */
@@ -64,15 +64,17 @@ export function redrawn<View>(out: Output, layout: Layout<View>, style: Style): 
   };
 }
 
-export function progressOn<View>(out: NodeJS.WriteStream, layout: Layout<View>): Progress<View> {
-  return isTerminal(out) ? redrawn(out, layout, styleFor(out)) : lineByLine(out, layout);
-}
-
 export interface Goal<View> {
+  readonly layout: Layout<View>;
   look(signal: AbortSignal): Promise<View>;
   isOver(view: View): boolean;
   /** Which failures are worth another look, beside those of a hub that restarts. */
   mayPass?(error: unknown): boolean;
+}
+
+export interface WaitFlags {
+  readonly timeout: number;
+  readonly output?: DataFormat;
 }
 
 const POLL_MS = 400;
@@ -90,36 +92,39 @@ export function verify(
   signal: AbortSignal,
 ): Promise<ExplainResponse | undefined> {
   return api.explain({ ref }, { signal }).catch((error: unknown) => {
-    if (hasCode(error, "NOT_FOUND")) throw new ExitError(Exit.notPlaced, messageOf(error), { cause: error });
+    if (hasCode(error, "NOT_FOUND")) throw notPlaced(messageOf(error), { cause: error });
     if (isRequired || !hasCode(error, "PERMISSION_DENIED")) throw error;
     return undefined;
   });
 }
 
 /** Resolves to the last view, once that ends the wait or the time is up. Rejects if the hub is then not answering. */
-export async function wait<View>(
-  { look, isOver, mayPass }: Goal<View>,
-  timeoutMs: number,
-  progress: Progress<View>,
-  stop: AbortSignal,
-): Promise<View> {
+export async function wait<View>(goal: Goal<View>, { timeout, output }: WaitFlags, stop: AbortSignal): Promise<View> {
+  // With `-o`, standard output is for the data alone.
+  const out = output ? process.stderr : process.stdout;
+  const progress = isTerminal(out) ? redrawn(out, goal.layout, styleFor(out)) : lineByLine(out, goal.layout);
+  const { look, isOver, mayPass } = goal;
   const started = Date.now();
-  const deadline = started + timeoutMs;
+  const deadline = started + timeout;
   let view: View | undefined;
-  for (;;) {
-    // A hub that hangs may not hold the wait long past its deadline, but even the last look gets time to finish.
-    const limit = AbortSignal.timeout(Math.min(Math.max(deadline - Date.now(), 5_000), 60_000));
-    try {
-      view = await look(AbortSignal.any([stop, limit]));
-      if (isOver(view) || Date.now() >= deadline) return view;
-      progress.show(view);
-    } catch (error) {
-      const mayAppear = hasCode(error, "NOT_FOUND") && Date.now() < started + MISSING_GRACE_MS;
-      if (stop.aborted || !(limit.aborted || mayAppear || isTransient(error) || mayPass?.(error))) throw error;
-      const cause = limit.aborted ? new Error("the hub did not answer in time") : error;
-      if (Date.now() >= deadline) throw cause;
-      progress.show(view, `Retrying: ${messageOf(explained(cause))}`);
+  try {
+    for (;;) {
+      // A hub that hangs may not hold the wait long past its deadline, but even the last look gets time to finish.
+      const limit = AbortSignal.timeout(Math.min(Math.max(deadline - Date.now(), 5_000), 60_000));
+      try {
+        view = await look(AbortSignal.any([stop, limit]));
+        if (isOver(view) || Date.now() >= deadline) return view;
+        progress.show(view);
+      } catch (error) {
+        const mayAppear = hasCode(error, "NOT_FOUND") && Date.now() < started + MISSING_GRACE_MS;
+        if (stop.aborted || !(limit.aborted || mayAppear || isTransient(error) || mayPass?.(error))) throw error;
+        const cause = limit.aborted ? new Error("the hub did not answer in time") : error;
+        if (Date.now() >= deadline) throw cause;
+        progress.show(view, `Retrying: ${messageOf(explained(cause))}`);
+      }
+      await pause(Math.min(POLL_MS, deadline - Date.now()), stop);
     }
-    await pause(Math.min(POLL_MS, deadline - Date.now()), stop);
+  } finally {
+    progress.end();
   }
 }

@@ -1,5 +1,6 @@
 import type { KeyPair } from "../../kube/api/keyring.ts";
-import { newAuthority, newKey, type Signer, sign, signingKeyOf } from "../../kube/api/signing.ts";
+import { newKey } from "../../kube/api/keyring.ts";
+import { newAuthority, type Signer, sign, signingKeyOf } from "../../kube/api/signing.ts";
 import "reflect-metadata";
 import { createPrivateKey, type webcrypto, X509Certificate } from "node:crypto";
 import { isIP } from "node:net";

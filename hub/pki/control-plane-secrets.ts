@@ -1,5 +1,5 @@
 import { createPrivateKey, randomBytes } from "node:crypto";
-import { newKey } from "../../kube/api/signing.ts";
+import { newKey } from "../../kube/api/keyring.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { hasStatus, ignoring } from "../../kube/meta/errors.ts";

@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from "node:crypto";
 import type { StringMap } from "../meta/objects.ts";
 import type { Cluster } from "./cluster.ts";
 import { fingerprintOf } from "./fingerprint.ts";
@@ -8,6 +9,15 @@ export const CA_SECRET = { namespace: HUB_NAMESPACE, name: "towline-ca" };
 export interface KeyPair {
   readonly certificate: string;
   readonly key: string;
+}
+
+/** A P-256 key: the public half as DER, the private half as PEM. */
+export function newKey(): { publicKey: Buffer; privateKey: string } {
+  const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
+  return {
+    publicKey: publicKey.export({ type: "spki", format: "der" }),
+    privateKey: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
+  };
 }
 
 /** The hub's CAs. Peers trust all of them. Outside a rotation there is only the signer. */

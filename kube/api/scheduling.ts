@@ -2,7 +2,7 @@
 
 import { findCondition } from "../meta/conditions.ts";
 import { canonicalJson, isObject } from "../meta/json.ts";
-import { jsonAnnotation, keyOf } from "../meta/objects.ts";
+import { jsonAnnotation, keyOf, type StringMap } from "../meta/objects.ts";
 import type { Binding, BindingSpec } from "./binding.ts";
 import { Annotation } from "./keys.ts";
 import { DEFAULT_SCHEDULER } from "./propagation-policy.ts";
@@ -51,10 +51,7 @@ export function memoryOf(binding: Binding | undefined): Memory {
   const times = Object.entries(isObject(unhealthySince) ? unhealthySince : {});
   return {
     left: Array.isArray(left) ? left.map(String) : [],
-    unhealthySince: Object.fromEntries(times.filter(([, time]) => Date.parse(String(time)) > 0)) as Record<
-      string,
-      string
-    >,
+    unhealthySince: Object.fromEntries(times.filter(([, time]) => Date.parse(String(time)) > 0)) as StringMap,
     rebalancedFor: typeof rebalancedFor === "string" ? rebalancedFor : undefined,
     stuckInDrain: Array.isArray(stuckInDrain) ? stuckInDrain.map(String) : [],
   };

@@ -1,7 +1,7 @@
-// Makes keys and certificates. Its library costs 21 MB, so the agent never imports this file.
-import type { KeyPair } from "./keyring.ts";
+// Makes certificates. Its library costs 21 MB, so the agent never imports this file.
+import { type KeyPair, newKey } from "./keyring.ts";
 import "reflect-metadata";
-import { createPrivateKey, generateKeyPairSync, randomBytes, webcrypto } from "node:crypto";
+import { createPrivateKey, randomBytes, webcrypto } from "node:crypto";
 import * as x509 from "@peculiar/x509";
 
 export interface Signer {
@@ -13,15 +13,6 @@ const ALGORITHM = { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" };
 const CA_LIFE_MS = 3_650 * 86_400_000;
 /** Certificates start in the past, for peers whose clocks are behind. */
 const CLOCK_SKEW_MS = 5 * 60_000;
-
-/** A P-256 key: the public half as DER, the private half as PEM. */
-export function newKey(): { publicKey: Buffer; privateKey: string } {
-  const { publicKey, privateKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
-  return {
-    publicKey: publicKey.export({ type: "spki", format: "der" }),
-    privateKey: privateKey.export({ type: "pkcs8", format: "pem" }).toString(),
-  };
-}
 
 export function signingKeyOf(pem: string): Promise<webcrypto.CryptoKey> {
   const der = createPrivateKey(pem).export({ type: "pkcs8", format: "der" });

@@ -47,6 +47,17 @@ function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, draft: D
   return { ...draft, apiVersion, kind };
 }
 
+/** A list, or with `watch` in its query a watch. */
+function selecting(resource: Resource, selection: Selection, query: Request["query"]): Request {
+  const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
+  return {
+    method: "GET",
+    path: collectionPath(resource, namespace),
+    query: { labelSelector, fieldSelector, ...query },
+    accept: metadataOnly ? asMetadata(query?.watch ? "PartialObjectMetadata" : "PartialObjectMetadataList") : undefined,
+  };
+}
+
 /** The verbs of the Kubernetes API, on plain JSON. Every call ends when the client's signal does. */
 export class KubeClient {
   readonly signal: AbortSignal;
@@ -112,14 +123,8 @@ export class KubeClient {
   }
 
   async *pages<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}): AsyncGenerator<Page<T>> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
     const fetch = (next: string | undefined): Promise<Page<T>> =>
-      this.request({
-        method: "GET",
-        path: collectionPath(resource, namespace),
-        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
-        accept: metadataOnly ? asMetadata("PartialObjectMetadataList") : undefined,
-      });
+      this.request(selecting(resource, selection, { limit: PAGE_SIZE, continue: next }));
     for (let page = await fetch(undefined), isFirst = true; ; isFirst = false) {
       const next = page.metadata.continue;
       // The server makes the next page while the caller works on this one, unless the first may be all that it wants.
@@ -143,22 +148,11 @@ export class KubeClient {
   /** Gives `take` a whole collection from the server's cache, as it arrives. Resolves with its version. */
   async readCache<T extends KubeObject>(
     resource: Resource<T>,
-    {
-      namespace,
-      labelSelector,
-      fieldSelector,
-      metadataOnly,
-      notOlderThan,
-    }: Selection & { readonly notOlderThan: string },
+    selection: Selection & { readonly notOlderThan: string },
     take: (object: T) => void,
   ): Promise<string> {
-    const request: Request = {
-      method: "GET",
-      path: collectionPath(resource, namespace),
-      query: { labelSelector, fieldSelector, resourceVersion: notOlderThan, resourceVersionMatch: "NotOlderThan" },
-      accept: metadataOnly ? asMetadata("PartialObjectMetadataList") : undefined,
-      timeoutMs: CACHE_WAIT_MS,
-    };
+    const query = { resourceVersion: selection.notOlderThan, resourceVersionMatch: "NotOlderThan" };
+    const request = { ...selecting(resource, selection, query), timeoutMs: CACHE_WAIT_MS };
     const type = { apiVersion: resource.apiVersion, kind: resource.kind };
     const splitter = new ListSplitter();
     for await (const chunk of await this.#transport.send(request, this.signal)) {
@@ -173,15 +167,10 @@ export class KubeClient {
     options: Selection & { readonly resourceVersion: string; readonly timeoutSeconds: number },
     onEvent: (event: WatchEvent<T>) => void,
   ): Promise<void> {
-    const { namespace, labelSelector, fieldSelector, metadataOnly, resourceVersion, timeoutSeconds } = options;
-    const request: Request = {
-      method: "GET",
-      path: collectionPath(resource, namespace),
-      query: { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds, labelSelector, fieldSelector },
-      accept: metadataOnly ? asMetadata("PartialObjectMetadata") : undefined,
-      timeoutMs: timeoutSeconds * 1000 + WATCH_GRACE_MS,
-      stream: true,
-    };
+    const { metadataOnly, resourceVersion, timeoutSeconds } = options;
+    const query = { watch: true, allowWatchBookmarks: true, resourceVersion, timeoutSeconds };
+    const timeoutMs = timeoutSeconds * 1000 + WATCH_GRACE_MS;
+    const request = { ...selecting(resource, options, query), timeoutMs, stream: true };
     const decoder = new TextDecoder();
     let partial = "";
     for await (const chunk of await this.#transport.send(request, this.signal)) {

@@ -1,4 +1,4 @@
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError, Option } from "commander";
 
 export interface Address {
   /** Without brackets. Empty means every interface. */
@@ -36,6 +36,12 @@ export function parseDurationMs(text: string): number {
     throw new InvalidArgumentError("Expected a duration such as 90s, 1h30m or 7d, above zero and up to ten years.");
   }
   return Math.round(totalMs);
+}
+
+/** A flag whose value is read as milliseconds. */
+export function durationOption(flag: string, description: string, fallback: string): Option {
+  const option = new Option(`${flag} <duration>`, description);
+  return option.argParser(parseDurationMs).default(parseDurationMs(fallback), fallback);
 }
 
 /** For a flag that may be repeated, or given a comma-separated list. */

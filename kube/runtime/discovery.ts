@@ -1,6 +1,7 @@
 import { CRDS } from "../client/builtin.ts";
 import type { KubeClient } from "../client/client.ts";
 import { groupVersionPath, type Resource } from "../client/resources.ts";
+import { listServed, type ServedResource } from "../client/served.ts";
 import { ignoring } from "../meta/errors.ts";
 import { jsonEqual } from "../meta/json.ts";
 import { groupKind, type Manifest, splitApiVersion } from "../meta/objects.ts";
@@ -8,11 +9,6 @@ import type { Logger } from "../telemetry/log.ts";
 import type { Cache } from "./cache.ts";
 import { Controller } from "./controller.ts";
 import { Informer } from "./informer.ts";
-
-export interface ServedResource extends Resource<Manifest> {
-  readonly watchable: boolean;
-  readonly subresources: readonly string[];
-}
 
 /** What is kept of a CRD. */
 export interface Definition extends Pick<Manifest, "metadata"> {
@@ -22,24 +18,6 @@ export interface Definition extends Pick<Manifest, "metadata"> {
 
 type Definitions = Pick<Cache<Definition>, "get" | "subscribe">;
 
-interface AggregatedDiscovery {
-  items?: {
-    metadata: { name?: string };
-    versions?: {
-      version: string;
-      freshness?: string;
-      resources?: {
-        resource: string;
-        responseKind?: { kind: string };
-        scope: string;
-        verbs?: string[];
-        subresources?: { subresource: string }[];
-      }[];
-    }[];
-  }[];
-}
-
-const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const REFRESH_MS = 60_000;
 /** The server lists a CRD a moment after its last event, so look again a few times. */
 const AFTER_CRD_CHANGE_MS = [100, 500, 2_000];
@@ -141,33 +119,12 @@ export class Discovery {
   /** Asks the server now. */
   async refresh(): Promise<void> {
     this.#refreshedAtMs = Date.now();
-    const answers = await Promise.all(
-      ["/api", "/apis"].map((path) =>
-        this.#client.request<AggregatedDiscovery>({ method: "GET", path, accept: AGGREGATED }),
-      ),
-    );
-    if (answers.some(({ items }) => !items)) throw new Error(`${this.#client.server} is older than Kubernetes 1.30`);
+    const versions = await listServed(this.#client);
     const served = new Map<string, readonly ServedResource[]>();
-    const stale: string[] = [];
-    for (const { metadata, versions = [] } of answers.flatMap(({ items }) => items ?? [])) {
-      for (const { version, freshness, resources = [] } of versions) {
-        const apiVersion = metadata.name ? `${metadata.name}/${version}` : version;
-        const listed = resources.flatMap(({ resource, responseKind, scope, verbs, subresources = [] }) =>
-          responseKind?.kind
-            ? {
-                apiVersion,
-                kind: responseKind.kind,
-                plural: resource,
-                namespaced: scope === "Namespaced",
-                watchable: verbs?.includes("watch") ?? false,
-                subresources: subresources.map(({ subresource }) => subresource),
-              }
-            : [],
-        );
-        if (freshness === "Stale") stale.push(apiVersion);
-        served.set(apiVersion, freshness === "Stale" ? (this.#served.get(apiVersion) ?? listed) : listed);
-      }
+    for (const { apiVersion, isStale, resources } of versions) {
+      served.set(apiVersion, isStale ? (this.#served.get(apiVersion) ?? resources) : resources);
     }
+    const stale = versions.filter(({ isStale }) => isStale).map(({ apiVersion }) => apiVersion);
     if (jsonEqual([[...served], stale], [[...this.#served], this.#stale])) return;
     this.#served = served;
     this.#stale = stale;

@@ -125,16 +125,10 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
 
   async #run(): Promise<void> {
     const { signal } = this.#client;
-    const { watches = new Map<string, WatchSource>(), namespace, labelSelector, fieldSelector } = this.#options;
+    const { watches = new Map<string, WatchSource>(), labelSelector, fieldSelector, metadataOnly } = this.#options;
     const { apiVersion, plural } = this.resource;
-    const key = JSON.stringify([
-      apiVersion,
-      plural,
-      namespace,
-      labelSelector,
-      fieldSelector,
-      this.#options.metadataOnly,
-    ]);
+    const selection = [this.#options.namespace, labelSelector, fieldSelector, metadataOnly];
+    const key = JSON.stringify([apiVersion, plural, selection]);
     const own: WatchSource = { current: undefined };
     while (!signal.aborted) {
       const source = watches.get(key) ?? own;

@@ -10,7 +10,7 @@ export interface ElectionOptions {
   /** A process that restarts with the same identity resumes its Lease at once, so no two live ones may share it. */
   readonly identity: string;
   readonly log: Logger;
-  readonly durationMs?: number;
+  readonly durationMs: number;
   /** A term goes on while the Lease cannot be renewed, with its writes held, until the Lease shows who leads. */
   readonly outlastsOutages?: boolean;
 }
@@ -23,7 +23,6 @@ interface Sighting {
   readonly sinceMs: number;
 }
 
-const DEFAULT_DURATION_MS = 15_000;
 /** The part of a Lease in which writes may start. The rest is a margin for those in flight. */
 const SAFE_PART = 0.8;
 const RELEASE_TIMEOUT_MS = 2_000;
@@ -43,7 +42,7 @@ export class Election {
   constructor(client: KubeClient, options: ElectionOptions) {
     this.#client = client;
     this.#options = options;
-    this.#durationMs = options.durationMs ?? DEFAULT_DURATION_MS;
+    this.#durationMs = options.durationMs;
   }
 
   /** Who else held the Lease when we last saw it. */

@@ -1,4 +1,4 @@
-import type { Cluster, Service, Stale, Work, Workload } from "../../index.ts";
+import type { Cluster, Retained, Service, Stale, Work, Workload } from "../../index.ts";
 import { typedName } from "../refs.ts";
 import { ageOf, duration, healthOf, readyOf, titleOf } from "../text.ts";
 
@@ -95,6 +95,13 @@ export const SERVICE_COLUMNS: readonly Column<Service>[] = [
   column("EXPORTERS", ({ exporters }) => clusterList(exporters)),
   column("IMPORTERS", ({ importers }) => clusterList(importers.map((cluster) => ({ cluster })))),
   column("CONFLICT", ({ conflict }) => conflict),
+];
+
+export const RETAINED_COLUMNS: readonly Column<Retained>[] = [
+  column("NAMESPACE", ({ ref }) => ref?.namespace ?? "", "namespace"),
+  column("OBJECT", ({ ref }) => (ref ? typedName(ref) : "")),
+  column("CLUSTER", ({ cluster }) => cluster),
+  column("REASON", ({ reason }) => reason),
 ];
 
 export function shownColumns<T>(columns: readonly Column<T>[], wide: boolean, allNamespaces: boolean): Column<T>[] {

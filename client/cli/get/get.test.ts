@@ -1,7 +1,15 @@
 import { expect, test } from "vitest";
 import { Cluster, Service, Work, Workload } from "../../../proto/towline/v1/status.ts";
-import { CLUSTER_COLUMNS, type Column, rowOf, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";
-import { parseTarget, printerFor, retainedRows } from "./get.ts";
+import {
+  CLUSTER_COLUMNS,
+  type Column,
+  RETAINED_COLUMNS,
+  rowOf,
+  SERVICE_COLUMNS,
+  WORK_COLUMNS,
+  WORKLOAD_COLUMNS,
+} from "./columns.ts";
+import { parseTarget, printerFor } from "./get.ts";
 import { changesBetween, fetchAll } from "./listings.ts";
 
 const EMPTY = new Uint8Array();
@@ -115,9 +123,11 @@ test.each([
     [
       ["NAMESPACE", ...header],
       ["shop", ...data],
-      ["", ...lab],
+      ["<none>", ...lab],
     ],
   ],
-])("retainedRows with %j", (flags, rows) => {
-  expect(retainedRows(items, flags)).toEqual(rows);
+])("the table of retained objects with %j", (flags, rows) => {
+  const linesOf = printerFor({ columns: RETAINED_COLUMNS, nameOf: () => "" }, flags);
+  const changes = items.map((object) => ({ type: "ADDED" as const, object }));
+  expect(linesOf(changes, 0).map((line) => line.split(/ {3,}/))).toEqual(rows);
 });

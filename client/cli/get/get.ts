@@ -3,19 +3,10 @@ import type { Command } from "commander";
 import { printable } from "../../../kube/program/terminal.ts";
 import type { Retained } from "../../index.ts";
 import { type Hub, type HubFlags, openHub } from "../connection.ts";
-import {
-  asData,
-  DATA_FORMATS,
-  type DataFormat,
-  isDataFormat,
-  outputOption,
-  printLines,
-  serialise,
-  Table,
-} from "../output.ts";
+import { asData, type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "../output.ts";
 import { resolveRef, typedName } from "../refs.ts";
-import { rowOf, shownColumns } from "./columns.ts";
-import { type Change, fetchAll, follow, KINDS, type Kind, type Listing, listingOf } from "./listings.ts";
+import { RETAINED_COLUMNS, rowOf, shownColumns } from "./columns.ts";
+import { type Change, fetchAll, follow, type Kind, LISTED, type Listing, listingOf } from "./listings.ts";
 
 export interface GetFlags extends HubFlags {
   readonly allNamespaces?: boolean;
@@ -26,7 +17,9 @@ export interface GetFlags extends HubFlags {
   readonly headers?: boolean;
 }
 
-export const LISTED = [...KINDS, "retained"] as const;
+type Layout<T> = Pick<Listing<T>, "message" | "columns" | "single" | "nameOf">;
+/** What was asked for. An empty namespace or name matches any. */
+type Asked = Readonly<Record<"kind" | "namespace" | "name", string>>;
 
 /** Reads `KIND [NAME]` or `KIND/NAME`, and refuses a filter that would be ignored. */
 export function parseTarget(
@@ -64,30 +57,37 @@ export function printerFor<T>(
   };
 }
 
-export function retainedRows(items: readonly Retained[], { allNamespaces, headers = true }: GetFlags): string[][] {
-  const rows = items.map(({ cluster, ref, reason }) => [
-    ref?.namespace ?? "",
-    ref ? typedName(ref) : "",
-    cluster,
-    reason,
-  ]);
-  const table = headers ? [["NAMESPACE", "OBJECT", "CLUSTER", "REASON"], ...rows] : rows;
-  return allNamespaces ? table : table.map((row) => row.slice(1));
+const RETAINED: Layout<Retained> = {
+  message: "Retained",
+  columns: RETAINED_COLUMNS,
+  single: false,
+  nameOf: ({ ref }) => (ref ? typedName(ref) : ""),
+};
+
+async function printList<T extends object>(
+  layout: Layout<T>,
+  items: T[],
+  asked: Asked,
+  flags: GetFlags,
+): Promise<void> {
+  const where = asked.namespace && ` in ${asked.namespace} namespace`;
+  if (asked.name && items.length === 0) throw new Error(`${asked.kind} "${asked.name}" not found${where}`);
+  if (isDataFormat(flags.output)) {
+    const data = await asData(layout.message, items);
+    return console.log(serialise((layout.single && data[0]) || { items: data }, flags.output));
+  }
+  if (items.length === 0) return console.error(printable(`No resources found${where && `${where}.`}`));
+  const changes = items.map((object): Change<T> => ({ type: "ADDED", object }));
+  printLines(printerFor(layout, flags)(changes, Date.now()));
 }
 
-async function getRetained(hub: Hub, name: string, flags: GetFlags): Promise<void> {
+async function getRetained({ api, kube }: Hub, asked: Asked, flags: GetFlags): Promise<void> {
   if (flags.watch || flags.selector) throw new Error("retained objects cannot be watched, or selected by label");
-  const namespace = flags.allNamespaces ? "" : hub.namespace;
-  const call = hub.api.listRetained({ namespace, cluster: flags.cluster }, { signal: hub.kube.signal });
+  const { namespace, name } = asked;
+  const call = api.listRetained({ namespace, cluster: flags.cluster }, { signal: kube.signal });
   const responses = await Array.fromAsync(call);
   const items = responses.flatMap(({ retained }) => retained).filter(({ ref }) => !name || ref?.name === name);
-  const where = namespace && ` in ${namespace} namespace`;
-  if (name && items.length === 0) throw new Error(`retained "${name}" not found${where}`);
-
-  if (isDataFormat(flags.output)) console.log(serialise({ items: await asData("Retained", items) }, flags.output));
-  else if (items.length === 0) console.error(printable(`No resources found${where && `${where}.`}`));
-  else if (flags.output === "name") printLines(items.map(({ ref }) => printable(ref ? typedName(ref) : "")));
-  else printLines(new Table().lines(retainedRows(items, flags)));
+  await printList(RETAINED, items, asked, flags);
   const gaps = responses.filter(({ error }) => error).map(({ cluster, error }) => `${cluster}: ${error}`);
   if (gaps.length > 0) throw new Error(`the list is incomplete: ${gaps.join("; ")}`);
 }
@@ -95,38 +95,22 @@ async function getRetained(hub: Hub, name: string, flags: GetFlags): Promise<voi
 async function get(first: string, second: string | undefined, flags: GetFlags, signal: AbortSignal): Promise<void> {
   const { kind, name } = parseTarget(first, second, flags);
   const hub = await openHub(flags, signal);
-  if (kind === "retained") return getRetained(hub, name, flags);
   const namespace = flags.allNamespaces || kind === "clusters" || kind === "works" ? "" : hub.namespace;
+  if (kind === "retained") return getRetained(hub, { kind, namespace, name }, flags);
   const ref = kind === "workloads" && name.includes("/") ? await resolveRef(hub.kube, namespace, [name]) : undefined;
   if (ref && flags.allNamespaces) throw new Error("TYPE/NAME is one workload, so it cannot go with --all-namespaces");
   const query = { namespace, name, ref, cluster: flags.cluster ?? "", labelSelector: flags.selector ?? "" };
-  const listing = listingOf(kind, hub, query, signal);
-  const linesOf = printerFor(listing, flags);
-  const shown = async (objects: object[]): Promise<object[]> =>
-    isDataFormat(flags.output) ? asData(listing.message, objects) : objects;
-  if (flags.watch) {
-    for await (const changes of follow(hub, listing, signal)) {
-      const objects = await shown(changes.map(({ object }) => object));
-      printLines(
-        linesOf(
-          changes.map(({ type }, at) => ({ type, object: objects[at] ?? {} })),
-          Date.now(),
-        ),
-      );
-      // Behind a slow reader, the hub coalesces changes that would otherwise pile up here.
-      if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal });
-    }
-    return;
-  }
+  const listing = listingOf(kind, hub, query);
+  if (!flags.watch) return printList(listing, await fetchAll(listing), { kind, namespace, name }, flags);
 
-  const items = await shown(await fetchAll(listing));
-  const where = namespace && ` in ${namespace} namespace`;
-  if (name && items.length === 0) throw new Error(`${kind} "${name}" not found${where}`);
-  if (isDataFormat(flags.output)) console.log(serialise((listing.single && items[0]) || { items }, flags.output));
-  else if (items.length === 0) console.error(printable(`No resources found${where && `${where}.`}`));
-  else {
-    const changes = items.map((object): Change<object> => ({ type: "ADDED", object }));
-    printLines(linesOf(changes, Date.now()));
+  const linesOf = printerFor(listing, flags);
+  for await (const changes of follow(hub, listing, signal)) {
+    const objects = changes.map(({ object }) => object);
+    const data = isDataFormat(flags.output) ? await asData(listing.message, objects) : objects;
+    const shown = changes.map(({ type }, at) => ({ type, object: data[at] ?? {} }));
+    printLines(linesOf(shown, Date.now()));
+    // Behind a slow reader, the hub coalesces changes that would otherwise pile up here.
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain", { signal });
   }
 }
 
@@ -139,10 +123,8 @@ export function addGetCommand(program: Command, signal: AbortSignal): void {
     .option("-A, --all-namespaces", "workloads, services or retained objects in every namespace")
     .option("-l, --selector <selector>", "filter by labels, as in kubectl")
     .option("--cluster <name>", "only what is in this cluster")
-    .addOption(outputOption(...DATA_FORMATS, "wide", "name"))
+    .addOption(outputOption("wide", "name"))
     .option("--no-headers", "leave out the table's header")
     .option("-w, --watch", "go on, and print each change")
-    .action((kind: string, name: string | undefined, _options: unknown, command: Command) =>
-      get(kind, name, command.optsWithGlobals(), signal),
-    );
+    .action((kind: string, name: string | undefined, flags: GetFlags) => get(kind, name, flags, signal));
 }

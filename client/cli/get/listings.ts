@@ -4,6 +4,7 @@ import { identityOf, keyOf, splitApiVersion } from "../../../kube/meta/objects.t
 import { pause } from "../../../kube/meta/timing.ts";
 import { printable } from "../../../kube/program/terminal.ts";
 import {
+  type CallOptions,
   type Cluster,
   EventType,
   type ObjectRef,
@@ -44,25 +45,34 @@ export interface Listing<T> {
   nameOf(item: T): string;
 }
 
-function clusters({ api }: Hub, { name, labelSelector }: Query, signal: AbortSignal): Listing<Cluster> {
-  const request = { labelSelector };
+/** A kind's name is also its field in a watch request, and in a page of its list. */
+function listedBy<Name extends string, T, Filters extends object>(
+  kind: Name,
+  list: (request: Filters, options: CallOptions) => Promise<Record<NoInfer<Name>, T[]> & { nextPageToken: string }>,
+  filters: NoInfer<Filters>,
+  signal: AbortSignal,
+): Pick<Listing<T>, "watch" | "page"> {
+  const page: Listing<T>["page"] = async (pageToken) => {
+    const answer = await list({ ...filters, pageToken }, { signal });
+    return { items: answer[kind], nextPageToken: answer.nextPageToken };
+  };
+  return { watch: { [kind]: filters } as unknown as WatchTarget, page };
+}
+
+function clusters({ api, kube: { signal } }: Hub, { name, labelSelector }: Query): Listing<Cluster> {
   return {
     message: "Cluster",
     columns: CLUSTER_COLUMNS,
     single: Boolean(name),
     get: async () => (await api.getCluster({ name }, { signal })).cluster,
-    watch: { clusters: request },
-    async page(pageToken) {
-      const page = await api.listClusters({ ...request, pageToken }, { signal });
-      return { ...page, items: page.clusters };
-    },
+    ...listedBy("clusters", api.listClusters, { labelSelector }, signal),
     matches: (item) => !name || item.name === name,
     keyOf: (item) => item.name,
     nameOf: (item) => `cluster/${item.name}`,
   };
 }
 
-function workloads({ api }: Hub, { ref, ...query }: Query, signal: AbortSignal): Listing<Workload> {
+export function workloads({ api, kube: { signal } }: Hub, { ref, ...query }: Query): Listing<Workload> {
   const { namespace, name } = ref ?? query;
   const request = { ...query, namespace, name, kind: ref?.kind };
   const groupOf = (each: ObjectRef | undefined): string => splitApiVersion(each?.apiVersion ?? "").group;
@@ -71,46 +81,32 @@ function workloads({ api }: Hub, { ref, ...query }: Query, signal: AbortSignal):
     columns: WORKLOAD_COLUMNS,
     single: Boolean(ref),
     get: query.cluster ? undefined : async () => (await api.getWorkload({ ref }, { signal })).workload,
-    watch: { workloads: request },
-    async page(pageToken) {
-      const page = await api.listWorkloads({ ...request, pageToken }, { signal });
-      return { ...page, items: page.workloads };
-    },
+    ...listedBy("workloads", api.listWorkloads, request, signal),
     matches: (item) => !ref || groupOf(item.ref) === groupOf(ref),
     keyOf: (item) => (item.ref ? identityOf(item.ref) : ""),
     nameOf: (item) => (item.ref ? typedName(item.ref) : ""),
   };
 }
 
-function works({ api }: Hub, { cluster, name, labelSelector }: Query, signal: AbortSignal): Listing<Work> {
-  const request = { cluster, labelSelector };
+function works({ api, kube: { signal } }: Hub, { cluster, name, labelSelector }: Query): Listing<Work> {
   return {
     message: "Work",
     columns: WORK_COLUMNS,
     single: Boolean(cluster && name),
     get: async () => (await api.getWork({ cluster, name }, { signal })).work,
-    watch: { works: request },
-    async page(pageToken) {
-      const page = await api.listWorks({ ...request, pageToken }, { signal });
-      return { ...page, items: page.works };
-    },
+    ...listedBy("works", api.listWorks, { cluster, labelSelector }, signal),
     matches: (item) => !name || item.name === name,
     keyOf: (item) => `${item.cluster}/${item.name}`,
     nameOf: (item) => `work/${item.name}`,
   };
 }
 
-function services({ api }: Hub, { namespace, cluster, name }: Query, signal: AbortSignal): Listing<Service> {
-  const request = { namespace, cluster };
+function services({ api, kube: { signal } }: Hub, { namespace, cluster, name }: Query): Listing<Service> {
   return {
     message: "Service",
     columns: SERVICE_COLUMNS,
     single: Boolean(namespace && name),
-    watch: { services: request },
-    async page(pageToken) {
-      const page = await api.listServices({ ...request, pageToken }, { signal });
-      return { ...page, items: page.services };
-    },
+    ...listedBy("services", api.listServices, { namespace, cluster }, signal),
     matches: (item) => !name || item.name === name,
     keyOf,
     nameOf: (item) => `service/${item.name}`,
@@ -119,10 +115,10 @@ function services({ api }: Hub, { namespace, cluster, name }: Query, signal: Abo
 
 const LISTINGS = { clusters, workloads, works, services };
 export type Kind = keyof typeof LISTINGS;
-export const KINDS = Object.keys(LISTINGS) as Kind[];
+export const LISTED = [...(Object.keys(LISTINGS) as Kind[]), "retained"] as const;
 
-export function listingOf(kind: Kind, hub: Hub, query: Query, signal: AbortSignal): Listing<object> {
-  return LISTINGS[kind](hub, query, signal) as Listing<object>;
+export function listingOf(kind: Kind, hub: Hub, query: Query): Listing<object> {
+  return LISTINGS[kind](hub, query) as Listing<object>;
 }
 
 /** Every match, from every page. */

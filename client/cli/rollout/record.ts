@@ -3,9 +3,8 @@ import type { KubeClient } from "../../../kube/client/client.ts";
 import { hasStatus } from "../../../kube/meta/errors.ts";
 import { identityOf } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
-import { ExitError } from "../../../kube/program/run.ts";
 import type { ObjectRef } from "../../index.ts";
-import { Exit } from "../conventions.ts";
+import { timedOut } from "../conventions.ts";
 import { titleOf } from "../text.ts";
 import { currentControls, patchFor, type Steer } from "./controls.ts";
 
@@ -49,7 +48,7 @@ async function untilHandled(kube: KubeClient, ref: ObjectRef, asked: StartedRoll
     if (now.status.handled === asked.spec.request?.id) return;
     if (now.status.revision !== asked.status.revision) throw overtaken(ref, now);
   }
-  throw new ExitError(Exit.timedOut, "timed out waiting for the hub; the request is stored, and it will act on it");
+  throw timedOut("timed out waiting for the hub; the request is stored, and it will act on it");
 }
 
 /** Changes the controls by compare-and-swap, and waits for the hub to act on a request. Resolves to what was done. */

@@ -5,7 +5,7 @@ import { collectList } from "../../../kube/program/flags.ts";
 import { printable } from "../../../kube/program/terminal.ts";
 import type { ObjectRef } from "../../index.ts";
 import { type HubFlags, namespaceOf, openKube } from "../connection.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { type DataFormat, outputOption, printLines, serialise } from "../output.ts";
 import { resolveRef } from "../refs.ts";
 import { titleOf } from "../text.ts";
 import { approve, pauseRollout, resume, type Steer, skip, undo } from "./controls.ts";
@@ -35,11 +35,10 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
   // These need only the API server, so a pause can be stored while the hub is away.
   const acting =
     (act: (kube: KubeClient, ref: ObjectRef, flags: RolloutFlags) => Promise<string[]>) =>
-    async (args: string[], _options: unknown, command: Command): Promise<void> => {
-      const flags = command.optsWithGlobals<RolloutFlags>();
+    async (args: string[], flags: RolloutFlags): Promise<void> => {
       const kube = await openKube(flags, signal);
-      const namespace = await namespaceOf(flags);
-      printLines(await act(kube, await resolveRef(kube, namespace, args), flags));
+      const ref = await resolveRef(kube, await namespaceOf(flags), args);
+      printLines(await act(kube, ref, flags));
     };
   const steering = (steerFor: (flags: RolloutFlags) => Steer): ReturnType<typeof acting> =>
     acting(async (kube, ref, flags) => [
@@ -48,7 +47,7 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
 
   asRolloutStatus(verb("status", "show the stages, and wait for the rollout to end"), signal);
   verb("history", "list the revisions that are kept")
-    .addOption(outputOption(...DATA_FORMATS))
+    .addOption(outputOption())
     .action(
       acting(async (kube, ref, { output }) => {
         const { status } = await getRollout(kube, ref);

@@ -1,20 +1,18 @@
 import { type Command, Option } from "commander";
 import { causeOf, hasStatus } from "../../../kube/meta/errors.ts";
-import { ExitError } from "../../../kube/program/run.ts";
+import { durationOption } from "../../../kube/program/flags.ts";
 import { type ObjectRef, TowlineError } from "../../index.ts";
 import { type Hub, type HubFlags, openHub } from "../connection.ts";
-import { Exit, timeoutOption } from "../conventions.ts";
-import { DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { rolloutFailed, timedOut } from "../conventions.ts";
+import { outputOption, printLines, serialise } from "../output.ts";
 import { resolveRef } from "../refs.ts";
 import { styleFor, titleOf } from "../text.ts";
-import { progressOn, verify, wait } from "../wait.ts";
+import { verify, type WaitFlags, wait } from "../wait.ts";
 import { findRollout, noRollout, type StartedRollout } from "./record.ts";
 import { isOutdated, ROLLOUT_LAYOUT, type RolloutView, resultOf } from "./view.ts";
 
-interface StatusFlags extends HubFlags {
+interface StatusFlags extends HubFlags, WaitFlags {
   readonly watch: "true" | "false";
-  readonly timeout: number;
-  readonly output?: DataFormat;
 }
 
 /** A policy that was applied just now takes a moment to reach the hub's caches. */
@@ -44,10 +42,8 @@ async function status(args: readonly string[], flags: StatusFlags, signal: Abort
   const look = looker(hub, ref, isWatching);
   const graceEnds = Date.now() + POLICY_GRACE_MS;
   const isOver = (view: RolloutView): boolean => Boolean(resultOf(view)) || (isMissing(view) && Date.now() > graceEnds);
-  const progress = progressOn(flags.output ? process.stderr : process.stdout, ROLLOUT_LAYOUT);
-  const view = isWatching
-    ? await wait({ look, isOver, mayPass }, flags.timeout, progress, signal).finally(progress.end)
-    : await look(signal);
+  const goal = { look, isOver, mayPass, layout: ROLLOUT_LAYOUT };
+  const view = await (isWatching ? wait(goal, flags, signal) : look(signal));
   if (isMissing(view)) throw noRollout(ref);
 
   const stored = view.rollout?.status;
@@ -57,9 +53,9 @@ async function status(args: readonly string[], flags: StatusFlags, signal: Abort
       : ROLLOUT_LAYOUT.tree(view, styleFor()),
   );
   const result = resultOf(view);
-  if (result === "failed") throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${stored?.message}`);
+  if (result === "failed") throw rolloutFailed(`${titleOf(ref)}: ${stored?.message}`);
   if (isWatching && !result) {
-    throw new ExitError(Exit.timedOut, `timed out waiting for the rollout of ${titleOf(ref)}; the hub goes on`);
+    throw timedOut(`timed out waiting for the rollout of ${titleOf(ref)}; the hub goes on`);
   }
 }
 
@@ -71,11 +67,11 @@ export function asRolloutStatus(command: Command, signal: AbortSignal): void {
         .preset("true")
         .default("true"),
     )
-    .addOption(timeoutOption("how long to wait", "1h"))
-    .addOption(outputOption(...DATA_FORMATS))
+    .addOption(durationOption("--timeout", "how long to wait", "1h"))
+    .addOption(outputOption())
     .addHelpText(
       "after",
       "\nExit codes: 0 complete; 1 error; 2 timed out; 3 missing; 4 rolled back, or paused past its deadline.",
     )
-    .action((args: string[]) => status(args, command.optsWithGlobals(), signal));
+    .action((args: string[], flags: StatusFlags) => status(args, flags, signal));
 }

@@ -1,15 +1,14 @@
 // A Job with a time to live is deleted from the hub once it has finished, perhaps between two looks of a wait.
 
 import { JOBS } from "../../../kube/client/builtin.ts";
-import { Interpreter } from "../../../kube/kinds/interpreter.ts";
+import { listAll } from "../../../kube/client/listing.ts";
 import { hasStatus } from "../../../kube/meta/errors.ts";
 import { dig } from "../../../kube/meta/json.ts";
 import { groupKind, keyOf, type Manifest } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { ObjectRef } from "../../index.ts";
 import type { Hub } from "../connection.ts";
-
-const interpreter = new Interpreter();
+import { interpreter } from "../conventions.ts";
 
 export type Ending = "Complete" | "Failed";
 
@@ -30,14 +29,7 @@ export async function watchEndings(
     else endings.delete(keyOf(job.metadata));
   };
   /** Resolves to the version from which to watch. */
-  const list = async (namespace: string): Promise<string> => {
-    let version = "";
-    for await (const { items, metadata } of kube.pages(JOBS, { namespace })) {
-      items.forEach(note);
-      version = metadata.resourceVersion;
-    }
-    return version;
-  };
+  const list = async (namespace: string): Promise<string> => (await listAll(kube, JOBS, { namespace }, note)).version;
   const follow = async (namespace: string, listed: string | undefined): Promise<void> => {
     for (let from = listed; !kube.signal.aborted; from = undefined) {
       try {

@@ -1,12 +1,14 @@
 // Which templates `towline status` is about, when it is given files, a label selector or a whole namespace.
 
 import type { Resource } from "../../../kube/client/resources.ts";
+import { listServed, type ServedVersion } from "../../../kube/client/served.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { groupKind, identityOf } from "../../../kube/meta/objects.ts";
 import type { ObjectRef } from "../../index.ts";
 import type { Hub } from "../connection.ts";
+import { fetchAll, workloads } from "../get/listings.ts";
 import type { Source } from "../manifests/manifests.ts";
-import { findType, type ListedGroup, listGroups } from "../refs.ts";
+import { findType } from "../refs.ts";
 
 const CONCURRENCY = 8;
 /** Policies and the like, which act on the hub. A Namespace travels without a binding. */
@@ -21,32 +23,20 @@ export async function mapFew<T, R>(items: readonly T[], call: (item: T) => Promi
   return results;
 }
 
-function distinct(refs: readonly ObjectRef[]): ObjectRef[] {
-  return [...new Map(refs.map((ref) => [identityOf(ref), ref])).values()];
-}
-
-/** The templates among the objects of some files. */
+/** The templates among the objects of some files, each once. */
 export async function refsInFiles(hub: Hub, sources: readonly Source[]): Promise<ObjectRef[]> {
-  const groups = await listGroups(hub.kube);
+  const versions = await listServed(hub.kube);
   const refs = sources.flatMap(({ object: { apiVersion, kind, metadata } }) => {
     const type = groupKind({ apiVersion, kind });
     if (NO_WORKLOAD.test(type)) return [];
     const namespace = String(metadata.namespace || hub.namespace);
-    return { apiVersion, kind, name: metadata.name, namespace: findType(groups, type).namespaced ? namespace : "" };
+    return { apiVersion, kind, name: metadata.name, namespace: findType(versions, type).namespaced ? namespace : "" };
   });
-  return distinct(refs);
+  return [...new Map(refs.map((ref) => [identityOf(ref), ref])).values()];
 }
 
-function namespacedKinds(groups: readonly ListedGroup[]): Resource[] {
-  const all = groups.flatMap(({ metadata: { name: group }, versions = [] }) =>
-    versions.flatMap(({ version, resources = [] }) =>
-      resources.flatMap(({ resource: plural, responseKind, scope, verbs }) => {
-        if (!responseKind || scope !== "Namespaced" || !verbs?.includes("watch")) return [];
-        const apiVersion = group ? `${group}/${version}` : version;
-        return { apiVersion, kind: responseKind.kind, plural, namespaced: true };
-      }),
-    ),
-  );
+function namespacedKinds(versions: readonly ServedVersion[]): Resource[] {
+  const all = versions.flatMap(({ resources }) => resources).filter((each) => each.namespaced && each.watchable);
   // A group lists its preferred version first.
   return [...Map.groupBy(all, groupKind)].flatMap(([type, [preferred]]) =>
     NO_WORKLOAD.test(type) ? [] : (preferred ?? []),
@@ -58,19 +48,13 @@ function namespacedKinds(groups: readonly ListedGroup[]): Resource[] {
  * asked as well, for each kind that the user may list. What only it knows of is `unbound`.
  */
 export async function refsMatching(
-  { kube, api, namespace }: Hub,
+  hub: Hub,
   labelSelector: string,
-  signal: AbortSignal,
 ): Promise<{ bound: ObjectRef[]; unbound: ObjectRef[] }> {
-  const bound: ObjectRef[] = [];
-  let pageToken = "";
-  do {
-    const page = await api.listWorkloads({ namespace, labelSelector, pageToken }, { signal });
-    bound.push(...page.workloads.flatMap(({ ref }) => ref ?? []));
-    pageToken = page.nextPageToken;
-  } while (pageToken);
-
-  const stored = await mapFew(namespacedKinds(await listGroups(kube)), async (resource) => {
+  const { kube, namespace } = hub;
+  const listing = workloads(hub, { namespace, labelSelector, cluster: "", name: "" });
+  const bound = (await fetchAll(listing)).flatMap(({ ref }) => ref ?? []);
+  const stored = await mapFew(namespacedKinds(await listServed(kube)), async (resource) => {
     const { apiVersion, kind } = resource;
     const objects = await kube
       .list(resource, { namespace, labelSelector, metadataOnly: true })

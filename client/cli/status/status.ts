@@ -1,24 +1,22 @@
 import type { Command } from "commander";
-import { ExitError } from "../../../kube/program/run.ts";
+import { durationOption } from "../../../kube/program/flags.ts";
 import { printable, shellWord } from "../../../kube/program/terminal.ts";
 import type { ObjectRef } from "../../index.ts";
 import { type Hub, type HubFlags, hasCode, openHub } from "../connection.ts";
-import { Exit, timeoutOption } from "../conventions.ts";
+import { notPlaced, rolloutFailed, timedOut } from "../conventions.ts";
 import { type FileFlags, filenameOption, loadSources } from "../manifests/manifests.ts";
-import { asData, DATA_FORMATS, type DataFormat, outputOption, printLines, serialise } from "../output.ts";
+import { asData, outputOption, printLines, serialise } from "../output.ts";
 import { resolveRef, typedName } from "../refs.ts";
 import { hasFailed, styleFor, titleOf } from "../text.ts";
-import { progressOn, verify, wait } from "../wait.ts";
+import { type Goal, verify, type WaitFlags, wait } from "../wait.ts";
 import { watchEndings } from "./expiry.ts";
 import { mapFew, refsInFiles, refsMatching } from "./selection.ts";
-import { APP_LAYOUT, isReady, treeOf, type View, WORKLOAD_LAYOUT } from "./tree.ts";
+import { APP_LAYOUT, isReady, type View, WORKLOAD_LAYOUT } from "./tree.ts";
 
-interface StatusFlags extends HubFlags, FileFlags {
+interface StatusFlags extends HubFlags, FileFlags, WaitFlags {
   readonly selector?: string;
   readonly all?: boolean;
   readonly wait?: boolean;
-  readonly timeout: number;
-  readonly output?: DataFormat;
 }
 
 function ignoreNotFound(error: unknown): undefined {
@@ -49,15 +47,20 @@ async function look(hub: Hub, ref: ObjectRef, mustVerify: boolean, signal: Abort
   }
 }
 
-/** How a wait looks at `refs`. A Job that has expired is judged by how it ended. */
-async function lookWhileWaiting(
+/**
+ * As in `kubectl wait`, a workload that has been ready is not looked at again. A Job that expires during a wait is
+ * judged by how it ended.
+ */
+async function looker(
   hub: Hub,
   refs: readonly ObjectRef[],
-): Promise<(ref: ObjectRef, signal: AbortSignal) => Promise<View>> {
-  const endingOf = await watchEndings(hub, refs);
-  return async (ref, signal) => {
+  isWaiting: boolean,
+): Promise<Goal<readonly View[]>["look"]> {
+  const endingOf = await watchEndings(hub, isWaiting ? refs : []);
+  const ready = new Map<ObjectRef, View>();
+  const lookAt = async (ref: ObjectRef, signal: AbortSignal): Promise<View> => {
     try {
-      const view = await look(hub, ref, true, signal);
+      const view = await look(hub, ref, isWaiting, signal);
       const expired = view.isDeleted && endingOf(ref);
       return expired ? { ref, expired } : view;
     } catch (error) {
@@ -66,17 +69,18 @@ async function lookWhileWaiting(
       return { ref, expired };
     }
   };
+  return (signal) =>
+    mapFew(refs, async (ref) => {
+      const view = ready.get(ref) ?? (await lookAt(ref, signal));
+      if (isReady(view)) ready.set(ref, view);
+      return view;
+    });
 }
 
 const isFailed = ({ workload, explanation, expired }: View): boolean =>
   expired === "Failed" || (Boolean(failureOf(workload)) && !explanation?.pending);
 
-const isOver = (view: View): boolean => isReady(view) || isFailed(view) || Boolean(view.isDeleted);
-const dataOf = (views: readonly View[]): Promise<object[]> =>
-  asData(
-    "Workload",
-    views.flatMap((view) => (view.workload ? { ...view.workload, ready: isReady(view) } : [])),
-  );
+const hasEnded = (view: View): boolean => !isReady(view) && (isFailed(view) || Boolean(view.isDeleted));
 
 /** Throws what the exit code has to say of one workload. */
 function judge(view: View, hasWaited: boolean): void {
@@ -84,63 +88,38 @@ function judge(view: View, hasWaited: boolean): void {
   const scope = ref.namespace && ` -n ${shellWord(ref.namespace)}`;
   const hint = `see: towline explain ${shellWord(typedName(ref))}${scope}`;
   if (view.expired === "Complete") return;
-  if (view.expired) throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: it failed, and has since expired`);
+  if (view.expired) throw rolloutFailed(`${titleOf(ref)}: it failed, and has since expired`);
   if (view.isDeleted) {
     const clusters = view.remains?.map(({ cluster }) => cluster).join(", ");
-    throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is deleted on the hub, and has yet to leave ${clusters}`);
+    throw notPlaced(`${titleOf(ref)} is deleted on the hub, and has yet to leave ${clusters}`);
   }
   if (!view.workload && !(hasWaited && view.explanation?.pending)) {
-    throw new ExitError(Exit.notPlaced, `${titleOf(ref)} is not placed; ${hint}`);
+    throw notPlaced(`${titleOf(ref)} is not placed; ${hint}`);
   }
   if (!hasWaited || isReady(view)) return;
-  if (isFailed(view)) throw new ExitError(Exit.rolloutFailed, `${titleOf(ref)}: ${failureOf(view.workload)}`);
-  throw new ExitError(Exit.timedOut, `timed out waiting for ${titleOf(ref)}; ${hint}`);
+  if (isFailed(view)) throw rolloutFailed(`${titleOf(ref)}: ${failureOf(view.workload)}`);
+  throw timedOut(`timed out waiting for ${titleOf(ref)}; ${hint}`);
 }
 
-async function statusOfOne(hub: Hub, ref: ObjectRef, flags: StatusFlags, signal: AbortSignal): Promise<void> {
-  const progress = progressOn(flags.output ? process.stderr : process.stdout, WORKLOAD_LAYOUT);
-  const lookAt = await lookWhileWaiting(hub, flags.wait ? [ref] : []);
-  const goal = { look: (limit: AbortSignal) => lookAt(ref, limit), isOver };
-  const view = flags.wait
-    ? await wait(goal, flags.timeout, progress, signal).finally(progress.end)
-    : await look(hub, ref, false, signal);
-  if (!flags.output) printLines(treeOf(view, styleFor()));
-  else for (const data of await dataOf([view])) console.log(serialise(data, flags.output));
-  judge(view, Boolean(flags.wait));
-}
-
-/** As in `kubectl wait`, a workload that has been ready is not looked at again. One failure ends the wait for all. */
-async function statusOfApp(
-  hub: Hub,
-  refs: readonly ObjectRef[],
-  flags: StatusFlags,
-  signal: AbortSignal,
-): Promise<void> {
+/** Shows the workloads, after any wait. One failure ends the wait for all. `isNamed` is for one given as TYPE/NAME. */
+async function report(hub: Hub, refs: readonly ObjectRef[], isNamed: boolean, flags: StatusFlags): Promise<void> {
+  const { signal } = hub.kube;
   const hasWaited = Boolean(flags.wait);
-  const ready = new Map<ObjectRef, View>();
-  const lookAt = hasWaited
-    ? await lookWhileWaiting(hub, refs)
-    : (ref: ObjectRef, limit: AbortSignal) => look(hub, ref, false, limit);
-  const lookAtAll = (limit: AbortSignal): Promise<View[]> =>
-    mapFew(refs, async (ref) => {
-      const view = ready.get(ref) ?? (await lookAt(ref, limit));
-      if (isReady(view)) ready.set(ref, view);
-      return view;
-    });
-  const hasEnded = (view: View): boolean => isOver(view) && !isReady(view);
-  const goal = { look: lookAtAll, isOver: (views: readonly View[]) => views.every(isReady) || views.some(hasEnded) };
-  const progress = progressOn(flags.output ? process.stderr : process.stdout, APP_LAYOUT);
-  const views = hasWaited
-    ? await wait<readonly View[]>(goal, flags.timeout, progress, signal).finally(progress.end)
-    : await lookAtAll(signal);
-  if (flags.output) console.log(serialise({ items: await dataOf(views) }, flags.output));
-  else printLines(APP_LAYOUT.tree(views, styleFor()));
+  const lookAtAll = await looker(hub, refs, hasWaited);
+  const isOver = (views: readonly View[]): boolean => views.every(isReady) || views.some(hasEnded);
+  const layout = isNamed ? WORKLOAD_LAYOUT : APP_LAYOUT;
+  const views = await (hasWaited ? wait({ look: lookAtAll, isOver, layout }, flags, signal) : lookAtAll(signal));
+  if (flags.output) {
+    const workloads = views.flatMap((view) => (view.workload ? { ...view.workload, ready: isReady(view) } : []));
+    const items = await asData("Workload", workloads);
+    for (const data of isNamed ? items : [{ items }]) console.log(serialise(data, flags.output));
+  } else printLines(layout.tree(views, styleFor()));
   for (const view of [...views.filter(hasEnded), ...views]) judge(view, hasWaited);
 }
 
 /** What a selector matches, less what no policy places or is about to. */
 async function selected(hub: Hub, flags: StatusFlags, signal: AbortSignal): Promise<ObjectRef[]> {
-  const { bound, unbound } = await refsMatching(hub, flags.selector ?? "", signal);
+  const { bound, unbound } = await refsMatching(hub, flags.selector ?? "");
   const arriving = await mapFew(unbound, async (ref) => {
     const view = await look(hub, ref, false, signal).catch(ignoreNotFound);
     if (view?.workload || view?.explanation?.pending) return [ref];
@@ -158,13 +137,10 @@ async function status(args: readonly string[], flags: StatusFlags, signal: Abort
   }
   const sources = filename && (await loadSources(flags, signal));
   const hub = await openHub(flags, signal);
-  if (args.length > 0) return statusOfOne(hub, await resolveRef(hub.kube, hub.namespace, args), flags, signal);
+  if (args.length > 0) return report(hub, [await resolveRef(hub.kube, hub.namespace, args)], true, flags);
   const refs = sources ? await refsInFiles(hub, sources) : await selected(hub, flags, signal);
-  if (refs.length > 0) return statusOfApp(hub, refs, flags, signal);
-  throw new ExitError(
-    Exit.notPlaced,
-    sources ? "the files hold no template" : `no workload matches in the namespace ${hub.namespace}`,
-  );
+  if (refs.length > 0) return report(hub, refs, false, flags);
+  throw notPlaced(sources ? "the files hold no template" : `no workload matches in the namespace ${hub.namespace}`);
 }
 
 export function addStatusCommand(program: Command, signal: AbortSignal): void {
@@ -177,11 +153,11 @@ export function addStatusCommand(program: Command, signal: AbortSignal): void {
     .option("-l, --selector <labels>", "the namespace's workloads that have these labels")
     .option("--all", "every workload in the namespace")
     .option("--wait", "show progress until it is ready in every cluster")
-    .addOption(timeoutOption("how long to wait; implies --wait", "5m").implies({ wait: true }))
-    .addOption(outputOption(...DATA_FORMATS))
+    .addOption(durationOption("--timeout", "how long to wait; implies --wait", "5m").implies({ wait: true }))
+    .addOption(outputOption())
     .addHelpText(
       "after",
       "\nExit codes: 0 shown or, with --wait, ready; 1 error; 2 timed out; 3 missing or not placed; 4 a rollout or a Job failed.",
     )
-    .action((args: string[], _options: unknown, command: Command) => status(args, command.optsWithGlobals(), signal));
+    .action((args: string[], flags: StatusFlags) => status(args, flags, signal));
 }

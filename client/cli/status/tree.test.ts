@@ -92,7 +92,7 @@ test("a log gets a line for each change, and none for time passing", () => {
   const out = recorder();
   const progress = lineByLine(out, WORKLOAD_LAYOUT);
   for (const west of [{}, {}, staleFor(1), staleFor(2), {}]) {
-    progress.show(view({ placements: [placement("east"), placement("west", west)] }));
+    progress.show([view({ placements: [placement("east"), placement("west", west)] })]);
   }
   progress.show(undefined, "Retrying: \u001b");
   expect(out.written).toEqual([
@@ -109,7 +109,7 @@ test("a terminal gets a frame that fits it, and the next one erases exactly that
   const out = recorder(5);
   const progress = redrawn(out, WORKLOAD_LAYOUT, PLAIN);
   const tall = view({ placements: [placement("east"), placement("west")] });
-  for (const each of [tall, tall, view({})]) progress.show(each);
+  for (const each of [tall, tall, view({})]) progress.show([each]);
   progress.end();
   expect(out.written.map((text) => text.split("\n").length - 1)).toEqual([4, 2, 0]);
   expect(out.written[0]).toContain("… 3 more lines");

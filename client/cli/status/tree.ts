@@ -121,7 +121,11 @@ export function factsOf(view: View): string[] {
   return [...problemsOf(view), ...rollout, ...placements, ...leavingOf(view), headline(view, PLAIN)];
 }
 
-export const WORKLOAD_LAYOUT: Layout<View> = { tree: treeOf, facts: factsOf };
+/** For the one workload that was named. */
+export const WORKLOAD_LAYOUT: Layout<readonly View[]> = {
+  tree: (views, style) => views.flatMap((view) => treeOf(view, style)),
+  facts: (views) => views.flatMap(factsOf),
+};
 
 /** Of several workloads, one that is ready takes a single line, and each fact says whose it is. */
 export const APP_LAYOUT: Layout<readonly View[]> = {

@@ -1,7 +1,7 @@
 import { status } from "@grpc/grpc-js";
 import type { Resource } from "../../../kube/client/resources.ts";
+import type { ServedResource } from "../../../kube/client/served.ts";
 import { describe, groupKind, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
-import type { ServedResource } from "../../../kube/runtime/discovery.ts";
 import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
