@@ -19,7 +19,7 @@ import type { Authority } from "./pki/authority.ts";
 import { showOnlyAgents } from "./server/agent-auth.ts";
 import { Callers } from "./server/callers.ts";
 import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./server/limits.ts";
-import { ServingCertificate } from "./server/serving-certificate.ts";
+import { issueServingCertificate, type ServingCertificate } from "./server/serving-certificate.ts";
 import { Signers } from "./server/signers.ts";
 import { addReflection, HealthService } from "./server/standard-services.ts";
 import type { HubState, Io } from "./state/state.ts";
@@ -89,11 +89,11 @@ export class Gateway {
   async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
     this.#authority.follow(this.#hub);
     await this.#signers.follow(this.#hub);
-    this.#certificate = await ServingCertificate.issue(this.#authority, this.#signers, {
+    this.#certificate = await issueServingCertificate(this.#authority, this.#signers, {
       hosts,
       lifeMs: this.#certificateLifeMs,
     });
-    const credentials = this.#certificate.credentials();
+    const { credentials } = this.#certificate;
     const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
     const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);
     const bound = await (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {

@@ -8,8 +8,7 @@ import { refOf } from "../../kube/meta/objects.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import { lineageOf } from "../model/provenance.ts";
-import type { WorkEntry } from "../model/work.ts";
-import { specOf } from "../model/work.ts";
+import { reportedRef, specOf, type WorkEntry } from "../model/work.ts";
 
 /** What an agent is told of a Work, without the spec itself. */
 export type OrderHead = Omit<WorkOrder, "specJson" | "reported">;
@@ -78,12 +77,7 @@ export function specFor(interpreter: Interpreter, work: WorkEntry, head: OrderHe
 
 /** The objects that the Work's agent last said it owns. */
 export function reportedObjects({ status }: WorkEntry): ObjectId[] {
-  return (status?.manifestStatuses ?? []).map(({ identifier: { group, version, kind, namespace = "", name } }) => ({
-    apiVersion: group ? `${group}/${version}` : version,
-    kind,
-    namespace,
-    name,
-  }));
+  return (status?.manifestStatuses ?? []).map(reportedRef);
 }
 
 export function isHeld(head: OrderHead, held: DigestEntry | undefined): boolean {

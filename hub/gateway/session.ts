@@ -1,7 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
-import type { ClusterFacts } from "../../kube/api/cluster.ts";
-import { MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
+import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";

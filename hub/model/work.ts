@@ -1,12 +1,11 @@
 import { Annotation, clusterOfNamespace, Label } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import type { WorkSpec, WorkStatus } from "../../kube/api/work.ts";
-import { type ManifestStatus, manifestsIn } from "../../kube/api/work.ts";
+import { type ManifestStatus, manifestsIn, type WorkSpec, type WorkStatus } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { parseJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import { groupKind, identityOf, jsonAnnotation, keyOf, mayBeCustom } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, jsonAnnotation, keyOf, mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 
 /** How a Work's objects depend on other objects in their cluster. */
 export interface Links {
@@ -101,12 +100,15 @@ export function allUses(work: WorkEntry): readonly string[] {
   return work.metadata.annotations?.[Annotation.stillUses] ? [...work.uses, ...stillUses(work)] : work.uses;
 }
 
+/** The object that a member's status is about. */
+export function reportedRef({ identifier }: ManifestStatus): ObjectRef & { readonly namespace: string } {
+  const { group, version, kind, namespace = "", name } = identifier;
+  return { apiVersion: group ? `${group}/${version}` : version, kind, namespace, name };
+}
+
 /** What the member last said of the object with this identity. */
 export function statusIn(work: WorkEntry | undefined, identity: string | undefined): ManifestStatus | undefined {
-  return work?.status?.manifestStatuses?.find(
-    ({ identifier: { group, version, ...ref } }) =>
-      identityOf({ ...ref, apiVersion: group ? `${group}/${version}` : version }) === identity,
-  );
+  return work?.status?.manifestStatuses?.find((each) => identityOf(reportedRef(each)) === identity);
 }
 
 /** Whether the member has applied the Work as it is now. */

@@ -23,15 +23,6 @@ export function allocatedAnnotation(template: Template, binding: Binding | undef
   return numbers.sort((a, b) => a - b).join(",") || undefined;
 }
 
-/** The template without the hub's numbers that an edit has carried over. */
-function withoutAllocations(interpreter: Interpreter, template: Template, binding: Binding | undefined): Template {
-  const numbers = carriedOver(template, binding);
-  if (numbers.length === 0) return template;
-  const manifest = manifestOf(template);
-  interpreter.rulesOf(template).stripAllocations?.(manifest, numbers);
-  return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
-}
-
 /**
  * The hub's API server turns an omitted replica count into 1. Where a template has dropped its count, the last one
  * stands in, so that no member is scaled down. The binding remembers it.
@@ -64,15 +55,6 @@ export function omissionOf({ countOrigin, metadata }: Template, binding: Binding
   return countOrigin === "creation" ? { annotation: DECLARED } : omitted(last);
 }
 
-/** The template with the count that stands in for an omitted one. */
-function withCount(interpreter: Interpreter, template: Template, count: number | undefined): Template {
-  const { replicasPath } = interpreter.rulesOf(template);
-  if (count === undefined || count === 1 || !replicasPath) return template;
-  const manifest = manifestOf(template);
-  setReplicas(manifest, replicasPath, count);
-  return { ...template, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
-}
-
 /** The template as its user declared it, and the count that stands in if they declared none. */
 export function asDeclared(
   interpreter: Interpreter,
@@ -80,8 +62,14 @@ export function asDeclared(
   binding: Binding | undefined,
 ): { template: Template; omittedCount: number | undefined } {
   const { count } = omissionOf(stored, binding);
-  return {
-    template: withCount(interpreter, withoutAllocations(interpreter, stored, binding), count),
-    omittedCount: count,
-  };
+  const numbers = carriedOver(stored, binding);
+  const { replicasPath, stripAllocations } = interpreter.rulesOf(stored);
+  const isRecounted = replicasPath && count !== undefined && count !== 1;
+  if (numbers.length === 0 && !isRecounted) return { template: stored, omittedCount: count };
+
+  const manifest = manifestOf(stored);
+  if (numbers.length > 0) stripAllocations?.(manifest, numbers);
+  if (isRecounted) setReplicas(manifest, replicasPath, count);
+  const template = { ...stored, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
+  return { template, omittedCount: count };
 }

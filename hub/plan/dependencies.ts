@@ -1,5 +1,4 @@
-import type { Binding, BindingSpec, Requirer } from "../../kube/api/binding.ts";
-import { boundIdentity } from "../../kube/api/binding.ts";
+import { type Binding, type BindingSpec, boundIdentity, type Requirer } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { compareText, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/meta/objects.ts";

@@ -57,3 +57,9 @@ export function earliest(...rechecks: readonly (Recheck | undefined)[]): Recheck
   const times = rechecks.flatMap((each) => each?.atMs ?? []);
   return { atMs: times.length > 0 ? Math.min(...times) : undefined, onHealth: rechecks.some((each) => each?.onHealth) };
 }
+
+/** For a message: the first `max` of these clusters, and how many more there are. */
+export function named(clusters: readonly string[], max = 5): string {
+  const more = clusters.length - max;
+  return clusters.slice(0, max).join(", ") + (more > 0 ? ` and ${more} more` : "");
+}

@@ -2,7 +2,7 @@ import { chooseName } from "../../kube/api/names.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
 import { drop, isDeclared } from "../../kube/kinds/assigned.ts";
 import { cloneJson, dig } from "../../kube/meta/json.ts";
-import { describe, type Manifest, refOf } from "../../kube/meta/objects.ts";
+import { describe, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 import { customaryBindingName } from "../model/names.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template, toTemplate } from "../model/template.ts";
@@ -64,21 +64,16 @@ export function promotingPolicy(
 }
 
 /** What is on the hub already, and would make more of these templates than a takeover. */
-export function promotionNotes(hub: PolicyView, [first, ...dependencies]: readonly Template[]): string[] {
-  const overridden = [first ?? [], dependencies]
-    .flat()
-    .flatMap((template) =>
-      overridesFor(hub, template).map(
-        ({ kind, metadata }) => `${kind} ${metadata.name} selects ${describe(refOf(template))}, and may change it`,
-      ),
-    );
-  const spread = dependencies.flatMap((template) =>
-    matchesOf(template, hub.policies(template.metadata.namespace))
-      .slice(0, 1)
-      .map(
-        ({ policy }) =>
-          `${policy.kind} ${policy.metadata.name} selects ${describe(refOf(template))}, and will place it too`,
-      ),
+export function promotionNotes(hub: PolicyView, templates: readonly Template[]): string[] {
+  const note = ({ kind, metadata }: KubeObject, template: Template, effect: string): string =>
+    `${kind} ${metadata.name} selects ${describe(refOf(template))}, and ${effect}`;
+  const overridden = templates.flatMap((template) =>
+    overridesFor(hub, template).map((policy) => note(policy, template, "may change it")),
   );
+  // The first is the promoted object, which gets its own policy. The others are its dependencies.
+  const spread = templates.slice(1).flatMap((template) => {
+    const [match] = matchesOf(template, hub.policies(template.metadata.namespace));
+    return match ? note(match.policy, template, "will place it too") : [];
+  });
   return [...overridden, ...spread];
 }

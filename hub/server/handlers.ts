@@ -43,7 +43,7 @@ export function unary<In, Out>(
 }
 
 export interface Responder<Out> {
-  /** Ends when the caller goes. */
+  /** Ends when the caller goes, or the handler has finished. So does whatever the handler has left running. */
   readonly signal: AbortSignal;
   /** Resolves once the caller has room for more. Several tasks may send at once. */
   send(response: Out): Promise<void>;
@@ -63,9 +63,11 @@ export function pacedStream<In, Out>(
       signal.throwIfAborted();
       if (!call.write(response)) await once(call, "drain", { signal });
     };
-    handle(call, { signal, send }).then(
-      () => call.end(),
-      (error: unknown) => signal.aborted || call.emit("error", toStatus(error, log)),
-    );
+    handle(call, { signal, send })
+      .then(
+        () => call.end(),
+        (error: unknown) => signal.aborted || call.emit("error", toStatus(error, log)),
+      )
+      .finally(() => gone.abort());
   };
 }

@@ -8,87 +8,71 @@ export interface ServingTerms {
   readonly lifeMs: number;
 }
 
-interface Issued extends KeyPair {
-  /** The authority's, at the time. */
-  readonly bundle: string;
+export interface ServingCertificate {
+  readonly credentials: ServerCredentials;
+  keepFresh(signal: AbortSignal): Promise<void>;
 }
 
-async function issue(authority: Authority, { hosts, lifeMs }: ServingTerms): Promise<Issued> {
-  const { bundle } = authority;
-  return { bundle, ...(await authority.issueServing(hosts, lifeMs)) };
+interface Feed<T> {
+  add(listener: (value: T) => void): void;
+  remove(listener: (value: T) => void): void;
+  tellAll(): void;
+}
+
+/** Tells grpc-js's listeners the `current` value: each as it is added, and all of them on `tellAll`. */
+function feed<T>(current: () => T): Feed<T> {
+  const listeners = new Set<(value: T) => void>();
+  // grpc-js starts to listen for the result only after it has added its listener.
+  const tell = (listener: (value: T) => void): void => queueMicrotask(() => listener(current()));
+  return {
+    add(listener) {
+      listeners.add(listener);
+      tell(listener);
+    },
+    remove: (listener) => listeners.delete(listener),
+    tellAll: () => listeners.forEach(tell),
+  };
 }
 
 /**
  * The hub's own certificate. It lives only in memory, and is replaced without a dropped stream: at half its life, and
  * when the CA changes.
  */
-export class ServingCertificate implements experimental.CertificateProvider {
-  readonly #authority: Authority;
-  readonly #signers: Signers;
-  readonly #terms: ServingTerms;
-  readonly #caListeners = new Set<experimental.CaCertificateUpdateListener>();
-  readonly #listeners = new Set<experimental.IdentityCertificateUpdateListener>();
-  #pair: Issued;
+export async function issueServingCertificate(
+  authority: Authority,
+  signers: Signers,
+  { hosts, lifeMs }: ServingTerms,
+): Promise<ServingCertificate> {
+  // The bundle is read first, so that a CA which changes meanwhile is noticed.
+  const issue = async (): Promise<KeyPair & { bundle: string }> => ({
+    bundle: authority.bundle,
+    ...(await authority.issueServing(hosts, lifeMs)),
+  });
+  let pair = await issue();
+  const cas = feed(() => ({ caCertificate: Buffer.from(signers.bundle) }));
+  const identity = feed(() => ({ certificate: Buffer.from(pair.certificate), privateKey: Buffer.from(pair.key) }));
+  signers.onChange = cas.tellAll;
+  const provider: experimental.CertificateProvider = {
+    addCaCertificateListener: cas.add,
+    removeCaCertificateListener: cas.remove,
+    addIdentityCertificateListener: identity.add,
+    removeIdentityCertificateListener: identity.remove,
+  };
 
-  private constructor(authority: Authority, signers: Signers, terms: ServingTerms, pair: Issued) {
-    this.#authority = authority;
-    this.#terms = terms;
-    this.#pair = pair;
-    this.#signers = signers;
-    signers.onChange = () => {
-      for (const listener of this.#caListeners) this.#tellCas(listener);
-    };
-  }
-
-  static async issue(authority: Authority, signers: Signers, terms: ServingTerms): Promise<ServingCertificate> {
-    return new ServingCertificate(authority, signers, terms, await issue(authority, terms));
-  }
-
-  /** A client certificate is asked for but not required: an agent has none when it enrols, and a user may have a token. */
-  credentials(): ServerCredentials {
-    return experimental.createCertificateProviderServerCredentials(this, this, false);
-  }
-
-  async keepFresh(signal: AbortSignal): Promise<void> {
-    for (await this.#untilDue(signal); !signal.aborted; await this.#untilDue(signal)) {
-      this.#pair = await issue(this.#authority, this.#terms);
-      for (const listener of this.#caListeners) this.#tellCas(listener);
-      for (const listener of this.#listeners) this.#tell(listener);
-    }
-  }
-
-  addIdentityCertificateListener(listener: experimental.IdentityCertificateUpdateListener): void {
-    this.#listeners.add(listener);
-    this.#tell(listener);
-  }
-
-  removeIdentityCertificateListener(listener: experimental.IdentityCertificateUpdateListener): void {
-    this.#listeners.delete(listener);
-  }
-
-  addCaCertificateListener(listener: experimental.CaCertificateUpdateListener): void {
-    this.#caListeners.add(listener);
-    this.#tellCas(listener);
-  }
-
-  removeCaCertificateListener(listener: experimental.CaCertificateUpdateListener): void {
-    this.#caListeners.delete(listener);
-  }
-
-  async #untilDue(signal: AbortSignal): Promise<void> {
-    const due = new AbortController();
-    const waiting = AbortSignal.any([signal, due.signal]);
-    await Promise.race([pause(this.#terms.lifeMs / 2, waiting), this.#authority.replaced(this.#pair.bundle, waiting)]);
-    due.abort();
-  }
-
-  #tellCas(listener: experimental.CaCertificateUpdateListener): void {
-    // grpc-js starts to listen for the result only after it has added its listener.
-    queueMicrotask(() => listener({ caCertificate: Buffer.from(this.#signers.bundle) }));
-  }
-
-  #tell(listener: experimental.IdentityCertificateUpdateListener): void {
-    const { certificate, key } = this.#pair;
-    queueMicrotask(() => listener({ certificate: Buffer.from(certificate), privateKey: Buffer.from(key) }));
-  }
+  return {
+    // A client certificate is asked for but not required: an agent has none when it enrols, and a user may have a token.
+    credentials: experimental.createCertificateProviderServerCredentials(provider, provider, false),
+    async keepFresh(signal) {
+      for (;;) {
+        const due = new AbortController();
+        const waiting = AbortSignal.any([signal, due.signal]);
+        await Promise.race([pause(lifeMs / 2, waiting), authority.replaced(pair.bundle, waiting)]);
+        due.abort();
+        if (signal.aborted) return;
+        pair = await issue();
+        cas.tellAll();
+        identity.tellAll();
+      }
+    },
+  };
 }

@@ -4,13 +4,14 @@ import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { digObjects } from "../../../kube/meta/json.ts";
 import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
-import { forEachBounded, timeSlicer } from "../../../kube/meta/timing.ts";
+import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
 import { allUses } from "../../model/work.ts";
-import { Forecast } from "../../plan/forecast.ts";
+import { forecastOf } from "../../plan/forecast.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
+import { dependenciesOf } from "../../plan/render/render.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
@@ -30,82 +31,72 @@ export interface Foreseen {
 
 const MAX_TEMPLATES = 5_000;
 
-/** The templates that a diff has to look at, by identity. The first version to arrive stands. */
-class Affected {
-  readonly templates = new Map<string, Template>();
-  readonly #hub: Uses<"discovery" | "interpreter">;
+type Sources = Uses<"discovery" | "interpreter">;
 
-  constructor(hub: Uses<"discovery" | "interpreter">) {
-    this.#hub = hub;
+/** The templates that a diff has to look at, by identity. */
+type Affected = Map<string, Template>;
+
+/** The first version to arrive stands. */
+function add(hub: Sources, affected: Affected, template: Template): void {
+  if (affected.has(template.identity) || isDeleted(hub.interpreter, template)) return;
+  if (affected.set(template.identity, template).size > MAX_TEMPLATES) {
+    throw new Refusal(status.RESOURCE_EXHAUSTED, `a diff may affect at most ${MAX_TEMPLATES} objects`);
   }
+}
 
-  add(template: Template): void {
-    if (!this.templates.has(template.identity) && !isDeleted(this.#hub.interpreter, template))
-      this.templates.set(template.identity, template);
-    if (this.templates.size > MAX_TEMPLATES) {
-      throw new Refusal(status.RESOURCE_EXHAUSTED, `a diff may affect at most ${MAX_TEMPLATES} objects`);
-    }
-  }
+async function addNamed(hub: Sources, affected: Affected, identities: Iterable<string>): Promise<void> {
+  const missing = [...new Set(identities)].filter((identity) => !affected.has(identity));
+  await forEachOrThrow(missing, 8, async (identity) => {
+    const { groupKind: kind, key } = splitIdentity(identity);
+    const [resource] = hub.discovery.versionsOf(kind);
+    const template = resource && (await readTemplate(hub, resource, nameOfKey(key)));
+    if (template) add(hub, affected, template);
+  });
+}
 
-  async read(identities: Iterable<string>): Promise<void> {
-    const missing = [...new Set(identities)].filter((identity) => !this.templates.has(identity));
-    const [failure] = await forEachBounded(missing, 8, async (identity) => {
-      const { groupKind: kind, key } = splitIdentity(identity);
-      const [resource] = this.#hub.discovery.versionsOf(kind);
-      const template = resource && (await readTemplate(this.#hub, resource, nameOfKey(key)));
-      if (template) this.add(template);
-    });
-    if (failure) throw failure.error;
-  }
-
-  async select(namespace: string | undefined, selectors: readonly ResourceSelector[]): Promise<void> {
-    for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
-      const versions = this.#hub.discovery.versionsOf(kind).filter(({ watchable }) => watchable);
-      const resource = versions.find(({ apiVersion }) => apiVersion === ofKind[0]?.apiVersion) ?? versions[0];
-      if (!resource || (namespace && !resource.namespaced)) continue;
-      for await (const { items } of this.#hub.client.pages(resource as Resource<Manifest>, { namespace })) {
-        for (const item of items)
-          if (ofKind.some((selector) => selects(selector, item))) this.add(toTemplate(this.#hub.interpreter, item));
-      }
+async function* selected(hub: Sources, selectors: ResourceSelector[], namespace?: string): AsyncGenerator<Template> {
+  for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
+    const versions = hub.discovery.versionsOf(kind).filter(({ watchable }) => watchable);
+    const resource = versions.find(({ apiVersion }) => apiVersion === ofKind[0]?.apiVersion) ?? versions[0];
+    if (!resource || (namespace && !resource.namespaced)) continue;
+    for await (const { items } of hub.client.pages(resource as Resource<Manifest>, { namespace })) {
+      for (const item of items)
+        if (ofKind.some((selector) => selects(selector, item))) yield toTemplate(hub.interpreter, item);
     }
   }
 }
 
 /** The plan for each template that the changes reach: their own, what their policies select, and what those need. */
-export async function foresee(
-  hub: Uses<"discovery" | "interpreter">,
-  catalog: Catalog,
-  changes: Changes,
-): Promise<Foreseen[]> {
-  const affected = new Affected(hub);
-  for (const template of changes.templates) affected.add(template);
+export async function foresee(hub: Sources, catalog: Catalog, changes: Changes): Promise<Foreseen[]> {
+  const affected: Affected = new Map();
+  for (const template of changes.templates) add(hub, affected, template);
   for (const policy of changes.policies.flatMap(({ after, before }) => (before ? [after, before] : [after]))) {
     const { namespace } = policy.metadata;
     const selectors = digObjects(policy, "spec", "resourceSelectors") as ResourceSelector[];
-    await affected.select(namespace, selectors);
+    for await (const template of selected(hub, selectors, namespace)) add(hub, affected, template);
     // A Cluster, or an override without selectors, reaches whatever is placed.
     if (selectors.length > 0) continue;
     const bindings = catalog.bindings.list().filter(({ metadata }) => !namespace || metadata.namespace === namespace);
-    await affected.read(bindings.map(boundIdentity));
-    if (!namespace) await affected.select(undefined, [{ apiVersion: "v1", kind: "Namespace" }]);
+    await addNamed(hub, affected, bindings.map(boundIdentity));
+    if (namespace) continue;
+    for await (const template of selected(hub, [{ apiVersion: "v1", kind: "Namespace" }])) add(hub, affected, template);
   }
 
-  const forecast = new Forecast(catalog, { policies: changes.policies.map(({ after }) => after) });
+  const forecast = forecastOf(catalog, { policies: changes.policies.map(({ after }) => after) });
   const giveWay = timeSlicer(hub.client.signal);
   const needed = new Set<string>();
-  for (const template of affected.templates.values()) {
+  for (const template of affected.values()) {
     const plan = planTemplate(forecast, template);
     forecast.assume(template.identity, plan);
     const drafts = plan.action === "sync" && plan.binding?.spec.propagateDeps ? [...plan.works.values()] : [];
     const now = [...catalog.worksOf(template.identity).values()].flatMap(allUses);
     for (const identity of now.filter((each) => catalog.worksOf(each).size > 0)) needed.add(identity);
-    for (const identity of drafts.flatMap((draft) => ("blocked" in draft ? [] : draft.dependencies)))
-      needed.add(identity);
+    for (const identity of drafts.flatMap(dependenciesOf)) needed.add(identity);
     await giveWay();
   }
-  await affected.read(needed);
+  await addNamed(hub, affected, needed);
   const foreseen: Foreseen[] = [];
-  for (const template of affected.templates.values()) {
+  for (const template of affected.values()) {
     foreseen.push({ template, plan: planTemplate(forecast, template) });
     await giveWay();
   }

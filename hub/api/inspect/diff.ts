@@ -9,8 +9,7 @@ import { Change, type DiffRequest, type DiffResponse } from "../../../proto/towl
 import { customaryWorkName } from "../../model/names.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
 import { isPolicy } from "../../plan/forecast.ts";
-import type { User } from "../../server/callers.ts";
-import { access } from "../../server/callers.ts";
+import { access, type User } from "../../server/callers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import { type Changes, foresee } from "./affected.ts";
 import type { InspectContext } from "./lookup.ts";

@@ -1,5 +1,4 @@
-import type { Binding } from "../../../kube/api/binding.ts";
-import { failureIn } from "../../../kube/api/binding.ts";
+import { type Binding, failureIn } from "../../../kube/api/binding.ts";
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { Rollout } from "../../../kube/api/rollout.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";

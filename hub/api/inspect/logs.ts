@@ -67,12 +67,10 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     if (reads + targets.length > MAX_READS) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);
     }
-    const done = new AbortController();
-    const over = AbortSignal.any([signal, done.signal]);
     const read = async ([cluster, workName]: [string, string]): Promise<void> => {
       const question = { workName, identity, follow, container, tailLines, sinceSeconds };
       try {
-        for await (const { text, ...source } of agents.ask(cluster, "logs", question, over)) {
+        for await (const { text, ...source } of agents.ask(cluster, "logs", question, signal)) {
           await send({ ...source, cluster, lines: splitLines(text) });
         }
       } catch (error) {
@@ -82,10 +80,9 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     };
     reads += targets.length;
     try {
-      await Promise.race([Promise.all(targets.map(read)), callers.keepChecking(call, [right], done.signal)]);
+      await Promise.race([Promise.all(targets.map(read)), callers.keepChecking(call, [right], signal)]);
     } finally {
       reads -= targets.length;
-      done.abort();
     }
   });
 }

@@ -1,11 +1,19 @@
 import { status } from "@grpc/grpc-js";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { collectionPath, objectPath, type Resource } from "../../../kube/client/resources.ts";
+import { LAST_APPLIED } from "../../../kube/kinds/assigned.ts";
 import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { ApiError, causeOf, hasStatus, ignoring } from "../../../kube/meta/errors.ts";
 import { cloneJson, dig, isObject, type JsonObject, jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import { nestsDeeper } from "../../../kube/meta/nesting.ts";
-import { groupKind, identityOf, type Manifest, type ObjectMeta, refOf } from "../../../kube/meta/objects.ts";
+import {
+  groupKind,
+  identityOf,
+  jsonAnnotation,
+  type Manifest,
+  type ObjectMeta,
+  refOf,
+} from "../../../kube/meta/objects.ts";
 import type { DiffRequest } from "../../../proto/towline/v1/inspect.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Io, Uses } from "../../state/state.ts";
@@ -21,7 +29,6 @@ export interface Proposal {
 const MAX_OBJECTS = 1_000;
 const MAX_LEVELS = 200;
 const MANAGED_BY = "app.kubernetes.io/managed-by";
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 function parseObject(json: Buffer, index: number): Manifest {
   const text = json.toString();
@@ -71,12 +78,7 @@ export function readProposals(
 
 /** What `merged` would be without the fields that have left the file since a client-side `kubectl apply`. */
 function withoutRemoved(merged: Manifest, live: Manifest, next: Manifest): Manifest | undefined {
-  let last: unknown;
-  try {
-    last = parseJson(live.metadata.annotations?.[LAST_APPLIED] ?? "");
-  } catch {
-    return undefined;
-  }
+  const last = jsonAnnotation(live.metadata, LAST_APPLIED);
   if (!isObject(last) || last.apiVersion !== next.apiVersion) return undefined;
   const result = cloneJson(merged);
   for (const { fieldsV1 } of live.metadata.managedFields ?? []) dropRemoved(result, fieldsV1 ?? {}, last, next);

@@ -1,5 +1,4 @@
 import { manifestIn } from "../../../kube/api/work.ts";
-import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
 import { type KubeObject, refOf } from "../../../kube/meta/objects.ts";
 import { Change, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
@@ -14,21 +13,18 @@ import { howItStays } from "../../state/gate.ts";
 import { refView } from "../status/parts.ts";
 import type { Foreseen } from "./affected.ts";
 
+type HeldCauses = ReadonlySet<string | undefined>;
+
 export function entry(object: KubeObject | undefined, change: Change, fields: Partial<DiffResponse>): DiffResponse {
   const ref = object && refView(refOf(object));
   return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
 }
 
-function removal(
-  interpreter: Interpreter,
-  template: Template,
-  departure: Departure,
-  isHeldBack: boolean,
-): DiffResponse {
+function removal({ interpreter }: Catalog, template: Template, departure: Departure, held: HeldCauses): DiffResponse {
   const cluster = clusterOf(departure.work);
   const staying = howItStays(interpreter, departure);
-  const { message } = departure.removal;
-  if (isHeldBack) {
+  const { message, state } = departure.removal;
+  if (state ? state === "Held" : held.has(causeKeyOf(departure.removal))) {
     const then = `it would stay until someone runs towline confirm, and then be ${staying ?? "deleted"}`;
     return entry(template, Change.CHANGE_HOLD, { cluster, message: `${then}: ${message}` });
   }
@@ -46,7 +42,7 @@ function removal(
 }
 
 /** The causes that would withdraw more copies than may go unconfirmed. */
-export function heldCauses(foreseen: readonly Foreseen[], limit: number): Set<string | undefined> {
+export function heldCauses(foreseen: readonly Foreseen[], limit: number): HeldCauses {
   const departures = foreseen.flatMap(({ plan }) => (plan.action === "sync" ? plan.withdraw : []));
   const byCause = Map.groupBy(departures, ({ removal }) => causeKeyOf(removal));
   return new Set([...byCause].flatMap(([cause, own]) => (cause && own.length > limit ? cause : [])));
@@ -72,7 +68,7 @@ function holdersOf(catalog: Catalog, template: Template): ReadonlyMap<string, Ho
 export function stepsOf(
   catalog: Catalog,
   { template, plan }: Foreseen,
-  { isProposed, held }: { readonly isProposed: boolean; readonly held: ReadonlySet<string | undefined> },
+  { isProposed, held }: { readonly isProposed: boolean; readonly held: HeldCauses },
 ): (DiffResponse | Trial)[] {
   const works = catalog.worksOf(template.identity);
   const steps: (DiffResponse | Trial)[] = [];
@@ -94,16 +90,5 @@ export function stepsOf(
     else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work, message });
     else steps.push(entry(template, Change.CHANGE_NONE, { cluster, message: "dispatching is suspended" }));
   }
-  for (const departure of plan.withdraw) {
-    const { state } = departure.removal;
-    steps.push(
-      removal(
-        catalog.interpreter,
-        template,
-        departure,
-        state ? state === "Held" : held.has(causeKeyOf(departure.removal)),
-      ),
-    );
-  }
-  return steps;
+  return [...steps, ...plan.withdraw.map((departure) => removal(catalog, template, departure, held))];
 }

@@ -7,8 +7,7 @@ import { compareText, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects
 import type { ClusterVerdict, Verdict } from "../../../proto/towline/v1/inspect.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
-import type { User } from "../../plan/dependencies.ts";
-import { usersOf } from "../../plan/dependencies.ts";
+import { type User, usersOf } from "../../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../../plan/match.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
 import { replicasOf } from "../../plan/replicas.ts";

@@ -10,12 +10,21 @@ import type * as api from "../../../proto/towline/v1/status.ts";
 import { type Attributes, access, type Callers, type User } from "../../server/callers.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import type { Uses } from "../../state/state.ts";
 import { clusterListing, clusterView } from "./clusters.ts";
-import type { Caches, Listing } from "./listing.ts";
+import type { Listing } from "./listing.ts";
 import { serviceListing } from "./services.ts";
 import { findBindings, workloadListing } from "./workload-listing.ts";
 import { workloadView } from "./workloads.ts";
 import { findWork, leavingViews, workListing, workView } from "./works.ts";
+
+/** What one user may read from the caches. Rights are checked first, so a refusal never tells what exists. */
+
+export interface Reader {
+  readonly hub: Uses<"catalog" | "clusters" | "works">;
+  readonly callers: Callers;
+  readonly user: User;
+}
 
 /** A listing that a user may read, and the rights that it rests on. */
 export interface Granted<Item> {
@@ -23,101 +32,97 @@ export interface Granted<Item> {
   readonly rights: readonly Attributes[];
 }
 
+export type ListQuery<Request, Item> = (reader: Reader, request: Request, verbs: string[]) => Promise<Granted<Item>>;
+
 function requireFields(fields: Readonly<Record<string, string | undefined>>): void {
   for (const [field, value] of Object.entries(fields)) {
     if (!value) throw new Refusal(status.INVALID_ARGUMENT, `${field} is required`);
   }
 }
 
-function notFound(what: string): Refusal {
-  return new Refusal(status.NOT_FOUND, what);
+function catalogOf({ hub }: Reader): Catalog {
+  if (hub.catalog) return hub.catalog;
+  throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no workloads, only Works");
 }
 
-/** What one user may read from the caches. Rights are checked first, so a refusal never tells what exists. */
-export class Queries {
-  readonly #caches: Caches;
-  readonly #catalogIfAny: Catalog | undefined;
-  readonly #callers: Callers;
-  readonly #user: User;
+async function requireAll(
+  { callers, user }: Reader,
+  verbs: string[],
+  kind: Resource,
+  namespace?: string,
+): Promise<Attributes[]> {
+  const rights = verbs.map((verb) => access(verb, kind, { namespace }));
+  for (const each of rights) await callers.require(user, each);
+  return rights;
+}
 
-  constructor(caches: Caches, catalog: Catalog | undefined, callers: Callers, user: User) {
-    this.#caches = caches;
-    this.#catalogIfAny = catalog;
-    this.#callers = callers;
-    this.#user = user;
-  }
+export const listClusters: ListQuery<api.ListClustersRequest, api.Cluster> = async (reader, request, verbs) => {
+  const rights = await requireAll(reader, verbs, CLUSTERS);
+  return { rights, listing: clusterListing(reader.hub, request) };
+};
 
-  async clusters(request: api.ListClustersRequest, verbs: readonly string[]): Promise<Granted<api.Cluster>> {
-    const rights = await this.#require(verbs, CLUSTERS);
-    return { rights, listing: clusterListing(this.#caches, request) };
-  }
+export const listWorkloads: ListQuery<api.ListWorkloadsRequest, api.Workload> = async (reader, request, verbs) => {
+  const rights = await requireAll(reader, verbs, RESOURCE_BINDINGS, request.namespace);
+  const wider = request.namespace ? [] : verbs.map((verb) => access(verb, CLUSTER_RESOURCE_BINDINGS));
+  const answers = await Promise.all(wider.map((each) => reader.callers.may(reader.user, each)));
+  const clusterWide = wider.length > 0 && answers.every(Boolean);
+  return {
+    rights: clusterWide ? [...rights, ...wider] : rights,
+    listing: workloadListing(reader.hub, catalogOf(reader), request, { clusterWide }),
+  };
+};
 
-  async workloads(request: api.ListWorkloadsRequest, verbs: readonly string[]): Promise<Granted<api.Workload>> {
-    const rights = await this.#require(verbs, RESOURCE_BINDINGS, request.namespace);
-    const wider = request.namespace ? [] : verbs.map((verb) => access(verb, CLUSTER_RESOURCE_BINDINGS));
-    const answers = await Promise.all(wider.map((each) => this.#callers.may(this.#user, each)));
-    const clusterWide = wider.length > 0 && answers.every(Boolean);
-    return {
-      rights: clusterWide ? [...rights, ...wider] : rights,
-      listing: workloadListing(this.#caches, this.#catalog, request, { clusterWide }),
-    };
-  }
+export const listWorks: ListQuery<api.ListWorksRequest, api.Work> = async (reader, request, verbs) => {
+  const rights = await requireAll(reader, verbs, WORKS, request.cluster && executionNamespace(request.cluster));
+  return { rights, listing: workListing(reader.hub, request) };
+};
 
-  async works(request: api.ListWorksRequest, verbs: readonly string[]): Promise<Granted<api.Work>> {
-    const rights = await this.#require(verbs, WORKS, request.cluster && executionNamespace(request.cluster));
-    return { rights, listing: workListing(this.#caches, request) };
-  }
+export const listServices: ListQuery<api.ListServicesRequest, api.Service> = async (reader, request, verbs) => {
+  const rights = await requireAll(reader, verbs, SERVICE_EXPORTS, request.namespace);
+  return { rights, listing: serviceListing(reader.hub, request) };
+};
 
-  async services(request: api.ListServicesRequest, verbs: readonly string[]): Promise<Granted<api.Service>> {
-    const rights = await this.#require(verbs, SERVICE_EXPORTS, request.namespace);
-    return { rights, listing: serviceListing(this.#caches, request) };
-  }
+export async function getCluster(
+  { hub, callers, user }: Reader,
+  { name }: api.GetClusterRequest,
+): Promise<api.Cluster> {
+  requireFields({ name });
+  await callers.require(user, access("get", CLUSTERS, { name }));
+  const cluster = hub.clusters.get(name);
+  if (!cluster) throw new Refusal(status.NOT_FOUND, `cluster "${name}" is not in the fleet`);
+  return clusterView(hub, cluster);
+}
 
-  async cluster({ name }: api.GetClusterRequest): Promise<api.Cluster> {
-    requireFields({ name });
-    await this.#require(["get"], CLUSTERS, undefined, name);
-    const cluster = this.#caches.clusters.get(name);
-    if (!cluster) throw notFound(`cluster "${name}" is not in the fleet`);
-    return clusterView(this.#caches, cluster);
+export async function getWorkload(reader: Reader, request: api.GetWorkloadRequest): Promise<api.GetWorkloadResponse> {
+  const { ref, orLeaving } = request;
+  if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
+  requireFields({ "ref.kind": ref.kind, "ref.name": ref.name });
+  const catalog = catalogOf(reader);
+  const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+  const [binding, rival] = findBindings(catalog, ref);
+  // A role may name the binding. A refusal does not, since only a binding that exists has a name.
+  const named = binding && !rival && access("get", resource, binding.metadata);
+  if (!named || !(await reader.callers.may(reader.user, named)))
+    await requireAll(reader, ["get"], resource, ref.namespace);
+  if (!binding) {
+    const leaving = orLeaving ? leavingViews(reader.hub, catalog.worksOf(identityOf(ref)).values()) : [];
+    if (leaving.length > 0) return { workload: undefined, leaving };
+    throw new Refusal(status.NOT_FOUND, `${describe(ref)} has no binding: it does not exist, or no policy places it`);
   }
+  if (rival) {
+    const kinds = [binding, rival].map(({ spec }) => groupKind(spec.resource)).sort();
+    throw new Refusal(status.INVALID_ARGUMENT, `${describe(ref)} may be ${kinds.join(" or ")}; set ref.api_version`);
+  }
+  return { workload: workloadView(reader.hub, catalog, binding), leaving: [] };
+}
 
-  async workload({ ref, orLeaving }: api.GetWorkloadRequest): Promise<api.GetWorkloadResponse> {
-    if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
-    requireFields({ "ref.kind": ref.kind, "ref.name": ref.name });
-    const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
-    const [binding, rival] = findBindings(this.#catalog, ref);
-    // A role may name the binding. A refusal does not, since only a binding that exists has a name.
-    const named = binding && !rival && access("get", resource, binding.metadata);
-    if (!named || !(await this.#callers.may(this.#user, named))) await this.#require(["get"], resource, ref.namespace);
-    if (!binding && orLeaving) {
-      const works = this.#catalog.worksOf(identityOf({ ...ref, namespace: ref.namespace || undefined }));
-      const leaving = leavingViews(this.#caches, works.values());
-      if (leaving.length > 0) return { workload: undefined, leaving };
-    }
-    if (!binding) throw notFound(`${describe(ref)} has no binding: it does not exist, or no policy places it`);
-    if (rival) {
-      const kinds = [binding, rival].map(({ spec }) => groupKind(spec.resource)).sort();
-      throw new Refusal(status.INVALID_ARGUMENT, `${describe(ref)} may be ${kinds.join(" or ")}; set ref.api_version`);
-    }
-    return { workload: workloadView(this.#caches, this.#catalog, binding), leaving: [] };
-  }
-
-  async work({ cluster, name }: api.GetWorkRequest): Promise<api.Work> {
-    requireFields({ cluster, name });
-    await this.#require(["get"], WORKS, executionNamespace(cluster), name);
-    const work = findWork(this.#caches, cluster, name);
-    if (!work) throw notFound(`cluster "${cluster}" has no Work "${name}"`);
-    return workView(this.#caches, work);
-  }
-
-  get #catalog(): Catalog {
-    if (this.#catalogIfAny) return this.#catalogIfAny;
-    throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no workloads, only Works");
-  }
-
-  async #require(verbs: readonly string[], kind: Resource, namespace?: string, name?: string): Promise<Attributes[]> {
-    const rights = verbs.map((verb) => access(verb, kind, { namespace, name }));
-    for (const each of rights) await this.#callers.require(this.#user, each);
-    return rights;
-  }
+export async function getWork(
+  { hub, callers, user }: Reader,
+  { cluster, name }: api.GetWorkRequest,
+): Promise<api.Work> {
+  requireFields({ cluster, name });
+  await callers.require(user, access("get", WORKS, { namespace: executionNamespace(cluster), name }));
+  const work = findWork(hub, cluster, name);
+  if (!work) throw new Refusal(status.NOT_FOUND, `cluster "${cluster}" has no Work "${name}"`);
+  return workView(hub, work);
 }

@@ -1,10 +1,10 @@
-import { status } from "@grpc/grpc-js";
+import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import type { StatusServiceServer, WatchRequest, WatchResponse } from "../../../proto/towline/v1/status.ts";
 import type { Callers, UserCall } from "../../server/callers.ts";
-import { pacedStream, Refusal, type Responder, unary } from "../../server/handlers.ts";
+import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import type { Uses } from "../../state/state.ts";
 import { type PageRequest, pageOf } from "./listing.ts";
-import { type Granted, Queries } from "./queries.ts";
+import * as queries from "./queries.ts";
 import { WatchLimits, watchListing } from "./watch.ts";
 
 type Item = NonNullable<WatchResponse["item"]>;
@@ -14,20 +14,19 @@ const WATCH = ["list", "watch"];
 const MAX_WATCHES = 256;
 const MAX_WATCHES_A_USER = 64;
 
-async function page<T>(granted: Promise<Granted<T>>, request: PageRequest): ReturnType<typeof pageOf<T>> {
-  return pageOf((await granted).listing, request);
-}
-
-async function watched(queries: Queries, { list }: WatchRequest): Promise<[Item["$case"], Granted<Item["value"]>]> {
+async function watched(
+  reader: queries.Reader,
+  { list }: WatchRequest,
+): Promise<[Item["$case"], queries.Granted<Item["value"]>]> {
   switch (list?.$case) {
     case "clusters":
-      return ["cluster", await queries.clusters(list.value, WATCH)];
+      return ["cluster", await queries.listClusters(reader, list.value, WATCH)];
     case "workloads":
-      return ["workload", await queries.workloads(list.value, WATCH)];
+      return ["workload", await queries.listWorkloads(reader, list.value, WATCH)];
     case "works":
-      return ["work", await queries.works(list.value, WATCH)];
+      return ["work", await queries.listWorks(reader, list.value, WATCH)];
     case "services":
-      return ["service", await queries.services(list.value, WATCH)];
+      return ["service", await queries.listServices(reader, list.value, WATCH)];
     default:
       throw new Refusal(status.INVALID_ARGUMENT, "a watch needs one of clusters, workloads, works and services");
   }
@@ -38,55 +37,38 @@ async function watched(queries: Queries, { list }: WatchRequest): Promise<[Item[
  * item has a file that turns it into a `Listing`, which listing.ts pages and watch.ts follows.
  */
 export function statusService(hub: Uses<"catalog" | "clusters" | "works">, callers: Callers): StatusServiceServer {
-  const { log, catalog } = hub;
+  const { log } = hub;
   const limits = new WatchLimits(MAX_WATCHES, MAX_WATCHES_A_USER);
-  const queriesOf = async (call: UserCall): Promise<Queries> =>
-    new Queries(hub, catalog, callers, await callers.authenticate(call));
+  const readerOf = (call: UserCall): Promise<queries.Reader> =>
+    callers.authenticate(call).then((user) => ({ hub, callers, user }));
 
-  const watch = async (
-    call: UserCall & { request: WatchRequest },
-    responder: Responder<WatchResponse>,
-  ): Promise<void> => {
-    const user = await callers.authenticate(call);
-    const [$case, { listing, rights }] = await watched(new Queries(hub, catalog, callers, user), call.request);
-    const over = new AbortController();
-    const signal = AbortSignal.any([responder.signal, over.signal]);
-    const leave = limits.take(user.username);
-    try {
-      await Promise.race([
-        watchListing(
-          listing,
-          (type, value) => responder.send({ type, item: value && ({ $case, value } as Item) }),
-          signal,
-        ),
-        callers.keepChecking(call, rights, signal),
-      ]);
-    } finally {
-      over.abort();
-      leave();
-    }
-  };
+  function paged<Request extends PageRequest, T, Page>(
+    query: queries.ListQuery<Request, T>,
+    toPage: (items: T[]) => Page,
+  ): handleUnaryCall<Request, Page & { nextPageToken: string }> {
+    return unary(log, async (call) => {
+      const { listing } = await query(await readerOf(call), call.request, LIST);
+      const { items, nextPageToken } = await pageOf(listing, call.request);
+      return { ...toPage(items), nextPageToken };
+    });
+  }
 
   return {
-    listClusters: unary(log, async (call) => {
-      const { items, nextPageToken } = await page((await queriesOf(call)).clusters(call.request, LIST), call.request);
-      return { clusters: items, nextPageToken };
+    listClusters: paged(queries.listClusters, (clusters) => ({ clusters })),
+    listWorkloads: paged(queries.listWorkloads, (workloads) => ({ workloads })),
+    listWorks: paged(queries.listWorks, (works) => ({ works })),
+    listServices: paged(queries.listServices, (services) => ({ services })),
+    getCluster: unary(log, async (call) => ({ cluster: await queries.getCluster(await readerOf(call), call.request) })),
+    getWorkload: unary(log, async (call) => queries.getWorkload(await readerOf(call), call.request)),
+    getWork: unary(log, async (call) => ({ work: await queries.getWork(await readerOf(call), call.request) })),
+    watch: pacedStream(log, async (call, { send, signal }) => {
+      const reader = await readerOf(call);
+      const [$case, { listing, rights }] = await watched(reader, call.request);
+      const leave = limits.take(reader.user.username);
+      await Promise.race([
+        watchListing(listing, (type, value) => send({ type, item: value && ({ $case, value } as Item) }), signal),
+        callers.keepChecking(call, rights, signal),
+      ]).finally(leave);
     }),
-    listWorkloads: unary(log, async (call) => {
-      const { items, nextPageToken } = await page((await queriesOf(call)).workloads(call.request, LIST), call.request);
-      return { workloads: items, nextPageToken };
-    }),
-    listWorks: unary(log, async (call) => {
-      const { items, nextPageToken } = await page((await queriesOf(call)).works(call.request, LIST), call.request);
-      return { works: items, nextPageToken };
-    }),
-    listServices: unary(log, async (call) => {
-      const { items, nextPageToken } = await page((await queriesOf(call)).services(call.request, LIST), call.request);
-      return { services: items, nextPageToken };
-    }),
-    getCluster: unary(log, async (call) => ({ cluster: await (await queriesOf(call)).cluster(call.request) })),
-    getWorkload: unary(log, async (call) => (await queriesOf(call)).workload(call.request)),
-    getWork: unary(log, async (call) => ({ work: await (await queriesOf(call)).work(call.request) })),
-    watch: pacedStream(log, watch),
   };
 }

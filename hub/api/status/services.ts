@@ -3,8 +3,7 @@ import { compareText, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
 import { type ListServicesRequest, Service } from "../../../proto/towline/v1/status.ts";
 import { conflictOf } from "../../controllers/services/plan.ts";
 import { byExport, byImport, byReported, sliceIn } from "../../controllers/services/reported.ts";
-import type { WorkEntry } from "../../model/work.ts";
-import { clusterOf } from "../../model/work.ts";
+import { clusterOf, type WorkEntry } from "../../model/work.ts";
 import { type Caches, followStaleness, joinKey, type Listing, splitKey, worksIn } from "./listing.ts";
 import { blank, staleOf } from "./parts.ts";
 

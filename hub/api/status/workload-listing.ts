@@ -1,5 +1,4 @@
-import type { Binding } from "../../../kube/api/binding.ts";
-import { boundIdentity } from "../../../kube/api/binding.ts";
+import { type Binding, boundIdentity } from "../../../kube/api/binding.ts";
 import { rolledIdentity } from "../../../kube/api/rollout.ts";
 import { identityOf, keyOf, splitApiVersion } from "../../../kube/meta/objects.ts";
 import { byNamespace, type Indexer, latest } from "../../../kube/runtime/cache.ts";
@@ -57,6 +56,7 @@ export function workloadListing(
   };
   const wanted = (): Binding[] =>
     (namespace ? catalog.bindings.find(byNamespace, namespace) : catalog.bindings.list()).filter(isWanted);
+  const placedIn = (name: string): Binding[] => wanted().filter((binding) => isPlacedIn(binding, name));
   return {
     keys: () => wanted().map(keyFor),
     get(key) {
@@ -79,13 +79,7 @@ export function workloadListing(
         (after, before) => touch(catalog.bindingOf(rolledIdentity(latest(after, before)))),
         signal,
       );
-      followStaleness(
-        caches,
-        (each) => {
-          for (const binding of wanted()) if (isPlacedIn(binding, each)) touch(binding);
-        },
-        signal,
-      );
+      followStaleness(caches, (name) => placedIn(name).forEach(touch), signal);
     },
   };
 }

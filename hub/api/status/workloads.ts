@@ -1,5 +1,4 @@
-import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
-import { boundIdentity, failureIn } from "../../../kube/api/binding.ts";
+import { type Binding, boundIdentity, failureIn, type TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
@@ -48,10 +47,8 @@ interface Declared {
 const declarations = new WeakMap<WorkEntry, Declared>();
 
 function declaredIn(work: WorkEntry, rules: KindRules): Declared {
-  return declarations.get(work) ?? declare(work, rules);
-}
-
-function declare(work: WorkEntry, rules: KindRules): Declared {
+  const known = declarations.get(work);
+  if (known) return known;
   const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
   const labels = dig(manifest, "metadata", "labels");
   const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);

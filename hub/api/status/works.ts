@@ -4,12 +4,10 @@ import { findCondition, isTrue } from "../../../kube/meta/conditions.ts";
 import { dig } from "../../../kube/meta/json.ts";
 import { compareText, keyOf } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
-import type { Leaving } from "../../../proto/towline/v1/status.ts";
-import { type ListWorksRequest, Work, type WorkObject } from "../../../proto/towline/v1/status.ts";
+import { type Leaving, type ListWorksRequest, Work, type WorkObject } from "../../../proto/towline/v1/status.ts";
 import { removalOf } from "../../model/removal.ts";
 import { clusterOf, healthIn, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
-import type { Caches } from "./listing.ts";
-import { followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
+import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
 import { blank, conditionViews, dateOf, healthView, leavingView, refView, staleOf } from "./parts.ts";
 
 function isApplied(work: WorkEntry): boolean {

@@ -4,7 +4,7 @@ import { timeSlicer } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../model/removal.ts";
 import { templateOf, type WorkEntry } from "../../model/work.ts";
-import { Forecast } from "../../plan/forecast.ts";
+import { forecastOf } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import { ownerNamespaceOf } from "../../state/held.ts";
@@ -75,7 +75,7 @@ export async function takeCensus(hub: Ports, marked: readonly [WorkEntry, ...Wor
   if (!catalog || !templates) return { copies: going.size, unknown: 0 };
 
   // A policy that waits to succeed another takes each template at its own moment, so the plans are for when it has all.
-  const snapshot = new Forecast(catalog, { aheadMs: SUCCESSION_WAIT_MS, rollouts: catalog.rollouts });
+  const snapshot = forecastOf(catalog, { aheadMs: SUCCESSION_WAIT_MS, rollouts: catalog.rollouts });
   let unknown = 0;
   const giveWay = timeSlicer(hub.client.signal);
   for (const identity of toPlan) {

@@ -7,6 +7,7 @@ import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { clusterOf } from "../../model/work.ts";
 import { usersByCluster } from "../dependencies.ts";
+import { named } from "../model.ts";
 import type { Rendering } from "../render/render.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
 import { modeOf } from "../schedule/model.ts";
@@ -31,11 +32,6 @@ interface Move {
 export function asksForOneAtATime({ failover }: BindingSpec): boolean {
   const modes = [failover?.cluster?.purgeMode, failover?.application?.purgeMode];
   return modes.includes("Directly") || modes.includes("Immediately");
-}
-
-function named(clusters: readonly string[]): string {
-  const more = clusters.length - MAX_NAMED;
-  return clusters.toSorted().slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 /** Undefined where nothing has to wait. */
@@ -68,8 +64,8 @@ export function deferArrivals(hub: HubSnapshot, template: Template, move: Move):
   });
   if (arriving.length === 0) return undefined;
 
-  const until = `until the old copy in ${named(old)} has gone`;
-  const message = `Its purgeMode is Directly, so it waits to start in ${named(arriving)} ${until}.`;
+  const until = `until the old copy in ${named(old.toSorted(), MAX_NAMED)} has gone`;
+  const message = `Its purgeMode is Directly, so it waits to start in ${named(arriving.toSorted(), MAX_NAMED)} ${until}.`;
   return {
     deferred: new Map(arriving.map((name) => [name, `it waits ${until}`])),
     condition: condition("Evicted", false, "AwaitingPurge", message),

@@ -3,8 +3,8 @@ import { isReady } from "../../../kube/api/cluster.ts";
 import type { Memory } from "../../../kube/api/scheduling.ts";
 import { type ConditionDraft, condition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";
-import { modeOf } from "../schedule/model.ts";
-import { type Schedule, type ScheduleInput, schedule } from "../schedule/schedule.ts";
+import { modeOf, type Schedule, type ScheduleInput } from "../schedule/model.ts";
+import { schedule } from "../schedule/schedule.ts";
 import {
   APPLICATION_FAILURE,
   applicationCauses,
@@ -63,20 +63,14 @@ function survives({ clusters }: ScheduleInput, { targets }: Schedule): boolean {
   return clusters.some((cluster) => names.has(cluster.metadata.name) && isReady(cluster));
 }
 
-export function whyHeld(
-  stuck: Bars,
-  suspected: readonly string[],
-  inUse: readonly string[] = [],
-): ConditionDraft | undefined {
-  if (stuck.length > 0) {
-    const parts = stuck.map(([name, why]) => `${name}: ${why}`).sort();
-    return condition(
-      "Evicted",
-      false,
-      "NoReplacement",
-      `It stays, since no other cluster can take it. ${parts.join("; ")}.`,
-    );
-  }
+/** Says why a workload stays in clusters that it should leave. Undefined where there are none. */
+export function noReplacement(stuck: Bars): ConditionDraft | undefined {
+  const parts = stuck.map(([name, why]) => `${name}: ${why}`).sort();
+  const message = `It stays, since no other cluster can take it. ${parts.join("; ")}.`;
+  return stuck.length > 0 ? condition("Evicted", false, "NoReplacement", message) : undefined;
+}
+
+function whyHeld(inUse: readonly string[], suspected: readonly string[]): ConditionDraft | undefined {
   if (inUse.length > 0) {
     const until = `It stays in ${inUse.toSorted().join(", ")} until the workloads that may need it have left.`;
     return condition("Evicted", false, "InUse", until);
@@ -165,9 +159,8 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
   });
   const stillLeft = new Set([...left, ...(moved ? failing : [])]).difference(targets);
   const stuck = failing.filter((name) => targets.has(name) && !inUse.includes(name));
-  const suspected = optedIn
-    ? input.clusters.filter((each) => targets.has(each.metadata.name) && isSuspected(each))
-    : [];
+  const suspected = (optedIn ? input.clusters : []).filter(isSuspected).map(({ metadata }) => metadata.name);
+  const suspectedTargets = suspected.filter((name) => targets.has(name));
   return {
     ...result,
     memory: {
@@ -178,11 +171,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     },
     tasks,
     evicted: new Map(dropped.map(({ name }) => [name, causeFor(name).message])),
-    held: whyHeld(
-      bars(stuck),
-      suspected.map(({ metadata }) => metadata.name),
-      inUse,
-    ),
+    held: noReplacement(bars(stuck)) ?? whyHeld(inUse, suspectedTargets),
     recheckAtMs,
     followsHealth: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,
   };

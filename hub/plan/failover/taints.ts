@@ -1,5 +1,4 @@
-import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
-import { isReady } from "../../../kube/api/cluster.ts";
+import { type Cluster, isReady, type Taint } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { type Condition, findCondition, timestamp } from "../../../kube/meta/conditions.ts";
 import type { Clock } from "../../model/snapshot.ts";

@@ -26,6 +26,10 @@ export type RenderedWork = WorkDraft & { readonly dependencies: readonly string[
 /** One cluster's Work, or why there can be none. */
 export type Rendering = RenderedWork | { readonly blocked: string };
 
+export function dependenciesOf(rendering: Rendering): readonly string[] {
+  return "blocked" in rendering ? [] : rendering.dependencies;
+}
+
 /** A Namespace that goes everywhere has none. */
 export interface BindingDraft extends ObjectName {
   readonly spec: BindingSpec;

@@ -2,7 +2,7 @@ import { Annotation } from "../../../kube/api/keys.ts";
 import { describe, refOf } from "../../../kube/meta/objects.ts";
 import { type Config, configOf, newestOf, type Revision } from "../../model/revision.ts";
 import { isApplied, type WorkEntry } from "../../model/work.ts";
-import type { Rendering } from "../render/render.ts";
+import { dependenciesOf, type Rendering } from "../render/render.ts";
 import type { Subject } from "./renderer.ts";
 
 /**
@@ -13,9 +13,7 @@ import type { Subject } from "./renderer.ts";
 /** The newest version of all that the workload brings. An object with a rollout of its own is left to that. */
 export function presentConfig({ hub: { rollouts }, binding, renderings }: Subject): Config | undefined {
   if (!rollouts || !binding.spec.propagateDeps) return undefined;
-  const used = new Set(
-    [...new Set(renderings.values())].flatMap((each) => ("blocked" in each ? [] : each.dependencies)),
-  );
+  const used = new Set([...new Set(renderings.values())].flatMap(dependenciesOf));
   const entries = [...used].flatMap((identity) => {
     const newest = rollouts.rolloutOf(identity) ? undefined : newestOf(rollouts.revisionsOf(identity));
     return newest ? [[identity, newest.hash]] : [];
@@ -41,9 +39,7 @@ export interface ConfigFacts {
 export function configFacts({ hub, template }: Subject, revisions: readonly Revision[]): ConfigFacts {
   const configIn = (number: number): Config => configOf(revisions.find((each) => each.number === number));
   const changed = (rendering: Rendering, a: number, b: number): string[] =>
-    changedConfig(configIn(a), configIn(b)).filter(
-      (each) => "dependencies" in rendering && rendering.dependencies.includes(each),
-    );
+    changedConfig(configIn(a), configIn(b)).filter((each) => dependenciesOf(rendering).includes(each));
   const works = new Map<string, ReadonlyMap<string, WorkEntry>>();
   const workOf = (identity: string, cluster: string): WorkEntry | undefined => {
     if (!works.has(identity)) works.set(identity, hub.worksOf(identity));

@@ -1,7 +1,7 @@
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
+import { named } from "../model.ts";
 import { conditionOf, isRoutine, ROLLED_OUT } from "./outcome.ts";
-import { named } from "./walk.ts";
 
 /** How to tell people that a cluster keeps an older version of a staged ConfigMap or Secret. */
 

@@ -1,9 +1,8 @@
-import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { undoTarget } from "../../../kube/api/rollout.ts";
+import { type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import type { Recheck } from "../model.ts";
-import type { Rendering } from "../render/render.ts";
+import { dependenciesOf, type Rendering } from "../render/render.ts";
 import { renderSource, type Subject } from "./renderer.ts";
 
 /** What a rollout's state means for the rest of a plan: each cluster's Work, its dependencies, and a condition. */
@@ -54,8 +53,5 @@ export function fallbackOf(
 ): RolloutPlan["fallbackUses"] {
   if (!binding.spec.propagateDeps) return undefined;
   const revisions = [...new Set([status.stableRevision, undoTarget(status, undefined) ?? status.stableRevision])];
-  return (cluster) =>
-    revisions
-      .map((number) => renderingOf(cluster, number))
-      .flatMap((each) => ("blocked" in each ? [] : each.dependencies));
+  return (cluster) => revisions.flatMap((number) => dependenciesOf(renderingOf(cluster, number)));
 }

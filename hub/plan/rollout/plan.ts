@@ -1,6 +1,5 @@
 import { isReady } from "../../../kube/api/cluster.ts";
-import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
-import { isAtRest } from "../../../kube/api/rollout.ts";
+import { isAtRest, type RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
 import { isSuspended } from "../../model/binding.ts";
 import { MAX_PACKED_BYTES } from "../../model/revision.ts";
@@ -20,10 +19,8 @@ import { chooseRolloutPolicy, stagesOf } from "./stages.ts";
 
 /** Gives each cluster the revision that it is due. Undefined where every cluster simply gets the latest. */
 export function stageRollout(subject: Subject): RolloutPlan | undefined {
-  const {
-    template,
-    hub: { rollouts: records },
-  } = subject;
+  const { hub, template } = subject;
+  const records = hub.rollouts;
   if (!records) return undefined;
   const policy = chooseRolloutPolicy(template, records.policiesIn(template.metadata.namespace));
   if (policy) return planRollout(subject, policy, records);

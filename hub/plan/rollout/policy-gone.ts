@@ -1,5 +1,4 @@
-import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { isAtRest } from "../../../kube/api/rollout.ts";
+import { isAtRest, type RolloutStatus } from "../../../kube/api/rollout.ts";
 import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
@@ -29,13 +28,8 @@ export function freeze(
   stored: readonly Revision[],
 ): RolloutPlan | undefined {
   if (!before || before.phase === "Complete") return undefined;
-  if (
-    !isUnedited(
-      subject,
-      stored.find(({ number }) => number === before.revision),
-    )
-  )
-    return undefined;
+  const latest = stored.find(({ number }) => number === before.revision);
+  if (!isUnedited(subject, latest)) return undefined;
   const message =
     `RolloutPolicy ${before.policy} no longer selects the workload. ` +
     "Each cluster keeps its revision until the template changes, or someone runs towline confirm.";

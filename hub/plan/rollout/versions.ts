@@ -68,13 +68,8 @@ function approvalCheck(
   const barrier = policy.spec.stages.find(({ name, approval }) => approval === "Manual" && !approved.includes(name));
   if (!barrier) return () => false;
   const stages = (isRecorded && status?.stages) || [];
-  const before = stages.slice(
-    0,
-    Math.max(
-      stages.findIndex(({ name }) => name === barrier.name),
-      0,
-    ),
-  );
+  const at = stages.findIndex(({ name }) => name === barrier.name);
+  const before = at < 0 ? [] : stages.slice(0, at);
   const free = new Set(before.flatMap(({ clusters }) => clusters));
   return (cluster) => !free.has(cluster);
 }
@@ -112,15 +107,13 @@ export function isStageable(interpreter: Interpreter, template: Template): boole
 
 /** Undefined where every cluster simply gets the object as it is now. */
 export function stageVersions(subject: Subject, users: readonly User[]): VersionPlan | undefined {
-  const {
-    hub: { rollouts: records, interpreter },
-    template,
-    targets,
-  } = subject;
+  const { hub, template, targets } = subject;
+  const { rollouts: records, interpreter } = hub;
   const { identity, manifestJson } = template;
   const staged = users.flatMap((user) => {
-    const rollout = user.binding && records?.rolloutOf(boundIdentity(user.binding));
-    return rollout ? { user, rollout } : [];
+    const owner = user.binding && boundIdentity(user.binding);
+    const rollout = owner && records?.rolloutOf(owner);
+    return rollout ? { user, owner, rollout } : [];
   });
   if (!records || staged.length === 0 || records.rolloutOf(identity) || !isStageable(interpreter, template))
     return undefined;
@@ -159,9 +152,7 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
     return [name, { ...work, annotations: { ...work.annotations, ...marks } }];
   });
 
-  const revisions = staged.flatMap(({ user }) =>
-    user.binding ? records.revisionsOf(boundIdentity(user.binding)) : [],
-  );
+  const revisions = staged.flatMap(({ owner }) => records.revisionsOf(owner));
   const named = new Set(revisions.map((each) => configOf(each)[identity]));
   const obsolete = versions.filter(
     (each, at) => newestFirst.indexOf(each.hash) < at || (at > 0 && !named.has(each.hash)),

@@ -1,4 +1,5 @@
 import type { RolloutStatus, StageStatus } from "../../../kube/api/rollout.ts";
+import { named } from "../model.ts";
 import { type Facts, type Standing, straysOf } from "./model.ts";
 import type { Stage } from "./stages.ts";
 
@@ -10,13 +11,6 @@ export interface Halt extends Pick<RolloutStatus, "phase" | "message" | "blocked
   /** With a deadline: what the stage waits for, as in "east to be healthy". */
   readonly awaited?: string;
   readonly soakEndsMs?: number;
-}
-
-const MAX_NAMED = 5;
-
-export function named(clusters: readonly string[]): string {
-  const more = clusters.length - MAX_NAMED;
-  return clusters.slice(0, MAX_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 /** One pass over the stages of a rollout under way. It changes its own copy of the progress, and nothing else. */

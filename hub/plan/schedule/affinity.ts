@@ -8,7 +8,7 @@ export function fieldValues({ spec = {} }: Cluster, key: "provider" | "region" |
   return spec[key] ? [spec[key]] : [];
 }
 
-/** `affinityMismatch` for many clusters: the lists of names are read once. */
+/** The check says why a cluster does not fit, or gives undefined where it does. An absent affinity fits every cluster. */
 export function affinityCheck(affinity: ClusterAffinity = {}): (cluster: Cluster) => string | undefined {
   const excluded = new Set(affinity.exclude);
   const named = new Set(affinity.clusterNames);
@@ -22,11 +22,6 @@ export function affinityCheck(affinity: ClusterAffinity = {}): (cluster: Cluster
     );
     return unmet && `its ${unmet.key} does not match`;
   };
-}
-
-/** Why the cluster does not fit the affinity, or undefined where it does. An absent affinity fits every cluster. */
-export function affinityMismatch(cluster: Cluster, affinity?: ClusterAffinity): string | undefined {
-  return affinityCheck(affinity)(cluster);
 }
 
 /** A warning where a placement names clusters that are not in the fleet, which is usually a typo. */
@@ -63,12 +58,7 @@ export function weightLookup(list: StaticWeights): (cluster: Cluster) => number 
     const mismatch = affinityCheck(targetCluster);
     return indexKeys(targetCluster).map((key) => ({ key, position, weight, mismatch }));
   });
-  const index = new Map<string, typeof entries>();
-  for (const entry of entries) {
-    const bucket = index.get(entry.key) ?? [];
-    bucket.push(entry);
-    index.set(entry.key, bucket);
-  }
+  const index = Map.groupBy(entries, ({ key }) => key);
   return (cluster) => {
     const { name, labels = {} } = cluster.metadata;
     const keys = [ANY, name, ...Object.entries(labels).map((label) => label.join("="))];

@@ -12,13 +12,7 @@ export interface FilterInput extends ScheduleInput {
 }
 
 /** Says why a cluster is out, in the words that `explain` prints. Undefined lets it through. */
-type Check = (cluster: Cluster) => string | undefined;
-
-interface Filter {
-  /** Whether it lets through a cluster that has the workload already. */
-  readonly sparesHolders?: boolean;
-  prepare(input: FilterInput): Check;
-}
+type Filter = (cluster: Cluster) => string | undefined;
 
 export function tolerates({ key, operator, value = "", effect }: Toleration, taint: Taint): boolean {
   if ((effect && effect !== taint.effect) || (key && key !== taint.key)) return false;
@@ -44,49 +38,24 @@ function spreadObstacle(cluster: Cluster, spread: Spread): string | undefined {
   return ungrouped && `it has no ${ungrouped.by} to spread by`;
 }
 
-/** In order. Neither a taint nor a gap in a member's discovery takes away what runs there. */
-const FILTERS: readonly Filter[] = [
-  {
-    prepare:
-      () =>
-      ({ metadata }) =>
-        metadata.deletionTimestamp ? "it is being unjoined" : undefined,
-  },
-  { prepare: ({ affinity }) => affinityCheck(affinity) },
-  {
-    prepare:
-      ({ barred }) =>
-      ({ metadata }) =>
-        barred?.get(metadata.name),
-  },
-  {
-    prepare:
-      ({ spread }) =>
-      (cluster) =>
-        spreadObstacle(cluster, spread),
-  },
-  {
-    sparesHolders: true,
-    prepare:
-      ({ placement }) =>
-      (cluster) =>
-        taintObstacle(cluster, placement.clusterTolerations),
-  },
-  {
-    sparesHolders: true,
-    prepare:
-      ({ workload }) =>
-      (cluster) =>
-        apiObstacle(cluster, workload),
-  },
-];
-
-/** Runs the filters on one cluster, and gives the reason of the first that refuses it. */
+/** Runs the filters on one cluster, in order, and gives the reason of the first that refuses it. */
 export function filterFor(input: FilterInput): (cluster: Cluster, isHolder: boolean) => string | undefined {
-  const checks = FILTERS.map(({ prepare, sparesHolders }) => ({ check: prepare(input), sparesHolders }));
+  const { affinity, barred, spread, placement, workload } = input;
+  const forHolders: Filter[] = [
+    ({ metadata }) => (metadata.deletionTimestamp ? "it is being unjoined" : undefined),
+    affinityCheck(affinity),
+    ({ metadata }) => barred?.get(metadata.name),
+    (cluster) => spreadObstacle(cluster, spread),
+  ];
+  // Neither a taint nor a gap in a member's discovery takes away what runs there.
+  const forOthers: Filter[] = [
+    ...forHolders,
+    (cluster) => taintObstacle(cluster, placement.clusterTolerations),
+    (cluster) => apiObstacle(cluster, workload),
+  ];
   return (cluster, isHolder) => {
-    for (const { check, sparesHolders } of checks) {
-      const why = isHolder && sparesHolders ? undefined : check(cluster);
+    for (const filter of isHolder ? forHolders : forOthers) {
+      const why = filter(cluster);
       if (why) return why;
     }
     return undefined;

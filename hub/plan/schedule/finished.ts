@@ -9,8 +9,8 @@ import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf, statusIn } from "../../model/work.ts";
 import { JOB_OUTCOME_RECHECK_MS } from "../../timings.ts";
-import { isDrained } from "../failover/causes.ts";
-import { type Relocation, whyHeld } from "../failover/relocate.ts";
+import { DRAINED, isDrained } from "../failover/causes.ts";
+import { noReplacement, type Relocation } from "../failover/relocate.ts";
 import type { Workload } from "./model.ts";
 
 /**
@@ -135,7 +135,7 @@ export function keepFinished(
   let awaitsVerdict = false;
   for (const { name } of previous.filter((each) => finished.has(each.name))) {
     const cluster = hub.cluster(name);
-    if (isDrained(cluster)) evicted.set(name, "it is drained");
+    if (isDrained(cluster)) evicted.set(name, DRAINED.message);
     if (cluster && !cluster.metadata.deletionTimestamp && !evicted.has(name)) continue;
     // The template's status is summed from the targets, so the copy that decides it stays until it has.
     if (cluster && !hasRun && (state(name) === "Failed" || targets.size === 1)) awaitsVerdict = true;
@@ -145,6 +145,7 @@ export function keepFinished(
   const stuck = [...targets.keys()].filter(
     (name) => !finished.has(name) && (evicted.has(name) || isDrained(hub.cluster(name))),
   );
+  const unreplaced = noReplacement(stuck.map((name) => [name, evicted.get(name) ?? DRAINED.message]));
   const others = hub.clusters().flatMap(({ metadata: { name } }) => (targets.has(name) ? [] : name));
   const why = hasRun ? "the workload has finished" : "a part of the workload has finished";
   const recheckAtMs = Math.min(fresh.recheckAtMs ?? Infinity, hub.clock().nowMs + JOB_OUTCOME_RECHECK_MS);
@@ -161,15 +162,7 @@ export function keepFinished(
       left: fresh.memory.left.filter((name) => !targets.has(name)),
       stuckInDrain: stuck.filter((name) => isDrained(hub.cluster(name))),
     },
-    held:
-      stuck.length > 0
-        ? whyHeld(
-            stuck.map((name) => [name, evicted.get(name) ?? "it is drained"]),
-            [],
-          )
-        : hasRun
-          ? undefined
-          : fresh.held,
+    held: unreplaced ?? (hasRun ? undefined : fresh.held),
     recheckAtMs: awaitsVerdict ? recheckAtMs : fresh.recheckAtMs,
   };
 }

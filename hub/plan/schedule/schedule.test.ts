@@ -1,7 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseAmounts } from "../../../kube/kinds/requests.ts";
-import { needsCapacity, schedule } from "./schedule.ts";
+import { needsCapacity } from "./model.ts";
+import { schedule } from "./schedule.ts";
 
 const APIS = [{ groupVersion: "apps/v1", resources: [{ name: "deployments", kind: "Deployment" }] }];
 const TAINT = { key: "gpu", value: "yes", effect: "NoSchedule" };

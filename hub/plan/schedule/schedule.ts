@@ -1,13 +1,11 @@
-import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
 import { affinityCheck } from "./affinity.ts";
 import { screen } from "./candidates.ts";
 import { divide } from "./divide.ts";
 import { modeOf, type Schedule, type ScheduleInput } from "./model.ts";
 import { spreadOf } from "./spread.ts";
-
-export { needsCapacity, type Schedule, type ScheduleInput, type Workload } from "./model.ts";
 
 type AffinityGroup = ClusterAffinity & { readonly affinityName: string };
 
@@ -53,12 +51,6 @@ function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sch
   return { targets, passedOver };
 }
 
-function sameTargets(a: readonly TargetCluster[], b: readonly TargetCluster[]): boolean {
-  return (
-    a.length === b.length && a.every(({ name, replicas }, at) => name === b[at]?.name && replicas === b[at].replicas)
-  );
-}
-
 /**
  * Under `maxGroups`, a cluster whose static share rounds to nothing gives up its place, and the one that takes it
  * changes the shares. That is played out here, rather than in the members over several reconciles.
@@ -67,7 +59,7 @@ function settle(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sc
   let result = place(input, affinity);
   if (modeOf(input.placement) !== "Static" || !input.placement.spreadConstraints?.length) return result;
   let { previous } = input;
-  for (let round = 0; round < SETTLING_ROUNDS && result.targets && !sameTargets(result.targets, previous); round++) {
+  for (let round = 0; round < SETTLING_ROUNDS && result.targets && !jsonEqual(result.targets, previous); round++) {
     previous = result.targets;
     const next = place({ ...input, previous, placementChanged: false }, affinity);
     if (next.targets) result = next;
