@@ -3,6 +3,7 @@ import type { ConditionDraft } from "../meta/conditions.ts";
 import { dig, type JsonObject } from "../meta/json.ts";
 import { identityOf, keyOf, type Manifest, refOf } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
+import { edit } from "./edits.ts";
 import {
   anyObject,
   atomic,
@@ -17,8 +18,19 @@ import {
   text,
 } from "./schema.ts";
 
+const content = struct({
+  hash: text({ description: "Names manifests that the hub stores once for all clusters." }),
+  edits: opt(list(edit), "What differs in this cluster."),
+});
+
+const bundle = struct({
+  defaultNamespace: opt(text(), "For namespaced manifests that name none. It is created where it is missing."),
+  confined: opt(flag(), "The agent refuses any object that is not in the default namespace."),
+});
+
 const spec = struct({
-  workload: opt(struct({ manifests: opt(list(anyObject)) }), "Namespaces and CRDs go first, then the rest in order."),
+  workload: opt(struct({ manifests: opt(list(anyObject)), content: opt(content) }), "Manifests, inline or by name."),
+  bundle: opt(bundle, "Set where the manifests are a Bundle's: they are applied in phases, and Helm's hooks run."),
   suspendDispatching: opt(flag(), "Nothing is applied, repaired or pruned. Status flows, and deletion goes ahead."),
   preserveResourcesOnDeletion: opt(flag(), "When the Work is deleted, its objects stay, unmanaged."),
 });
@@ -62,9 +74,16 @@ const manifestStatus = struct({
 });
 export type ManifestStatus = Static<typeof manifestStatus>;
 
+const tally = struct({ healthy: int32(), progressing: int32(), unhealthy: int32(), unknown: int32() });
+export type Tally = Static<typeof tally>;
+
 const status = struct({
   conditions: opt(conditions),
-  manifestStatuses: opt(list(manifestStatus), "One entry for each object that the Work owns."),
+  manifestStatuses: opt(list(manifestStatus), "One entry for each object that the Work owns, unless there is a tally."),
+  tally: opt(
+    tally,
+    "A Bundle's objects by health. Listed are then only data, workloads and the first that are not healthy.",
+  ),
   heldVersion: opt(
     text({ description: "While the Work is held back: what the agent keeps instead. towline.dev/release names it." }),
   ),
@@ -82,6 +101,7 @@ export type WorkStatus = NonNullable<Work["status"]>;
 export interface ReportedStatus {
   readonly conditions: readonly ConditionDraft[];
   readonly manifestStatuses: ManifestStatus[];
+  readonly tally?: Tally | undefined;
   readonly heldVersion?: string | undefined;
 }
 

@@ -1,4 +1,5 @@
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { toCrd } from "../../../kube/api/crd.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
@@ -27,6 +28,8 @@ const TEMPLATE_KINDS = [
   REPLICA_SCHEDULING_POLICIES,
   ROLLOUT_POLICIES,
   ROLLOUTS,
+  BUNDLES,
+  CLUSTER_BUNDLES,
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
 ];
