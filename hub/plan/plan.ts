@@ -1,5 +1,5 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
-import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
+import { condition, findCondition } from "../../kube/meta/conditions.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";
@@ -9,7 +9,8 @@ import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
 import { earliest, type Hold, type Plan, type Sync } from "./model.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
-import { type Rendering, render } from "./render/render.ts";
+import { renderFailures } from "./render/failures.ts";
+import { render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
 import { heldCondition } from "./rollout/held.ts";
 import { stageRollout } from "./rollout/plan.ts";
@@ -24,11 +25,6 @@ import { planWithdrawals } from "./withdraw.ts";
  */
 
 type Staged = Pick<Sync, "works" | "rollout" | "versions" | "conditions" | "recheck">;
-
-function overrideFailures(renderings: ReadonlyMap<string, Rendering>): ConditionDraft[] {
-  const failed = [...renderings].flatMap(([cluster, each]) => ("blocked" in each ? `${cluster}: ${each.blocked}` : []));
-  return failed.length > 0 ? [condition("OverridesApplied", false, "OverrideFailed", failed.join("; "))] : [];
-}
 
 function refuse(input: PlacementInput, { reason, message }: Refused): Hold {
   const { match, successionAtMs } = input.matched;
@@ -65,7 +61,7 @@ function renderAndStage(
   const renderings = (rollout ?? versions)?.renderings ?? latest;
   const { works, recheck } = annotateWorks({ hub, template, binding, renderings, rollout }, current);
   const rolledOut = rollout?.condition ?? (versions && heldCondition(versions.held));
-  const conditions = [divided ?? [], rolledOut ?? [], overrideFailures(latest)].flat();
+  const conditions = [divided ?? [], rolledOut ?? [], renderFailures(latest)].flat();
   return { works, rollout, versions, conditions, recheck: earliest(rollout?.recheck, recheck) };
 }
 

@@ -90,6 +90,9 @@ const schema = struct(
 export type Cluster = ObjectOf<typeof schema>;
 export type ClusterStatus = NonNullable<Cluster["status"]>;
 
+/** What selectors and cluster variables can read of a Cluster. */
+export type ClusterTraits = Pick<Cluster, "metadata" | "spec">;
+
 export const CLUSTERS = defineKind({
   apiVersion: "cluster.karmada.io/v1alpha1",
   kind: "Cluster",

@@ -73,6 +73,8 @@ export const Annotation = {
   stillUses: "towline.dev/still-uses",
   /** On a dependency's Work: the users that stayed in the cluster when their own Works went, as JSON. */
   usersLeftBehind: "towline.dev/users-left-behind",
+  /** On a template, a Bundle or an override policy: "true" has its cluster variables replaced. */
+  substitute: "towline.dev/substitute",
   /** On a ConfigMap or Secret: "false" sends a change at once, although staged workloads bring it. */
   staged: "towline.dev/staged",
   /** On the Work of a ConfigMap or Secret that staged workloads bring: the version that it holds. */

@@ -30,7 +30,8 @@ function mapOf(values: JsonObject): TUnsafe<StringMap> {
 }
 
 // Keys are checked when a Work is rendered: a CEL rule over every key of every rule is beyond the cost budget.
-const labelsOverrider = struct({ operator, value: mapOf(text({ pattern: LABEL_VALUE.source })) });
+// So is a value that holds a cluster variable.
+const labelsOverrider = struct({ operator, value: mapOf(text({ pattern: `${LABEL_VALUE.source}|[$][{]cluster[.]` })) });
 const annotationsOverrider = struct({ operator, value: stringMap });
 export type MapOverrider = Static<typeof annotationsOverrider>;
 

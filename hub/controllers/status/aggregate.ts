@@ -23,7 +23,7 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
+const OCCASIONAL = ["OverridesApplied", "VariablesResolved", "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 

@@ -1,5 +1,5 @@
 import type { BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
-import type { Cluster } from "../../../kube/api/cluster.ts";
+import type { ClusterTraits } from "../../../kube/api/cluster.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
@@ -17,14 +17,15 @@ import { openMap } from "./override/metadata.ts";
 import { type OverrideRule, overridesFor } from "./override/select.ts";
 import { targetRules } from "./override/targets.ts";
 import { Serialiser } from "./serialiser.ts";
+import { substitutes, Variables } from "./variables.ts";
 
-/** render/ turns a template into each cluster's Work: its share of the replicas, then the overrides that reach it. */
+/** render/ turns a template into each cluster's Work: its share of the replicas, its variables and its overrides. */
 
 /** One cluster's Work, with the identities of the objects that it names. */
 export type RenderedWork = WorkDraft & { readonly dependencies: readonly string[] };
 
 /** One cluster's Work, or why there can be none. */
-export type Rendering = RenderedWork | { readonly blocked: string };
+export type Rendering = RenderedWork | { readonly blocked: string; readonly reason?: string };
 
 export function dependenciesOf(rendering: Rendering): readonly string[] {
   return "blocked" in rendering ? [] : rendering.dependencies;
@@ -64,16 +65,25 @@ function sharesOf(
   return new Map(targets.map(({ name, replicas = 0 }) => [name, replicas]));
 }
 
-function clustersOf(hub: HubSnapshot, targets: readonly TargetCluster[]): Map<string, Cluster> {
+/** The targets that are in the fleet, as they are now or as an earlier revision has them. */
+export function clustersOf(
+  hub: HubSnapshot,
+  targets: readonly TargetCluster[],
+  past?: Past,
+): Map<string, ClusterTraits> {
   const names = new Set(targets.map(({ name }) => name));
   const clusters = hub.clusters().filter(({ metadata }) => names.has(metadata.name));
-  return new Map(clusters.map((cluster) => [cluster.metadata.name, cluster]));
+  return new Map(clusters.map((each) => [each.metadata.name, past?.clusters?.get(each.metadata.name) ?? each]));
 }
 
 /** For an earlier revision: the overrides that were selected then, and the count that each cluster must have now. */
 export interface Past {
   readonly overrides: readonly OverridePolicy[];
   readonly replicasIn: (cluster: string) => number | undefined;
+  /** What it read of each cluster. One that is not here is taken as it is now. */
+  readonly clusters?: ReadonlyMap<string, ClusterTraits>;
+  /** The manifest was taken from a Work, so its variables have been replaced already. */
+  readonly isRendered?: boolean;
 }
 
 function renderWithinBudget(
@@ -90,8 +100,11 @@ function renderWithinBudget(
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
-  const targeting = targetRules(overrides, overrides.length > 0 ? clustersOf(hub, targets) : new Map(), budget);
   const untouched = manifestOf(template);
+  const variables = new Variables(untouched, substitutes(untouched) && !past?.isRendered, rules, budget);
+  const clusters = overrides.length > 0 || !variables.isConstant ? clustersOf(hub, targets, past) : undefined;
+  const traitsOf = (name: string): ClusterTraits => clusters?.get(name) ?? { metadata: { name } };
+  const targeting = targetRules(overrides, clusters ?? new Map(), budget);
   const followDefaults = defaultsFollower(rules, untouched, template.defaulted);
   budget.spend("char", 5 * template.manifestJson.length);
 
@@ -103,8 +116,10 @@ function renderWithinBudget(
     };
     scale(target.replicas);
     if (shares) rules.divide?.(draft.writable(), target.name, shares);
-    const annotations = overrider.apply(draft, applicable, effects?.get(target.name));
-    if (applicable.length > 0) followDefaults(draft);
+    const annotations = variables.apply(draft, traitsOf(target.name), applicable, (filled) =>
+      overrider.apply(draft, filled, effects?.get(target.name)),
+    );
+    if (applicable.length > 0 || !variables.isConstant) followDefaults(draft);
     scale(past?.replicasIn(target.name));
     markYielding(
       draft,
@@ -140,7 +155,8 @@ function renderWithinBudget(
   for (const target of targets) {
     const { name, replicas } = target;
     const suspended = Boolean(dispatching) || suspendedIn.has(name);
-    const variant = [shares && name, replicas, past?.replicasIn(name), suspended, targeting.keyFor(name)].join(" ");
+    const differences = [targeting.keyFor(name), variables.keyFor(traitsOf(name), targeting.substitutingFor(name))];
+    const variant = [shares && name, replicas, past?.replicasIn(name), suspended, ...differences].join(" ");
     if (effects) {
       if (!effectsOf.has(variant)) effectsOf.set(variant, []);
       effects.set(name, effectsOf.get(variant) as Effect[]);
@@ -150,7 +166,7 @@ function renderWithinBudget(
     } catch (error) {
       const failure = causeOf(error, TerminalError);
       if (!failure) throw error;
-      variants.set(variant, { blocked: failure.message });
+      variants.set(variant, { blocked: failure.message, reason: failure.reason });
     }
     renderings.set(target.name, variants.get(variant) as Rendering);
   }
@@ -158,7 +174,7 @@ function renderWithinBudget(
 }
 
 /**
- * Each target's Work, always from the untouched template: replicas, then overrides, then tracking keys. The manifests
+ * Each target's Work, always from the untouched template: replicas, variables, overrides, tracking keys. The manifests
  * share parts with each other and with policies, so they must not be changed. A workload that costs more than its
  * budget is blocked in every target, not just in those that happened to come last.
  */

@@ -1,15 +1,15 @@
-import type { Cluster } from "../../../kube/api/cluster.ts";
+import type { Cluster, ClusterTraits } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, StaticWeights } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { matchesLabels, meets } from "../../../kube/meta/selectors.ts";
 
-export function fieldValues({ spec = {} }: Cluster, key: "provider" | "region" | "zone"): readonly string[] {
+export function fieldValues({ spec = {} }: ClusterTraits, key: "provider" | "region" | "zone"): readonly string[] {
   if (key === "zone") return spec.zones ?? [];
   return spec[key] ? [spec[key]] : [];
 }
 
 /** The check says why a cluster does not fit, or gives undefined where it does. An absent affinity fits every cluster. */
-export function affinityCheck(affinity: ClusterAffinity = {}): (cluster: Cluster) => string | undefined {
+export function affinityCheck(affinity: ClusterAffinity = {}): (cluster: ClusterTraits) => string | undefined {
   const excluded = new Set(affinity.exclude);
   const named = new Set(affinity.clusterNames);
   return (cluster) => {

@@ -13,7 +13,7 @@ const IDENTITY = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "
 const MAX_KEY_LENGTH = 253 + 1 + 63;
 const DOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-function isQualifiedName(key: string): boolean {
+export function isQualifiedName(key: string): boolean {
   if (key.length > MAX_KEY_LENGTH) return false;
   const slash = key.indexOf("/");
   const name = key.slice(slash + 1);

@@ -11,6 +11,8 @@ export interface OverrideRule {
   /** Its path in the policy, as in `spec.overrideRules[0]`. */
   readonly path: string;
   readonly overriders: Overriders;
+  /** Its policy asks for the cluster variables in its values to be replaced. */
+  readonly substitutes?: boolean;
 }
 
 /** A policy's rules. One in the older form has a single rule, in its spec. */

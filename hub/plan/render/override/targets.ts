@@ -1,9 +1,10 @@
-import type { Cluster } from "../../../../kube/api/cluster.ts";
+import type { ClusterTraits } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
 import { keyOf } from "../../../../kube/meta/objects.ts";
 import { affinityCheck } from "../../schedule/affinity.ts";
 import type { Budget } from "../budget.ts";
+import { substitutes } from "../variables.ts";
 import { type OverrideRule, rulesIn } from "./select.ts";
 
 /** Which of the selected policies' rules apply in which cluster. */
@@ -12,13 +13,18 @@ export interface Targeting {
   readonly keyFor: (cluster: string) => string;
   /** In the order to apply them. */
   readonly rulesFor: (cluster: string) => OverrideRule[];
+  /** Those of them that may hold cluster variables. */
+  readonly substitutingFor: (cluster: string) => readonly OverrideRule[];
 }
 
 /** Finds the clusters that an affinity can fit by their names or by one label, so that not all need be tested. */
-function shortlister(clusters: ReadonlyMap<string, Cluster>, budget: Budget): (affinity: ClusterAffinity) => Cluster[] {
+function shortlister(
+  clusters: ReadonlyMap<string, ClusterTraits>,
+  budget: Budget,
+): (affinity: ClusterAffinity) => ClusterTraits[] {
   const all = [...clusters.values()];
-  const byLabel = new Map<string, Map<string | undefined, Cluster[]>>();
-  function labelled(key: string, values: readonly string[]): Cluster[] {
+  const byLabel = new Map<string, Map<string | undefined, ClusterTraits[]>>();
+  function labelled(key: string, values: readonly string[]): ClusterTraits[] {
     if (!byLabel.has(key)) {
       budget.spend("check", all.length);
       byLabel.set(
@@ -50,7 +56,7 @@ function sizeOf(affinity: ClusterAffinity): { requirements: number; names: numbe
 /** A cluster that is not among `clusters` gets no rule. */
 export function targetRules(
   selected: readonly OverridePolicy[],
-  clusters: ReadonlyMap<string, Cluster>,
+  clusters: ReadonlyMap<string, ClusterTraits>,
   budget: Budget,
 ): Targeting {
   const shortlist = shortlister(clusters, budget);
@@ -61,11 +67,13 @@ export function targetRules(
   for (const each of selected) {
     const { metadata } = each;
     const policy = { namespace: metadata.namespace, name: metadata.name };
+    const isAnnotated = substitutes(each);
     for (const [index, rule] of rulesIn(each).entries()) {
       const { targetCluster = {}, overriders, path } = rule;
       budget.spend("edit");
       if (!overriders) continue;
-      const place = rules.push({ id: `${keyOf(policy)}#${index}`, policy, path, overriders }) - 1;
+      const place =
+        rules.push({ id: `${keyOf(policy)}#${index}`, policy, path, overriders, substitutes: isAnnotated }) - 1;
       const { requirements, names } = sizeOf(targetCluster);
       if (requirements + names === 0) {
         everywhere.push(place);
@@ -78,13 +86,21 @@ export function targetRules(
       for (const cluster of candidates) if (!mismatch(cluster)) targeted.get(cluster.metadata.name)?.push(place);
     }
   }
-  return {
-    keyFor: (cluster) => targeted.get(cluster)?.join() ?? "unknown",
-    rulesFor(cluster) {
-      const own = targeted.get(cluster);
-      const places = own ? [...everywhere, ...own] : [];
-      budget.spend("value", places.length);
-      return places.sort((a, b) => a - b).map((place) => rules[place] as OverrideRule);
-    },
-  };
+  const keyFor = (cluster: string): string => targeted.get(cluster)?.join() ?? "unknown";
+  function rulesFor(cluster: string): OverrideRule[] {
+    const own = targeted.get(cluster);
+    const places = own ? [...everywhere, ...own] : [];
+    budget.spend("value", places.length);
+    return places.sort((a, b) => a - b).map((place) => rules[place] as OverrideRule);
+  }
+  const hasAnnotated = rules.some((rule) => rule.substitutes);
+  const substituting = new Map<string, OverrideRule[]>();
+  function substitutingFor(cluster: string): OverrideRule[] {
+    if (!hasAnnotated) return [];
+    const key = keyFor(cluster);
+    const found = substituting.get(key) ?? rulesFor(cluster).filter((rule) => rule.substitutes);
+    substituting.set(key, found);
+    return found;
+  }
+  return { keyFor, rulesFor, substitutingFor };
 }
