@@ -7,6 +7,7 @@ import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
 import { StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
+import { bundleMethods } from "./bundles.ts";
 import { complete, stream, unary } from "./calls.ts";
 import type { Client, ConnectOptions, WatchTarget } from "./types.ts";
 
@@ -102,6 +103,7 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     listHeld: stream(channel, REMOVAL.listHeld),
     confirm: unary(channel, REMOVAL.confirm),
     listRetained: stream(channel, REMOVAL.listRetained),
+    ...bundleMethods(channel),
     close: () => channel.close(),
   };
 }

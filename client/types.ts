@@ -38,7 +38,20 @@ type Unary<In, Out> = (request?: Given<In>, options?: CallOptions) => Promise<Ou
 /** The call starts with the loop over it, and leaving the loop cancels it. */
 type Stream<In, Out> = (request: In, options?: CallOptions) => AsyncIterable<Out>;
 
-/** StatusService, InspectService and RemovalService. A call that the hub refuses, or does not answer, fails with a TowlineError. */
+/** Without a namespace, it names a ClusterBundle. */
+export interface BundleName {
+  readonly namespace?: string | undefined;
+  readonly name: string;
+}
+
+export interface Uploaded {
+  /** What the Bundle's `spec.content` is to be. */
+  readonly hash: string;
+  /** The compressed size of what the hub lacked. */
+  readonly sentBytes: number;
+}
+
+/** The hub's services for users. A call that the hub refuses, or does not answer, fails with a TowlineError. */
 export interface Client {
   readonly listClusters: Unary<status.ListClustersRequest, status.ListClustersResponse>;
   readonly getCluster: Unary<status.GetClusterRequest, status.GetClusterResponse>;
@@ -56,6 +69,16 @@ export interface Client {
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
   readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
   readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;
+  /** Stores a Bundle's manifests on the hub. The Bundle itself is written afterwards, through the API server. */
+  readonly uploadBundle: (
+    request: BundleName & { readonly manifests: readonly object[] },
+    options?: CallOptions,
+  ) => Promise<Uploaded>;
+  /** The manifests of a Bundle's content, in order. */
+  readonly downloadBundle: (
+    request: BundleName & { readonly hash: string },
+    options?: CallOptions,
+  ) => Promise<Record<string, unknown>[]>;
   /** Closes the connection. */
   close(): void;
 }

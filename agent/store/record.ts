@@ -1,3 +1,4 @@
+import type { Packed } from "../../kube/api/blobs.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
@@ -24,6 +25,8 @@ export interface Order {
   readonly generation: number;
   readonly hash: string;
   readonly specJson: string;
+  /** The content that the spec names, unless that is lost. It is stored apart from the rest: `fullSpecOf` reads it. */
+  readonly content?: Packed | undefined;
   readonly overwrite: boolean;
   readonly deleting: boolean;
   readonly unjoining: boolean;

@@ -20,7 +20,12 @@ const CONTRACTS: readonly Contract[] = [
   // Users generate code and read JSON, so names count as well as numbers.
   {
     party: "API clients",
-    services: ["towline.v1.StatusService", "towline.v1.InspectService", "towline.v1.RemovalService"],
+    services: [
+      "towline.v1.StatusService",
+      "towline.v1.InspectService",
+      "towline.v1.RemovalService",
+      "towline.v1.BundleService",
+    ],
     rules: ["FILE"],
   },
   // During an upgrade, agents and hub replicas of two versions exchange bytes. WIRE alone lets a method go.

@@ -6,7 +6,7 @@ import { type HubState, type Io, startState } from "../../hub/state/state.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
-import { CRDS, EVENTS, NAMESPACES } from "../../kube/client/builtin.ts";
+import { CRDS, EVENTS, NAMESPACES, SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { EventRecorder } from "../../kube/runtime/events.ts";
@@ -15,7 +15,7 @@ import { enrolmentOf, type Network } from "./network.ts";
 import { log } from "./trace.ts";
 
 /** What a hub without templates needs served. */
-export const HUB_KINDS: readonly Resource[] = [WORKS, CLUSTERS, EVENTS, CRDS, NAMESPACES];
+export const HUB_KINDS: readonly Resource[] = [WORKS, CLUSTERS, EVENTS, CRDS, NAMESPACES, SECRETS];
 
 /** Starts the parts of a hub replica that carry Works to agents and statuses back. */
 export async function startHub(

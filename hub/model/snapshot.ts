@@ -1,5 +1,6 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
+import type { Content } from "../../kube/api/content.ts";
 import type { OverridePolicy } from "../../kube/api/override-policy.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
@@ -39,6 +40,8 @@ export interface HubSnapshot {
   replicaPolicies(namespace: string | undefined): readonly ReplicaSchedulingPolicy[];
   /** Whether the stock `edit` role can write this kind. */
   isEditable(type: { apiVersion: string; kind: string }): boolean;
+  /** A Bundle's content, by the Bundle's identity. Undefined means not here yet, and never empty. */
+  content(owner: string, hash: string): Content | undefined;
   binding(key: string): Binding | undefined;
   /** A template's binding. */
   bindingOf(identity: string): Binding | undefined;

@@ -85,6 +85,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     interpreter: now.interpreter,
     policyGoneAfter: (key) => now.policyGoneAfter(key),
     isEditable: (type) => now.isEditable(type),
+    content: (owner, hash) => now.content(owner, hash),
     bindingOf: (identity) => now.bindingOf(identity),
     worksOf: (identity) => now.worksOf(identity),
     worksInside: (holder) => now.worksInside(holder),

@@ -1,5 +1,6 @@
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
+import type { Content } from "../../kube/api/content.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
@@ -24,7 +25,7 @@ import { ScopedCaches } from "./scoped-caches.ts";
 import type { Uses } from "./state.ts";
 import { byBinding, byHolder, byTemplate, byUse, byWorkloadPlace } from "./work-cache.ts";
 
-type Sources = Uses<"discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter">;
+type Sources = Uses<"contents" | "discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter">;
 
 const MAX_REMEMBERED = 10_000;
 
@@ -75,7 +76,7 @@ export class Catalog implements HubSnapshot {
       ...this.overridePolicies.informers,
       ...this.bindings.informers,
     ];
-    const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.crds];
+    const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, policies, rollouts, revisions];
     this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
   }
@@ -128,6 +129,10 @@ export class Catalog implements HubSnapshot {
 
   isEditable(type: { apiVersion: string; kind: string }): boolean {
     return this.editableKinds.isEditable(type);
+  }
+
+  content(owner: string, hash: string): Content | undefined {
+    return this.#hub.contents.get(owner, hash);
   }
 
   binding(key: string): Binding | undefined {

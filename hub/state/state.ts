@@ -7,6 +7,7 @@ import { Informer, type SharedWatches } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { CacheSync } from "./cache-sync.ts";
 import { Catalog } from "./catalog.ts";
+import { ContentStore } from "./contents.ts";
 import { type CrdCache, watchCrds } from "./crds.ts";
 import { Outcomes } from "./outcomes.ts";
 import { TemplateStore } from "./template-store.ts";
@@ -41,6 +42,7 @@ export interface HubState extends Settings {
   readonly crds: CrdCache;
   readonly clusters: Informer<Cluster>;
   readonly works: WorkCache;
+  readonly contents: ContentStore;
   /** Undefined in host mode. */
   readonly catalog: Catalog | undefined;
   readonly caches: CacheSync;
@@ -63,12 +65,12 @@ export type Uses<K extends keyof HubState = never> = Io & Pick<HubState, K>;
 export async function startState(io: Io, settings: Settings): Promise<Io & HubState> {
   const { client, log } = io;
   const watches: SharedWatches = new Map();
-  const base = { ...io, ...settings, watches, interpreter: new Interpreter() };
+  const base = { ...io, ...settings, watches, interpreter: new Interpreter(), contents: new ContentStore(io) };
   const [crds, works] = [watchCrds(base), new WorkCache(base)];
   const clusters = new Informer(client, CLUSTERS, { log, watches });
   const state = { ...base, crds, clusters, works, discovery: await Discovery.start(client, log, undefined, crds) };
   const catalog = settings.keepsTemplates ? new Catalog(state) : undefined;
-  await Promise.all([crds, clusters, works, catalog].map((cache) => cache?.synced()));
+  await Promise.all([crds, clusters, works, base.contents, catalog].map((cache) => cache?.synced()));
   return { ...state, catalog, caches: new CacheSync(state), writes: new WriteScheduler(state) };
 }
 

@@ -15,6 +15,8 @@ export const Label = {
   sliceManagers: "endpointslice.karmada.io/managed-by",
   /** On a Secret that holds a revision: a hash of its workload's identity. */
   revisionOf: "towline.dev/revision-of",
+  /** On a Secret that holds a Bundle's content: a hash of the Bundle's identity. */
+  contentOf: "towline.dev/content-of",
   /** On execution namespaces and join tokens. */
   cluster: "towline.dev/cluster",
 } as const;
@@ -91,6 +93,11 @@ export const Annotation = {
   servicePorts: "towline.dev/service-ports",
   /** On a Work for a derived Service or an imported slice: the `namespace/name` of the ServiceImport. */
   serviceImport: "towline.dev/service-import",
+  /** On a Secret that holds content, and on a hand-written Work that names some: the identity of its Bundle. */
+  contentOwner: "towline.dev/content-owner",
+  /** On that Secret: when it was last stored, and since when nothing has needed it. */
+  storedAt: "towline.dev/stored-at",
+  unusedSince: "towline.dev/unused-since",
   /** On a Work: it goes because its cluster is leaving. */
   unjoining: "towline.dev/unjoining",
   /** On a Cluster: the fingerprint of the CA that its agent moved to in the last rotation. */

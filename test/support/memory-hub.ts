@@ -15,6 +15,7 @@ import { planTemplate } from "../../hub/plan/plan.ts";
 import { departuresOf } from "../../hub/plan/withdraw.ts";
 import { howItStays, judge } from "../../hub/state/gate.ts";
 import { boundIdentity } from "../../kube/api/binding.ts";
+import type { Content } from "../../kube/api/content.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -118,6 +119,9 @@ export class MemoryHub implements HubSnapshot {
   overrides = (namespace?: string) => this.#reaching(namespace, "OverridePolicy", "ClusterOverridePolicy");
   replicaPolicies = (namespace?: string) => this.#reaching(namespace, "ReplicaSchedulingPolicy");
   readonly interpreter = new Interpreter();
+  /** By owner and hash, with a space between them. */
+  readonly contents = new Map<string, Content>();
+  content = (owner: string, hash: string) => this.contents.get(`${owner} ${hash}`);
   isEditable = () => true;
   binding = (key: string) => this.#bindings.get(key);
   bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);

@@ -30,6 +30,7 @@ export interface SyncRequest {
     | { $case: "removed"; value: WorkRemoved }
     | { $case: "export"; value: ExportReport }
     | { $case: "reply"; value: CallReply }
+    | { $case: "blobsWanted"; value: BlobsWanted }
     | undefined;
 }
 
@@ -43,6 +44,7 @@ export interface SyncResponse {
     | { $case: "slicesWanted"; value: SlicesWanted }
     | { $case: "call"; value: Call }
     | { $case: "progress"; value: CallProgress }
+    | { $case: "blobPieces"; value: BlobPieces }
     | undefined;
 }
 
@@ -50,7 +52,7 @@ export interface Hello {
   protocol: number;
   /**
    * From an agent: the questions that it understands, `dry-run`, `logs`, `orphans` and `read`, and `retain`
-   * if it can retain objects.
+   * if it can retain objects, and `content` if it can fetch the content that a Work names.
    */
   capabilities: string[];
   /** The program's release, for people. */
@@ -98,6 +100,35 @@ export interface WorkOrder {
   reported: ObjectId[];
   /** With deleting: this is a withdrawal, and these objects stay in the cluster. */
   retention: Retention | undefined;
+}
+
+/**
+ * Asks for blobs of the content that a Work names. The hub answers once, when it has that content, and the agent then
+ * asks for the rest. A later question about the same Work replaces this one.
+ */
+export interface BlobsWanted {
+  /** Unique within the stream. */
+  id: number;
+  workName: string;
+  /** The content's hash. */
+  content: string;
+  hashes: string[];
+  /** How many bytes of the first blob the agent has. */
+  offset: number;
+}
+
+/** The first bytes of what was asked for, in that order. */
+export interface BlobPieces {
+  id: number;
+  workName: string;
+  pieces: BlobPiece[];
+}
+
+export interface BlobPiece {
+  hash: string;
+  gzip: Buffer;
+  /** The blob ends here. */
+  last: boolean;
 }
 
 export interface Retention {
@@ -310,6 +341,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
       case "reply":
         CallReply.encode(message.message.value, writer.uint32(58).fork()).join();
         break;
+      case "blobsWanted":
+        BlobsWanted.encode(message.message.value, writer.uint32(66).fork()).join();
+        break;
     }
     return writer;
   },
@@ -383,6 +417,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "reply", value: CallReply.decode(reader, reader.uint32()) };
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.message = { $case: "blobsWanted", value: BlobsWanted.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -420,6 +462,9 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "progress":
         CallProgress.encode(message.message.value, writer.uint32(50).fork()).join();
+        break;
+      case "blobPieces":
+        BlobPieces.encode(message.message.value, writer.uint32(58).fork()).join();
         break;
     }
     return writer;
@@ -484,6 +529,14 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             }
 
             message.message = { $case: "progress", value: CallProgress.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.message = { $case: "blobPieces", value: BlobPieces.decode(reader, reader.uint32()) };
             continue;
           }
         }
@@ -903,6 +956,232 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.retention = Retention.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseBlobsWanted(): BlobsWanted {
+  return { id: 0, workName: "", content: "", hashes: [], offset: 0 };
+}
+
+export const BlobsWanted: MessageFns<BlobsWanted> = {
+  encode(message: BlobsWanted, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== 0) {
+      writer.uint32(8).uint32(message.id);
+    }
+    if (message.workName !== "") {
+      writer.uint32(18).string(message.workName);
+    }
+    if (message.content !== "") {
+      writer.uint32(26).string(message.content);
+    }
+    for (const v of message.hashes) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.offset !== 0) {
+      writer.uint32(40).uint32(message.offset);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BlobsWanted {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBlobsWanted();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.id = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.workName = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.content = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.hashes.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.offset = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseBlobPieces(): BlobPieces {
+  return { id: 0, workName: "", pieces: [] };
+}
+
+export const BlobPieces: MessageFns<BlobPieces> = {
+  encode(message: BlobPieces, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== 0) {
+      writer.uint32(8).uint32(message.id);
+    }
+    if (message.workName !== "") {
+      writer.uint32(18).string(message.workName);
+    }
+    for (const v of message.pieces) {
+      BlobPiece.encode(v!, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BlobPieces {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBlobPieces();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.id = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.workName = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.pieces.push(BlobPiece.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseBlobPiece(): BlobPiece {
+  return { hash: "", gzip: Buffer.alloc(0), last: false };
+}
+
+export const BlobPiece: MessageFns<BlobPiece> = {
+  encode(message: BlobPiece, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.hash !== "") {
+      writer.uint32(10).string(message.hash);
+    }
+    if (message.gzip.length !== 0) {
+      writer.uint32(18).bytes(message.gzip);
+    }
+    if (message.last !== false) {
+      writer.uint32(24).bool(message.last);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): BlobPiece {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseBlobPiece();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.hash = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.gzip = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.last = reader.bool();
             continue;
           }
         }
