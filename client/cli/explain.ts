@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { policyRefOf } from "../../kube/api/rollout.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import type { ClusterVerdict, ExplainResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
@@ -38,7 +39,9 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
   const policies = answer.policies.map(({ policy, chosen, why }) => ({ name: titleOf(policy), chosen, why }));
   const unselected = policies.some(({ chosen }) => chosen) ? [] : ["No policy places it."];
   const rollout = answer.rollout
-    ? [`RolloutPolicy ${answer.rollout.policy}: ${answer.rollout.phase}, revision ${answer.rollout.revision}`]
+    ? [
+        `${policyRefOf(answer.rollout, "").kind} ${answer.rollout.policy}: ${answer.rollout.phase}, revision ${answer.rollout.revision}`,
+      ]
     : [];
   const blockers = [
     ...answer.blockers.map((blocker) => style.red(printable(blocker))),

@@ -1,4 +1,5 @@
 import { gunzipSync, gzipSync } from "node:zlib";
+import type { ClusterTraits } from "../../kube/api/cluster.ts";
 import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import type { OverridePolicy } from "../../kube/api/override-policy.ts";
@@ -16,12 +17,16 @@ export type Source =
       readonly overrides: readonly OverridePolicy[];
       readonly defaulted?: readonly string[] | undefined;
       readonly config?: Config | undefined;
+      readonly clusters?: Traits | undefined;
     }
   /** What the clusters ran when a policy first selected the workload, where that was not the template. */
   | { readonly found: readonly { readonly manifestJson: string; readonly clusters: readonly string[] }[] };
 
 /** The version of each ConfigMap and Secret that a revision brings, by identity. */
 export type Config = Readonly<Record<string, string>>;
+
+/** By cluster, as much of its Cluster as a revision's variables and override rules read. */
+export type Traits = Readonly<Record<string, ClusterTraits>>;
 
 export interface Revision {
   readonly number: number;

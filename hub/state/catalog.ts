@@ -77,7 +77,7 @@ export class Catalog implements HubSnapshot {
       ...this.bindings.informers,
     ];
     const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.contents, hub.crds];
-    this.#caches = [...scoped, ...others, policies, rollouts, revisions];
+    this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions];
     this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
   }
 

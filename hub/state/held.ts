@@ -1,6 +1,6 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
-import { ROLLOUT_POLICIES, ROLLOUTS, type Rollout } from "../../kube/api/rollout.ts";
+import { policyRefOf, type Rollout, rolloutsIn } from "../../kube/api/rollout.ts";
 import { manifestsIn, WORKS } from "../../kube/api/work.ts";
 import { objectPath } from "../../kube/client/resources.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -62,12 +62,7 @@ function heldRollout(rollout: Rollout): Held | [] {
   const { metadata, spec, status } = rollout;
   if (!status?.policyGone) return [];
   const { namespace, uid } = metadata;
-  const cause = {
-    apiVersion: ROLLOUT_POLICIES.apiVersion,
-    kind: ROLLOUT_POLICIES.kind,
-    namespace,
-    name: status.policy,
-  };
+  const cause = policyRefOf(status, namespace);
   return {
     id: shortHash(`${uid} ${status.revision}`),
     objects: [{ ...spec.resource, namespace }],
@@ -114,9 +109,9 @@ export async function decideRemoval(
 export async function confirmWithdrawal(hub: WorkStore, { subject }: Held): Promise<boolean> {
   if ("work" in subject) return decideRemoval(hub, subject.work, "Confirmed");
   // Without its record, the workload has no rollout, and every cluster gets the template.
-  const { uid, resourceVersion } = subject.rollout.metadata;
+  const { namespace, uid, resourceVersion } = subject.rollout.metadata;
   const request = {
-    path: objectPath(ROLLOUTS, subject.rollout.metadata),
+    path: objectPath(rolloutsIn(namespace), subject.rollout.metadata),
     body: { preconditions: { uid, resourceVersion } },
   };
   return (await hub.client.text({ method: "DELETE", ...request }).catch(ignoring(404, 409))) !== undefined;

@@ -1,9 +1,11 @@
 import { Gauge, Histogram } from "prom-client";
 import { isReady } from "../../kube/api/cluster.ts";
+import { ROLLOUT_PHASES } from "../../kube/api/rollout.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { Stopwatches } from "../../kube/telemetry/metrics.ts";
 import { isHeld } from "../model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
+import { VARIABLES_RESOLVED } from "../plan/render/failures.ts";
 import type { Uses } from "./state.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
@@ -53,6 +55,23 @@ export function trackFleet({ clusters, works, catalog }: Uses<"clusters" | "work
     collect(): void {
       const rollouts = catalog?.rollouts.rollouts.list().filter(({ status }) => status?.policyGone) ?? [];
       this.set(works.list().filter(isHeld).length + rollouts.length);
+    },
+  });
+  new Gauge({
+    name: "towline_rollouts",
+    help: "Workloads under a RolloutPolicy or a ClusterRolloutPolicy, by the phase of their rollout.",
+    labelNames: ["phase"],
+    collect(): void {
+      const byPhase = Map.groupBy(catalog?.rollouts.rollouts.list() ?? [], ({ status }) => status?.phase);
+      for (const phase of ROLLOUT_PHASES) this.set({ phase }, byPhase.get(phase)?.length ?? 0);
+    },
+  });
+  new Gauge({
+    name: "towline_workloads_with_unresolved_variables",
+    help: "Workloads that a missing or mistyped cluster variable holds back from some cluster.",
+    collect(): void {
+      const bindings = catalog?.bindings.list() ?? [];
+      this.set(bindings.filter(({ status }) => findCondition(status?.conditions, VARIABLES_RESOLVED)).length);
     },
   });
   new Gauge({

@@ -1,6 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
-import { identityOf } from "../meta/objects.ts";
-import { defineKind } from "./crd.ts";
+import { identityOf, type ObjectRef } from "../meta/objects.ts";
+import { clusterTwin, defineKind, type KindDefinition } from "./crd.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";
 import { flag, int32, list, type ObjectOf, oneOf, opt, struct, text, time } from "./schema.ts";
@@ -40,6 +40,8 @@ const policySchema = struct(
   },
   { description: "Takes changes to workloads through the fleet stage by stage." },
 );
+
+/** A RolloutPolicy, or a ClusterRolloutPolicy: the latter has no namespace. */
 export type RolloutPolicy = ObjectOf<typeof policySchema>;
 
 export const ROLLOUT_POLICIES = defineKind({
@@ -53,6 +55,8 @@ export const ROLLOUT_POLICIES = defineKind({
     { name: "On-Failure", jsonPath: ".spec.onFailure" },
   ],
 });
+
+export const CLUSTER_ROLLOUT_POLICIES = clusterTwin(ROLLOUT_POLICIES);
 
 const controls = struct({
   resource: struct(
@@ -94,11 +98,22 @@ const historyEntry = struct({
 });
 export type HistoryEntry = Static<typeof historyEntry>;
 
+export const ROLLOUT_PHASES = [
+  "Progressing",
+  "Soaking",
+  "AwaitingApproval",
+  "Blocked",
+  "Paused",
+  "RolledBack",
+  "Complete",
+] as const;
+
 const status = struct({
   policy: text(),
-  phase: oneOf(["Progressing", "Soaking", "AwaitingApproval", "Blocked", "Paused", "RolledBack", "Complete"]),
+  clusterPolicy: opt(flag(), "The policy is a ClusterRolloutPolicy."),
+  phase: oneOf([...ROLLOUT_PHASES]),
   message: text(),
-  revision: int32({ description: "What the template, its overrides and its configuration are now." }),
+  revision: int32({ description: "What the template, and all else that it is rendered from, is now." }),
   stableRevision: int32({
     description: "The last good revision. Once Complete or RolledBack, every cluster is on it.",
   }),
@@ -144,7 +159,31 @@ export const ROLLOUTS = defineKind({
   ],
 });
 
-/** The template that a rollout is about. It is always in the rollout's own namespace. */
+export const CLUSTER_ROLLOUTS = clusterTwin(ROLLOUTS);
+
+/** The kind that records the rollouts of a namespace's templates, or else of the cluster-scoped ones. */
+export function rolloutsIn(namespace: string | undefined): KindDefinition<typeof rolloutSchema> {
+  return namespace ? ROLLOUTS : CLUSTER_ROLLOUTS;
+}
+
+/** The policy that a rollout follows, or last followed. `namespace` is the template's. */
+export function policyRefOf(
+  { policy: name, clusterPolicy }: Pick<RolloutStatus, "policy" | "clusterPolicy">,
+  namespace: string | undefined,
+): ObjectRef {
+  const { apiVersion, kind } = clusterPolicy ? CLUSTER_ROLLOUT_POLICIES : ROLLOUT_POLICIES;
+  return { apiVersion, kind, namespace: clusterPolicy ? undefined : namespace, name };
+}
+
+/** Of the policies that reach a template, the one that its rollout follows. */
+export function followedPolicy(
+  policies: readonly RolloutPolicy[],
+  { policy, clusterPolicy = false }: RolloutStatus,
+): RolloutPolicy | undefined {
+  return policies.find(({ metadata }) => metadata.name === policy && !metadata.namespace === clusterPolicy);
+}
+
+/** The template that a rollout is about. It is always in the rollout's own namespace, or like it has none. */
 export function rolledIdentity({ metadata, spec }: Rollout): string {
   return identityOf({ ...spec.resource, namespace: metadata.namespace });
 }

@@ -101,7 +101,7 @@ export class MemoryHub implements HubSnapshot {
   #version = 0;
 
   readonly rollouts: RolloutRecords = {
-    policiesIn: (namespace) => this.#reaching(namespace, "RolloutPolicy"),
+    policiesIn: (namespace) => this.#reaching(namespace, "RolloutPolicy", "ClusterRolloutPolicy"),
     rolloutOf: (identity) => this.#rollouts.get(identity),
     revisionsOf: (identity) => this.#rollouts.get(identity)?.revisions ?? this.#versions.get(identity) ?? [],
   };
@@ -255,7 +255,8 @@ export class MemoryHub implements HubSnapshot {
           revisions: [...revisions.values()],
         });
       }
-      const versions = [this.#versions.get(identity) ?? [], plan.versions?.draft ?? []].flat();
+      const all = [this.#versions.get(identity) ?? [], plan.versions?.drafts ?? []].flat();
+      const versions = [...new Map(all.map((each) => [each.number, each])).values()];
       this.#versions.set(
         identity,
         versions.filter(({ number }) => plan.versions && !plan.versions.obsolete.includes(number)),

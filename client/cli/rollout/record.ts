@@ -1,4 +1,4 @@
-import { ROLLOUTS, type Rollout, type RolloutStatus, rolledIdentity } from "../../../kube/api/rollout.ts";
+import { type Rollout, type RolloutStatus, rolledIdentity, rolloutsIn } from "../../../kube/api/rollout.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { hasStatus } from "../../../kube/meta/errors.ts";
 import { identityOf } from "../../../kube/meta/objects.ts";
@@ -15,20 +15,21 @@ const POLL_MS = 200;
 const HANDLING_MS = 15_000;
 
 export function noRollout(ref: ObjectRef): Error {
-  return new Error(`${titleOf(ref)} has no rollout: it is not placed, or no RolloutPolicy selects it`);
+  const kind = ref.namespace ? "RolloutPolicy" : "ClusterRolloutPolicy";
+  return new Error(`${titleOf(ref)} has no rollout: it is not placed, or no ${kind} selects it`);
 }
 
-/** A workload's WorkloadRollout, once it has a status. `known`, from an earlier call, spares a list. */
+/** The record of a workload's rollouts, once it has a status. `known`, from an earlier call, spares a list. */
 export async function findRollout(
   kube: KubeClient,
   ref: ObjectRef,
   known?: Rollout,
 ): Promise<StartedRollout | undefined> {
-  if (!ref.namespace) return undefined;
+  const records = rolloutsIn(ref.namespace);
   const isIt = (each: Rollout | undefined): each is StartedRollout =>
     each?.status !== undefined && rolledIdentity(each) === identityOf(ref);
-  const again = known && (await kube.get(ROLLOUTS, known.metadata));
-  return isIt(again) ? again : (await kube.list(ROLLOUTS, { namespace: ref.namespace })).find(isIt);
+  const again = known && (await kube.get(records, known.metadata));
+  return isIt(again) ? again : (await kube.list(records, { namespace: ref.namespace || undefined })).find(isIt);
 }
 
 export async function getRollout(kube: KubeClient, ref: ObjectRef, known?: Rollout): Promise<StartedRollout> {
@@ -63,7 +64,7 @@ export async function steerRollout(kube: KubeClient, ref: ObjectRef, steer: Stee
     if (status.revision !== first.status.revision && !change.paused) throw overtaken(ref, rollout);
     const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: patchFor(next) };
     try {
-      const patched = { ...(await kube.patch(ROLLOUTS, metadata, patch)), status };
+      const patched = { ...(await kube.patch(rolloutsIn(ref.namespace), metadata, patch)), status };
       if (change.request) await untilHandled(kube, ref, patched);
       return done;
     } catch (error) {

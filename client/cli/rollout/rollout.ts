@@ -31,7 +31,7 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
     rollout
       .command(name)
       .description(description)
-      .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web");
+      .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web or clusterbundle/ingress");
   // These need only the API server, so a pause can be stored while the hub is away.
   const acting =
     (act: (kube: KubeClient, ref: ObjectRef, flags: RolloutFlags) => Promise<string[]>) =>

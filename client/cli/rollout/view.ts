@@ -1,4 +1,5 @@
-import type { RolloutStatus, StageStatus } from "../../../kube/api/rollout.ts";
+import { policyRefOf, type RolloutStatus, type StageStatus } from "../../../kube/api/rollout.ts";
+import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
 import type { ExplainResponse, ObjectRef } from "../../index.ts";
 import { Table } from "../output.ts";
@@ -59,7 +60,7 @@ function tree(view: RolloutView, style: Style): string[] {
     })),
   }));
   const policy = joined(
-    printable(`RolloutPolicy ${view.ref.namespace}/${status.policy}`),
+    printable(describe(policyRefOf(status, view.ref.namespace))),
     `revision ${status.revision}, stable ${status.stableRevision}`,
     paused ? style.yellow("paused") : undefined,
   );

@@ -1,3 +1,5 @@
+import { policyRefOf } from "../../../kube/api/rollout.ts";
+import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
 import {
   type ExplainResponse,
@@ -73,9 +75,9 @@ function stateOf({ applied, observed, health, replicas, stale }: Placement, styl
 }
 
 function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): string {
-  const { policy, stage, revision, message } = rollout;
+  const { stage, revision, message } = rollout;
   const detail = rollout.phase === "Complete" ? "" : `${stage && `, stage ${stage}`}: ${message}`;
-  const origin = printable(`RolloutPolicy ${namespace}/${policy}`);
+  const origin = printable(describe(policyRefOf(rollout, namespace)));
   return joined(origin, paintPhase(rollout, style), printable(`revision ${revision}${detail}`));
 }
 

@@ -8,7 +8,7 @@ import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
-import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
+import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
@@ -29,7 +29,8 @@ import { isApp, mountsOf } from "./templates.ts";
 const KINDS = [
   ...HUB_KINDS,
   ...[PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES],
-  ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS, ROLLOUT_POLICIES, ROLLOUTS],
+  ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
+  ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, SECRETS, CLUSTER_ROLES],
 ];
 const RECONNECT_GRACE_MS = 5_000;

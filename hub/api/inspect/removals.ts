@@ -2,7 +2,7 @@ import { status } from "@grpc/grpc-js";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { CLUSTERS, type Cluster, type RetainedObject } from "../../../kube/api/cluster.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
-import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
+import { CLUSTER_ROLLOUT_POLICIES, ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
@@ -26,6 +26,7 @@ const CAUSES = [
   PROPAGATION_POLICIES,
   CLUSTER_PROPAGATION_POLICIES,
   ROLLOUT_POLICIES,
+  CLUSTER_ROLLOUT_POLICIES,
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
   CLUSTERS,

@@ -1,6 +1,7 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { followedPolicy } from "../../../kube/api/rollout.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { compareText, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
@@ -91,7 +92,7 @@ function whyChosen({ binding, conditions }: Plan, cluster: string, users: readon
 function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, { stage: string; revision: number }> {
   const status = plan.rollout?.record?.status;
   const policies = hub.rollouts?.policiesIn(template.metadata.namespace);
-  const policy = policies?.find(({ metadata }) => metadata.name === status?.policy);
+  const policy = status && followedPolicy(policies ?? [], status);
   if (!status || !policy) return new Map();
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const revisionOf = revisionFinder(status);

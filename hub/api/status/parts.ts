@@ -57,8 +57,26 @@ export function conditionViews(conditions: readonly StoredCondition[] = []): Con
 }
 
 export function rolloutView(status: RolloutStatus): Rollout {
-  const { policy, phase, stage = "", revision, stableRevision, message, expired = false } = status;
-  return { policy, phase, stage, revision: uint32(revision), stableRevision: uint32(stableRevision), message, expired };
+  const {
+    policy,
+    phase,
+    stage = "",
+    revision,
+    stableRevision,
+    message,
+    expired = false,
+    clusterPolicy = false,
+  } = status;
+  return {
+    policy,
+    phase,
+    stage,
+    revision: uint32(revision),
+    stableRevision: uint32(stableRevision),
+    message,
+    expired,
+    clusterPolicy,
+  };
 }
 
 /** Gives the revision that a rollout has a cluster on. */

@@ -6,7 +6,7 @@ import { FOOS } from "../../../kube/api/foo.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
-import { ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
+import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
@@ -27,7 +27,9 @@ const TEMPLATE_KINDS = [
   CLUSTER_OVERRIDE_POLICIES,
   REPLICA_SCHEDULING_POLICIES,
   ROLLOUT_POLICIES,
+  CLUSTER_ROLLOUT_POLICIES,
   ROLLOUTS,
+  CLUSTER_ROLLOUTS,
   BUNDLES,
   CLUSTER_BUNDLES,
   RESOURCE_BINDINGS,

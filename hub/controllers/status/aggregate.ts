@@ -6,6 +6,7 @@ import { hasStatus, messageOf, truncate } from "../../../kube/meta/errors.ts";
 import { digCount, type JsonObject } from "../../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { VARIABLES_RESOLVED } from "../../plan/render/failures.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
@@ -23,7 +24,7 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", "VariablesResolved", "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
+const OCCASIONAL = ["OverridesApplied", VARIABLES_RESOLVED, "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 

@@ -3,6 +3,8 @@ import { named } from "../model.ts";
 import type { Rendering } from "./render.ts";
 import { VARIABLE_REASONS } from "./variables.ts";
 
+export const VARIABLES_RESOLVED = "VariablesResolved";
+
 /** Whether a cluster has no Work for want of a variable's value, or for a mistake in one. */
 export function failsOnVariables(rendering: Rendering): boolean {
   return "blocked" in rendering && VARIABLE_REASONS.some((reason) => reason === rendering.reason);
@@ -26,7 +28,7 @@ export function renderFailures(renderings: ReadonlyMap<string, Rendering>): Cond
     );
     const isInvalid = variables.some(({ reason }) => reason === "InvalidVariable");
     const reason = isInvalid ? "InvalidVariable" : "VariableMissing";
-    conditions.push(condition("VariablesResolved", false, reason, sentences.join("; ")));
+    conditions.push(condition(VARIABLES_RESOLVED, false, reason, sentences.join("; ")));
   }
   return conditions;
 }

@@ -7,10 +7,10 @@ export interface Advance {
   readonly recheckAtMs?: number | undefined;
 }
 
-type Lasting = Pick<RolloutStatus, "policy" | "revision" | "stableRevision" | "handled" | "history">;
+type Lasting = Pick<RolloutStatus, "policy" | "clusterPolicy" | "revision" | "stableRevision" | "handled" | "history">;
 
-function lasting({ policy, revision, stableRevision, handled, history }: Lasting): Lasting {
-  return { policy, revision, stableRevision, handled, history };
+function lasting({ policy, clusterPolicy, revision, stableRevision, handled, history }: Lasting): Lasting {
+  return { policy, clusterPolicy, revision, stableRevision, handled, history };
 }
 
 export function complete(status: Lasting): RolloutStatus {

@@ -6,6 +6,7 @@ import { MAX_PACKED_BYTES } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate } from "../../model/work.ts";
 import { CONFIG_SOAK_MS } from "../../timings.ts";
+import { failsOnVariables } from "../render/failures.ts";
 import { advance } from "./advance.ts";
 import { configFacts } from "./config.ts";
 import { revisionsOf, type Standing } from "./model.ts";
@@ -14,6 +15,7 @@ import { freeze, resumed } from "./policy-gone.ts";
 import { isAlike, type Subject } from "./renderer.ts";
 import { revise } from "./revise.ts";
 import { chooseRolloutPolicy, stagesOf } from "./stages.ts";
+import { inUse, pinNewcomers } from "./traits.ts";
 
 /** rollout/ decides which revision each cluster gets, so that a change reaches the fleet stage by stage. */
 
@@ -43,7 +45,9 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const works = hub.worksOf(template.identity);
   const whyHeld = (name: string, number: number): string | undefined =>
-    config.whyHeld(name, renderingOf(name, number), before.stableRevision, number);
+    failsOnVariables(renderingOf(name, number))
+      ? "its variables cannot be replaced"
+      : config.whyHeld(name, renderingOf(name, number), before.stableRevision, number);
   const standing = (name: string, number: number): Standing => {
     const [cluster, work, rendering] = [fleet.get(name), works.get(name), renderingOf(name, number)];
     if (!cluster || !isReady(cluster) || isSuspended(binding.spec, name)) return "away";
@@ -61,7 +65,7 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
     isOnlyConfig ? { ...stage, soakMs: Math.max(stage.soakMs, CONFIG_SOAK_MS) } : stage,
   );
   const { status, recheckAtMs } = advance(
-    { ...resumed(before), policy: policy.metadata.name },
+    { ...resumed(before), policy: policy.metadata.name, clusterPolicy: !policy.metadata.namespace || undefined },
     {
       revision,
       images,
@@ -76,10 +80,11 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
     },
   );
   const revisions = revisionsOf(status, stages);
+  const earlier = inUse(status, stored).filter(({ number }) => number !== revision);
   return {
     renderings: new Map(targets.map(({ name }) => [name, renderingOf(name, revisions.get(name) ?? revision)])),
     condition: conditionOf(status),
-    record: { status, drafts },
+    record: { status, drafts: [...drafts, ...pinNewcomers(subject, earlier)] },
     fallbackUses: fallbackOf(subject, status, renderingOf),
     recheck: { atMs: recheckAtMs, onHealth: !isAtRest(status) },
   };

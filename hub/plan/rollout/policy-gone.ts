@@ -1,10 +1,11 @@
-import { isAtRest, type RolloutStatus } from "../../../kube/api/rollout.ts";
+import { isAtRest, policyRefOf, type RolloutStatus } from "../../../kube/api/rollout.ts";
 import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import { setReplicas } from "../replicas.ts";
 import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
 import type { Subject } from "./renderer.ts";
+import { inUse, pinNewcomers } from "./traits.ts";
 
 /** Whether the template is still what a revision was made from, but for its replica count. */
 function isUnedited({ hub, template }: Subject, revision: Revision | undefined): boolean {
@@ -31,7 +32,7 @@ export function freeze(
   const latest = stored.find(({ number }) => number === before.revision);
   if (!isUnedited(subject, latest)) return undefined;
   const message =
-    `RolloutPolicy ${before.policy} no longer selects the workload. ` +
+    `${policyRefOf(before, undefined).kind} ${before.policy} no longer selects the workload. ` +
     "Each cluster keeps its revision until the template changes, or someone runs towline confirm.";
   const status = { ...before, phase: isAtRest(before) ? before.phase : "Paused", message, policyGone: true } as const;
   const renderingOf = rendererOf(subject, stored, new Map());
@@ -41,7 +42,7 @@ export function freeze(
       subject.targets.map(({ name }) => [name, renderingOf(name, on.get(name) ?? before.stableRevision)]),
     ),
     condition: conditionOf(status),
-    record: { status: { ...status, waitingSince: undefined }, drafts: [] },
+    record: { status: { ...status, waitingSince: undefined }, drafts: pinNewcomers(subject, inUse(status, stored)) },
     fallbackUses: fallbackOf(subject, status, renderingOf),
   };
 }

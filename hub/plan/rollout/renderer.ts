@@ -5,6 +5,7 @@ import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { type BindingDraft, type Rendering, render } from "../render/render.ts";
 import { replicasOf } from "../replicas.ts";
+import { pinnedClusters } from "./traits.ts";
 
 /** A workload as it would be placed without a rollout. */
 export interface Subject {
@@ -27,14 +28,17 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   };
   if ("manifestJson" in source) {
     const { manifestJson, overrides, defaulted } = source;
-    return render(hub, { ...template, manifestJson, defaulted }, binding, targets, { overrides, replicasIn });
+    const past = { overrides, replicasIn, clusters: pinnedClusters(subject, source) };
+    return render(hub, { ...template, manifestJson, defaulted }, binding, targets, past);
   }
   // These were divided and overridden already. A cluster that had none can only get the latest.
   const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };
   const found = source.found.flatMap(({ manifestJson, clusters }) => {
     const had = new Set(clusters);
     const own = targets.filter(({ name }) => had.has(name));
-    return [...render(hub, { ...template, manifestJson }, undivided, own, { overrides: [], replicasIn })];
+    return [
+      ...render(hub, { ...template, manifestJson }, undivided, own, { overrides: [], replicasIn, isRendered: true }),
+    ];
   });
   return new Map([...renderings, ...found]);
 }

@@ -1,3 +1,4 @@
+import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
@@ -6,10 +7,12 @@ import { configOf, pack, type Revision, type Source, unpack } from "../../model/
 import { manifestOf } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";
 import { overridesFor } from "../render/override/select.ts";
+import { substitutes } from "../render/variables.ts";
 import { setReplicas } from "../replicas.ts";
 import { complete } from "./advance.ts";
 import { changedConfig, presentConfig } from "./config.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
+import { presentTraits } from "./traits.ts";
 
 export interface Revised {
   /** The progress to go on from. */
@@ -28,12 +31,16 @@ export function isUnchanged(subject: Subject, source: Source | undefined): boole
 
 /** The override policies that select the template, without what differs from one write of them to the next. */
 export function overridesToKeep({ hub, template }: Subject): OverridePolicy[] {
-  return overridesFor(hub, template).map(({ apiVersion, kind, metadata: { namespace, name }, spec }) => ({
-    apiVersion,
-    kind,
-    metadata: { namespace, name },
-    spec,
-  }));
+  return overridesFor(hub, template).map((policy) => {
+    const {
+      apiVersion,
+      kind,
+      metadata: { namespace, name },
+      spec,
+    } = policy;
+    const annotations = substitutes(policy) ? { [Annotation.substitute]: "true" } : undefined;
+    return { apiVersion, kind, metadata: { namespace, name, annotations }, spec };
+  });
 }
 
 function foundInWorks({ hub, template }: Subject): Source {
@@ -54,11 +61,12 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
   if (replicasPath) setReplicas(manifest, replicasPath, 0);
   const overrides = overridesToKeep(subject);
   const config = presentConfig(subject);
+  const clusters = presentTraits(subject, { manifestJson: template.manifestJson, overrides });
   // Which fields are defaults matters only to what overrides make of them.
   const defaulted = overrides.length > 0 ? template.defaulted : undefined;
-  const hash = hashJson([manifest, overrides, ...[config, defaulted].filter(Boolean)]);
+  const hash = hashJson([manifest, overrides, ...[config, defaulted, clusters].filter(Boolean)]);
   const draft = (number: number): Revision =>
-    pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config });
+    pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config, clusters });
   const images =
     podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
 

@@ -16,16 +16,19 @@ export interface Stage {
 /** No stage of a policy can have this name. */
 const REST = "(rest)";
 
-/** Of several, the one that names the template most closely, and then the first by name. */
+/** Of several: a namespaced one, then the one that names the template most closely, then the first by name. */
 export function chooseRolloutPolicy(
   template: KubeObject,
   policies: readonly RolloutPolicy[],
 ): RolloutPolicy | undefined {
   const closeness = ({ spec }: RolloutPolicy): number =>
     Math.max(0, ...spec.resourceSelectors.filter((selector) => selects(selector, template)).map(specificity));
+  const scope = ({ metadata }: RolloutPolicy): number => (metadata.namespace ? 0 : 1);
   return policies
     .filter((policy) => closeness(policy) > 0)
-    .sort((a, b) => closeness(b) - closeness(a) || compareText(a.metadata.name, b.metadata.name))[0];
+    .sort(
+      (a, b) => scope(a) - scope(b) || closeness(b) - closeness(a) || compareText(a.metadata.name, b.metadata.name),
+    )[0];
 }
 
 /** A share is rounded down, but never to nothing. */

@@ -1,6 +1,6 @@
 import { boundIdentity } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import type { Rollout, RolloutPolicy } from "../../../kube/api/rollout.ts";
+import { followedPolicy, type Rollout, type RolloutPolicy } from "../../../kube/api/rollout.ts";
 import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
 import { describe } from "../../../kube/meta/objects.ts";
@@ -12,6 +12,7 @@ import type { Rendering } from "../render/render.ts";
 import { type Holder, holderOf, isMoving } from "./held.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
 import { isUnchanged, overridesToKeep } from "./revise.ts";
+import { pinNewcomers, presentTraits } from "./traits.ts";
 
 /**
  * A ConfigMap or Secret that staged workloads bring. A change becomes a new version, and no cluster gets it yet. Each
@@ -24,7 +25,7 @@ export interface VersionPlan {
   /** The clusters that keep an older version. */
   readonly held: ReadonlyMap<string, Holder>;
   /** To be stored before any Work is written. */
-  readonly draft: Revision | undefined;
+  readonly drafts: readonly Revision[];
   /** The numbers of the stored versions that nothing names any more. */
   readonly obsolete: readonly number[];
 }
@@ -89,7 +90,7 @@ function votesOf(
   const versionIn = (number: number): string | undefined =>
     configOf(named.find((each) => each.number >= number) ?? named.at(-1))[identity];
   const latest = versionIn(status.revision);
-  const policy = records.policiesIn(metadata.namespace).find((each) => each.metadata.name === status.policy);
+  const policy = followedPolicy(records.policiesIn(metadata.namespace), status);
   const awaitsApproval = approvalCheck(policy, rollout, latest === newest);
   const on = new Map(status.clusters?.map(({ name, revision }) => [name, revision]));
   const holder = holderOf(describe(user.binding.spec.resource), status, latest === newest);
@@ -121,14 +122,15 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
   const stored = records.revisionsOf(identity);
   const last = newestOf(stored);
   const overrides = overridesToKeep(subject);
-  const hash = hashJson([template.hash, overrides]);
+  const clusters = presentTraits(subject, { manifestJson, overrides });
+  const hash = hashJson([template.hash, overrides, ...[clusters].filter(Boolean)]);
   // An edit that changes no cluster's object amends the newest version, and starts no rollout.
   const isAmended = last !== undefined && (last.hash === hash || isUnchanged(subject, unpack(last)));
-  const draft = isAmended ? undefined : pack((last?.number ?? 0) + 1, hash, { manifestJson, overrides });
+  const draft = isAmended ? undefined : pack((last?.number ?? 0) + 1, hash, { manifestJson, overrides, clusters });
   if (draft && draft.packed.length > MAX_PACKED_BYTES) {
     const blocked = `it exceeds 1 MiB when compressed, so it cannot be staged; annotate it with ${Annotation.staged}: "false"`;
     const renderings = new Map(targets.map(({ name }) => [name, { blocked }]));
-    return { renderings, held: new Map(), draft: undefined, obsolete: [] };
+    return { renderings, held: new Map(), drafts: [], obsolete: [] };
   }
 
   const versions = [draft ?? [], stored].flat().sort((a, b) => b.number - a.number);
@@ -157,5 +159,7 @@ export function stageVersions(subject: Subject, users: readonly User[]): Version
   const obsolete = versions.filter(
     (each, at) => newestFirst.indexOf(each.hash) < at || (at > 0 && !named.has(each.hash)),
   );
-  return { renderings: new Map(renderings), held, draft, obsolete: obsolete.map(({ number }) => number) };
+  const given = stored.filter((each) => rendered.has(each.hash) && !obsolete.includes(each));
+  const drafts = [draft ?? [], pinNewcomers(subject, given)].flat();
+  return { renderings: new Map(renderings), held, drafts, obsolete: obsolete.map(({ number }) => number) };
 }

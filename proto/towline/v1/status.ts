@@ -203,6 +203,8 @@ export interface Rollout {
   message: string;
   /** It is Paused or RolledBack because the deadline passed. */
   expired: boolean;
+  /** The policy is a ClusterRolloutPolicy. */
+  clusterPolicy: boolean;
 }
 
 /** A workload in one cluster. */
@@ -1529,7 +1531,16 @@ export const Leaving: MessageFns<Leaving> = {
 };
 
 function createBaseRollout(): Rollout {
-  return { policy: "", phase: "", stage: "", revision: 0, stableRevision: 0, message: "", expired: false };
+  return {
+    policy: "",
+    phase: "",
+    stage: "",
+    revision: 0,
+    stableRevision: 0,
+    message: "",
+    expired: false,
+    clusterPolicy: false,
+  };
 }
 
 export const Rollout: MessageFns<Rollout> = {
@@ -1554,6 +1565,9 @@ export const Rollout: MessageFns<Rollout> = {
     }
     if (message.expired !== false) {
       writer.uint32(56).bool(message.expired);
+    }
+    if (message.clusterPolicy !== false) {
+      writer.uint32(64).bool(message.clusterPolicy);
     }
     return writer;
   },
@@ -1625,6 +1639,14 @@ export const Rollout: MessageFns<Rollout> = {
             }
 
             message.expired = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.clusterPolicy = reader.bool();
             continue;
           }
         }
