@@ -61,6 +61,8 @@ export const Annotation = {
   retain: "towline.dev/retain",
   /** `Applied`, on an object or its CRD: it never reports, and is healthy once it is applied. */
   health: "towline.dev/health",
+  /** "true", on a webhook configuration, an APIService or a CRD: the hub itself is meant to call its Service. */
+  forHub: "towline.dev/for-hub",
   /** On a template, or on a policy and its bindings: `Summed` or `Slowest`, for the counters in the template's status. */
   statusView: "towline.dev/status-view",
   /** On a manifest: its object may be deleted and made again when an immutable field changes. */

@@ -6,7 +6,7 @@ import type { KubeClient } from "../../../kube/client/client.ts";
 import { groupVersionPath } from "../../../kube/client/resources.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { dig, digObjects } from "../../../kube/meta/json.ts";
-import { groupKind, keyOf, type Manifest } from "../../../kube/meta/objects.ts";
+import { groupKind, keyOf, type Manifest, type StringMap } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import type { CrdEntry } from "../../state/crds.ts";
 import type { Uses } from "../../state/state.ts";
@@ -60,10 +60,12 @@ async function install(
   live: CrdEntry | undefined,
 ): Promise<void> {
   const { name, labels, annotations } = manifest.metadata;
+  // To list a CRD in a Foo is to ask for it on the hub, and takes an admin.
+  const mark: StringMap = dig(manifest, "spec", "conversion", "webhook") ? { [Annotation.forHub]: "true" } : {};
   const metadata = {
     name,
     labels,
-    annotations: { ...annotations, [Annotation.foo]: owner, [Annotation.revision]: draft.specHash },
+    annotations: { ...annotations, ...mark, [Annotation.foo]: owner, [Annotation.revision]: draft.specHash },
     // No object has version 1 and the server ignores it for a new one, so a stale cache overwrites nobody's CRD.
     resourceVersion: live?.metadata.resourceVersion ?? "1",
   };

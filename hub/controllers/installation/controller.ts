@@ -11,6 +11,7 @@ import type { Uses } from "../../state/state.ts";
 import { CRD_ABSENCE_MS, CRD_RECHECK_MS, REPAIR_DELAY_MS } from "../../timings.ts";
 import { deletionProtection } from "./admission.ts";
 import { crdFixtures } from "./crds.ts";
+import { hubProtection } from "./hub-protection.ts";
 import { policyKinds, waitUntilEnforced } from "./policy-kinds.ts";
 import { roleEscalation } from "./role-escalation.ts";
 import { roleFixtures } from "./roles.ts";
@@ -87,7 +88,12 @@ export class Installation {
   #admission(): Fixture[] {
     if (!this.#editable) return deletionProtection(false);
     const served = [...this.#hub.discovery.served.values()].flat();
-    return [...deletionProtection(true), ...roleEscalation(), ...policyKinds(served, this.#editable)];
+    return [
+      ...deletionProtection(true),
+      ...hubProtection(),
+      ...roleEscalation(),
+      ...policyKinds(served, this.#editable),
+    ];
   }
 
   #want(fixtures: Fixture[]): Fixture[] {
