@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
-const SLOW = ["package", "charts-running", "restore", "replicas", "loss", "upgrade", "tutorial"].map(
+const SLOW = ["package", "charts-running", "restore", "replicas", "loss", "reach", "upgrade", "tutorial"].map(
   (name) => `test/integration/${name}.test.ts`,
 );
 const ON_REAL_SERVERS = {

@@ -8,6 +8,9 @@ import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 
+/** What made an object that no user declared. `Hub` is a guess, since a user who sets no field leaves no trace. */
+export type Maker = "Controller" | "Helm" | "Hub";
+
 /** A user's object on the hub, as the hub keeps it. */
 export interface Template extends KubeObject {
   readonly identity: string;
@@ -15,6 +18,7 @@ export interface Template extends KubeObject {
   readonly manifestJson: string;
   readonly hash: string;
   readonly status: JsonObject;
+  readonly madeBy?: Maker | undefined;
   readonly retain?: Retain | undefined;
   readonly allocations?: Allocations | undefined;
   readonly countOrigin?: CountOrigin | undefined;
@@ -39,12 +43,23 @@ const LOCAL_ANNOTATIONS = [
   Annotation.foo,
 ];
 
+const CONTROL_PLANE = ["kube-apiserver", "kube-controller-manager", "towline-hub"];
+
+function makerOf({ type, metadata: { name, ownerReferences, managedFields } }: Manifest): Maker | undefined {
+  if (ownerReferences?.some(({ controller }) => controller)) return "Controller";
+  // Helm keeps its releases in Secrets of this type, or in ConfigMaps with such names.
+  if (type === "helm.sh/release.v1" || name.startsWith("sh.helm.release.v1.")) return "Helm";
+  const isBuiltIn = managedFields?.length && managedFields.every(({ manager = "" }) => CONTROL_PLANE.includes(manager));
+  return isBuiltIn ? "Hub" : undefined;
+}
+
 export function toTemplate(interpreter: Interpreter, object: Manifest): Template {
   const { apiVersion, kind, metadata, status } = object;
   const { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers } = metadata;
   const kept = { name, namespace, uid, resourceVersion, generation, deletionTimestamp, finalizers };
   const hubLabels = metadata.labels && { ...metadata.labels };
 
+  const madeBy = makerOf(object);
   const rules = interpreter.rulesOf(object);
   const allocations = rules.allocations?.(object);
   const countOrigin = rules.countOrigin?.(object);
@@ -65,6 +80,7 @@ export function toTemplate(interpreter: Interpreter, object: Manifest): Template
     hash: hashJson(manifest),
     status: isObject(status) ? status : {},
     retain: retainOf(manifest),
+    ...(madeBy && { madeBy }),
     ...(countOrigin && { countOrigin }),
     ...(defaults.length > 0 && { defaulted: defaults.map(({ id }) => id) }),
     ...(allocations && { allocations }),
@@ -81,7 +97,7 @@ export function isDeleted(interpreter: Interpreter, template: Template): boolean
   return template.metadata.deletionTimestamp !== undefined && !interpreter.rulesOf(template).holdsOthers;
 }
 
-function isSystemNamespace(name: string): boolean {
+export function isSystemNamespace(name: string): boolean {
   const reserved = [HUB_NAMESPACE, "towline-agent", "karmada-system", "karmada-cluster"];
   return reserved.includes(name) || name.startsWith("kube-") || clusterOfNamespace(name) !== undefined;
 }

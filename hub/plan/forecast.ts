@@ -1,5 +1,6 @@
 import type { Binding } from "../../kube/api/binding.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
+import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { type KubeObject, keyOf, type StringMap } from "../../kube/meta/objects.ts";
 import type { HubSnapshot, RolloutRecords } from "../model/snapshot.ts";
 import { templateOf, type WorkEntry } from "../model/work.ts";
@@ -10,6 +11,10 @@ import type { RenderedWork } from "./render/render.ts";
 export function isPolicy({ apiVersion, kind }: KubeObject): boolean {
   const isOurs = /^(policy|cluster)\.karmada\.io\//.test(apiVersion);
   return isOurs && /^(Cluster|(Cluster)?(Propagation|Override)Policy|ReplicaSchedulingPolicy)$/.test(kind);
+}
+
+export function isPropagationPolicy<T extends KubeObject>(object: T): object is T & PropagationPolicy {
+  return isPolicy(object) && object.kind.endsWith("PropagationPolicy");
 }
 
 /** A draft as a Work, as far as its dependencies look at one. */

@@ -15,12 +15,19 @@ function policy(key: string, selector = byKind, spec = {}) {
   const resourceSelectors = [{ apiVersion: "apps/v1", kind: "Deployment", ...selector }];
   return { metadata: { name, namespace }, spec: { resourceSelectors, ...spec } };
 }
+const wild = (selector = {}) => ({ ...selector, apiVersion: "*", kind: "*" });
 const preempting = (key: string, priority: number) => policy(key, byName, { priority, preemption: "Always" });
 
 test.each([
   ["priority beats a name", [policy("shop/a", byName), policy("shop/b", byKind, { priority: 1 })], undefined, "shop/b"],
   ["a name beats labels", [policy("shop/a", byLabel), policy("shop/b", byName)], undefined, "shop/b"],
   ["labels beat a kind", [policy("shop/a"), policy("shop/b", byLabel)], undefined, "shop/b"],
+  ["a kind beats any wildcard", [policy("shop/a", wild(byName)), policy("shop/b")], undefined, "shop/b"],
+  ["labels beat a bare wildcard", [policy("shop/a", wild()), policy("shop/b", wild(byLabel))], undefined, "shop/b"],
+  ["a wildcard gives way to a kind", [policy("shop/a", wild()), policy("shop/b")], "shop/a", "shop/b"],
+  ["but not to a lower rank", [policy("shop/a", wild(), { priority: 1 }), policy("shop/b")], "shop/a", "shop/a"],
+  ["nor to another wildcard", [policy("shop/a", wild(byLabel)), policy("shop/b", wild())], "shop/b", "shop/b"],
+  ["half a wildcard matches nothing", [policy("shop/a", { kind: "*" })], undefined, undefined],
   ["then the alphabet", [policy("shop/b"), policy("shop/a")], undefined, "shop/a"],
   ["namespaced beats cluster-wide", [policy("a", byName, { priority: 9 }), policy("shop/b")], undefined, "shop/b"],
   ["another namespace's policy never matches", [policy("bank/a", { namespace: "shop" })], undefined, undefined],
@@ -34,7 +41,7 @@ test.each([
   ["never the reverse", [preempting("a", 9), policy("shop/b")], "shop/b", "shop/b"],
 ])("%s", (_, policies, owner, chosen) => {
   const property = fc.property(fc.shuffledSubarray(policies, { minLength: policies.length }), (shuffled) => {
-    const match = choosePolicy(web, shuffled, owner);
+    const match = choosePolicy(web, shuffled, owner, true);
     expect(match && keyOf(match.policy.metadata)).toBe(chosen);
   });
   return fc.assert(property, { seed: 1, numRuns: 5 });

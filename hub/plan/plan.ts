@@ -17,6 +17,7 @@ import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
 import { modeOf } from "./schedule/model.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
+import { fitsWildcard } from "./wildcard.ts";
 import { planWithdrawals } from "./withdraw.ts";
 
 /**
@@ -76,7 +77,8 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   // Find the policy that places it, and the workloads that need it.
   const policies = isReserved(interpreter, template) ? [] : hub.policies(namespace);
   const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
-  const matched = matchPolicy({ template, policies, binding: current, nowMs: hub.clock().nowMs, goneAfter });
+  const isWild = fitsWildcard(hub, template);
+  const matched = matchPolicy({ template, policies, isWild, binding: current, nowMs: hub.clock().nowMs, goneAfter });
   const input = { hub, template, matched, current, users: usersOf(hub, template, current) };
 
   // Leave everything as it is unless the template may be placed now.

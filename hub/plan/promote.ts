@@ -8,6 +8,7 @@ import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template, toTemplate } from "../model/template.ts";
 import { matchesOf } from "./match.ts";
 import { overridesFor } from "./render/override/select.ts";
+import { fitsWildcard } from "./wildcard.ts";
 
 /** Turns an object that a member already runs into the template and the policy that take it over unchanged. */
 
@@ -37,7 +38,7 @@ export function promotedTemplate(hub: Pick<HubSnapshot, "interpreter">, live: Ma
   return toTemplate(hub.interpreter, object);
 }
 
-type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "isEditable">;
+type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "isEditable" | "interpreter">;
 
 /** It outranks every policy that would otherwise send the template elsewhere. */
 export function promotingPolicy(
@@ -52,7 +53,7 @@ export function promotingPolicy(
   const name = chooseName(customaryBindingName(refOf(template)), template.identity, (wanted) =>
     peers.some(({ metadata }) => metadata.name === wanted),
   );
-  const [rival] = matchesOf(template, peers);
+  const [rival] = matchesOf(template, peers, fitsWildcard(hub, template));
   const spec = {
     resourceSelectors: [selector],
     placement: { clusterAffinity: { clusterNames: [cluster] } },
@@ -72,7 +73,7 @@ export function promotionNotes(hub: PolicyView, templates: readonly Template[]):
   );
   // The first is the promoted object, which gets its own policy. The others are its dependencies.
   const spread = templates.slice(1).flatMap((template) => {
-    const [match] = matchesOf(template, hub.policies(template.metadata.namespace));
+    const [match] = matchesOf(template, hub.policies(template.metadata.namespace), fitsWildcard(hub, template));
     return match ? note(match.policy, template, "will place it too") : [];
   });
   return [...overridden, ...spread];

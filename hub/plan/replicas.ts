@@ -9,6 +9,7 @@ import type { Template } from "../model/template.ts";
 import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
 import { selects } from "./match.ts";
 import { divideByPolicy } from "./schedule/replica-policy.ts";
+import { fitsWildcard } from "./wildcard.ts";
 
 export function replicasOf(manifest: unknown, { replicasPath, fixedReplicas }: KindRules): number | undefined {
   const replicas = replicasPath ? dig(manifest, ...replicasPath) : fixedReplicas;
@@ -33,7 +34,9 @@ export function applyReplicaPolicy(
   if (!hub.interpreter.rulesOf(template).takesReplicaPolicy || targets.length === 0) return { targets };
   const [policy] = hub
     .replicaPolicies(template.metadata.namespace)
-    .filter(({ spec }) => spec.resourceSelectors.some((selector) => selects(selector, template)))
+    .filter(({ spec }) =>
+      spec.resourceSelectors.some((selector) => selects(selector, template, fitsWildcard(hub, template))),
+    )
     .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
   if (!policy) return { targets };
 

@@ -11,6 +11,8 @@ export interface MatchInput {
   readonly template: KubeObject;
   /** Those that reach the template's namespace. */
   readonly policies: readonly PropagationPolicy[];
+  /** Whether a wildcard may take the template. */
+  readonly isWild?: boolean;
   readonly binding: Binding | undefined;
   readonly nowMs: number;
   /** Where the hub saw a policy go: the newest version among the others then. */
@@ -62,16 +64,16 @@ function storedRank(binding: Binding, owner: string): Rank {
  * would beat it: a folder of policies is deleted and made again in any order.
  */
 export function matchPolicy(input: MatchInput): Matched {
-  const { template, policies, binding, nowMs } = input;
+  const { template, policies, binding, nowMs, isWild } = input;
   const owner = binding && ownerOf(binding);
   const isThere = ({ metadata }: PropagationPolicy): boolean =>
     keyOf(metadata) === owner && !metadata.deletionTimestamp;
-  if (!binding || !owner || policies.some(isThere)) return { match: choosePolicy(template, policies, owner) };
+  if (!binding || !owner || policies.some(isThere)) return { match: choosePolicy(template, policies, owner, isWild) };
 
   const { since, version } = vacancyOf(input, owner);
   const dueMs = Date.parse(since) + SUCCESSION_WAIT_MS;
   const gone = storedRank(binding, owner);
-  const matches = matchesOf(template, policies);
+  const matches = matchesOf(template, policies, isWild);
   // Names only break ties. A policy that is as good, under another name, is the old one renamed.
   const isAsGood = (each: Match): boolean => byPrecedence({ ...rankOf(each), name: gone.name }, gone) <= 0;
   const match = matches.find(

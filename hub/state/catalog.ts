@@ -11,7 +11,7 @@ import {
 } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { compareText, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
+import { compareText, groupKind, type KubeObject, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runtime/cache.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
@@ -30,6 +30,7 @@ type Sources = Uses<"contents" | "discovery" | "crds" | "clusters" | "works" | "
 const MAX_REMEMBERED = 10_000;
 
 const byBoundTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
+const bySelectedKind: Indexer<PropagationPolicy> = ({ spec }) => [...new Set(spec.resourceSelectors.map(groupKind))];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
 
 /** The policies and bindings on the hub, from caches. */
@@ -113,6 +114,12 @@ export class Catalog implements HubSnapshot {
 
   policies(namespace: string | undefined): PropagationPolicy[] {
     return this.propagationPolicies.reaching(namespace);
+  }
+
+  /** The policies whose authors may mean this object. For a cluster-scoped one, they include some that cannot reach it. */
+  policiesAimedAt(object: KubeObject): PropagationPolicy[] {
+    const { namespace } = object.metadata;
+    return namespace ? this.policies(namespace) : this.propagationPolicies.find(bySelectedKind, groupKind(object));
   }
 
   policyGoneAfter(key: string): string | undefined {

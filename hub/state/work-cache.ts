@@ -1,4 +1,4 @@
-import { Finalizer } from "../../kube/api/keys.ts";
+import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -118,6 +118,7 @@ export const byTemplate: Indexer<WorkEntry> = (work) => {
   return identity ? [identity] : [];
 };
 
+export const byFoo: Indexer<WorkEntry> = ({ metadata }) => [metadata.annotations?.[Annotation.foo] ?? []].flat();
 export const byBinding: Indexer<WorkEntry> = (work) => [bindingKeyOf(work) ?? []].flat();
 export const byUse: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : allUses(work));
 export const byHolder: Indexer<WorkEntry> = (work) => (isSuppressed(work) ? [] : work.livesIn);

@@ -38,8 +38,9 @@ export const FOOS = defineKind({
   schema,
   columns: [
     conditionColumn("Applied"),
+    conditionColumn("Ready"),
     { name: "Applied-In", jsonPath: ".status.appliedClusters", type: "integer" },
     { name: "Clusters", jsonPath: ".status.totalClusters", type: "integer" },
-    { name: "Message", jsonPath: '.status.conditions[?(@.type=="Applied")].message', priority: 1 },
+    { name: "Message", jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
   ],
 });

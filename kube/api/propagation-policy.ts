@@ -3,13 +3,26 @@ import { clusterTwin, defineKind } from "./crd.ts";
 import { placement } from "./placement.ts";
 import { flag, int32, labelSelector, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
 
-export const resourceSelector = struct({
-  apiVersion: text({ minLength: 1, description: "Matches every version of the kind. Members get this one." }),
-  kind: text({ minLength: 1 }),
-  namespace: opt(text(), "Only templates in this namespace."),
-  name: opt(text(), "With a name, labelSelector is ignored."),
-  labelSelector: opt(labelSelector, "Only templates with these labels."),
-});
+export const resourceSelector = struct(
+  {
+    apiVersion: text({ minLength: 1, description: "Matches every version of the kind. Members get this one." }),
+    kind: text({
+      minLength: 1,
+      description: 'With "*" here and in apiVersion: every kind that the edit role can write.',
+    }),
+    namespace: opt(text(), "Only templates in this namespace."),
+    name: opt(text(), "With a name, labelSelector is ignored."),
+    labelSelector: opt(labelSelector, "Only templates with these labels."),
+  },
+  {
+    rules: [
+      {
+        rule: "(self.apiVersion == '*') == (self.kind == '*')",
+        message: 'a wildcard needs "*" in both apiVersion and kind',
+      },
+    ],
+  },
+);
 export type ResourceSelector = Static<typeof resourceSelector>;
 
 const refused = { statePreservation: "object" } as const;

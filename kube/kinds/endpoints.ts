@@ -10,6 +10,7 @@ export function isApiServer({ namespace, name }: ObjectMeta): boolean {
 export const endpoints: KindRules = {
   ...generic,
   isReserved: isApiServer,
+  isLocal: true,
   isAutomatic: ({ labels, annotations }) =>
     Boolean(
       labels?.["endpoints.kubernetes.io/managed-by"] ??

@@ -52,6 +52,7 @@ const BUILT_IN = new Map<string, KindRules>([
   ["HorizontalPodAutoscaler.autoscaling", horizontalPodAutoscaler],
   ["Ingress.networking.k8s.io", ingress],
   ["Job.batch", job],
+  ["Lease.coordination.k8s.io", { ...generic, isLocal: true }],
   ["MutatingWebhookConfiguration.admissionregistration.k8s.io", webhookConfiguration],
   ["Namespace", namespace],
   ["PersistentVolume", persistentVolume],

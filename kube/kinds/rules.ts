@@ -91,6 +91,8 @@ export interface KindRules {
 
   /** Whether it is the hub's own, or one that every cluster has its own of. No policy can select such an object. */
   readonly isReserved?: (metadata: ObjectMeta) => boolean;
+  /** Objects of this kind record what goes on in one cluster, so a wildcard selector leaves them out. */
+  readonly isLocal?: boolean;
   /** The fields whose defaults follow from other fields. */
   readonly derivedDefaults?: (manifest: Manifest) => DerivedDefault[];
   /** Removes, in place, what the hub's API server assigned. The object still has its managedFields. */

@@ -107,7 +107,8 @@ export function treeOf(view: View, style: Style): string[] {
     const age = stale && style.yellow(`stale: not Ready for ${duration(stale.ageSeconds)}`);
     return { text: joined(style.cyan(printable(cluster)), revisionOf(placement), age), children: [object] };
   });
-  const origin = workload.policy ? titleOf(workload.policy) : `Binding ${workload.binding} (no policy)`;
+  const unplaced = workload.binding ? `Binding ${workload.binding} (no policy)` : "Every cluster";
+  const origin = workload.policy ? titleOf(workload.policy) : unplaced;
   const rollout = workload.rollout ? [{ text: rolloutLine(workload.rollout, ref, style) }] : [];
   const placed = { text: printable(origin), children: [...problems, ...clusters, ...leaving] };
   return [headline(view, style), ...drawn([...rollout, placed])];

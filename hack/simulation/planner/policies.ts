@@ -20,6 +20,7 @@ import type { World } from "./world.ts";
  *
  * `main` places the Deployments of team a, and preempts `fallback`, which places all.
  * `storage` gives one ConfigMap and one claim a placement of their own.
+ * Each may select the same objects with wildcards.
  */
 
 const POLICY_NAMES = ["main", "fallback", "storage"] as const;
@@ -31,6 +32,12 @@ const SELECTION: Record<PolicyName, JsonObject> = {
   main: { resourceSelectors: [{ ...APPS, labelSelector: { matchLabels: { team: "a" } } }], preemption: "Always" },
   fallback: { resourceSelectors: [APPS], priority: -1 },
   storage: { resourceSelectors: STORED_NAMES.map(selectorOf) },
+};
+const ANY = { apiVersion: "*", kind: "*" };
+const WILDCARDS = {
+  main: [{ ...ANY, labelSelector: { matchLabels: { team: "a" } } }],
+  fallback: [{ ...ANY, labelSelector: { matchExpressions: [{ key: "team", operator: "Exists" }] } }],
+  storage: STORED_NAMES.map((name) => ({ ...ANY, name })),
 };
 /** What the hub's API server would fill in. */
 export const DEFAULTS = {
@@ -57,7 +64,8 @@ export function replacing(clusterNames: readonly string[], path: string, value: 
 /** For the trace: what sets this version of a policy apart from the others of its name. */
 function describePolicy({ metadata, spec }: Manifest): string {
   const terms = Object.entries(spec as JsonObject).filter(([key]) => !(key in DEFAULTS));
-  const shown = terms.filter(([key]) => key !== "resourceSelectors" || !(metadata.name in SELECTION));
+  const isUsual = metadata.name in SELECTION && dig(spec, "resourceSelectors", 0, "kind") !== ANY.kind;
+  const shown = terms.filter(([key]) => key !== "resourceSelectors" || !isUsual);
   return `${metadata.name} ${JSON.stringify(Object.fromEntries(shown)).replaceAll('"', "")}`;
 }
 
@@ -73,6 +81,7 @@ export function randomPolicy(world: World, name: PolicyName): Manifest {
   return manifest(PROPAGATION_POLICIES, name, {
     ...DEFAULTS,
     ...SELECTION[name],
+    ...(random.chance(0.3) && { resourceSelectors: WILDCARDS[name] }),
     placement: { clusterAffinity: randomAffinity(world), replicaScheduling },
     ...(name !== "storage" && { propagateDeps: random.chance(0.85) }),
     ...(name !== "storage" && purgesDirectly && { failover: { cluster: { purgeMode: "Directly" } } }),

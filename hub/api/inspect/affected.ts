@@ -1,17 +1,19 @@
 import { status } from "@grpc/grpc-js";
 import { boundIdentity } from "../../../kube/api/binding.ts";
-import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
+import type { PropagationPolicy, ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { digObjects } from "../../../kube/meta/json.ts";
-import { groupKind, type Manifest, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
+import { keyOf, type Manifest, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
 import { allUses } from "../../model/work.ts";
-import { forecastOf } from "../../plan/forecast.ts";
+import { forecastOf, isPropagationPolicy } from "../../plan/forecast.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
+import { type InVain, selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { dependenciesOf } from "../../plan/render/render.ts";
+import { fitsWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
@@ -27,6 +29,7 @@ export interface Changes {
 export interface Foreseen {
   readonly template: Template;
   readonly plan: Plan;
+  readonly vain?: InVain | undefined;
 }
 
 const MAX_TEMPLATES = 5_000;
@@ -54,14 +57,21 @@ async function addNamed(hub: Sources, affected: Affected, identities: Iterable<s
   });
 }
 
-async function* selected(hub: Sources, selectors: ResourceSelector[], namespace?: string): AsyncGenerator<Template> {
-  for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
+async function* selected(
+  hub: Sources,
+  catalog: Catalog,
+  selectors: ResourceSelector[],
+  namespace?: string,
+): AsyncGenerator<Template> {
+  for (const [kind, ofKind] of kindsReached(catalog, selectors, hub.discovery.served)) {
     const versions = hub.discovery.versionsOf(kind).filter(({ watchable }) => watchable);
     const resource = versions.find(({ apiVersion }) => apiVersion === ofKind[0]?.apiVersion) ?? versions[0];
     if (!resource || (namespace && !resource.namespaced)) continue;
     for await (const { items } of hub.client.pages(resource as Resource<Manifest>, { namespace })) {
-      for (const item of items)
-        if (ofKind.some((selector) => selects(selector, item))) yield toTemplate(hub.interpreter, item);
+      for (const item of items.filter((each) => ofKind.some((selector) => selects(selector, each, true)))) {
+        const template = toTemplate(hub.interpreter, item);
+        if (ofKind.some((selector) => selects(selector, template, fitsWildcard(catalog, template)))) yield template;
+      }
     }
   }
 }
@@ -73,13 +83,14 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
   for (const policy of changes.policies.flatMap(({ after, before }) => (before ? [after, before] : [after]))) {
     const { namespace } = policy.metadata;
     const selectors = digObjects(policy, "spec", "resourceSelectors") as ResourceSelector[];
-    for await (const template of selected(hub, selectors, namespace)) add(hub, affected, template);
+    for await (const template of selected(hub, catalog, selectors, namespace)) add(hub, affected, template);
     // A Cluster, or an override without selectors, reaches whatever is placed.
     if (selectors.length > 0) continue;
     const bindings = catalog.bindings.list().filter(({ metadata }) => !namespace || metadata.namespace === namespace);
     await addNamed(hub, affected, bindings.map(boundIdentity));
     if (namespace) continue;
-    for await (const template of selected(hub, [{ apiVersion: "v1", kind: "Namespace" }])) add(hub, affected, template);
+    for await (const template of selected(hub, catalog, [{ apiVersion: "v1", kind: "Namespace" }]))
+      add(hub, affected, template);
   }
 
   const forecast = forecastOf(catalog, { policies: changes.policies.map(({ after }) => after) });
@@ -95,9 +106,16 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
     await giveWay();
   }
   await addNamed(hub, affected, needed);
+  const proposed = changes.policies.map(({ after }) => after).filter(isPropagationPolicy);
+  const aimedAt = (template: Template): readonly PropagationPolicy[] => {
+    if (template.metadata.namespace) return forecast.policies(template.metadata.namespace);
+    const all = [...catalog.policiesAimedAt(template), ...proposed];
+    return [...new Map(all.map((policy) => [keyOf(policy.metadata), policy])).values()];
+  };
   const foreseen: Foreseen[] = [];
   for (const template of affected.values()) {
-    foreseen.push({ template, plan: planTemplate(forecast, template) });
+    const plan = planTemplate(forecast, template);
+    foreseen.push({ template, plan, vain: selectedInVain(forecast, template, plan, () => aimedAt(template)) });
     await giveWay();
   }
   return foreseen;

@@ -8,10 +8,13 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Change, type DiffRequest, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
-import { isPolicy } from "../../plan/forecast.ts";
+import { isPolicy, isPropagationPolicy } from "../../plan/forecast.ts";
+import { vainSelectors } from "../../plan/never-propagated.ts";
 import { access, type User } from "../../server/callers.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import { isFoo } from "../status/foos.ts";
 import { type Changes, foresee } from "./affected.ts";
+import { fooSteps } from "./foos.ts";
 import type { InspectContext } from "./lookup.ts";
 import { dryRunOnHub, type Proposal, readProposals, refusalOf } from "./proposal.ts";
 import { entry, heldCauses, stepsOf, type Trial } from "./steps.ts";
@@ -70,6 +73,8 @@ async function changesOf(ports: DiffPorts, user: User, proposals: readonly Propo
     const isSame =
       live && toTemplate(hub.interpreter, cloneJson(live)).hash === toTemplate(hub.interpreter, cloneJson(after)).hash;
     if (!isSame) after.metadata.resourceVersion = String(FUTURE_VERSION + BigInt(index));
+    const vain = isPropagationPolicy(after) && vainSelectors(after, hub.discovery);
+    if (vain) await send(entry(object, Change.CHANGE_NONE, { message: vain }));
     if (!isPolicy(after)) templates.push(toTemplate(hub.interpreter, after));
     else if (!isSame) policies.push({ after, before: live });
   });
@@ -89,7 +94,8 @@ export async function diff(ports: DiffPorts, user: User, request: DiffRequest): 
   await forEachOrThrow(all, PARALLEL, async (foreseen) => {
     const { template } = foreseen;
     const isProposed = proposed.has(template.identity);
-    const steps = stepsOf(catalog, foreseen, { isProposed, held });
+    const steps =
+      isProposed && isFoo(template) ? fooSteps(hub, template) : stepsOf(catalog, foreseen, { isProposed, held });
     if (steps.length === 0) return;
     const resource = hub.discovery.find(template);
     if (!isProposed && !(resource && (await callers.may(user, access("get", resource, template.metadata))))) hidden++;

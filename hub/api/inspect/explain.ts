@@ -89,7 +89,7 @@ export function explain(
   const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
   const answer = {
     ref: refView(refOf(template)),
-    policies: policyVerdicts(template, policies, plan.match, binding),
+    policies: policyVerdicts(hub, template, policies, plan.match, binding),
     clusters: [],
     requiredBy: [],
     pending: false,

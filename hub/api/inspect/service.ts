@@ -11,16 +11,20 @@ import type {
   InspectServiceServer,
 } from "../../../proto/towline/v1/inspect.ts";
 import type { Template } from "../../model/template.ts";
+import { versionIn } from "../../plan/match.ts";
 import type { PlannedBinding } from "../../plan/model.ts";
+import { selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
+import { isFoo } from "../status/foos.ts";
 import { workloadView } from "../status/workloads.ts";
 import { diff } from "./diff.ts";
 import { explain } from "./explain.ts";
+import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
 import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
@@ -62,9 +66,10 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
 
   const answerExplain = async (call: ServerUnaryCall<ExplainRequest, ExplainResponse>): Promise<ExplainResponse> => {
     const user = await callers.authenticate(call);
-    const catalog = requireCatalog(hub);
     const { ref } = call.request;
     if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
+    if (isFoo(ref)) return explainFoo(hub, user, ref);
+    const catalog = requireCatalog(hub);
     const resource = resourceOf(hub, ref);
     const name = checkName(resource, ref);
     const bindings = catalog.bindings.cacheFor(name.namespace).resource;
@@ -76,11 +81,13 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     // Members get the version that the policy names.
     const before = catalog.bindingOf(found.identity);
     const first = planTemplate(catalog, found);
-    const { apiVersion = before?.spec.resource.apiVersion ?? "" } = first.match?.selector ?? {};
+    const apiVersion = versionIn(first.match) ?? before?.spec.resource.apiVersion;
     const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
     const template = (other && (await readTemplate(hub, other, name))) || found;
     const plan = template === found ? first : planTemplate(catalog, template);
     const answer = explain(catalog, template, plan, before && workloadView(hub, catalog, before).placements);
+    const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
+    if (vain) answer.warnings.unshift(vain.message);
     const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));
     return refusal ? { ...answer, blockers: [refusal, ...answer.blockers] } : answer;
   };

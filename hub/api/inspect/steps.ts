@@ -20,7 +20,12 @@ export function entry(object: KubeObject | undefined, change: Change, fields: Pa
   return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
 }
 
-function removal({ interpreter }: Catalog, template: Template, departure: Departure, held: HeldCauses): DiffResponse {
+export function removal(
+  { interpreter }: Pick<Catalog, "interpreter">,
+  template: Template,
+  departure: Departure,
+  held: HeldCauses,
+): DiffResponse {
   const cluster = clusterOf(departure.work);
   const staying = howItStays(interpreter, departure);
   const { message, state } = departure.removal;
@@ -67,13 +72,15 @@ function holdersOf(catalog: Catalog, template: Template): ReadonlyMap<string, Ho
 /** What the hub can tell by itself, and the questions for the agents. */
 export function stepsOf(
   catalog: Catalog,
-  { template, plan }: Foreseen,
+  { template, plan, vain }: Foreseen,
   { isProposed, held }: { readonly isProposed: boolean; readonly held: HeldCauses },
 ): (DiffResponse | Trial)[] {
   const works = catalog.worksOf(template.identity);
   const steps: (DiffResponse | Trial)[] = [];
   const scheduled = plan.conditions.find(({ type, status }) => type === "Scheduled" && status === "False");
-  if (scheduled) {
+  if (vain && (isProposed || !vain.isIncidental)) {
+    steps.push(entry(template, Change.CHANGE_NONE, { message: vain.message }));
+  } else if (scheduled) {
     const change = scheduled.reason === "NoClusterFit" ? Change.CHANGE_REFUSED : Change.CHANGE_NONE;
     steps.push(entry(template, change, { message: scheduled.message }));
   } else if (plan.action === "hold" && !plan.binding && isProposed && works.size === 0) {

@@ -14,11 +14,17 @@ import type { Plan, Sync } from "../../plan/model.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { stagesOf } from "../../plan/rollout/stages.ts";
 import { modeOf } from "../../plan/schedule/model.ts";
+import { fitsWildcard, isWildcard } from "../../plan/wildcard.ts";
 import { refView, revisionFinder } from "../status/parts.ts";
 import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
 
 const MAX_NEAR_MISSES = 10;
-const HOW = ["", "kind", "labels", "name"];
+
+function how({ selector }: Match): string {
+  const narrowed = selector.name ? "name" : selector.labelSelector && "labels";
+  if (isWildcard(selector)) return narrowed ? `a wildcard and ${narrowed}` : "a wildcard";
+  return narrowed ?? "kind";
+}
 
 function whyOutranked(loser: Match, winner: Match, owner: string | undefined, isBetter: boolean): string {
   const [{ metadata, spec }, won] = [loser.policy, winner.policy];
@@ -30,12 +36,13 @@ function whyOutranked(loser: Match, winner: Match, owner: string | undefined, is
     return `its priority ${spec.priority ?? 0} is below the ${won.spec.priority ?? 0} of ${name}`;
   }
   return specificity(winner.selector) > specificity(loser.selector)
-    ? `${name} selects it more closely, by ${HOW[specificity(winner.selector)]}`
+    ? `${name} selects it more closely, by ${how(winner)}`
     : `${name} is as close, and comes first by name`;
 }
 
 /** The policy that places the template, then those that lost to it; or, where none matches, those that nearly do. */
 export function policyVerdicts(
+  hub: HubSnapshot,
   template: Template,
   policies: readonly PropagationPolicy[],
   chosen: Match | undefined,
@@ -50,16 +57,16 @@ export function policyVerdicts(
     return policies
       .toSorted((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)))
       .flatMap((policy) => {
-        const [why] = policy.spec.resourceSelectors.flatMap((selector) => nearMiss(selector, template) ?? []);
+        const [why] = policy.spec.resourceSelectors.flatMap((selector) => nearMiss(hub, selector, template) ?? []);
         return why ? verdict(policy, why) : [];
       })
       .slice(0, MAX_NEAR_MISSES);
   }
-  const matches = matchesOf(template, policies);
+  const matches = matchesOf(template, policies, fitsWildcard(hub, template));
   const rank = matches.findIndex(({ policy }) => policy === chosen.policy);
   const owner = binding && ownerOf(binding);
   return [
-    verdict(chosen.policy, `it selects the object by ${HOW[specificity(chosen.selector)]}`),
+    verdict(chosen.policy, `it selects the object by ${how(chosen)}`),
     ...matches.flatMap((match, at) =>
       at === rank ? [] : verdict(match.policy, whyOutranked(match, chosen, owner, at < rank)),
     ),

@@ -9,6 +9,7 @@ import type { Plan } from "../../plan/model.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
 import { affinityCheck, unknownClusters } from "../../plan/schedule/affinity.ts";
+import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
 
 /** What a user wrote that has no effect. It blocks nothing and may be meant, but is usually a slip. */
 
@@ -24,9 +25,12 @@ export function overrideRef(policy: ObjectName): ObjectRef {
 }
 
 /** Why a selector that is right in kind or in name still does not select the template. */
-export function nearMiss(selector: ResourceSelector, template: Template): string | undefined {
+export function nearMiss(hub: HubSnapshot, selector: ResourceSelector, template: Template): string | undefined {
   const { name, namespace } = template.metadata;
-  if (groupKind(selector) !== groupKind(template)) {
+  if (isWildcard(selector)) {
+    const why = whyLeftOut(hub, template);
+    if (why) return namespace && selects(selector, template, true) ? `a wildcard leaves it out: ${why}` : undefined;
+  } else if (groupKind(selector) !== groupKind(template)) {
     const isMeant = selector.kind.toLowerCase() === template.kind.toLowerCase();
     const actual = `${template.kind} in ${template.apiVersion}`;
     return isMeant ? `it selects ${selector.kind} in ${selector.apiVersion}, not ${actual}` : undefined;
@@ -72,10 +76,10 @@ function* idleOverrideSelectors(hub: HubSnapshot, template: Template): Generator
   }
   for (const { metadata, spec } of hub.overrides(template.metadata.namespace)) {
     const selectors = spec.resourceSelectors ?? [];
-    if (selectors.some((selector) => selects(selector, template))) continue;
+    if (selectors.some((selector) => selects(selector, template, fitsWildcard(hub, template)))) continue;
     const [why] = selectors.flatMap((selector) => {
       const isForAnother = selector.name !== template.metadata.name && namesPlaced(hub, selector, template);
-      return (!isForAnother && nearMiss(selector, template)) || [];
+      return (!isForAnother && nearMiss(hub, selector, template)) || [];
     });
     if (why) yield `${describe(overrideRef(metadata))} does not apply: ${why}.`;
   }
@@ -98,7 +102,7 @@ function* idlePolicySelectors(hub: HubSnapshot, template: Template, policy: Prop
   for (const [at, selector] of resourceSelectors.entries()) {
     // The caller may know only of the template's own namespace.
     const namespace = policy.metadata.namespace ?? selector.namespace;
-    const isJudged = selector.name && namespace && namespace === template.metadata.namespace;
+    const isJudged = selector.name && !isWildcard(selector) && namespace && namespace === template.metadata.namespace;
     if (isJudged && !selects(selector, template) && !namesPlaced(hub, selector, template)) {
       const wanted = `${selector.kind} ${selector.name} in ${selector.apiVersion}`;
       yield `${title}: spec.resourceSelectors[${at}] matches nothing that is placed (${wanted}).`;

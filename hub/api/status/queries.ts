@@ -12,6 +12,7 @@ import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
 import { clusterListing, clusterView } from "./clusters.ts";
+import { getFoo, isFoo } from "./foos.ts";
 import type { Listing } from "./listing.ts";
 import { serviceListing } from "./services.ts";
 import { findBindings, workloadListing } from "./workload-listing.ts";
@@ -21,7 +22,7 @@ import { findWork, leavingViews, workListing, workView } from "./works.ts";
 /** What one user may read from the caches. Rights are checked first, so a refusal never tells what exists. */
 
 export interface Reader {
-  readonly hub: Uses<"catalog" | "clusters" | "works">;
+  readonly hub: Uses<"catalog" | "clusters" | "works" | "interpreter">;
   readonly callers: Callers;
   readonly user: User;
 }
@@ -97,6 +98,7 @@ export async function getWorkload(reader: Reader, request: api.GetWorkloadReques
   const { ref, orLeaving } = request;
   if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
   requireFields({ "ref.kind": ref.kind, "ref.name": ref.name });
+  if (isFoo(ref)) return getFoo(reader, ref, orLeaving);
   const catalog = catalogOf(reader);
   const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
   const [binding, rival] = findBindings(catalog, ref);

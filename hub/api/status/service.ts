@@ -2,7 +2,6 @@ import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import type { StatusServiceServer, WatchRequest, WatchResponse } from "../../../proto/towline/v1/status.ts";
 import type { Callers, UserCall } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
-import type { Uses } from "../../state/state.ts";
 import { type PageRequest, pageOf } from "./listing.ts";
 import * as queries from "./queries.ts";
 import { WatchLimits, watchListing } from "./watch.ts";
@@ -36,7 +35,7 @@ async function watched(
  * This folder serves StatusService from the hub's caches alone. queries.ts checks a caller's rights, and each kind of
  * item has a file that turns it into a `Listing`, which listing.ts pages and watch.ts follows.
  */
-export function statusService(hub: Uses<"catalog" | "clusters" | "works">, callers: Callers): StatusServiceServer {
+export function statusService(hub: queries.Reader["hub"], callers: Callers): StatusServiceServer {
   const { log } = hub;
   const limits = new WatchLimits(MAX_WATCHES, MAX_WATCHES_A_USER);
   const readerOf = (call: UserCall): Promise<queries.Reader> =>

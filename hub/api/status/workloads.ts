@@ -114,7 +114,7 @@ function sumReplicas(placements: readonly Placement[], declared: number | undefi
   return { desired: sum("desired"), ready: sum("ready"), updated: sum("updated") };
 }
 
-function overallHealth(placements: readonly Placement[]): Health {
+export function overallHealth(placements: readonly Placement[]): Health {
   for (const worst of [Health.HEALTH_UNHEALTHY, Health.HEALTH_PROGRESSING]) {
     if (placements.some(({ health }) => health === worst)) return worst;
   }

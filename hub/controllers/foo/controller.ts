@@ -1,3 +1,4 @@
+import { isReady } from "../../../kube/api/cluster.ts";
 import { FOOS, type Foo } from "../../../kube/api/foo.ts";
 import { Annotation, clusterOfNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
@@ -6,7 +7,7 @@ import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts"
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import { forEachBounded } from "../../../kube/meta/timing.ts";
-import { changedKey, type Indexer } from "../../../kube/runtime/cache.ts";
+import { changedKey } from "../../../kube/runtime/cache.ts";
 import type { Requeue } from "../../../kube/runtime/controller.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
@@ -15,11 +16,13 @@ import { clusterOf, type WorkEntry } from "../../model/work.ts";
 import { removalWithNamespace } from "../../state/cascade.ts";
 import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
+import { byFoo } from "../../state/work-cache.ts";
 import { isAdopted } from "../../state/work-writer.ts";
 import { FOO_BATCH_MS } from "../../timings.ts";
+import { ailingIn } from "./health.ts";
 import { syncCrds } from "./hub-crds.ts";
 import { type Contents, contentsOf, ownerLabels } from "./manifests.ts";
-import { planCluster } from "./plan.ts";
+import { planCluster, TAKEN_OUT } from "./plan.ts";
 import { type ClusterOutcome, fooStatus, newFailures, type Outcome } from "./status.ts";
 
 /** A Foo is a list of manifests for every cluster. This folder delivers them, and installs its CRDs on the hub too. */
@@ -35,10 +38,8 @@ const BATCH = { priority: "batch", deadlineMs: FOO_BATCH_MS } as const;
 
 const ownerOf = (object: { metadata: ObjectMeta } | undefined): string | undefined =>
   object?.metadata.annotations?.[Annotation.foo];
-const byFoo: Indexer<WorkEntry> = (work) => [ownerOf(work) ?? []].flat();
 
 const DELETED: Removal = { reason: "Deleted", message: "its Foo was deleted" };
-const TAKEN_OUT: Removal = { reason: "ManifestRemoved", message: "its manifest was taken out of the Foo" };
 
 /** The Works of a leaving cluster are the unjoin's to delete. */
 function removable({ works, clusters }: Ports, key: string): WorkEntry[] {
@@ -76,7 +77,8 @@ async function deliver(
       ? `${draft.parcel.label}: cannot write its Work: ${messageOf(error)}`
       : [];
   });
-  return { name, failures: [...plan.failures, ...refused], pending: plan.pending };
+  const health = { ailing: ailingIn(contents, existing), isStale: !isReady(hub.clusters.get(name)) };
+  return { name, failures: [...plan.failures, ...refused], pending: plan.pending, ...health };
 }
 
 async function report({ client, events, foos }: FooContext, foo: Foo, outcome: Outcome): Promise<void> {
@@ -164,7 +166,9 @@ export async function runFooController(hub: Ports): Promise<void> {
     for (const owner of [ownerOf(after), ownerOf(before)]) if (owner) writes.enqueue(owner, BATCH);
   }, signal);
   clusters.subscribe((after, before) => {
-    if (!after || !before || after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp) touchAll();
+    const isAlike = isReady(after) === isReady(before);
+    if (!after || !before || !isAlike || after.metadata.deletionTimestamp !== before.metadata.deletionTimestamp)
+      touchAll();
   }, signal);
   crds.subscribe((after, before) => {
     if (!after || after.owner !== before?.owner) touchAll();

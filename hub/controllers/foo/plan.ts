@@ -1,8 +1,11 @@
 import { manifestsIn, mightMean } from "../../../kube/api/work.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { refOf } from "../../../kube/meta/objects.ts";
+import type { Removal } from "../../model/removal.ts";
 import { isReported, isUpToDate, specOf, type WorkEntry } from "../../model/work.ts";
 import type { Contents, Parcel } from "./manifests.ts";
+
+export const TAKEN_OUT: Removal = { reason: "ManifestRemoved", message: "its manifest was taken out of the Foo" };
 
 export interface Write {
   readonly parcel: Parcel;

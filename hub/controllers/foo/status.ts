@@ -2,11 +2,10 @@ import type { Foo, FooClusterStatus, FooStatus } from "../../../kube/api/foo.ts"
 import { type ConditionDraft, condition, stampConditions } from "../../../kube/meta/conditions.ts";
 import { truncate } from "../../../kube/meta/errors.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
+import { type ClusterHealth, healthConditions } from "./health.ts";
 import type { ClusterPlan } from "./plan.ts";
 
-export interface ClusterOutcome extends Pick<ClusterPlan, "failures" | "pending"> {
-  readonly name: string;
-}
+export interface ClusterOutcome extends Pick<ClusterPlan, "failures" | "pending">, ClusterHealth {}
 
 export interface CrdProblem {
   readonly reason: "CRDConflict" | "CRDFailed";
@@ -52,7 +51,8 @@ export function fooStatus(foo: Foo, { problems, clusters, crdProblems }: Outcome
   const observedGeneration = foo.metadata.generation;
   const sorted = clusters.toSorted((a, b) => compareText(a.name, b.name));
   const entries = sorted.map(clusterStatus).sort((a, b) => Number(a.applied) - Number(b.applied));
-  const drafts = [appliedCondition(problems, sorted), ...(crdProblems ? [crdCondition(crdProblems)] : [])];
+  const applied = appliedCondition(problems, sorted);
+  const drafts = [applied, ...(crdProblems ? [crdCondition(crdProblems)] : []), ...healthConditions(applied, sorted)];
   return {
     observedGeneration,
     conditions: stampConditions(
@@ -69,7 +69,8 @@ export function fooStatus(foo: Foo, { problems, clusters, crdProblems }: Outcome
 export function newFailures(status: FooStatus, previous: FooStatus | undefined): ConditionDraft[] {
   const isOld = ({ reason, message }: ConditionDraft): boolean =>
     previous?.conditions?.some((old) => old.reason === reason && old.message === message) ?? false;
-  return (status.conditions ?? []).filter(
-    (each) => each.status === "False" && each.reason !== "Pending" && !isOld(each),
-  );
+  // For its other reasons, Ready waits, or repeats what Applied says.
+  const isFailure = ({ type, reason }: ConditionDraft): boolean =>
+    type === "Ready" ? reason === "Unhealthy" : reason !== "Pending";
+  return (status.conditions ?? []).filter((each) => each.status === "False" && isFailure(each) && !isOld(each));
 }

@@ -42,7 +42,8 @@ const PROBE_ANSWER = "this name is reserved for the hub's probe";
 
 /** By kind, the right that naming it needs, as `verb/group/resource`. It is empty where none is needed. */
 function rightsByKind(served: readonly Resource[], editable: Pick<EditableKinds, "missingVerb">): [string, string][] {
-  const rights = new Map<string, string>();
+  // A wildcard reaches only the kinds that need no right.
+  const rights = new Map([["*", ""]]);
   for (const resource of served) {
     // A namespaced policy never reaches a cluster-scoped object.
     const verb = resource.namespaced && editable.missingVerb(resource);

@@ -5,7 +5,9 @@ import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isOrphaned } from "../../model/binding.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { isDeleted, type Template } from "../../model/template.ts";
+import { versionIn } from "../../plan/match.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
+import { NEVER_PROPAGATED, selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
 import { recordDepartures } from "../../state/gate.ts";
@@ -132,7 +134,7 @@ export class Propagator {
     const { catalog, templates } = this.#hub;
     const first = planTemplate(catalog, anyVersion);
     // Members get the version that the policy names.
-    const template = templates.get(anyVersion.identity, first.match?.selector.apiVersion ?? anyVersion.apiVersion);
+    const template = templates.get(anyVersion.identity, versionIn(first.match) ?? anyVersion.apiVersion);
     // That version's cache is behind, and will call again.
     if (template)
       await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), owner);
@@ -173,6 +175,9 @@ export class Propagator {
       hub.outcomes.record(identity, undefined);
       for (const { reason, message } of plan.conditions)
         hub.events.record(template, { type: "Warning", reason, message });
+      const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
+      if (vain && !vain.isIncidental)
+        hub.events.record(template, { type: "Warning", reason: NEVER_PROPAGATED, message: vain.message });
     }
     throwAny(synced.errors);
     if (current && !binding) await removeBinding(hub, current);

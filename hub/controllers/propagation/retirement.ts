@@ -10,6 +10,7 @@ import { goesEverywhere, isReserved, type Template } from "../../model/template.
 import { clusterOf, specOf, statusIn, type WorkEntry } from "../../model/work.ts";
 import { usersOf } from "../../plan/dependencies.ts";
 import { matchesOf } from "../../plan/match.ts";
+import { fitsWildcard } from "../../plan/wildcard.ts";
 import { planRetirement } from "../../plan/withdraw.ts";
 import { crdName, mayHaveCascaded, readParent, removalWithNamespace, wasDeletedSince } from "../../state/cascade.ts";
 import { crdNameOf } from "../../state/crds.ts";
@@ -131,7 +132,8 @@ export async function replaceBinding(hub: Ports, owner: Owner, template: Templat
   const { identity } = template;
   const { namespace, uid } = template.metadata;
   const isSelected =
-    !isReserved(hub.interpreter, template) && matchesOf(template, hub.catalog.policies(namespace)).length > 0;
+    !isReserved(hub.interpreter, template) &&
+    matchesOf(template, hub.catalog.policies(namespace), fitsWildcard(hub.catalog, template)).length > 0;
   const name = crdName(hub.catalog.bindings.cacheFor(namespace).resource);
   // It was collected with an earlier template of this name, or went down with its own CRD.
   const isAccident = async (): Promise<boolean> =>

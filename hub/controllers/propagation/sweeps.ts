@@ -8,6 +8,7 @@ import type { Priority } from "../../../kube/runtime/turns.ts";
 import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
 import { allUses, bindingKeyOf, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Need } from "../../state/template-store.ts";
 import { KIND_LINGER_MS, NEW_KIND_BATCH_MS } from "../../timings.ts";
@@ -31,8 +32,12 @@ export function placedIdentities({ works, catalog }: Ports): Set<string> {
 }
 
 function neededKinds(hub: Ports): Need[] {
+  const selectors = hub.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors);
+  const wild = [...kindsReached(hub.catalog, selectors.filter(isWildcard), hub.discovery.served).keys()];
   const named = [
-    ...hub.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors),
+    ...selectors.filter((selector) => !isWildcard(selector)),
+    // A wildcard takes a kind in its preferred version.
+    ...wild.flatMap((kind) => hub.discovery.versionsOf(kind).slice(0, 1)),
     ...hub.catalog.bindings.list().map(({ spec }) => spec.resource),
   ];
   return [

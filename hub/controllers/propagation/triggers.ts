@@ -1,12 +1,14 @@
 import { type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import type { ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
-import { groupKind, type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";
+import { type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
 import { isHealthTaint } from "../../plan/failover/taints.ts";
 import { selects } from "../../plan/match.ts";
+import { NEVER_PROPAGATED, vainSelectors } from "../../plan/never-propagated.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
+import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { PLACEMENT_BATCH_MS, SWEEP_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
 import { placedIdentities } from "./sweeps.ts";
@@ -47,7 +49,8 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
   templates.onChange((after, before) => {
     const { identity } = latest(after, before);
     if (!after && before) propagator.deleted.set(identity, before);
-    const isAlike = after?.hash === before?.hash && after?.countOrigin === before?.countOrigin;
+    const isAlike =
+      after?.hash === before?.hash && after?.countOrigin === before?.countOrigin && after?.madeBy === before?.madeBy;
     if (isAlike && !declarationChanged(after, before)) return;
     // An edit or a deletion goes ahead of a backlog of new templates.
     queue.add(identity, before ? "urgent" : "normal");
@@ -65,9 +68,11 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
     for (const { metadata, spec } of [after ?? [], before ?? []].flat()) {
       const selectors = spec.resourceSelectors ?? [];
       if (selectors.length === 0) sweeps.placed(metadata.namespace, priority);
-      for (const [kind, ofKind] of Map.groupBy(selectors, groupKind)) {
-        for (const template of templates.list(kind, metadata.namespace)) {
-          if (ofKind.some((selector) => selects(selector, template))) queue.add(template.identity, priority);
+      for (const [kind, ofKind] of kindsReached(catalog, selectors, hub.discovery.served)) {
+        // What a namespaced policy selects of a cluster-scoped kind is owed a warning.
+        const namespace = templates.cacheOf(kind)?.resource.namespaced ? metadata.namespace : undefined;
+        for (const template of templates.list(kind, namespace)) {
+          if (ofKind.some((selector) => selects(selector, template, true))) queue.add(template.identity, priority);
         }
       }
     }
@@ -78,6 +83,8 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
     // To name a cluster that is not in the fleet may be meant, so it is no error.
     const message = after && unknownClusters(after, (name) => hub.clusters.get(name) !== undefined);
     if (message) hub.events.record(after, { type: "Warning", reason: "UnknownCluster", message });
+    const vain = after && vainSelectors(after, hub.discovery);
+    if (vain) hub.events.record(after, { type: "Warning", reason: NEVER_PROPAGATED, message: vain });
   }, signal);
   catalog.overridePolicies.subscribe((after, before) => {
     sweeps.request("unscheduled");
@@ -85,7 +92,13 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
   }, signal);
   catalog.replicaSchedulingPolicies.subscribe((after, before) => touchSelected(after, before), signal);
   catalog.rollouts.policies.subscribe((after, before) => touchSelected(after, before), signal);
-  catalog.editableKinds.onChange(() => sweeps.request("placed", PLACEMENT_BATCH_MS), signal);
+  catalog.editableKinds.onChange(() => {
+    sweeps.request("placed", PLACEMENT_BATCH_MS);
+    // A kind that joins `edit` joins the wildcards. It may need watching, or be watched already for another policy.
+    sweeps.request("kinds");
+    for (const policy of catalog.propagationPolicies.list())
+      if (policy.spec.resourceSelectors.some(isWildcard)) touchSelected(policy, undefined);
+  }, signal);
   hub.crds.subscribe((after, before) => {
     if (after && after.metadata.generation !== before?.metadata.generation) {
       for (const { identity } of templates.list(after.groupKind)) queue.add(identity);

@@ -6,6 +6,7 @@ import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../mo
 import { templateOf, type WorkEntry } from "../../model/work.ts";
 import { forecastOf } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
+import { isWildcard } from "../../plan/wildcard.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import { ownerNamespaceOf } from "../../state/held.ts";
 import type { Uses } from "../../state/state.ts";
@@ -45,9 +46,12 @@ function suspects(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): Se
   }
   const policy = hub.catalog?.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
   const kinds = new Set(policy?.spec.resourceSelectors.map(groupKind));
+  const takesAny = policy?.spec.resourceSelectors.some(isWildcard);
   const reached = hub.works.list().filter((work) => !cause.namespace || ownerNamespaceOf(work) === cause.namespace);
   return new Set(
-    reached.flatMap((work) => templateOf(work) ?? []).filter((each) => kinds.has(splitIdentity(each).groupKind)),
+    reached
+      .flatMap((work) => templateOf(work) ?? [])
+      .filter((each) => takesAny || kinds.has(splitIdentity(each).groupKind)),
   );
 }
 

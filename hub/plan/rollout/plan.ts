@@ -7,6 +7,7 @@ import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate } from "../../model/work.ts";
 import { CONFIG_SOAK_MS } from "../../timings.ts";
 import { failsOnVariables } from "../render/failures.ts";
+import { fitsWildcard } from "../wildcard.ts";
 import { advance } from "./advance.ts";
 import { configFacts } from "./config.ts";
 import { revisionsOf, type Standing } from "./model.ts";
@@ -24,7 +25,11 @@ export function stageRollout(subject: Subject): RolloutPlan | undefined {
   const { hub, template } = subject;
   const records = hub.rollouts;
   if (!records) return undefined;
-  const policy = chooseRolloutPolicy(template, records.policiesIn(template.metadata.namespace));
+  const policy = chooseRolloutPolicy(
+    template,
+    records.policiesIn(template.metadata.namespace),
+    fitsWildcard(hub, template),
+  );
   if (policy) return planRollout(subject, policy, records);
   return freeze(subject, records.rolloutOf(template.identity)?.status, records.revisionsOf(template.identity));
 }

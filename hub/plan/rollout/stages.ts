@@ -20,9 +20,10 @@ const REST = "(rest)";
 export function chooseRolloutPolicy(
   template: KubeObject,
   policies: readonly RolloutPolicy[],
+  isWild = false,
 ): RolloutPolicy | undefined {
   const closeness = ({ spec }: RolloutPolicy): number =>
-    Math.max(0, ...spec.resourceSelectors.filter((selector) => selects(selector, template)).map(specificity));
+    Math.max(0, ...spec.resourceSelectors.filter((selector) => selects(selector, template, isWild)).map(specificity));
   const scope = ({ metadata }: RolloutPolicy): number => (metadata.namespace ? 0 : 1);
   return policies
     .filter((policy) => closeness(policy) > 0)
