@@ -62,6 +62,17 @@ export const CUT_OFF_MS = 10_000;
 export const CA_ROTATION_GAP_MS = 20;
 /** How often a stream's certificate is held against the wall clock, which may jump. */
 export const CLOCK_CHECK_MS = 60_000;
+/** A Work may reach a replica a moment before its content does, so only after this long is the content called missing. */
+export const CONTENT_LAG_MS = 3_000;
+
+// Bundles' content
+
+/** How often the leader looks for content that nothing names. */
+export const CONTENT_SWEEP_MS = 30_000;
+/** Such content stays for this long, so that an upload's Bundle can still be written, or restored from a backup. */
+export const CONTENT_GRACE_MS = 900_000;
+/** An upload that is silent for this long is ended, since the replica holds what it has sent in memory. */
+export const UPLOAD_SILENCE_MS = 120_000;
 
 // Calls into members
 

@@ -74,6 +74,7 @@ function ends(...names: string[]) {
       list: () => [...held.values()],
       accept: (order: Order) => held.set(order.name, { ...order, inventory: [] }),
       confirm: () => {},
+      arriving: new Map(),
     };
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
     const agent = new AgentSession(

@@ -3,10 +3,12 @@
  * certificate, and a Session speaks on one stream: an order goes into the store, and a changed report goes out.
  */
 
+import { CONTENT_CAPABILITY, type ContentError, type Packed } from "../../kube/api/blobs.ts";
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { condition } from "../../kube/meta/conditions.ts";
 import { compareText, identityOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
@@ -17,13 +19,16 @@ import { describeOrphan } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
+import { lacksContent } from "../store/content.ts";
+import { judgeRetention, sourceOfDeletion } from "../store/deletion.ts";
 import type { StoredWork } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
+import { ContentFetcher } from "./content-fetcher.ts";
 
 /** The rest of the agent, as a stream sees it. */
 export interface Member {
   readonly interpreter: Interpreter;
-  readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm" | "onRetained">;
+  readonly store: Pick<WorkStore, "get" | "list" | "accept" | "confirm" | "arriving" | "onRetained">;
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
@@ -32,10 +37,13 @@ export interface Member {
 
 const MAX_ORPHANS_NAMED = 100;
 
-/** An order that is held back counts as had, so that the hub sends it again only once it has changed. */
+/**
+ * An order that is held back counts as had, so that the hub sends it again only once it has changed. One whose content
+ * is lost does not, so that it comes again and the content is fetched.
+ */
 function digestEntry(work: StoredWork): DigestEntry {
   const { uid, generation, hash } = work.heldBack ?? work;
-  return { name: work.name, uid, generation, hash };
+  return { name: work.name, uid, generation, hash: lacksContent(work) && !work.deleting ? "" : hash };
 }
 
 /** The agent's end of one stream. What it sends is a function of its reports now and of what the hub has stored. */
@@ -43,6 +51,7 @@ export class Session {
   readonly #member: Member;
   readonly #outbox: Outbox<SyncRequest>;
   readonly #calls: Calls;
+  readonly #fetcher: ContentFetcher;
   /** The Works that the hub knows, each with the status that it has. Undefined until its digest is complete. */
   #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
   /** Undefined until the hub has taken up the stream. */
@@ -56,9 +65,13 @@ export class Session {
     this.#member = member;
     this.#outbox = new Outbox(sink);
     this.#calls = new Calls(this.#outbox, member.answer, () => this.#listOrphans());
+    this.#fetcher = new ContentFetcher(this.#outbox, member.store, {
+      take: (order, content) => this.#takeOrder(order, content),
+      fail: (order, error) => this.#reportBadContent(order, error),
+    });
     const hello = {
       protocol: PROTOCOL_VERSION,
-      capabilities: [...CAPABILITIES, RETAIN_CAPABILITY],
+      capabilities: [...CAPABILITIES, RETAIN_CAPABILITY, CONTENT_CAPABILITY],
       version: VERSION,
       memberId,
     };
@@ -82,7 +95,8 @@ export class Session {
 
   receive({ message }: SyncResponse): void {
     if (message?.$case === "digest") this.#takeDigest(message.value);
-    else if (message?.$case === "work") this.#takeOrder(message.value);
+    else if (message?.$case === "work") this.#fetcher.offer(message.value);
+    else if (message?.$case === "blobPieces") this.#fetcher.receive(message.value);
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
     else if (message?.$case === "call") this.#calls.start(message.value);
     else if (message?.$case === "progress") this.#calls.progress(message.value);
@@ -99,6 +113,7 @@ export class Session {
     const known = new Map(this.#chunks.splice(0).map((entry) => [entry.name, entry]));
     const orphans = new Set<string>();
     this.#hubHas = known;
+    this.#fetcher.keepOnly(known);
     this.#exports ??= new ExportSender(this.#outbox, this.#member.exports);
     for (const { name, uid, generation, heldBack, retainedBecause } of this.#member.store.list()) {
       if (retainedBecause) continue;
@@ -113,12 +128,15 @@ export class Session {
     if (changed) this.#reportCluster();
   }
 
-  #takeOrder({ specJson, reported, ...head }: WorkOrder): void {
+  #takeOrder({ specJson, reported, retention, ...head }: WorkOrder, content: Packed | undefined): void {
     const { store, interpreter } = this.#member;
     const { name, uid } = head;
     const objects = reported.map((object) => ({ ...object, namespace: object.namespace || undefined }));
     const hubKnows = { objects, afterAbsence: !this.#ordered.has(name) };
-    const order = admit(interpreter, store.get(name), { ...head, specJson: specJson.toString(), hubKnows });
+    const [held, offered] = [store.get(name), { specJson: specJson.toString(), content }];
+    const stays =
+ retention && judgeRetention(interpreter, retention, sourceOfDeletion(offered, held), held?.inventory ?? objects);
+    const order = admit(interpreter, held, { ...head, ...offered, retention: stays, hubKnows });
     if (order) this.#ordered.add(name);
     if (!order) {
       // The stand-in may go. What we hold is still an orphan.
@@ -133,7 +151,18 @@ export class Session {
       this.#reportWork(name);
     }
     if (this.#orphans.delete(name)) this.#reportCluster();
-    store.accept(order, objects);
+    store.accept(order.deleting ? { ...order, ...sourceOfDeletion(order, held) } : order, objects);
+  }
+
+  /** The order is not taken, and comes again with the next stream. */
+  #reportBadContent({ name, uid, generation }: WorkOrder, { message }: ContentError): void {
+    const applied = condition("Applied", false, "ContentInvalid", `The Work's content cannot be used: ${message}.`);
+    const statusJson = Buffer.from(
+      JSON.stringify({ conditions: [{ ...applied, observedGeneration: generation }], manifestStatuses: [] }),
+    );
+    this.#outbox.mark(`work/${name}`, Lane.urgent, () => [
+      { message: { $case: "status", value: { name, uid, statusJson } } },
+    ]);
   }
 
   #listOrphans(): StoredWork[] {

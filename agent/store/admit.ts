@@ -3,6 +3,7 @@ import { MAX_LINEAGE, manifestsIn } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { groupKind, type ObjectRef, refOf } from "../../kube/meta/objects.ts";
+import { readableManifests } from "./content.ts";
 import type { Order, StoredWork } from "./record.ts";
 import { specOf } from "./record.ts";
 
@@ -40,11 +41,11 @@ function among(refs: readonly ObjectRef[]): (object: ObjectRef) => boolean {
 
 /** The claims, volumes and other objects that must not go by accident, of those that a Work owns. */
 function dataIn(interpreter: Interpreter, held: StoredWork): ObjectRef[] {
-  const isData = among(
-    manifestsIn(specOf(held))
-      .filter((manifest) => interpreter.isRetained(manifest, undefined))
-      .map(refOf),
-  );
+  const manifests = readableManifests(held);
+  // Without them, any object might be data.
+  const isData = manifests
+    ? among(manifests.filter((manifest) => interpreter.isRetained(manifest, undefined)).map(refOf))
+    : () => true;
   return held.inventory.filter((entry) => entry.uid !== undefined && isData(entry));
 }
 
@@ -52,7 +53,9 @@ function dataIn(interpreter: Interpreter, held: StoredWork): ObjectRef[] {
 function dropsUnknownData(interpreter: Interpreter, held: StoredWork, offer: Offer): boolean {
   // Within one stream no restore goes unseen, and the status may merely be late.
   if (!offer.hubKnows?.afterAbsence) return false;
-  return !dataIn(interpreter, held).every(among([...offer.hubKnows.objects, ...manifestsIn(specOf(offer)).map(refOf)]));
+  const data = dataIn(interpreter, held);
+  const offered = data.length > 0 ? (readableManifests(offer) ?? []) : [];
+  return !data.every(among([...offer.hubKnows.objects, ...offered.map(refOf)]));
 }
 
 /** A new Work has no status, and a copy of ours has our lineage. Any other Work of that name is one that we served before. */
@@ -92,7 +95,7 @@ export function admit(interpreter: Interpreter, held: StoredWork | undefined, of
   if (prune) {
     const isMeant = prune === versionOf(held) || held.uid === offer.uid;
     // The orphan's own spec says what it made, and whether that is to be preserved.
-    return isMeant ? { ...taken, specJson: held.specJson } : undefined;
+    return isMeant ? { ...taken, specJson: held.specJson, content: held.content } : undefined;
   }
   const why = held.deleting || release === versionOf(held) ? undefined : whyMaybeStale(interpreter, held, offer);
   if (why === undefined) return taken;

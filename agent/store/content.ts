@@ -1,12 +1,11 @@
 import { type Packed, unpackContent } from "../../kube/api/blobs.ts";
 import { manifestTexts } from "../../kube/api/content.ts";
 import { applyEdits } from "../../kube/api/edits.ts";
-import type { WorkSpec } from "../../kube/api/work.ts";
+import { manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
 import { messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
+import type { Manifest } from "../../kube/meta/objects.ts";
 import { type Order, specOf } from "./record.ts";
-
-type WithContent = Pick<Order, "specJson" | "content" | "deleting">;
 
 /** The hash of the content that a spec names. Most name none, and are not parsed. */
 export function contentHashOf({ specJson }: Pick<Order, "specJson">): string | undefined {
@@ -14,7 +13,7 @@ export function contentHashOf({ specJson }: Pick<Order, "specJson">): string | u
 }
 
 /** Whether the Work names content that the store has lost. */
-export function lacksContent(work: WithContent): boolean {
+export function lacksContent(work: Pick<Order, "specJson" | "content">): boolean {
   return !work.content && contentHashOf(work) !== undefined;
 }
 
@@ -44,7 +43,7 @@ function editedManifests(content: Packed | undefined, { workload }: WorkSpec): J
  * Throws a TerminalError where the content is missing or an edit does not fit. A Work that is being deleted never
  * throws, since its inventory says what is to go.
  */
-export function fullSpecOf(work: WithContent): WorkSpec {
+export function fullSpecOf(work: Pick<Order, "specJson" | "content" | "deleting">): WorkSpec {
   const spec = specOf(work);
   if (!spec.workload?.content) return spec;
   try {
@@ -52,6 +51,19 @@ export function fullSpecOf(work: WithContent): WorkSpec {
     return { ...spec, workload: { ...spec.workload, manifests } };
   } catch (error) {
     if (work.deleting) return spec;
+    throw error;
+  }
+}
+
+/** The Work's well-formed manifests, each with the namespace that it defaults to. Undefined where they cannot be read. */
+export function readableManifests(work: Pick<Order, "specJson" | "content">): Manifest[] | undefined {
+  try {
+    const spec = fullSpecOf({ ...work, deleting: false });
+    const manifests = manifestsIn(spec);
+    for (const { metadata } of spec.bundle ? manifests : []) metadata.namespace ||= spec.bundle?.defaultNamespace;
+    return manifests;
+  } catch (error) {
+    if (error instanceof TerminalError) return undefined;
     throw error;
   }
 }

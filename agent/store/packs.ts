@@ -1,14 +1,16 @@
 import { randomBytes } from "node:crypto";
+import { type Chunk, toSecretData } from "../../kube/api/chunks.ts";
 import { SECRETS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { objectPath } from "../../kube/client/resources.ts";
 import { hasStatus, ignoring, isRejection } from "../../kube/meta/errors.ts";
 import type { Secret, StringMap } from "../../kube/meta/objects.ts";
+import { forEachOrThrow } from "../../kube/meta/timing.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import {
   encode,
   FORMAT_ANNOTATION,
-  FORMAT_VERSION,
+  FORMATS,
   keyFor,
   PACK_BYTES,
   type Place,
@@ -37,6 +39,8 @@ interface Update {
   readonly parts: readonly string[];
 }
 
+const PARALLEL_CHUNKS = 4;
+
 /** Keeps Works in the Secrets of one namespace. One caller at a time. */
 export class Packs implements Backend {
   readonly #client: KubeClient;
@@ -47,6 +51,8 @@ export class Packs implements Backend {
   /** Keys to clear, by pack. Until they are, a Work that left them must not be called removed. */
   readonly #junk = new Map<string, Set<string>>();
   readonly #secrets = new Set<string>();
+  /** The chunks that are known to be stored and undamaged. */
+  #chunks = new Set<string>();
   #lost: string[] = [];
   #sequence = 0;
 
@@ -73,7 +79,8 @@ export class Packs implements Backend {
     const written = this.#places;
     await this.#read();
     const names = [...new Set([...written.keys(), ...this.#places.keys()])];
-    const lost = names.filter((name) => written.get(name)?.sequence !== this.#places.get(name)?.sequence);
+    const stateOf = (place: Place | undefined): string => `${place?.sequence} ${place?.parts.length}`;
+    const lost = names.filter((name) => stateOf(written.get(name)) !== stateOf(this.#places.get(name)));
     if (lost.length > 0) this.#log.warn({ works: lost.length }, "the store was changed from outside; writing it again");
     return lost;
   }
@@ -95,13 +102,14 @@ export class Packs implements Backend {
         const encoded = work && encode(work, ++this.#sequence);
         for (const [part, bytes] of encoded?.parts ?? [])
           await this.#create(part, "part", { part: bytes.toString("base64") });
+        if (encoded?.chunks.size) await this.#writeChunks(encoded.chunks);
         const old = this.#places.get(name);
         const pack = encoded ? choosePack(sizes, closed, old, encoded.value.length) : old?.pack;
         const update = {
           name,
           value: encoded?.value,
           sequence: this.#sequence,
-          parts: [...(encoded?.parts.keys() ?? [])],
+          parts: encoded ? [...encoded.parts.keys(), ...encoded.chunks.keys()] : [],
         };
         if (pack) batches.set(pack, [...(batches.get(pack) ?? []), update]);
       } catch (error) {
@@ -118,7 +126,8 @@ export class Packs implements Backend {
   /** Takes what the server holds as the state of things. A Secret that has lost its label is still ours to delete. */
   async #read(): Promise<StoredWork[]> {
     const secrets = await this.#client.list(SECRETS, { namespace: this.#namespace, labelSelector: STORE_LABEL });
-    const { works, junk } = readContents(secrets);
+    const { works, chunks, junk } = readContents(secrets);
+    this.#chunks = new Set(chunks.keys());
     for (const secret of secrets) {
       this.#secrets.add(secret.metadata.name);
       this.#outsideEdits.markOwn(secret);
@@ -131,6 +140,20 @@ export class Packs implements Backend {
       this.#discard(pack, key);
     }
     return Array.from(works.values(), ({ work }) => work);
+  }
+
+  async #writeChunks(chunks: ReadonlyMap<string, Chunk>): Promise<void> {
+    const lacking = [...chunks].filter(([name]) => !this.#chunks.has(name));
+    await forEachOrThrow(lacking, PARALLEL_CHUNKS, async ([name, chunk]) => {
+      const create = (): Promise<void> => this.#create(name, "chunk", toSecretData(chunk));
+      await create().catch(async (error: unknown) => {
+        if (!hasStatus(error, 409)) throw error;
+        // It may be damaged by a key too many, which a patch would leave.
+        await this.#client.delete(SECRETS, { namespace: this.#namespace, name });
+        await create();
+      });
+      this.#chunks.add(name);
+    });
   }
 
   /** The server may be refusing only one of the Works, so a refused batch is tried again in halves. */
@@ -182,6 +205,7 @@ export class Packs implements Backend {
     }
     const used = new Set([...this.#places.values()].flatMap(({ pack, parts }) => [pack, ...parts]));
     for (const name of this.#secrets.difference(used)) {
+      this.#chunks.delete(name);
       await this.#client.delete(SECRETS, { namespace: this.#namespace, name });
       this.#secrets.delete(name);
     }
@@ -206,13 +230,13 @@ export class Packs implements Backend {
     return answer !== undefined;
   }
 
-  async #create(name: string, role: "pack" | "part", data: StringMap): Promise<void> {
+  async #create(name: string, role: keyof typeof FORMATS, data: StringMap): Promise<void> {
     const labels = { [STORE_LABEL]: role };
     const metadata = {
       namespace: this.#namespace,
       name,
       labels,
-      annotations: { [FORMAT_ANNOTATION]: `${FORMAT_VERSION}` },
+      annotations: { [FORMAT_ANNOTATION]: `${FORMATS[role]}` },
     };
     this.#secrets.add(name);
     try {

@@ -3,6 +3,7 @@
  * after a crash what it made. `record.ts` says what is kept, and `admit.ts` which orders are taken.
  */
 
+import type { Packed } from "../../kube/api/blobs.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
@@ -60,6 +61,8 @@ export class WorkStore {
   onObject: (ref: ObjectRef) => void = () => {};
   /** Called when the record of a retained object has come or gone. */
   onRetained: () => void = () => {};
+  /** By Work, what has arrived of the content that its next order names. It outlasts a stream, but is not written. */
+  readonly arriving = new Map<string, Packed>();
   readonly #backend: Backend;
   readonly #works = new Map<string, StoredWork>();
   readonly #holders = new Map<string, Set<string>>();

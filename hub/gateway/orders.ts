@@ -1,12 +1,13 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import { retainOf } from "../../kube/api/retain.ts";
-import { manifestsIn } from "../../kube/api/work.ts";
+import { manifestsIn, type WorkSpec } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { refOf } from "../../kube/meta/objects.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
+import { contentRefOf } from "../model/content.ts";
 import { lineageOf } from "../model/provenance.ts";
 import { reportedRef, specOf, type WorkEntry } from "../model/work.ts";
 
@@ -20,11 +21,14 @@ export function isUrgent(work: WorkEntry | undefined): boolean {
 function retentionOf(interpreter: Interpreter, work: WorkEntry): WorkOrder["retention"] {
   const reason = work.metadata.annotations?.[Annotation.retainedBecause];
   if (reason === undefined) return undefined;
+  // The agent has the content decoded anyway, and the hub may have lost it.
+  if (contentRefOf(work))
+    return { reason, objects: [], claimOwners: [], leftToAgent: true, retain: retainOf(work) ?? "" };
   const those = (test: "isRetained" | "sparesClaims"): ObjectId[] =>
     manifestsIn(specOf(work))
       .filter((manifest) => interpreter[test](manifest, retainOf(work)))
       .map((manifest) => ({ ...refOf(manifest), namespace: String(manifest.metadata.namespace ?? "") }));
-  return { reason, objects: those("isRetained"), claimOwners: those("sparesClaims") };
+  return { reason, objects: those("isRetained"), claimOwners: those("sparesClaims"), leftToAgent: false, retain: "" };
 }
 
 /**
@@ -67,12 +71,25 @@ export function orderHead(interpreter: Interpreter, work: WorkEntry, clusterIsLe
 export function specFor(interpreter: Interpreter, work: WorkEntry, head: OrderHead, canRetain: boolean): string {
   if (canRetain || !head.deleting) return work.specJson;
   const spec = specOf(work);
+  if (spec.workload?.content) return JSON.stringify(deletionWithoutContent(interpreter, work, head));
   const manifests = manifestsIn(spec);
   const isHolder = !head.unjoining && manifests.some((each) => interpreter.rulesOf(each).holdsOthers);
   // It deletes a custom resource as it always has: most own no claims, and would otherwise run on for good.
   return head.retention?.objects.length || isHolder
     ? JSON.stringify({ ...spec, preserveResourcesOnDeletion: true })
     : work.specJson;
+}
+
+/** Such an agent knows no content either. It holds at most an earlier spec, whose objects the Work's status lists. */
+function deletionWithoutContent(interpreter: Interpreter, work: WorkEntry, head: OrderHead): WorkSpec {
+  const mustStay = ({ apiVersion, kind, name }: ObjectId): boolean => {
+    const manifest = { apiVersion, kind, metadata: { name } };
+    if (!head.unjoining && interpreter.rulesOf(manifest).holdsOthers) return true;
+    return head.retention !== undefined && interpreter.isRetained(manifest, retainOf(work));
+  };
+  return {
+    preserveResourcesOnDeletion: specOf(work).preserveResourcesOnDeletion || reportedObjects(work).some(mustStay),
+  };
 }
 
 /** The objects that the Work's agent last said it owns. */

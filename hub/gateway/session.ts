@@ -1,5 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
+import { CONTENT_CAPABILITY } from "../../kube/api/blobs.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
@@ -23,33 +24,31 @@ import type {
   SyncRequest,
   SyncResponse,
   WorkRemoved,
-  WorkReport,
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
 import { isSuppressed, type WorkEntry } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
 import type { HubState } from "../state/state.ts";
+import { type ContentPorts, ContentSender } from "./content-sender.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
 import type { ReportWriter } from "./report-writer.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
-export interface SessionPorts {
+export interface SessionPorts extends ContentPorts {
   readonly interpreter: Interpreter;
   works(): readonly WorkEntry[];
-  work(name: string): WorkEntry | undefined;
   memberId(): string | undefined;
   isLeaving(): boolean;
   onReport(): void;
-  onStatus(report: WorkReport): void;
   onRemoved(removed: WorkRemoved): void;
   onExport(report: ExportReport): void;
 }
 
 /** Connects a session to its cluster's Works in the cache, and to the writer of their status. */
 export function clusterPorts(
-  { works, clusters, interpreter }: Pick<HubState, "works" | "clusters" | "interpreter">,
+  { works, contents, clusters, interpreter }: Pick<HubState, "works" | "contents" | "clusters" | "interpreter">,
   reports: ReportWriter,
   cluster: string,
 ): Omit<SessionPorts, "onReport" | "onExport"> {
@@ -61,6 +60,7 @@ export function clusterPorts(
       const work = works.get(keyOf({ namespace, name }));
       return work && !isSuppressed(work) ? work : undefined;
     },
+    content: ({ owner, hash }) => contents.packed(owner, hash),
     memberId: () => clusters.get(cluster)?.spec?.id,
     isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
     onStatus: (report) => reports.status(namespace, report),
@@ -97,6 +97,7 @@ export class Session {
   readonly agent: AgentIdentity;
   readonly namespace: string;
   readonly calls: OpenCalls;
+  readonly content: ContentSender;
   /** What the agent last said of its cluster. */
   report: MemberReport | undefined;
   readonly #ports: SessionPorts;
@@ -114,7 +115,8 @@ export class Session {
     this.namespace = executionNamespace(agent.cluster);
     this.#ports = ports;
     this.#outbox = new Outbox(sink);
-    this.calls = new OpenCalls(this.#outbox, (capability) => this.#hello?.capabilities.includes(capability) ?? false);
+    this.calls = new OpenCalls(this.#outbox, (capability) => this.#can(capability));
+    this.content = new ContentSender(this.#outbox, ports, (name) => this.#offer(name));
   }
 
   get claimed(): boolean {
@@ -128,7 +130,8 @@ export class Session {
     else if (message?.$case === "digest") this.#takeDigest(message.value);
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
     // A duplicate must not speak for the cluster. What the true agent says too early, the digests bring up again.
-    else if (message?.$case === "status" && this.#claimed) this.#ports.onStatus(message.value);
+    else if (message?.$case === "status" && this.#claimed) this.#ports.onStatus(this.content.amend(message.value));
+    else if (message?.$case === "blobsWanted" && this.#claimed) this.content.ask(message.value);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
     else if (message?.$case === "reply") this.calls.receive(message.value);
     else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
@@ -156,7 +159,10 @@ export class Session {
     if (work ? isNewer(this.#versions.get(name), work.metadata.resourceVersion) : this.#held.has(name))
       this.#sendDigest();
     if (work) this.#offer(name);
-    else this.#versions.delete(name);
+    else {
+      this.#versions.delete(name);
+      this.content.forget(name);
+    }
   }
 
   askForSlices(value: SlicesWanted): void {
@@ -167,6 +173,11 @@ export class Session {
   close(): void {
     this.#outbox.close();
     this.calls.close();
+    this.content.close();
+  }
+
+  #can(capability: string): boolean {
+    return this.#hello?.capabilities.includes(capability) ?? false;
   }
 
   #greet(hello: Hello): void {
@@ -230,13 +241,13 @@ export class Session {
     this.#outbox.mark(`work/${name}`, lane, () => {
       const work = this.#ports.work(name);
       const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
-      if (!head || isHeld(head, this.#held.get(name))) return [];
+      if (!head) return [];
+      const isSent = isHeld(head, this.#held.get(name));
+      if (this.content.withholds(work, { isSent, canFetch: this.#can(CONTENT_CAPABILITY) }) || isSent) return [];
       const reported = reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
-      const specJson = Buffer.from(
-        specFor(this.#ports.interpreter, work, head, Boolean(this.#hello?.capabilities.includes(RETAIN_CAPABILITY))),
-      );
+      const specJson = Buffer.from(specFor(this.#ports.interpreter, work, head, this.#can(RETAIN_CAPABILITY)));
       return [{ message: { $case: "work", value: { ...head, reported, specJson } } }];
     });
   }

@@ -21,7 +21,7 @@ import type { ReportWriter } from "./report-writer.ts";
 import { clusterPorts, Session } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
-type StreamsContext = Uses<"caches" | "clusters" | "interpreter" | "replica" | "works">;
+type StreamsContext = Uses<"caches" | "clusters" | "contents" | "interpreter" | "replica" | "works">;
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 
@@ -63,7 +63,10 @@ export class Streams {
   }
 
   async run(): Promise<void> {
-    const { client, works } = this.#hub;
+    const { client, works, contents } = this.#hub;
+    contents.subscribe(() => {
+      for (const { session } of [...this.#streams.values()].flat()) session.content.contentChanged();
+    }, client.signal);
     works.subscribe((after, before) => {
       const { namespace, name } = latest(after, before).metadata;
       for (const { floor, session, end } of this.#of(clusterOfNamespace(namespace) ?? "")) {

@@ -41,7 +41,8 @@ export function memoryMember(facts: ClusterFacts, onOrder: (order: Order, before
     store: {
       get: (name) => works.get(name),
       list: () => [...works.values()],
-      onRetained(): void {},
+      arriving: new Map(),
+    onRetained(): void {},
       confirm() {},
       accept(order) {
         onOrder(order, works.get(order.name));

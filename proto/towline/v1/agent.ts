@@ -136,6 +136,10 @@ export interface Retention {
   reason: string;
   /** These go, but the claims that they own stay. */
   claimOwners: ObjectId[];
+  /** The Work names content, and the agent makes both lists from the manifests that it holds. */
+  leftToAgent: boolean;
+  /** With left_to_agent: the Work's annotation towline.dev/retain. */
+  retain: string;
 }
 
 export interface RetainedObject {
@@ -1198,7 +1202,7 @@ export const BlobPiece: MessageFns<BlobPiece> = {
 };
 
 function createBaseRetention(): Retention {
-  return { objects: [], reason: "", claimOwners: [] };
+  return { objects: [], reason: "", claimOwners: [], leftToAgent: false, retain: "" };
 }
 
 export const Retention: MessageFns<Retention> = {
@@ -1211,6 +1215,12 @@ export const Retention: MessageFns<Retention> = {
     }
     for (const v of message.claimOwners) {
       ObjectId.encode(v!, writer.uint32(26).fork()).join();
+    }
+    if (message.leftToAgent !== false) {
+      writer.uint32(32).bool(message.leftToAgent);
+    }
+    if (message.retain !== "") {
+      writer.uint32(42).string(message.retain);
     }
     return writer;
   },
@@ -1250,6 +1260,22 @@ export const Retention: MessageFns<Retention> = {
             }
 
             message.claimOwners.push(ObjectId.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.leftToAgent = reader.bool();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.retain = reader.string();
             continue;
           }
         }

@@ -1,0 +1,173 @@
+import { Counter } from "prom-client";
+import type { Packed } from "../../kube/api/blobs.ts";
+import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
+import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
+import type { BlobPiece, BlobsWanted, SyncResponse, WorkReport } from "../../proto/towline/v1/agent.ts";
+import { type ContentRef, contentRefOf } from "../model/content.ts";
+import type { WorkEntry } from "../model/work.ts";
+import { CONTENT_LAG_MS } from "../timings.ts";
+
+export interface ContentPorts {
+  work(name: string): WorkEntry | undefined;
+  content(ref: ContentRef): Packed | undefined;
+  onStatus(report: WorkReport): void;
+}
+
+/** An agent asks again only once it has the answer, so this is all that one Bundle ever puts ahead of a small Work. */
+const ANSWER_BYTES = 128 * 1024;
+
+const blobsSent = new Counter({ name: "towline_blobs_sent_total", help: "Blobs of content sent to agents." });
+const bytesSent = new Counter({ name: "towline_blob_bytes_sent_total", help: "Their size, compressed." });
+
+/** The start of what is wanted. It ends before any blob that is not part of the content. */
+export function piecesFor({ blobs }: Packed, { hashes, offset }: Pick<BlobsWanted, "hashes" | "offset">): BlobPiece[] {
+  const pieces: BlobPiece[] = [];
+  let room = ANSWER_BYTES;
+  for (const hash of hashes) {
+    const rest = blobs.get(hash)?.subarray(pieces.length === 0 ? offset : 0);
+    if (!rest || room <= 0) break;
+    pieces.push({ hash, gzip: rest.subarray(0, room), last: rest.length <= room });
+    room -= rest.length;
+  }
+  return pieces;
+}
+
+const AGENT_TOO_OLD = condition(
+  "Applied",
+  false,
+  "AgentTooOld",
+  "This cluster's agent cannot take a Bundle, so nothing was changed there. Upgrade the agent.",
+);
+
+function contentMissing({ owner, hash }: ContentRef): ConditionDraft {
+  const what = `The hub does not have the content ${hash} of ${owner || "any Bundle"}`;
+  const message = `${what}, so nothing was changed in the cluster. Run towline bundle apply again.`;
+  return condition("Applied", false, "ContentMissing", message);
+}
+
+/** A status whose Applied condition is the hub's. The rest still speaks of what the agent runs. */
+function withApplied(status: object | undefined, applied: ConditionDraft): Buffer {
+  const { conditions, ...rest } = { manifestStatuses: [], conditions: [], ...status };
+  const others = [conditions].flat().filter((each: unknown) => isObject(each) && each.type !== "Applied");
+  return Buffer.from(JSON.stringify({ ...rest, conditions: [applied, ...others] }));
+}
+
+/**
+ * One stream's dealings with content. It answers the agent's questions for blobs, and holds back an order that the
+ * agent could not complete, saying why in the Work's status.
+ */
+export class ContentSender {
+  readonly #outbox: Outbox<SyncResponse>;
+  readonly #ports: ContentPorts;
+  readonly #offerAgain: (name: string) => void;
+  /** By Work, the question that has no answer yet. */
+  readonly #questions = new Map<string, BlobsWanted>();
+  /** The Works that wait for content to reach this replica. */
+  readonly #waiting = new Map<string, { readonly hash: string; readonly timer: NodeJS.Timeout; isOverdue: boolean }>();
+  /** By Work, the condition that stands in for the agent's. */
+  readonly #verdicts = new Map<string, ConditionDraft>();
+
+  constructor(outbox: Outbox<SyncResponse>, ports: ContentPorts, offerAgain: (name: string) => void) {
+    this.#outbox = outbox;
+    this.#ports = ports;
+    this.#offerAgain = offerAgain;
+  }
+
+  /** Whether the Work's order must wait. `isSent` says that the agent has it already. */
+  withholds(work: WorkEntry, { isSent, canFetch }: { isSent: boolean; canFetch: boolean }): boolean {
+    const { name, deletionTimestamp } = work.metadata;
+    const isAwaited = !deletionTimestamp && (!isSent || this.#questions.has(name));
+    const ref = isAwaited ? contentRefOf(work) : undefined;
+    if (!ref || (canFetch && this.#ports.content(ref))) {
+      this.#stopWaiting(name);
+      return false;
+    }
+    if (!canFetch) this.#say(work, AGENT_TOO_OLD);
+    else if (this.#isOverdue(name, ref.hash)) this.#say(work, contentMissing(ref));
+    return true;
+  }
+
+  /** The agent's report as it is to be stored: it must not hide why a newer order is held back. */
+  amend(report: WorkReport): WorkReport {
+    const verdict = this.#verdicts.get(report.name);
+    try {
+      return verdict
+        ? { ...report, statusJson: withApplied(parseJson(report.statusJson.toString()), verdict) }
+        : report;
+    } catch {
+      // The writer of reports says that it is malformed.
+      return report;
+    }
+  }
+
+  ask(wanted: BlobsWanted): void {
+    if (!this.#ports.work(wanted.workName)) return;
+    this.#questions.set(wanted.workName, wanted);
+    this.#answer(wanted.workName);
+  }
+
+  /** Some content has come to this replica, or gone. */
+  contentChanged(): void {
+    for (const name of this.#questions.keys()) this.#answer(name);
+    for (const name of this.#waiting.keys()) this.#offerAgain(name);
+  }
+
+  /** The Work has gone. */
+  forget(name: string): void {
+    this.#questions.delete(name);
+    this.#stopWaiting(name);
+  }
+
+  close(): void {
+    for (const name of this.#waiting.keys()) this.#stopWaiting(name);
+  }
+
+  /** Only what this cluster's Work names now is served. Where it names something else, a new order is on its way. */
+  #answer(workName: string): void {
+    this.#outbox.mark(`blobs/${workName}`, Lane.answers, () => {
+      const [wanted, work] = [this.#questions.get(workName), this.#ports.work(workName)];
+      const ref = work && contentRefOf(work);
+      if (!wanted || !ref || ref.hash !== wanted.content) {
+        this.#questions.delete(workName);
+        return [];
+      }
+      const packed = this.#ports.content(ref);
+      if (!packed) {
+        this.#offerAgain(workName);
+        return [];
+      }
+      this.#questions.delete(workName);
+      const pieces = piecesFor(packed, wanted);
+      blobsSent.inc(pieces.filter(({ last }) => last).length);
+      bytesSent.inc(pieces.reduce((sum, { gzip }) => sum + gzip.length, 0));
+      return [{ message: { $case: "blobPieces", value: { id: wanted.id, workName, pieces } } }];
+    });
+  }
+
+  #isOverdue(name: string, hash: string): boolean {
+    const known = this.#waiting.get(name);
+    if (known?.hash === hash) return known.isOverdue;
+    clearTimeout(known?.timer);
+    const timer = setTimeout(() => {
+      wait.isOverdue = true;
+      this.#offerAgain(name);
+    }, CONTENT_LAG_MS);
+    const wait = { hash, timer, isOverdue: false };
+    this.#waiting.set(name, wait);
+    return false;
+  }
+
+  #stopWaiting(name: string): void {
+    clearTimeout(this.#waiting.get(name)?.timer);
+    this.#waiting.delete(name);
+    this.#verdicts.delete(name);
+  }
+
+  #say({ metadata: { name, uid = "", generation }, status }: WorkEntry, why: ConditionDraft): void {
+    const verdict = { ...why, observedGeneration: generation };
+    this.#verdicts.set(name, verdict);
+    const stored = { ...findCondition(status?.conditions, "Applied"), lastTransitionTime: undefined };
+    if (!jsonEqual(stored, verdict)) this.#ports.onStatus({ name, uid, statusJson: withApplied(status, verdict) });
+  }
+}
