@@ -3,10 +3,12 @@ import { logVerbosity, Server, setLogVerbosity } from "@grpc/grpc-js";
 import { KEEPALIVE_OPTIONS } from "../kube/api/stream.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { type AgentServiceServer, AgentServiceService } from "../proto/towline/v1/agent.ts";
+import { BundleServiceClient, BundleServiceService } from "../proto/towline/v1/bundle.ts";
 import { EnrolmentServiceService } from "../proto/towline/v1/enrolment.ts";
 import { InspectServiceClient, InspectServiceService } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceClient, RemovalServiceService } from "../proto/towline/v1/removal.ts";
 import { StatusServiceClient, StatusServiceService } from "../proto/towline/v1/status.ts";
+import { bundleService } from "./api/bundles/service.ts";
 import { removalService } from "./api/inspect/removals.ts";
 import { inspectService } from "./api/inspect/service.ts";
 import { statusService } from "./api/status/service.ts";
@@ -52,7 +54,12 @@ export class Gateway {
     this.#certificateLifeMs = options.servingCertificateLifeMs;
     const interceptors = [
       limitCalls(authority),
-      showOnlyAgents(this.#signers, [StatusServiceService, InspectServiceService, RemovalServiceService]),
+      showOnlyAgents(this.#signers, [
+        StatusServiceService,
+        InspectServiceService,
+        RemovalServiceService,
+        BundleServiceService,
+      ]),
     ];
     this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub);
@@ -77,11 +84,13 @@ export class Gateway {
     this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
     this.#server.addService(withSmallRequests(InspectServiceService, "diff"), inspectService(inspecting));
     this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
+    this.#server.addService(withSmallRequests(BundleServiceService, "upload"), bundleService({ ...hub, callers }));
     addReflection(this.#server);
     this.#health = new HealthService(this.#server, [
       StatusServiceClient.serviceName,
       InspectServiceClient.serviceName,
       RemovalServiceClient.serviceName,
+      BundleServiceClient.serviceName,
     ]);
   }
 

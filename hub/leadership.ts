@@ -6,6 +6,7 @@ import { Election } from "../kube/runtime/lease.ts";
 import { runTokenSweeper } from "./controllers/clusters/join.ts";
 import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
+import { runContentCollector } from "./controllers/contents/controller.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
@@ -80,6 +81,7 @@ export class Leadership {
       runTaintController(hub, this.#options),
       runTokenSweeper(hub),
       runWorkFinalizers(hub),
+      runContentCollector(hub),
       runFooController(hub),
       runServiceController(hub, this.#options),
       runWithdrawalController({ ...hub, ...templateState }),

@@ -135,7 +135,7 @@ export class Session {
     const hubKnows = { objects, afterAbsence: !this.#ordered.has(name) };
     const [held, offered] = [store.get(name), { specJson: specJson.toString(), content }];
     const stays =
- retention && judgeRetention(interpreter, retention, sourceOfDeletion(offered, held), held?.inventory ?? objects);
+      retention && judgeRetention(interpreter, retention, sourceOfDeletion(offered, held), held?.inventory ?? objects);
     const order = admit(interpreter, held, { ...head, ...offered, retention: stays, hubKnows });
     if (order) this.#ordered.add(name);
     if (!order) {

@@ -1,8 +1,17 @@
+import { BUNDLES, type Bundle, CLUSTER_BUNDLES } from "../../kube/api/bundle.ts";
 import { type Chunk, fromSecretData, toSecretData } from "../../kube/api/chunks.ts";
 import { blobHash } from "../../kube/api/content.ts";
 import { Annotation, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import type { Draft } from "../../kube/client/client.ts";
-import type { ObjectMeta, Secret, StringMap } from "../../kube/meta/objects.ts";
+import type { Resource } from "../../kube/client/resources.ts";
+import {
+  groupKind,
+  nameOfKey,
+  type ObjectMeta,
+  type Secret,
+  type StringMap,
+  splitIdentity,
+} from "../../kube/meta/objects.ts";
 import { specOf, templateOf, type WorkEntry } from "./work.ts";
 
 /**
@@ -24,6 +33,20 @@ export interface ContentSecret {
 export interface ContentRef {
   readonly owner: string;
   readonly hash: string;
+}
+
+export interface BundleTarget {
+  readonly resource: Resource<Bundle>;
+  readonly namespace: string | undefined;
+  readonly name: string;
+}
+
+/** Where the Bundle or ClusterBundle with this identity lies, if it exists. */
+export function bundleOf(owner: string): BundleTarget | undefined {
+  const identity = splitIdentity(owner);
+  const resource = [BUNDLES, CLUSTER_BUNDLES].find((each) => groupKind(each) === identity.groupKind);
+  const { namespace, name } = nameOfKey(identity.key);
+  return resource && { resource, namespace: namespace || undefined, name };
 }
 
 const HEAD_PREFIX = "towline-content-";

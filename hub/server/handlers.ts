@@ -1,4 +1,5 @@
 import { once, setMaxListeners } from "node:events";
+import type { Writable } from "node:stream";
 import type { handleServerStreamingCall, ServerWritableStream } from "@grpc/grpc-js";
 import { type handleUnaryCall, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { causeOf, messageOf, truncate } from "../../kube/meta/errors.ts";
@@ -54,6 +55,14 @@ export function pacedStream<In, Out>(
   log: Logger,
   handle: (call: ServerWritableStream<In, Out>, responder: Responder<Out>) => Promise<void>,
 ): handleServerStreamingCall<In, Out> {
+  return paced(log, handle);
+}
+
+/** The same for any call that is answered with a stream, also one whose requests are a stream. */
+export function paced<Call extends Writable, Out>(
+  log: Logger,
+  handle: (call: Call, responder: Responder<Out>) => Promise<void>,
+): (call: Call) => void {
   return (call) => {
     const gone = new AbortController();
     const { signal } = gone;

@@ -25,9 +25,11 @@ import type { Io } from "./state.ts";
 
 /** Room for two Bundles of the largest size. */
 const MAX_DECODED_LENGTH = 2 * MAX_CONTENT_BYTES;
-const PARALLEL_WRITES = 4;
+const PARALLEL_REQUESTS = 4;
 /** Another writer of the same content, or the collector, may get in between a read and a write. */
 const PUT_ATTEMPTS = 5;
+
+type Allow = (addedBytes: readonly number[]) => void;
 
 const byOwner: Indexer<ContentSecret> = ({ owner }) => [owner];
 const byChunk: Indexer<ContentSecret> = ({ head }) => head?.chunks ?? [];
@@ -96,6 +98,18 @@ export class ContentStore {
     }
   }
 
+  /** Like `packed`, but asks the API server, for content that may just have been stored through another replica. */
+  async fetch(owner: string, hash: string): Promise<Packed | undefined> {
+    const read = async (name: string): Promise<ContentSecret | undefined> => {
+      const secret = this.#secret(name)
+        ? undefined
+        : await this.#io.client.get(SECRETS, { namespace: HUB_NAMESPACE, name });
+      return secret ? this.secrets.absorb(secret) : this.#secret(name);
+    };
+    await forEachOrThrow((await read(headName({ owner, hash })))?.head?.chunks ?? [], PARALLEL_REQUESTS, read);
+    return this.packed(owner, hash);
+  }
+
   /** The blobs of every version of one Bundle. */
   blobsOf(owner: string): Map<string, Buffer> {
     return blobsIn(this.secrets.find(byOwner, owner).flatMap(({ chunk }) => (chunk ? [chunk] : [])));
@@ -111,10 +125,11 @@ export class ContentStore {
     await this.putPacked(owner, { hash: content.hash, blobs }, client);
   }
 
-  async putPacked(owner: string, packed: Packed, client: KubeClient = this.#io.client): Promise<void> {
+  /** The same for content that has been checked. `allow` may refuse the sizes of the Secrets that would be new. */
+  async putPacked(owner: string, packed: Packed, client: KubeClient, allow?: Allow): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#write(owner, packed, client);
+        return await this.#write(owner, packed, client, allow);
       } catch (error) {
         if (attempt === PUT_ATTEMPTS || !hasStatus(error, 404, 409)) throw error;
       }
@@ -125,7 +140,7 @@ export class ContentStore {
    * The collector deletes a Secret only in the version that it marked as unused, a grace period ago. So one that the API
    * server shows unmarked is safe, and one that is marked is saved by writing it again.
    */
-  async #write(owner: string, packed: Packed, client: KubeClient): Promise<void> {
+  async #write(owner: string, packed: Packed, client: KubeClient, allow?: Allow): Promise<void> {
     const labelSelector = `${Label.contentOf}=${ownerLabel(owner)}`;
     const listed = await client.list(SECRETS, { namespace: HUB_NAMESPACE, labelSelector, metadataOnly: true });
     const live = new Map(listed.map((secret) => [secret.metadata.name, secret]));
@@ -142,7 +157,9 @@ export class ContentStore {
 
     const chunks = toChunks(packed);
     const lacking = [...chunks].filter(([id]) => !sound(chunkName(owner, id))?.chunk);
-    await forEachOrThrow(lacking, PARALLEL_WRITES, ([id, chunk]) => write(chunkSecret(owner, id, chunk)));
+    const added = lacking.filter(([id]) => !live.has(chunkName(owner, id)));
+    allow?.(added.map(([, chunk]) => chunk.values().reduce((sum, bytes) => sum + bytes.length, 0)));
+    await forEachOrThrow(lacking, PARALLEL_REQUESTS, ([id, chunk]) => write(chunkSecret(owner, id, chunk)));
     const [ref, ids] = [{ owner, hash: packed.hash }, [...chunks.keys()]];
     const names = ids.map((id) => chunkName(owner, id));
     if (!jsonEqual(sound(headName(ref))?.head?.chunks, names)) await write(headSecret(ref, ids));

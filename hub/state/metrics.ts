@@ -37,7 +37,12 @@ function stateOf(work: WorkEntry): "pending" | "applied" | "suspended" | "failed
 }
 
 /** Counts clusters and Works from the caches at each scrape, so that a change costs nothing. Call it once. */
-export function trackFleet({ clusters, works, catalog }: Uses<"clusters" | "works" | "catalog">): void {
+export function trackFleet({
+  clusters,
+  works,
+  catalog,
+  contents,
+}: Uses<"clusters" | "works" | "catalog" | "contents">): void {
   for (const stage of ["work", "template"]) statusSeconds.zero({ stage });
   new Gauge({
     name: "towline_clusters",
@@ -79,6 +84,13 @@ export function trackFleet({ clusters, works, catalog }: Uses<"clusters" | "work
     help: "Objects that members keep although their Works have gone.",
     collect(): void {
       this.set(clusters.list().reduce((sum, { status }) => sum + (status?.retained?.count ?? 0), 0));
+    },
+  });
+  new Gauge({
+    name: "towline_content_bytes",
+    help: "Bundles' content as the hub stores it, compressed.",
+    collect(): void {
+      this.set(contents.secrets.list().reduce((sum, { bytes }) => sum + bytes, 0));
     },
   });
   new Gauge({

@@ -42,7 +42,7 @@ export function memoryMember(facts: ClusterFacts, onOrder: (order: Order, before
       get: (name) => works.get(name),
       list: () => [...works.values()],
       arriving: new Map(),
-    onRetained(): void {},
+      onRetained(): void {},
       confirm() {},
       accept(order) {
         onOrder(order, works.get(order.name));

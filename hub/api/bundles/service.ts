@@ -5,10 +5,15 @@ import { isSubdomain } from "../../../kube/api/names.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
 import { identityOf } from "../../../kube/meta/objects.ts";
 import { timeSlicer, unlessAborted } from "../../../kube/meta/timing.ts";
-import type { BundleServiceServer, ContentName, UploadRequest, UploadResponse } from "../../../proto/towline/v1/bundle.ts";
+import type {
+  BundleServiceServer,
+  ContentName,
+  UploadRequest,
+  UploadResponse,
+} from "../../../proto/towline/v1/bundle.ts";
 import type { BundleTarget, ContentRef } from "../../model/content.ts";
 import { access, type Callers, type User } from "../../server/callers.ts";
-import { pacedStream, Refusal, type Responder } from "../../server/handlers.ts";
+import { paced, pacedStream, Refusal, type Responder } from "../../server/handlers.ts";
 import type { Uses } from "../../state/state.ts";
 import { UPLOAD_SILENCE_MS } from "../../timings.ts";
 import { requireRoom, UploadsUnderWay } from "./allowance.ts";
@@ -92,7 +97,7 @@ export function bundleService(hub: Context): BundleServiceServer {
   const { log, callers, contents } = hub;
   const underWay = new UploadsUnderWay();
   return {
-    upload: pacedStream(log, (call: UploadCall, responder: Responder<UploadResponse>) =>
+    upload: paced(log, (call: UploadCall, responder: Responder<UploadResponse>) =>
       upload(hub, underWay, call, responder).catch((error: unknown) => {
         throw error instanceof ContentError ? new Refusal(status.INVALID_ARGUMENT, error.message) : error;
       }),
