@@ -1,9 +1,17 @@
 import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
-const SLOW = ["package", "charts-running", "restore", "replicas", "loss", "reach", "upgrade", "tutorial"].map(
-  (name) => `test/integration/${name}.test.ts`,
-);
+const SLOW = [
+  "package",
+  "charts-running",
+  "restore",
+  "replicas",
+  "loss",
+  "reach",
+  "upgrade",
+  "tutorial",
+  "content",
+].map((name) => `test/integration/${name}.test.ts`);
 const ON_REAL_SERVERS = {
   globalSetup: "hack/integration-setup.ts",
   // After the unit tests, which would otherwise share the cores with starting API servers.

@@ -6,8 +6,8 @@ import { TerminalError } from "../../kube/meta/errors.ts";
 import { dig, type JsonObject } from "../../kube/meta/json.ts";
 import { describe } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
+import { fullSpecOf } from "../store/content.ts";
 import type { StoredWork } from "../store/record.ts";
-import { specOf } from "../store/record.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";
 
@@ -87,9 +87,10 @@ export class Resolver {
     const known = this.#recent.get(specJson);
     if (known?.items.every(({ wanted }) => wanted && this.#member.discovery.find(wanted.ref) === wanted.resource))
       return known;
-    const spec = specOf(work);
+    const spec = fullSpecOf(work);
     const resolved = { spec, items: resolve(spec, this.#member, work.urgent) };
-    this.#recent.set(specJson, resolved, { size: specJson.length || 1 });
+    // The text of a spec that names content says nothing of its size, or of whether it was at hand.
+    if (!spec.workload?.content) this.#recent.set(specJson, resolved, { size: specJson.length || 1 });
     return resolved;
   }
 }

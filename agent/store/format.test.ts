@@ -45,5 +45,5 @@ test("the newer of two copies wins, in either order", () => {
 });
 
 test("a newer format is refused, not discarded", () => {
-  expect(() => readContents([secret("pack", "pack", "key", Buffer.from(""), "2")])).toThrow(/run a newer agent/);
+  expect(() => readContents([secret("pack", "pack", "key", Buffer.from(""), "3")])).toThrow(/run a newer agent/);
 });
