@@ -17,8 +17,15 @@ const bare = {
 test("what was chosen comes first, with its reason and overrides", () => {
   const policies = [{ policy: named("PropagationPolicy", "p"), chosen: true, why: "selects it by name" }];
   const clusters = [
-    { cluster: "north", chosen: false, why: "it is tainted", overrides: [] },
-    { cluster: "west", chosen: true, why: "it fits", replicas: 1, overrides: [named("OverridePolicy", "o")] },
+    { cluster: "north", chosen: false, why: "it is tainted", variables: [], overrides: [] },
+    {
+      cluster: "west",
+      chosen: true,
+      why: "it fits",
+      replicas: 1,
+      variables: [],
+      overrides: [named("OverridePolicy", "o")],
+    },
   ];
   expect(describeExplanation({ ...bare, policies, clusters }, PLAIN)).toEqual([
     "Deployment shop/web",
@@ -36,7 +43,9 @@ test("what was chosen comes first, with its reason and overrides", () => {
 });
 
 test("a rollout shows each cluster's stage and revision", () => {
-  const clusters = [{ cluster: "west", chosen: true, why: "it fits", overrides: [], stage: "canary", revision: 2 }];
+  const clusters = [
+    { cluster: "west", chosen: true, why: "it fits", variables: [], overrides: [], stage: "canary", revision: 2 },
+  ];
   const rollout = { policy: "careful", phase: "Soaking", revision: 2 };
   expect(describeExplanation({ ...bare, clusters, rollout }, PLAIN)).toEqual(
     expect.arrayContaining(["  RolloutPolicy careful: Soaking, revision 2", "          stage canary, revision 2"]),
@@ -54,7 +63,7 @@ test.each([
 test("hostile names and reasons stay text", () => {
   const why = "\u001b[2J\n";
   const ref = named(why, why);
-  const clusters = [{ cluster: why, chosen: true, why, overrides: [ref] }];
+  const clusters = [{ cluster: why, chosen: true, why, variables: [], overrides: [ref] }];
   const answer = {
     ref,
     policies: [{ policy: ref, chosen: false, why }],

@@ -24,11 +24,21 @@ function choiceLines(choices: readonly Choice[], style: Style): string[] {
     ]);
 }
 
-function clusterChoice({ cluster, chosen, why, replicas, overrides, stage, revision }: ClusterVerdict): Choice {
+function clusterChoice({
+  cluster,
+  chosen,
+  why,
+  replicas,
+  overrides,
+  stage,
+  revision,
+  variables,
+}: ClusterVerdict): Choice {
   const share = chosen && replicas !== undefined && counted(replicas, "replica");
   const notes = [
     ...(stage ? [`stage ${stage}, revision ${revision}`] : []),
     ...overrides.map((override) => `overridden by ${titleOf(override)}`),
+    ...(variables.length > 0 ? [`variables: ${variables.join(", ")}`] : []),
   ];
   return { name: cluster, chosen, why: [share, why].filter(Boolean).join(": "), notes };
 }

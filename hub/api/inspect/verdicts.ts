@@ -16,6 +16,7 @@ import { stagesOf } from "../../plan/rollout/stages.ts";
 import { modeOf } from "../../plan/schedule/model.ts";
 import { fitsWildcard, isWildcard } from "../../plan/wildcard.ts";
 import { refView, revisionFinder } from "../status/parts.ts";
+import { variableLister } from "./variables.ts";
 import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
 
 const MAX_NEAR_MISSES = 10;
@@ -121,13 +122,20 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
     }),
   );
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
+  const variablesIn = variableLister(hub, template);
   const users = usersOf(hub, template, hub.bindingOf(template.identity));
   const verdicts = hub.clusters().map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
     const rendering = plan.action === "sync" ? plan.works.get(cluster) : undefined;
     const target = targets.get(cluster);
     if (!isChosen(cluster)) {
-      return { cluster, chosen: false, why: plan.passedOver?.get(cluster) ?? "nothing places it there", overrides: [] };
+      return {
+        cluster,
+        chosen: false,
+        why: plan.passedOver?.get(cluster) ?? "nothing places it there",
+        overrides: [],
+        variables: [],
+      };
     }
     const manifest = rendering && "spec" in rendering ? manifestIn(rendering.spec, template.identity) : undefined;
     return {
@@ -136,6 +144,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       why: whyChosen(plan, cluster, users),
       replicas: manifest ? replicasOf(manifest, hub.interpreter.rulesOf(template)) : target?.replicas,
       overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
+      variables: variablesIn(cluster),
       ...staged?.get(cluster),
     };
   });

@@ -10,6 +10,7 @@ import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
 import { affinityCheck, unknownClusters } from "../../plan/schedule/affinity.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
+import { idleVariables } from "./variables.ts";
 
 /** What a user wrote that has no effect. It blocks nothing and may be meant, but is usually a slip. */
 
@@ -114,6 +115,7 @@ export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, ef
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
     yield* idleOverriders(effects);
+    if (effects.size > 0) yield* idleVariables(hub, template);
     if (effects.size > 0) yield* idleOverrideSelectors(hub, template);
   }
   const warnings = [...all().take(MAX_WARNINGS + 1)];

@@ -11,10 +11,11 @@ import { allUses, bindingKeyOf, specOf, templateOf, type WorkEntry } from "../..
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Need } from "../../state/template-store.ts";
-import { KIND_LINGER_MS, NEW_KIND_BATCH_MS } from "../../timings.ts";
+import { KIND_LINGER_MS, NEW_KIND_BATCH_MS, PLACEMENT_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
+import { readersOf } from "./relabelling.ts";
 
-type Sweep = "kinds" | "placed" | "health" | "holders" | "unserved" | "unscheduled";
+type Sweep = "kinds" | "placed" | "relabelled" | "health" | "holders" | "unserved" | "unscheduled";
 
 /** Whether the Work is of a workload whose dependencies are propagated with it. */
 export function bringsDependencies(catalog: Catalog, work: WorkEntry): boolean {
@@ -52,6 +53,8 @@ export class Sweeps {
   readonly #hub: Ports;
   readonly #queue: Controller;
   readonly #pending: Controller;
+  /** The traits that have changed in some Cluster since the last sweep for them. */
+  readonly #changedTraits = new Set<string>();
 
   constructor(hub: Ports, { queue, followsHealth }: Pick<Propagator, "queue" | "followsHealth">) {
     this.#hub = hub;
@@ -63,6 +66,11 @@ export class Sweeps {
     const sweeps: Record<Sweep, () => void> = {
       kinds: () => hub.templates.watch(neededKinds(hub)),
       placed: () => this.placed(),
+      relabelled: () => {
+        for (const identity of readersOf(hub, [...this.#changedTraits])) queue.add(identity);
+        this.#changedTraits.clear();
+        sweeps.unscheduled();
+      },
       health() {
         for (const identity of followsHealth) queue.add(identity);
       },
@@ -94,6 +102,12 @@ export class Sweeps {
   request(sweep: Sweep, afterMs?: number): void {
     if (afterMs) this.#pending.addAfter(sweep, afterMs);
     else this.#pending.add(sweep);
+  }
+
+  /** Queues, after a short wait for more, the templates that read these traits of a Cluster. */
+  relabelled(traits: readonly string[]): void {
+    for (const name of traits) this.#changedTraits.add(name);
+    if (traits.length > 0) this.request("relabelled", PLACEMENT_BATCH_MS);
   }
 
   /** Queues a template whose binding or Work has changed. Its kind may need watching now, or with `isGone` no more. */

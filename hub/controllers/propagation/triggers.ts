@@ -11,6 +11,7 @@ import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { PLACEMENT_BATCH_MS, SWEEP_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
+import { changedTraits } from "./relabelling.ts";
 import { placedIdentities } from "./sweeps.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
@@ -26,12 +27,16 @@ export function declarationChanged(
   return !jsonEqual([a.labels, a.annotations], [b.labels, b.annotations]);
 }
 
-/** The taints of ill health are left out: they concern only the plans that follow health. */
+/**
+ * Whether a change bears on every template. The taints of ill health concern only the plans that follow health, and
+ * labels, annotations and location only those that read them.
+ */
 function affectsPlacement(after: Cluster | undefined, before: Cluster | undefined): boolean {
   if (!after || !before) return true;
-  const traits = ({ metadata: { uid, labels, annotations, deletionTimestamp }, spec, status }: Cluster): unknown => {
+  const traits = ({ metadata: { uid, deletionTimestamp }, spec, status }: Cluster): unknown => {
     const taints = spec?.taints?.filter((taint) => !isHealthTaint(taint)) ?? [];
-    return [uid, labels, annotations, deletionTimestamp, { ...spec, taints }, status?.apiEnablements];
+    const location = { provider: undefined, region: undefined, zones: undefined };
+    return [uid, deletionTimestamp, { ...spec, ...location, taints }, status?.apiEnablements];
   };
   return !jsonEqual(traits(after), traits(before));
 }
@@ -108,6 +113,7 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
 
   hub.clusters.subscribe((after, before) => {
     if (healthChanged(after, before)) sweeps.request("health", PLACEMENT_BATCH_MS);
+    if (after && before) sweeps.relabelled(changedTraits(after, before));
     if (affectsPlacement(after, before)) sweeps.request("placed", PLACEMENT_BATCH_MS);
     // Free capacity never moves what is placed, but it may make room for what is not.
     else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))

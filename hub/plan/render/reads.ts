@@ -19,32 +19,39 @@ function readByAffinity({ labelSelector, fieldSelector }: ClusterAffinity = {}):
   return [...keys.map((key) => `cluster.labels.${key}`), ...fields];
 }
 
-/** A quick test, which is never false of a template that has variables. */
-export function maySubstitute({ manifestJson }: Template): boolean {
-  return manifestJson.includes(Annotation.substitute);
+/** What is too large to search cannot be rendered either, so it reads nothing. */
+function withinBudget(search: (budget: Budget) => readonly string[]): readonly string[] {
+  try {
+    return search(new Budget());
+  } catch (error) {
+    if (error instanceof OverBudget) return [];
+    throw error;
+  }
 }
 
-function readByTemplate({ interpreter }: HubSnapshot, template: Template, budget: Budget): readonly string[] {
-  const manifest = maySubstitute(template) ? manifestOf(template) : undefined;
-  if (!manifest || !substitutes(manifest)) return [];
-  return slotsInManifest(manifest, interpreter.rulesOf(template), budget).names;
+/** The variables that a template holds, whether or not it asks for them to be replaced. */
+export function variablesOfTemplate({ interpreter }: HubSnapshot, template: Template): readonly string[] {
+  return withinBudget((budget) => slotsInManifest(manifestOf(template), interpreter.rulesOf(template), budget).names);
+}
+
+/** Likewise for an override policy that reaches the template. */
+export function variablesOfPolicy(hub: HubSnapshot, template: Template, policy: OverridePolicy): readonly string[] {
+  const kind = hub.interpreter.rulesOf(template);
+  return withinBudget((budget) =>
+    rulesIn(policy).flatMap(({ overriders = {} }) => slotsInOverriders(overriders, kind, budget).names),
+  );
 }
 
 /** The traits that a template's variables, and its overrides' variables and targets, read. A name never changes. */
 export function traitsReadBy(hub: HubSnapshot, template: Template, overrides: readonly OverridePolicy[]): string[] {
-  const budget = new Budget();
-  const kind = hub.interpreter.rulesOf(template);
-  const readByPolicy = (policy: OverridePolicy): string[] =>
-    rulesIn(policy).flatMap(({ targetCluster, overriders }) => [
-      ...readByAffinity(targetCluster),
-      ...(overriders && substitutes(policy) ? slotsInOverriders(overriders, kind, budget).names : []),
-    ]);
-  try {
-    const names = new Set([...readByTemplate(hub, template, budget), ...overrides.flatMap(readByPolicy)]);
-    return [...names].filter((name) => name !== "cluster.name");
-  } catch (error) {
-    // Then it cannot be rendered either.
-    if (error instanceof OverBudget) return [];
-    throw error;
-  }
+  // Most templates need not be parsed to tell.
+  const isAnnotated = template.manifestJson.includes(Annotation.substitute) && substitutes(manifestOf(template));
+  const names = [
+    ...(isAnnotated ? variablesOfTemplate(hub, template) : []),
+    ...overrides.flatMap((policy) => [
+      ...rulesIn(policy).flatMap(({ targetCluster }) => readByAffinity(targetCluster)),
+      ...(substitutes(policy) ? variablesOfPolicy(hub, template, policy) : []),
+    ]),
+  ];
+  return [...new Set(names)].filter((name) => name !== "cluster.name");
 }

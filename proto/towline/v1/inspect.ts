@@ -98,7 +98,11 @@ export interface ClusterVerdict {
   overrides: ObjectRef[];
   /** Under a RolloutPolicy: the cluster's stage, and the revision that it gets. */
   stage?: string | undefined;
-  revision?: number | undefined;
+  revision?:
+    | number
+    | undefined;
+  /** Its present values of the cluster variables in the template and its overrides, as in "cluster.region=eu". */
+  variables: string[];
 }
 
 export interface DiffRequest {
@@ -436,6 +440,7 @@ function createBaseClusterVerdict(): ClusterVerdict {
     overrides: [],
     stage: undefined,
     revision: undefined,
+    variables: [],
   };
 }
 
@@ -461,6 +466,9 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
     }
     if (message.revision !== undefined) {
       writer.uint32(56).uint32(message.revision);
+    }
+    for (const v of message.variables) {
+      writer.uint32(66).string(v!);
     }
     return writer;
   },
@@ -532,6 +540,14 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
             }
 
             message.revision = reader.uint32();
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.variables.push(reader.string());
             continue;
           }
         }
