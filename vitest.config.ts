@@ -7,6 +7,7 @@ const SLOW = [
   "restore",
   "replicas",
   "loss",
+  "bundle-plans",
   "reach",
   "upgrade",
   "tutorial",

@@ -1,10 +1,10 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import type { Retain } from "../../kube/api/retain.ts";
-import { manifestsIn } from "../../kube/api/work.ts";
+import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { dig, isObject } from "../../kube/meta/json.ts";
 import { identityOf, jsonAnnotation, type ObjectMeta, type ObjectRef } from "../../kube/meta/objects.ts";
-import { isSuppressed, specOf, type WorkEntry } from "./work.ts";
+import type { OutlinedObject } from "./outline.ts";
+import { isSuppressed, objectsIn, type WorkEntry } from "./work.ts";
 
 /**
  * Every removal from a member is an *order* or a *withdrawal*. An order names the object: someone deleted its template,
@@ -94,7 +94,17 @@ export function mergeRemoval(next: Removal, stored: Removal | undefined, now: st
 /** Records and imported endpoints are routine, and an unjoin removes no Namespace or CRD. */
 export function isCountedOnUnjoin(interpreter: Interpreter, work: WorkEntry): boolean {
   if (isSuppressed(work) || work.metadata.annotations?.[Annotation.serviceImport]) return false;
-  return manifestsIn(specOf(work)).some((manifest) => !interpreter.rulesOf(manifest).holdsOthers);
+  return objectsIn(interpreter, work)?.some((object) => !interpreter.rulesOf(object).holdsOthers) ?? true;
+}
+
+/** How many copies leave with a Work. Each object of a Bundle is one, and a missing content may hold any number. */
+export function copiesIn({ content, objects }: WorkEntry): number {
+  return content === undefined ? 1 : (objects?.length ?? Infinity);
+}
+
+/** The interpreter's `sparesClaims`, for an object of which only the outline is at hand. */
+export function sparesClaims(object: OutlinedObject, byWork: Retain | undefined): boolean {
+  return (retainOf(object) ?? byWork) !== "false" && object.mayOwnClaims;
 }
 
 /** Whether a Work or a Cluster is being deleted by someone who has said not to wait for its agent. */

@@ -6,6 +6,7 @@ import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import type { BundleEntry } from "./bundle.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { WorkEntry } from "./work.ts";
 
@@ -42,6 +43,8 @@ export interface HubSnapshot {
   isEditable(type: { apiVersion: string; kind: string }): boolean;
   /** A Bundle's content, by the Bundle's identity. Undefined means not here yet, and never empty. */
   content(owner: string, hash: string): Content | undefined;
+  /** Any Bundle or ClusterBundle, whether or not a policy selects it. */
+  bundle(identity: string): BundleEntry | undefined;
   binding(key: string): Binding | undefined;
   /** A template's binding. */
   bindingOf(identity: string): Binding | undefined;

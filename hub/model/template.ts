@@ -1,3 +1,4 @@
+import type { Content } from "../../kube/api/content.ts";
 import { Annotation, clusterOfNamespace, HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import { LAST_APPLIED } from "../../kube/kinds/assigned.ts";
@@ -7,6 +8,7 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { Allocations, CountOrigin } from "../../kube/kinds/rules.ts";
 import { hashJson, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
+import { extractContent, isBundle } from "./bundle.ts";
 
 /** What made an object that no user declared. `Hub` is a guess, since a user who sets no field leaves no trace. */
 export type Maker = "Controller" | "Helm" | "Hub";
@@ -19,6 +21,8 @@ export interface Template extends KubeObject {
   readonly hash: string;
   readonly status: JsonObject;
   readonly madeBy?: Maker | undefined;
+  /** For a Bundle with inline manifests: their content, which `manifestJson` names in their place. */
+  readonly inline?: Content | undefined;
   readonly retain?: Retain | undefined;
   readonly allocations?: Allocations | undefined;
   readonly countOrigin?: CountOrigin | undefined;
@@ -66,6 +70,7 @@ export function toTemplate(interpreter: Interpreter, object: Manifest): Template
   const defaults = undeclared(object, rules.derivedDefaults?.(object) ?? []);
   for (const each of defaults) follow(each);
   rules.strip?.(object);
+  const inline = isBundle(object) && extractContent(object);
   const { labels, annotations } = metadata;
   for (const key of LOCAL_ANNOTATIONS) delete annotations?.[key];
   const manifest = { ...object, metadata: { name, namespace, labels, annotations }, status: undefined };
@@ -81,6 +86,7 @@ export function toTemplate(interpreter: Interpreter, object: Manifest): Template
     status: isObject(status) ? status : {},
     retain: retainOf(manifest),
     ...(madeBy && { madeBy }),
+    ...(inline && { inline }),
     ...(countOrigin && { countOrigin }),
     ...(defaults.length > 0 && { defaulted: defaults.map(({ id }) => id) }),
     ...(allocations && { allocations }),
@@ -108,7 +114,7 @@ export function isReserved(interpreter: Interpreter, template: Template): boolea
   const rules = interpreter.rulesOf(template);
   return (
     isSystemNamespace(rules.isNamespace ? name : (namespace ?? "")) ||
-    isOurKind(groupKind(template)) ||
+    (isOurKind(groupKind(template)) && !isBundle(template)) ||
     labels?.["kubernetes.io/bootstrapping"] === "rbac-defaults" ||
     Boolean(rules.isReserved?.(template.metadata))
   );

@@ -1,11 +1,30 @@
+import type { Content } from "../../kube/api/content.ts";
 import { Annotation, clusterOfNamespace, Label } from "../../kube/api/keys.ts";
 import type { Health } from "../../kube/api/schema.ts";
-import { type ManifestStatus, manifestsIn, type WorkSpec, type WorkStatus } from "../../kube/api/work.ts";
+import {
+  type ManifestStatus,
+  manifestsIn,
+  objectsOf,
+  type Tally,
+  type WorkSpec,
+  type WorkStatus,
+} from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { parseJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import { groupKind, identityOf, jsonAnnotation, keyOf, mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
+import {
+  describe,
+  groupKind,
+  identityOf,
+  jsonAnnotation,
+  keyOf,
+  type Manifest,
+  mayBeCustom,
+  type ObjectRef,
+  refOf,
+} from "../../kube/meta/objects.ts";
+import { manifestAt, type OutlinedObject, outlineObject, outlineOf, usesOutside, withEdits } from "./outline.ts";
 
 /** How a Work's objects depend on other objects in their cluster. */
 export interface Links {
@@ -15,6 +34,10 @@ export interface Links {
   readonly livesIn: readonly string[];
   /** The namespaces in which they run pods. */
   readonly podsIn: readonly string[];
+  /** For a Work that names its manifests: the hash of that content. */
+  readonly content?: string | undefined;
+  /** The outline of that content, with the Work's edits. Undefined while it is missing. See `objectsIn`. */
+  readonly objects?: readonly OutlinedObject[] | undefined;
 }
 
 /** A Work as the hub keeps it. The spec stays text: it is small that way, and ready to send. */
@@ -74,15 +97,55 @@ export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): str
   return name ? keyOf({ namespace, name }) : annotations[Annotation.clusterBindingName];
 }
 
-export function linksOf(interpreter: Interpreter, spec: WorkSpec): Links {
-  const manifests = manifestsIn(spec);
-  const uses = manifests.flatMap((manifest) => interpreter.rulesOf(manifest).dependencies?.(manifest) ?? []);
-  const holders = manifests.flatMap((manifest) => [
-    ...(manifest.metadata.namespace ? [`Namespace/${manifest.metadata.namespace}`] : []),
-    ...(mayBeCustom(manifest) ? [groupKind(manifest)] : []),
+function outlineInline(interpreter: Interpreter, spec: WorkSpec): OutlinedObject[] {
+  return manifestsIn(spec).map((each, ordinal) => outlineObject(interpreter, each, ordinal, each.metadata.namespace));
+}
+
+/** The objects that a Work puts in its cluster. Undefined while the content that it names is missing. */
+export function objectsIn(interpreter: Interpreter, work: WorkEntry): readonly OutlinedObject[] | undefined {
+  return work.content === undefined ? outlineInline(interpreter, specOf(work)) : work.objects;
+}
+
+/** A Work's manifests, with its cluster's edits made. Undefined while the content that it names is missing. */
+export function manifestsOf(spec: WorkSpec, contentOf: (hash: string) => Content | undefined): Manifest[] | undefined {
+  const named = spec.workload?.content;
+  if (!named) return manifestsIn(spec);
+  const content = contentOf(named.hash);
+  const edits = Map.groupBy(named.edits ?? [], ({ ordinal }) => ordinal);
+  return content?.manifests.map((_, ordinal) => manifestAt(content, ordinal, edits.get(ordinal)));
+}
+
+/** For people: each of a Work's objects, or else the Bundle that they are of. */
+export function describeObjects(work: WorkEntry): string[] {
+  if (work.content === undefined) return objectsOf([specOf(work)]);
+  return work.objects?.map((object) => describe(refOf(object))) ?? [`the objects of ${templateOf(work)}`];
+}
+
+function linksAmong(interpreter: Interpreter, objects: readonly OutlinedObject[]): Links {
+  const holders = objects.flatMap((object) => [
+    ...(object.metadata.namespace ? [`Namespace/${object.metadata.namespace}`] : []),
+    ...(mayBeCustom(object) ? [groupKind(object)] : []),
   ]);
-  const podsIn = manifests.flatMap((each) => (interpreter.rulesOf(each).podSpecPath && each.metadata.namespace) || []);
-  return { uses: [...new Set(uses.map(identityOf))], livesIn: [...new Set(holders)], podsIn: [...new Set(podsIn)] };
+  const podsIn = objects.flatMap((each) => (interpreter.rulesOf(each).podSpecPath && each.metadata.namespace) || []);
+  return { uses: usesOutside(objects), livesIn: [...new Set(holders)], podsIn: [...new Set(podsIn)] };
+}
+
+/** An edit that does not fit, as in a Work that someone has changed by hand, leaves the objects unknown. */
+function outlineContent(interpreter: Interpreter, spec: WorkSpec, content: Content): Links["objects"] {
+  const { objects } = outlineOf(interpreter, content, spec.bundle?.defaultNamespace);
+  try {
+    return withEdits(interpreter, content, objects, spec.workload?.content?.edits ?? []);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `content` is the one that the spec names, if it names one and that is here. */
+export function linksOf(interpreter: Interpreter, spec: WorkSpec, content?: Content): Links {
+  const hash = spec.workload?.content?.hash;
+  if (hash === undefined) return linksAmong(interpreter, outlineInline(interpreter, spec));
+  const objects = content && outlineContent(interpreter, spec, content);
+  return { ...linksAmong(interpreter, objects ?? []), content: hash, objects };
 }
 
 /** The namespaces in which a template's Work runs pods, and is to go on doing so. */
@@ -121,13 +184,19 @@ export function healthIn(reported: ManifestStatus | undefined): Health {
   return reported?.observed === false ? "Progressing" : (reported?.health ?? "Unknown");
 }
 
+export function healthOfTally({ unhealthy, progressing, unknown }: Tally): Health {
+  return unhealthy > 0 ? "Unhealthy" : progressing > 0 ? "Progressing" : unknown > 0 ? "Unknown" : "Healthy";
+}
+
 /**
  * How a Work's objects fare, judged by the worst of them. It is Unknown until the member has applied the Work as it is
  * now, and Progressing until the member's own controllers have said how that went.
  */
 export function healthOf(work: WorkEntry | undefined): Health {
-  const statuses = work && isApplied(work) ? (work.status?.manifestStatuses ?? []) : [];
-  const all = statuses.map(healthIn);
+  if (!work || !isApplied(work)) return "Unknown";
+  const { tally, manifestStatuses = [] } = work.status ?? {};
+  if (tally) return healthOfTally(tally);
+  const all = manifestStatuses.map(healthIn);
   if (all.length === 0) return "Unknown";
   return (["Unhealthy", "Progressing", "Unknown"] as const).find((each) => all.includes(each)) ?? "Healthy";
 }

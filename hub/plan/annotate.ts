@@ -1,7 +1,8 @@
 import type { Binding } from "../../kube/api/binding.ts";
-import { Annotation } from "../../kube/api/keys.ts";
+import { Annotation, Label } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { isBundle } from "../model/bundle.ts";
 import type { Departure } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
@@ -25,7 +26,9 @@ export function retainFor(
   current: unknown,
 ): Retain | undefined {
   const isDecided = binding && Annotation.retain in binding.annotations;
-  return template.retain ?? retainOf(isDecided ? { metadata: binding } : current);
+  // Any other template's label is on its manifest, where the gate sees it.
+  const isProtected = isBundle(template) && template.metadata.labels?.[Label.deletionProtected] === "Always";
+  return template.retain ?? retainOf(isDecided ? { metadata: binding } : current) ?? (isProtected ? "true" : undefined);
 }
 
 /** What to tell the gate of a Work that leaves. It holds the template as it was, which may have said otherwise. */

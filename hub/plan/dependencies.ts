@@ -1,12 +1,11 @@
 import { type Binding, type BindingSpec, boundIdentity, type Requirer } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { manifestsIn } from "../../kube/api/work.ts";
-import { compareText, identityOf, keyOf, nameOfKey, refOf, splitIdentity } from "../../kube/meta/objects.ts";
+import { compareText, keyOf, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
 import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
-import { allUses, bindingKeyOf, clusterOf, healthOf, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { allUses, bindingKeyOf, clusterOf, healthOf, objectsIn, templateOf, type WorkEntry } from "../model/work.ts";
 import type { RenderedWork } from "./render/render.ts";
 
 /**
@@ -98,13 +97,17 @@ export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boo
     const binding = key && hub.binding(key);
     return binding ? Boolean(binding.spec.propagateDeps) : key !== undefined;
   };
-  const users = manifestsIn(specOf(work)).flatMap((manifest) => {
-    const identity = identityOf(refOf(manifest));
-    const { holdsOthers, definedKind } = hub.interpreter.rulesOf(manifest);
-    if (holdsOthers) return hub.worksInside(definedKind?.(manifest) ?? identity);
-    return hub.worksUsing(identity).filter((each) => !isOrdered || isDependent(each));
+  const isOfBundle = work.content !== undefined;
+  const users = (objectsIn(hub.interpreter, work) ?? []).flatMap((object) => {
+    if (!hub.interpreter.rulesOf(object).holdsOthers)
+      return hub.worksUsing(object.identity).filter((each) => !isOrdered || isDependent(each));
+    // The rest of a Bundle does not wait for its Namespace or CRD, which the agent retains while anything is in it.
+    return isOfBundle ? [] : hub.worksInside(object.definedKind ?? object.identity);
   });
-  const others = users.filter(({ metadata }) => metadata.name !== work.metadata.name);
+  // Two Bundles may each use the other's objects, and would wait for ever.
+  const isRival = (user: WorkEntry): boolean =>
+    isOfBundle && user.content !== undefined && removalOf(user) !== undefined;
+  const others = [...new Set(users)].filter((user) => user.metadata.name !== work.metadata.name && !isRival(user));
   return Map.groupBy(others, clusterOf);
 }
 

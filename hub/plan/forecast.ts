@@ -91,6 +91,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     policyGoneAfter: (key) => now.policyGoneAfter(key),
     isEditable: (type) => now.isEditable(type),
     content: (owner, hash) => now.content(owner, hash),
+    bundle: (identity) => now.bundle(identity),
     bindingOf: (identity) => now.bindingOf(identity),
     worksOf: (identity) => now.worksOf(identity),
     worksInside: (holder) => now.worksInside(holder),

@@ -17,7 +17,17 @@ export interface Recheck {
   readonly onHealth?: boolean | undefined;
 }
 
-export type HoldReason = "Reserved" | "NoPolicy" | "PolicyGone" | "Lazy" | "MissingOverrides" | "NotScheduled";
+/** What keeps a Bundle from being sent anywhere. */
+export const BUNDLE_FAULTS = ["ContentMissing", "InvalidBundle", "NotPermitted"] as const;
+
+export type HoldReason =
+  | "Reserved"
+  | "NoPolicy"
+  | "PolicyGone"
+  | "Lazy"
+  | "MissingOverrides"
+  | "NotScheduled"
+  | (typeof BUNDLE_FAULTS)[number];
 
 interface Findings {
   /** The policy that places the template. */

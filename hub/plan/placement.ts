@@ -11,7 +11,7 @@ import type { Template } from "../model/template.ts";
 import type { Source } from "./admit.ts";
 import { allocatedAnnotation, omissionOf } from "./declared.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
-import type { HoldReason, PlannedBinding } from "./model.ts";
+import { BUNDLE_FAULTS, type HoldReason, type PlannedBinding } from "./model.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
 import { type Matched, rankAnnotation } from "./succession.ts";
 
@@ -65,7 +65,8 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
 /** The binding of a template that is on hold: the one that it has, or else a first one that can say why. */
 export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedBinding | undefined {
   const { matched, current } = input;
-  const policy = reason === "MissingOverrides" ? matched.match?.policy : undefined;
+  const isSelected = [...BUNDLE_FAULTS, "MissingOverrides"].includes(reason);
+  const policy = isSelected ? matched.match?.policy : undefined;
   if (policy && !current?.spec.clusters) {
     const own = unscheduled({ ...input, policy });
     return toBinding(input, { ...own, spec: { ...own.spec, requiredBy: current?.spec.requiredBy } });

@@ -1,9 +1,12 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
 import { condition, findCondition } from "../../kube/meta/conditions.ts";
+import { isBundle } from "../model/bundle.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import { admit, type Refused } from "./admit.ts";
 import { annotateWorks } from "./annotate.ts";
+import { checkBundle } from "./bundle/check.ts";
+import { awaitDependencies } from "./bundle/depends-on.ts";
 import { asDeclared } from "./declared.ts";
 import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
@@ -30,9 +33,11 @@ type Staged = Pick<Sync, "works" | "rollout" | "versions" | "conditions" | "rech
 function refuse(input: PlacementInput, { reason, message }: Refused): Hold {
   const { match, successionAtMs } = input.matched;
   const binding = heldBinding(input, reason);
-  const conditions = binding
-    ? [condition("Scheduled", false, reason === "Reserved" ? "NoPolicy" : reason, message)]
-    : [];
+  const conditions = isBundle(input.template)
+    ? [condition("Scheduled", false, reason, message)]
+    : binding
+      ? [condition("Scheduled", false, reason === "Reserved" ? "NoPolicy" : reason, message)]
+      : [];
   return { action: "hold", reason, message, match, binding, conditions, recheck: { atMs: successionAtMs } };
 }
 
@@ -85,6 +90,10 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
   const isNeeded = input.users.length > 0;
   const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames });
+  // A fault in a Bundle is told even before a policy selects it.
+  const isChecked = isBundle(template) && (admission.action === "admit" || admission.reason === "NoPolicy");
+  const fault = isChecked && checkBundle(hub, template);
+  if (fault) return refuse(input, fault);
   if (admission.action === "hold") return refuse(input, admission);
 
   // Choose the clusters, and divide the replicas among them.
@@ -92,19 +101,29 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   if (!placed.targets) return awaitScheduler(matched, placed);
 
   const { binding } = placed;
-  const { works, rollout, versions, ...staged } = renderAndStage(input, placed, placed.targets, omittedCount);
+  const { rollout, versions, ...staged } = renderAndStage(input, placed, placed.targets, omittedCount);
+
+  // In each cluster, a Bundle waits for those that it depends on.
+  const needs = isBundle(template) ? awaitDependencies(hub, template, staged.works) : undefined;
+  const works = needs?.works ?? staged.works;
 
   // Decide which old copies leave, and whether new ones must wait until they have gone.
-  const leaving = planWithdrawals({ hub, template, placed, current, works });
+  const leaving = planWithdrawals({ hub, template, placed, current, works: needs?.startable ?? works });
   const waiting = deferArrivals(hub, template, { spec: binding?.spec, works, ...leaving });
 
-  const conditions = [leaving.conditions, waiting?.condition ?? [], placed.conditions, staged.conditions].flat();
+  const conditions = [
+    leaving.conditions,
+    waiting?.condition ?? [],
+    placed.conditions,
+    staged.conditions,
+    needs?.condition ?? [],
+  ].flat();
   return {
     action: "sync",
     match: matched.match,
     binding: binding && { ...binding, spec: { ...binding.spec, gracefulEvictionTasks: leaving.tasks } },
     works,
-    deferred: waiting?.deferred,
+    deferred: needs ? new Map([...needs.deferred, ...(waiting?.deferred ?? [])]) : waiting?.deferred,
     withdraw: leaving.departures,
     rollout,
     versions,
@@ -112,7 +131,7 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
     passedOver: placed.passedOver,
     recheck: earliest(placed.recheck, staged.recheck, leaving.recheck, {
       atMs: matched.successionAtMs,
-      onHealth: waiting !== undefined,
+      onHealth: waiting !== undefined || needs?.condition.status === "False",
     }),
   };
 }

@@ -38,7 +38,7 @@ export function promotedTemplate(hub: Pick<HubSnapshot, "interpreter">, live: Ma
   return toTemplate(hub.interpreter, object);
 }
 
-type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "isEditable" | "interpreter">;
+type PolicyView = Pick<HubSnapshot, "policies" | "overrides" | "content" | "interpreter" | "isEditable">;
 
 /** It outranks every policy that would otherwise send the template elsewhere. */
 export function promotingPolicy(

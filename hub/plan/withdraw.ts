@@ -9,7 +9,7 @@ import { bindingRef, targetsOf } from "../model/binding.ts";
 import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { goesEverywhere, type Template } from "../model/template.ts";
-import { clusterOf, healthOf, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
+import { clusterOf, healthOf, healthOfTally, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
 import { DRAINED, isDrained, workloadsAround } from "./failover/causes.ts";
@@ -64,8 +64,10 @@ function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: st
     const [work, draft, cluster] = [works.get(name), drafts.get(name), hub.cluster(name)];
     const isCurrent = work && (!draft || ("specHash" in draft && draft.specHash === work.specHash));
     const isServing = isCurrent && isReady(cluster) && isApplied(work);
-    const statuses = work?.status?.manifestStatuses ?? [];
-    const looksWell = statuses.length > 0 && statuses.every(({ health }) => health === "Healthy");
+    const { tally, manifestStatuses: statuses = [] } = work?.status ?? {};
+    const looksWell = tally
+      ? healthOfTally(tally) === "Healthy"
+      : statuses.length > 0 && statuses.every(({ health }) => health === "Healthy");
     return {
       created: work?.metadata.deletionTimestamp ? undefined : work?.metadata.creationTimestamp,
       serves: isServing ? (healthOf(work) === "Healthy" ? "healthy" : "applied") : undefined,

@@ -15,9 +15,11 @@ import { compareText, groupKind, type KubeObject, keyOf, nameOfKey } from "../..
 import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runtime/cache.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
+import type { BundleEntry } from "../model/bundle.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
+import { BundleCache } from "./bundles.ts";
 import { POLICY_CRDS } from "./cascade.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
@@ -39,6 +41,7 @@ export class Catalog implements HubSnapshot {
   readonly overridePolicies: ScopedCaches<OverridePolicy>;
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly bindings: ScopedCaches<Binding>;
+  readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
@@ -63,6 +66,7 @@ export class Catalog implements HubSnapshot {
       watches: hub.watches,
     });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
+    this.bundles = new BundleCache(hub);
     this.rollouts = new RolloutCache(hub);
     this.interpreter = hub.interpreter;
     this.propagationPolicies.subscribe((after, before, inferred) => {
@@ -76,6 +80,7 @@ export class Catalog implements HubSnapshot {
       ...this.propagationPolicies.informers,
       ...this.overridePolicies.informers,
       ...this.bindings.informers,
+      ...this.bundles.informers,
     ];
     const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions];
@@ -140,6 +145,10 @@ export class Catalog implements HubSnapshot {
 
   content(owner: string, hash: string): Content | undefined {
     return this.#hub.contents.get(owner, hash);
+  }
+
+  bundle(identity: string): BundleEntry | undefined {
+    return this.bundles.get(identity);
   }
 
   binding(key: string): Binding | undefined {

@@ -48,7 +48,10 @@ const STOCK_RULES = [
   writing("resource.k8s.io", "resourceclaims", "resourceclaimtemplates"),
 ];
 /** The templates that the hub's own role adds to `edit`. They count while that role is being installed too. */
-const OWN_RULES = [writing("multicluster.x-k8s.io", "serviceexports", "serviceimports")];
+const OWN_RULES = [
+  writing("multicluster.x-k8s.io", "serviceexports", "serviceimports"),
+  writing("towline.dev", "bundles"),
+];
 
 /**
  * The rules that `edit` has, or will have once it is aggregated. They are read from the roles that it is made of as

@@ -1,7 +1,7 @@
 import { Counter } from "prom-client";
 import { Annotation } from "../../kube/api/keys.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { manifestsIn, WORKS } from "../../kube/api/work.ts";
+import { WORKS } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { canonicalJson } from "../../kube/meta/json.ts";
@@ -16,8 +16,9 @@ import {
   REMOVAL_REASONS,
   type RemovalReason,
   removalOf,
+  sparesClaims,
 } from "../model/removal.ts";
-import { specOf, type WorkEntry } from "../model/work.ts";
+import { objectsIn, specOf, type WorkEntry } from "../model/work.ts";
 import { leaveBehind, type Staying, stayingFor } from "./left-behind.ts";
 import { annotateWork, clusterUidFor, type WorkStore } from "./work-writer.ts";
 
@@ -64,10 +65,9 @@ export function howItStays(interpreter: Interpreter, departure: Departure): Stay
   // The hub cannot see when a user that was left behind has finished, so someone has to prune the object then.
   if (isOrder(removal)) return stayingFor(work) && "retained";
   const byWork = retainedByWork(departure);
-  return (
-    stayingFor(work) ??
-    (manifestsIn(spec).some((each) => interpreter.isRetained(each, byWork)) ? "retained" : undefined)
-  );
+  // Content that is missing may hold data. The agent has it, and picks out the objects to keep.
+  const retains = objectsIn(interpreter, work)?.some((each) => interpreter.isRetained(each, byWork)) ?? true;
+  return stayingFor(work) ?? (retains ? "retained" : undefined);
 }
 
 function retainAnnotation({ retain }: Departure): Record<string, string | undefined> {
@@ -104,9 +104,7 @@ async function remove(hub: WorkStore, departure: Departure): Promise<void> {
   }
   const byWork = retainedByWork(departure);
   const ownsClaims =
-    !staying &&
-    !isOrder(removal) &&
-    manifestsIn(specOf(work)).some((each) => hub.interpreter.sparesClaims(each, byWork));
+    !staying && !isOrder(removal) && objectsIn(hub.interpreter, work)?.some((each) => sparesClaims(each, byWork));
   const retained = (staying === "retained" || ownsClaims) && {
     ...(stayingFor(work) ? { [Annotation.retain]: "true" } : retainAnnotation(departure)),
     [Annotation.retainedBecause]: removal.message,

@@ -1,14 +1,15 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import { policyRefOf, type Rollout, rolloutsIn } from "../../kube/api/rollout.ts";
-import { manifestsIn, WORKS } from "../../kube/api/work.ts";
+import { WORKS } from "../../kube/api/work.ts";
 import { objectPath } from "../../kube/client/resources.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { canonicalJson } from "../../kube/meta/json.ts";
 import { describe, nameOfKey, type ObjectRef, refOf, splitIdentity } from "../../kube/meta/objects.ts";
+import { bundleRef } from "../model/bundle.ts";
 import { isHeld, type RemovalReason, removalOf } from "../model/removal.ts";
-import { clusterOf, specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { clusterOf, objectsIn, templateOf, type WorkEntry } from "../model/work.ts";
 import type { Catalog } from "./catalog.ts";
 import { howItStays } from "./gate.ts";
 import type { Staying } from "./left-behind.ts";
@@ -46,7 +47,7 @@ function heldWork(interpreter: Interpreter, work: WorkEntry): Held | [] {
   const { reason, message, cause, since } = removal;
   return {
     id: shortHash(`${work.metadata.uid} ${work.metadata.annotations?.[Annotation.removal]}`),
-    objects: manifestsIn(specOf(work)).map(refOf),
+    objects: objectsIn(interpreter, work)?.map(refOf) ?? [bundleRef(templateOf(work) ?? "")],
     namespace: ownerNamespaceOf(work),
     cluster: clusterOf(work),
     reason,

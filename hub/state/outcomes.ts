@@ -28,7 +28,7 @@ export class Outcomes {
     return this.#outcomes;
   }
 
-  /** A template that has gone, or that has no binding, has no outcome. */
+  /** A template that has gone has no outcome. Nor has one without a binding, unless it is a Bundle. */
   record(identity: string, outcome: Outcome | undefined): void {
     if (outcome) this.#outcomes.set(identity, outcome);
     else this.#outcomes.delete(identity);

@@ -1,7 +1,6 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
-import { WORKS, type Work } from "../../kube/api/work.ts";
+import { WORKS, type Work, type WorkSpec } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../kube/meta/timing.ts";
@@ -16,22 +15,34 @@ import {
   bindingKeyOf,
   clusterOf,
   isSuppressed,
+  type Links,
   linksOf,
+  specOf,
   templateOf,
   type WorkEntry,
   workloadNamespaces,
 } from "../model/work.ts";
 import { mayHaveCascaded, type Parent, parentsOf, readParent } from "./cascade.ts";
-import type { Uses } from "./state.ts";
+import type { HubState, Uses } from "./state.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
 
-type StoredSpec = Pick<WorkEntry, "specJson" | "specHash" | "uses" | "livesIn" | "podsIn">;
+type StoredSpec = Pick<WorkEntry, "specJson" | "specHash"> & Links;
+type Sources = Pick<HubState, "interpreter" | "contents">;
+
+function linksIn({ interpreter, contents }: Sources, owner: string | undefined, spec: WorkSpec): Links {
+  const hash = spec.workload?.content?.hash;
+  return linksOf(interpreter, spec, owner && hash ? contents.get(owner, hash) : undefined);
+}
+
+function lacksContent({ content, objects }: Links): boolean {
+  return content !== undefined && !objects;
+}
 
 /** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
 function storeSpec(
-  interpreter: Interpreter,
+  hub: Sources,
   { metadata, spec }: Work,
   held: WorkEntry | undefined,
   latest: Map<string, StoredSpec>,
@@ -40,14 +51,14 @@ function storeSpec(
   const specJson = JSON.stringify(spec);
   const template = templateOf({ metadata });
   const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
-  if (known) return known;
-  const stored = { specJson, specHash: hashJson(spec), ...linksOf(interpreter, spec) };
+  if (known && !lacksContent(known)) return known;
+  const stored = { specJson, specHash: hashJson(spec), ...linksIn(hub, template, spec) };
   if (template) latest.set(template, stored);
   return stored;
 }
 
 function toEntry(
-  interpreter: Interpreter,
+  hub: Sources,
   work: Work,
   held: WorkEntry | undefined,
   latestSpecs: Map<string, StoredSpec>,
@@ -60,21 +71,28 @@ function toEntry(
     held && held.metadata.uid === metadata.uid && held.metadata.deletionTimestamp === metadata.deletionTimestamp;
   const isAwaited = metadata.deletionTimestamp && hasFinalizer({ metadata }, Finalizer.work);
   const doubt = isKnown ? held.doubt : isAwaited ? "unchecked" : undefined;
-  const { specJson, specHash, uses, livesIn, podsIn } = storeSpec(interpreter, work, held, latestSpecs);
-  return { metadata, specJson, specHash, uses, livesIn, podsIn, status, doubt };
+  const { specJson, specHash, uses, livesIn, podsIn, content, objects } = storeSpec(hub, work, held, latestSpecs);
+  const entry = { metadata, specJson, specHash, uses, livesIn, podsIn, status, doubt };
+  return content === undefined ? entry : { ...entry, content, objects };
 }
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
-  constructor({ client, log, interpreter, watches }: Uses<"interpreter" | "watches">) {
+  constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
+    const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();
     super(client, WORKS, {
       log,
       watches,
-      transform: (work) => toEntry(interpreter, work, this.get(keyOf(work.metadata)), latestSpecs),
+      transform: (work) => toEntry(hub, work, this.get(keyOf(work.metadata)), latestSpecs),
     });
     this.subscribe((after, before) => {
       if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
+    }, client.signal);
+    // A Work may be heard of before its content.
+    hub.contents.subscribe((owner, hash) => {
+      const waiting = this.find(byTemplate, owner).filter((work) => work.content === hash && lacksContent(work));
+      this.commit(waiting.map((work) => [keyOf(work.metadata), { ...work, ...linksIn(hub, owner, specOf(work)) }]));
     }, client.signal);
     const checks = new Controller({
       name: "work-deletion",

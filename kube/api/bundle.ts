@@ -43,7 +43,8 @@ const status = struct({
 export type BundleStatus = Static<typeof status>;
 
 const schema = struct(
-  { spec, status: opt(status) },
+  // kstatus takes an object without a status for ready, so a new one says that the hub has yet to see it.
+  { spec, status: opt({ ...status, default: { observedGeneration: -1 } }) },
   { description: "Manifests that are placed, staged and rolled back as one unit, and are never live on the hub." },
 );
 export type Bundle = ObjectOf<typeof schema>;

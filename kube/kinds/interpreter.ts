@@ -1,6 +1,6 @@
 import { Label } from "../api/keys.ts";
 import { type Retain, retainOf } from "../api/retain.ts";
-import { groupKind, type Manifest } from "../meta/objects.ts";
+import { groupKind, type KubeObject, type Manifest } from "../meta/objects.ts";
 import { apiService, webhookConfiguration } from "./ca-bundle.ts";
 import { clusterRole } from "./cluster-role.ts";
 import { configMap } from "./config-map.ts";
@@ -92,7 +92,7 @@ export class Interpreter {
   }
 
   /** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */
-  isRetained(manifest: Manifest, byWork: Retain | undefined): boolean {
+  isRetained(manifest: KubeObject, byWork: Retain | undefined): boolean {
     const said = [retainOf(manifest), byWork];
     const isProtected = manifest.metadata.labels?.[Label.deletionProtected] === "Always";
     return said.includes("true") || (!said.includes("false") && (this.rulesOf(manifest).holdsData || isProtected));

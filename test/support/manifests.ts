@@ -82,3 +82,9 @@ export function deploymentStatus({ metadata, spec: { replicas } }: Json, healthy
   const counts = { replicas, updatedReplicas: replicas, readyReplicas: available, availableReplicas: available };
   return { status: { observedGeneration: metadata.generation, ...counts } };
 }
+
+/** A Bundle with inline manifests. Without a namespace, a ClusterBundle. */
+export function bundle(namespace: string | undefined, name: string, manifests: Json[], spec: Json = {}): Json {
+  const kind = namespace ? "Bundle" : "ClusterBundle";
+  return { apiVersion: "towline.dev/v1alpha1", kind, metadata: { namespace, name }, spec: { manifests, ...spec } };
+}

@@ -1,3 +1,4 @@
+import { bundleTermsOf } from "../../hub/model/bundle.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
@@ -15,13 +16,14 @@ import { planTemplate } from "../../hub/plan/plan.ts";
 import { departuresOf } from "../../hub/plan/withdraw.ts";
 import { howItStays, judge } from "../../hub/state/gate.ts";
 import { boundIdentity } from "../../kube/api/binding.ts";
+import { BUNDLES, CLUSTER_BUNDLES } from "../../kube/api/bundle.ts";
 import type { Content } from "../../kube/api/content.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
 import { canonicalJson, hashJson } from "../../kube/meta/json.ts";
-import { identityOf, keyOf, refOf, splitApiVersion } from "../../kube/meta/objects.ts";
+import { identityOf, keyOf, refOf, splitApiVersion, splitIdentity } from "../../kube/meta/objects.ts";
 import { deployment } from "./manifests.ts";
 import type { Json } from "./server.ts";
 
@@ -69,7 +71,7 @@ export function mounting(name: string, ...objects: Json[]): Json {
   return workload;
 }
 
-export function workEntry(spec: Json, metadata: Json = {}, status?: Json): WorkEntry {
+export function workEntry(spec: Json, metadata: Json = {}, status?: Json, content?: Content): WorkEntry {
   return {
     metadata: {
       namespace: executionNamespace("a"),
@@ -81,7 +83,7 @@ export function workEntry(spec: Json, metadata: Json = {}, status?: Json): WorkE
     specJson: JSON.stringify(spec),
     specHash: hashJson(spec),
     status,
-    ...linksOf(new Interpreter(), spec),
+    ...linksOf(new Interpreter(), spec, content),
   };
 }
 
@@ -122,6 +124,13 @@ export class MemoryHub implements HubSnapshot {
   /** By owner and hash, with a space between them. */
   readonly contents = new Map<string, Content>();
   content = (owner: string, hash: string) => this.contents.get(`${owner} ${hash}`);
+  bundle = (identity: string) => {
+    const { groupKind: kind, key } = splitIdentity(identity);
+    const object = this.#objects.get(kind.split(".")[0] ?? "")?.get(key);
+    if (!object) return undefined;
+    const { content, dependsOn = [] } = bundleTermsOf(this.template(object));
+    return { metadata: object.metadata, identity, content, dependsOn };
+  };
   isEditable = () => true;
   binding = (key: string) => this.#bindings.get(key);
   bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);
@@ -174,6 +183,17 @@ export class MemoryHub implements HubSnapshot {
     for (const work of this.#allWorks()) {
       if (clusters.length > 0 && !clusters.includes(clusterOf(work))) continue;
       const conditions = [{ type: "Applied", status: "True", observedGeneration: work.metadata.generation }];
+      if (work.content) {
+        const tally = {
+          healthy: 0,
+          progressing: 0,
+          unhealthy: 0,
+          unknown: 0,
+          [health.toLowerCase()]: work.objects?.length,
+        };
+        this.#put({ ...work, status: { conditions, tally } as Json });
+        continue;
+      }
       const identifier = identifierOf(manifestsIn(specOf(work))[0]);
       this.#put({ ...work, status: { conditions, manifestStatuses: [{ identifier, health }] } as Json });
     }
@@ -214,9 +234,8 @@ export class MemoryHub implements HubSnapshot {
 
   /** Reconciles every template until nothing changes. */
   settle(): this {
-    const templates = APIS.flatMap(({ resources }) => resources).flatMap(({ kind }) => [
-      ...(this.#objects.get(kind)?.values() ?? []),
-    ]);
+    const kinds = [...APIS.flatMap(({ resources }) => resources), BUNDLES, CLUSTER_BUNDLES];
+    const templates = kinds.flatMap(({ kind }) => [...(this.#objects.get(kind)?.values() ?? [])]);
     for (let round = 0, before = this.state(); round < 10; round++) {
       for (const template of templates) this.reconcile(template);
       const after = this.state();
@@ -241,6 +260,7 @@ export class MemoryHub implements HubSnapshot {
       this.loseBinding(object);
     }
     if (plan.action === "sync") {
+      if (template.inline) this.contents.set(`${identity} ${template.inline.hash}`, template.inline);
       if (!plan.rollout) this.#rollouts.delete(identity);
       if (plan.rollout?.record) {
         const { status, drafts } = plan.rollout.record;
@@ -286,7 +306,8 @@ export class MemoryHub implements HubSnapshot {
       labels: draft.labels,
       annotations: { ...old?.metadata.annotations, ...wanted },
     };
-    this.#put(workEntry(stored(draft.spec), stored(metadata), old?.status));
+    const content = this.content(identity, draft.spec.workload?.content?.hash);
+    this.#put(workEntry(stored(draft.spec), stored(metadata), old?.status, content));
   }
 
   #passGate(name: string, planned: Departure): void {

@@ -4,6 +4,7 @@ import { runWithdrawalController } from "../../../hub/controllers/withdrawals/co
 import type { Catalog } from "../../../hub/state/catalog.ts";
 import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -31,6 +32,7 @@ const KINDS = [
   ...[PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES],
   ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
+  ...[BUNDLES, CLUSTER_BUNDLES],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];
 const RECONNECT_GRACE_MS = 5_000;

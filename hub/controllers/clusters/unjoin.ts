@@ -2,7 +2,6 @@ import { CLUSTERS, type Cluster } from "../../../kube/api/cluster.ts";
 import { deleteTokens } from "../../../kube/api/join.ts";
 import { Annotation, executionNamespace, Finalizer } from "../../../kube/api/keys.ts";
 import { hasUnlistedTasks, isScheduledByUs } from "../../../kube/api/scheduling.ts";
-import { objectsOf } from "../../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
 import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
@@ -11,7 +10,7 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { type Departure, isCountedOnUnjoin, isForced, type Removal } from "../../model/removal.ts";
-import { allUses, clusterOf, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { allUses, clusterOf, describeObjects, isSuppressed, templateOf, type WorkEntry } from "../../model/work.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
 import { crdName, mayHaveCascaded, readParent } from "../../state/cascade.ts";
 import type { Catalog } from "../../state/catalog.ts";
@@ -81,7 +80,7 @@ export async function unjoin(
 
   const abandoned = forced ? works.filter(({ metadata }) => metadata.annotations?.[Annotation.force] !== "true") : [];
   if (abandoned.length > 0) {
-    const objects = objectsOf(abandoned.filter((work) => !isSuppressed(work)).map(specOf));
+    const objects = abandoned.filter((work) => !isSuppressed(work)).flatMap(describeObjects);
     hub.log.warn({ cluster: name, objects }, "forced unjoin leaves objects behind");
     const message = `Left in the cluster (${objects.length}; the hub's log has them all): ${objects.join(", ")}`;
     hub.events.record(cluster, { type: "Warning", reason: "LeftBehind", message });
@@ -93,11 +92,8 @@ export async function unjoin(
   await passGate(hub, departures);
   const waiting = departures.filter(({ work, waitsUntil }) => waitsUntil && !work.metadata.deletionTimestamp);
   if (waiting.length > 0) {
-    const message = `These stay until their replacements elsewhere are healthy: ${objectsOf(
-      waiting.map(({ work }) => specOf(work)),
-    )
-      .sort()
-      .join(", ")}`;
+    const objects = waiting.flatMap(({ work }) => describeObjects(work)).sort();
+    const message = `These stay until their replacements elsewhere are healthy: ${objects.join(", ")}`;
     hub.events.record(cluster, { type: "Normal", reason: "WaitingForReplacement", message });
   }
   if (works.length > 0) return;

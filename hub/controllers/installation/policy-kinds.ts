@@ -1,3 +1,4 @@
+import { BUNDLES } from "../../../kube/api/bundle.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -22,7 +23,7 @@ import {
 import type { Fixture } from "./controller.ts";
 
 /**
- * The admission policy that lets a namespaced policy name a kind which `edit` cannot write only if the caller can.
+ * The admission policy that lets a namespaced policy or Bundle name a kind which `edit` cannot write only if the caller can.
  *
  * CEL cannot map a kind to its resource, so the policy holds a table of every served kind. One that is not in the table
  * is refused, which makes a table that is out of date, as while the hub is down, err on the safe side for a new kind.
@@ -100,7 +101,7 @@ export function policyKinds(served: readonly Resource[], editable: Pick<Editable
   const guarded = `${SPECS}.map(spec, ${kindsNamedBy("spec")}.filter(kind, ${rightOf("kind")}.orValue('unknown') != ''))`;
   const policies = [PROPAGATION_POLICIES, OVERRIDE_POLICIES, REPLICA_SCHEDULING_POLICIES, ROLLOUT_POLICIES];
   return admissionPolicy("policy-kinds", {
-    matchConstraints: writesOf([...policies, ROLLOUTS]),
+    matchConstraints: writesOf([...policies, ROLLOUTS, BUNDLES]),
     matchConditions: [{ name: "needs-check", expression: `${IS_PROBE} || (${NEEDS_CHECK})` }],
     variables: [
       ...tables,

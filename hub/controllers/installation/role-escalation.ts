@@ -1,3 +1,4 @@
+import { BUNDLES } from "../../../kube/api/bundle.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { admissionPolicy, callerMay, kindsNamedBy, NEEDS_CHECK, SPECS, writesOf } from "./admission.ts";
@@ -18,8 +19,9 @@ const ASKS_FOR_UNDO = `object != null && object.?spec.?request.?action.orValue('
   (oldObject == null || object.spec.?request != oldObject.spec.?request || object.spec.?revision != oldObject.spec.?revision)`;
 
 /**
- * RBAC lets nobody write a Role or a RoleBinding that grants more than they hold. What an override makes of one is never
- * written to the hub, and so escapes that check. It therefore needs the verbs that waive it: `escalate` and `bind`.
+ * RBAC lets nobody write a Role or a RoleBinding that grants more than they hold. One in a Bundle, and what an override
+ * makes of one, is never written to the hub, and so escapes that check. It therefore needs the verbs that waive it:
+ * `escalate` and `bind`.
  */
 export function roleEscalation(): Fixture[] {
   const may = (verb: string, resource: string): string => callerMay(`'${verb}'`, `'${RBAC}'`, `'${resource}'`);
@@ -27,9 +29,9 @@ export function roleEscalation(): Fixture[] {
     expression: `!variables.rewritten.exists(kinds, '${kind}.${RBAC}' in kinds) || ${allowed}`,
     messageExpression: `'changing what a ${kind} grants in a member needs the right to ${right} in the namespace ' + request.namespace`,
   });
-  const rewriting = `${SPECS}.filter(spec, has(spec.resource) ? ${ASKS_FOR_UNDO} : ${OVERRIDES_CONTENT})`;
+  const rewriting = `${SPECS}.filter(spec, has(spec.resource) ? ${ASKS_FOR_UNDO} : has(spec.kinds) || ${OVERRIDES_CONTENT})`;
   return admissionPolicy("role-escalation", {
-    matchConstraints: writesOf([OVERRIDE_POLICIES, ROLLOUTS]),
+    matchConstraints: writesOf([OVERRIDE_POLICIES, ROLLOUTS, BUNDLES]),
     matchConditions: [{ name: "needs-check", expression: NEEDS_CHECK }],
     variables: [{ name: "rewritten", expression: `${rewriting}.map(spec, ${kindsNamedBy("spec")})` }],
     validations: [

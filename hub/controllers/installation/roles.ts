@@ -33,6 +33,9 @@ const EDIT_POLICIES: Rule = {
   verbs: EDIT,
 };
 
+/** So may a Bundle. A ClusterBundle is member-admin power, which no stock role grants. */
+const EDIT_BUNDLES: Rule = { apiGroups: ["towline.dev"], resources: ["bundles"], verbs: EDIT };
+
 /** Editors steer a rollout through its spec. The hub alone makes one, and writes its status. */
 const STEER_ROLLOUTS: readonly Rule[] = [
   { ...ROLLOUT_POLICIES, verbs: EDIT },
@@ -64,7 +67,7 @@ function hubInfoReaders(): Fixture[] {
 export function roleFixtures(keepsTemplates: boolean): Fixture[] {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
   const edit = keepsTemplates
-    ? [...view, EDIT_POLICIES, ...STEER_ROLLOUTS, READ_LOGS, { ...SERVICES, verbs: EDIT }]
+    ? [...view, EDIT_POLICIES, EDIT_BUNDLES, ...STEER_ROLLOUTS, READ_LOGS, { ...SERVICES, verbs: EDIT }]
     : view;
   const extending = (into: string, name: string, rules: readonly Rule[]): Fixture => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };

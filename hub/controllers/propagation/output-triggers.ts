@@ -80,7 +80,9 @@ export function watchOutputs(hub: Ports, propagator: Propagator): void {
   /** Touches what a Work has begun or ceased to use. */
   const touchUsed = (after: WorkEntry | undefined, before: WorkEntry | undefined): void => {
     const work = latest(after, before);
-    if (!after || (before && !jsonEqual(after.livesIn, before.livesIn))) sweeps.request("holders", DEPARTURE_BATCH_MS);
+    const isRelinked =
+      after && before && !jsonEqual([after.livesIn, allUses(after)], [before.livesIn, allUses(before)]);
+    if (!after || isRelinked) sweeps.request("holders", DEPARTURE_BATCH_MS);
     // While the workload had no Work in this cluster, all that it used before was kept for it.
     if (!before)
       for (const needed of catalog.requiredFor(bindingKeyOf(work) ?? "")) sweeps.touch(boundIdentity(needed), false);

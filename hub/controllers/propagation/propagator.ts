@@ -3,6 +3,7 @@ import { chooseName } from "../../../kube/api/names.ts";
 import { keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isOrphaned } from "../../model/binding.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { isDeleted, type Template } from "../../model/template.ts";
 import { versionIn } from "../../plan/match.ts";
@@ -15,6 +16,7 @@ import type { TemplateState, Uses } from "../../state/state.ts";
 import { type Draft, type Owner, syncWorks, throwAny } from "../../state/sync.ts";
 import { STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
+import { watchBundles } from "./bundle-triggers.ts";
 import { watchOutputs } from "./output-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { writeRecords } from "./rollout-writer.ts";
@@ -27,7 +29,8 @@ import { watchInputs } from "./triggers.ts";
  * the binding, the rollout's record, and then the Works. It leaves the outcome for the status controller.
  */
 
-export type Ports = Uses<"discovery" | "crds" | "clusters" | "works" | "interpreter" | "caches"> & TemplateState;
+export type Ports = Uses<"discovery" | "crds" | "clusters" | "works" | "interpreter" | "caches" | "contents"> &
+  TemplateState;
 
 /** A template that goes to more clusters than this is a backlog by itself. */
 const WIDE_CLUSTERS = 100;
@@ -50,6 +53,14 @@ function draftsOf(hub: Ports, template: Template, { works, deferred }: Sync): Dr
       name: existing.get(cluster)?.metadata.name ?? chooseName(customary, template.identity, isTaken),
     };
   });
+}
+
+/** No Work or revision may name content that is not stored. A Bundle's first plan also saves it from the collector. */
+async function storeInline({ contents, outcomes, client }: Ports, { identity, hash, inline }: Template): Promise<void> {
+  if (!inline) return;
+  const last = outcomes.get(identity);
+  const isStored = last?.template.hash === hash && last.deliveries.size > 0 && contents.packed(identity, inline.hash);
+  if (!isStored) await contents.put(identity, inline, client);
 }
 
 /** Carries out the plan for each template: its binding, then its Works. Its key is a template's identity. */
@@ -82,6 +93,7 @@ export class Propagator {
   async run(): Promise<void> {
     watchInputs(this.#hub, this);
     watchOutputs(this.#hub, this);
+    watchBundles(this.#hub, this);
     await Promise.all([this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
   }
 
@@ -153,6 +165,8 @@ export class Propagator {
     if (!this.followsHealth.has(identity)) this.underWay.set(identity, plan);
     if (plan.recheck.atMs) this.queue.addAfter(identity, plan.recheck.atMs - Date.now());
 
+    if (plan.action === "sync") await storeInline(hub, template);
+
     // The old binding is all that shows what has changed, so the causes are stored before it is replaced.
     await recordDepartures(hub, departures, owner.policyCrdsHash);
     const binding = plan.binding && (await writeBinding(hub, template, current, plan.binding));
@@ -161,10 +175,10 @@ export class Propagator {
     // Each Work that differs from its draft is written, and the gateway sends it on once its watch brings it.
     if (drafts.length > WIDE_CLUSTERS) this.#wide.add(identity);
     const synced = await syncWorks(hub, owner, drafts, departures).finally(() => this.#wide.delete(identity));
-    if (binding) {
+    if (binding || isBundle(template)) {
       hub.outcomes.record(identity, {
         template: { apiVersion, hash, generation: metadata.generation },
-        bindingGeneration: binding.metadata.generation,
+        bindingGeneration: binding?.metadata.generation,
         conditions:
           plan.action === "sync"
             ? plan.conditions

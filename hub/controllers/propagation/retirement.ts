@@ -4,6 +4,7 @@ import { manifestIn, WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
 import { describe, groupKind, mayBeCustom, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
+import { bundleRef, isBundleIdentity } from "../../model/bundle.ts";
 import { isRestored } from "../../model/provenance.ts";
 import { type Departure, type RemovalReason, removalOf } from "../../model/removal.ts";
 import { goesEverywhere, isReserved, type Template } from "../../model/template.ts";
@@ -40,6 +41,7 @@ function typeOf(
   { identity, binding, last }: Gone,
   work: WorkEntry | undefined,
 ): { apiVersion: string; kind: string } | undefined {
+  if (isBundleIdentity(identity)) return bundleRef(identity);
   return last ?? binding?.spec.resource ?? (work && manifestIn(specOf(work), identity));
 }
 

@@ -1,13 +1,13 @@
 import { boundIdentity } from "../../../kube/api/binding.ts";
-import { manifestsIn } from "../../../kube/api/work.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { groupKind, splitIdentity } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
+import { BUNDLE_KINDS } from "../../model/bundle.ts";
 import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
-import { allUses, bindingKeyOf, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { allUses, bindingKeyOf, objectsIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Need } from "../../state/template-store.ts";
@@ -42,7 +42,8 @@ function neededKinds(hub: Ports): Need[] {
     ...hub.catalog.bindings.list().map(({ spec }) => spec.resource),
   ];
   return [
-    { groupKind: "Namespace" },
+    // A Bundle has a status even where no policy selects it.
+    ...["Namespace", ...BUNDLE_KINDS].map((kind) => ({ groupKind: kind })),
     ...named.map((type) => ({ groupKind: groupKind(type), apiVersion: type.apiVersion })),
     ...Array.from(placedIdentities(hub), splitIdentity),
   ];
@@ -60,8 +61,9 @@ export class Sweeps {
     this.#hub = hub;
     this.#queue = queue;
     const byLeavingHolder: Indexer<WorkEntry> = (work) => {
-      const manifests = removalOf(work) && templateOf(work) ? manifestsIn(specOf(work)) : [];
-      return manifests.some((each) => hub.interpreter.rulesOf(each).holdsOthers) ? ["leaving"] : [];
+      if (!removalOf(work) || !templateOf(work)) return [];
+      const isHolder = objectsIn(hub.interpreter, work)?.some((each) => hub.interpreter.rulesOf(each).holdsOthers);
+      return isHolder || work.content ? ["leaving"] : [];
     };
     const sweeps: Record<Sweep, () => void> = {
       kinds: () => hub.templates.watch(neededKinds(hub)),
@@ -74,7 +76,7 @@ export class Sweeps {
       health() {
         for (const identity of followsHealth) queue.add(identity);
       },
-      // A Namespace or a CRD that is leaving waits for the Works inside it.
+      // A Namespace or a CRD that is leaving waits for the Works inside it, and a Bundle for those that use its objects.
       holders() {
         for (const work of hub.works.find(byLeavingHolder, "leaving")) queue.add(templateOf(work) ?? "");
       },

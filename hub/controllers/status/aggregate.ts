@@ -5,7 +5,8 @@ import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from ".
 import { hasStatus, messageOf, truncate } from "../../../kube/meta/errors.ts";
 import { digCount, type JsonObject } from "../../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
-import { healthIn, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { healthIn, healthOf, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { DEPENDENCIES_READY } from "../../plan/bundle/depends-on.ts";
 import { VARIABLES_RESOLVED } from "../../plan/render/failures.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
@@ -24,7 +25,15 @@ export interface TargetState {
 }
 
 /** Conditions that a binding has only while they have something to say. */
-const OCCASIONAL = ["OverridesApplied", VARIABLES_RESOLVED, "ReplicasDivided", "Evicted", ROLLED_OUT, WITHDRAWAL_HELD];
+const OCCASIONAL = [
+  "OverridesApplied",
+  VARIABLES_RESOLVED,
+  "ReplicasDivided",
+  "Evicted",
+  ROLLED_OUT,
+  WITHDRAWAL_HELD,
+  DEPENDENCIES_READY,
+];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
 
@@ -35,7 +44,10 @@ export function targetState(
   delivery: Delivery | undefined,
 ): TargetState {
   const manifest = statusIn(work, work && templateOf(work));
-  const last = { clusterName, health: healthIn(manifest), status: manifest?.status };
+  // A Bundle's entry counts its objects, so that a binding does not grow with objects times clusters.
+  const last = work?.content
+    ? { clusterName, health: healthOf(work), status: work.status?.tally }
+    : { clusterName, health: healthIn(manifest), status: manifest?.status };
   if (delivery && "blocked" in delivery) {
     const appliedMessage = delivery.error ? `${delivery.blocked}: ${messageOf(delivery.error)}` : delivery.blocked;
     // A conflict, or an execution namespace that is not there yet, is over in a moment.

@@ -1,19 +1,24 @@
 import { type Binding, type BindingStatus, boundIdentity } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
+import { holds } from "../../../kube/kinds/status.ts";
 import { timestamp } from "../../../kube/meta/conditions.ts";
 import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.ts";
 import { type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import { targetsOf } from "../../model/binding.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { templateOf } from "../../model/work.ts";
+import { openBundle } from "../../plan/bundle/contents.ts";
 import { isRoutine } from "../../plan/rollout/outcome.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import { timeStatuses } from "../../state/metrics.ts";
+import type { Outcome } from "../../state/outcomes.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
-import { bindingStatus, targetState, templateStatus } from "./aggregate.ts";
+import { bindingStatus, type TargetState, targetState, templateStatus } from "./aggregate.ts";
+import { bundleStatus } from "./bundle.ts";
 import { viewOf } from "./view.ts";
 
 /** A binding's status has an entry for each cluster, so one with more than these is looked at less often. */
@@ -39,7 +44,11 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
     if (written) cache.absorb(written);
     const failed = status.conditions?.find(
       (each) =>
-        each.type === WITHDRAWAL_HELD || (each.status === "False" && each.type !== "FullyApplied" && !isRoutine(each)),
+        each.type === WITHDRAWAL_HELD ||
+        (each.status === "False" &&
+          each.type !== "FullyApplied" &&
+          each.reason !== "DependencyNotReady" &&
+          !isRoutine(each)),
     );
     if (failed) events.record(binding, { type: "Warning", reason: failed.reason, message: failed.message });
   };
@@ -64,19 +73,31 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
       return writeTemplate(template, older);
     });
 
+  const summedStatus = (
+    template: Template,
+    binding: Binding,
+    outcome: Outcome,
+    targets: readonly TargetState[],
+  ): JsonObject | undefined => {
+    const rules = catalog.interpreter.rulesOf(template);
+    const view = rules.sumStatus && viewOf(manifestOf(template), binding, outcome.conditions);
+    if (view?.problem) events.record(template, { type: "Warning", reason: "InvalidStatusView", message: view.problem });
+    return templateStatus(template, rules, view, outcome, targets, timestamp());
+  };
+
   const reconcile = async (identity: string): Promise<void> => {
     const outcome = outcomes.get(identity);
     const binding = catalog.bindingOf(identity);
     const template = templates.get(identity, outcome?.template.apiVersion);
     // Where the binding has changed since the last plan, the next outcome queues the template again.
-    if (!outcome || !binding || !template || binding.metadata.generation !== outcome.bindingGeneration) {
+    if (!outcome || !template || binding?.metadata.generation !== outcome.bindingGeneration) {
       awaitedSinceMs.delete(identity);
       waits.cancel(identity);
       return;
     }
     if (outcome.deliveries.size > WIDE_CLUSTERS) writes.coolDown(identity, WIDE_STATUS_GAP_MS);
     const works = catalog.worksOf(identity);
-    const targets = targetsOf(binding.spec).map(({ name }) =>
+    const targets = (binding ? targetsOf(binding.spec) : []).map(({ name }) =>
       targetState(name, works.get(name), outcome.deliveries.get(name)),
     );
     if (!targets.some(({ awaited, entry }) => awaited && isReady(hub.clusters.get(entry.clusterName)))) {
@@ -85,15 +106,16 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
       // The answers that are on their way are waited for, so that one write holds them all.
       const sinceMs = awaitedSinceMs.get(identity) ?? performance.now();
       awaitedSinceMs.set(identity, sinceMs);
-      if (writes.defer(identity, { priority: "idle", deadlineMs: STATUS_DEADLINE_MS }, sinceMs)) return;
+      // A Bundle must not go on saying Ready meanwhile.
+      const isGreen = isBundle(template) && holds(template.status, "Ready");
+      if (!isGreen && writes.defer(identity, { priority: "idle", deadlineMs: STATUS_DEADLINE_MS }, sinceMs)) return;
     }
 
-    const ofBinding = bindingStatus(binding, outcome, targets);
-    const rules = catalog.interpreter.rulesOf(template);
-    const view = rules.sumStatus && viewOf(manifestOf(template), binding, outcome.conditions);
-    if (view?.problem) events.record(template, { type: "Warning", reason: "InvalidStatusView", message: view.problem });
-    const ofTemplate = templateStatus(template, rules, view, outcome, targets, timestamp());
-    const bindingDiffers = !jsonEqual(ofBinding, binding.status);
+    const ofBinding = binding && bindingStatus(binding, outcome, targets);
+    const ofTemplate = isBundle(template)
+      ? bundleStatus(template, outcome, targets, works, openBundle(catalog, template)?.content.manifests.length)
+      : binding && summedStatus(template, binding, outcome, targets);
+    const bindingDiffers = binding && ofBinding && !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
     if (!bindingDiffers && !templateDiffers) {
       waits.cancel(identity);

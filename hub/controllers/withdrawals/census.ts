@@ -2,7 +2,7 @@ import { executionNamespace } from "../../../kube/api/keys.ts";
 import { groupKind, keyOf, splitIdentity } from "../../../kube/meta/objects.ts";
 import { timeSlicer } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
-import { causeKeyOf, isCountedOnUnjoin, type Removal, removalOf } from "../../model/removal.ts";
+import { causeKeyOf, copiesIn, isCountedOnUnjoin, type Removal, removalOf } from "../../model/removal.ts";
 import { templateOf, type WorkEntry } from "../../model/work.ts";
 import { forecastOf } from "../../plan/forecast.ts";
 import { planTemplate } from "../../plan/plan.ts";
@@ -64,7 +64,13 @@ export interface Census {
 
 /** `marked` are the Works that name the cause already. */
 export async function takeCensus(hub: Ports, marked: readonly [WorkEntry, ...WorkEntry[]]): Promise<Census> {
-  const going = new Set(marked.map(({ metadata }) => metadata.uid));
+  const going = new Set<string | undefined>();
+  let copies = 0;
+  const count = (work: WorkEntry): void => {
+    if (!going.has(work.metadata.uid)) copies += copiesIn(work);
+    going.add(work.metadata.uid);
+  };
+  marked.forEach(count);
   const causeKey = causeKeyOf(removalOf(marked[0]));
   // One cause may have several reasons: a Cluster that was relabelled may then be deleted.
   const byReason = new Map(marked.map((work) => [removalOf(work)?.reason, work]));
@@ -72,30 +78,30 @@ export async function takeCensus(hub: Ports, marked: readonly [WorkEntry, ...Wor
   for (const work of byReason.values()) {
     const removal = removalOf(work) as Removal;
     const cascading = cascadingFrom(hub, removal, work);
-    for (const { metadata } of cascading ?? []) going.add(metadata.uid);
+    cascading?.forEach(count);
     if (!cascading) for (const identity of suspects(hub, removal, work)) toPlan.add(identity);
   }
   const { catalog, templates } = hub;
-  if (!catalog || !templates) return { copies: going.size, unknown: 0 };
+  if (!catalog || !templates) return { copies, unknown: 0 };
 
   // A policy that waits to succeed another takes each template at its own moment, so the plans are for when it has all.
   const snapshot = forecastOf(catalog, { aheadMs: SUCCESSION_WAIT_MS, rollouts: catalog.rollouts });
   let unknown = 0;
   const giveWay = timeSlicer(hub.client.signal);
   for (const identity of toPlan) {
-    if (going.size > hub.withdrawalLimit) break;
+    if (copies > hub.withdrawalLimit) break;
     const template = templates.get(identity, catalog.bindingOf(identity)?.spec.resource.apiVersion);
     if (
       templates.isStale(identity) ||
       (templates.isServed(identity) && !templates.cacheOf(splitIdentity(identity).groupKind))
     ) {
-      unknown += catalog.worksOf(identity).size;
+      for (const work of catalog.worksOf(identity).values()) unknown += copiesIn(work);
     } else if (template) {
       for (const { work, removal } of departuresOf(snapshot, template, planTemplate(snapshot, template))) {
-        if (causeKeyOf(removal) === causeKey) going.add(work.metadata.uid);
+        if (causeKeyOf(removal) === causeKey) count(work);
       }
     }
     await giveWay();
   }
-  return { copies: going.size, unknown };
+  return { copies, unknown };
 }

@@ -2,6 +2,7 @@ import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { type Cluster, isReady, type Taint } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import type { Toleration } from "../../../kube/api/placement.ts";
+import { isBundle } from "../../model/bundle.ts";
 import type { Clock, HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import type { WorkEntry } from "../../model/work.ts";
@@ -87,5 +88,8 @@ export function applicationCauses({ failover }: Terms, unhealthySince: string | 
  * for as long as any workload of its namespace is in that cluster, or, for a cluster-scoped one, any workload at all.
  */
 export function workloadsAround(hub: HubSnapshot, template: Template, cluster: string): readonly WorkEntry[] {
-  return hub.interpreter.rulesOf(template).podSpecPath ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
+  const runsPods = isBundle(template)
+    ? hub.worksOf(template.identity).get(cluster)?.podsIn.length
+    : hub.interpreter.rulesOf(template).podSpecPath;
+  return runsPods ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
 }

@@ -1,15 +1,17 @@
-import type { BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
+import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
-import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
-import { identityOf, type ObjectName, type StringMap } from "../../../kube/meta/objects.ts";
+import { identityOf } from "../../../kube/meta/objects.ts";
+import { isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import { replicasOf, setReplicas } from "../replicas.ts";
 import { storedRun } from "../schedule/finished.ts";
 import { Budget, OverBudget } from "./budget.ts";
+import { renderBundle } from "./bundle.ts";
 import { defaultsFollower } from "./defaults.ts";
 import { Draft } from "./draft.ts";
 import { type Effect, Overrider } from "./override/apply.ts";
@@ -18,6 +20,7 @@ import { type OverrideRule, overridesFor } from "./override/select.ts";
 import { targetRules } from "./override/targets.ts";
 import { Serialiser } from "./serialiser.ts";
 import { substitutes, Variables } from "./variables.ts";
+import { type BindingDraft, trackingKeys, workMaker } from "./work.ts";
 
 /** render/ turns a template into each cluster's Work: its share of the replicas, its variables and its overrides. */
 
@@ -31,18 +34,7 @@ export function dependenciesOf(rendering: Rendering): readonly string[] {
   return "blocked" in rendering ? [] : rendering.dependencies;
 }
 
-/** A Namespace that goes everywhere has none. */
-export interface BindingDraft extends ObjectName {
-  readonly spec: BindingSpec;
-  readonly annotations?: Readonly<Record<string, string | undefined>>;
-}
-
-function trackingKeys(binding: BindingDraft | undefined): StringMap {
-  if (!binding) return {};
-  const { namespace, name } = binding;
-  if (!namespace) return { [Annotation.clusterBindingName]: name };
-  return { [Annotation.bindingNamespace]: namespace, [Annotation.bindingName]: name };
-}
+export type { BindingDraft };
 
 /** A count that an override has changed does not yield. An earlier revision may bring the mark along. */
 function markYielding(draft: Draft, yields: boolean): void {
@@ -93,13 +85,24 @@ function renderWithinBudget(
   targets: readonly TargetCluster[],
   { past, effects }: { readonly past?: Past | undefined; readonly effects?: Map<string, Effect[]> },
 ): Map<string, Rendering> {
+  const overrides = past?.overrides ?? overridesFor(hub, template);
+  if (isBundle(template))
+    return renderBundle({
+      hub,
+      template,
+      binding,
+      targets,
+      clusters: clustersOf(hub, targets, past),
+      overrides,
+      effects,
+    });
   const rules = hub.interpreter.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
-  const overrides = past?.overrides ?? overridesFor(hub, template);
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
+  const toWork = workMaker(template.identity, binding, serialiser);
   const untouched = manifestOf(template);
   const variables = new Variables(untouched, substitutes(untouched) && !past?.isRendered, rules, budget);
   const clusters = overrides.length > 0 || !variables.isConstant ? clustersOf(hub, targets, past) : undefined;
@@ -127,21 +130,8 @@ function renderWithinBudget(
     );
     if (binding) Object.assign(openMap(draft, "annotations"), tracking);
     const { manifest } = draft;
-    const spec = {
-      workload: { manifests: [manifest] },
-      preserveResourcesOnDeletion: binding?.spec.preserveResourcesOnDeletion || undefined,
-      suspendDispatching: suspended || undefined,
-    };
     return {
-      spec,
-      specHash: serialiser.hash(spec),
-      labels: { [Label.managed]: "true" },
-      annotations: {
-        ...annotations,
-        ...tracking,
-        [Annotation.template]: template.identity,
-        [Annotation.conflictResolution]: binding?.spec.conflictResolution === "Overwrite" ? "overwrite" : undefined,
-      },
+      ...toWork({ workload: { manifests: [manifest] } }, annotations, suspended),
       dependencies: rules.dependencies?.(manifest).map(identityOf) ?? [],
     };
   };

@@ -1,5 +1,6 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { isHealthTaint } from "../failover/taints.ts";
 import { affinityCheck } from "./affinity.ts";
 import type { ScheduleInput, Workload } from "./model.ts";
@@ -29,6 +30,8 @@ export function taintObstacle({ spec }: Cluster, tolerations: readonly Toleratio
 
 function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): string | undefined {
   if (!status?.apiEnablements) return "its agent has not reported yet";
+  // A Bundle is never an object in a member, and may bring the kinds that it needs.
+  if (isBundle({ apiVersion, kind })) return undefined;
   const api = status.apiEnablements.find(({ groupVersion }) => groupVersion === apiVersion);
   return api?.resources?.some((each) => each.kind === kind) ? undefined : `it does not serve ${kind} in ${apiVersion}`;
 }

@@ -54,9 +54,17 @@ export class Overrider {
    * message holds a value. Where `effects` is given, each overrider adds its own.
    */
   apply(draft: Draft, rules: readonly OverrideRule[], effects?: Effect[]): Record<string, string | undefined> {
+    this.edit(draft, rules, effects);
+    return this.recordsOf(rules, { secret: Boolean(draft.rules.isSecret) });
+  }
+
+  /** The first half of `apply`, for a Bundle, whose many manifests share one record. */
+  edit(draft: Draft, rules: readonly OverrideRule[], effects?: Effect[]): void {
     for (const rule of rules) this.#applyRule(draft, rule, effects);
     if (rules.length > 0) dropEmptyMaps(draft);
-    const options = { secret: Boolean(draft.rules.isSecret) };
+  }
+
+  recordsOf(rules: readonly OverrideRule[], options: { secret: boolean }): Record<string, string | undefined> {
     const clusterScoped = rules.filter(({ policy }) => !policy.namespace);
     const namespaced = rules.filter(({ policy }) => policy.namespace);
     return {

@@ -1,6 +1,9 @@
 import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
-import { compareText, type KubeObject, type ObjectName } from "../../../../kube/meta/objects.ts";
+import { compareText, type KubeObject, keyOf, type ObjectName } from "../../../../kube/meta/objects.ts";
+import { isBundle } from "../../../model/bundle.ts";
 import type { HubSnapshot } from "../../../model/snapshot.ts";
+import type { Template } from "../../../model/template.ts";
+import { openBundle } from "../../bundle/contents.ts";
 import { selects, specificity } from "../../match.ts";
 import { fitsWildcard } from "../../wildcard.ts";
 
@@ -50,16 +53,57 @@ export function selectOverrides(
     .map(({ policy }) => policy);
 }
 
+type Scope = Pick<HubSnapshot, "isEditable" | "interpreter">;
+
 /**
- * The override policies that apply to a template. Any editor may write a namespaced one without selectors, so it
- * reaches only the kinds that an editor can write. Naming another kind takes a further right, at admission.
+ * Any editor may write a namespaced policy without selectors, so it reaches only the kinds that an editor can write.
+ * Naming another kind takes a further right, at admission.
  */
+function reaching(hub: Scope, object: KubeObject, policies: readonly OverridePolicy[]): OverridePolicy[] {
+  return selectOverrides(object, policies, policies.length > 0 && fitsWildcard(hub, object)).filter(
+    ({ metadata, spec }) => !metadata.namespace || spec.resourceSelectors?.length || hub.isEditable(object),
+  );
+}
+
+/**
+ * Those of `policies` that apply to one manifest of a Bundle, which they see as though it were a template. One that
+ * names the Bundle itself reaches its manifests as a policy without selectors would.
+ */
+export function overridesOfManifest(
+  hub: Scope,
+  bundle: KubeObject,
+  manifest: KubeObject,
+  policies: readonly OverridePolicy[],
+): OverridePolicy[] {
+  const inScope = policies.filter(
+    ({ metadata }) => !metadata.namespace || metadata.namespace === bundle.metadata.namespace,
+  );
+  const widened = inScope.map((policy) => {
+    const { resourceSelectors = [], ...spec } = policy.spec;
+    const namesBundle = resourceSelectors.some((each) => each.kind === bundle.kind && selects(each, bundle));
+    return namesBundle && reaching(hub, manifest, [policy]).length === 0 ? { ...policy, spec } : policy;
+  });
+  return reaching(hub, manifest, widened);
+}
+
+/** The override policies that apply to a template, or to any manifest of a Bundle. */
 export function overridesFor(
-  hub: Pick<HubSnapshot, "overrides" | "isEditable" | "interpreter">,
-  template: KubeObject,
+  hub: Scope & Pick<HubSnapshot, "overrides" | "content">,
+  template: Template,
 ): OverridePolicy[] {
   const policies = hub.overrides(template.metadata.namespace);
-  return selectOverrides(template, policies, policies.length > 0 && fitsWildcard(hub, template)).filter(
-    ({ metadata, spec }) => !metadata.namespace || spec.resourceSelectors?.length || hub.isEditable(template),
-  );
+  if (policies.length === 0 || !isBundle(template)) return reaching(hub, template, policies);
+  const objects = openBundle(hub, template)?.objects ?? [];
+  const byKind = Map.groupBy(objects, ({ kind }) => kind);
+  // A policy that names other kinds alone is settled without looking at any manifest.
+  const candidatesOf = ({ spec }: OverridePolicy): readonly KubeObject[] => {
+    const kinds = [...new Set(spec.resourceSelectors?.map(({ kind }) => kind))];
+    const isGeneral = kinds.length === 0 || kinds.includes("*") || kinds.includes(template.kind);
+    return isGeneral ? objects : kinds.flatMap((kind) => byKind.get(kind) ?? []);
+  };
+  return policies
+    .filter((policy) =>
+      candidatesOf(policy).some((each) => overridesOfManifest(hub, template, each, [policy]).length > 0),
+    )
+    .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
 }
