@@ -45,6 +45,8 @@ export const FAST_FIGHT_QUIET_MS = 10_000;
 export const SLOW_FIGHT_QUIET_MS = 60_000;
 /** Between repairs in a fast fight, which would otherwise load the API server for nothing. */
 export const FIGHT_BACKOFF: Backoff = { baseMs: 5_000, maxMs: 300_000 };
+/** A new revision waits this long for a hook of the last one that still runs. It is the time that Helm gives a hook. */
+export const SUPERSEDED_HOOK_MS = 300_000;
 
 // Observing
 

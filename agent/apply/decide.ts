@@ -1,12 +1,13 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
+import { RESOURCE_POLICY } from "../../kube/kinds/helm.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { groupKind, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Live } from "../observe/live.ts";
 import type { StoredWork } from "../store/record.ts";
 import { entryFor } from "../store/record.ts";
 import type { Takeover } from "./takeover.ts";
-import type { Wanted } from "./wanted.ts";
+import { IMPLIED_HASH, type Wanted } from "./wanted.ts";
 
 /**
  * The Work that an object belongs to, among those that list it. The UID that we recorded outlasts edits to the
@@ -53,6 +54,8 @@ const AWAITING_HUB = {
   message: "it is newer than the agent's stored copy of the Work",
 } as const;
 
+const isImplied = ({ revision }: Live): boolean => revision?.hash === IMPLIED_HASH;
+
 function isAhead({ revision }: Live, work: StoredWork): boolean {
   return revision?.workUid === work.uid && revision.generation > work.generation;
 }
@@ -72,6 +75,9 @@ function stepTowards(input: ApplyInput): Step {
     return refuse("Terminating", "it is being deleted, and will be made again once it has gone");
 
   if (owner?.name !== work.name) {
+    // A Bundle only needs its default namespace to be there. Whoever declares that Namespace comes first.
+    if (wanted.hash === IMPLIED_HASH && !isImplied(live)) return { action: "shared" };
+    if (wanted.hash !== IMPLIED_HASH && isImplied(live) && owner) return { action: "adopt" };
     // What we have retained is ours to take up again.
     if (isRetentionRecord(live.workName) && (!owner || owner.retainedBecause)) return { action: "adopt" };
     // So is a Namespace or CRD that we made, and left behind on an unjoin.
@@ -118,6 +124,8 @@ export interface PruneInput {
   readonly live: Live | undefined;
   readonly owner: StoredWork | undefined;
   readonly preserve: boolean;
+  /** The Work is a Bundle's, so Helm's resource policy holds. */
+  readonly isBundled: boolean;
   /** Whether the hub has vouched for this very copy of the Work since we started. */
   readonly confirmed: boolean;
   /** Another Work that wants this very object, and takes it over. */
@@ -150,9 +158,15 @@ export function decidePrune(input: PruneInput): PruneStep {
   if (work.retention?.objects.some((kept) => isSameObject(kept, ref))) {
     return { action: "retain", because: work.retention.reason };
   }
+  if (input.isBundled && live.asksToBeKept) return { action: "retain", because: `it has ${RESOURCE_POLICY}: keep` };
   if (!holdsOthers) return live.paused ? { action: "wait", ...PAUSED } : { action: "delete" };
   if (!live.created || (isNamespace && ref.name === homeNamespace)) return { action: "release" };
   if (work.unjoining) return { action: "park" };
-  if (occupant) return { action: "wait", message: `Work ${occupant.name} still has an object in it` };
+  if (occupant) {
+    const message = `Work ${occupant.name} still has an object in it`;
+    // Nobody ordered a default namespace away, so its Bundle's deletion does not wait for its other users.
+    const isInUse = isImplied(live) && occupant.name !== work.name && !occupant.deleting;
+    return isInUse ? { action: "retain", because: message } : { action: "wait", message };
+  }
   return live.paused ? { action: "wait", ...PAUSED } : { action: "deleteIfEmpty" };
 }

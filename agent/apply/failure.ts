@@ -3,7 +3,7 @@ import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../..
 import { mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 import { lruCache } from "../../kube/runtime/cache.ts";
 import { FIRST_CUSTOM_REJECTION_RETRY_MS, REJECTION_RETRY_MS } from "../timings.ts";
-import { isConflict } from "./refusals.ts";
+import { isConflict, unreachedWebhook } from "./refusals.ts";
 
 /** Why one manifest is not applied, or one object not removed. */
 export interface Failure {
@@ -16,6 +16,17 @@ export interface Failure {
   readonly transient?: boolean;
   /** When a body that the server has rejected may be offered again. */
   readonly notBeforeMs?: number;
+  /** Nothing has gone wrong so far: a hook runs, or a CRD or a webhook is starting. */
+  readonly isWaiting?: boolean;
+  /** The admission webhook that the API server could not call. */
+  readonly unreachedWebhook?: string | undefined;
+}
+
+/** With the manifest or object that it is about. */
+export type LabelledFailure = Failure & { readonly about: string };
+
+export function waitingFor(reason: string, message: string): Failure {
+  return { reason, message, retry: false, isWaiting: true };
 }
 
 export function failureOf(error: unknown): Failure {
@@ -28,6 +39,7 @@ export function failureOf(error: unknown): Failure {
     message,
     retry: true,
     transient: hasStatus(error, 404),
+    unreachedWebhook: unreachedWebhook(error),
   };
 }
 
@@ -80,6 +92,7 @@ const ERROR_REASONS = [
   "DeleteFailed",
   "FieldDropped",
   "Forbidden",
+  "HookFailed",
   "InvalidManifest",
   "OwnedByAnotherWork",
   "StoreFailed",

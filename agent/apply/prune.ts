@@ -1,6 +1,5 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { mightMean } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { JsonObject } from "../../kube/meta/json.ts";
@@ -13,7 +12,6 @@ import {
   splitApiVersion,
 } from "../../kube/meta/objects.ts";
 import type { InventoryEntry, StoredWork } from "../store/record.ts";
-import { specOf } from "../store/record.ts";
 import { detachClaims, findOccupant } from "./cascade.ts";
 import { findOwner, lookUp, type MemberContext, resourceOf } from "./context.ts";
 import { decidePrune, isSameObject, type PruneStep } from "./decide.ts";
@@ -41,10 +39,19 @@ function occupantOf(
   return member.store.list().find((work) => (isPruned || !work.retainedBecause) && work.inventory.some(livesIn));
 }
 
-function successorOf({ store }: MemberContext, work: StoredWork, ref: ObjectRef): StoredWork | undefined {
-  const wants = (other: StoredWork): boolean =>
-    (specOf(other).workload?.manifests ?? []).some((raw) => raw.kind === ref.kind && mightMean(raw, ref));
-  return store.holdersOf(identityOf(ref)).find((other) => other.name !== work.name && !other.deleting && wants(other));
+/** Whether a Work's manifests ask for an object that its inventory lists. */
+export type Wants = (work: StoredWork, ref: ObjectRef) => Promise<boolean>;
+
+async function successorOf(
+  { store }: MemberContext,
+  work: StoredWork,
+  ref: ObjectRef,
+  wants: Wants,
+): Promise<StoredWork | undefined> {
+  for (const other of store.holdersOf(identityOf(ref))) {
+    if (other.name !== work.name && !other.deleting && (await wants(other, ref))) return other;
+  }
+  return undefined;
 }
 
 function trackingAfter(step: PruneStep): JsonObject {
@@ -67,7 +74,7 @@ export async function pruneObject(
   member: MemberContext,
   work: StoredWork,
   ref: ObjectRef,
-  preserve: boolean,
+  { preserve, isBundled, wants }: { readonly preserve: boolean; readonly isBundled: boolean; readonly wants: Wants },
 ): Promise<{ readonly reason?: string; readonly message: string } | undefined> {
   const { client, store, discovery, homeNamespace, log } = member;
   const resource = resourceOf(member, ref);
@@ -76,6 +83,7 @@ export async function pruneObject(
     return (await discovery.confirmServed(ref)) ? { message: "its kind is not discovered yet" } : undefined;
 
   const rules = member.interpreter.rulesOf(ref);
+  const successor = await successorOf(member, work, ref, wants);
   const live = await lookUp(member, resource, ref);
   const owner = findOwner(member, identityOf(ref), live);
   const decided = decidePrune({
@@ -84,10 +92,11 @@ export async function pruneObject(
     rules,
     live,
     preserve,
+    isBundled,
     confirmed: store.isConfirmed(work.name) && store.get(work.name)?.hash === work.hash,
     homeNamespace,
     owner,
-    successor: successorOf(member, work, ref),
+    successor,
     occupant: rules.holdsOthers ? occupantOf(member, work, ref) : undefined,
   });
   // After a crash, a retained object whose record was lost would be listed nowhere.

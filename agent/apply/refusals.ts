@@ -29,3 +29,18 @@ const IMMUTABLE = /immutable|may not change|cannot change|may not be changed|upd
 export function isImmutable(error: unknown): boolean {
   return hasStatus(error, 422) && !blamedPaths(error).includes("metadata.uid") && IMMUTABLE.test(messageOf(error));
 }
+
+/** The name of the admission webhook that gave no answer. */
+export function unreachedWebhook(error: unknown): string | undefined {
+  return hasStatus(error, 500) ? /failed calling webhook "([^"]+)"/.exec(messageOf(error))?.[1] : undefined;
+}
+
+/** The fields that are null where a custom kind's schema allows none. A create would have dropped them. */
+export function refusedNulls(error: unknown): Set<string> {
+  const causes = hasStatus(error, 422) ? digObjects(causeOf(error, ApiError)?.subject, "causes") : [];
+  return new Set(
+    causes
+      .filter(({ message }) => /must be of type .*: "null"/.test(String(message)))
+      .map(({ field }) => String(field)),
+  );
+}

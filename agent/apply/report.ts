@@ -1,5 +1,5 @@
 import { Annotation } from "../../kube/api/keys.ts";
-import type { ManifestStatus, ReportedStatus } from "../../kube/api/work.ts";
+import type { ManifestStatus, ReportedStatus, Tally } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
 import { truncate } from "../../kube/meta/errors.ts";
 import { hashJson } from "../../kube/meta/json.ts";
@@ -7,7 +7,7 @@ import { splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Observation } from "../observe/live.ts";
 import { versionOf } from "../store/admit.ts";
 import type { HeldBack, Order } from "../store/record.ts";
-import type { Failure } from "./failure.ts";
+import type { LabelledFailure } from "./failure.ts";
 import type { Wanted } from "./wanted.ts";
 
 /** All of a Work's statuses together. The Work has to fit in the hub's etcd with its spec. */
@@ -16,6 +16,8 @@ export const MAX_STATUS_BYTES = 256 * 1024;
 const MAX_WORK_BYTES = 1536 * 1024;
 const ENVELOPE_BYTES = 16 * 1024;
 const MAX_FAILURE_LENGTH = 1_000;
+/** Of a Bundle's failures, and of its skipped hooks. */
+const MAX_NAMED = 4;
 
 const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value ?? null));
 
@@ -27,7 +29,7 @@ export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live:
 }
 
 /** Keeps a status's smallest fields, which are its counters, within the room that it has. */
-function cutDown(entry: ManifestStatus, roomBytes: number): ManifestStatus {
+export function cutDown(entry: ManifestStatus, roomBytes: number): ManifestStatus {
   if (!entry.status || sizeOf(entry.status) <= roomBytes) return entry;
   let left = roomBytes;
   const kept = Object.entries(entry.status)
@@ -45,15 +47,35 @@ export interface Findings {
   readonly specBytes: number;
   readonly suspended: boolean;
   readonly statuses: readonly ManifestStatus[];
-  /** Each with the manifest or object that it is about. */
-  readonly failures: readonly (Failure & { readonly about: string })[];
+  readonly failures: readonly LabelledFailure[];
+  /** Only for a Bundle. */
+  readonly tally?: Tally;
+  readonly skippedHooks?: readonly string[];
 }
 
-function appliedCondition({ failures }: Findings): ConditionDraft {
+/** What a pass has found, with the objects that have left the Work and not yet the member. */
+export interface PassResult extends Omit<Findings, "generation" | "specBytes"> {
+  readonly unpruned: readonly LabelledFailure[];
+}
+
+function firstFew(texts: readonly string[]): string {
+  const more = texts.length > MAX_NAMED ? [`and ${texts.length - MAX_NAMED} more`] : [];
+  return [...texts.slice(0, MAX_NAMED), ...more].join("; ");
+}
+
+/** It is Unknown while the Work only waits, which is no failure yet. */
+function appliedCondition({ failures: all, tally }: Findings): ConditionDraft {
+  const failures = all.toSorted((a, b) => Number(a.isWaiting ?? false) - Number(b.isWaiting ?? false));
   const [first] = failures;
   if (!first) return condition("Applied", true, "AppliedSuccessful", "Every manifest is applied.");
   const causes = failures.map(({ about, message }) => truncate(`${about}: ${message}`, MAX_FAILURE_LENGTH));
-  return condition("Applied", false, first.reason, causes.join("; "));
+  const draft = condition("Applied", false, first.reason, tally ? firstFew(causes) : causes.join("; "));
+  return first.isWaiting ? { ...draft, status: "Unknown" } : draft;
+}
+
+function hookWarning({ skippedHooks = [] }: Findings): ConditionDraft[] {
+  if (skippedHooks.length === 0) return [];
+  return [condition("HooksSkipped", true, "UnsupportedHook", `These hooks are not run: ${firstFew(skippedHooks)}.`)];
 }
 
 /** The report on what is held, turned into an answer to the order that is not. */
@@ -84,8 +106,12 @@ export function buildReport(findings: Findings): ReportedStatus {
   const roomBytes = Math.min(MAX_STATUS_BYTES, leftBytes);
   const fits = sizeOf(statuses) <= roomBytes;
   return {
-    conditions: [appliedCondition(findings), dispatching].map((each) => ({ ...each, observedGeneration: generation })),
+    conditions: [appliedCondition(findings), dispatching, ...hookWarning(findings)].map((each) => ({
+      ...each,
+      observedGeneration: generation,
+    })),
     manifestStatuses: fits ? statuses : statuses.map((entry) => cutDown(entry, roomBytes / statuses.length)),
+    ...(findings.tally && { tally: findings.tally }),
   };
 }
 

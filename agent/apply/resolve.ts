@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
+import { type Hook, hookOf } from "../../kube/kinds/helm.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
 import { dig, type JsonObject } from "../../kube/meta/json.ts";
@@ -8,17 +9,23 @@ import { describe } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fullSpecOf } from "../store/content.ts";
 import type { StoredWork } from "../store/record.ts";
+import { flattened, settle, trespass } from "./bundle/manifests.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";
 
 /** One of a Work's manifests: ready to apply, or with the reason why it is not. */
-export type Item = { readonly ordinal: number; readonly raw: JsonObject; readonly label: string } & (
+export type Item = {
+  readonly ordinal: number;
+  readonly raw: JsonObject;
+  readonly label: string;
+  readonly hook?: Hook;
+} & (
   | { readonly wanted: Wanted; readonly failure?: undefined }
   | { readonly wanted?: undefined; readonly failure: Failure }
 );
 
 interface ResolveContext {
-  readonly discovery: Pick<Discovery, "find">;
+  readonly discovery: Pick<Discovery, "find" | "definitionOf">;
   readonly interpreter: Interpreter;
   readonly homeNamespace: string;
 }
@@ -28,20 +35,29 @@ function isFromNamespacedTemplate({ manifest }: Wanted): boolean {
   return manifest.metadata.annotations?.[Annotation.bindingNamespace] !== undefined;
 }
 
+const LEFT_OUT: Failure = { reason: "UnsupportedHook", message: "it is a hook that is not run", retry: false };
+
 /** Makes each manifest of a spec ready to apply, changing it in place. A bad one fails alone. */
-export function resolve(
-  spec: WorkSpec,
+export function resolve(spec: WorkSpec, context: ResolveContext, isImport = false): Item[] {
+  return [...resolveEach(spec, context, isImport)];
+}
+
+/** The same, one at a time. In a Bundle, the items of a List share its ordinal. */
+export function* resolveEach(
+  { workload, bundle }: WorkSpec,
   { discovery, interpreter, homeNamespace }: ResolveContext,
   isImport = false,
-): Item[] {
+): Generator<Item> {
   const ordinals = new Map<string, number>();
-  const manifests = spec.workload?.manifests ?? [];
+  const manifests = workload?.manifests ?? [];
   // A Work's only manifest needs no number. In the status of a Foo, which has a Work for each, one would mislead.
   const labelOf = (ordinal: number, name: string): string =>
-    name && manifests.length === 1 ? name : `manifest ${ordinal}${name && ` (${name})`}`;
-  return manifests.map((raw, ordinal): Item => {
+    name && (bundle || manifests.length === 1) ? name : `manifest ${ordinal}${name && ` (${name})`}`;
+  const toItem = (raw: JsonObject, ordinal: number): Item => {
     const name = [raw.kind, dig(raw, "metadata", "name")].filter((part) => typeof part === "string").join(" ");
-    const item = { ordinal, raw, label: labelOf(ordinal, name) };
+    const hook = bundle && hookOf(raw);
+    const item = { ordinal, raw, label: labelOf(ordinal, name), ...(hook && { hook }) };
+    if (hook?.events.length === 0) return { ...item, failure: LEFT_OUT };
     try {
       checkShape(raw);
       const resource = discovery.find(raw);
@@ -50,19 +66,30 @@ export function resolve(
         return { ...item, failure: { reason: "UnknownKind", message, retry: true, transient: true } };
       }
       if (!resource.watchable) throw new TerminalError("InvalidManifest", `a ${raw.kind} is not a stored object`);
+      if (bundle) settle(raw, bundle, discovery.definitionOf(resource) !== undefined);
+      const failure = bundle && trespass(raw, resource, bundle);
+      if (failure) return { ...item, failure };
       const wanted = prepare(raw, resource, interpreter.rulesOf(resource));
-      if (wanted.ref.namespace === homeNamespace && (isImport || isFromNamespacedTemplate(wanted))) {
+      const isAtHome = wanted.ref.namespace === homeNamespace;
+      const isHome = wanted.rules.isNamespace && wanted.ref.name === homeNamespace;
+      if (bundle ? isAtHome || isHome : isAtHome && (isImport || isFromNamespacedTemplate(wanted))) {
         const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
       }
-      const first = ordinals.get(wanted.identity);
+      // One object may be a hook at one event, another hook at the next, and an ordinary object in between.
+      const keys = hook?.events.map((event) => `${event} ${wanted.identity}`) ?? [wanted.identity];
+      const first = keys.map((key) => ordinals.get(key)).find((each) => each !== undefined);
       if (first !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${first}`);
-      ordinals.set(wanted.identity, ordinal);
-      return { ...item, label: labelOf(ordinal, describe(wanted.ref)), wanted };
+      for (const key of keys) ordinals.set(key, ordinal);
+      const label = labelOf(ordinal, describe(wanted.ref));
+      return { ...item, label, wanted: bundle ? { ...wanted, isBundled: true } : wanted };
     } catch (error) {
       return { ...item, failure: failureOf(error) };
     }
-  });
+  };
+  for (const [ordinal, manifest] of manifests.entries()) {
+    for (const raw of bundle ? flattened(manifest) : [manifest]) yield toItem(raw, ordinal);
+  }
 }
 
 export interface Resolved {

@@ -2,7 +2,7 @@ import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { objectPath, type Resource } from "../../kube/client/resources.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
-import { dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/meta/json.ts";
+import { cloneJson, dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/meta/json.ts";
 import {
   identityOf,
   type Manifest,
@@ -24,7 +24,12 @@ export interface Wanted {
   readonly identity: string;
   readonly manifest: Manifest;
   readonly hash: string;
+  /** It comes from a Bundle, whose own hooks and controllers may complete it. */
+  readonly isBundled?: true;
 }
+
+/** Stands for the hash of a Bundle's default namespace, which no manifest declares. */
+export const IMPLIED_HASH = "implied";
 
 /** What a hand-written manifest may bring along from the server that it was copied from. */
 const ASSIGNED = [
@@ -99,6 +104,16 @@ function withBlankAlias(parent: unknown, [field, ...rest]: FieldPath): unknown {
   return parent.serviceAccountName || parent.serviceAccount ? parent : { ...parent, serviceAccount: "" };
 }
 
+/** The manifest with what its Bundle's hooks and controllers have filled in, which a write must not undo. */
+async function withFilled({ client }: MemberContext, wanted: Wanted, { revision }: Live): Promise<Manifest> {
+  const { manifest, resource, ref, rules, hash } = wanted;
+  const object = rules.keepFilled && (await client.get(resource, ref));
+  if (!object) return manifest;
+  const copy = cloneJson(manifest);
+  rules.keepFilled?.(copy, object, revision !== undefined && revision.hash !== hash);
+  return copy;
+}
+
 /** The manifest with the keys by which we know it again. No ownerReference: nothing of ours may take it down. */
 export async function withTracking(
   member: MemberContext,
@@ -106,7 +121,8 @@ export async function withTracking(
   wanted: Wanted,
   live: Live | undefined,
 ): Promise<Manifest> {
-  const { manifest, rules, hash } = wanted;
+  const { rules, hash } = wanted;
+  const manifest = live && wanted.isBundled ? await withFilled(member, wanted, live) : wanted.manifest;
   const revision =
     live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash };
   const created = live ? live.created : rules.holdsOthers;

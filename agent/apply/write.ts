@@ -1,6 +1,7 @@
 import type { KubeClient } from "../../kube/client/client.ts";
 import { collectionPath, objectPath, type Resource } from "../../kube/client/resources.ts";
 import type { Request } from "../../kube/client/transport.ts";
+import { withoutNullsAt } from "../../kube/kinds/nulls.ts";
 import { foldRepeats } from "../../kube/kinds/repeats.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { ApiError, isRejection } from "../../kube/meta/errors.ts";
@@ -8,7 +9,7 @@ import { cloneJson, dig, jsonEqual } from "../../kube/meta/json.ts";
 import type { ManagedFieldsEntry, Manifest, ObjectMeta } from "../../kube/meta/objects.ts";
 import { FIELD_MANAGER, isPaused } from "../observe/managed-fields.ts";
 import { merged } from "./merge.ts";
-import { blamedPaths, isDroppedVersion, isRepeatedKey } from "./refusals.ts";
+import { blamedPaths, isDroppedVersion, isRepeatedKey, refusedNulls } from "./refusals.ts";
 import { retainsAnything, withRetained } from "./retained-fields.ts";
 import { type Takeover, takenEntries, withSwapsClaimed, withTaken } from "./takeover.ts";
 
@@ -40,6 +41,8 @@ async function apply({ client, resource, rules }: Target, manifest: Manifest): P
   try {
     return await client.apply(resource, manifest, FIELD_MANAGER);
   } catch (error) {
+    const nulls = refusedNulls(error);
+    if (nulls.size > 0) return client.apply(resource, withoutNullsAt(manifest, nulls), FIELD_MANAGER);
     if (!isRepeatedKey(error)) throw error;
     return client.apply(resource, folded(rules, manifest), FIELD_MANAGER);
   }

@@ -2,6 +2,7 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import { asksToBeKept } from "../../kube/kinds/helm.ts";
 import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { isObject, type JsonObject } from "../../kube/meta/json.ts";
@@ -51,6 +52,8 @@ export interface Live extends Observation {
   readonly expiry: Expiry | undefined;
   /** It is annotated as healthy once applied. */
   readonly needsNoEvidence: boolean;
+  /** It bears the resource policy by which Helm would leave it behind. */
+  readonly asksToBeKept: boolean;
 }
 
 /** Whether a value of `towline.dev/health` marks what never reports. */
@@ -76,6 +79,7 @@ export function toLive(object: Manifest, rules: KindRules): Live {
     keptByHub: Boolean(rules.holdsOthers && annotations?.[Annotation.foo]),
     expiry: rules.expiry?.(object),
     needsNoEvidence,
+    asksToBeKept: asksToBeKept(object),
     health: rules.health(object),
     observed: reportsGeneration ? hasObserved(object) : undefined,
     status: isObject(object.status) ? object.status : undefined,
@@ -106,7 +110,7 @@ export function observe(
     return { health: "Healthy", observed: undefined, status };
   }
   const isSilent = Object.keys(status ?? {}).length === 0;
-  return isSilent && rules.isGeneric && promisesStatus(kinds, resource)
+  return isSilent && rules.isGeneric && !rules.mayStaySilent && promisesStatus(kinds, resource)
     ? { health: "Progressing", observed: undefined, status }
     : live;
 }

@@ -59,11 +59,30 @@ export interface InventoryEntry extends ObjectRef {
   /** The declared fields that this answer lacked. */
   readonly dropped?: readonly string[] | undefined;
   readonly run?: Run | undefined;
+  /** In a Bundle: the hash of the manifest that was last applied. */
+  readonly hash?: string | undefined;
+}
+
+/** How far a revision of a Bundle has come, so that no hook runs twice for it. */
+export interface Progress {
+  readonly revision: string;
+  /** Counts the revisions, since the same one may return. */
+  readonly serial: number;
+  /** Whether the install's pre and post hooks are behind it. */
+  readonly installed: { readonly pre: boolean; readonly post: boolean };
+  readonly stage: "pre" | "main" | "post" | "done";
+  /** How many of the stage's hooks have succeeded. `running` and `failure` are about the next. */
+  readonly succeeded: number;
+  readonly running?: (ObjectRef & { readonly uid: string; readonly sinceMs: number }) | undefined;
+  readonly failure?: { readonly about: string; readonly cause: string } | undefined;
+  /** After a failure: the delete policies have been carried out. */
+  readonly isCleanedUp?: boolean | undefined;
 }
 
 /** A Work as the agent keeps it. This is the stored format: add optional fields, or raise the store's version. */
 export interface StoredWork extends Order {
   readonly inventory: readonly InventoryEntry[];
+  readonly progress?: Progress | undefined;
 }
 
 /**
@@ -90,6 +109,12 @@ export function specOf(work: Pick<Order, "specJson">): WorkSpec {
   return parseJson(work.specJson);
 }
 
-export function entryFor(work: StoredWork, identity: string): InventoryEntry | undefined {
-  return work.inventory.find((entry) => identityOf(entry) === identity);
+/** A longer inventory is indexed, so that looking up each of its entries is not quadratic. */
+const MAX_SEARCHED = 16;
+const indexes = new WeakMap<readonly InventoryEntry[], ReadonlyMap<string, InventoryEntry>>();
+
+export function entryFor({ inventory }: StoredWork, identity: string): InventoryEntry | undefined {
+  if (inventory.length <= MAX_SEARCHED) return inventory.find((entry) => identityOf(entry) === identity);
+  if (!indexes.has(inventory)) indexes.set(inventory, new Map(inventory.map((entry) => [identityOf(entry), entry])));
+  return indexes.get(inventory)?.get(identity);
 }

@@ -11,7 +11,7 @@ import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { STORE_BURST, STORE_GAP_MS, STORE_RECOVERABLE } from "../timings.ts";
 import { type Backend, Packs } from "./packs.ts";
-import { addsOnlyRecoverable, type InventoryEntry, type Order, type StoredWork } from "./record.ts";
+import { addsOnlyRecoverable, type InventoryEntry, type Order, type Progress, type StoredWork } from "./record.ts";
 
 const KEY = "all";
 
@@ -117,7 +117,8 @@ export class WorkStore {
    * after damage to the store, it starts with the objects that we once `reported`, so that none of them is leaked.
    */
   accept(order: Order, reported: readonly InventoryEntry[] = []): void {
-    this.#change(order.name, { ...order, inventory: this.get(order.name)?.inventory ?? reported }, "essential");
+    const { inventory = reported, progress } = this.get(order.name) ?? {};
+    this.#change(order.name, { ...order, inventory, ...(progress && { progress }) }, "essential");
     if (!order.heldBack) this.confirm(order.name);
     this.onChange(order.name);
   }
@@ -141,6 +142,11 @@ export class WorkStore {
         ? "recoverable"
         : "ordinary";
     this.#change(name, { ...work, inventory }, weight);
+  }
+
+  setProgress(name: string, progress: Progress | undefined): void {
+    const work = this.get(name);
+    if (work && work.progress !== progress) this.#change(name, { ...work, progress }, "essential");
   }
 
   remove(name: string): void {

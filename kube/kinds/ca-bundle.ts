@@ -1,6 +1,6 @@
-import { dig, digObjects } from "../meta/json.ts";
+import { dig, digObjects, isObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
-import { drop } from "./assigned.ts";
+import { drop, ownersOf } from "./assigned.ts";
 import { generic } from "./generic.ts";
 import type { KindRules } from "./rules.ts";
 
@@ -18,13 +18,43 @@ export function dropInjectedBundles({ metadata }: Manifest, holders: readonly un
   }
 }
 
+/**
+ * Copies the member's caBundle for a Service, since a chart's hooks and controllers make its certificate there. One
+ * that the chart declares gets its turn only when the manifest changes.
+ */
+export function keepBundle(holder: unknown, live: unknown, isChanged: boolean): void {
+  const bundle = dig(live, "caBundle");
+  if (!isObject(holder) || !holder.service || holder.insecureSkipTLSVerify || !bundle) return;
+  if (!isChanged || !holder.caBundle) holder.caBundle = bundle;
+}
+
 export const apiService: KindRules = {
   ...generic,
+  phase: "admission",
+  keepFilled: ({ spec }, live, isChanged) => keepBundle(spec, live.spec, isChanged),
   normalize: (manifest) => dropInjectedBundles(manifest, [manifest.spec]),
 };
 
 export const webhookConfiguration: KindRules = {
   ...generic,
+  phase: "admission",
+  webhooks: (manifest) => digObjects(manifest, "webhooks").map(({ name }) => String(name)),
+
+  keepFilled(manifest, live, isChanged) {
+    for (const webhook of digObjects(manifest, "webhooks")) {
+      const { name } = webhook;
+      const theirs = digObjects(live, "webhooks").find((each) => each.name === name);
+      keepBundle(webhook.clientConfig, theirs?.clientConfig, isChanged);
+      // Whoever brought the certificate may have tightened the policy with it. A deliverer owns `sideEffects` too.
+      const isPatched = ownersOf(live, "webhooks", { name }, "failurePolicy").some(
+        (owns) =>
+          !owns("webhooks", { name }, "sideEffects") &&
+          (theirs?.failurePolicy === "Fail" || owns("webhooks", { name }, "clientConfig", "caBundle")),
+      );
+      if (isPatched && !isChanged) webhook.failurePolicy = theirs?.failurePolicy;
+    }
+  },
+
   normalize(manifest) {
     const clientConfigs = digObjects(manifest, "webhooks").map(({ clientConfig }) => clientConfig);
     dropInjectedBundles(manifest, clientConfigs);

@@ -7,6 +7,7 @@ function dropAggregatedRules(role: Manifest): void {
 }
 
 export const clusterRole: KindRules = {
+  phase: "accounts",
   strip: dropAggregatedRules,
   normalize: dropAggregatedRules,
   health: () => "Healthy",

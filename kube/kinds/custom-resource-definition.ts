@@ -1,5 +1,5 @@
-import { dig } from "../meta/json.ts";
-import { dropInjectedBundles } from "./ca-bundle.ts";
+import { dig, digObjects } from "../meta/json.ts";
+import { dropInjectedBundles, keepBundle } from "./ca-bundle.ts";
 import type { KindRules } from "./rules.ts";
 import { conditionOf, healthyIf } from "./status.ts";
 
@@ -13,10 +13,14 @@ export function definedKind(crd: unknown): string {
   return `${dig(crd, "spec", "names", "kind")}.${dig(crd, "spec", "group")}`;
 }
 
+const clientConfigOf = (crd: unknown): unknown => dig(crd, "spec", "conversion", "webhook", "clientConfig");
+
 export const customResourceDefinition: KindRules = {
   holdsOthers: true,
   definedKind,
   isReserved: ({ name }) => isOurKind(name),
-  normalize: (crd) => dropInjectedBundles(crd, [dig(crd.spec, "conversion", "webhook", "clientConfig")]),
+  normalize: (crd) => dropInjectedBundles(crd, [clientConfigOf(crd)]),
+  keepFilled: (crd, live, isChanged) => keepBundle(clientConfigOf(crd), clientConfigOf(live), isChanged),
+  servesKind: (crd) => digObjects(crd, "spec", "versions").some(({ served }) => served === true),
   health: (live) => healthyIf(conditionOf(live.status, "Established")?.status === "True"),
 };

@@ -9,11 +9,11 @@ const DELETE_POLICY = "helm.sh/hook-delete-policy";
 export const RESOURCE_POLICY = "helm.sh/resource-policy";
 const RELEASE_NAME = "meta.helm.sh/release-name";
 
-const RUN = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"] as const;
+export const HOOK_EVENTS = ["pre-install", "post-install", "pre-upgrade", "post-upgrade"] as const;
 const TESTS = ["test", "test-success", "test-failure"];
 const NOT_RUN = ["pre-delete", "post-delete", "pre-rollback", "post-rollback"];
 
-export type HookEvent = (typeof RUN)[number];
+export type HookEvent = (typeof HOOK_EVENTS)[number];
 export type DeletePolicy = "before-hook-creation" | "hook-succeeded" | "hook-failed";
 
 export interface Hook {
@@ -37,8 +37,8 @@ export function hookOf(manifest: unknown): Hook | undefined {
   const declared = annotationOf(manifest, HOOK);
   if (declared === undefined) return undefined;
   const asked = [...new Set(wordsIn(declared))].filter((word) => !TESTS.includes(word));
-  const isKnown = asked.every((word) => [...RUN, ...NOT_RUN].includes(word));
-  const events = RUN.filter((event) => isKnown && asked.includes(event));
+  const isKnown = asked.every((word) => [...HOOK_EVENTS, ...NOT_RUN].includes(word));
+  const events = HOOK_EVENTS.filter((event) => isKnown && asked.includes(event));
   const weight = annotationOf(manifest, WEIGHT) ?? "";
   return {
     events,

@@ -32,14 +32,31 @@ import { statefulSet } from "./stateful-set.ts";
  */
 
 /** The hub installs admission policies of its own. */
-const admissionPolicy: KindRules = { ...generic, isReserved: ({ name }) => name.endsWith(".towline.dev") };
+const admissionPolicy: KindRules = {
+  ...generic,
+  phase: "admission",
+  isReserved: ({ name }) => name.endsWith(".towline.dev"),
+};
 const event: KindRules = { ...generic, isReserved: () => true, isDisposable: true };
 /** Their status on the hub is the service controller's, and no sum of members'. */
 const multiClusterService: KindRules = { health: generic.health };
 
+/** What must be there before the first pod is admitted, or the first binding. */
+const groundwork: KindRules = { ...generic, phase: "accounts" };
+const binding: KindRules = { ...generic, phase: "configuration" };
+
+/** The Prometheus operator reports on these only behind a feature gate, and only where something selects them. */
+const SILENT = new Set(
+  ["AlertmanagerConfig", "PodMonitor", "Probe", "PrometheusRule", "ScrapeConfig", "ServiceMonitor"].map(
+    (kind) => `${kind}.monitoring.coreos.com`,
+  ),
+);
+const silent: KindRules = { ...generic, mayStaySilent: true };
+
 const BUILT_IN = new Map<string, KindRules>([
   ["APIService.apiregistration.k8s.io", apiService],
   ["ClusterRole.rbac.authorization.k8s.io", clusterRole],
+  ["ClusterRoleBinding.rbac.authorization.k8s.io", binding],
   ["ConfigMap", configMap],
   ["CronJob.batch", cronJob],
   ["CustomResourceDefinition.apiextensions.k8s.io", customResourceDefinition],
@@ -53,19 +70,27 @@ const BUILT_IN = new Map<string, KindRules>([
   ["Ingress.networking.k8s.io", ingress],
   ["Job.batch", job],
   ["Lease.coordination.k8s.io", { ...generic, isLocal: true }],
+  ["LimitRange", groundwork],
   ["MutatingWebhookConfiguration.admissionregistration.k8s.io", webhookConfiguration],
   ["Namespace", namespace],
+  ["NetworkPolicy.networking.k8s.io", groundwork],
   ["PersistentVolume", persistentVolume],
   ["PersistentVolumeClaim", persistentVolumeClaim],
   ["Pod", pod],
   ["PodDisruptionBudget.policy", podDisruptionBudget],
+  ["PriorityClass.scheduling.k8s.io", groundwork],
   ["ReplicaSet.apps", replicaSet],
+  ["ResourceQuota", groundwork],
+  ["Role.rbac.authorization.k8s.io", groundwork],
+  ["RoleBinding.rbac.authorization.k8s.io", binding],
+  ["RuntimeClass.node.k8s.io", groundwork],
   ["Secret", secret],
   ["Service", service],
   ["ServiceAccount", serviceAccount],
   ["ServiceExport.multicluster.x-k8s.io", multiClusterService],
   ["ServiceImport.multicluster.x-k8s.io", multiClusterService],
   ["StatefulSet.apps", statefulSet],
+  ["StorageClass.storage.k8s.io", groundwork],
   ["ValidatingAdmissionPolicy.admissionregistration.k8s.io", admissionPolicy],
   ["ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io", admissionPolicy],
   ["ValidatingWebhookConfiguration.admissionregistration.k8s.io", webhookConfiguration],
@@ -88,7 +113,7 @@ export class Interpreter {
   rulesOf(type: KindName): KindRules {
     let rules = BUILT_IN.get(groupKind(type));
     for (const source of this.#sources) rules ??= source(type);
-    return rules ?? generic;
+    return rules ?? (SILENT.has(groupKind(type)) ? silent : generic);
   }
 
   /** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */

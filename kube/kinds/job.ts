@@ -96,6 +96,12 @@ export const job: KindRules = {
     const isFixed = dig(live, "spec", "completionMode") !== "Indexed";
     if (isFixed && isObject(spec) && "completions" in spec) spec.completions = dig(live, "spec", "completions");
   },
+  expiryField: "ttlSecondsAfterFinished",
+  hookOutcome(status) {
+    if (holds(status, "Complete")) return { failure: undefined };
+    const { reason, message } = conditionOf(status, "Failed") ?? {};
+    return holds(status, "Failed") ? { failure: [reason, message].filter(Boolean).join(": ") || "Failed" } : undefined;
+  },
   expiry(live) {
     const ttlSeconds = dig(live, "spec", "ttlSecondsAfterFinished");
     if (typeof ttlSeconds !== "number") return undefined;

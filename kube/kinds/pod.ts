@@ -113,6 +113,15 @@ export const pod: KindRules = {
     return desired === undefined ? undefined : { desired, ready, updated: ready };
   },
 
+  hookOutcome(status) {
+    const phase = dig(status, "phase");
+    if (phase !== "Failed") return phase === "Succeeded" ? { failure: undefined } : undefined;
+    const containers = ["initContainerStatuses", "containerStatuses"].flatMap((list) => digObjects(status, list));
+    const failed = containers.find((each) => digCount(endOf(each), "exitCode") !== 0);
+    const exit = failed && `the container ${failed.name} exited with ${digCount(endOf(failed), "exitCode")}`;
+    return { failure: String(dig(status, "reason") ?? exit ?? "Failed") };
+  },
+
   health({ status }) {
     const phase = dig(status, "phase");
     return healthyIf(phase === "Succeeded" || (phase === "Running" && holds(status, "Ready")));

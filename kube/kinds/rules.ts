@@ -3,6 +3,7 @@ import type { Resource } from "../client/resources.ts";
 import type { JsonObject } from "../meta/json.ts";
 import type { Manifest, ObjectMeta, ObjectRef } from "../meta/objects.ts";
 import type { DerivedDefault } from "./defaults.ts";
+import type { Phase } from "./phases.ts";
 
 export type FieldPath = readonly string[];
 
@@ -124,10 +125,30 @@ export interface KindRules {
   /** It lists what is live elsewhere, so an old copy is worse than any newer one. */
   readonly listsEndpoints?: boolean;
 
+  // In a Bundle
+
+  /** When it is applied, where `phaseOf` cannot tell from the other rules. */
+  readonly phase?: Phase;
+  /** For a kind that a hook is waited for as: undefined until it has ended, and then why it failed, if it did. */
+  readonly hookOutcome?: (status: unknown) => { readonly failure: string | undefined } | undefined;
+  /** The field of its spec that has its cluster remove it once it has finished. */
+  readonly expiryField?: string;
+  /** Whether the kind that it defines is served in any version. */
+  readonly servesKind?: (manifest: Manifest) => boolean;
+  /** The names of the admission webhooks that it registers. */
+  readonly webhooks?: (manifest: Manifest) => string[];
+  /**
+   * Copies, in place, what the chart's own controllers and hooks have filled in. `isChanged` says that the manifest is
+   * not the one that was last applied.
+   */
+  readonly keepFilled?: (manifest: Manifest, live: Manifest, isChanged: boolean) => void;
+
   // Health and status
 
   /** Nothing is known of its status but the conventions, so its CRD says whether one is to be expected. */
   readonly isGeneric?: boolean;
+  /** It has a status subresource, but its controller need never write to it. */
+  readonly mayStaySilent?: boolean;
   /** For a kind whose status does not count replicas as a Deployment's does. `desired` is the hub's own count. */
   readonly countReplicas?: (
     status: JsonObject,

@@ -1,5 +1,5 @@
 import { TerminalError } from "../meta/errors.ts";
-import { isObject } from "../meta/json.ts";
+import { dig, isObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { drop, dropBlank } from "./assigned.ts";
 import type { KindRules } from "./rules.ts";
@@ -33,6 +33,12 @@ export const secret: KindRules = {
   normalize(manifest) {
     foldStringData(manifest);
     dropBlank(manifest, "data");
+  },
+
+  /** A chart declares an empty value where its controller is to put a generated one. */
+  keepFilled({ data }, live) {
+    if (!isObject(data)) return;
+    for (const key of Object.keys(data)) if (data[key] === "") data[key] = dig(live, "data", key) ?? "";
   },
 
   health: () => "Healthy",

@@ -3,6 +3,8 @@ import { dropRepeatedNames } from "./repeats.ts";
 import type { KindRules } from "./rules.ts";
 
 export const serviceAccount: KindRules = {
+  phase: "accounts",
+
   strip(object) {
     const tokenPrefix = `${object.metadata.name}-token-`;
     dropItems(

@@ -53,6 +53,9 @@ function derivedDefaults(manifest: Manifest): DerivedDefault[] {
 }
 
 export const service: KindRules = {
+  // A pod learns of Services through its environment only if they are there when it starts.
+  phase: "configuration",
+
   isReserved: isApiServer,
   derivedDefaults,
 
