@@ -28,9 +28,9 @@ function unusable(why: string): ReportedStatus {
 
 function parseReport(json: string): ReportedStatus {
   try {
-    const { conditions, manifestStatuses, heldVersion } = parseJson<ReportedStatus>(json);
+    const { conditions, manifestStatuses, tally, heldVersion } = parseJson<ReportedStatus>(json);
     if ([conditions, manifestStatuses].every((list) => list.every(isObject))) {
-      return { conditions, manifestStatuses, heldVersion };
+      return { conditions, manifestStatuses, tally, heldVersion };
     }
   } catch {
     // The same answer as for JSON of the wrong shape.
