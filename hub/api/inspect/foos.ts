@@ -5,6 +5,7 @@ import { Change, ClusterVerdict, type DiffResponse, ExplainResponse } from "../.
 import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
 import { contentsOf } from "../../controllers/foo/manifests.ts";
 import { TAKEN_OUT } from "../../controllers/foo/plan.ts";
+import { removalOf } from "../../model/removal.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";
 import type { User } from "../../server/callers.ts";
@@ -38,7 +39,7 @@ export async function explainFoo(hub: InspectContext, user: User, ref: ObjectRef
       chosen: true,
       why: "a Foo goes to every cluster",
     })),
-    pending: !isCurrent || targets.some(({ plan }) => plan.remove.length > 0),
+    pending: !isCurrent || targets.some(({ plan }) => plan.remove.some((work) => !removalOf(work))),
     warnings: view.conditions.flatMap((each) =>
       each.type === "CRDsInstalled" && each.status === "False" ? each.message : [],
     ),
