@@ -20,6 +20,9 @@ import { createLogger } from "../kube/telemetry/log.ts";
 const MAP = manifestFor("map1", 1);
 const log = createLogger("silent");
 
+const workCacheOver = (client) =>
+  new WorkCache({ client, log, interpreter: new Interpreter(), contents: { subscribe() {} } });
+
 function order(name, generation, manifests) {
   const flags = { overwrite: false, deleting: false, unjoining: false };
   const specJson = JSON.stringify({ workload: { manifests } });
@@ -128,7 +131,7 @@ test("a status that equals the cached one is still written after a write whose a
       return answer;
     };
     const client = clientOver(send, life.signal);
-    const works = new WorkCache({ client, log, interpreter: new Interpreter() });
+    const works = workCacheOver(client);
     await works.synced();
     const writes = new WriteScheduler({ client, works });
     const writer = new ReportWriter({ client, log, works, writes, events: { record() {} } });
@@ -170,7 +173,7 @@ test("a finalizer that a restore undoes before the watch has brought it is writt
     const running = runWorkFinalizers({
       client,
       log,
-      works: new WorkCache({ client, log, interpreter: new Interpreter() }),
+      works: workCacheOver(client),
       clusters,
     });
     const finalizers = () => objects.get(targetOf(work)).metadata.finalizers;

@@ -11,7 +11,13 @@ const saying = (retain) => ({ annotations: { [Annotation.retain]: retain } });
 function annotate({ work, retain, binding, current, fallback, rendering = draft }) {
   const hub = { worksOf: () => new Map(work ? [["a", work]] : []) };
   const rollout = fallback && { fallbackUses: () => fallback };
-  const input = { hub, template: { retain }, binding, renderings: new Map([["a", rendering]]), rollout };
+  const input = {
+    hub,
+    template: { apiVersion: "apps/v1", kind: "Deployment", retain },
+    binding,
+    renderings: new Map([["a", rendering]]),
+    rollout,
+  };
   const { works, recheck } = annotateWorks(input, current);
   return { ...works.get("a"), ...recheck };
 }
