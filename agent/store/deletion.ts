@@ -32,7 +32,8 @@ export function judgeRetention(
       objects: known.map(({ apiVersion, kind, namespace, name }) => ({ apiVersion, kind, namespace, name })),
     };
   }
-  const byWork = retainOf({ metadata: { name: "", annotations: { [Annotation.retain]: retain } } });
+  // On the stream, a Work without the annotation has an empty string.
+  const byWork = retain === "" ? undefined : retainOf({ metadata: { annotations: { [Annotation.retain]: retain } } });
   const those = (test: "isRetained" | "sparesClaims"): ObjectRef[] =>
     manifests.filter((manifest) => interpreter[test](manifest, byWork)).map(refOf);
   return { reason, objects: those("isRetained"), claimOwners: those("sparesClaims") };
