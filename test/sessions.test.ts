@@ -8,12 +8,15 @@ import { versionOf } from "../agent/store/admit.ts";
 import type { Order, StoredWork } from "../agent/store/record.ts";
 import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/model/work.ts";
+import type { Packed } from "../kube/api/blobs.ts";
 import { CALL_WINDOW, CALLS } from "../kube/api/calls.ts";
+import { toContent } from "../kube/api/content.ts";
 import { Annotation, Finalizer } from "../kube/api/keys.ts";
 import { Interpreter } from "../kube/kinds/interpreter.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { aborted } from "../kube/meta/timing.ts";
 import type { Answer, Question, SyncRequest, SyncResponse } from "../proto/towline/v1/agent.ts";
+import { configMap, noise, packedOf } from "./support/content.ts";
 import type { Json } from "./support/server.ts";
 
 const interpreter = new Interpreter();
@@ -48,6 +51,17 @@ function ends(...names: string[]) {
     const metadata = { name, uid: `uid-${name}`, generation, finalizers };
     works.set(name, { metadata, specJson: "{}", specHash: `v${generation}`, status: undefined });
   };
+  const contents = new Map<string, Packed>();
+  const arriving = new Map<string, Packed>();
+  const putBundle = (name: string, manifests: Json[], generation = 1) => {
+    const content = packedOf(manifests);
+    contents.set(content.hash, content);
+    put(name, generation);
+    Object.assign(works.get(name) as WorkEntry, {
+      specJson: JSON.stringify({ workload: { content: { hash: content.hash } } }),
+    });
+    return content;
+  };
   const report = (name: string, reason: string) =>
     reports.set(name, `uid-${name}`, {
       conditions: [{ type: "Applied", status: "True", reason, message: "" }],
@@ -55,12 +69,13 @@ function ends(...names: string[]) {
     });
   for (const name of names) put(name);
 
-  async function connect({ claim = true, answer = (async () => {}) as Answerer } = {}) {
+  async function connect({ claim = true, answer = (async () => {}) as Answerer, ...hello } = {}) {
     const [down, up] = [new Wire<SyncResponse>(), new Wire<SyncRequest>()];
     const hub = new HubSession({ cluster: "east", registrationId: "id" }, down, {
       interpreter,
       works: () => [...works.values()],
       work: (name) => works.get(name),
+      content: ({ hash }) => contents.get(hash),
       memberId: () => "member",
       isLeaving: () => false,
       onReport: () => {},
@@ -74,7 +89,7 @@ function ends(...names: string[]) {
       list: () => [...held.values()],
       accept: (order: Order) => held.set(order.name, { ...order, inventory: [] }),
       confirm: () => {},
-      arriving: new Map(),
+      arriving,
     };
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
     const agent = new AgentSession(
@@ -83,12 +98,15 @@ function ends(...names: string[]) {
       "member",
     );
     down.deliver = (message) => agent.receive(message);
-    up.deliver = (message) => hub.receive(message);
+    up.deliver = (request) => {
+      if (request.message?.$case === "hello") Object.assign(request.message.value, hello);
+      hub.receive(request);
+    };
     if (claim) hub.claim();
     await turn();
     return { hub, agent, down, up };
   }
-  return { works, held, reports, put, report, connect };
+  return { works, held, reports, contents, put, putBundle, report, connect };
 }
 
 test("a new stream carries only what differs, both ways", async () => {
@@ -319,4 +337,61 @@ test("an agent that ignores the window loses the call, and an older one is not a
   });
   await expect(hub.calls.ask(DRY_RUN, NEVER).next()).rejects.toThrow("too old for dry-run calls");
   expect(down.values("call").filter(({ id }) => id > 1)).toEqual([]);
+});
+
+const large = ["a", "b", "c"].map((name) => configMap(name, noise(name, 200_000)));
+
+test("small Works pass a Bundle's content, and a new stream goes on with what has arrived", async () => {
+  const { held, put, putBundle, connect } = ends();
+  const first = await connect();
+  const { deliver } = first.down;
+  // The root, the group, and then the first manifest in two answers.
+  first.down.deliver = (message) => {
+    if (message.message?.$case !== "blobPieces" || message.message.value.id <= 4) deliver(message);
+  };
+  const content = putBundle("bundle", large);
+  first.hub.workChanged("bundle");
+  await turn();
+  put("small");
+  first.hub.workChanged("small");
+  await turn();
+  expect([[...held.keys()], first.down.values("blobPieces").length]).toEqual([["small"], 5]);
+  first.agent.close();
+
+  const { up } = await connect();
+  expect(up.values("blobsWanted")[0].hashes).toEqual(toContent(large).manifests.slice(1));
+  expect(held.get("bundle")?.content?.blobs.size).toBe(content.blobs.size);
+});
+
+test("an agent gets no blob that its Work does not name", async () => {
+  const { putBundle, contents, connect } = ends();
+  const [own, other] = [putBundle("bundle", [configMap("own")]), packedOf([configMap("other")])];
+  contents.set(other.hash, other);
+  const { hub, down } = await connect();
+  down.sent.length = 0;
+  for (const content of [other.hash, own.hash]) {
+    const value = { id: 99, workName: "bundle", content, hashes: [other.hash], offset: 0 };
+    hub.receive({ message: { $case: "blobsWanted", value } });
+    await turn();
+  }
+  expect(down.values("blobPieces").map(({ pieces }) => pieces)).toEqual([[]]);
+});
+
+test("an agent that knows no content is sent only the deletion, and the status says why", async () => {
+  const { works, putBundle, report, connect } = ends("bundle");
+  const { hub, down } = await connect({ capabilities: [] });
+  putBundle("bundle", [configMap("a")], 2);
+  hub.workChanged("bundle");
+  await turn();
+  report("bundle", "AboutTheOldSpec");
+  await turn();
+  expect(down.names("work")).toHaveLength(1);
+  const work = works.get("bundle") as Json;
+  expect(work.status.conditions).toMatchObject([{ status: "False", reason: "AgentTooOld", observedGeneration: 2 }]);
+
+  work.metadata.deletionTimestamp = "2030-01-01T00:00:00Z";
+  hub.workChanged("bundle");
+  await turn();
+  const { deleting, specJson } = down.values("work")[1];
+  expect([deleting, JSON.parse(specJson)]).toEqual([true, { preserveResourcesOnDeletion: false }]);
 });
