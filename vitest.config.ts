@@ -3,6 +3,7 @@ import { defineConfig } from "vitest/config";
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
 const SLOW = [
   "bundle-apply",
+  "bundle-cli",
   "package",
   "charts-running",
   "restore",

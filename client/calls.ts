@@ -1,4 +1,10 @@
-import { type Client as Channel, type MethodDefinition, type ServiceError, status } from "@grpc/grpc-js";
+import {
+  type Client as Channel,
+  type ClientReadableStream,
+  type MethodDefinition,
+  type ServiceError,
+  status,
+} from "@grpc/grpc-js";
 import { HubError } from "../kube/program/dial.ts";
 import { ObjectRef } from "../proto/towline/v1/status.ts";
 import { type CallOptions, TowlineError } from "./types.ts";
@@ -15,7 +21,8 @@ function withDefaults<Message>(decode: (bytes: Buffer) => Message, given: object
 
 export function complete<In>(method: Pick<MethodDefinition<In, never>, "requestDeserialize">, given: object = {}): In {
   const ref = "ref" in given && given.ref ? withDefaults(ObjectRef.decode, given.ref) : undefined;
-  return withDefaults(method.requestDeserialize, { ...given, ref });
+  const object = "object" in given && given.object ? withDefaults(ObjectRef.decode, given.object) : undefined;
+  return withDefaults(method.requestDeserialize, { ...given, ref, object });
 }
 
 /** On the wire, a unary call is a stream of one answer. */
@@ -34,19 +41,24 @@ export function stream<In, Out>(channel: Channel, method: MethodDefinition<In, O
     const request = complete(method, given);
     const options = { deadline: Date.now() + timeoutMs };
     const call = channel.makeServerStreamRequest(path, requestSerialize, responseDeserialize, request, options);
-    const cancel = (): void => call.cancel();
-    // Cancelling gives an error event, which may come after the loop has gone.
-    call.on("error", () => {});
-    signal?.addEventListener("abort", cancel);
-    try {
-      yield* call;
-    } catch (error) {
-      signal?.throwIfAborted();
-      const { code, message } = new HubError(error as ServiceError);
-      throw new TowlineError(status[code], message);
-    } finally {
-      signal?.removeEventListener("abort", cancel);
-      cancel();
-    }
+    yield* answersOf(call, signal);
   };
+}
+
+/** A call's answers. Leaving the loop cancels it, and a failure becomes a TowlineError. */
+export async function* answersOf<Out>(call: ClientReadableStream<Out>, signal?: AbortSignal): AsyncGenerator<Out> {
+  const cancel = (): void => call.cancel();
+  // Cancelling gives an error event, which may come after the loop has gone.
+  call.on("error", () => {});
+  signal?.addEventListener("abort", cancel);
+  try {
+    yield* call;
+  } catch (error) {
+    signal?.throwIfAborted();
+    const { code, message } = new HubError(error as ServiceError);
+    throw new TowlineError(status[code], message);
+  } finally {
+    signal?.removeEventListener("abort", cancel);
+    cancel();
+  }
 }

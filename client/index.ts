@@ -7,6 +7,7 @@ import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
 import { StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
+import { diffBundle } from "./bundle-diff.ts";
 import { bundleMethods } from "./bundles.ts";
 import { complete, stream, unary } from "./calls.ts";
 import type { Client, ConnectOptions, WatchTarget } from "./types.ts";
@@ -18,6 +19,7 @@ export type {
   ExplainResponse,
   LogsResponse,
   OrphansResponse,
+  OverrideReach,
   PromoteResponse,
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
@@ -29,12 +31,14 @@ export type {
   Exporter,
   Leaving,
   ObjectRef,
+  PlacedObject,
   Placement,
   Replicas,
   Rollout,
   Service,
   Stale,
   Taint,
+  Tally,
   WatchResponse,
   Work,
   Workload,
@@ -97,6 +101,7 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
     explain: unary(channel, INSPECT.explain),
     diff: stream(channel, INSPECT.diff),
+    diffBundle: diffBundle(channel),
     logs: stream(channel, INSPECT.logs),
     orphans: stream(channel, INSPECT.orphans),
     promote: unary(channel, INSPECT.promote),

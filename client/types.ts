@@ -23,7 +23,7 @@ export interface CallOptions {
 
 /** A request in which any field may be left out. */
 export type Given<Request> = {
-  readonly [Field in keyof Request]?: Field extends "ref" ? Partial<status.ObjectRef> : Request[Field];
+  readonly [Field in keyof Request]?: Field extends "ref" | "object" ? Partial<status.ObjectRef> : Request[Field];
 };
 
 type Filters<Request> = Given<Omit<Request, "pageSize" | "pageToken">>;
@@ -33,6 +33,16 @@ export type WatchTarget =
   | { readonly workloads: Filters<status.ListWorkloadsRequest> }
   | { readonly works: Filters<status.ListWorksRequest> }
   | { readonly services: Filters<status.ListServicesRequest> };
+
+export interface BundleDiffRequest {
+  /** The Bundle or ClusterBundle as it would be stored. Its content is that of `manifests`. */
+  readonly bundle: object;
+  /** A propagation policy as it would be stored, if one changes too. */
+  readonly policy?: object | undefined;
+  readonly manifests: readonly object[];
+  /** Absent means every cluster. */
+  readonly clusters?: readonly string[] | undefined;
+}
 
 type Unary<In, Out> = (request?: Given<In>, options?: CallOptions) => Promise<Out>;
 /** The call starts with the loop over it, and leaving the loop cancels it. */
@@ -63,6 +73,7 @@ export interface Client {
   readonly watch: Stream<WatchTarget, status.WatchResponse>;
   readonly explain: Unary<inspect.ExplainRequest, inspect.ExplainResponse>;
   readonly diff: Stream<Given<inspect.DiffRequest>, inspect.DiffResponse>;
+  readonly diffBundle: Stream<BundleDiffRequest, inspect.DiffResponse>;
   readonly logs: Stream<Given<inspect.LogsRequest>, inspect.LogsResponse>;
   readonly orphans: Stream<Given<inspect.OrphansRequest>, inspect.OrphansResponse>;
   readonly promote: Unary<inspect.PromoteRequest, inspect.PromoteResponse>;

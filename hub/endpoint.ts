@@ -82,7 +82,7 @@ export class Gateway {
     const inspecting = { ...hub, callers, agents: agentCalls };
     agentCalls.addTo(this.#server);
     this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
-    this.#server.addService(withSmallRequests(InspectServiceService, "diff"), inspectService(inspecting));
+    this.#server.addService(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting));
     this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
     this.#server.addService(withSmallRequests(BundleServiceService, "upload"), bundleService({ ...hub, callers }));
     addReflection(this.#server);

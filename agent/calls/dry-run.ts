@@ -21,6 +21,7 @@ interface Outcome {
   readonly before?: Manifest | undefined;
   readonly after?: Manifest | undefined;
   readonly refusal?: string;
+  readonly adopts?: boolean;
 }
 
 /** An object can change between our reading it and the dry run. */
@@ -66,7 +67,7 @@ async function applyDryRun(
         replace,
       )
     : await createObject(target, manifest);
-  return { before, after };
+  return { before, after, adopts: step.action === "adopt" };
 }
 
 async function tryOut(member: MemberContext, work: StoredWork, wanted: Wanted, suspended: boolean): Promise<Outcome> {
@@ -103,10 +104,10 @@ async function outcomeOf(member: MemberContext, work: StoredWork): Promise<Outco
 
 /** What a Work with one manifest would do here. It throws where the API server gives no verdict. */
 export async function dryRun(member: MemberContext, question: DryRunQuestion): Promise<DryRunAnswer> {
-  const { before, after, refusal = "" } = await outcomeOf(member, supposed(member, question));
+  const { before, after, refusal = "", adopts = false } = await outcomeOf(member, supposed(member, question));
   const objects = shown(member.interpreter, before, after);
   if (Buffer.byteLength(objects.beforeJson + objects.afterJson) > MAX_DRY_RUN_BYTES) {
     throw new Error("the object is too large to show");
   }
-  return { ...objects, refusal: truncate(refusal, MAX_REFUSAL_LENGTH) };
+  return { ...objects, adopts, refusal: truncate(refusal, MAX_REFUSAL_LENGTH) };
 }

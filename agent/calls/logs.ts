@@ -9,7 +9,15 @@ import type { LogsAnswer, LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { LOG_FOLLOW_POLL_MS } from "../timings.ts";
 import type { CallContext } from "./answer.ts";
-import { deliveredWorkload, descentFrom, likelyPods, type PodLog, toPodLog } from "./pods.ts";
+import {
+  askedWorkloads,
+  deliveredWorkload,
+  descentFrom,
+  likelyPods,
+  NotDelivered,
+  type PodLog,
+  toPodLog,
+} from "./pods.ts";
 
 type Send = (answer: LogsAnswer) => Promise<void>;
 
@@ -18,9 +26,13 @@ interface Call {
   readonly question: LogsQuestion;
   readonly pods: Pick<Informer<never, PodLog>, "list">;
   readonly send: Send;
+  /** The pods that are being followed, also for the other workloads of a Bundle. */
+  readonly reading: Set<string>;
 }
 
 const MAX_FOLLOWED_PODS = 20;
+/** Each takes a watch of its pods. */
+const MAX_FOLLOWED_WORKLOADS = 20;
 
 const FEED = Buffer.from("\n");
 
@@ -75,7 +87,8 @@ async function readPod(call: Call, pod: PodLog, fromStart: boolean): Promise<voi
   }
 }
 
-async function readEach(call: Call): Promise<void> {
+/** Resolves with the number of pods. */
+async function readEach(call: Call): Promise<number> {
   const descends = descentFrom(call.member, deliveredWorkload(call.member, call.question));
   let count = 0;
   for (const pod of byName(call)) {
@@ -83,7 +96,7 @@ async function readEach(call: Call): Promise<void> {
     count++;
     await readPod(call, pod, false);
   }
-  if (count === 0) throw new Error("it has no pods in this cluster");
+  return count;
 }
 
 /** What decides whether a pod has a log that we have yet to look at. */
@@ -91,12 +104,11 @@ function stateOf({ metadata, controller, run }: PodLog): string {
   return [metadata.uid, controller?.uid, run].join();
 }
 
-async function follow(call: Call): Promise<void> {
-  const { member, question } = call;
+async function follow(call: Call, isNew: boolean): Promise<void> {
+  const { member, question, reading } = call;
   const { signal } = member.client;
   // `--tail` and `--since` are for what ran before the call. A later run is read whole.
-  const earlier = new Set(call.pods.list().map(stateOf));
-  const reading = new Set<string>();
+  const earlier = new Set(isNew ? [] : call.pods.list().map(stateOf));
   let handled = new Set<string>();
   let isCrowded = false;
   for (; !signal.aborted; await pause(LOG_FOLLOW_POLL_MS, signal)) {
@@ -125,10 +137,7 @@ async function follow(call: Call): Promise<void> {
   }
 }
 
-/** Sends the logs of a delivered workload's pods. Whatever it starts ends with the member's client. */
-export async function sendLogs(member: CallContext, question: LogsQuestion, send: Send): Promise<void> {
-  if (!member.allows.logs)
-    throw new Error("logs are turned off in this cluster (the agent's --no-logs, or logs.enabled)");
+async function open(member: MemberContext, question: LogsQuestion, send: Send, reading: Set<string>): Promise<Call> {
   const workload = deliveredWorkload(member, question);
   const pods = new Informer(member.client, PODS, {
     log: member.log,
@@ -137,5 +146,59 @@ export async function sendLogs(member: CallContext, question: LogsQuestion, send
     transform: (pod) => toPodLog(pod, question.container),
   });
   await pods.requireSynced();
-  await (question.follow ? follow : readEach)({ member, question, pods, send });
+  return { member, question, pods, send, reading };
+}
+
+/** Runs `use` with a client that ends with it, and so do the watches that it starts. */
+async function within<T>(member: MemberContext, use: (member: MemberContext) => Promise<T>): Promise<T> {
+  const done = new AbortController();
+  try {
+    return await use({ ...member, client: member.client.until(done.signal) });
+  } finally {
+    done.abort();
+  }
+}
+
+/** Follows each of a Bundle's workloads, also those that come later, as a hook's Job does. */
+async function followAll(member: MemberContext, question: LogsQuestion, send: Send): Promise<void> {
+  const { signal } = member.client;
+  const [followed, reading] = [new Set<string>(), new Set<string>()];
+  const earlier = new Set(askedWorkloads(member, question));
+  let failure: unknown;
+  for (; !signal.aborted; await pause(LOG_FOLLOW_POLL_MS, signal)) {
+    if (failure) throw failure;
+    const asked = askedWorkloads(member, question);
+    if (asked.length > MAX_FOLLOWED_WORKLOADS) {
+      throw new Error(
+        `it has ${asked.length} workloads, and at most ${MAX_FOLLOWED_WORKLOADS} can be followed; name one`,
+      );
+    }
+    for (const identity of asked.filter((each) => !followed.has(each))) {
+      followed.add(identity);
+      const isNew = !earlier.delete(identity);
+      within(member, async (own) => follow(await open(own, { ...question, identity }, send, reading), isNew))
+        .catch((error: unknown) => {
+          if (!(error instanceof NotDelivered)) failure = error;
+        })
+        .finally(() => followed.delete(identity));
+    }
+  }
+}
+
+/** Sends the logs of a delivered workload's pods, or of a whole Bundle's. Whatever it starts ends with the call. */
+export async function sendLogs(member: CallContext, question: LogsQuestion, send: Send): Promise<void> {
+  if (!member.allows.logs)
+    throw new Error("logs are turned off in this cluster (the agent's --no-logs, or logs.enabled)");
+  if (question.follow) {
+    return question.identity
+      ? follow(await open(member, question, send, new Set()), false)
+      : followAll(member, question, send);
+  }
+  const identities = question.identity ? [question.identity] : askedWorkloads(member, question);
+  if (identities.length === 0 && question.only) throw new Error(`it has no workload ${question.only} in this cluster`);
+  let count = 0;
+  for (const identity of identities) {
+    count += await within(member, async (own) => readEach(await open(own, { ...question, identity }, send, new Set())));
+  }
+  if (count === 0) throw new Error("it has no pods in this cluster");
 }

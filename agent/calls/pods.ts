@@ -2,6 +2,7 @@ import { dig, digObjects, isObject } from "../../kube/meta/json.ts";
 import {
   describe,
   groupKind,
+  identityOf,
   type KubeObject,
   type Manifest,
   type ObjectMeta,
@@ -59,6 +60,25 @@ export function toPodLog(pod: Manifest, wanted: string): PodLog {
 
 /** Which pods belong to an object that we delivered. Only controller references, by UID, say so. */
 
+export class NotDelivered extends Error {
+  override readonly name = "NotDelivered";
+
+  constructor() {
+    super("it is not applied in this cluster");
+  }
+}
+
+/** The identities of the Work's own workloads that a question about a whole Bundle means. */
+export function askedWorkloads({ store, interpreter }: MemberContext, { workName, only }: LogsQuestion): string[] {
+  const work = store.get(workName);
+  if (!work) throw new NotDelivered();
+  return work.inventory
+    .filter((entry) => entry.uid && interpreter.rulesOf(entry).podSpecPath)
+    .filter((entry) => !only || only === `${groupKind(entry)}/${entry.name}`)
+    .map(identityOf)
+    .sort();
+}
+
 /** The object as the Work records it now. An entry gets its UID only once the object is the Work's own. */
 export function deliveredWorkload(
   { store, interpreter }: MemberContext,
@@ -66,7 +86,7 @@ export function deliveredWorkload(
 ): InventoryEntry {
   const work = store.get(workName);
   const entry = work && entryFor(work, identity);
-  if (!entry?.uid) throw new Error("it is not applied in this cluster");
+  if (!entry?.uid) throw new NotDelivered();
   if (!interpreter.rulesOf(entry).podSpecPath)
     throw new Error(`${describe(entry)} has no logs; only Pods and the built-in workload kinds do`);
   return entry;

@@ -17,6 +17,8 @@ const Exit = { same: 0, differs: 1, failed: 2 } as const;
 const CHANGES: Partial<Record<Change, { word: string; exit: number }>> = {
   [Change.CHANGE_CREATE]: { word: "create", exit: Exit.differs },
   [Change.CHANGE_UPDATE]: { word: "update", exit: Exit.differs },
+  [Change.CHANGE_ADOPT]: { word: "adopt", exit: Exit.differs },
+  [Change.CHANGE_RUN]: { word: "run", exit: Exit.differs },
   [Change.CHANGE_DELETE]: { word: "delete", exit: Exit.differs },
   [Change.CHANGE_RETAIN]: { word: "retain", exit: Exit.differs },
   [Change.CHANGE_HOLD]: { word: "held", exit: Exit.differs },
@@ -110,19 +112,29 @@ interface DiffFlags extends HubFlags, FileFlags {
   readonly output?: DataFormat;
 }
 
-const EXIT_HELP = `
+export const DIFF_EXIT_HELP = `
 Exits with 0 if nothing would change, 1 if something would, and 2 after an error,
 a refusal, or a cluster that did not answer.`;
+
+/** Prints the answers, and gives the exit code. It throws if any is a refusal, or is missing. */
+export function showDiff(answers: readonly DiffResponse[], output: DataFormat | undefined): number {
+  process.stdout.write(output ? diffData(answers, output) : diffText(answers, styleFor()));
+  const trouble = diffTrouble(answers);
+  if (trouble) throw new Error(trouble);
+  return exitCodeOf(answers);
+}
+
+export async function exitAsDiff(running: Promise<number>): Promise<void> {
+  process.exitCode = await running.catch((error: unknown) => {
+    throw new ExitError(Exit.failed, messageOf(explained(error)));
+  });
+}
 
 async function runDiff(flags: DiffFlags, signal: AbortSignal): Promise<number> {
   const sources = await loadSources(flags, signal);
   const { api, namespace } = await openHub(flags, signal);
   const objectsJson = sources.map(({ object }) => Buffer.from(JSON.stringify(object)));
-  const answers = await Array.fromAsync(api.diff({ objectsJson, namespace }, { signal }));
-  process.stdout.write(flags.output ? diffData(answers, flags.output) : diffText(answers, styleFor()));
-  const trouble = diffTrouble(answers);
-  if (trouble) throw new Error(trouble);
-  return exitCodeOf(answers);
+  return showDiff(await Array.fromAsync(api.diff({ objectsJson, namespace }, { signal })), flags.output);
 }
 
 export function addDiffCommand(program: Command, signal: AbortSignal): void {
@@ -132,10 +144,6 @@ export function addDiffCommand(program: Command, signal: AbortSignal): void {
     .addOption(filenameOption("a file, a folder, or - for standard input").makeOptionMandatory())
     .option("-R, --recursive", "also read the folders in a folder")
     .addOption(outputOption())
-    .addHelpText("after", EXIT_HELP)
-    .action(async (flags: DiffFlags) => {
-      process.exitCode = await runDiff(flags, signal).catch((error: unknown) => {
-        throw new ExitError(Exit.failed, messageOf(explained(error)));
-      });
-    });
+    .addHelpText("after", DIFF_EXIT_HELP)
+    .action((flags: DiffFlags) => exitAsDiff(runDiff(flags, signal)));
 }

@@ -11,6 +11,7 @@ import { type Style, styleFor } from "./text.ts";
 interface LogsFlags extends HubFlags {
   readonly cluster?: string[];
   readonly follow?: boolean;
+  readonly object?: string;
   readonly container?: string;
   readonly tail?: number;
   /** In milliseconds. */
@@ -47,6 +48,7 @@ async function printLogs(args: readonly string[], flags: LogsFlags, signal: Abor
   const hub = await openHub(flags, signal);
   const request = {
     ref: await resolveRef(hub.kube, hub.namespace, args),
+    object: flags.object === undefined ? undefined : await resolveRef(hub.kube, "", [flags.object]),
     clusters: flags.cluster,
     follow: flags.follow,
     container: flags.container,
@@ -66,6 +68,7 @@ export function addLogsCommand(program: Command, signal: AbortSignal): void {
     .description("print the logs of a workload's pods, from every cluster that runs it")
     .argument("<workload...>", "TYPE/NAME or TYPE NAME, such as deploy/web")
     .option("--cluster <names>", "only these clusters", collectList)
+    .option("--object <type/name>", "of a Bundle: only this workload or hook, such as job/migrate")
     .option("-f, --follow", "go on printing, also from new pods and restarted containers")
     .option("-c, --container <name>", "container to read (default: each pod's default container)")
     .option("--tail <lines>", "start this many lines before the end of each log", parseTail)

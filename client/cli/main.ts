@@ -2,6 +2,7 @@
 
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
+import { addBundleCommands } from "./bundle/bundle.ts";
 import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
 import { addConfirmCommand } from "./confirm.ts";
@@ -39,6 +40,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addGetCommand(program, signal);
   addStatusCommand(program, signal);
   addExplainCommand(program, signal);
+  addBundleCommands(program, signal);
   addRolloutCommands(program, signal);
   addDiffCommand(program, signal);
   addPromoteCommand(program, signal);

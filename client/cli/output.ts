@@ -97,6 +97,11 @@ export function printLines(lines: readonly string[]): void {
   if (lines.length > 0) console.log(lines.join("\n"));
 }
 
+/** Says what looks like a slip, and changes no exit code. */
+export function warn(message: string): void {
+  console.error(`Warning: ${printable(message)}`);
+}
+
 /** Reports a failure after which the command goes on. It will exit with 1. */
 export function complain(message: string): void {
   console.error(`towline: ${printable(message)}`);

@@ -8,6 +8,7 @@ import { keyOf } from "../../kube/meta/objects.ts";
 import { forEachBounded } from "../../kube/meta/timing.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { bundleOfWork, withManifests } from "./bundle/download.ts";
 import { openKube } from "./connection.ts";
 import { type ConsentFlags, consents, withConsentOptions } from "./conventions.ts";
 import { getCluster } from "./cordon.ts";
@@ -28,13 +29,19 @@ export function awaitsRelease({ metadata, status }: Work): boolean {
 
 /** What the cluster would have instead of what it has. */
 export function releaseLines(work: Work): string[] {
-  const wanted = work.metadata.deletionTimestamp ? [] : objectsOf([work.spec]);
+  const isDeleted = work.metadata.deletionTimestamp !== undefined;
+  const unread = !isDeleted && bundleOfWork(work);
+  if (unread) return [titleOf(work), `  apply ${unread}, and delete what has left it`].map(printable);
+  const wanted = isDeleted ? [] : objectsOf([work.spec]);
   const present = (work.status?.manifestStatuses ?? []).map(
     ({ identifier }) => `${identifier.kind} ${keyOf(identifier)}`,
   );
   // A manifest may leave out the namespace `default`.
   const going = present.filter((each) => !wanted.includes(each) && !wanted.includes(each.replace(" default/", " ")));
   const verb = work.metadata.deletionTimestamp && work.spec.preserveResourcesOnDeletion ? "let go" : "delete";
+  // A Bundle's status lists only some of its objects.
+  if (work.spec.bundle)
+    going.push(isDeleted ? "the rest of the Bundle's objects" : "whatever else has left the Bundle");
   return [titleOf(work), ...wanted.map((each) => `  apply ${each}`), ...going.map((each) => `  ${verb} ${each}`)].map(
     printable,
   );
@@ -73,7 +80,7 @@ async function releaseAll(
   if (stranger !== undefined) throw new Error(`no Work named "${stranger}" is held back`);
   const works = all.filter(({ metadata }) => names.length === 0 || names.includes(metadata.name));
   if (works.length === 0) return console.log("No Work is held back.");
-  printLines(works.flatMap(releaseLines));
+  printLines((await withManifests(works, flags, signal)).flatMap(releaseLines));
   const question = `Replace what the members have with ${counted(works.length, "Work")} from the hub?`;
   if (!(await consents(question, flags, signal))) return;
 

@@ -5,11 +5,12 @@ import { retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
-import { compareText, describe, identityOf, type Manifest, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
+import { compareText, describe, identityOf, type KubeObject, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { durationOption } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { bundleOfWork, withManifests } from "./bundle/download.ts";
 import { openKube } from "./connection.ts";
 import { type ConsentFlags, consents, interpreter, timedOut } from "./conventions.ts";
 import { getCluster } from "./cordon.ts";
@@ -38,7 +39,7 @@ export function unjoinLines(
   };
   const ofRetained = usedBy(works.filter(isKept));
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
-  const headingOf = (work: Work, manifest: Manifest): string => {
+  const headingOf = (work: Work, manifest: KubeObject): string => {
     if (force) return "Left behind in";
     const template = work.metadata.annotations?.[Annotation.template] ?? "";
     const isPreserved = work.spec.preserveResourcesOnDeletion || ofPreserved.has(template);
@@ -46,12 +47,14 @@ export function unjoinLines(
     const isRetained = interpreter.isRetained(manifest, retainOf(work)) || ofRetained.has(template);
     return isRetained ? "Retained in" : "To be deleted from";
   };
-  const objects = works.flatMap((work) =>
-    manifestsIn(work.spec).map((manifest) => ({
+  const objects = works.flatMap((work) => {
+    const unread = bundleOfWork(work);
+    if (unread) return { heading: headingOf(work, work), title: `the objects of ${unread}` };
+    return manifestsIn(work.spec).map((manifest) => ({
       heading: headingOf(work, manifest),
       title: describe(refOf(manifest)),
-    })),
-  );
+    }));
+  });
   if (objects.length === 0) return [force ? `Nothing is left behind in ${name}.` : `Nothing was delivered to ${name}.`];
   return [...Map.groupBy(objects, ({ heading }) => heading)]
     .sort(([a], [b]) => compareText(a, b))
@@ -96,7 +99,8 @@ async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Pro
   const { force, timeout } = flags;
   const { metadata, spec, status } = await getCluster(client, name);
   const selection = { namespace: executionNamespace(name), labelSelector: `${Label.instruction}!=suppressed` };
-  const works = await client.list(WORKS, selection).catch(ignoring(403));
+  const listed = await client.list(WORKS, selection).catch(ignoring(403));
+  const works = listed && (await withManifests(listed, flags, client.signal));
   printLines(
     works ? unjoinLines(name, works, flags) : [`You may not list Works, so what is in ${name} cannot be shown.`],
   );
@@ -113,7 +117,9 @@ async function unjoin(client: KubeClient, name: string, flags: UnjoinFlags): Pro
     if (Date.now() >= deadline) {
       const left = (await client.list(WORKS, selection).catch(ignoring(403))) ?? [];
       for (const work of left.filter((each) => !each.metadata.deletionTimestamp)) {
-        console.error(printable(`Waits for a replacement elsewhere: ${objectsOf([work.spec]).join(", ")}`));
+        console.error(
+          printable(`Waits for a replacement elsewhere: ${bundleOfWork(work) ?? objectsOf([work.spec]).join(", ")}`),
+        );
       }
       const hint = force ? "" : ". It waits for its agent, and for replacements elsewhere; --force waits for neither";
       throw timedOut(`timed out, and the hub goes on unjoining ${name}${hint}`);

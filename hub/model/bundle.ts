@@ -1,22 +1,11 @@
-import { BUNDLES, type BundleSpec, CLUSTER_BUNDLES } from "../../kube/api/bundle.ts";
+import { BUNDLE_KINDS, BUNDLES, type BundleSpec, CLUSTER_BUNDLES } from "../../kube/api/bundle.ts";
 import { type Content, toContent } from "../../kube/api/content.ts";
 import { digObjects, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
-import {
-  groupKind,
-  type KubeObject,
-  nameOfKey,
-  type ObjectMeta,
-  type ObjectRef,
-  splitIdentity,
-} from "../../kube/meta/objects.ts";
+import { nameOfKey, type ObjectMeta, type ObjectRef, splitIdentity } from "../../kube/meta/objects.ts";
 
 /** A Bundle is a template whose spec names a content. A ClusterBundle is one without a namespace. */
 
-export const BUNDLE_KINDS: readonly string[] = [BUNDLES, CLUSTER_BUNDLES].map(groupKind);
-
-export function isBundle(type: Pick<KubeObject, "apiVersion" | "kind">): boolean {
-  return type.kind.endsWith(BUNDLES.kind) && BUNDLE_KINDS.includes(groupKind(type));
-}
+export { BUNDLE_KINDS, isBundle } from "../../kube/api/bundle.ts";
 
 export function isBundleIdentity(identity: string): boolean {
   return BUNDLE_KINDS.includes(splitIdentity(identity).groupKind);

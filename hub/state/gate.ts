@@ -53,7 +53,7 @@ export function judge(
   return waitsUntil || (isCounted(removal) && removal.state !== "Confirmed") ? "wait" : "remove";
 }
 
-function retainedByWork({ work, retain }: Departure): Retain | undefined {
+export function retainedByWork({ work, retain }: Departure): Retain | undefined {
   return retain === "default" ? undefined : (retain ?? retainOf(work));
 }
 

@@ -1,4 +1,5 @@
 import type { Static } from "@sinclair/typebox";
+import { groupKind, type KubeObject } from "../meta/objects.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { anyObject, conditions, int32, int64, list, type ObjectOf, opt, struct, text } from "./schema.ts";
 
@@ -65,3 +66,9 @@ export const BUNDLES = defineKind({
 });
 
 export const CLUSTER_BUNDLES = clusterTwin(BUNDLES);
+
+export const BUNDLE_KINDS: readonly string[] = [BUNDLES, CLUSTER_BUNDLES].map(groupKind);
+
+export function isBundle(type: Pick<KubeObject, "apiVersion" | "kind">): boolean {
+  return type.kind.endsWith(BUNDLES.kind) && BUNDLE_KINDS.includes(groupKind(type));
+}

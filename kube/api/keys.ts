@@ -85,6 +85,8 @@ export const Annotation = {
   configVersion: "towline.dev/config-version",
   /** On that Work: the workload whose rollback, or want of approval, keeps a newer version from the cluster. */
   configHeldBy: "towline.dev/config-held-by",
+  /** On a policy that `towline bundle apply` wrote: the name of its Bundle. */
+  policyOfBundle: "towline.dev/policy-of-bundle",
   /** On a Cluster: `confirmed` or `keep`, as `towline unjoin` was told. */
   unjoin: "towline.dev/unjoin",
   /** On a Work, and on a CRD on the hub: the `namespace/name` of the Foo that made it. */

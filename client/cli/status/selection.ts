@@ -12,7 +12,8 @@ import { findType } from "../refs.ts";
 
 const CONCURRENCY = 8;
 /** Policies and the like, which act on the hub. A Namespace travels without a binding. */
-const NO_WORKLOAD = /^(Namespace|Event(\.events\.k8s\.io)?)$|\.(karmada\.io|towline\.dev)$/;
+const NO_WORKLOAD =
+  /^(Namespace|Event(\.events\.k8s\.io)?)$|^(?!(Cluster)?Bundle\.towline\.dev$).*\.(karmada\.io|towline\.dev)$/;
 
 /** Like `map`, with a few calls under way at a time. */
 export async function mapFew<T, R>(items: readonly T[], call: (item: T) => Promise<R>): Promise<R[]> {

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { isBundle } from "../../../kube/api/bundle.ts";
 import { durationOption } from "../../../kube/program/flags.ts";
 import { printable, shellWord } from "../../../kube/program/terminal.ts";
 import type { ObjectRef } from "../../index.ts";
@@ -23,11 +24,13 @@ function ignoreNotFound(error: unknown): undefined {
   if (!hasCode(error, "NOT_FOUND")) throw error;
 }
 
-/** Why waiting is of no use: its rollout, or the one that is to bring it, has stopped short, or a Job has failed. */
-function failureOf(workload: View["workload"]): string | undefined {
+/** Why waiting is of no use: its rollout, or the one that is to bring it, has stopped short, or a Job or a hook has failed. */
+function failureOf({ ref, workload, explanation }: View): string | undefined {
   if (hasFailed(workload?.rollout)) return workload?.rollout?.message || "its rollout failed";
   const held = workload?.rollout ? undefined : workload?.conditions.find(({ type }) => type === "RolledOut");
-  return held && ["RolledBack", "ProgressDeadlineExceeded"].includes(held.reason) ? held.message : workload?.failure;
+  if (held && ["RolledBack", "ProgressDeadlineExceeded"].includes(held.reason)) return held.message;
+  // A Bundle's failed hook may be an earlier revision's, in a cluster that the present one has yet to reach.
+  return isBundle(ref) && explanation ? explanation.failure : workload?.failure;
 }
 
 /** A workload that reads as ready, or as failed, may be so for an older template. A missing one may be on its way. */
@@ -37,7 +40,9 @@ async function look(hub: Hub, ref: ObjectRef, mustVerify: boolean, signal: Abort
     return { ref, workload: answer?.workload, remains: answer?.leaving };
   };
   const view = await read();
-  if (view.workload && !view.workload.ready && !failureOf(view.workload)) return view;
+  const isRefused =
+    isBundle(ref) && view.workload?.conditions.some(({ type, status }) => type === "Scheduled" && status === "False");
+  if (view.workload && !view.workload.ready && !failureOf(view) && !isRefused) return view;
   try {
     const explanation = await verify(hub, ref, mustVerify, signal);
     return explanation ? { ...(await read()), explanation } : view;
@@ -77,8 +82,8 @@ async function looker(
     });
 }
 
-const isFailed = ({ workload, explanation, expired }: View): boolean =>
-  expired === "Failed" || (Boolean(failureOf(workload)) && !explanation?.pending);
+const isFailed = (view: View): boolean =>
+  view.expired === "Failed" || Boolean(view.explanation?.failure || (failureOf(view) && !view.explanation?.pending));
 
 const hasEnded = (view: View): boolean => !isReady(view) && (isFailed(view) || Boolean(view.isDeleted));
 
@@ -93,16 +98,21 @@ function judge(view: View, hasWaited: boolean): void {
     const clusters = view.remains?.map(({ cluster }) => cluster).join(", ");
     throw notPlaced(`${titleOf(ref)} is deleted on the hub, and has yet to leave ${clusters}`);
   }
-  if (!view.workload && !(hasWaited && view.explanation?.pending)) {
+  if (!view.workload && !(hasWaited && (view.explanation?.pending || isFailed(view)))) {
     throw notPlaced(`${titleOf(ref)} is not placed; ${hint}`);
   }
   if (!hasWaited || isReady(view)) return;
-  if (isFailed(view)) throw rolloutFailed(`${titleOf(ref)}: ${failureOf(view.workload)}`);
+  if (isFailed(view)) throw rolloutFailed(`${titleOf(ref)}: ${failureOf(view)}`);
   throw timedOut(`timed out waiting for ${titleOf(ref)}; ${hint}`);
 }
 
 /** Shows the workloads, after any wait. One failure ends the wait for all. `isNamed` is for one given as TYPE/NAME. */
-async function report(hub: Hub, refs: readonly ObjectRef[], isNamed: boolean, flags: StatusFlags): Promise<void> {
+export async function report(
+  hub: Hub,
+  refs: readonly ObjectRef[],
+  isNamed: boolean,
+  flags: StatusFlags,
+): Promise<void> {
   const { signal } = hub.kube;
   const hasWaited = Boolean(flags.wait);
   const lookAtAll = await looker(hub, refs, hasWaited);
@@ -157,7 +167,7 @@ export function addStatusCommand(program: Command, signal: AbortSignal): void {
     .addOption(outputOption())
     .addHelpText(
       "after",
-      "\nExit codes: 0 shown or, with --wait, ready; 1 error; 2 timed out; 3 missing or not placed; 4 a rollout or a Job failed.",
+      "\nExit codes: 0 shown or, with --wait, ready; 1 error; 2 timed out; 3 missing or not placed; 4 a rollout, a Job or a hook failed.",
     )
     .action((args: string[], flags: StatusFlags) => status(args, flags, signal));
 }

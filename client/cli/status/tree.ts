@@ -6,11 +6,14 @@ import {
   Health,
   type Leaving,
   type ObjectRef,
+  type PlacedObject,
   type Placement,
   type Rollout,
+  type Tally,
   type Workload,
 } from "../../index.ts";
 import {
+  counted,
   drawn,
   duration,
   healthOf,
@@ -36,7 +39,7 @@ export interface View {
   readonly isDeleted?: boolean;
   /** It was a Job, which ended so, and was deleted when its time to live ran out. */
   readonly expired?: Ending;
-  readonly explanation?: Pick<ExplainResponse, "pending" | "blockers"> | undefined;
+  readonly explanation?: Pick<ExplainResponse, "pending" | "blockers" | "failure"> | undefined;
 }
 
 export function isReady({ workload, explanation, expired }: View): boolean {
@@ -45,7 +48,7 @@ export function isReady({ workload, explanation, expired }: View): boolean {
 }
 
 function whatInstead({ workload, explanation, isDeleted, expired }: View): string {
-  if (expired) return "Failed";
+  if (expired || explanation?.failure) return "Failed";
   if (explanation?.pending) return "Pending";
   if (!workload) return isDeleted ? "Deleting" : "NotPlaced";
   return workload.failure ? "Failed" : "NotReady";
@@ -66,12 +69,30 @@ function headline(view: View, style: Style): string {
   );
 }
 
-function stateOf({ applied, observed, health, replicas, stale }: Placement, style: Style): string {
+function stateOf({ applied, observed, health, replicas, stale, tally }: Placement, style: Style): string {
   const word = applied ? (observed ? healthOf(health) : "Updating") : "NotApplied";
   const isWell = applied && observed && health === Health.HEALTH_HEALTHY;
   const paint = stale ? style.dim : isWell ? style.green : style.yellow;
   const behind = replicas && replicas.updated < replicas.desired ? `, ${replicas.updated} updated` : "";
-  return joined(paint(word), replicas && `${readyOf(replicas)} ready${behind}`);
+  return joined(paint(word), replicas && `${readyOf(replicas)} ready${behind}`, tally && tallyOf(tally));
+}
+
+/** `16/18 objects healthy, 2 progressing` */
+function tallyOf({ healthy, progressing, unhealthy, unknown }: Tally): string {
+  const others = Object.entries({ unhealthy, progressing, unknown }).filter(([, count]) => count > 0);
+  const total = counted(healthy + progressing + unhealthy + unknown, "object");
+  return [`${healthy}/${total} healthy`, ...others.map(([word, count]) => `${count} ${word}`)].join(", ");
+}
+
+function objectLine({ ref, health, replicas, error }: PlacedObject, style: Style): string {
+  const paint = health === Health.HEALTH_HEALTHY ? style.green : style.yellow;
+  const ready = replicas && `${readyOf(replicas)} ready`;
+  return joined(printable(titleOf(ref)), paint(healthOf(health)), ready, error && style.red(printable(error)));
+}
+
+/** Where a Bundle's objects tell what is wrong, its own message would only repeat them. */
+function errorOf({ error, applied, objects = [] }: Placement): string {
+  return applied && objects.some((each) => each.error) ? "" : error;
 }
 
 function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): string {
@@ -99,10 +120,14 @@ export function treeOf(view: View, style: Style): string[] {
   const leaving = leavingOf(view).map((line) => ({ text: style.yellow(line) }));
   if (!workload) return [headline(view, style), ...drawn([...problems, ...leaving])];
   const clusters = workload.placements.map((placement): TreeNode => {
-    const { cluster, stale, error } = placement;
+    const { cluster, stale, objects = [] } = placement;
+    const error = errorOf(placement);
     const object = {
       text: joined(printable(titleOf(ref)), stateOf(placement, style)),
-      children: error ? [{ text: style.red(printable(error)) }] : [],
+      children: [
+        ...(error ? [{ text: style.red(printable(error)) }] : []),
+        ...objects.map((each) => ({ text: objectLine(each, style) })),
+      ],
     };
     const age = stale && style.yellow(`stale: not Ready for ${duration(stale.ageSeconds)}`);
     return { text: joined(style.cyan(printable(cluster)), revisionOf(placement), age), children: [object] };
@@ -116,9 +141,11 @@ export function treeOf(view: View, style: Style): string[] {
 
 /** The verdict comes last. */
 export function factsOf(view: View): string[] {
-  const placements = (view.workload?.placements ?? []).map((placement) => {
-    const { cluster, stale, error } = placement;
-    return printable(joined(`${cluster}:`, revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", error));
+  const placements = (view.workload?.placements ?? []).flatMap((placement) => {
+    const { cluster, stale, objects = [] } = placement;
+    const state = joined(revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", errorOf(placement));
+    const lines = [...objects.map((each) => objectLine(each, PLAIN)), state];
+    return lines.map((line) => printable(joined(`${cluster}:`, line)));
   });
   const rollout = view.workload?.rollout ? [rolloutLine(view.workload.rollout, view.ref, PLAIN)] : [];
   return [...problemsOf(view), ...rollout, ...placements, ...leavingOf(view), headline(view, PLAIN)];

@@ -1,10 +1,12 @@
 import { status } from "@grpc/grpc-js";
 import { boundIdentity } from "../../../kube/api/binding.ts";
+import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { PropagationPolicy, ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { digObjects } from "../../../kube/meta/json.ts";
 import { keyOf, type Manifest, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
 import { allUses } from "../../model/work.ts";
 import { forecastOf, isPropagationPolicy } from "../../plan/forecast.ts";
@@ -12,6 +14,7 @@ import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import { type InVain, selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
+import { overridesFor } from "../../plan/render/override/select.ts";
 import { dependenciesOf } from "../../plan/render/render.ts";
 import { fitsWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { Refusal } from "../../server/handlers.ts";
@@ -76,6 +79,23 @@ async function* selected(
   }
 }
 
+/** An override selects a Bundle's manifests, which no list of the hub's objects shows. */
+async function addOverridden(hub: Sources, catalog: Catalog, affected: Affected, { policies }: Changes): Promise<void> {
+  const overrides = policies
+    .flatMap(({ after, before }) => (before ? [after, before] : [after]))
+    .filter((each): each is Manifest & OverridePolicy => each.kind.endsWith("OverridePolicy"));
+  if (overrides.length === 0) return;
+  const within = (namespace: string | undefined): OverridePolicy[] =>
+    overrides.filter(({ metadata }) => !metadata.namespace || metadata.namespace === namespace);
+  const withOnlyThese = { ...forecastOf(catalog, {}), overrides: within };
+  const bindings = catalog.bindings
+    .list()
+    .filter(({ metadata, spec }) => isBundle(spec.resource) && within(metadata.namespace).length > 0);
+  const bundles: Affected = new Map();
+  await addNamed(hub, bundles, bindings.map(boundIdentity));
+  for (const bundle of bundles.values()) if (overridesFor(withOnlyThese, bundle).length > 0) add(hub, affected, bundle);
+}
+
 /** The plan for each template that the changes reach: their own, what their policies select, and what those need. */
 export async function foresee(hub: Sources, catalog: Catalog, changes: Changes): Promise<Foreseen[]> {
   const affected: Affected = new Map();
@@ -92,6 +112,8 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
     for await (const template of selected(hub, catalog, [{ apiVersion: "v1", kind: "Namespace" }]))
       add(hub, affected, template);
   }
+
+  await addOverridden(hub, catalog, affected, changes);
 
   const forecast = forecastOf(catalog, { policies: changes.policies.map(({ after }) => after) });
   const giveWay = timeSlicer(hub.client.signal);

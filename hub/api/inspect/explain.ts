@@ -7,6 +7,7 @@ import { keyOf, refOf } from "../../../kube/meta/objects.ts";
 import type { ExplainResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { Placement } from "../../../proto/towline/v1/status.ts";
 import { targetsOf } from "../../model/binding.ts";
+import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { isDeleted, isReserved, type Template } from "../../model/template.ts";
 import { healthOf, isReported, isUpToDate, type WorkEntry } from "../../model/work.ts";
@@ -15,6 +16,7 @@ import { overrideEffects, type Rendering } from "../../plan/render/render.ts";
 import { applyReplicaPolicy } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
+import { failedHook } from "../status/bundle-objects.ts";
 import { leavingView, refView, rolloutView } from "../status/parts.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 import { type Effects, warningsFor } from "./warnings.ts";
@@ -76,6 +78,20 @@ function isHoldUnrecorded({ versions, conditions }: Sync, binding: Binding | und
   return versions !== undefined && planned?.reason !== stored?.reason;
 }
 
+/** A cluster that is still on an earlier revision says nothing about this one. */
+function bundleFailure(hub: HubSnapshot, template: Template, plan: Plan): string {
+  // Missing content may be on its way to this replica.
+  if (plan.action === "hold") return ["InvalidBundle", "NotPermitted"].includes(plan.reason) ? plan.message : "";
+  const [works, { content }] = [hub.worksOf(template.identity), bundleTermsOf(template)];
+  for (const [cluster, rendering] of plan.works) {
+    const work = works.get(cluster);
+    const isCurrent = work?.content === content && !("blocked" in rendering) && isUpToDate(work, rendering);
+    const failed = isCurrent && failedHook(work);
+    if (failed) return `it failed in ${cluster}: ${failed}`;
+  }
+  return "";
+}
+
 /** Makes the very plan that the propagator makes, and puts it into words, with the `placements` that `status` shows. */
 export function explain(
   hub: HubSnapshot,
@@ -96,6 +112,7 @@ export function explain(
     rollout: undefined,
     leaving: [],
     warnings: warningsFor(hub, template, plan, effects),
+    failure: isBundle(template) ? bundleFailure(hub, template, plan) : "",
   };
   if (isDeleted(hub.interpreter, template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };
 

@@ -11,8 +11,9 @@ import { specOf } from "../../model/work.ts";
 import type { User } from "../../server/callers.ts";
 import { type FooSources, fooTargets, fooView, noSuchFoo, readFoo } from "../status/foos.ts";
 import { blank } from "../status/parts.ts";
+import { entry, type Trial } from "./entries.ts";
 import type { InspectContext } from "./lookup.ts";
-import { entry, removal, type Trial } from "./steps.ts";
+import { removal } from "./steps.ts";
 
 /** `explain` and `diff` for a Foo, from the plan that its controller makes. */
 

@@ -1,7 +1,8 @@
 import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
-import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
-import { compareText, describe, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
+import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { compareText, describe, groupKind, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspect.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { customaryBindingName } from "../../model/names.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
@@ -13,13 +14,14 @@ import { checkName, type InspectContext, requireCatalog, resourceOf } from "./lo
 const MAX_READS = 1_000;
 const CONTAINER_NAME = /^[a-z0-9-]{0,63}$/;
 
-function workloadOf(hub: Uses<"discovery">, { ref, container, sinceSeconds }: LogsRequest): ObjectRef {
+function workloadOf(hub: Uses<"discovery">, { ref, object, container, sinceSeconds }: LogsRequest): ObjectRef {
   const invalid = (why: string): Refusal => new Refusal(status.INVALID_ARGUMENT, why);
   if (!ref) throw invalid("ref is required");
   if (!CONTAINER_NAME.test(container)) throw invalid(`"${container}" cannot be a container's name`);
   if (sinceSeconds === 0) throw invalid("since_seconds must be above zero");
   const resource = resourceOf(hub, ref);
-  if (!resource.namespaced) throw invalid(`a ${resource.kind} has no logs`);
+  if (object && !isBundle(resource)) throw invalid(`only a Bundle holds other objects, and a ${resource.kind} is none`);
+  if (!resource.namespaced && !isBundle(resource)) throw invalid(`a ${resource.kind} has no logs`);
   return { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, ref) };
 }
 
@@ -59,16 +61,21 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     const workload = workloadOf(hub, call.request);
     const identity = identityOf(workload);
     const name = catalog.bindingOf(identity)?.metadata.name ?? customaryBindingName(workload);
-    const right = { ...access("get", RESOURCE_BINDINGS, { namespace: workload.namespace, name }), subresource: "log" };
+    const bindings = workload.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+    const right = { ...access("get", bindings, { namespace: workload.namespace, name }), subresource: "log" };
     await callers.require(user, right);
 
-    const { clusters, follow, container, tailLines, sinceSeconds } = call.request;
+    const { clusters, object, follow, container, tailLines, sinceSeconds } = call.request;
     const targets = targetsOf(catalog, workload, clusters);
     if (reads + targets.length > MAX_READS) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);
     }
+    const subject = {
+      identity: isBundle(workload) ? "" : identity,
+      only: object ? `${groupKind(object)}/${object.name}` : "",
+    };
     const read = async ([cluster, workName]: [string, string]): Promise<void> => {
-      const question = { workName, identity, follow, container, tailLines, sinceSeconds };
+      const question = { workName, ...subject, follow, container, tailLines, sinceSeconds };
       try {
         for await (const { text, ...source } of agents.ask(cluster, "logs", question, signal)) {
           await send({ ...source, cluster, lines: splitLines(text) });

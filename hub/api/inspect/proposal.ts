@@ -24,13 +24,15 @@ export interface Proposal {
   readonly object: Manifest;
   /** Undefined where the hub does not serve the kind, and no other proposal defines it. */
   readonly resource: (Resource<Manifest> & { readonly isServed: boolean }) | undefined;
+  /** It is the object as it is to be stored, and not a file to merge with the stored one. */
+  readonly isWhole?: boolean;
 }
 
 const MAX_OBJECTS = 1_000;
 const MAX_LEVELS = 200;
 const MANAGED_BY = "app.kubernetes.io/managed-by";
 
-function parseObject(json: Buffer, index: number): Manifest {
+export function parseObject(json: Buffer | string, index: number): Manifest {
   const text = json.toString();
   if (nestsDeeper(text, MAX_LEVELS)) {
     throw new Refusal(status.RESOURCE_EXHAUSTED, `object ${index + 1} may be nested at most ${MAX_LEVELS} levels deep`);
@@ -129,6 +131,23 @@ export async function dryRunOnHub(
   return put(merged.metadata.resourceVersion).catch(async (error: unknown) => {
     if (!hasStatus(error, 409)) throw error;
     return put((await client.get(resource, metadata))?.metadata.resourceVersion);
+  });
+}
+
+/** The same for an object that replaces the stored one. */
+export function dryRunWhole(
+  { client }: Io,
+  resource: Resource<Manifest>,
+  object: Manifest,
+  live: Manifest | undefined,
+): Promise<Manifest> {
+  const put = (resourceVersion: string | undefined): Promise<Manifest> =>
+    client.dryRun().replace(resource, { ...object, metadata: { ...object.metadata, resourceVersion } });
+  if (!live) return client.dryRun().create(resource, object);
+  // A status write may get in between.
+  return put(live.metadata.resourceVersion).catch(async (error: unknown) => {
+    if (!hasStatus(error, 409)) throw error;
+    return put((await client.get(resource, object.metadata))?.metadata.resourceVersion);
   });
 }
 

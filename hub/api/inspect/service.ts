@@ -1,10 +1,11 @@
-import { type ServerUnaryCall, status } from "@grpc/grpc-js";
+import { type ServerDuplexStream, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { describe, type StringMap } from "../../../kube/meta/objects.ts";
 import { unlessAborted } from "../../../kube/meta/timing.ts";
 import type {
-  DiffRequest,
+  DiffBundleRequest,
+  DiffBundleResponse,
   DiffResponse,
   ExplainRequest,
   ExplainResponse,
@@ -16,19 +17,21 @@ import type { PlannedBinding } from "../../plan/model.ts";
 import { selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { access } from "../../server/callers.ts";
-import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
+import { paced, pacedStream, Refusal, type Responder, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
 import { isFoo } from "../status/foos.ts";
 import { workloadView } from "../status/workloads.ts";
-import { diff } from "./diff.ts";
+import { readBundleInput } from "./bundle-proposal.ts";
+import { type DiffInput, diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
 import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
+import { readProposals } from "./proposal.ts";
 
 const MAX_DIFFS = 4;
 
@@ -93,7 +96,11 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
   };
 
   let diffs = 0;
-  const answerDiff = pacedStream<DiffRequest, DiffResponse>(hub.log, async (call, { signal, send }) => {
+  const runDiff = async (
+    call: Parameters<typeof callers.authenticate>[0],
+    { signal, send }: Responder<DiffResponse>,
+    read: () => DiffInput | Promise<DiffInput>,
+  ): Promise<void> => {
     const user = await callers.authenticate(call);
     const catalog = requireCatalog(hub);
     if (diffs >= MAX_DIFFS) throw new Refusal(status.RESOURCE_EXHAUSTED, `${MAX_DIFFS} diffs are running; try again`);
@@ -103,17 +110,27 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     const client = hub.client.until(AbortSignal.any([signal, late.signal]));
     diffs++;
     try {
-      const ports = { hub: { ...hub, client }, catalog, send };
-      await unlessAborted(diff(ports, user, call.request), client.signal);
+      const run = async (): Promise<void> => diff({ hub: { ...hub, client }, catalog, send }, user, await read());
+      await unlessAborted(run(), client.signal);
     } finally {
       diffs--;
       clearTimeout(timer);
     }
-  });
+  };
 
   return {
     explain: unary(hub.log, answerExplain),
-    diff: answerDiff,
+    diff: pacedStream(hub.log, (call, responder) =>
+      runDiff(call, responder, () => ({ proposals: readProposals(hub, call.request) })),
+    ),
+    diffBundle: paced<ServerDuplexStream<DiffBundleRequest, DiffBundleResponse>, DiffBundleResponse>(
+      hub.log,
+      (call, { signal, send }) =>
+        runDiff(call, { signal, send: (answer) => send({ answer }) }, () =>
+          // The default iterator would destroy the call at the end of its requests, before any answer.
+          readBundleInput(hub, call.iterator({ destroyOnReturn: false })),
+        ),
+    ),
     logs: logsHandler(hub),
     orphans: orphansHandler(hub),
     promote: promoteHandler(hub),

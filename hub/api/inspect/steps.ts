@@ -1,49 +1,52 @@
 import { manifestIn } from "../../../kube/api/work.ts";
-import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
-import { type KubeObject, refOf } from "../../../kube/meta/objects.ts";
 import { Change, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { causeKeyOf, type Departure } from "../../model/removal.ts";
 import type { Template } from "../../model/template.ts";
-import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, isUpToDate, specOf } from "../../model/work.ts";
+import { BUNDLE_FAULTS } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { type Holder, waitsFor } from "../../plan/rollout/held.ts";
 import { isStageable } from "../../plan/rollout/versions.ts";
 import type { Catalog } from "../../state/catalog.ts";
-import { howItStays } from "../../state/gate.ts";
-import { refView } from "../status/parts.ts";
+import { howItStays, retainedByWork } from "../../state/gate.ts";
 import type { Foreseen } from "./affected.ts";
+import { departure, ordinaryParts } from "./bundle-steps.ts";
+import { entry, type Part, type Trial, withoutValues } from "./entries.ts";
 
 type HeldCauses = ReadonlySet<string | undefined>;
-
-export function entry(object: KubeObject | undefined, change: Change, fields: Partial<DiffResponse>): DiffResponse {
-  const ref = object && refView(refOf(object));
-  return { cluster: "", message: "", beforeJson: "", afterJson: "", ...fields, ref, change };
-}
 
 export function removal(
   { interpreter }: Pick<Catalog, "interpreter">,
   template: Template,
-  departure: Departure,
+  leaving: Departure,
   held: HeldCauses,
 ): DiffResponse {
-  const cluster = clusterOf(departure.work);
-  const staying = howItStays(interpreter, departure);
-  const { message, state } = departure.removal;
-  if (state ? state === "Held" : held.has(causeKeyOf(departure.removal))) {
+  const [cluster, spec] = [clusterOf(leaving.work), specOf(leaving.work)];
+  const staying = howItStays(interpreter, leaving);
+  const { message, state } = leaving.removal;
+  if (state ? state === "Held" : held.has(causeKeyOf(leaving.removal))) {
     const then = `it would stay until someone runs towline confirm, and then be ${staying ?? "deleted"}`;
     return entry(template, Change.CHANGE_HOLD, { cluster, message: `${then}: ${message}` });
   }
-  if (staying === "retained") return entry(template, Change.CHANGE_RETAIN, { cluster, message });
-  if (staying)
+  if (staying === "preserved")
     return entry(template, Change.CHANGE_NONE, { cluster, message: "it would stay, but no longer be managed" });
-  const manifest: JsonObject = { ...manifestIn(specOf(departure.work), template.identity) };
-  if (interpreter.rulesOf(template).isSecret) {
-    for (const field of ["data", "stringData"]) {
-      const values = manifest[field];
-      if (isObject(values)) manifest[field] = Object.fromEntries(Object.keys(values).map((key) => [key, "***"]));
-    }
-  }
-  return entry(template, Change.CHANGE_DELETE, { cluster, beforeJson: JSON.stringify(manifest) });
+  if (staying) return entry(template, Change.CHANGE_RETAIN, { cluster, message });
+  const manifest = manifestIn(spec, template.identity);
+  const beforeJson = JSON.stringify(manifest ? withoutValues(interpreter, manifest) : {});
+  return entry(template, Change.CHANGE_DELETE, { cluster, beforeJson });
+}
+
+/** A Bundle that would leave is shown object by object, since only those that hold data are retained. */
+function removals(catalog: Catalog, template: Template, leaving: Departure, held: HeldCauses): DiffResponse[] {
+  const whole = removal(catalog, template, leaving, held);
+  const isRetained = whole.change === Change.CHANGE_RETAIN;
+  const goes = isRetained || whole.change === Change.CHANGE_DELETE;
+  const parts = goes && isBundle(template) && ordinaryParts(catalog, template, specOf(leaving.work));
+  if (!parts) return [whole];
+  const stays = ({ object }: Part): boolean =>
+    isRetained && catalog.interpreter.isRetained(object, retainedByWork(leaving));
+  return parts.map((part) => departure(catalog, whole.cluster, part, stays(part)));
 }
 
 /** The causes that would withdraw more copies than may go unconfirmed. */
@@ -51,16 +54,6 @@ export function heldCauses(foreseen: readonly Foreseen[], limit: number): HeldCa
   const departures = foreseen.flatMap(({ plan }) => (plan.action === "sync" ? plan.withdraw : []));
   const byCause = Map.groupBy(departures, ({ removal }) => causeKeyOf(removal));
   return new Set([...byCause].flatMap(([cause, own]) => (cause && own.length > limit ? cause : [])));
-}
-
-/** A Work to try in its member. */
-export interface Trial {
-  readonly template: Template;
-  readonly cluster: string;
-  readonly draft: WorkDraft;
-  readonly work: WorkEntry | undefined;
-  /** Why the change would not reach the cluster at once. */
-  readonly message: string;
 }
 
 /** A diff shows the end state. These are the clusters that would get staged configuration only with some workload. */
@@ -81,7 +74,9 @@ export function stepsOf(
   if (vain && (isProposed || !vain.isIncidental)) {
     steps.push(entry(template, Change.CHANGE_NONE, { message: vain.message }));
   } else if (scheduled) {
-    const change = scheduled.reason === "NoClusterFit" ? Change.CHANGE_REFUSED : Change.CHANGE_NONE;
+    const change = ["NoClusterFit", ...BUNDLE_FAULTS].includes(scheduled.reason)
+      ? Change.CHANGE_REFUSED
+      : Change.CHANGE_NONE;
     steps.push(entry(template, change, { message: scheduled.message }));
   } else if (plan.action === "hold" && !plan.binding && isProposed && works.size === 0) {
     const message = plan.reason === "Reserved" ? "this object is not a template" : "no policy would place it";
@@ -91,11 +86,11 @@ export function stepsOf(
   const holders = holdersOf(catalog, template);
   for (const [cluster, draft] of plan.works) {
     const [work, holder] = [works.get(cluster), holders?.get(cluster)];
-    const message = holder ? `it is staged, and ${waitsFor(holder)}` : "";
+    const message = holder ? `it is staged, and ${waitsFor(holder)}` : (plan.deferred?.get(cluster) ?? "");
     if ("blocked" in draft) steps.push(entry(template, Change.CHANGE_REFUSED, { cluster, message: draft.blocked }));
     else if (work && isUpToDate(work, draft)) continue;
     else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work, message });
     else steps.push(entry(template, Change.CHANGE_NONE, { cluster, message: "dispatching is suspended" }));
   }
-  return [...steps, ...plan.withdraw.map((departure) => removal(catalog, template, departure, held))];
+  return [...steps, ...plan.withdraw.flatMap((leaving) => removals(catalog, template, leaving, held))];
 }

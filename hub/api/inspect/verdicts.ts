@@ -4,13 +4,14 @@ import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts"
 import { followedPolicy } from "../../../kube/api/rollout.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
-import { compareText, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
-import type { ClusterVerdict, Verdict } from "../../../proto/towline/v1/inspect.ts";
+import { compareText, identityOf, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
+import type { ClusterVerdict, OverrideReach, Verdict } from "../../../proto/towline/v1/inspect.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { type User, usersOf } from "../../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../../plan/match.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
+import type { Effect } from "../../plan/render/override/apply.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { stagesOf } from "../../plan/rollout/stages.ts";
 import { modeOf } from "../../plan/schedule/model.ts";
@@ -20,6 +21,9 @@ import { variableLister } from "./variables.ts";
 import { type Effects, nearMiss, overrideRef } from "./warnings.ts";
 
 const MAX_NEAR_MISSES = 10;
+/** An answer has these for every cluster: so many overrides, and so many manifests of each. */
+const MAX_REACHES = 10;
+const MAX_REACHED = 5;
 
 function how({ selector }: Match): string {
   const narrowed = selector.name ? "name" : selector.labelSelector && "labels";
@@ -111,6 +115,19 @@ function staging(hub: HubSnapshot, template: Template, plan: Sync): Map<string, 
   );
 }
 
+/** Which of a Bundle's manifests each override changed. */
+function reachesOf(effects: readonly Effect[]): OverrideReach[] {
+  const byPolicy = Map.groupBy(
+    effects.filter(({ manifests }) => manifests?.length),
+    ({ rule }) => keyOf(rule.policy),
+  );
+  return [...byPolicy].slice(0, MAX_REACHES).map(([key, own]) => {
+    const changed = new Map(own.flatMap(({ manifests = [] }) => manifests).map((ref) => [identityOf(ref), ref]));
+    const manifests = [...changed.values().take(MAX_REACHED).map(refView)];
+    return { policy: refView(overrideRef(nameOfKey(key))), manifests, count: changed.size };
+  });
+}
+
 /** Every cluster of the fleet: the chosen ones first. */
 export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): ClusterVerdict[] {
   const targets = new Map(plan.binding?.spec.clusters?.map((target) => [target.name, target]));
@@ -121,6 +138,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       return [list, Array.from(policies, (policy) => refView(overrideRef(policy)))];
     }),
   );
+  const reaches = new Map(Array.from(new Set(effects.values()), (list) => [list, reachesOf(list)]));
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
   const variablesIn = variableLister(hub, template);
   const users = usersOf(hub, template, hub.bindingOf(template.identity));
@@ -135,6 +153,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
         why: plan.passedOver?.get(cluster) ?? "nothing places it there",
         overrides: [],
         variables: [],
+        reaches: [],
       };
     }
     const manifest = rendering && "spec" in rendering ? manifestIn(rendering.spec, template.identity) : undefined;
@@ -145,6 +164,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       replicas: manifest ? replicasOf(manifest, hub.interpreter.rulesOf(template)) : target?.replicas,
       overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
       variables: variablesIn(cluster),
+      reaches: reaches.get(effects.get(cluster) ?? []) ?? [],
       ...staged?.get(cluster),
     };
   });

@@ -7,7 +7,7 @@ import type { KindRules, MemberStatus } from "../../../kube/kinds/rules.ts";
 import { countReplicas } from "../../../kube/kinds/workload.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { dig, digCount, isObject } from "../../../kube/meta/json.ts";
-import { compareText, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
+import { compareText, describe, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
 import {
   Health,
   type ObjectRef,
@@ -22,6 +22,7 @@ import { specOf, statusIn, templateOf, type WorkEntry } from "../../model/work.t
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import { bundleObjects, failedHook } from "./bundle-objects.ts";
 import type { Caches } from "./listing.ts";
 import {
   conditionViews,
@@ -96,7 +97,16 @@ function placementView(
     replicas,
     error: applied ? unready : (blocked ?? suspended ?? entry.appliedMessage ?? ""),
     stale: staleOf(caches.clusters.get(cluster)),
+    tally: undefined,
+    objects: [],
   };
+}
+
+/** An applied Bundle is as unwell as its worst object, which comes first. */
+function withObjects(placement: Placement, parts: Pick<Placement, "tally" | "objects">): Placement {
+  const [worst] = parts.objects;
+  const why = worst?.ref && worst.error ? `${describe(worst.ref)}: ${worst.error}` : "";
+  return { ...placement, ...parts, error: placement.applied ? why : placement.error };
 }
 
 function policyOf(binding: Binding): ObjectRef | undefined {
@@ -125,7 +135,7 @@ export function overallHealth(placements: readonly Placement[]): Health {
 /** A binding, with what its Works say now. Only the leader caches templates, so the labels are those of a Work. */
 export function workloadView(
   caches: Caches,
-  catalog: Pick<Catalog, "interpreter" | "worksOf" | "rollouts">,
+  catalog: Pick<Catalog, "content" | "interpreter" | "worksOf" | "rollouts">,
   binding: Binding,
 ): Workload {
   const { metadata, spec, status } = binding;
@@ -135,10 +145,11 @@ export function workloadView(
   const rollout = catalog.rollouts.rolloutOf(identity)?.status;
   const revisionOf = rollout && revisionFinder(rollout);
   const targets = targetsOf(spec);
-  const placements = targets.map((target) => ({
-    ...placementView(caches, binding, rules, target, works.get(target.name)),
-    revision: revisionOf?.(target.name),
-  }));
+  const placements = targets.map((target) => {
+    const work = works.get(target.name);
+    const placement = { ...placementView(caches, binding, rules, target, work), revision: revisionOf?.(target.name) };
+    return work?.content ? withObjects(placement, bundleObjects(catalog, work, targets.length)) : placement;
+  });
   const labelled = targets.map(({ name }) => works.get(name)).find(Boolean);
   const health = overallHealth(placements);
   // Until the leader has spoken of this generation, the Works may be those of the last one.
@@ -146,7 +157,9 @@ export function workloadView(
   const isCarriedOut = fullyApplied?.status === "True" && fullyApplied.observedGeneration === metadata.generation;
   const runIn = ({ cluster }: Placement): string | undefined =>
     rules.runState?.(statusIn(works.get(cluster), identity)?.status);
-  const failed = placements.find((each) => each.observed && runIn(each) === "Failed");
+  const failed = placements.find(
+    (each) => (each.observed && runIn(each) === "Failed") || failedHook(works.get(each.cluster)),
+  );
   return {
     ref: refView({ ...spec.resource, namespace: metadata.namespace }),
     labels: labelled ? declaredIn(labelled, rules).labels : {},

@@ -1,10 +1,12 @@
 import { isReady } from "../../../kube/api/cluster.ts";
 import { executionNamespace } from "../../../kube/api/keys.ts";
+import { hookOf } from "../../../kube/kinds/helm.ts";
 import { findCondition, isTrue } from "../../../kube/meta/conditions.ts";
 import { dig } from "../../../kube/meta/json.ts";
 import { compareText, keyOf } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import { type Leaving, type ListWorksRequest, Work, type WorkObject } from "../../../proto/towline/v1/status.ts";
+import { bundleRef } from "../../model/bundle.ts";
 import { removalOf } from "../../model/removal.ts";
 import { clusterOf, healthIn, isReported, isSuppressed, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
 import { type Caches, followStaleness, joinKey, type Listing, labelFilter, splitKey, worksIn } from "./listing.ts";
@@ -17,7 +19,14 @@ function isApplied(work: WorkEntry): boolean {
 /** Only a manifest's identity is shown: the rest may be a Secret's data. */
 function objectsOf(work: WorkEntry): WorkObject[] {
   const statuses = new Map(work.status?.manifestStatuses?.map((each) => [each.identifier.ordinal, each]));
-  return (specOf(work).workload?.manifests ?? []).map((manifest, ordinal) => {
+  // A Bundle's status leaves out healthy objects. It leaves out others too only if more fail than it can list.
+  const { tally } = work.status ?? {};
+  const listed = [...statuses.values()].filter((each) => healthIn(each) !== "Healthy").length;
+  const isRestHealthy = tally && isApplied(work) && listed === tally.unhealthy + tally.progressing + tally.unknown;
+  const manifests = work.objects?.map((each) => [each.ordinal, each] as const) ?? [
+    ...(specOf(work).workload?.manifests ?? []).entries(),
+  ];
+  return manifests.map(([ordinal, manifest]) => {
     const { apiVersion, kind } = manifest;
     const name = dig(manifest, "metadata", "name");
     const last = statuses.get(ordinal);
@@ -26,7 +35,7 @@ function objectsOf(work: WorkEntry): WorkObject[] {
     const namespace = reported ? reported.identifier.namespace : dig(manifest, "metadata", "namespace");
     return {
       ref: refView({ apiVersion, kind, namespace, name }),
-      health: healthView(healthIn(reported)),
+      health: healthView(!reported && isRestHealthy && !hookOf(manifest) ? "Healthy" : healthIn(reported)),
       statusJson: reported?.status ? JSON.stringify(reported.status) : "",
     };
   });
@@ -34,13 +43,13 @@ function objectsOf(work: WorkEntry): WorkObject[] {
 
 export function workView({ clusters }: Caches, work: WorkEntry): Work {
   const { metadata } = work;
-  const objects = objectsOf(work);
+  const [objects, template] = [objectsOf(work), templateOf(work)];
   return {
     cluster: clusterOf(work),
     name: metadata.name,
     labels: metadata.labels ?? {},
     // No override may change an object's identity, so the manifest's is the template's.
-    template: templateOf(work) ? objects[0]?.ref : undefined,
+    template: template && work.content ? refView(bundleRef(template)) : template ? objects[0]?.ref : undefined,
     applied: isApplied(work),
     deleting: metadata.deletionTimestamp !== undefined,
     conditions: conditionViews(work.status?.conditions),

@@ -2,7 +2,7 @@ import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
-import { keyOf } from "../../../kube/meta/objects.ts";
+import { keyOf, refOf } from "../../../kube/meta/objects.ts";
 import { type OutlinedObject, usesOutside } from "../../model/outline.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
@@ -72,9 +72,12 @@ function keyFor(groups: readonly Group[], cluster: ClusterTraits, budget: Budget
 
 /** One for each overrider, which has changed the Bundle if it has changed any manifest. */
 function mergeEffects(variants: readonly ManifestVariant[]): Effect[] {
-  const all = variants.flatMap(({ effects }) => effects);
-  const alike = Map.groupBy(all, ({ rule, overrider }) => `${rule.id} ${overrider}`);
-  return Array.from(alike.values(), (effects) => effects.find(({ changed }) => changed) ?? (effects[0] as Effect));
+  const all = variants.flatMap(({ effects, object }) => effects.map((effect) => ({ effect, object })));
+  const alike = Map.groupBy(all, ({ effect: { rule, overrider } }) => `${rule.id} ${overrider}`);
+  return Array.from(alike.values(), (own) => {
+    const manifests = own.flatMap(({ effect, object }) => (effect.changed ? refOf(object) : []));
+    return { ...(own[0]?.effect as Effect), changed: manifests.length > 0, manifests };
+  });
 }
 
 /** Each target's Work. Throws OverBudget. */

@@ -264,18 +264,27 @@ export interface DryRunAnswer {
   /** Empty with a refusal, and where no object would be made. */
   afterJson: string;
   refusal: string;
+  /** The object exists and is not the Work's, which would take it over. */
+  adopts: boolean;
 }
 
 /** The logs of the pods that one of a Work's objects controls. */
 export interface LogsQuestion {
   workName: string;
-  /** The object: its kind, group, namespace and name, as in `Deployment.apps/shop/web`. */
+  /**
+   * The object: its kind, group, namespace and name, as in `Deployment.apps/shop/web`. Empty means each of the
+   * Work's workloads.
+   */
   identity: string;
   follow: boolean;
   /** Empty means each pod's default container. */
   container: string;
   tailLines?: number | undefined;
-  sinceSeconds?: number | undefined;
+  sinceSeconds?:
+    | number
+    | undefined;
+  /** Without an identity: only workloads of this kind and name, as in `Deployment.apps/web`, in any namespace. */
+  only: string;
 }
 
 export interface LogsAnswer {
@@ -2311,7 +2320,7 @@ export const DryRunQuestion: MessageFns<DryRunQuestion> = {
 };
 
 function createBaseDryRunAnswer(): DryRunAnswer {
-  return { beforeJson: "", afterJson: "", refusal: "" };
+  return { beforeJson: "", afterJson: "", refusal: "", adopts: false };
 }
 
 export const DryRunAnswer: MessageFns<DryRunAnswer> = {
@@ -2324,6 +2333,9 @@ export const DryRunAnswer: MessageFns<DryRunAnswer> = {
     }
     if (message.refusal !== "") {
       writer.uint32(26).string(message.refusal);
+    }
+    if (message.adopts !== false) {
+      writer.uint32(32).bool(message.adopts);
     }
     return writer;
   },
@@ -2365,6 +2377,14 @@ export const DryRunAnswer: MessageFns<DryRunAnswer> = {
             message.refusal = reader.string();
             continue;
           }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.adopts = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2379,7 +2399,15 @@ export const DryRunAnswer: MessageFns<DryRunAnswer> = {
 };
 
 function createBaseLogsQuestion(): LogsQuestion {
-  return { workName: "", identity: "", follow: false, container: "", tailLines: undefined, sinceSeconds: undefined };
+  return {
+    workName: "",
+    identity: "",
+    follow: false,
+    container: "",
+    tailLines: undefined,
+    sinceSeconds: undefined,
+    only: "",
+  };
 }
 
 export const LogsQuestion: MessageFns<LogsQuestion> = {
@@ -2401,6 +2429,9 @@ export const LogsQuestion: MessageFns<LogsQuestion> = {
     }
     if (message.sinceSeconds !== undefined) {
       writer.uint32(48).uint32(message.sinceSeconds);
+    }
+    if (message.only !== "") {
+      writer.uint32(58).string(message.only);
     }
     return writer;
   },
@@ -2464,6 +2495,14 @@ export const LogsQuestion: MessageFns<LogsQuestion> = {
             }
 
             message.sinceSeconds = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.only = reader.string();
             continue;
           }
         }

@@ -7,9 +7,11 @@ import {
   type CallOptions,
   type ChannelCredentials,
   Client,
+  type ClientDuplexStream,
   type ClientOptions,
   type ClientReadableStream,
   type ClientUnaryCall,
+  type handleBidiStreamingCall,
   type handleServerStreamingCall,
   type handleUnaryCall,
   makeGenericClientConstructor,
@@ -39,6 +41,10 @@ export const Change = {
   CHANGE_RETAIN: 7,
   /** CHANGE_HOLD - It would be withdrawn with too many others, and so wait for `towline confirm`. */
   CHANGE_HOLD: 8,
+  /** CHANGE_ADOPT - An object of a Bundle that exists already would be taken over. */
+  CHANGE_ADOPT: 9,
+  /** CHANGE_RUN - A Bundle's hook would run. */
+  CHANGE_RUN: 10,
   UNRECOGNIZED: -1,
 } as const;
 
@@ -54,6 +60,8 @@ export namespace Change {
   export type CHANGE_NONE = typeof Change.CHANGE_NONE;
   export type CHANGE_RETAIN = typeof Change.CHANGE_RETAIN;
   export type CHANGE_HOLD = typeof Change.CHANGE_HOLD;
+  export type CHANGE_ADOPT = typeof Change.CHANGE_ADOPT;
+  export type CHANGE_RUN = typeof Change.CHANGE_RUN;
   export type UNRECOGNIZED = typeof Change.UNRECOGNIZED;
 }
 
@@ -79,6 +87,8 @@ export interface ExplainResponse {
   leaving: Leaving[];
   /** What looks like a slip but blocks nothing, such as a cluster's name that nobody has. */
   warnings: string[];
+  /** Why a Bundle will never be ready as it is stored now: it is refused, or a hook of this revision has failed. */
+  failure: string;
 }
 
 export interface Verdict {
@@ -103,6 +113,18 @@ export interface ClusterVerdict {
     | undefined;
   /** Its present values of the cluster variables in the template and its overrides, as in "cluster.region=eu". */
   variables: string[];
+  /** For a Bundle: what each of the first overrides changed. */
+  reaches: OverrideReach[];
+}
+
+export interface OverrideReach {
+  policy:
+    | ObjectRef
+    | undefined;
+  /** The first few manifests. */
+  manifests: ObjectRef[];
+  /** How many there are in all. */
+  count: number;
 }
 
 export interface DiffRequest {
@@ -110,6 +132,22 @@ export interface DiffRequest {
   objectsJson: Buffer[];
   /** For those that name none. */
   namespace: string;
+}
+
+/** The first message has the objects, and the later ones have the manifests. */
+export interface DiffBundleRequest {
+  /** The Bundle or ClusterBundle as it would be stored. Its spec.content is set from the manifests. */
+  bundleJson: string;
+  /** A propagation policy as it would be stored, if one changes too. */
+  policyJson: string;
+  /** Empty means every cluster. */
+  clusters: string[];
+  /** Together, each manifest's JSON and a line feed. */
+  manifestsPart: Buffer;
+}
+
+export interface DiffBundleResponse {
+  answer: DiffResponse | undefined;
 }
 
 /** One object in one cluster. Objects that would not change are left out. */
@@ -144,7 +182,11 @@ export interface LogsRequest {
   /** Empty means each pod's default container. */
   container: string;
   tailLines?: number | undefined;
-  sinceSeconds?: number | undefined;
+  sinceSeconds?:
+    | number
+    | undefined;
+  /** For a Bundle: only its workloads of this kind and name. Absent means all of them. */
+  object: ObjectRef | undefined;
 }
 
 export interface LogsResponse {
@@ -230,6 +272,7 @@ function createBaseExplainResponse(): ExplainResponse {
     rollout: undefined,
     leaving: [],
     warnings: [],
+    failure: "",
   };
 }
 
@@ -261,6 +304,9 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     for (const v of message.warnings) {
       writer.uint32(74).string(v!);
+    }
+    if (message.failure !== "") {
+      writer.uint32(82).string(message.failure);
     }
     return writer;
   },
@@ -348,6 +394,14 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.warnings.push(reader.string());
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.failure = reader.string();
             continue;
           }
         }
@@ -441,6 +495,7 @@ function createBaseClusterVerdict(): ClusterVerdict {
     stage: undefined,
     revision: undefined,
     variables: [],
+    reaches: [],
   };
 }
 
@@ -469,6 +524,9 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
     }
     for (const v of message.variables) {
       writer.uint32(66).string(v!);
+    }
+    for (const v of message.reaches) {
+      OverrideReach.encode(v!, writer.uint32(74).fork()).join();
     }
     return writer;
   },
@@ -550,6 +608,82 @@ export const ClusterVerdict: MessageFns<ClusterVerdict> = {
             message.variables.push(reader.string());
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.reaches.push(OverrideReach.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseOverrideReach(): OverrideReach {
+  return { policy: undefined, manifests: [], count: 0 };
+}
+
+export const OverrideReach: MessageFns<OverrideReach> = {
+  encode(message: OverrideReach, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.policy !== undefined) {
+      ObjectRef.encode(message.policy, writer.uint32(10).fork()).join();
+    }
+    for (const v of message.manifests) {
+      ObjectRef.encode(v!, writer.uint32(18).fork()).join();
+    }
+    if (message.count !== 0) {
+      writer.uint32(24).uint32(message.count);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): OverrideReach {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseOverrideReach();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.policy = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.manifests.push(ObjectRef.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.count = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -605,6 +739,131 @@ export const DiffRequest: MessageFns<DiffRequest> = {
             }
 
             message.namespace = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseDiffBundleRequest(): DiffBundleRequest {
+  return { bundleJson: "", policyJson: "", clusters: [], manifestsPart: Buffer.alloc(0) };
+}
+
+export const DiffBundleRequest: MessageFns<DiffBundleRequest> = {
+  encode(message: DiffBundleRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.bundleJson !== "") {
+      writer.uint32(10).string(message.bundleJson);
+    }
+    if (message.policyJson !== "") {
+      writer.uint32(18).string(message.policyJson);
+    }
+    for (const v of message.clusters) {
+      writer.uint32(26).string(v!);
+    }
+    if (message.manifestsPart.length !== 0) {
+      writer.uint32(34).bytes(message.manifestsPart);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DiffBundleRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDiffBundleRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.bundleJson = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.policyJson = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.clusters.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.manifestsPart = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseDiffBundleResponse(): DiffBundleResponse {
+  return { answer: undefined };
+}
+
+export const DiffBundleResponse: MessageFns<DiffBundleResponse> = {
+  encode(message: DiffBundleResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.answer !== undefined) {
+      DiffResponse.encode(message.answer, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): DiffBundleResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseDiffBundleResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.answer = DiffResponse.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -825,7 +1084,15 @@ export const OrphansResponse: MessageFns<OrphansResponse> = {
 };
 
 function createBaseLogsRequest(): LogsRequest {
-  return { ref: undefined, clusters: [], follow: false, container: "", tailLines: undefined, sinceSeconds: undefined };
+  return {
+    ref: undefined,
+    clusters: [],
+    follow: false,
+    container: "",
+    tailLines: undefined,
+    sinceSeconds: undefined,
+    object: undefined,
+  };
 }
 
 export const LogsRequest: MessageFns<LogsRequest> = {
@@ -847,6 +1114,9 @@ export const LogsRequest: MessageFns<LogsRequest> = {
     }
     if (message.sinceSeconds !== undefined) {
       writer.uint32(48).uint32(message.sinceSeconds);
+    }
+    if (message.object !== undefined) {
+      ObjectRef.encode(message.object, writer.uint32(58).fork()).join();
     }
     return writer;
   },
@@ -910,6 +1180,14 @@ export const LogsRequest: MessageFns<LogsRequest> = {
             }
 
             message.sinceSeconds = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.object = ObjectRef.decode(reader, reader.uint32());
             continue;
           }
         }
@@ -1163,7 +1441,20 @@ export const InspectServiceService = {
     responseSerialize: (value: DiffResponse): Buffer => Buffer.from(DiffResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): DiffResponse => DiffResponse.decode(value),
   },
-  /** The logs of a workload's pods. Needs `get` on resourcebindings/log. */
+  /** The same for one Bundle and its policy, with manifests that may be too many for one message. */
+  diffBundle: {
+    path: "/towline.v1.InspectService/DiffBundle" as const,
+    requestStream: true as const,
+    responseStream: true as const,
+    requestSerialize: (value: DiffBundleRequest): Buffer => Buffer.from(DiffBundleRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): DiffBundleRequest => DiffBundleRequest.decode(value),
+    responseSerialize: (value: DiffBundleResponse): Buffer => Buffer.from(DiffBundleResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): DiffBundleResponse => DiffBundleResponse.decode(value),
+  },
+  /**
+   * The logs of a workload's pods. Needs `get` on resourcebindings/log or, for a ClusterBundle,
+   * clusterresourcebindings/log.
+   */
   logs: {
     path: "/towline.v1.InspectService/Logs" as const,
     requestStream: false as const,
@@ -1203,7 +1494,12 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
   explain: handleUnaryCall<ExplainRequest, ExplainResponse>;
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff: handleServerStreamingCall<DiffRequest, DiffResponse>;
-  /** The logs of a workload's pods. Needs `get` on resourcebindings/log. */
+  /** The same for one Bundle and its policy, with manifests that may be too many for one message. */
+  diffBundle: handleBidiStreamingCall<DiffBundleRequest, DiffBundleResponse>;
+  /**
+   * The logs of a workload's pods. Needs `get` on resourcebindings/log or, for a ClusterBundle,
+   * clusterresourcebindings/log.
+   */
   logs: handleServerStreamingCall<LogsRequest, LogsResponse>;
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
   orphans: handleServerStreamingCall<OrphansRequest, OrphansResponse>;
@@ -1234,7 +1530,17 @@ export interface InspectServiceClient extends Client {
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff(request: DiffRequest, options?: Partial<CallOptions>): ClientReadableStream<DiffResponse>;
   diff(request: DiffRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<DiffResponse>;
-  /** The logs of a workload's pods. Needs `get` on resourcebindings/log. */
+  /** The same for one Bundle and its policy, with manifests that may be too many for one message. */
+  diffBundle(): ClientDuplexStream<DiffBundleRequest, DiffBundleResponse>;
+  diffBundle(options: Partial<CallOptions>): ClientDuplexStream<DiffBundleRequest, DiffBundleResponse>;
+  diffBundle(
+    metadata: Metadata,
+    options?: Partial<CallOptions>,
+  ): ClientDuplexStream<DiffBundleRequest, DiffBundleResponse>;
+  /**
+   * The logs of a workload's pods. Needs `get` on resourcebindings/log or, for a ClusterBundle,
+   * clusterresourcebindings/log.
+   */
   logs(request: LogsRequest, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
   logs(request: LogsRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */

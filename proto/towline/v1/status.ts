@@ -225,7 +225,33 @@ export interface Placement {
     | Stale
     | undefined;
   /** The revision that the rollout gives this cluster. Absent without a rollout. */
-  revision?: number | undefined;
+  revision?:
+    | number
+    | undefined;
+  /** For a Bundle: its objects by health, once the member has spoken of the Work as it is now. */
+  tally:
+    | Tally
+    | undefined;
+  /** For a Bundle: the first objects that are not healthy, and then its first workloads. */
+  objects: PlacedObject[];
+}
+
+export interface Tally {
+  healthy: number;
+  progressing: number;
+  unhealthy: number;
+  unknown: number;
+}
+
+/** One of a Bundle's objects in one cluster. */
+export interface PlacedObject {
+  ref: ObjectRef | undefined;
+  health: Health;
+  replicas:
+    | Replicas
+    | undefined;
+  /** Why it is not healthy. */
+  error: string;
 }
 
 export interface Work {
@@ -1673,6 +1699,8 @@ function createBasePlacement(): Placement {
     error: "",
     stale: undefined,
     revision: undefined,
+    tally: undefined,
+    objects: [],
   };
 }
 
@@ -1704,6 +1732,12 @@ export const Placement: MessageFns<Placement> = {
     }
     if (message.revision !== undefined) {
       writer.uint32(72).uint32(message.revision);
+    }
+    if (message.tally !== undefined) {
+      Tally.encode(message.tally, writer.uint32(82).fork()).join();
+    }
+    for (const v of message.objects) {
+      PlacedObject.encode(v!, writer.uint32(90).fork()).join();
     }
     return writer;
   },
@@ -1791,6 +1825,180 @@ export const Placement: MessageFns<Placement> = {
             }
 
             message.revision = reader.uint32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.tally = Tally.decode(reader, reader.uint32());
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.objects.push(PlacedObject.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseTally(): Tally {
+  return { healthy: 0, progressing: 0, unhealthy: 0, unknown: 0 };
+}
+
+export const Tally: MessageFns<Tally> = {
+  encode(message: Tally, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.healthy !== 0) {
+      writer.uint32(8).uint32(message.healthy);
+    }
+    if (message.progressing !== 0) {
+      writer.uint32(16).uint32(message.progressing);
+    }
+    if (message.unhealthy !== 0) {
+      writer.uint32(24).uint32(message.unhealthy);
+    }
+    if (message.unknown !== 0) {
+      writer.uint32(32).uint32(message.unknown);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Tally {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTally();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.healthy = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.progressing = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.unhealthy = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 32) {
+              break;
+            }
+
+            message.unknown = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBasePlacedObject(): PlacedObject {
+  return { ref: undefined, health: 0, replicas: undefined, error: "" };
+}
+
+export const PlacedObject: MessageFns<PlacedObject> = {
+  encode(message: PlacedObject, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.health !== 0) {
+      writer.uint32(16).int32(message.health);
+    }
+    if (message.replicas !== undefined) {
+      Replicas.encode(message.replicas, writer.uint32(26).fork()).join();
+    }
+    if (message.error !== "") {
+      writer.uint32(34).string(message.error);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): PlacedObject {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePlacedObject();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.health = reader.int32() as any;
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.replicas = Replicas.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.error = reader.string();
             continue;
           }
         }

@@ -2,7 +2,7 @@ import { Annotation } from "../../../../kube/api/keys.ts";
 import type { Overriders, PlaintextOverrider } from "../../../../kube/api/override-policy.ts";
 import { TerminalError } from "../../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../../kube/meta/json.ts";
-import { keyOf, type Manifest } from "../../../../kube/meta/objects.ts";
+import { keyOf, type Manifest, type ObjectRef } from "../../../../kube/meta/objects.ts";
 import { type Budget, OverBudget } from "../budget.ts";
 import type { Draft } from "../draft.ts";
 import type { Serialiser } from "../serialiser.ts";
@@ -20,6 +20,8 @@ export interface Effect {
   /** As in `imageOverrider[0]`. */
   readonly overrider: string;
   readonly changed: boolean;
+  /** In a Bundle: the manifests that it changed. */
+  readonly manifests?: readonly ObjectRef[];
 }
 
 /** An empty map of labels, which an overrider may leave for the next, is no change. */
