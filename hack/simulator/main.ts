@@ -1,9 +1,10 @@
-// Stands in for the kubelets of one cluster. Nodes and pods get the status that real ones would; nothing runs.
+// Stands in for one cluster's kubelets and load balancers. Its objects get the status that real ones would; nothing runs.
 import { Command } from "commander";
 import { reportFailure } from "../bootstrap/progress.mjs";
 import { Api } from "../fleet/api.ts";
 import { readKubeconfig } from "../fleet/kubeconfig.ts";
 import { AddressPool } from "./addresses.ts";
+import { runLoadBalancers } from "./load-balancers.ts";
 import { keepNodesReady, NODES } from "./nodes.ts";
 import { runPods } from "./pods.ts";
 
@@ -27,7 +28,7 @@ try {
     name: `${flags.cluster}-node${i + 1}`,
     address: addresses.nodeAddress(i + 1),
   }));
-  await Promise.all([keepNodesReady(api, nodes), runPods(api, nodes, addresses)]);
+  await Promise.all([keepNodesReady(api, nodes), runPods(api, nodes, addresses), runLoadBalancers(api, nodes)]);
 } catch (error) {
   reportFailure(error);
 }

@@ -1,7 +1,7 @@
 import { dig, digObjects } from "../meta/json.ts";
 import { dropInjectedBundles, keepBundle } from "./ca-bundle.ts";
 import type { KindRules } from "./rules.ts";
-import { conditionOf, healthyIf } from "./status.ts";
+import { conditionOf } from "./status.ts";
 
 /** Whether a kind, or a CRD, of this name is in one of Towline's own API groups. */
 export function isOurKind(name: string): boolean {
@@ -22,5 +22,9 @@ export const customResourceDefinition: KindRules = {
   normalize: (crd) => dropInjectedBundles(crd, [clientConfigOf(crd)]),
   keepFilled: (crd, live, isChanged) => keepBundle(clientConfigOf(crd), clientConfigOf(live), isChanged),
   servesKind: (crd) => digObjects(crd, "spec", "versions").some(({ served }) => served === true),
-  health: (live) => healthyIf(conditionOf(live.status, "Established")?.status === "True"),
+  health({ status }) {
+    if (conditionOf(status, "Established")?.status === "True") return "Healthy";
+    return conditionOf(status, "NamesAccepted")?.status === "False" ? "Unhealthy" : "Progressing";
+  },
+  whyUnwell: "it is not established yet",
 };

@@ -159,6 +159,8 @@ export interface KindRules {
   readonly reportsGeneration?: boolean;
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
+  /** Why an object is not healthy, for a kind whose status does not say. */
+  readonly whyUnwell?: string;
   /** For a kind that runs to an end: how far a member's status says that it has come. */
   readonly runState?: (status: unknown) => "Unfinished" | "Complete" | "Failed";
   /** The template's whole new status, which the hub's API server must accept. Equal inputs give an equal result. */

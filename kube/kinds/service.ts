@@ -93,6 +93,7 @@ export const service: KindRules = {
   },
 
   health: (live) => healthyIf(!isBalanced(live) || addressesOf(live.status).length > 0),
+  whyUnwell: "no load balancer has given it an address",
 
   sumStatus({ template, members }) {
     // The server refuses addresses on any other type, and gives each IP a mode.

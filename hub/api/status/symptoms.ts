@@ -18,6 +18,7 @@ const SYMPTOMS = [
   ["Healthy", "False"],
   ["Synced", "False"],
   ["Accepted", "False"],
+  ["NamesAccepted", "False"],
   ["Programmed", "False"],
   ["Reconciling", "True"],
   ["Ready", "Unknown"],
@@ -49,11 +50,11 @@ export function whyNotReady({ health, observed, status, replicas }: Report, rule
   }
   if (health !== "Unhealthy" && health !== "Progressing") return "";
   if (health === "Progressing" && !observed) return "the member's controller has not seen the latest change";
+  const symptom = symptomIn(status) ?? rules.whyUnwell;
+  if (symptom) return symptom;
   if (health === "Progressing" && Object.keys(status).length === 0) {
     return `it has no status yet; if it never reports one, annotate it or its CRD with ${Annotation.health}=Applied`;
   }
-  const symptom = symptomIn(status);
-  if (symptom) return symptom;
   if (replicas)
     return `${replicas.ready} of ${replicas.desired} replicas are ready, and ${replicas.updated} up to date`;
   if (typeof status.phase === "string") return `its phase is ${status.phase}`;
