@@ -1,5 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { ClusterTraits } from "../../kube/api/cluster.ts";
+import type { Edit } from "../../kube/api/edits.ts";
 import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { shortHash } from "../../kube/api/names.ts";
 import type { OverridePolicy } from "../../kube/api/override-policy.ts";
@@ -20,7 +21,14 @@ export type Source =
       readonly clusters?: Traits | undefined;
     }
   /** What the clusters ran when a policy first selected the workload, where that was not the template. */
-  | { readonly found: readonly { readonly manifestJson: string; readonly clusters: readonly string[] }[] };
+  | { readonly found: readonly Found[] };
+
+export interface Found {
+  readonly manifestJson: string;
+  readonly clusters: readonly string[];
+  /** For a Bundle: how these clusters' manifests differed from its content, and the objects that they used. */
+  readonly edited?: { readonly edits: Edit[]; readonly uses: readonly string[] } | undefined;
+}
 
 /** The version of each ConfigMap and Secret that a revision brings, by identity. */
 export type Config = Readonly<Record<string, string>>;

@@ -63,6 +63,10 @@ const controls = struct({
     { apiVersion: text({ maxLength: 317 }), kind: text({ maxLength: 63 }), name: text({ maxLength: 253 }) },
     { rules: [{ rule: "self == oldSelf", message: "resource cannot be changed" }] },
   ),
+  kinds: opt(
+    list(struct({ group: opt(text({ maxLength: 253 })), kind: text({ maxLength: 63 }) }), { maxItems: 1_024 }),
+    "Set by the hub: the further kinds that a Bundle's revisions name. Steering it needs the right to them.",
+  ),
   paused: opt(flag(), "No further cluster changes, for this revision or a later one."),
   revision: opt(int32(), "The fields below count only while this is the status's revision."),
   approved: opt(list(text()), "Manual stages that may start."),

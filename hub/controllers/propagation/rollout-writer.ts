@@ -50,7 +50,7 @@ async function deleteRevisions(hub: Ports, identity: string, where: (number: num
 async function writeRollout(
   hub: Ports,
   binding: Binding,
-  { status, drafts }: NonNullable<RolloutPlan["record"]>,
+  { status, drafts, kinds }: NonNullable<RolloutPlan["record"]>,
 ): Promise<void> {
   const { client } = hub;
   const cache = hub.catalog.rollouts;
@@ -65,9 +65,12 @@ async function writeRollout(
     const isTaken = (each: string): boolean => records.get(keyOf({ namespace, name: each })) !== undefined;
     const metadata = { namespace, name: chooseName(binding.metadata.name, identity, isTaken) };
     rollout = records.absorb(
-      await client.create(resource, { metadata, spec: { resource: { apiVersion, kind, name } } }),
+      await client.create(resource, { metadata, spec: { resource: { apiVersion, kind, name }, kinds } }),
     );
   }
+  // The kinds guard the history, so they are stored before it.
+  if (!jsonEqual(kinds, rollout.spec.kinds))
+    rollout = records.absorb(await client.replace(resource, { ...rollout, spec: { ...rollout.spec, kinds } }));
   if (!jsonEqual(status, rollout.status)) {
     records.absorb(await client.replace(resource, { ...rollout, status }, "status"));
   }

@@ -1,6 +1,12 @@
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import type { Content } from "../../../kube/api/content.ts";
+import { SECRETS } from "../../../kube/client/builtin.ts";
+import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
+import { parseJson } from "../../../kube/meta/json.ts";
+import { isBundle } from "../../model/bundle.ts";
+import { type OpenBundle, openBundle } from "../bundle/contents.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { Budget, OverBudget } from "./budget.ts";
@@ -29,14 +35,33 @@ function withinBudget(search: (budget: Budget) => readonly string[]): readonly s
   }
 }
 
+const variablesByContent = new WeakMap<Content, readonly string[]>();
+
+function variablesOfBundle(interpreter: Interpreter, { content, objects }: OpenBundle): readonly string[] {
+  const search = (budget: Budget): string[] =>
+    objects.flatMap((object) => {
+      const [text, kind] = [content.blobs.get(content.manifests[object.ordinal] ?? "") ?? "", interpreter.rulesOf(object)];
+      return kind.isSecret || text.includes("${") ? slotsInManifest(parseJson(text), kind, budget).names : [];
+    });
+  const names = variablesByContent.get(content) ?? [...new Set(withinBudget(search))];
+  variablesByContent.set(content, names);
+  return names;
+}
+
 /** The variables that a template holds, whether or not it asks for them to be replaced. */
-export function variablesOfTemplate({ interpreter }: HubSnapshot, template: Template): readonly string[] {
+export function variablesOfTemplate(hub: HubSnapshot, template: Template): readonly string[] {
+  const { interpreter } = hub;
+  if (isBundle(template)) {
+    const bundle = openBundle(hub, template);
+    return bundle ? variablesOfBundle(interpreter, bundle) : [];
+  }
   return withinBudget((budget) => slotsInManifest(manifestOf(template), interpreter.rulesOf(template), budget).names);
 }
 
 /** Likewise for an override policy that reaches the template. */
 export function variablesOfPolicy(hub: HubSnapshot, template: Template, policy: OverridePolicy): readonly string[] {
-  const kind = hub.interpreter.rulesOf(template);
+  // Any manifest of a Bundle may be a Secret, in whose data there is more to find.
+  const kind = hub.interpreter.rulesOf(isBundle(template) ? SECRETS : template);
   return withinBudget((budget) =>
     rulesIn(policy).flatMap(({ overriders = {} }) => slotsInOverriders(overriders, kind, budget).names),
   );

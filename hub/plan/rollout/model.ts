@@ -4,7 +4,7 @@ import type { Stage } from "./stages.ts";
 
 /**
  * `pending`: the member has not reported on that very revision. `away`: it cannot take the revision, since it is not
- * Ready, is suspended, lacks the value of a variable, or has its configuration held by another workload.
+ * Ready, is suspended, lacks the value of a variable, or waits for another workload.
  */
 export type Standing = "healthy" | "unhealthy" | "pending" | "away";
 

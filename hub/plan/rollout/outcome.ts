@@ -1,4 +1,4 @@
-import { type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
+import { type RolloutControls, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import type { Recheck } from "../model.ts";
@@ -12,7 +12,7 @@ export interface RolloutPlan {
   readonly renderings: ReadonlyMap<string, Rendering>;
   readonly condition: ConditionDraft;
   /** To be stored before any Work is written. Undefined where the change cannot be recorded, and so is not made. */
-  readonly record?: { readonly status: RolloutStatus; readonly drafts: readonly Revision[] };
+  readonly record?: { readonly status: RolloutStatus; readonly drafts: readonly Revision[]; readonly kinds?: RolloutControls["kinds"] };
   /** The dependencies of the revisions that a rollback or an undo would give a cluster. */
   readonly fallbackUses?: (cluster: string) => readonly string[];
   readonly recheck?: Recheck;

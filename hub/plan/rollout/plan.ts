@@ -9,6 +9,7 @@ import { CONFIG_SOAK_MS } from "../../timings.ts";
 import { failsOnVariables } from "../render/failures.ts";
 import { fitsWildcard } from "../wildcard.ts";
 import { advance } from "./advance.ts";
+import { dependencyWait, guardedKinds } from "./bundle.ts";
 import { configFacts } from "./config.ts";
 import { revisionsOf, type Standing } from "./model.ts";
 import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } from "./outcome.ts";
@@ -49,10 +50,11 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   const config = configFacts(subject, [...drafts, ...stored]);
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const works = hub.worksOf(template.identity);
+  const awaited = dependencyWait(subject);
   const whyHeld = (name: string, number: number): string | undefined =>
     failsOnVariables(renderingOf(name, number))
       ? "its variables cannot be replaced"
-      : config.whyHeld(name, renderingOf(name, number), before.stableRevision, number);
+      : (awaited(name) ?? config.whyHeld(name, renderingOf(name, number), before.stableRevision, number));
   const standing = (name: string, number: number): Standing => {
     const [cluster, work, rendering] = [fleet.get(name), works.get(name), renderingOf(name, number)];
     if (!cluster || !isReady(cluster) || isSuspended(binding.spec, name)) return "away";
@@ -85,11 +87,12 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
     },
   );
   const revisions = revisionsOf(status, stages);
+  const kinds = guardedKinds(subject, status, [...drafts, ...stored]);
   const earlier = inUse(status, stored).filter(({ number }) => number !== revision);
   return {
     renderings: new Map(targets.map(({ name }) => [name, renderingOf(name, revisions.get(name) ?? revision)])),
     condition: conditionOf(status),
-    record: { status, drafts: [...drafts, ...pinNewcomers(subject, earlier)] },
+    record: { status, drafts: [...drafts, ...pinNewcomers(subject, earlier)], kinds },
     fallbackUses: fallbackOf(subject, status, renderingOf),
     recheck: { atMs: recheckAtMs, onHealth: !isAtRest(status) },
   };

@@ -3,6 +3,7 @@ import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import { setReplicas } from "../replicas.ts";
+import { guardedKinds } from "./bundle.ts";
 import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
 import type { Subject } from "./renderer.ts";
 import { inUse, pinNewcomers } from "./traits.ts";
@@ -42,7 +43,7 @@ export function freeze(
       subject.targets.map(({ name }) => [name, renderingOf(name, on.get(name) ?? before.stableRevision)]),
     ),
     condition: conditionOf(status),
-    record: { status: { ...status, waitingSince: undefined }, drafts: pinNewcomers(subject, inUse(status, stored)) },
+    record: { status: { ...status, waitingSince: undefined }, drafts: pinNewcomers(subject, inUse(status, stored)), kinds: guardedKinds(subject, status, stored) },
     fallbackUses: fallbackOf(subject, status, renderingOf),
   };
 }

@@ -5,6 +5,7 @@ import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { type BindingDraft, type Rendering, render } from "../render/render.ts";
 import { replicasOf } from "../replicas.ts";
+import { asFound } from "./found.ts";
 import { pinnedClusters } from "./traits.ts";
 
 /** A workload as it would be placed without a rollout. */
@@ -33,12 +34,13 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   }
   // These were divided and overridden already. A cluster that had none can only get the latest.
   const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };
-  const found = source.found.flatMap(({ manifestJson, clusters }) => {
-    const had = new Set(clusters);
+  const found = source.found.flatMap((variant) => {
+    const had = new Set(variant.clusters);
     const own = targets.filter(({ name }) => had.has(name));
-    return [
-      ...render(hub, { ...template, manifestJson }, undivided, own, { overrides: [], replicasIn, isRendered: true }),
-    ];
+    const past = { overrides: [], replicasIn, isRendered: true };
+    const plain = render(hub, { ...template, manifestJson: variant.manifestJson }, undivided, own, past);
+    const restored = new Map(Array.from(new Set(plain.values()), (each) => [each, asFound(each, variant)]));
+    return Array.from(plain, ([name, each]) => [name, restored.get(each) as Rendering] as const);
   });
   return new Map([...renderings, ...found]);
 }

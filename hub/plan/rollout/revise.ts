@@ -1,16 +1,15 @@
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { manifestIn } from "../../../kube/api/work.ts";
 import { dig, digObjects, hashJson } from "../../../kube/meta/json.ts";
 import { configOf, pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
-import { specOf } from "../../model/work.ts";
 import { overridesFor } from "../render/override/select.ts";
 import { substitutes } from "../render/variables.ts";
 import { setReplicas } from "../replicas.ts";
 import { complete } from "./advance.ts";
 import { changedConfig, presentConfig } from "./config.ts";
+import { foundInWorks } from "./found.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
 import { presentTraits } from "./traits.ts";
 
@@ -41,16 +40,6 @@ export function overridesToKeep({ hub, template }: Subject): OverridePolicy[] {
     const annotations = substitutes(policy) ? { [Annotation.substitute]: "true" } : undefined;
     return { apiVersion, kind, metadata: { namespace, name, annotations }, spec };
   });
-}
-
-function foundInWorks({ hub, template }: Subject): Source {
-  const works = [...hub.worksOf(template.identity)].filter(([, work]) => !work.metadata.deletionTimestamp);
-  const variants = Map.groupBy(works, ([, work]) =>
-    JSON.stringify(manifestIn(specOf(work), template.identity) ?? manifestOf(template)),
-  );
-  return {
-    found: Array.from(variants, ([manifestJson, own]) => ({ manifestJson, clusters: own.map(([name]) => name) })),
-  };
 }
 
 /** Decides whether the workload has a new revision. An edit that changes no cluster's object amends the present one. */
