@@ -32,6 +32,7 @@ const RUNS = [
       "operator scales",
       "operator toggles propagateDeps",
       "operator relabels a cluster",
+      "operator changes a variable's label",
       "operator releases a broken image",
       "operator writes an override that is rejected",
       "operator deletes",

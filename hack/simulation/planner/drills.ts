@@ -10,7 +10,7 @@ import { nameOf } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
 import { targetOf } from "../memory/objects.ts";
 import { find } from "./members.ts";
-import { DEFAULTS, manifest, replacing, selectorOf } from "./policies.ts";
+import { DEFAULTS, manifest, replacing, SUBSTITUTING, selectorOf, TIER } from "./policies.ts";
 import { createTemplate, OPERATOR } from "./template-edits.ts";
 import { NAMESPACE } from "./templates.ts";
 import type { Member, World } from "./world.ts";
@@ -158,8 +158,46 @@ const stageConfig: Drill = async (world, endure) => {
   }
 };
 
+/** A new value of a label goes through the stages. A cluster that loses the label keeps what it has. */
+const relabel: Drill = async (world, endure) => {
+  const { clusters, random, hubObjects, trace } = world;
+  const canary = random.pick(clusters);
+  const mode = random.pick(["unstaged", "Automatic", "Manual"] as const);
+  const name = random.pick([APP, MOUNTED] as const);
+  const label = (cluster: string, tier: string | null): unknown =>
+    hubObjects.patch({ kind: CLUSTERS.kind, name: cluster }, { metadata: { labels: { tier } } }, OPERATOR);
+  for (const cluster of clusters) label(cluster, "old");
+  const metadata = { annotations: { ...SUBSTITUTING, tier: TIER } };
+  hubObjects.patch(targetOf(find(hubObjects, name) as Manifest), { metadata }, OPERATOR);
+  place(world, [APP], clusters, { propagateDeps: true });
+  await endure();
+  const stages = [
+    { name: "canary", clusters: { clusterNames: [canary] }, soakSeconds: 0, approval: "Automatic" },
+    { name: "others", soakSeconds: 0, approval: mode },
+  ];
+  if (mode !== "unstaged") write(world, ROLLOUT_POLICIES, [APP], { stages, progressDeadlineSeconds: 3_600, onFailure: "Pause" });
+  await endure();
+
+  const tierIn = ({ objects }: Member): unknown => find(objects, name)?.metadata.annotations?.tier;
+  const first = world.members.find((member) => member.name === canary) as Member;
+  const unlabelled = random.chance(0.4) ? random.pick(clusters.filter((each) => each !== canary)) : undefined;
+  watch(world, name, (member, copy) => {
+    if (!copy) return `${member.name} lost ${name} to a label`;
+    const isDue = member === first || mode === "unstaged" || (mode === "Automatic" && tierIn(first) === "new");
+    return !isDue && tierIn(member) !== "old" && `${member.name} got its new label before its stage`;
+  });
+  trace.note("operator changes a variable's label", `${name} ${mode}, and takes it from ${unlabelled ?? "none"}`);
+  label(canary, "new");
+  for (const cluster of clusters) if (cluster !== canary) label(cluster, cluster === unlabelled ? null : "new");
+  await endure();
+  for (const member of world.members) {
+    const expected = member === first || (mode !== "Manual" && member.name !== unlabelled) ? "new" : "old";
+    if (tierIn(member) !== expected) trace.violate(`${name} has the tier ${tierIn(member)} in ${member.name}, not ${expected}`);
+  }
+};
+
 /** Runs one drill, chosen at random, in a fleet that is still empty. */
 export function runDrill(world: World, endure: Endure): Promise<void> {
   populate(world);
-  return world.random.pick([drain, moveDirectly, stageConfig] as const)(world, endure);
+  return world.random.pick([drain, moveDirectly, stageConfig, relabel] as const)(world, endure);
 }

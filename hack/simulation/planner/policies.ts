@@ -1,4 +1,5 @@
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { Annotation } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -47,6 +48,11 @@ export const DEFAULTS = {
   schedulerName: "default-scheduler",
 };
 
+export const SUBSTITUTING = { [Annotation.substitute]: "true" };
+/** The variable for the label that `relabelCluster` gives and takes. */
+// biome-ignore lint/suspicious/noTemplateCurlyInString: the hub replaces it
+export const TIER = "${cluster.labels.tier}";
+
 export function manifest({ apiVersion, kind }: Resource, name: string, spec: JsonObject): Manifest {
   return { apiVersion, kind, metadata: { namespace: NAMESPACE, name }, spec };
 }
@@ -89,10 +95,10 @@ export function randomPolicy(world: World, name: PolicyName): Manifest {
 }
 
 /** Creates or replaces a policy, as `kubectl apply` does. */
-function apply(world: World, what: string, { metadata: { namespace, name }, ...rest }: Manifest): void {
+function apply(world: World, what: string, { metadata: { namespace, name, annotations }, ...rest }: Manifest): void {
   const { hubObjects, oracle, trace } = world;
   if (!liveTemplate(world, NAMESPACE)) return;
-  const policy: Manifest = { ...rest, metadata: { namespace, name } };
+  const policy: Manifest = { ...rest, metadata: { namespace, name, annotations } };
   trace.note(`operator ${what}`, describePolicy(policy));
   if (policy.kind === PROPAGATION_POLICIES.kind && name !== "storage") oracle.allowWithdrawals();
   world.everWritten.add(name);
@@ -169,13 +175,15 @@ export function writeOverride(world: World): void {
     ["is rejected", volumes, { name: "conf" }],
     ["stalls", "/spec/template/spec/containers/0/image", BROKEN_IMAGE],
     ["cannot be applied", "/spec/absent/field", 1],
+    ["reads a label", "/spec/template/spec/containers/0/image", `app:${TIER}`],
   ]);
   const rules = replacing([random.pick(clusters)], path, value);
   const resourceSelectors = [random.chance(0.5) ? APPS : { ...APPS, name: random.pick(APP_NAMES) }];
   const mounts = Array.isArray(value) ? namesIn(value) : [];
   for (const app of APP_NAMES) for (const name of mounts) world.everMounted.add(`${app}/${name}`);
   const policy = manifest(OVERRIDE_POLICIES, "override", { resourceSelectors, ...rules });
-  apply(world, `writes an override that ${effect}`, policy);
+  const metadata = { ...policy.metadata, annotations: SUBSTITUTING };
+  apply(world, `writes an override that ${effect}`, { ...policy, metadata });
 }
 
 export function deleteOverride(world: World): void {
