@@ -2,7 +2,16 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { bundle, clusterPolicyFor, configMap, deployment, deploymentStatus, onClusters, override, policyFor } from "../support/manifests.ts";
+import {
+  bundle,
+  clusterPolicyFor,
+  configMap,
+  deployment,
+  deploymentStatus,
+  onClusters,
+  override,
+  policyFor,
+} from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
@@ -65,7 +74,8 @@ test("each cluster gets its own values, and one that lacks a value waits alone",
 });
 
 test("a label that nothing reads has nothing planned again", async () => {
-  const plans = async () => /towline_reconciles_total\{controller="propagation",result="ok"\} \d+/.exec(await metrics())[0];
+  const plans = async () =>
+    /towline_reconciles_total\{controller="propagation",result="ok"\} \d+/.exec(await metrics())[0];
   await t.settled();
   const before = await plans();
   await label(1, { unread: "yes" });
@@ -77,7 +87,8 @@ test("a label that nothing reads has nothing planned again", async () => {
 test("a new region is shown by diff, goes through the stages, and is undone", async () => {
   const ns = await t.namespace();
   const conf = annotated(configMap(ns, "conf", { region: "in-${cluster.region:-none}" }));
-  const has = (member: number, region: string) => t.member(member).until("ConfigMap", `${ns}/conf`, { data: { region } });
+  const has = (member: number, region: string) =>
+    t.member(member).until("ConfigMap", `${ns}/conf`, { data: { region } });
   const file = join(t.dir, "conf.json");
   await writeFile(file, JSON.stringify(conf));
   await t.hub.create(staging(conf, MANUAL), policyFor(conf, BOTH));

@@ -175,7 +175,8 @@ const relabel: Drill = async (world, endure) => {
     { name: "canary", clusters: { clusterNames: [canary] }, soakSeconds: 0, approval: "Automatic" },
     { name: "others", soakSeconds: 0, approval: mode },
   ];
-  if (mode !== "unstaged") write(world, ROLLOUT_POLICIES, [APP], { stages, progressDeadlineSeconds: 3_600, onFailure: "Pause" });
+  if (mode !== "unstaged")
+    write(world, ROLLOUT_POLICIES, [APP], { stages, progressDeadlineSeconds: 3_600, onFailure: "Pause" });
   await endure();
 
   const tierIn = ({ objects }: Member): unknown => find(objects, name)?.metadata.annotations?.tier;
@@ -192,7 +193,8 @@ const relabel: Drill = async (world, endure) => {
   await endure();
   for (const member of world.members) {
     const expected = member === first || (mode !== "Manual" && member.name !== unlabelled) ? "new" : "old";
-    if (tierIn(member) !== expected) trace.violate(`${name} has the tier ${tierIn(member)} in ${member.name}, not ${expected}`);
+    if (tierIn(member) !== expected)
+      trace.violate(`${name} has the tier ${tierIn(member)} in ${member.name}, not ${expected}`);
   }
 };
 

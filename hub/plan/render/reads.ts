@@ -1,14 +1,14 @@
+import type { Content } from "../../../kube/api/content.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
-import type { Content } from "../../../kube/api/content.ts";
 import { SECRETS } from "../../../kube/client/builtin.ts";
 import type { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { parseJson } from "../../../kube/meta/json.ts";
 import { isBundle } from "../../model/bundle.ts";
-import { type OpenBundle, openBundle } from "../bundle/contents.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
+import { type OpenBundle, openBundle } from "../bundle/contents.ts";
 import { Budget, OverBudget } from "./budget.ts";
 import { rulesIn } from "./override/select.ts";
 import { slotsInManifest, slotsInOverriders } from "./variable-slots.ts";
@@ -40,7 +40,10 @@ const variablesByContent = new WeakMap<Content, readonly string[]>();
 function variablesOfBundle(interpreter: Interpreter, { content, objects }: OpenBundle): readonly string[] {
   const search = (budget: Budget): string[] =>
     objects.flatMap((object) => {
-      const [text, kind] = [content.blobs.get(content.manifests[object.ordinal] ?? "") ?? "", interpreter.rulesOf(object)];
+      const [text, kind] = [
+        content.blobs.get(content.manifests[object.ordinal] ?? "") ?? "",
+        interpreter.rulesOf(object),
+      ];
       return kind.isSecret || text.includes("${") ? slotsInManifest(parseJson(text), kind, budget).names : [];
     });
   const names = variablesByContent.get(content) ?? [...new Set(withinBudget(search))];

@@ -7,7 +7,12 @@ import { unpack } from "../../model/revision.ts";
 import { manifestsOf, specOf } from "../../model/work.ts";
 
 const app = (version, spec = {}) =>
-  bundle("shop", "app", [configMap("shop", "conf", { key: `v${version}` }), deployment("shop", "web", 1, `v${version}`)], spec);
+  bundle(
+    "shop",
+    "app",
+    [configMap("shop", "conf", { key: `v${version}` }), deployment("shop", "web", 1, `v${version}`)],
+    spec,
+  );
 const identity = identityOf(refOf(app(1)));
 const placed = policyFor(app(1), onClusters("a", "b"));
 const stages = [{ name: "canary", clusters: { clusterNames: ["a"] } }];
@@ -33,7 +38,10 @@ test.each([
   ["its manifests", [app(2)], "v2v2"],
   ["an override of one manifest", [setting("x")], "xv1"],
 ])("a change to %s goes out, and back, as one unit", (_name, change, next) => {
-  const changed = () => running(app(1), staged).apply(...change).settle();
+  const changed = () =>
+    running(app(1), staged)
+      .apply(...change)
+      .settle();
   expect(versions(changed())).toEqual([next, "v1v1"]);
   expect(versions(changed().report().settle())).toEqual([next, next]);
   expect(versions(expire(changed().report("Unhealthy", "a").settle()))).toEqual(["v1v1", "v1v1"]);
@@ -60,7 +68,9 @@ test("a label that its manifests read changes stage by stage", () => {
   const template = app("${cluster.labels.version}");
   template.metadata.annotations = { "towline.dev/substitute": "true" };
   const at = (version) => ["a", "b"].map((name) => cluster(name, { labels: { version } }));
-  const hub = running(...at("1"), template, staged).apply(...at("2")).settle();
+  const hub = running(...at("1"), template, staged)
+    .apply(...at("2"))
+    .settle();
   expect(versions(hub)).toEqual(["v2v2", "v1v1"]);
   expect(versions(expire(hub))).toEqual(["v1v1", "v1v1"]);
 });
@@ -70,7 +80,10 @@ test("no deadline runs while a cluster waits for another Bundle", () => {
   const needing = (version) => app(version, { dependsOn: ["base"] });
   const hub = running(base("1"), policyFor(base("1"), onClusters("a", "b"), "base"), needing(1), staged);
   expire(hub.apply(base("2"), needing(2)).settle());
-  expect(recordOf(hub).status).toMatchObject({ phase: "Blocked", message: expect.stringContaining("Bundle shop/base") });
+  expect(recordOf(hub).status).toMatchObject({
+    phase: "Blocked",
+    message: expect.stringContaining("Bundle shop/base"),
+  });
   expect(versions(hub.report().settle())).toEqual(["v2v2", "v1v1"]);
 });
 

@@ -15,7 +15,11 @@ function foundIn(template: Template, work: WorkEntry): Omit<Found, "clusters"> {
   const manifest = manifestOf(template);
   if (!content) return { manifestJson: JSON.stringify(manifestIn(spec, template.identity) ?? manifest) };
   const { namespace, name } = manifest.metadata;
-  const terms = { ...(manifest.spec as object), content: content.hash, defaultNamespace: spec.bundle?.defaultNamespace };
+  const terms = {
+    ...(manifest.spec as object),
+    content: content.hash,
+    defaultNamespace: spec.bundle?.defaultNamespace,
+  };
   // Without its annotations it has no variables replaced. The edits hold their values.
   const manifestJson = JSON.stringify({ ...manifest, metadata: { namespace, name }, spec: terms });
   return { manifestJson, edited: content.edits && { edits: content.edits, uses: work.uses } };

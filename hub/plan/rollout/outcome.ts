@@ -12,7 +12,11 @@ export interface RolloutPlan {
   readonly renderings: ReadonlyMap<string, Rendering>;
   readonly condition: ConditionDraft;
   /** To be stored before any Work is written. Undefined where the change cannot be recorded, and so is not made. */
-  readonly record?: { readonly status: RolloutStatus; readonly drafts: readonly Revision[]; readonly kinds?: RolloutControls["kinds"] };
+  readonly record?: {
+    readonly status: RolloutStatus;
+    readonly drafts: readonly Revision[];
+    readonly kinds?: RolloutControls["kinds"];
+  };
   /** The dependencies of the revisions that a rollback or an undo would give a cluster. */
   readonly fallbackUses?: (cluster: string) => readonly string[];
   readonly recheck?: Recheck;

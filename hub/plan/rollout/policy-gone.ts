@@ -43,7 +43,11 @@ export function freeze(
       subject.targets.map(({ name }) => [name, renderingOf(name, on.get(name) ?? before.stableRevision)]),
     ),
     condition: conditionOf(status),
-    record: { status: { ...status, waitingSince: undefined }, drafts: pinNewcomers(subject, inUse(status, stored)), kinds: guardedKinds(subject, status, stored) },
+    record: {
+      status: { ...status, waitingSince: undefined },
+      drafts: pinNewcomers(subject, inUse(status, stored)),
+      kinds: guardedKinds(subject, status, stored),
+    },
     fallbackUses: fallbackOf(subject, status, renderingOf),
   };
 }
