@@ -3,6 +3,7 @@ import { retentionRecordName } from "../../kube/api/retain.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { identityOf } from "../../kube/meta/objects.ts";
 import { decide, decidePrune, ownerOf } from "./decide.ts";
+import { IMPLIED_HASH } from "./wanted.ts";
 
 const interpreter = new Interpreter();
 
@@ -14,6 +15,7 @@ const other = { name: "other", inventory: [map] };
 const live = { metadata: { uid: "u" }, revision: { workUid: "w", generation: 2, hash: "h" }, fingerprint: "f" };
 const dying = { ...live, metadata: { uid: "u", deletionTimestamp: "now" } };
 const made = { ...live, created: true };
+const implied = { ...made, revision: { hash: IMPLIED_HASH } };
 const want = (ref, annotations) => ({
   ref,
   rules: interpreter.rulesOf(ref),
@@ -52,6 +54,12 @@ test.each([
   ["a stranger's Namespace", { owner: undefined, wanted: want(namespace) }, "shared"],
   ["the hub's own copy of a Foo's CRD", { owner: undefined, live: { ...live, keptByHub: true } }, "shared"],
   ["a Namespace that we left on an unjoin", { owner: undefined, wanted: want(namespace), live: made }, "adopt"],
+  ["only another Bundle's default namespace", { owner: other, wanted: want(namespace), live: implied }, "adopt"],
+  [
+    "a stranger's, and only our default namespace",
+    { owner: undefined, work: overwriting, wanted: { ...want(namespace), hash: IMPLIED_HASH } },
+    "shared",
+  ],
   ["retained", { owner: record, live: retained }, "adopt"],
   ["retained, though its record is lost", { owner: undefined, live: retained }, "adopt"],
   ["retained and paused", { owner: record, live: { ...retained, paused: true } }, "RepairPaused"],
@@ -74,6 +82,10 @@ test.each([
   ["held by a finalizer", { live: dying }, "wait"],
   ["wanted by another Work", { successor: other, preserve: true }, "handOver"],
   ["preserved", { preserve: true }, "release"],
+  ["a Bundle's, and asks to be kept", { isBundled: true, live: { ...live, asksToBeKept: true } }, "retain"],
+  ["a template's, and asks Helm to keep it", { live: { ...live, asksToBeKept: true } }, "delete"],
+  ["a default namespace that another Work uses", { ref: namespace, live: implied, occupant: other }, "retain"],
+  ["a default namespace that its Bundle is emptying", { ref: namespace, live: implied, occupant: work }, "wait"],
   ["a Namespace that we adopted", { ref: namespace }, "release"],
   ["a Namespace that we made", { ref: namespace, live: made }, "deleteIfEmpty"],
   ["a Namespace in use", { ref: namespace, live: made, occupant: other }, "wait"],

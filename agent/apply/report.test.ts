@@ -30,3 +30,15 @@ test.each([
     truncated,
   );
 });
+
+test("a Bundle's Applied names its first few failures, ahead of what only waits", () => {
+  const waiting = { reason: "WaitingForHook", about: "hook", message: "wait", isWaiting: true };
+  const bad = [1, 2, 3, 4, 5].map((n) => ({ reason: "Forbidden", about: `m${n}`, message: "no" }));
+  const appliedAfter = (failures) => buildReport({ ...findings, tally: {}, failures }).conditions[0];
+  expect(appliedAfter([waiting])).toMatchObject({ status: "Unknown", reason: "WaitingForHook" });
+  expect(appliedAfter([waiting, ...bad])).toMatchObject({
+    status: "False",
+    reason: "Forbidden",
+    message: "m1: no; m2: no; m3: no; m4: no; and 2 more",
+  });
+});
