@@ -3,7 +3,7 @@ import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../..
 import { mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 import { lruCache } from "../../kube/runtime/cache.ts";
 import { FIRST_CUSTOM_REJECTION_RETRY_MS, REJECTION_RETRY_MS } from "../timings.ts";
-import { isConflict, unreachedWebhook } from "./refusals.ts";
+import { isConflict, isUntrusted, unreachedWebhook } from "./refusals.ts";
 
 /** Why one manifest is not applied, or one object not removed. */
 export interface Failure {
@@ -20,6 +20,8 @@ export interface Failure {
   readonly isWaiting?: boolean;
   /** The admission webhook that the API server could not call. */
   readonly unreachedWebhook?: string | undefined;
+  /** That webhook runs, but the API server does not trust its certificate. */
+  readonly isUntrusted?: boolean;
 }
 
 /** With the manifest or object that it is about. */
@@ -40,6 +42,7 @@ export function failureOf(error: unknown): Failure {
     retry: true,
     transient: hasStatus(error, 404),
     unreachedWebhook: unreachedWebhook(error),
+    isUntrusted: isUntrusted(error),
   };
 }
 
@@ -94,9 +97,12 @@ const ERROR_REASONS = [
   "Forbidden",
   "HookFailed",
   "InvalidManifest",
+  "OutsideNamespace",
   "OwnedByAnotherWork",
   "StoreFailed",
   "UnknownKind",
+  // Usually over once a pod has started. If it is not, nothing else would raise an alert.
+  "WaitingForWebhook",
 ];
 
 const applyErrors = new Counter({

@@ -35,6 +35,11 @@ export function unreachedWebhook(error: unknown): string | undefined {
   return hasStatus(error, 500) ? /failed calling webhook "([^"]+)"/.exec(messageOf(error))?.[1] : undefined;
 }
 
+/** A webhook answered with a certificate that its caBundle does not vouch for. */
+export function isUntrusted(error: unknown): boolean {
+  return hasStatus(error, 500) && /x509: certificate signed by unknown authority/.test(messageOf(error));
+}
+
 /** The fields that are null where a custom kind's schema allows none. A create would have dropped them. */
 export function refusedNulls(error: unknown): Set<string> {
   const causes = hasStatus(error, 422) ? digObjects(causeOf(error, ApiError)?.subject, "causes") : [];

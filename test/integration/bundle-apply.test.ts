@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { configMap, crd, deployment } from "../support/manifests.ts";
 import { appliedOf, change, core, keyOf, member, rig, send, withdraw } from "./agent/rig.ts";
-import { applied, hook, install, job, refused, webhook, writeAs } from "./bundle-apply/charts.ts";
+import { applied, finish, hook, install, job, refused, serveWebhook, webhook, writeAs } from "./bundle-apply/charts.ts";
 import { describeHooks } from "./bundle-apply/hooks.ts";
 
 const config = (name) => configMap(undefined, name);
@@ -52,6 +52,44 @@ describe("order", () => {
     await member().untilGone("ConfigMap", "waits/old");
   });
 
+  test("a post hook that brings the webhook's caBundle does not wait for what the webhook refuses", async () => {
+    const { url, caBundle } = await serveWebhook();
+    const untrusted = webhook("trust", "Fail", { url });
+    const hooks = [hook(job("patch"), "post-install")];
+    const checked = (name) => ({ ...config(name), metadata: { name, labels: { checked: "trust" } } });
+    // The typing error keeps the post hook back, and so the webhook is there before the mended object.
+    await install("trust", [untrusted, checked("TYPO"), config("old"), ...hooks], refused("InvalidManifest"));
+    const dryRun = `${await member().path("ConfigMap", "trust/")}?dryRun=All`;
+    await expect.poll(() => member().cluster.api.create(dryRun, checked("try")).catch(String)).toContain("x509");
+    expect(await member().get("Job", "trust/patch")).toBeUndefined();
+
+    await change("trust", [untrusted, checked("mended"), ...hooks], { expected: { status: "Unknown" } });
+    await member().until("Job", "trust/patch");
+    expect(await member().get("ConfigMap", "trust/old")).toBeDefined();
+    await writeAs("certgen", HOOKS, "trust", [
+      { op: "add", path: "/webhooks/0/clientConfig/caBundle", value: caBundle },
+    ]);
+    await finish("trust/patch");
+    await applied("trust");
+    await member().untilGone("ConfigMap", "trust/old");
+  });
+
+  test("an object that cannot be deleted keeps the earlier phases, and with them its operator", async () => {
+    const guard = webhook("guard", "Fail");
+    guard.webhooks[0].rules = [
+      { apiGroups: [""], apiVersions: ["v1"], operations: ["DELETE"], resources: ["configmaps"] },
+    ];
+    await member().create(guard);
+    const guarded = { ...config("c"), metadata: { name: "c", labels: { checked: "guard" } } };
+    await install("guarded", [guarded, core("ServiceAccount", undefined, "sa")]);
+
+    await rig.hub.delete("Work", keyOf("guarded"));
+    await rig.hub.untilCondition("Work", keyOf("guarded"), refused("DeleteFailed"));
+    expect(await member().get("ServiceAccount", "guarded/sa")).toBeDefined();
+    await member().delete(HOOKS, "guard");
+    await rig.hub.untilGone("Work", keyOf("guarded"));
+  });
+
   test("a large Bundle has a small report", async () => {
     const many = Array.from({ length: 300 }, (_, at) => config(`c${at}`));
     const bad = Array.from({ length: 10 }, (_, at) => config(`BAD${at}`));
@@ -95,7 +133,7 @@ describe("namespaces", () => {
 
     await install("free", [role]);
     await member().until("ClusterRole", "r");
-    const bundle = { defaultNamespace: "towline-system" };
+    const bundle = { defaultNamespace: "towline-agent" };
     await install("home", [hook(job("in"), "pre-install")], refused("ReservedNamespace"), { bundle });
   });
 });

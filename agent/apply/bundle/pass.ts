@@ -22,6 +22,10 @@ import { type Standing, summarise } from "./summary.ts";
 /** Requests in flight for one Bundle. Other Works share the connections. */
 const PARALLEL_WRITES = 8;
 
+/** A post hook is often what gives a webhook its caBundle, so it cannot wait for an object that waits for that. */
+const letsPostHooksRun = ({ isApplied, failure }: Standing): boolean =>
+  isApplied || (failure?.reason === "WaitingForWebhook" && failure.isUntrusted === true);
+
 export class BundlePass implements HookContext {
   readonly member: MemberContext;
   readonly objects: Objects;
@@ -93,9 +97,9 @@ export class BundlePass implements HookContext {
     }
     if (this.#isHeld || this.#isOver || this.#isSuspended) return [];
 
-    const isAllApplied = this.#standings.values().every(({ isApplied }) => isApplied);
-    const unpruned = isAllApplied ? await this.#prune() : [];
-    if (isAllApplied && this.#progress?.stage === "main") this.#moveTo(advance(this.#progress));
+    const standings = [...this.#standings.values()];
+    const unpruned = standings.every(({ isApplied }) => isApplied) ? await this.#prune() : [];
+    if (this.#progress?.stage === "main" && standings.every(letsPostHooksRun)) this.#moveTo(advance(this.#progress));
     await this.#runHooks();
     return unpruned;
   }
@@ -213,7 +217,7 @@ export class BundlePass implements HookContext {
         await this.#breathe();
       });
       objects.save(work.name, inventory);
-      if (failures.some(({ reason }) => reason === "Deleting")) break;
+      if (failures.length > 0) break;
     }
     return failures.sort((a, b) => compareText(a.about, b.about));
   }

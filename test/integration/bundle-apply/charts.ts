@@ -1,5 +1,11 @@
-import { expect } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { json } from "node:stream/consumers";
+import { expect, onTestFinished } from "vitest";
+import { makeCertificates } from "../../../hack/fleet/certificates.ts";
 import { work } from "../../support/manifests.ts";
+import type { Json } from "../../support/server.ts";
 import { answered, keyOf, member, rig } from "../agent/rig.ts";
 
 /** Pieces of charts, and Works that hold them. Each Work's default namespace has the Work's name. */
@@ -42,20 +48,33 @@ export async function finish(key, { fails = false, after = undefined } = {}) {
   return (await member().patch("Job", key, { status }, "status")).metadata.uid;
 }
 
-/** Nothing answers for it, as its Service does not exist. It is asked only about objects labelled with its name. */
-export function webhook(name, failurePolicy) {
+/** It is asked only about objects labelled with its name. By default nothing answers, as its Service does not exist. */
+export function webhook(name, failurePolicy, clientConfig: Json = { service: { namespace: name, name: "absent" } }) {
   const rule = { apiGroups: [""], apiVersions: ["v1"], operations: ["CREATE"], resources: ["configmaps"] };
   const own = {
     name: `${name}.example.test`,
     admissionReviewVersions: ["v1"],
     sideEffects: "None",
     failurePolicy,
-    clientConfig: { service: { namespace: name, name: "absent" } },
+    clientConfig,
     objectSelector: { matchLabels: { checked: name } },
     rules: [rule],
   };
   const type = { apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingWebhookConfiguration" };
   return { ...type, metadata: { name }, webhooks: [own] };
+}
+
+/** A webhook that admits everything, until the test ends. */
+export async function serveWebhook() {
+  const { ca, server: identity } = await makeCertificates("webhook");
+  const server = createServer(identity, async (incoming, answer) => {
+    const { request, ...type }: Json = await json(incoming);
+    answer.setHeader("content-type", "application/json");
+    answer.end(JSON.stringify({ ...type, response: { uid: request.uid, allowed: true } }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { url: `https://127.0.0.1:${(server.address() as AddressInfo).port}`, caBundle: btoa(ca) };
 }
 
 /** Writes as another client does, under its own name. */

@@ -83,6 +83,32 @@ export function describeHooks() {
       await member().untilGone("ConfigMap", "fails/old");
     });
 
+    test("a new revision lets a running hook finish, but not one whose pod cannot start", async () => {
+      const chart = (value) => [config("app", value), hook(job("migrate"), "pre-install")];
+      await install("overtaken", chart("1"), WAITING);
+      const stuck = await uidOf("Job", "overtaken/migrate");
+      await change("overtaken", chart("2"), { expected: WAITING });
+      await expect.poll(() => uidOf("Job", "overtaken/migrate")).not.toBe(stuck);
+
+      const status = { startTime: new Date().toISOString(), active: 1, ready: 1 };
+      const { uid } = (await member().patch("Job", "overtaken/migrate", { status }, "status")).metadata;
+      await rig.settled();
+      const third = await change("overtaken", chart("3"), { expected: WAITING });
+      expect(appliedOf(third).message).toBe("the hook Job overtaken/migrate: it still runs for the last revision");
+      await member().patch("Job", "overtaken/migrate", { status: { active: 0, ready: 0 } }, "status");
+      await finish("overtaken/migrate", { after: uid });
+      await applied("overtaken");
+      expect((await member().get("ConfigMap", "overtaken/app")).data.value).toBe("3");
+    });
+
+    test("a failed post hook leaves the objects applied, and the Bundle unhealthy", async () => {
+      await install("late", [config("app"), hook(job("check"), "post-install")], WAITING);
+      await finish("late/check", { fails: true });
+      const { status } = await rig.hub.untilCondition("Work", keyOf("late"), refused("HookFailed"));
+      expect(status.tally).toEqual({ healthy: 1, progressing: 0, unhealthy: 1, unknown: 0 });
+      expect(await names("Job", "late")).toEqual(["check"]);
+    });
+
     test("a release that Helm runs is left alone, or with Overwrite upgraded with no new pod", async () => {
       await member().create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "adopted" } });
       const web = annotated(deployment("adopted", "web"), { "meta.helm.sh/release-name": "web" });
