@@ -33,6 +33,8 @@ function stateOf(work: WorkEntry): "pending" | "applied" | "suspended" | "failed
   if (!isReported(work)) return "pending";
   const applied = findCondition(work.status?.conditions, "Applied");
   if (applied?.status === "True") return "applied";
+  // A Bundle's hook runs, or one of its CRDs or webhooks is starting.
+  if (applied?.status === "Unknown") return "pending";
   return applied?.reason === "Suspended" ? "suspended" : "failed";
 }
 
