@@ -1,5 +1,6 @@
 // One fleet's life, from `helm install` to unjoining. The steps run in order, on the same two clusters.
 import { describe } from "vitest";
+import { bundles } from "./steps/bundles.ts";
 import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
@@ -21,6 +22,7 @@ describe("a joined fleet", () => {
   describe("logs", logs);
   describe("rollouts", rollouts);
   describe("services", services);
+  describe("bundles", bundles);
   describe("storage", storage);
   describe("restarts", restarts);
 });
