@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Client as Channel, type ServiceError, status } from "@grpc/grpc-js";
 import { ContentError, inBatches, packBlob, unpackContent } from "../kube/api/blobs.ts";
 import { type Content, manifestTexts, toContent } from "../kube/api/content.ts";
@@ -37,6 +38,8 @@ async function upload(
         if (ended.signal.aborted) break;
         if (!call.write({ content: undefined, blobs: batch }))
           await once(call, "drain", { signal: ended.signal }).catch(() => {});
+        // Compressing takes time, and the hub drops a connection that leaves its pings unanswered.
+        await nextTurn();
       }
     }
   } catch (error) {
