@@ -1,5 +1,5 @@
 // `towline bundle`, and the other commands on a Bundle. The members run no controllers, so each test plays their part.
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { stringify } from "yaml";
@@ -46,9 +46,10 @@ function cliIn(namespace: string, kubeconfig = t.hub.cluster.kubeconfig) {
 async function kubeconfigFor(namespace: string, role: string) {
   const metadata = { namespace, name: role };
   const subjects = [{ kind: "ServiceAccount", ...metadata }];
+  const roleRef = { kind: "ClusterRole", name: role };
   await t.hub.create(
     { apiVersion: "v1", kind: "ServiceAccount", metadata },
-    { kind: "RoleBinding", metadata, roleRef: { kind: "ClusterRole", name: role }, subjects },
+    { apiVersion: "rbac.authorization.k8s.io/v1", kind: "RoleBinding", metadata, roleRef, subjects },
   );
   const path = await t.hub.path("ServiceAccount", `${namespace}/${role}`);
   const { token } = (await t.hub.cluster.api.create<Json>(`${path}/token`, { spec: {} })).status;
@@ -128,6 +129,7 @@ test("apply names what keeps a Bundle from being placed, and leaves others' poli
   expect(unplacedWait).toMatchObject({ code: 3, stderr: expect.stringContaining("no policy places") });
 
   const theirs = await t.hub.create({
+    apiVersion: "policy.karmada.io/v1alpha1",
     kind: "PropagationPolicy",
     metadata: { namespace: ns, name: `bundle-${ns}` },
     spec: { resourceSelectors: [{ apiVersion: API, kind: "Bundle", name: ns }], ...onClusters("member1") },
@@ -224,4 +226,52 @@ test("an editor may apply a Bundle, and a viewer sees its status but none of its
   for (const refused of [viewer.run("bundle", "get", ns), viewer.diff(objects), viewer.run("logs", `bundle/${ns}`)]) {
     expect(await refused).toMatchObject({ stdout: "", stderr: expect.stringMatching(/forbidden|permission denied/) });
   }
+});
+
+test("the GitOps page's examples deliver, and each cluster gets only its own secret", async () => {
+  const page = readFileSync(join(import.meta.dirname, "../../docs/how-to/gitops.md"), "utf8");
+  const [shop = "", database = ""] = page.match(/(?<=```yaml\n)apiVersion: towline\.dev[^`]*/g) ?? [];
+  const folder = join(t.dir, "repository");
+  const members = ["member1", "member2"];
+  mkdirSync(folder);
+  writeFileSync(join(folder, "shop.yaml"), shop);
+  for (const name of members) writeFileSync(join(folder, `${name}.yaml`), database.replaceAll("east", name));
+  await t.hub.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "shop" } });
+  await t.hub.kubectl(["label", "clusters.cluster.karmada.io", ...members, "env=prod"]);
+  const cli = cliIn("shop");
+
+  const preview = await cli.run("diff", "-f", folder);
+  expect(headings(preview.stdout)).toEqual(
+    members.flatMap((name) =>
+      ["ConfigMap shop/settings", "Secret shop/database"].map((object) => `# cluster ${name}, ${object}: create`),
+    ),
+  );
+  expect(preview.stdout).not.toMatch(new RegExp(`only-for-|${btoa("only-for-")}`));
+  await t.hub.kubectl(["apply", "--server-side", "-f", folder]);
+  expect(await cli.run("status", "-f", folder, "--wait")).toMatchObject({ code: 0 });
+  for (const [at, name] of members.entries()) {
+    const member = t.member(at + 1);
+    expect((await member.get("ConfigMap", "shop/settings")).data).toEqual({ cluster: name });
+    expect((await member.get("Secret", "shop/database")).data).toEqual({ password: btoa(`only-for-${name}`) });
+  }
+});
+
+test("apply reads files, folders and standard input together, and places by --selector", async () => {
+  const ns = await t.namespace();
+  const cli = cliIn(ns);
+  const [folder, file] = [join(t.dir, ns), join(t.dir, `${ns}.json`)];
+  mkdirSync(join(folder, "deeper"), { recursive: true });
+  writeFileSync(join(folder, "a.yaml"), `\uFEFF---\n---\n${stringify(conf("a"))}`.replaceAll("\n", "\r\n"));
+  writeFileSync(join(folder, "README.md"), "This is no manifest.");
+  writeFileSync(join(folder, "deeper", "b.yml"), stringify(conf("b")));
+  writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: [conf("c")] }));
+  await t.hub.kubectl(["label", "clusters.cluster.karmada.io", "member2", "tier=edge"]);
+  const namesIn = async (member: number) =>
+    (await t.member(member).list("ConfigMap", ns)).map(({ metadata }) => metadata.name);
+
+  const flags = ["-f", folder, "-f", file, "--selector", "tier in (edge)", "--wait"];
+  expect(await cli.apply([conf("d")], ...flags)).toMatchObject({ code: 0 });
+  expect(await namesIn(2)).toEqual(["a", "c", "d"]);
+  expect(await cli.apply([conf("d")], ...flags, "-R")).toMatchObject({ code: 0 });
+  expect([await namesIn(1), await namesIn(2)]).toEqual([[], ["a", "b", "c", "d"]]);
 });

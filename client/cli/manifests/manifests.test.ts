@@ -38,3 +38,13 @@ test.each([
 ])("refuses %j", async (values, message) => {
   await expect(origins(values)).rejects.toThrow(message);
 });
+
+test("input past the limit is refused before it is parsed, or read to its end", async () => {
+  const chunk = Buffer.alloc(2 ** 20, "{");
+  function* endless() {
+    for (;;) yield chunk;
+  }
+  await expect(readManifests(["-"], { stdin: Readable.from(endless()) })).rejects.toThrow(
+    "STDIN takes the input past its limit of 64 MiB",
+  );
+});

@@ -1,11 +1,11 @@
 // Reads the files that `-f` names. What kubectl reads is read alike, and what it refuses is refused with file and line.
 
-import { existsSync } from "node:fs";
-import { readdir, readFile, stat } from "node:fs/promises";
+import { createReadStream, existsSync } from "node:fs";
+import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { Option } from "commander";
+import { MAX_CONTENT_BYTES } from "../../../kube/api/content.ts";
 import { dig, isObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { documentsOf, ManifestError } from "./documents.ts";
@@ -28,6 +28,8 @@ interface ReadOptions {
 }
 
 const MAX_OBJECTS = 1_000;
+/** Twice a Bundle's limit, since YAML's indentation and comments take room that JSON does not. */
+const MAX_INPUT_BYTES = 2 * MAX_CONTENT_BYTES;
 const EXTENSION = /\.(ya?ml|json)$/;
 
 /** In kubectl's order, which is by bytes. A link to a folder is not followed, so there can be no loop. */
@@ -83,21 +85,39 @@ export function parseManifests(name: string, bytes: Uint8Array): Source[] {
   }
 }
 
+/** Undefined as soon as the stream has given more than `maxBytes`. */
+async function readUpTo(stream: NodeJS.ReadableStream, maxBytes: number): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of stream as AsyncIterable<Buffer>) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
 /** Reads the values of `-f` as kubectl does: files, folders and `-`, also several with commas between them. */
 export async function readManifests(values: readonly string[], options: ReadOptions): Promise<Source[]> {
   const paths = values.flatMap((value) => (existsSync(value) ? [value] : value.split(",")));
   if (paths.indexOf("-") !== paths.lastIndexOf("-")) throw new Error("standard input can be read only once");
-  const sources: Source[][] = [];
+  const files: [name: string, bytes: Buffer][] = [];
+  let room = MAX_INPUT_BYTES;
   for (const path of paths) {
     for (const file of path === "-" ? [path] : await filesAt(path, options.recursive ?? false)) {
       const name = file === "-" ? "STDIN" : file;
-      const bytes = await (file === "-" ? buffer(options.stdin) : readFile(file)).catch((cause: unknown) => {
-        throw new Error(`cannot read ${name}`, { cause });
-      });
-      sources.push(parseManifests(name, bytes));
+      const bytes = await readUpTo(file === "-" ? options.stdin : createReadStream(file), room).catch(
+        (cause: unknown) => {
+          throw new Error(`cannot read ${name}`, { cause });
+        },
+      );
+      if (!bytes) throw new Error(`${name} takes the input past its limit of ${MAX_INPUT_BYTES / 2 ** 20} MiB`);
+      room -= bytes.length;
+      files.push([name, bytes]);
     }
   }
-  return sources.flat();
+  // Parsing is the slow part, so it starts only once the whole input is known to fit.
+  return files.flatMap(([name, bytes]) => parseManifests(name, bytes));
 }
 
 /** Why these objects cannot be sent. `namespace` is that of `-n`, which kubectl does not let a file overrule. */
