@@ -55,6 +55,9 @@ export function outlineObject(
 }
 
 function problemIn(raw: unknown): string | undefined {
+  // An agent would apply the items, which no check, override or count here has seen.
+  if (isObject(raw) && String(raw.kind).endsWith("List") && Object.hasOwn(raw, "items"))
+    return "is a list, whose items must each be a manifest of their own";
   const missing = [["apiVersion"], ["kind"], ["metadata", "name"]].find((path) => {
     const value = dig(raw, ...path);
     return typeof value !== "string" || value === "";

@@ -153,7 +153,7 @@ export function workloadNamespaces(work: WorkEntry): readonly string[] {
   return templateOf(work) && !work.metadata.deletionTimestamp ? work.podsIn : [];
 }
 
-/** What pods from the Work's earlier specs may still use, or would use again after a rollback. */
+/** What pods from the Work's earlier specs may still use, or would use again after a rollback, and what a Bundle names. */
 export function stillUses({ metadata }: WorkEntry): string[] {
   const listed = jsonAnnotation(metadata, Annotation.stillUses);
   return Array.isArray(listed) ? listed.map(String) : [];

@@ -11,6 +11,9 @@ import type { PlannedBinding, Recheck } from "./model.ts";
 import type { Rendering } from "./render/render.ts";
 import type { RolloutPlan } from "./rollout/outcome.ts";
 
+/** An object's annotations may take 256 KiB together. */
+const MAX_STORED_USES = 500;
+
 export interface AnnotateInput {
   readonly hub: Pick<HubSnapshot, "worksOf">;
   readonly template: Template;
@@ -57,12 +60,14 @@ export function annotateWorks(
     const fallback = rollout?.fallbackUses?.(cluster) ?? [];
     const lingering = lingeringUses(draft, existing.get(cluster), fallback);
     onHealth ||= !new Set(lingering).isSubsetOf(new Set(fallback));
+    // What a Bundle names stands in its content, and must stay in use even if the hub loses that.
+    const stored = isBundle(template) ? [...lingering, ...draft.dependencies.slice(0, MAX_STORED_USES)] : lingering;
     const annotations = {
       [Annotation.configVersion]: undefined,
       [Annotation.configHeldBy]: undefined,
       ...draft.annotations,
       [Annotation.retain]: retain,
-      [Annotation.stillUses]: lingering.length > 0 ? JSON.stringify(lingering) : undefined,
+      [Annotation.stillUses]: stored.length > 0 ? JSON.stringify(stored.toSorted()) : undefined,
     };
     works.set(cluster, { ...draft, annotations });
   }

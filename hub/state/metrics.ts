@@ -6,6 +6,7 @@ import { Stopwatches } from "../../kube/telemetry/metrics.ts";
 import { isHeld } from "../model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { VARIABLES_RESOLVED } from "../plan/render/failures.ts";
+import { BUNDLE_STATES } from "./bundles.ts";
 import type { Uses } from "./state.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
@@ -86,6 +87,14 @@ export function trackFleet({
     help: "Objects that members keep although their Works have gone.",
     collect(): void {
       this.set(clusters.list().reduce((sum, { status }) => sum + (status?.retained?.count ?? 0), 0));
+    },
+  });
+  new Gauge({
+    name: "towline_bundles",
+    help: "Bundles and ClusterBundles, by what their status says (ready, reconciling or stalled).",
+    labelNames: ["state"],
+    collect(): void {
+      for (const state of BUNDLE_STATES) this.set({ state }, catalog?.bundles.count(state) ?? 0);
     },
   });
   new Gauge({

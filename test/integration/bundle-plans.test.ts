@@ -155,7 +155,7 @@ test("a withdrawal counts each object, and retains the claims", async () => {
   await moving(ns, "member1");
   await t.hub.untilCondition("ResourceBinding", `${ns}/app-bundle`, { type: "WithdrawalHeld", status: "True" });
   expect(await t.member(2).list("ConfigMap", ns)).toHaveLength(20);
-  await t.fleet.towline(["confirm", "-n", ns, "--yes"]);
+  await t.fleet.towline(["confirm", "-n", ns, "--all", "--yes"]);
   await expect.poll(() => t.member(2).list("ConfigMap", ns)).toEqual([]);
   await expect.poll(() => retained(t, "-n", ns)).toEqual(["member2 PersistentVolumeClaim/data"]);
   await isKept();

@@ -29,7 +29,15 @@ const MAY_PASS = [
   "DependencyNotReady",
 ];
 /** The reasons that an agent gives for what no retry cures. */
-const FINAL_IN_MEMBER = ["InvalidManifest", "AlreadyExists", "OwnedByAnotherWork", "HookFailed"];
+const FINAL_IN_MEMBER = [
+  "InvalidManifest",
+  "AlreadyExists",
+  "OwnedByAnotherWork",
+  "HookFailed",
+  "OutsideNamespace",
+  "ReservedNamespace",
+  "AgentTooOld",
+];
 
 interface Verdict {
   readonly reason: string;
@@ -39,22 +47,30 @@ interface Verdict {
 
 /** Why one cluster is not ready. */
 interface Shortfall {
-  readonly reason: "NotApplied" | "Unhealthy" | "Progressing";
+  readonly reason: "NotApplied" | "Unhealthy" | "ClusterNotReady" | "Progressing";
   readonly findings: readonly string[];
   readonly isStalled?: boolean;
 }
 
-const WORST_FIRST: readonly Shortfall["reason"][] = ["NotApplied", "Unhealthy", "Progressing"];
+const WORST_FIRST: readonly Shortfall["reason"][] = ["NotApplied", "Unhealthy", "ClusterNotReady", "Progressing"];
 
-function shortfallOf({ entry, awaited, observed }: TargetState, work: WorkEntry | undefined): Shortfall | undefined {
+/** What the hub has of one member: the Bundle's Work there, and whether its reports are up to date. */
+export interface MemberState {
+  readonly work: WorkEntry | undefined;
+  readonly isReady: boolean;
+}
+
+function shortfallOf({ entry, awaited, observed }: TargetState, { work, isReady }: MemberState): Shortfall | undefined {
   const { clusterName, applied, appliedMessage, health } = entry;
+  if (!isReady) return { reason: "ClusterNotReady", findings: [`${clusterName}: the cluster is not Ready`] };
   if (!applied) {
     const said = work && isReported(work) ? findCondition(work.status?.conditions, "Applied") : undefined;
-    const isStalled = said?.message === appliedMessage && FINAL_IN_MEMBER.includes(said?.reason ?? "");
+    // The hub's own word, that it cannot write the Work, comes before the agent's.
+    const own = said?.message === appliedMessage ? said : undefined;
     return {
-      reason: awaited ? "Progressing" : "NotApplied",
+      reason: awaited || own?.status === "Unknown" ? "Progressing" : "NotApplied",
       findings: [`${clusterName}: ${appliedMessage}`],
-      isStalled,
+      isStalled: FINAL_IN_MEMBER.includes(own?.reason ?? ""),
     };
   }
   if (observed && health === "Healthy") return undefined;
@@ -91,12 +107,12 @@ export function bundleStatus(
   template: Template,
   outcome: Outcome,
   targets: readonly TargetState[],
-  works: ReadonlyMap<string, WorkEntry>,
+  memberOf: (cluster: string) => MemberState,
   objects: number | undefined,
 ): BundleStatus | undefined {
   const { generation } = template.metadata;
   if (outcome.template.hash !== template.hash || outcome.template.generation !== generation) return undefined;
-  const shortfalls = targets.flatMap((each) => shortfallOf(each, works.get(each.entry.clusterName)) ?? []);
+  const shortfalls = targets.flatMap((each) => shortfallOf(each, memberOf(each.entry.clusterName)) ?? []);
   const ofPlan = (type: string): Verdict | undefined => verdictOfPlan(outcome.conditions, type);
   const nowhere = { reason: "NotScheduled", message: "It is placed in no cluster.", isStalled: false };
   const ofMembers = targets.length > 0 ? verdictOfMembers(shortfalls, targets.length) : nowhere;

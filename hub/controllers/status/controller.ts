@@ -1,13 +1,14 @@
 import { type Binding, type BindingStatus, boundIdentity } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
+import { executionNamespace } from "../../../kube/api/keys.ts";
 import { holds } from "../../../kube/kinds/status.ts";
 import { timestamp } from "../../../kube/meta/conditions.ts";
 import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.ts";
 import { type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind } from "../../../kube/meta/objects.ts";
-import { latest } from "../../../kube/runtime/cache.ts";
+import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
 import { targetsOf } from "../../model/binding.ts";
-import { isBundle } from "../../model/bundle.ts";
+import { isBundle, isBundleIdentity } from "../../model/bundle.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { templateOf } from "../../model/work.ts";
 import { openBundle } from "../../plan/bundle/contents.ts";
@@ -18,7 +19,7 @@ import type { Outcome } from "../../state/outcomes.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
 import { bindingStatus, type TargetState, targetState, templateStatus } from "./aggregate.ts";
-import { bundleStatus } from "./bundle.ts";
+import { bundleStatus, type MemberState } from "./bundle.ts";
 import { viewOf } from "./view.ts";
 
 /** A binding's status has an entry for each cluster, so one with more than these is looked at less often. */
@@ -111,9 +112,13 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
       if (!isGreen && writes.defer(identity, { priority: "idle", deadlineMs: STATUS_DEADLINE_MS }, sinceMs)) return;
     }
 
+    const memberOf = (name: string): MemberState => ({
+      work: works.get(name),
+      isReady: isReady(hub.clusters.get(name)),
+    });
     const ofBinding = binding && bindingStatus(binding, outcome, targets);
     const ofTemplate = isBundle(template)
-      ? bundleStatus(template, outcome, targets, works, openBundle(catalog, template)?.content.manifests.length)
+      ? bundleStatus(template, outcome, targets, memberOf, openBundle(catalog, template)?.content.manifests.length)
       : binding && summedStatus(template, binding, outcome, targets);
     const bindingDiffers = binding && ofBinding && !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
@@ -144,6 +149,13 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
   outcomes.onChange(touch);
   templates.onChange((after) => touch(after?.identity));
   catalog.bindings.subscribe((after) => touch(after && boundIdentity(after)), client.signal);
+  // A Bundle is not ready in a cluster whose last report may be out of date.
+  hub.clusters.subscribe((after, before) => {
+    if (isReady(after) === isReady(before)) return;
+    const namespace = executionNamespace(latest(after, before).metadata.name);
+    for (const identity of hub.works.find(byNamespace, namespace).map(templateOf))
+      if (identity && isBundleIdentity(identity)) touch(identity);
+  }, client.signal);
   hub.works.subscribe((after, before) => {
     const identity = templateOf(latest(after, before));
     const isReport = after?.status && after.metadata.generation === before?.metadata.generation;

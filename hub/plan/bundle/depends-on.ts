@@ -122,8 +122,9 @@ export function awaitDependencies(
   const [works, startable] = [new Map(drafts), new Map(drafts)];
   const [waiting, deferred] = [new Map<string, string>(), new Map<string, string>()];
   for (const [cluster, draft] of drafts) {
-    const work = existing.get(cluster);
-    if ("blocked" in draft || (work && !work.metadata.deletionTimestamp && hasManifestsOf(work, draft))) continue;
+    // The manifests of a Work that is being deleted must not come back in its successor.
+    const work = existing.get(cluster)?.metadata.deletionTimestamp ? undefined : existing.get(cluster);
+    if ("blocked" in draft || (work && hasManifestsOf(work, draft))) continue;
     const awaited = cycle ? ["its cycle of dependencies to be broken"] : obstacles.flatMap((why) => why(cluster) ?? []);
     if (awaited.length === 0) continue;
     const more = awaited.length > 1 ? `, and for ${awaited.length - 1} more` : "";
