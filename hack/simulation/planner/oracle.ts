@@ -5,7 +5,7 @@ import { replicasOf } from "../memory/deployments.ts";
 import type { Change } from "../memory/objects.ts";
 import { Instructions } from "./instructions.ts";
 import { find, isHealthy, isRunning, usersOf } from "./members.ts";
-import { isApp, isClaim, isDeclared, isNamespace, NAMESPACE, RETAIN } from "./templates.ts";
+import { isApp, isBundled, isClaim, isDeclared, isNamespace, NAMESPACE, RETAIN } from "./templates.ts";
 import type { Member, World } from "./world.ts";
 
 /** The manager under which people write in a member. */
@@ -82,9 +82,9 @@ export class Oracle {
       const isOrdered = this.instructions.covers("delete", copy);
       const use = (user: Manifest): string => `${uidOf(user)}/${uidOf(copy)}`;
       for (const user of users) if (!isOrphaned(user)) this.#brought.add(use(user));
-      const isNeeded = users.some(
-        (user) => this.#brought.has(use(user)) && !(isOrdered && this.#standalone.has(nameOf(user))),
-      );
+      // So does an object that is taken out of its Bundle.
+      const isLoose = (user: Manifest): boolean => isBundled(copy) || this.#standalone.has(nameOf(user));
+      const isNeeded = users.some((user) => this.#brought.has(use(user)) && !(isOrdered && isLoose(user)));
       if (isApp(copy) ? !isHealthy(copy) : !isNeeded) this.#excused.add(uidOf(copy));
       if (isOrphaned(copy) || users.some(isOrphaned)) this.#unmanaged.add(uidOf(copy));
     }

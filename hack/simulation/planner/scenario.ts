@@ -3,13 +3,14 @@ import { expectQuiet, play, settle, weighted } from "../phases.ts";
 import type { Random } from "../random.ts";
 import type { Trace } from "../trace.ts";
 import type { Advance } from "../virtual-time.ts";
+import { deleteBundle, mendBundles, populateBundles, releaseBundle } from "./bundles.ts";
 import { confirm, prune } from "./commands.ts";
 import { checkConverged, termsFor } from "./convergence.ts";
 import { runDrill } from "./drills.ts";
 import * as faults from "./faults.ts";
 import * as policies from "./policies.ts";
 import * as templates from "./template-edits.ts";
-import { APP_NAMES, NAMESPACE, TEMPLATE_NAMES } from "./templates.ts";
+import { APP_NAMES, BUNDLE_NAMES, BUNDLED, NAMESPACE, TEMPLATE_NAMES } from "./templates.ts";
 import { World } from "./world.ts";
 
 type Action = (world: World) => void;
@@ -54,20 +55,29 @@ const OPTIONAL: [number, Action][] = [
   [1, faults.resetConnection],
   [2, (world) => world.changeWeather()],
 ];
+const BUNDLE_EDITS: [number, Action][] = [
+  [7, releaseBundle],
+  [3, deleteBundle],
+  [4, policies.movePolicy],
+];
 const FAULTS = [faults.toggleFrozen, faults.toggleHub, faults.crashSoon, faults.cutStream, faults.resetConnection];
 
 /** Tells the oracle what follows from the policies as they are now. */
 function review(world: World): void {
   const { lately, oracle } = world;
   const standalone: string[] = [];
-  for (const name of APP_NAMES) {
-    const app = templates.liveTemplate(world, name);
-    const terms = app && termsFor(world, app);
-    if (app && !terms?.propagateDeps) standalone.push(name);
+  const workloads = [
+    ...APP_NAMES.map((name) => ({ name, app: name })),
+    ...BUNDLE_NAMES.map((name) => ({ name, app: BUNDLED[name][0] })),
+  ];
+  for (const { name, app } of workloads) {
+    const template = templates.liveTemplate(world, name);
+    const terms = template && termsFor(world, template);
+    if (template && !terms?.propagateDeps) standalone.push(app);
     if (!terms) lately.unselected.add(name);
     // Deleting the binding of a template that no policy selects is the way to remove its copies and keep the template.
     if (!lately.unselected.has(name) || !lately.unbound.delete(name)) continue;
-    oracle.instructions.give("stop", name);
+    oracle.instructions.give("stop", app);
     oracle.allowWithdrawals(world.members.length);
   }
   oracle.review(standalone);
@@ -109,6 +119,7 @@ async function storm(world: World, actions: readonly Action[], advance: Advance)
 /** Takes away whatever would rightly keep a copy from its place for ever. */
 function mend(world: World): void {
   policies.deleteOverride(world);
+  mendBundles(world);
   for (const app of APP_NAMES.flatMap((name) => templates.liveTemplate(world, name) ?? [])) {
     // A rollout that has passed its deadline waits for the next revision.
     if (isBroken(podSpecOf(app)) || world.everWritten.has("staged")) templates.release(world, app, false);
@@ -130,8 +141,10 @@ async function recover(world: World, advance: Advance): Promise<void> {
 }
 
 async function editCarelessly(world: World, advance: Advance): Promise<void> {
-  const actions = weighted(world.random, EDITS, OPTIONAL);
+  const hasBundles = world.random.chance(0.4);
+  const actions = weighted(world.random, hasBundles ? [...EDITS, ...BUNDLE_EDITS] : EDITS, OPTIONAL);
   populate(world);
+  if (hasBundles) populateBundles(world);
   await rest(world, advance);
   world.oracle.begin();
   for (let round = 0; round < ROUNDS; round++) {

@@ -8,7 +8,17 @@ import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Random } from "../random.ts";
 import { find } from "./members.ts";
-import { APP_NAMES, isApp, kindOf, mountsOf, NAMESPACE, RETAIN, randomVolumes, TEMPLATE_NAMES } from "./templates.ts";
+import {
+  APP_NAMES,
+  BUNDLED_NAMES,
+  isApp,
+  kindOf,
+  mountsOf,
+  NAMESPACE,
+  RETAIN,
+  randomVolumes,
+  TEMPLATE_NAMES,
+} from "./templates.ts";
 import type { World } from "./world.ts";
 
 /** What people do to templates and bindings on the hub. Whatever licenses a removal is told to the oracle. */
@@ -122,7 +132,8 @@ export function deleteNamespace(world: World): void {
   trace.note("operator deletes the Namespace");
   oracle.instructions.give("delete", NAMESPACE);
   const isScratch = namespace.metadata.annotations?.[RETAIN] === "false";
-  for (const name of TEMPLATE_NAMES) oracle.instructions.give(isScratch ? "delete" : "stop", name);
+  for (const name of [...TEMPLATE_NAMES, ...BUNDLED_NAMES])
+    oracle.instructions.give(isScratch ? "delete" : "stop", name);
   oracle.allowWithdrawals();
   hubObjects.delete(targetOf(namespace), OPERATOR);
 }

@@ -1,3 +1,4 @@
+import { BUNDLES } from "../../../kube/api/bundle.ts";
 import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
@@ -13,10 +14,16 @@ export const APP_NAMES = ["app1", "app2", "app3"] as const;
 export const MAP_NAMES = ["conf1", "conf2"] as const;
 export const CLAIM_NAMES = ["data1", "data2"] as const;
 export const TEMPLATE_NAMES = [...MAP_NAMES, ...CLAIM_NAMES, ...APP_NAMES] as const;
+export const BUNDLE_NAMES = ["pack1", "pack2"] as const;
+export type BundleName = (typeof BUNDLE_NAMES)[number];
+/** The Deployment that each Bundle holds, and the ConfigMap and the claim that it may hold. */
+export const BUNDLED = { pack1: ["app4", "conf4", "data4"], pack2: ["app5", "conf5", "data5"] } as const;
+export const BUNDLED_NAMES = Object.values(BUNDLED).flat();
 export const RETAIN = "towline.dev/retain";
 
 export const isApp = ({ kind }: Manifest): boolean => kind === DEPLOYMENTS.kind;
 export const isClaim = ({ kind }: Manifest): boolean => kind === CLAIMS.kind;
+export const isBundled = ({ metadata }: Manifest): boolean => BUNDLED_NAMES.some((name) => name === metadata.name);
 export const isNamespace = ({ kind }: Manifest): boolean => kind === NAMESPACES.kind;
 
 /** Whether it is a template, or the copy of one. */
@@ -26,6 +33,7 @@ export function isDeclared(object: Manifest): boolean {
 
 export function kindOf(name: string): string {
   if (name === NAMESPACE) return NAMESPACES.kind;
+  if (name in BUNDLED) return BUNDLES.kind;
   return name.startsWith("app") ? DEPLOYMENTS.kind : name.startsWith("data") ? CLAIMS.kind : CONFIG_MAPS.kind;
 }
 
