@@ -30,7 +30,11 @@ async function runMany(scenario: Scenario, from: number, count: number): Promise
 
 await new Command("npm run simulate --")
   .description("Run hub and agents in memory, under random edits and faults.")
-  .addArgument(new Argument("<scenario>", "hand-made Works, or templates and policies").choices(Object.keys(SCENARIOS)))
+  .addArgument(
+    new Argument("<scenario>", "hand-made Works, templates and policies, or those with Bundles").choices(
+      Object.keys(SCENARIOS),
+    ),
+  )
   .option("--seeds <count>", "how many seeds to run", number, 300)
   .option("--from <seed>", "the first of them", number, 1)
   .addOption(

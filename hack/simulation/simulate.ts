@@ -1,14 +1,15 @@
-import { simulatePlanner } from "./planner/scenario.ts";
+import { simulateBundles, simulatePlanner } from "./planner/scenario.ts";
 import { Random } from "./random.ts";
 import type { Trace } from "./trace.ts";
 import { type Advance, onVirtualTime } from "./virtual-time.ts";
 import { simulateWorks } from "./works/scenario.ts";
 
-export type Scenario = "works" | "planner";
+export type Scenario = "works" | "planner" | "bundles";
 
 export const SCENARIOS: Record<Scenario, (random: Random, advance: Advance) => Promise<Trace>> = {
   works: simulateWorks,
   planner: simulatePlanner,
+  bundles: simulateBundles,
 };
 
 const TAIL_LINES = 40;

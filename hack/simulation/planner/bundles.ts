@@ -108,6 +108,7 @@ function watchOrder({ members, trace }: World): void {
 }
 
 export function populateBundles(world: World): void {
+  world.chainsBundles = world.random.chance(0.5);
   if (world.chainsBundles) watchOrder(world);
   for (const name of BUNDLE_NAMES) writeBundle(world, name);
   const terms = dig(randomPolicy(world, "fallback"), "spec") as JsonObject;

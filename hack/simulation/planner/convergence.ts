@@ -171,6 +171,16 @@ function* checkHub({ hubObjects, members, oracle }: World): Generator<string> {
   }
 }
 
+/** A workload that has lost its policy keeps its Work, so a member goes on trying a manifest that it rejects. */
+export function isRefusedForGood(world: World): boolean {
+  const templates = [...APP_NAMES, ...BUNDLE_NAMES].flatMap((name) => find(world.hubObjects, name) ?? []);
+  const unplaced = templates.filter((each) => chosenFor(world, each).length === 0).map(nameOf);
+  return world.hubObjects.list(WORKS.kind).some((work) => {
+    const applied = findCondition((work.status as WorkStatus | undefined)?.conditions, "Applied");
+    return applied?.reason === "InvalidManifest" && unplaced.some((name) => nameOf(work).startsWith(name));
+  });
+}
+
 export function* checkConverged(world: World): Generator<string> {
   for (const name of APP_NAMES) yield* checkApp(world, name);
   for (const name of BUNDLE_NAMES) yield* checkBundle(world, name);

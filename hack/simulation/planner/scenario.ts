@@ -5,7 +5,7 @@ import type { Trace } from "../trace.ts";
 import type { Advance } from "../virtual-time.ts";
 import { deleteBundle, mendBundles, populateBundles, releaseBundle } from "./bundles.ts";
 import { confirm, prune } from "./commands.ts";
-import { checkConverged, termsFor } from "./convergence.ts";
+import { checkConverged, isRefusedForGood, termsFor } from "./convergence.ts";
 import { runDrill } from "./drills.ts";
 import * as faults from "./faults.ts";
 import * as policies from "./policies.ts";
@@ -137,11 +137,10 @@ async function recover(world: World, advance: Advance): Promise<void> {
     await settle(trace, advance, SETTLED_MS, () => world.changedAtMs);
   }
   for (const objection of checkConverged(world)) trace.violate(objection);
-  await expectQuiet(trace, advance);
+  if (!isRefusedForGood(world)) await expectQuiet(trace, advance);
 }
 
-async function editCarelessly(world: World, advance: Advance): Promise<void> {
-  const hasBundles = world.random.chance(0.4);
+async function editCarelessly(world: World, advance: Advance, hasBundles = false): Promise<void> {
   const actions = weighted(world.random, hasBundles ? [...EDITS, ...BUNDLE_EDITS] : EDITS, OPTIONAL);
   populate(world);
   if (hasBundles) populateBundles(world);
@@ -165,4 +164,9 @@ function drill(world: World, advance: Advance): Promise<void> {
 export async function simulatePlanner(random: Random, advance: Advance): Promise<Trace> {
   const trace = await play(new World(random), advance, editCarelessly);
   return trace.violation ? trace : play(new World(random, trace), advance, drill);
+}
+
+/** The same careless edits and faults, with two Bundles among the templates. */
+export function simulateBundles(random: Random, advance: Advance): Promise<Trace> {
+  return play(new World(random), advance, (world) => editCarelessly(world, advance, true));
 }

@@ -58,7 +58,7 @@ export class World extends Surroundings {
   readonly purgesDirectly: boolean;
   readonly withdrawalLimit: number;
   /** Whether the second Bundle depends on the first. */
-  readonly chainsBundles: boolean;
+  chainsBundles = false;
   readonly hubObjects = new MemoryObjects("hub", KINDS);
   readonly members: readonly Member[];
   readonly oracle: Oracle;
@@ -82,7 +82,6 @@ export class World extends Surroundings {
     this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
     this.purgesDirectly = random.chance(0.1);
     this.withdrawalLimit = random.pick([1, 2, 20]);
-    this.chainsBundles = random.chance(0.5);
     this.#runKubernetes(this.hubObjects);
     furnishHub(this.hubObjects, this.clusters);
     for (const name of ["default", HUB_NAMESPACE]) this.hubObjects.install(NAMESPACES, name);

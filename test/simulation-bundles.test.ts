@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { describeFailure, simulate } from "../hack/simulation/simulate.ts";
+
+const SEEDS = 20;
+/** A run in which one of these never happened would prove less than it seems to. */
+const EXPECTED = [
+  "operator writes a Bundle with a typo",
+  "operator writes a Bundle with a broken image",
+  "operator deletes a Bundle",
+  "operator orphans a Bundle",
+  "operator moves",
+  "operator confirms",
+  "hub crashes",
+];
+
+test(`${SEEDS} seeds with Bundles delete nothing by accident, and converge`, { timeout: 180_000 }, async () => {
+  const happened = new Set();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const trace = await simulate("bundles", seed);
+    if (trace.violation) expect.fail(describeFailure("bundles", seed, trace));
+    for (const what of trace.kinds) happened.add(what);
+  }
+  expect(EXPECTED.filter((what) => !happened.has(what))).toEqual([]);
+});
