@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { describeFailure, simulate } from "../hack/simulation/simulate.ts";
 
-const SEEDS = 15;
+const SEEDS = 20;
 /** A run in which one of these never happened would prove less than it seems to. */
 const EXPECTED = [
   "operator writes a Bundle with a typo",
