@@ -9,7 +9,7 @@ import { describe } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fullSpecOf } from "../store/content.ts";
 import type { StoredWork } from "../store/record.ts";
-import { flattened, settle, trespass } from "./bundle/manifests.ts";
+import { settle, trespass } from "./bundle/manifests.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";
 
@@ -87,9 +87,7 @@ export function* resolveEach(
       return { ...item, failure: failureOf(error) };
     }
   };
-  for (const [ordinal, manifest] of manifests.entries()) {
-    for (const raw of bundle ? flattened(manifest) : [manifest]) yield toItem(raw, ordinal);
-  }
+  for (const [ordinal, manifest] of manifests.entries()) yield toItem(manifest, ordinal);
 }
 
 export interface Resolved {

@@ -121,8 +121,8 @@ describe("namespaces", () => {
       kind: "ClusterRole",
       metadata: { name: "r", namespace: "confined" },
     };
-    const list = { apiVersion: "v1", kind: "List", items: [role, configMap("default", "out"), config("in")] };
-    const result = await install("confined", [list], refused("OutsideNamespace"), { bundle: { confined: true } });
+    const manifests = [role, configMap("default", "out"), config("in")];
+    const result = await install("confined", manifests, refused("OutsideNamespace"), { bundle: { confined: true } });
     expect(result.status.tally).toMatchObject({ healthy: 1, unhealthy: 2 });
     const outside = hook(configMap("default", "out"), "pre-install");
     await change("confined", [outside, hook(outside, "pre-upgrade")], { expected: refused("OutsideNamespace") });

@@ -1,17 +1,5 @@
 import { expect, test } from "vitest";
-import { flattened, settle, trespass } from "./manifests.ts";
-
-const [a, b] = [{ kind: "A" }, { kind: "B" }];
-const list = (items) => ({ kind: "List", items });
-
-test.each([
-  ["nested Lists", list([a, list([b])]), [a, b]],
-  ["a List that a template left empty", list(null), []],
-  ["an item that is no object, which then fails alone", list([a, "text"]), [a, {}]],
-  ["a kind that is only named like a List", { kind: "AllowList" }, [{ kind: "AllowList" }]],
-])("flattened: %s", (_, raw, manifests) => {
-  expect(flattened(raw)).toEqual(manifests);
-});
+import { settle, trespass } from "./manifests.ts";
 
 test.each([
   ["apps/v1", false, {}],

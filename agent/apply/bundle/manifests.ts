@@ -1,21 +1,12 @@
 import type { WorkSpec } from "../../../kube/api/work.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { settleNulls } from "../../../kube/kinds/nulls.ts";
-import { isObject, type JsonObject } from "../../../kube/meta/json.ts";
 import { type Manifest, splitApiVersion } from "../../../kube/meta/objects.ts";
 import type { Failure } from "../failure.ts";
 
 /** A Bundle's manifests come raw from a chart. No API server has given them a namespace, or tidied them. */
 
 export type BundleTerms = NonNullable<WorkSpec["bundle"]>;
-
-/** The manifest itself, or the items of a List. */
-export function flattened(raw: JsonObject): JsonObject[] {
-  const isList = typeof raw.kind === "string" && raw.kind.endsWith("List") && Object.hasOwn(raw, "items");
-  const items = raw.items ?? [];
-  if (!isList || !Array.isArray(items)) return [raw];
-  return items.flatMap((item) => flattened(isObject(item) ? item : {}));
-}
 
 /** Gives the manifest, in place, the namespace and the form that it would have under `helm install`. */
 export function settle(manifest: Manifest, { defaultNamespace }: BundleTerms, hasCrd: boolean): void {
