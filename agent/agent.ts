@@ -36,6 +36,7 @@ export interface AgentFlags extends ServiceFlags {
   readonly tokenFile?: string;
   readonly namespace: string;
   readonly logs: boolean;
+  readonly inspect: boolean;
   readonly allowPromote?: boolean;
   readonly clusterLabels?: StringMap;
   readonly clusterProvider?: string;

@@ -30,6 +30,7 @@ const command = createServiceCommand(
   .option("--token-file <file>", "file that holds the join token; it wins over --token")
   .option("--namespace <name>", "where the agent keeps its credentials, its Works and its Lease", "towline-agent")
   .option("--no-logs", "refuse to send pods' logs to the hub")
+  .option("--no-inspect", "refuse to show the hub delivered objects, and their pods, events and usage")
   .option("--allow-promote", "let `towline promote` read objects that the hub did not deliver")
   .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
   .option("--cluster-provider <name>", "provider that the Cluster starts with")

@@ -58,3 +58,5 @@ export const POD_REQUESTS_EVERY_MS = 10_000;
 export const VERSION_EVERY_MS = 60_000;
 /** How often a call that follows logs looks for new pods in its cache, and at whether the workload is still ours. */
 export const LOG_FOLLOW_POLL_MS = 250;
+/** How often a watch for the hub checks whether the delivered objects are still the same. If not, it lists again. */
+export const DELIVERED_POLL_MS = 1_000;

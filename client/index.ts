@@ -18,12 +18,14 @@ export type {
   DiffResponse,
   ExplainResponse,
   LogsResponse,
+  LookResponse,
   OrphansResponse,
   OverrideReach,
   PromoteResponse,
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
 export { Change } from "../proto/towline/v1/inspect.ts";
+export { Subject } from "../proto/towline/v1/look.ts";
 export type { Held, Retained } from "../proto/towline/v1/removal.ts";
 export type {
   Cluster,
@@ -45,6 +47,7 @@ export type {
   WorkObject,
 } from "../proto/towline/v1/status.ts";
 export { EventType, Health } from "../proto/towline/v1/status.ts";
+export { type Found, findPods, type InCluster } from "./look.ts";
 export * from "./types.ts";
 
 const LISTS = {
@@ -103,6 +106,7 @@ export function connect({ address, ca, token, certificate, key }: ConnectOptions
     diff: stream(channel, INSPECT.diff),
     diffBundle: diffBundle(channel),
     logs: stream(channel, INSPECT.logs),
+    look: stream(channel, INSPECT.look),
     orphans: stream(channel, INSPECT.orphans),
     promote: unary(channel, INSPECT.promote),
     listHeld: stream(channel, REMOVAL.listHeld),

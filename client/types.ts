@@ -75,6 +75,7 @@ export interface Client {
   readonly diff: Stream<Given<inspect.DiffRequest>, inspect.DiffResponse>;
   readonly diffBundle: Stream<BundleDiffRequest, inspect.DiffResponse>;
   readonly logs: Stream<Given<inspect.LogsRequest>, inspect.LogsResponse>;
+  readonly look: Stream<Given<inspect.LookRequest>, inspect.LookResponse>;
   readonly orphans: Stream<Given<inspect.OrphansRequest>, inspect.OrphansResponse>;
   readonly promote: Unary<inspect.PromoteRequest, inspect.PromoteResponse>;
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;

@@ -78,6 +78,14 @@ export const UPLOAD_SILENCE_MS = 120_000;
 
 /** For a call with one answer. It is one request to the member's API server, and perhaps a wait behind others. */
 export const ANSWER_TIMEOUT_MS = 20_000;
+/** How long a look waits for one cluster's snapshot, unless the caller says. Time spent on a slow reader is not counted. */
+export const LOOK_TIMEOUT_MS = { usual: 10_000, most: 300_000 };
+/** A cluster that keeps a look waiting this long gives its turn to the next, so that silent ones do not add up. */
+export const LOOK_TURN_MS = 250;
+/** How often a watch of the members checks whether other clusters or namespaces have come into question. */
+export const LOOK_RETARGET_MS = 1_000;
+/** Between a watch's attempts at a cluster that does not answer. */
+export const LOOK_RETRY = { baseMs: 1_000, maxMs: 10_000 };
 /** For a cluster's whole list of orphans, which comes in many answers. */
 export const LIST_ORPHANS_TIMEOUT_MS = 60_000;
 /** For what a cluster retains, where its status cannot name it all. Every other cluster's list waits for it. */

@@ -8,13 +8,15 @@ import type { StoredWork } from "../store/record.ts";
 import type { Answerer } from "./calls.ts";
 import { dryRun } from "./dry-run.ts";
 import { sendLogs } from "./logs.ts";
+import { sendSnapshot } from "./look/snapshot.ts";
+import { sendChanges } from "./look/watch.ts";
 import { sendOrphans } from "./orphans.ts";
 import { readObject } from "./read.ts";
 
 /** What a handler works with. Its client ends with the call. */
 export interface CallContext extends MemberContext {
   /** What the member's admin lets the hub see. */
-  readonly allows: { readonly logs: boolean; readonly allowPromote?: boolean };
+  readonly allows: { readonly logs: boolean; readonly inspect: boolean; readonly allowPromote?: boolean };
   /** The Works that the agent holds and the hub does not know. */
   listOrphans(): StoredWork[];
 }
@@ -29,6 +31,8 @@ type Handler<Kind extends CallKind> = (
 const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
   dryRun,
   logs: sendLogs,
+  look: sendSnapshot,
+  watch: sendChanges,
   orphans: sendOrphans,
   read: readObject,
 };

@@ -35,6 +35,10 @@ logs:
   # Whether `towline logs` may read the pods of workloads that the hub delivered.
   enabled: true
 
+inspect:
+  # Whether `towline get pods`, `get events`, `describe` and `top pods` may read what the hub delivered.
+  enabled: true
+
 promote:
   # Whether `towline promote` may read objects that the hub did not deliver, Secrets among them.
   enabled: false

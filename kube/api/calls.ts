@@ -9,11 +9,13 @@
 /**
  * - `capability` is what an agent states in its Hello, if it knows the call.
  * - `atOnce` is how many of them one stream carries.
- * - `maxWaiting` more may wait for their turn at the hub. None waits behind logs, which can be followed for days.
+ * - `maxWaiting` more may wait for their turn at the hub. None waits behind logs or watches, which can last for days.
  */
 export const CALLS = {
   dryRun: { capability: "dry-run", atOnce: 8, maxWaiting: 256 },
   logs: { capability: "logs", atOnce: 16, maxWaiting: 0 },
+  look: { capability: "look", atOnce: 4, maxWaiting: 64 },
+  watch: { capability: "watch", atOnce: 16, maxWaiting: 0 },
   orphans: { capability: "orphans", atOnce: 2, maxWaiting: 16 },
   read: { capability: "read", atOnce: 2, maxWaiting: 16 },
 } as const;

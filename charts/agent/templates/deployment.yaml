@@ -50,6 +50,9 @@ spec:
             {{- if not .Values.logs.enabled }}
             - --no-logs
             {{- end }}
+            {{- if not .Values.inspect.enabled }}
+            - --no-inspect
+            {{- end }}
             {{- if .Values.promote.enabled }}
             - --allow-promote
             {{- end }}

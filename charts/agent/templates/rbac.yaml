@@ -63,6 +63,24 @@ rules:
     resources: [jobs]
     verbs: [get]
   {{- end }}
+  {{- if .Values.inspect.enabled }}
+  # The events and usage of delivered workloads, and the owners that lead from a pod or an event to one of them.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  {{- end }}
   {{- with .Values.rbac.rules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

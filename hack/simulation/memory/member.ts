@@ -44,7 +44,7 @@ export async function startAgent(
     reports: reconciler.reports,
     observer: { state: { problem: undefined, facts: { apiEnablements } }, onChange: () => {} },
     exports: { get: () => undefined, keys: () => [], onChange: () => {} },
-    answer: answerer(context, { logs: false }),
+    answer: answerer(context, { logs: false, inspect: false }),
   };
   const running = Promise.all([reconciler.run(), store.run(client.signal)]).catch((error: unknown) => {
     // The store's last write fails, as in a crash, since its client has ended.

@@ -21,6 +21,7 @@ import { paced, pacedStream, Refusal, type Responder, unary } from "../../server
 import type { Catalog } from "../../state/catalog.ts";
 import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
+import { lookHandler } from "../look/handler.ts";
 import { isFoo } from "../status/foos.ts";
 import { workloadView } from "../status/workloads.ts";
 import { readBundleInput } from "./bundle-proposal.ts";
@@ -132,6 +133,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
         ),
     ),
     logs: logsHandler(hub),
+    look: lookHandler(hub),
     orphans: orphansHandler(hub),
     promote: promoteHandler(hub),
   };

@@ -14,6 +14,7 @@ import {
   type Metadata,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { LookAnswer, LookQuestion } from "./look.ts";
 
 export const protobufPackage = "towline.v1";
 
@@ -51,7 +52,7 @@ export interface SyncResponse {
 export interface Hello {
   protocol: number;
   /**
-   * From an agent: the questions that it understands, `dry-run`, `logs`, `orphans` and `read`, and `retain`
+   * From an agent: the questions that it understands, such as `dry-run`, `logs` and `look`, and `retain`
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
    */
   capabilities: string[];
@@ -237,6 +238,8 @@ export interface Question {
     | { $case: "logs"; value: LogsQuestion }
     | { $case: "orphans"; value: OrphansQuestion }
     | { $case: "read"; value: ReadQuestion }
+    | { $case: "look"; value: LookQuestion }
+    | { $case: "watch"; value: LookQuestion }
     | undefined;
 }
 
@@ -246,6 +249,8 @@ export interface Answer {
     | { $case: "logs"; value: LogsAnswer }
     | { $case: "orphans"; value: OrphansAnswer }
     | { $case: "read"; value: ReadAnswer }
+    | { $case: "look"; value: LookAnswer }
+    | { $case: "watch"; value: LookAnswer }
     | undefined;
 }
 
@@ -2108,6 +2113,12 @@ export const Question: MessageFns<Question> = {
       case "read":
         ReadQuestion.encode(message.kind.value, writer.uint32(34).fork()).join();
         break;
+      case "look":
+        LookQuestion.encode(message.kind.value, writer.uint32(66).fork()).join();
+        break;
+      case "watch":
+        LookQuestion.encode(message.kind.value, writer.uint32(74).fork()).join();
+        break;
     }
     return writer;
   },
@@ -2157,6 +2168,22 @@ export const Question: MessageFns<Question> = {
             message.kind = { $case: "read", value: ReadQuestion.decode(reader, reader.uint32()) };
             continue;
           }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.kind = { $case: "look", value: LookQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.kind = { $case: "watch", value: LookQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2188,6 +2215,12 @@ export const Answer: MessageFns<Answer> = {
         break;
       case "read":
         ReadAnswer.encode(message.kind.value, writer.uint32(34).fork()).join();
+        break;
+      case "look":
+        LookAnswer.encode(message.kind.value, writer.uint32(66).fork()).join();
+        break;
+      case "watch":
+        LookAnswer.encode(message.kind.value, writer.uint32(74).fork()).join();
         break;
     }
     return writer;
@@ -2236,6 +2269,22 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "read", value: ReadAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.kind = { $case: "look", value: LookAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.kind = { $case: "watch", value: LookAnswer.decode(reader, reader.uint32()) };
             continue;
           }
         }

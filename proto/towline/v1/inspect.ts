@@ -20,6 +20,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Orphan } from "./agent.ts";
+import { Subject } from "./look.ts";
 import { Leaving, ObjectRef, Rollout } from "./status.ts";
 
 export const protobufPackage = "towline.v1";
@@ -196,6 +197,40 @@ export interface LogsResponse {
   /** Whole lines, as the container wrote them. Make them safe before showing them on a terminal. */
   lines: Buffer[];
   /** Why this cluster, or this pod, gives no more. */
+  error: string;
+}
+
+export interface LookRequest {
+  subject: Subject;
+  /** Empty means every namespace in which the caller has the right. It cannot go with `ref`. */
+  namespace: string;
+  /** Only this object and what it controls, or only what this Bundle or Foo holds. SUBJECT_OBJECT needs it. */
+  ref:
+    | ObjectRef
+    | undefined;
+  /** Empty means every cluster to which something in question was delivered. */
+  clusters: string[];
+  /** As kubectl's -l and --field-selector. */
+  labelSelector: string;
+  fieldSelector: string;
+  /** Go on with each change. Only for pods and events, and it needs `watch` too. */
+  watch: boolean;
+  /** How long to wait for one cluster's snapshot. Zero means 10, and the most is 300. */
+  timeoutSeconds: number;
+}
+
+/** The responses of different clusters are interleaved. */
+export interface LookResponse {
+  cluster: string;
+  /** A snapshot of this cluster starts here. In a watch, a complete one replaces all that the cluster sent before. */
+  first: boolean;
+  /** Kubernetes objects that exist, without their managedFields. */
+  objectsJson: string[];
+  /** In a watch: objects that have gone, or no longer match. */
+  deletedJson: string[];
+  /** The snapshot is complete with this response. */
+  synced: boolean;
+  /** Why this cluster's answer is missing or incomplete. The others go on, and a watch asks it again. */
   error: string;
 }
 
@@ -1293,6 +1328,239 @@ export const LogsResponse: MessageFns<LogsResponse> = {
   },
 };
 
+function createBaseLookRequest(): LookRequest {
+  return {
+    subject: 0,
+    namespace: "",
+    ref: undefined,
+    clusters: [],
+    labelSelector: "",
+    fieldSelector: "",
+    watch: false,
+    timeoutSeconds: 0,
+  };
+}
+
+export const LookRequest: MessageFns<LookRequest> = {
+  encode(message: LookRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.subject !== 0) {
+      writer.uint32(8).int32(message.subject);
+    }
+    if (message.namespace !== "") {
+      writer.uint32(18).string(message.namespace);
+    }
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(26).fork()).join();
+    }
+    for (const v of message.clusters) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.labelSelector !== "") {
+      writer.uint32(42).string(message.labelSelector);
+    }
+    if (message.fieldSelector !== "") {
+      writer.uint32(50).string(message.fieldSelector);
+    }
+    if (message.watch !== false) {
+      writer.uint32(56).bool(message.watch);
+    }
+    if (message.timeoutSeconds !== 0) {
+      writer.uint32(64).uint32(message.timeoutSeconds);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LookRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLookRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.subject = reader.int32() as any;
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.clusters.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.labelSelector = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.fieldSelector = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.watch = reader.bool();
+            continue;
+          }
+          case 8: {
+            if (tag !== 64) {
+              break;
+            }
+
+            message.timeoutSeconds = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseLookResponse(): LookResponse {
+  return { cluster: "", first: false, objectsJson: [], deletedJson: [], synced: false, error: "" };
+}
+
+export const LookResponse: MessageFns<LookResponse> = {
+  encode(message: LookResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    if (message.first !== false) {
+      writer.uint32(16).bool(message.first);
+    }
+    for (const v of message.objectsJson) {
+      writer.uint32(26).string(v!);
+    }
+    for (const v of message.deletedJson) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.synced !== false) {
+      writer.uint32(40).bool(message.synced);
+    }
+    if (message.error !== "") {
+      writer.uint32(50).string(message.error);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LookResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLookResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.first = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.objectsJson.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.deletedJson.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.synced = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.error = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBasePromoteRequest(): PromoteRequest {
   return { cluster: "", ref: undefined, dependencies: false };
 }
@@ -1464,6 +1732,19 @@ export const InspectServiceService = {
     responseSerialize: (value: LogsResponse): Buffer => Buffer.from(LogsResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): LogsResponse => LogsResponse.decode(value),
   },
+  /**
+   * The pods, events or usage of delivered workloads, or one delivered object, as the members have them now. Needs
+   * `list` on pods or events in each namespace shown, or `get` on the object.
+   */
+  look: {
+    path: "/towline.v1.InspectService/Look" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: LookRequest): Buffer => Buffer.from(LookRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): LookRequest => LookRequest.decode(value),
+    responseSerialize: (value: LookResponse): Buffer => Buffer.from(LookResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): LookResponse => LookResponse.decode(value),
+  },
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
   orphans: {
     path: "/towline.v1.InspectService/Orphans" as const,
@@ -1501,6 +1782,11 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
    * clusterresourcebindings/log.
    */
   logs: handleServerStreamingCall<LogsRequest, LogsResponse>;
+  /**
+   * The pods, events or usage of delivered workloads, or one delivered object, as the members have them now. Needs
+   * `list` on pods or events in each namespace shown, or `get` on the object.
+   */
+  look: handleServerStreamingCall<LookRequest, LookResponse>;
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
   orphans: handleServerStreamingCall<OrphansRequest, OrphansResponse>;
   /**
@@ -1543,6 +1829,12 @@ export interface InspectServiceClient extends Client {
    */
   logs(request: LogsRequest, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
   logs(request: LogsRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<LogsResponse>;
+  /**
+   * The pods, events or usage of delivered workloads, or one delivered object, as the members have them now. Needs
+   * `list` on pods or events in each namespace shown, or `get` on the object.
+   */
+  look(request: LookRequest, options?: Partial<CallOptions>): ClientReadableStream<LookResponse>;
+  look(request: LookRequest, metadata?: Metadata, options?: Partial<CallOptions>): ClientReadableStream<LookResponse>;
   /** The Works that a cluster's agent holds and the hub does not know. Needs `list` on that cluster's Works. */
   orphans(request: OrphansRequest, options?: Partial<CallOptions>): ClientReadableStream<OrphansResponse>;
   orphans(
