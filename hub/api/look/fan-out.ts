@@ -6,7 +6,7 @@ import type { LookQuestion } from "../../../proto/towline/v1/look.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { Refusal, type Responder } from "../../server/handlers.ts";
 import { LOOK_TURN_MS } from "../../timings.ts";
-import type { Look } from "./request.ts";
+import { type Look, SUBJECT_LABELS } from "./request.ts";
 
 /** Clusters whose turn it is, for one request. */
 export const MAX_TURNS = 64;
@@ -21,6 +21,9 @@ const looks = new Counter({
   help: "Clusters asked for pods, events, usage or an object, by subject and result (ok, failed or timeout).",
   labelNames: ["subject", "result"],
 });
+for (const subject of SUBJECT_LABELS.values()) {
+  for (const result of ["ok", "failed", "timeout"]) looks.inc({ subject, result }, 0);
+}
 
 new Gauge({
   name: "towline_open_looks",
