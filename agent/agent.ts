@@ -22,6 +22,7 @@ import { answerer } from "./calls/answer.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";
 import { Link } from "./link/link.ts";
+import { CauseFinder } from "./observe/causes/finder.ts";
 import { ClusterObserver } from "./observe/cluster.ts";
 import { Watches } from "./observe/watches.ts";
 import { keepServiceCrds } from "./services/crds.ts";
@@ -114,7 +115,18 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   const { cluster, hub, caFingerprint } = flags;
   const interpreter = new Interpreter();
   const watches = new Watches(client, log, interpreter);
-  const member = { client, log, discovery, interpreter, store, watches, cluster, homeNamespace: flags.namespace };
+  const causes = new CauseFinder({ client, log, interpreter, watches }, store.list());
+  const member = {
+    client,
+    log,
+    discovery,
+    interpreter,
+    store,
+    watches,
+    causes,
+    cluster,
+    homeNamespace: flags.namespace,
+  };
   const reconciler = new WorkReconciler(member);
   const answer = answerer({ ...member, client: forCalls }, flags);
   const observer = new ClusterObserver(client, discovery, log);
@@ -143,6 +155,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     recoverRetained(member),
     store.run(signal),
     observer.run(),
+    causes.run(),
     exports.run(),
     keepServiceCrds(client, discovery, log),
     link.run(signal),

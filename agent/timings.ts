@@ -60,3 +60,14 @@ export const VERSION_EVERY_MS = 60_000;
 export const LOG_FOLLOW_POLL_MS = 250;
 /** How often a watch for the hub checks whether the delivered objects are still the same. If not, it lists again. */
 export const DELIVERED_POLL_MS = 1_000;
+
+// Causes
+
+/** A workload's pods are read only once it has not been healthy for this long, so that a quick start costs nothing. */
+export const CAUSE_GRACE_MS = 5_000;
+/** A namespace is read ever more rarely while nothing changes. Workloads that fall due within the gap share a reading. */
+export const SURVEY = { every: { baseMs: 5_000, maxMs: 20_000 }, gapMs: 1_000, timeoutMs: 30_000 };
+/** A sound pod may fail its readiness probe, or its first mounts, for this long. */
+export const SLOW_START_MS = 30_000;
+/** A container that has run for this long is out of its crash loop. The kubelet resets its back-off then too. */
+export const CRASH_MEMORY_MS = 600_000;

@@ -5,6 +5,7 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { groupKind, keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
+import type { CauseFinder } from "../observe/causes/finder.ts";
 import { type Live, toLive } from "../observe/live.ts";
 import type { Watches } from "../observe/watches.ts";
 import type { StoredWork } from "../store/record.ts";
@@ -19,6 +20,8 @@ export interface MemberContext {
   readonly interpreter: Interpreter;
   readonly store: WorkStore;
   readonly watches: Watches;
+  /** Absent in a simulated member, which has no pods. */
+  readonly causes?: CauseFinder;
   readonly cluster: string;
   /** The namespace in which the agent keeps its store. */
   readonly homeNamespace: string;

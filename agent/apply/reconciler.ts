@@ -54,11 +54,12 @@ export class WorkReconciler {
   }
 
   run(): Promise<void> {
-    const { client, store, watches, discovery } = this.#member;
+    const { client, store, watches, discovery, causes } = this.#member;
     // Whatever concerns a Work that is running goes ahead of a backlog of new ones.
     const touch = (name: string): void =>
       this.#controller.add(name, this.reports.get(name) || store.get(name)?.urgent ? "urgent" : "normal");
     store.onChange = touch;
+    if (causes) causes.onChange = touch;
     watches.onChange = (identity) => {
       for (const { name } of store.holdersOf(identity)) touch(name);
     };
@@ -197,6 +198,16 @@ export class WorkReconciler {
     return failures;
   }
 
+  /** Undefined where the report has to wait for them. */
+  #withCauses(work: StoredWork, { statuses, hook }: Findings): readonly ManifestStatus[] | undefined {
+    const { causes } = this.#member;
+    if (!causes) return statuses;
+    const explained = causes.explain(work, hook ? [hook, ...statuses] : statuses);
+    return explained?.flatMap((each, at) =>
+      hook && at === 0 ? (each.causes ? { ...each, status: undefined } : []) : each,
+    );
+  }
+
   #conclude(work: StoredWork, findings: Findings, unpruned: readonly LabelledFailure[]): Requeue | undefined {
     const { name, uid } = work;
     // That an old object is slow to go does not make the manifests any less applied.
@@ -210,9 +221,10 @@ export class WorkReconciler {
       failures.length > 0 &&
       failures.every(({ transient }) => transient) &&
       Date.now() < sinceMs + TRANSIENT_FAILURE.reportAfterMs;
-    if (!isTooEarly) {
+    const statuses = this.#withCauses(work, findings);
+    if (!isTooEarly && statuses) {
       countErrors(failures);
-      const report = buildReport({ ...findings, failures });
+      const report = buildReport({ ...findings, failures, statuses });
       this.reports.set(
         name,
         work.heldBack?.uid ?? uid,
@@ -231,6 +243,7 @@ export class WorkReconciler {
     const uid = this.#removed.get(name);
     this.#member.watches.need(name, []);
     this.#readings.forget(name);
+    this.#member.causes?.forget(name);
     this.#failingSinceMs.delete(name);
     if (uid === undefined || !this.#member.store.requireRecorded(name)) return;
     this.#removed.delete(name);

@@ -51,6 +51,8 @@ export interface Findings {
   /** Only for a Bundle. */
   readonly tally?: Tally;
   readonly skippedHooks?: readonly string[];
+  /** The hook that runs, or has failed. It is listed only while it has causes. */
+  readonly hook?: ManifestStatus | undefined;
 }
 
 /** What a pass has found, with the objects that have left the Work and not yet the member. */

@@ -5,7 +5,7 @@ import type { Resource } from "../../kube/client/resources.ts";
 import { asksToBeKept } from "../../kube/kinds/helm.ts";
 import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
-import { isObject, type JsonObject } from "../../kube/meta/json.ts";
+import { dig, digCount, isObject, type JsonObject } from "../../kube/meta/json.ts";
 import { type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fingerprintOf, hasHandEdits, isPaused, mayHoldSwaps } from "./managed-fields.ts";
@@ -54,6 +54,15 @@ export interface Live extends Observation {
   readonly needsNoEvidence: boolean;
   /** It bears the resource policy by which Helm would leave it behind. */
   readonly asksToBeKept: boolean;
+  /** Only for a workload that is not healthy: a label selector that narrows its pods, and how many it should have. */
+  readonly pods?: { readonly selector: string; readonly wanted: number } | undefined;
+}
+
+function podsOf(object: Manifest, { replicasPath, usableReplicas }: KindRules): Live["pods"] {
+  const labels = dig(object, "spec", "selector", "matchLabels");
+  const terms = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => `${key}=${value}`);
+  const count = digCount(object, ...(replicasPath ?? ["status", "desiredNumberScheduled"]));
+  return { selector: terms.join(","), wanted: Math.min(count, usableReplicas?.(object) ?? count) };
 }
 
 /** Whether a value of `towline.dev/health` marks what never reports. */
@@ -63,6 +72,7 @@ export function toLive(object: Manifest, rules: KindRules): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
   const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
   const needsNoEvidence = meansApplied(annotations?.[Annotation.health]);
+  const health = rules.health(object);
   const workName = annotations?.[Annotation.workName];
   // Karmada names its Works as we do, in the same annotations. Only ours come with a revision.
   const isOurMark = annotations?.[Annotation.revision] !== undefined || isRetentionRecord(workName);
@@ -80,7 +90,8 @@ export function toLive(object: Manifest, rules: KindRules): Live {
     expiry: rules.expiry?.(object),
     needsNoEvidence,
     asksToBeKept: asksToBeKept(object),
-    health: rules.health(object),
+    pods: rules.podSpecPath && health !== "Healthy" ? podsOf(object, rules) : undefined,
+    health,
     observed: reportsGeneration ? hasObserved(object) : undefined,
     status: isObject(object.status) ? object.status : undefined,
   };

@@ -7,7 +7,7 @@ import { Label } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { identityOf, type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
+import { identityOf, keyOf, type Manifest, mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 import { latest, lruCache } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -23,7 +23,7 @@ interface Watch {
 
 const MAX_DEPARTED = 1_000;
 
-const watchKey = ({ apiVersion, kind }: Resource): string => `${apiVersion}/${kind}`;
+const watchKey = ({ apiVersion, kind }: Pick<Resource, "apiVersion" | "kind">): string => `${apiVersion}/${kind}`;
 
 /** One informer for each kind that some Work holds, for as long as one does. */
 export class Watches {
@@ -58,6 +58,11 @@ export class Watches {
     if (!cache) throw new Error(`${resource.kind} is not being watched`);
     await cache.requireSynced();
     return cache;
+  }
+
+  /** What is cached of an object now. That there is nothing proves nothing. */
+  peek(ref: ObjectRef): Live | undefined {
+    return this.#watches.get(watchKey(ref))?.cache.get(keyOf(ref));
   }
 
   /** Announces every object of a kind that a CRD may define, as its health depends on that CRD. */

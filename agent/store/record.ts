@@ -1,4 +1,5 @@
 import type { Packed } from "../../kube/api/blobs.ts";
+import type { Cause } from "../../kube/api/causes.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
@@ -75,6 +76,8 @@ export interface Progress {
   readonly succeeded: number;
   readonly running?: (ObjectRef & { readonly uid: string; readonly sinceMs: number }) | undefined;
   readonly failure?: { readonly about: string; readonly cause: string } | undefined;
+  /** Why the failed hook's pods did not run. They are kept here, since the hook may be deleted at once. */
+  readonly podCauses?: Cause[] | undefined;
   /** After a failure: the delete policies have been carried out. */
   readonly isCleanedUp?: boolean | undefined;
 }

@@ -5,6 +5,7 @@ import {
   type ManifestStatus,
   manifestsIn,
   objectsOf,
+  reportedRef,
   type Tally,
   type WorkSpec,
   type WorkStatus,
@@ -21,10 +22,11 @@ import {
   keyOf,
   type Manifest,
   mayBeCustom,
-  type ObjectRef,
   refOf,
 } from "../../kube/meta/objects.ts";
 import { manifestAt, type OutlinedObject, outlineObject, outlineOf, usesOutside, withEdits } from "./outline.ts";
+
+export { reportedRef };
 
 /** How a Work's objects depend on other objects in their cluster. */
 export interface Links {
@@ -161,12 +163,6 @@ export function stillUses({ metadata }: WorkEntry): string[] {
 
 export function allUses(work: WorkEntry): readonly string[] {
   return work.metadata.annotations?.[Annotation.stillUses] ? [...work.uses, ...stillUses(work)] : work.uses;
-}
-
-/** The object that a member's status is about. */
-export function reportedRef({ identifier }: ManifestStatus): ObjectRef & { readonly namespace: string } {
-  const { group, version, kind, namespace = "", name } = identifier;
-  return { apiVersion: group ? `${group}/${version}` : version, kind, namespace, name };
 }
 
 /** What the member last said of the object with this identity. */

@@ -1,4 +1,5 @@
 import { Gauge, Histogram } from "prom-client";
+import { CAUSE_REASONS } from "../../kube/api/causes.ts";
 import { isReady } from "../../kube/api/cluster.ts";
 import { ROLLOUT_PHASES } from "../../kube/api/rollout.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
@@ -80,6 +81,16 @@ export function trackFleet({
     collect(): void {
       const bindings = catalog?.bindings.list() ?? [];
       this.set(bindings.filter(({ status }) => findCondition(status?.conditions, VARIABLES_RESOLVED)).length);
+    },
+  });
+  new Gauge({
+    name: "towline_workloads_with_cause",
+    help: "Workloads whose pods do not run in some cluster, by the reason of the cause.",
+    labelNames: ["reason"],
+    collect(): void {
+      const failing = catalog?.bindings.list().flatMap(({ status }) => (status?.causes ? [status.causes] : [])) ?? [];
+      for (const reason of CAUSE_REASONS)
+        this.set({ reason }, failing.filter((causes) => causes.some((each) => each.reason === reason)).length);
     },
   });
   new Gauge({

@@ -1,5 +1,6 @@
 import type { Static } from "@sinclair/typebox";
 import { identityOf } from "../meta/objects.ts";
+import { causeGroup } from "./causes.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { bindingTerms } from "./propagation-policy.ts";
 import {
@@ -89,6 +90,7 @@ export function failureIn({ status }: Binding, cluster: string): string | undefi
 const status = struct({
   conditions: opt(conditions),
   aggregatedStatus: opt(list(clusterStatus), "Each cluster's status."),
+  causes: opt(list(causeGroup), "Why pods do not run, the most widespread first."),
   schedulerObservedGeneration: opt(int64()),
   schedulerObservingAffinityName: opt(text(), "The group of clusterAffinities that the workload is in."),
 });

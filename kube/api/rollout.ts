@@ -1,5 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { identityOf, type ObjectRef } from "../meta/objects.ts";
+import { causeGroup } from "./causes.ts";
 import { clusterTwin, defineKind, type KindDefinition } from "./crd.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";
@@ -99,6 +100,7 @@ const historyEntry = struct({
   startedAt: time,
   outcome: oneOf(["Running", "Complete", "Superseded", "RolledBack"]),
   images: opt(list(text())),
+  causes: opt(list(causeGroup), "Why its pods do not run, or did not when it was rolled back or superseded."),
 });
 export type HistoryEntry = Static<typeof historyEntry>;
 

@@ -1,7 +1,8 @@
 import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../meta/conditions.ts";
 import { dig, type JsonObject } from "../meta/json.ts";
-import { identityOf, keyOf, type Manifest, refOf } from "../meta/objects.ts";
+import { identityOf, keyOf, type Manifest, type ObjectRef, refOf } from "../meta/objects.ts";
+import { cause } from "./causes.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import { edit } from "./edits.ts";
 import {
@@ -71,8 +72,15 @@ const manifestStatus = struct({
   status: opt(anyObject),
   observed: opt(flag(), "The member's own controller has seen the object's latest generation."),
   truncated: opt(flag(), "The status was too large, so its largest fields are left out."),
+  causes: opt(list(cause), "Why its pods do not run, the commonest first."),
 });
 export type ManifestStatus = Static<typeof manifestStatus>;
+
+/** The object that a member's status is about. */
+export function reportedRef({ identifier }: ManifestStatus): ObjectRef & { readonly namespace: string } {
+  const { group, version, kind, namespace = "", name } = identifier;
+  return { apiVersion: group ? `${group}/${version}` : version, kind, namespace, name };
+}
 
 const tally = struct({ healthy: int32(), progressing: int32(), unhealthy: int32(), unknown: int32() });
 export type Tally = Static<typeof tally>;

@@ -138,7 +138,8 @@ export async function runHooks(
       log.info({ work: work.name, hook: about, result: result.state }, "a hook has ended");
       progress = { ...progress, running: undefined };
       if (result.state === "failed") {
-        progress = { ...progress, failure: { about, cause: result.cause } };
+        const podCauses = part.wanted && (await member.causes?.causesOf(part.wanted.ref));
+        progress = { ...progress, failure: { about, cause: result.cause }, ...(podCauses?.length && { podCauses }) };
         break;
       }
       progress = { ...progress, succeeded: progress.succeeded + 1 };

@@ -4,6 +4,7 @@
  * for anything: it goes as far as it can, and `summary.ts` says how far that is.
  */
 
+import type { ManifestStatus } from "../../../kube/api/work.ts";
 import { PHASES, type Phase, phaseOf } from "../../../kube/kinds/phases.ts";
 import { compareText, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
@@ -11,7 +12,7 @@ import type { Progress, StoredWork } from "../../store/record.ts";
 import { lookUp, type MemberContext } from "../context.ts";
 import { failureOf, type LabelledFailure, waitingFor } from "../failure.ts";
 import type { Inventory, Objects } from "../objects.ts";
-import type { PassResult } from "../report.ts";
+import { manifestStatus, type PassResult } from "../report.ts";
 import type { Wanted } from "../wanted.ts";
 import { failureIn, type HookContext, runHooks } from "./hooks.ts";
 import { advance, eventOf } from "./progress.ts";
@@ -64,7 +65,22 @@ export class BundlePass implements HookContext {
     const standings = this.#reading.parts.flatMap((part) => this.#standings.get(part) ?? []);
     const failures = [this.#obstacle, ...standings.map(({ failure }) => failure)].filter((each) => each !== undefined);
     const { skippedHooks } = this.#reading;
-    return { ...summarise(standings, this.#obstacle), failures, unpruned, skippedHooks, suspended: this.#isSuspended };
+    const summary = summarise(standings, this.#obstacle);
+    return { ...summary, failures, unpruned, skippedHooks, hook: this.#hookStatus(), suspended: this.#isSuspended };
+  }
+
+  /** Of the hook that runs, or has failed. */
+  #hookStatus(): ManifestStatus | undefined {
+    const progress = this.#progress;
+    const event = progress && eventOf(progress);
+    const part = event && hooksAt(this.#reading, event)[progress.succeeded];
+    if (!part?.wanted) return undefined;
+    if (progress?.failure) {
+      const failed = { health: "Unhealthy", observed: undefined, status: undefined } as const;
+      return { ...manifestStatus(part.ordinal, part.wanted, failed), causes: progress.podCauses };
+    }
+    const live = progress?.running && this.member.watches.peek(part.wanted.ref);
+    return live?.pods && manifestStatus(part.ordinal, part.wanted, { ...live, health: "Progressing" });
   }
 
   get #isOver(): boolean {

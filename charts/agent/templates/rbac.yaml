@@ -47,6 +47,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  # Why a workload's pods do not run, and which pods are a Deployment's.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   # When the kinds that it serves change.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -1,3 +1,4 @@
+import { describeGroup } from "../../../kube/api/causes.ts";
 import { policyRefOf, type RolloutStatus, type StageStatus } from "../../../kube/api/rollout.ts";
 import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
@@ -44,6 +45,12 @@ function pendingLines({ ref, explanation }: RolloutView, style: Style): string[]
   return [headline({ ref }, style), ...drawn(blockers.map((text) => ({ text: style.red(printable(text)) })))];
 }
 
+/** Why the template's revision does not run, or did not when it was rolled back. */
+function causeLines({ history, revision }: RolloutStatus): string[] {
+  const causes = history.find((entry) => entry.revision === revision)?.causes ?? [];
+  return causes.map((cause) => printable(describeGroup(cause)));
+}
+
 function tree(view: RolloutView, style: Style): string[] {
   if (!view.rollout || isOutdated(view)) return pendingLines(view, style);
   const { spec, status } = view.rollout;
@@ -59,18 +66,20 @@ function tree(view: RolloutView, style: Style): string[] {
       ),
     })),
   }));
+  const causes = causeLines(status).map((line) => ({ text: style.red(line) }));
   const policy = joined(
     printable(describe(policyRefOf(status, view.ref.namespace))),
     `revision ${status.revision}, stable ${status.stableRevision}`,
     paused ? style.yellow("paused") : undefined,
   );
-  return [headline(view, style), ...drawn([{ text: policy, children: stages }])];
+  return [headline(view, style), ...drawn([{ text: policy, children: [...stages, ...causes] }])];
 }
 
 function facts(view: RolloutView): string[] {
   if (!view.rollout || isOutdated(view)) return pendingLines(view, PLAIN);
   const { revision, stages = [] } = view.rollout.status;
-  return [...stages.map((stage) => `Revision ${revision}, stage ${stageLine(stage, PLAIN)}`), headline(view, PLAIN)];
+  const progress = stages.map((stage) => `Revision ${revision}, stage ${stageLine(stage, PLAIN)}`);
+  return [...progress, ...causeLines(view.rollout.status), headline(view, PLAIN)];
 }
 
 export const ROLLOUT_LAYOUT: Layout<RolloutView> = { tree, facts };
@@ -83,5 +92,9 @@ export function historyLines({ history, revision, stableRevision }: RolloutStatu
     ageOf(new Date(entry.startedAt), nowMs),
     entry.images?.join(",") ?? "",
   ]);
-  return new Table().lines([["REVISION", "OUTCOME", "ROLE", "AGE", "IMAGES"], ...rows]);
+  const causes = history.flatMap(({ revision, causes = [] }) =>
+    causes.map((cause) => printable(`Revision ${revision} in ${describeGroup(cause)}`)),
+  );
+  const table = new Table().lines([["REVISION", "OUTCOME", "ROLE", "AGE", "IMAGES"], ...rows]);
+  return causes.length > 0 ? [...table, "", ...causes] : table;
 }

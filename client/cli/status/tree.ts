@@ -1,3 +1,4 @@
+import { describeCause, describeGroup } from "../../../kube/api/causes.ts";
 import { policyRefOf } from "../../../kube/api/rollout.ts";
 import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
@@ -95,6 +96,28 @@ function errorOf({ error, applied, objects = [] }: Placement): string {
   return applied && objects.some((each) => each.error) ? "" : error;
 }
 
+/** A cause that several clusters report is said once, for all of them. */
+function sharedCauses({ workload }: View): string[] {
+  return (workload?.causes ?? [])
+    .filter(({ clusterCount }) => clusterCount > 1)
+    .map(describeGroup)
+    .map(printable);
+}
+
+/** What to say under one cluster: its messages and its objects, with none that repeats a cause. */
+function detailsOf({ workload }: View, placement: Placement): { messages: string[]; objects: PlacedObject[] } {
+  const { cluster, applied, objects = [] } = placement;
+  const causes = (workload?.causes ?? []).filter(({ clusters }) => clusters.includes(cluster));
+  const error = applied && causes.length > 0 && !workload?.failure ? "" : errorOf(placement);
+  const own = causes.filter(({ clusterCount }) => clusterCount === 1).map(describeCause);
+  return {
+    messages: [error, ...own.filter((line) => !error.includes(line))].filter(Boolean),
+    objects: objects.map((each) =>
+      causes.some(({ object }) => object === titleOf(each.ref)) ? { ...each, error: "" } : each,
+    ),
+  };
+}
+
 function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): string {
   const { stage, revision, message } = rollout;
   const detail = rollout.phase === "Complete" ? "" : `${stage && `, stage ${stage}`}: ${message}`;
@@ -116,16 +139,16 @@ function problemsOf({ workload, explanation }: View): string[] {
 /** From the policy, to each cluster, to the object there. It needs no Work, which few users may read. */
 export function treeOf(view: View, style: Style): string[] {
   const { ref, workload } = view;
-  const problems = problemsOf(view).map((problem) => ({ text: style.red(problem) }));
+  const problems = [...problemsOf(view), ...sharedCauses(view)].map((problem) => ({ text: style.red(problem) }));
   const leaving = leavingOf(view).map((line) => ({ text: style.yellow(line) }));
   if (!workload) return [headline(view, style), ...drawn([...problems, ...leaving])];
   const clusters = workload.placements.map((placement): TreeNode => {
-    const { cluster, stale, objects = [] } = placement;
-    const error = errorOf(placement);
+    const { cluster, stale } = placement;
+    const { messages, objects } = detailsOf(view, placement);
     const object = {
       text: joined(printable(titleOf(ref)), stateOf(placement, style)),
       children: [
-        ...(error ? [{ text: style.red(printable(error)) }] : []),
+        ...messages.map((message) => ({ text: style.red(printable(message)) })),
         ...objects.map((each) => ({ text: objectLine(each, style) })),
       ],
     };
@@ -142,13 +165,21 @@ export function treeOf(view: View, style: Style): string[] {
 /** The verdict comes last. */
 export function factsOf(view: View): string[] {
   const placements = (view.workload?.placements ?? []).flatMap((placement) => {
-    const { cluster, stale, objects = [] } = placement;
-    const state = joined(revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", errorOf(placement));
+    const { cluster, stale } = placement;
+    const { messages, objects } = detailsOf(view, placement);
+    const state = joined(revisionOf(placement), stateOf(placement, PLAIN), stale && "stale", messages.join("; "));
     const lines = [...objects.map((each) => objectLine(each, PLAIN)), state];
     return lines.map((line) => printable(joined(`${cluster}:`, line)));
   });
   const rollout = view.workload?.rollout ? [rolloutLine(view.workload.rollout, view.ref, PLAIN)] : [];
-  return [...problemsOf(view), ...rollout, ...placements, ...leavingOf(view), headline(view, PLAIN)];
+  return [
+    ...problemsOf(view),
+    ...rollout,
+    ...placements,
+    ...sharedCauses(view),
+    ...leavingOf(view),
+    headline(view, PLAIN),
+  ];
 }
 
 /** For the one workload that was named. */

@@ -1,5 +1,6 @@
 import { type Binding, failureIn } from "../../../kube/api/binding.ts";
-import type { Cluster } from "../../../kube/api/cluster.ts";
+import { describeGroup } from "../../../kube/api/causes.ts";
+import { type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import type { Rollout } from "../../../kube/api/rollout.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
@@ -8,9 +9,10 @@ import type { ExplainResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { Placement } from "../../../proto/towline/v1/status.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
+import { groupCauses } from "../../model/causes.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { isDeleted, isReserved, type Template } from "../../model/template.ts";
-import { healthOf, isReported, isUpToDate, type WorkEntry } from "../../model/work.ts";
+import { healthOf, isApplied, isReported, isUpToDate, type WorkEntry } from "../../model/work.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
 import { overrideEffects, type Rendering } from "../../plan/render/render.ts";
 import { applyReplicaPolicy } from "../../plan/replicas.ts";
@@ -45,6 +47,16 @@ function obstacle(
   if (health === "Progressing") return error ?? "the member's controller has not seen the latest change";
   if (health === "Unknown") return because("it is applied, but its health is unknown", error);
   return health === "Unhealthy" ? because("it is applied, but not healthy", error) : error;
+}
+
+/** The Work, if nothing on the hub holds it up and its cluster's reports are up to date. */
+function runningWork(
+  cluster: Cluster | undefined,
+  rendering: Rendering,
+  work: WorkEntry | undefined,
+): WorkEntry | undefined {
+  if ("blocked" in rendering || rendering.spec.suspendDispatching || !isReady(cluster)) return undefined;
+  return work && isUpToDate(work, rendering) ? work : undefined;
 }
 
 function effectsOf(hub: HubSnapshot, template: Template, plan: Plan): Effects {
@@ -130,8 +142,14 @@ export function explain(
 
   const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
   const shown = new Map(placements.map(({ cluster, error }) => [cluster, error]));
+  const causes = groupCauses(
+    Array.from(plan.works, ([name, each]) => runningWork(hub.cluster(name), each, works.get(name))),
+  );
+  const explained = new Set(causes.flatMap(({ clusters }) => clusters));
   for (const [name, rendering] of plan.works) {
     const work = works.get(name);
+    // Its causes stand for it, together with the other clusters that have them.
+    if (explained.has(name) && work && isApplied(work) && !plan.deferred?.has(name)) continue;
     // Until the agent has reported, only the leader can know of a failure.
     const error = work && isReported(work) ? shown.get(name) : binding && failureIn(binding, name);
     const why = plan.deferred?.get(name) ?? obstacle(hub.cluster(name), rendering, work, error || undefined);
@@ -139,7 +157,7 @@ export function explain(
   }
   return {
     ...planned,
-    blockers,
+    blockers: [...blockers, ...causes.map(describeGroup)],
     pending:
       planned.pending ||
       isUnrecorded(plan, hub.rollouts?.rolloutOf(template.identity)) ||

@@ -55,7 +55,8 @@ export function bundleObjects(
       ready: uint32(counts.ready),
       updated: uint32(counts.updated),
     };
-    const error = whyNotReady({ health, observed: reported.observed !== false, status, replicas }, rules);
+    const { observed, causes } = reported;
+    const error = whyNotReady({ health, observed: observed !== false, status, replicas, causes }, rules);
     return { ref: refView(ref), health: healthView(health), replicas, error };
   };
   const rank = (reported: ManifestStatus): number => WORST_FIRST.indexOf(healthIn(reported));

@@ -51,6 +51,7 @@ function withSymptom({ interpreter }: FooSources, ailing: Ailing): string {
     observed: reported.observed !== false,
     status: reported.status ?? {},
     replicas: undefined,
+    causes: reported.causes,
   };
   const why = whyNotReady(report, interpreter.rulesOf(reportedRef(reported)));
   return why ? `${describeAiling(ailing)}: ${why}` : describeAiling(ailing);

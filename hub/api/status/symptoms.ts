@@ -1,8 +1,10 @@
+import type { Cause } from "../../../kube/api/causes.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { Health } from "../../../kube/api/schema.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Replicas } from "../../../proto/towline/v1/status.ts";
+import { summariseCauses } from "../../model/causes.ts";
 
 /** The conditions that tell why an object is not healthy, the most telling first. */
 const SYMPTOMS = [
@@ -39,10 +41,14 @@ export interface Report {
   readonly observed: boolean;
   readonly status: JsonObject;
   readonly replicas: Replicas | undefined;
+  readonly causes?: readonly Cause[] | undefined;
 }
 
 /** Why an object that is applied is not ready, for people. Empty where there is nothing to say. */
-export function whyNotReady({ health, observed, status, replicas }: Report, rules: KindRules): string {
+export function whyNotReady({ health, observed, status, replicas, causes }: Report, rules: KindRules): string {
+  const found = summariseCauses(causes);
+  // That a Job has given up matters as much as why.
+  if (found) return rules.runState?.(status) === "Failed" ? `${symptomIn(status) ?? "it has failed"}; ${found}` : found;
   if (rules.runState?.(status) === "Unfinished") {
     return health === "Progressing"
       ? "it has yet to complete, and none of its pods is ready"

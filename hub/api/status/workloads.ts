@@ -17,6 +17,7 @@ import {
 } from "../../../proto/towline/v1/status.ts";
 import { targetState } from "../../controllers/status/aggregate.ts";
 import { isSuspended, targetsOf } from "../../model/binding.ts";
+import { groupCauses } from "../../model/causes.ts";
 import { removalOf } from "../../model/removal.ts";
 import { specOf, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { replicasOf } from "../../plan/replicas.ts";
@@ -87,7 +88,8 @@ function placementView(
   const desired = (declared?.yields && digCount(status, "replicas")) || (declared?.replicas ?? scheduled);
   const replicas = replicasView(rules, desired, { status, health: entry.health ?? "Unknown" });
   const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
-  const unready = whyNotReady({ health: entry.health, observed, status, replicas }, rules);
+  const causes = statusIn(work, work && templateOf(work))?.causes;
+  const unready = whyNotReady({ health: entry.health, observed, status, replicas, causes }, rules);
   return {
     cluster,
     work: work?.metadata.name ?? "",
@@ -178,6 +180,10 @@ export function workloadView(
       health === Health.HEALTH_HEALTHY &&
       placements.every((each) => each.observed && !each.stale && runIn(each) !== "Unfinished"),
     failure: failed ? `it failed in ${failed.cluster}: ${failed.error}` : "",
+    causes: groupCauses(targets.map(({ name }) => works.get(name))).map((each) => ({
+      ...each,
+      object: each.object ?? "",
+    })),
     created: dateOf(metadata.creationTimestamp),
     rollout: rollout && rolloutView(rollout),
     leaving: [...works.values()]

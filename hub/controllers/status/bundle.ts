@@ -2,6 +2,7 @@ import type { BundleStatus } from "../../../kube/api/bundle.ts";
 import { type ConditionDraft, condition, findCondition, stampConditions } from "../../../kube/meta/conditions.ts";
 import { truncate } from "../../../kube/meta/errors.ts";
 import { describe } from "../../../kube/meta/objects.ts";
+import { summariseCauses } from "../../model/causes.ts";
 import type { Template } from "../../model/template.ts";
 import { healthIn, isReported, reportedRef, type WorkEntry } from "../../model/work.ts";
 import { DEPENDENCIES_READY } from "../../plan/bundle/depends-on.ts";
@@ -78,7 +79,10 @@ function shortfallOf({ entry, awaited, observed }: TargetState, { work, isReady 
   const findings = ailing
     .sort((a, b) => Number(healthIn(b) === "Unhealthy") - Number(healthIn(a) === "Unhealthy"))
     .slice(0, MAX_NAMED)
-    .map((each) => `${clusterName}: ${describe(reportedRef(each))} is ${healthIn(each)}`);
+    .map((each) => {
+      const state = `${describe(reportedRef(each))} is ${healthIn(each)}`;
+      return [clusterName, state, summariseCauses(each.causes)].filter(Boolean).join(": ");
+    });
   return {
     reason: health === "Unhealthy" ? "Unhealthy" : "Progressing",
     findings: findings.length > 0 ? findings : [`${clusterName}: it has yet to report on the present revision`],

@@ -9,6 +9,7 @@ import { groupKind } from "../../../kube/meta/objects.ts";
 import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { isBundle, isBundleIdentity } from "../../model/bundle.ts";
+import { storedCauses } from "../../model/causes.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { templateOf } from "../../model/work.ts";
 import { openBundle } from "../../plan/bundle/contents.ts";
@@ -20,6 +21,7 @@ import type { TemplateState, Uses } from "../../state/state.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
 import { bindingStatus, type TargetState, targetState, templateStatus } from "./aggregate.ts";
 import { bundleStatus, type MemberState } from "./bundle.ts";
+import { CauseEvents } from "./cause-events.ts";
 import { viewOf } from "./view.ts";
 
 /** A binding's status has an entry for each cluster, so one with more than these is looked at less often. */
@@ -36,6 +38,7 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
   const awaitedSinceMs = new Map<string, number>();
   /** For the metric: from a report reaching its Work to the template showing it. */
   const waits = timeStatuses("template");
+  const causeEvents = new CauseEvents();
 
   const writeBinding = async (binding: Binding, status: BindingStatus): Promise<void> => {
     const cache = catalog.bindings.cacheFor(binding.metadata.namespace);
@@ -116,7 +119,8 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
       work: works.get(name),
       isReady: isReady(hub.clusters.get(name)),
     });
-    const ofBinding = binding && bindingStatus(binding, outcome, targets);
+    const causes = storedCauses(targets.map(({ entry }) => works.get(entry.clusterName)));
+    const ofBinding = binding && { ...bindingStatus(binding, outcome, targets), causes };
     const ofTemplate = isBundle(template)
       ? bundleStatus(template, outcome, targets, memberOf, openBundle(catalog, template)?.content.manifests.length)
       : binding && summedStatus(template, binding, outcome, targets);
@@ -135,7 +139,11 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
         ? new TerminalError("StatusRejected", "the template's status is refused", { cause: error })
         : error;
     } finally {
-      if (bindingDiffers) await writeBinding(binding, ofBinding);
+      if (bindingDiffers) {
+        await writeBinding(binding, ofBinding);
+        const notes = causeEvents.notesFor(template.metadata.uid ?? "", Date.now(), binding.status?.causes, causes);
+        for (const note of notes) events.record(template, note);
+      }
     }
     waits.stop(identity);
   };

@@ -1,3 +1,4 @@
+import { type CauseGroup, describeGroup } from "../../../kube/api/causes.ts";
 import { type HistoryEntry, isAtRest, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type Facts, revisionsOf } from "./model.ts";
 import { Walk } from "./walk.ts";
@@ -20,8 +21,15 @@ export function complete(status: Lasting): RolloutStatus {
     phase: "Complete",
     message: `Revision ${revision} is rolled out.`,
     stableRevision: revision,
-    history: withOutcome(history, revision, "Complete"),
+    history: withCauses(withOutcome(history, revision, "Complete"), revision, undefined),
   };
+}
+
+/** Notes in the history why the revision that is on its way, or else the one that runs, fails where it is. */
+function noteCauses(status: RolloutStatus, facts: Facts): RolloutStatus {
+  const revision = isAtRest(status) ? status.stableRevision : status.revision;
+  const clusters = [...revisionsOf(status, facts.stages)].flatMap(([name, on]) => (on === revision ? name : []));
+  return { ...status, history: withCauses(status.history, revision, facts.causes?.(clusters, revision)) };
 }
 
 function rollBack(status: RolloutStatus, to: number, why: string): RolloutStatus {
@@ -64,7 +72,7 @@ function obey(status: RolloutStatus, facts: Facts): RolloutStatus {
   // An undo is no way round the stages of the rollout under way.
   return to === undefined || (to === status.revision && !isAtRest(status))
     ? handled
-    : rollBack(handled, to, "An undo was asked for.");
+    : rollBack(noteCauses(handled, facts), to, "An undo was asked for.");
 }
 
 function proceed(status: RolloutStatus, facts: Facts): Advance {
@@ -72,11 +80,13 @@ function proceed(status: RolloutStatus, facts: Facts): Advance {
   const halt = walk.run();
   if (!halt) return { status: complete(status) };
   const { deadlineMs, soakEndsMs, awaited, ...told } = halt;
-  const next = { ...lasting(status), ...walk.progress, ...told, expired: status.expired };
+  const next = noteCauses({ ...lasting(status), ...walk.progress, ...told, expired: status.expired }, facts);
   if (deadlineMs === undefined || facts.clock.nowMs < deadlineMs)
     return { status: next, recheckAtMs: deadlineMs ?? soakEndsMs };
 
-  const why = `The deadline passed. Stage ${told.stage} was waiting for ${awaited}.`;
+  const [cause] = next.history.find(({ revision }) => revision === next.revision)?.causes ?? [];
+  const waited = `The deadline passed. Stage ${told.stage} was waiting for ${awaited}.`;
+  const why = cause ? `${waited} In ${describeGroup(cause)}.` : waited;
   if (facts.terms.onFailure !== "Rollback") {
     return {
       status: {
@@ -114,6 +124,14 @@ export function withOutcome(
   outcome: HistoryEntry["outcome"],
 ): HistoryEntry[] {
   return history.map((entry) => (entry.revision === revision ? { ...entry, outcome } : entry));
+}
+
+function withCauses(
+  history: readonly HistoryEntry[],
+  revision: number,
+  causes: CauseGroup[] | undefined,
+): HistoryEntry[] {
+  return history.map((entry) => (entry.revision === revision ? { ...entry, causes } : entry));
 }
 
 /** The latest entries, and any older one that a cluster is on or would go back to. */

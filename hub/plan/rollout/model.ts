@@ -1,3 +1,4 @@
+import type { CauseGroup } from "../../../kube/api/causes.ts";
 import type { RolloutControls, RolloutPolicy, RolloutStatus } from "../../../kube/api/rollout.ts";
 import type { Clock } from "../../model/snapshot.ts";
 import type { Stage } from "./stages.ts";
@@ -22,6 +23,8 @@ export interface Facts {
   standing(cluster: string, revision: number): Standing;
   /** Why a cluster that is Ready, and not suspended, is away all the same. */
   whyAway?(cluster: string): string | undefined;
+  /** Why pods do not run, in those of these clusters that have reported on that revision. */
+  causes?(clusters: readonly string[], revision: number): CauseGroup[] | undefined;
 }
 
 /** The revision of each cluster. One that is new to the workload gets the revision that its stage is on. */

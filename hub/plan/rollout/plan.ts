@@ -2,9 +2,10 @@ import { isReady } from "../../../kube/api/cluster.ts";
 import { isAtRest, type RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
 import { isSuspended } from "../../model/binding.ts";
+import { storedCauses } from "../../model/causes.ts";
 import { MAX_PACKED_BYTES } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
-import { healthOf, isUpToDate } from "../../model/work.ts";
+import { healthOf, isUpToDate, type WorkEntry } from "../../model/work.ts";
 import { CONFIG_SOAK_MS } from "../../timings.ts";
 import { failsOnVariables } from "../render/failures.ts";
 import { fitsWildcard } from "../wildcard.ts";
@@ -55,12 +56,16 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
     failsOnVariables(renderingOf(name, number))
       ? "its variables cannot be replaced"
       : (awaited(name) ?? config.whyHeld(name, renderingOf(name, number), before.stableRevision, number));
+  const workAt = (name: string, number: number): WorkEntry | undefined => {
+    const [work, rendering] = [works.get(name), renderingOf(name, number)];
+    return work && rendering && "spec" in rendering && isUpToDate(work, rendering) ? work : undefined;
+  };
   const standing = (name: string, number: number): Standing => {
-    const [cluster, work, rendering] = [fleet.get(name), works.get(name), renderingOf(name, number)];
+    const [cluster, rendering] = [fleet.get(name), renderingOf(name, number)];
     if (!cluster || !isReady(cluster) || isSuspended(binding.spec, name)) return "away";
     if (whyHeld(name, number)) return "away";
     if (!config.hasArrived(name, rendering, before.stableRevision, number)) return "pending";
-    const health = work && "spec" in rendering && isUpToDate(work, rendering) ? healthOf(work) : "Unknown";
+    const health = healthOf(workAt(name, number));
     return health === "Healthy" ? "healthy" : health === "Unhealthy" ? "unhealthy" : "pending";
   };
 
@@ -84,6 +89,7 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
         isAlike(renderingOf(cluster, a), renderingOf(cluster, b)) && config.isSame(renderingOf(cluster, a), a, b),
       standing,
       whyAway: (cluster) => whyHeld(cluster, revision),
+      causes: (clusters, number) => storedCauses(clusters.map((name) => workAt(name, number))),
     },
   );
   const revisions = revisionsOf(status, stages);

@@ -169,11 +169,26 @@ export interface Workload {
   leaving: Leaving[];
   /** Why it will never be ready as it is, as when a Job has failed. Empty otherwise. */
   failure: string;
+  /** Why its pods do not run: at most 20 causes, the most widespread first. */
+  causes: Cause[];
 }
 
 export interface Workload_LabelsEntry {
   key: string;
   value: string;
+}
+
+/** One reason why pods do not run, with every cluster that reports it. */
+export interface Cause {
+  /** A fixed word, such as CrashLoop or Unschedulable. */
+  reason: string;
+  message: string;
+  /** The pods that it affects, or that could not be made, in all these clusters. */
+  count: number;
+  /** In a Bundle: the workload or hook that it is about, as in "Deployment shop/web". */
+  object: string;
+  clusters: string[];
+  clusterCount: number;
 }
 
 /** A copy that is to leave its cluster, and has not yet. */
@@ -1229,6 +1244,7 @@ function createBaseWorkload(): Workload {
     rollout: undefined,
     leaving: [],
     failure: "",
+    causes: [],
   };
 }
 
@@ -1272,6 +1288,9 @@ export const Workload: MessageFns<Workload> = {
     }
     if (message.failure !== "") {
       writer.uint32(106).string(message.failure);
+    }
+    for (const v of message.causes) {
+      Cause.encode(v!, writer.uint32(114).fork()).join();
     }
     return writer;
   },
@@ -1396,6 +1415,14 @@ export const Workload: MessageFns<Workload> = {
             message.failure = reader.string();
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.causes.push(Cause.decode(reader, reader.uint32()));
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -1451,6 +1478,107 @@ export const Workload_LabelsEntry: MessageFns<Workload_LabelsEntry> = {
             }
 
             message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCause(): Cause {
+  return { reason: "", message: "", count: 0, object: "", clusters: [], clusterCount: 0 };
+}
+
+export const Cause: MessageFns<Cause> = {
+  encode(message: Cause, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.reason !== "") {
+      writer.uint32(10).string(message.reason);
+    }
+    if (message.message !== "") {
+      writer.uint32(18).string(message.message);
+    }
+    if (message.count !== 0) {
+      writer.uint32(24).uint32(message.count);
+    }
+    if (message.object !== "") {
+      writer.uint32(34).string(message.object);
+    }
+    for (const v of message.clusters) {
+      writer.uint32(42).string(v!);
+    }
+    if (message.clusterCount !== 0) {
+      writer.uint32(48).uint32(message.clusterCount);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Cause {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCause();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.reason = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.message = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.count = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.object = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.clusters.push(reader.string());
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.clusterCount = reader.uint32();
             continue;
           }
         }
