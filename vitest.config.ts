@@ -5,6 +5,7 @@ const SLOW = [
   "bundle-apply",
   "bundle-cli",
   "bundle-plans",
+  "causes",
   "charts-running",
   "content",
   "loss",

@@ -28,6 +28,7 @@ export { Change } from "../proto/towline/v1/inspect.ts";
 export { Subject } from "../proto/towline/v1/look.ts";
 export type { Held, Retained } from "../proto/towline/v1/removal.ts";
 export type {
+  Cause,
   Cluster,
   Condition,
   Exporter,

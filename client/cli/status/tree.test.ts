@@ -129,3 +129,26 @@ test("a rollout shows its stage, and each cluster's revision", () => {
   ]);
   expect(factsOf(shown)).toContain("east:  revision 2  Healthy  2/2 ready");
 });
+
+test("a cause of several clusters is said once, and any other under its cluster", () => {
+  const failing = { health: Health.HEALTH_UNHEALTHY, error: "CrashLoop: code 1 (2 pods)" };
+  const cause = (message: string, ...clusters: string[]) => ({
+    reason: "CrashLoop",
+    message,
+    count: 2 * clusters.length,
+    object: "",
+    clusters,
+    clusterCount: clusters.length,
+  });
+  const shown = view({
+    ready: false,
+    placements: [placement("east", failing), placement("west", failing)],
+    causes: [cause("code 1", "east", "west"), cause("code\x1b[2J", "west")],
+  });
+  for (const lines of [treeOf(shown, PLAIN), factsOf(shown)]) {
+    expect(lines.filter((line) => line.includes("code 1"))).toEqual([
+      expect.stringMatching(/east, west: CrashLoop: code 1 \(4 pods\)$/),
+    ]);
+    expect(lines.filter((line) => line.includes("[2J"))).toEqual([expect.not.stringContaining("\x1b")]);
+  }
+});

@@ -66,6 +66,24 @@ test("a stage needs health on that very revision, for the whole soak", () => {
   expect(hub.report("b").phase).toBe("Complete");
 });
 
+test.each([
+  ["RolledBack", (hub) => hub.step(60), true],
+  ["RolledBack", (hub) => hub.steer({ request: { id: "1", action: "Undo" } }), true],
+  ["Superseded", (hub) => hub.change(), true],
+  ["Complete", (hub) => [hub.report("a"), hub.report("b")], false],
+])("the history of a revision that ends as %s keeps its causes, unless it got over them", (outcome, end, isKept) => {
+  const hub = two({}, { onFailure: "Rollback" });
+  const cause = { reason: "CrashLoop", message: "code 1", count: 1, clusters: ["a"], clusterCount: 1 };
+  hub.causes = (clusters, revision) => (revision === 2 && clusters.includes("a") ? [cause] : undefined);
+  hub.change();
+  hub.report("a", "unhealthy");
+  end(hub);
+  hub.causes = () => undefined;
+  hub.step();
+  const [first, second] = hub.status.history;
+  expect([first.causes, second.outcome, second.causes]).toEqual([undefined, outcome, isKept ? [cause] : undefined]);
+});
+
 test("a crash loop that is healthy now and then still meets the deadline", () => {
   const hub = two({ soakMs: 30_000 }, { onFailure: "Rollback" });
   hub.change();
