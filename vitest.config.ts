@@ -10,6 +10,7 @@ const SLOW = [
   "content",
   "loss",
   "package",
+  "proxy",
   "reach",
   "replicas",
   "restore",

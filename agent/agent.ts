@@ -8,6 +8,8 @@ import { hostname } from "node:os";
 import { Annotation } from "../kube/api/keys.ts";
 import { NAMESPACES } from "../kube/client/builtin.ts";
 import type { KubeClient } from "../kube/client/client.ts";
+import { Forwarder } from "../kube/client/forwarder.ts";
+import { loadContext } from "../kube/client/kubeconfig.ts";
 import { Interpreter } from "../kube/kinds/interpreter.ts";
 import type { StringMap } from "../kube/meta/objects.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
@@ -19,6 +21,8 @@ import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { WorkReconciler } from "./apply/reconciler.ts";
 import { recoverRetained } from "./apply/retained-objects.ts";
 import { answerer } from "./calls/answer.ts";
+import { proxyTo } from "./calls/proxy.ts";
+import type { ProxySettings } from "./calls/proxy-policy.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";
 import { Link } from "./link/link.ts";
@@ -29,7 +33,7 @@ import { keepServiceCrds } from "./services/crds.ts";
 import { Exports } from "./services/exports.ts";
 import { WorkStore } from "./store/store.ts";
 
-export interface AgentFlags extends ServiceFlags {
+export interface AgentFlags extends ServiceFlags, ProxySettings {
   readonly hub: Address;
   readonly caFingerprint: string;
   readonly cluster: string;
@@ -129,6 +133,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   };
   const reconciler = new WorkReconciler(member);
   const answer = answerer({ ...member, client: forCalls }, flags);
+  const proxy = proxyTo(new Forwarder(await loadContext(flags)), flags);
   const observer = new ClusterObserver(client, discovery, log);
   const enrolment = new Enrolment(credentialSecret(client, flags.namespace), {
     hub,
@@ -146,7 +151,11 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   });
   const exports = new Exports(member);
   const { reports } = reconciler;
-  const link = new Link(enrolment, { hub, memberId, log }, { interpreter, store, reports, observer, exports, answer });
+  const link = new Link(
+    enrolment,
+    { hub, memberId, log },
+    { interpreter, store, reports, observer, exports, answer, proxy },
+  );
 
   setReadiness(() => link.problem);
   log.info({ version: VERSION, cluster, works: store.size }, "agent started");

@@ -1,10 +1,12 @@
 import { InvalidArgumentError, Option } from "commander";
 import { normalizeFingerprint } from "../kube/api/fingerprint.ts";
 import { clusterNameProblem } from "../kube/api/keys.ts";
+import { PROXY_MODES } from "../kube/api/proxy.ts";
 import type { StringMap } from "../kube/meta/objects.ts";
 import { checkedBy, collectList, parseDialAddress } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { type AgentFlags, runAgent } from "./agent.ts";
+import { prefixProblem } from "./calls/proxy-policy.ts";
 
 function parseFingerprint(text: string): string {
   const fingerprint = normalizeFingerprint(text);
@@ -32,6 +34,12 @@ const command = createServiceCommand(
   .option("--no-logs", "refuse to send pods' logs to the hub")
   .option("--no-inspect", "refuse to show the hub delivered objects, and their pods, events and usage")
   .option("--allow-promote", "let `towline promote` read objects that the hub did not deliver")
+  .addOption(
+    new Option("--proxy-mode <mode>", "what the hub's users may send to this cluster's API server, under its RBAC")
+      .choices(PROXY_MODES)
+      .default("off"),
+  )
+  .option("--proxy-prefix <text>", "comes before their user and group names here", checkedBy(prefixProblem), "towline:")
   .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
   .option("--cluster-provider <name>", "provider that the Cluster starts with")
   .option("--cluster-region <name>", "region that the Cluster starts with")

@@ -1,7 +1,6 @@
-import { promisify } from "node:util";
-import { logVerbosity, Server, setLogVerbosity } from "@grpc/grpc-js";
+import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
 import { KEEPALIVE_OPTIONS } from "../kube/api/stream.ts";
-import { type Address, formatAddress } from "../kube/program/flags.ts";
+import type { Address } from "../kube/program/flags.ts";
 import { type AgentServiceServer, AgentServiceService } from "../proto/towline/v1/agent.ts";
 import { BundleServiceClient, BundleServiceService } from "../proto/towline/v1/bundle.ts";
 import { EnrolmentServiceService } from "../proto/towline/v1/enrolment.ts";
@@ -11,6 +10,7 @@ import { StatusServiceClient, StatusServiceService } from "../proto/towline/v1/s
 import { bundleService } from "./api/bundles/service.ts";
 import { removalService } from "./api/inspect/removals.ts";
 import { inspectService } from "./api/inspect/service.ts";
+import { ProxyService } from "./api/proxy/service.ts";
 import { statusService } from "./api/status/service.ts";
 import { AgentCalls } from "./gateway/agent-calls.ts";
 import { CaRotation } from "./gateway/ca-rotation.ts";
@@ -21,6 +21,7 @@ import type { Authority } from "./pki/authority.ts";
 import { showOnlyAgents } from "./server/agent-auth.ts";
 import { Callers } from "./server/callers.ts";
 import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./server/limits.ts";
+import { Listener } from "./server/listener.ts";
 import { issueServingCertificate, type ServingCertificate } from "./server/serving-certificate.ts";
 import { Signers } from "./server/signers.ts";
 import { addReflection, HealthService } from "./server/standard-services.ts";
@@ -33,12 +34,13 @@ export interface GatewayOptions {
   readonly callsPerSecond: number;
 }
 
-/** The hub's gRPC endpoint. Every replica runs one. */
+/** The hub's endpoint, for gRPC and for requests to members' API servers. Every replica runs one. */
 export class Gateway {
   readonly #hub: Io & HubState;
   readonly #authority: Authority;
   readonly #signers: Signers;
   readonly #server: Server;
+  readonly #listener: Listener;
   readonly #reports: ReportWriter;
   readonly #streams: Streams;
   readonly #health: HealthService;
@@ -85,6 +87,10 @@ export class Gateway {
     this.#server.addService(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting));
     this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
     this.#server.addService(withSmallRequests(BundleServiceService, "upload"), bundleService({ ...hub, callers }));
+    const proxy = new ProxyService({ ...hub, callers, channels: agentCalls.channels });
+    // The listener has done the TLS handshake already. grpc-js still finds the peer's certificate on the socket.
+    const injector = this.#server.createConnectionInjector(ServerCredentials.createInsecure());
+    this.#listener = new Listener({ grpc: injector.injectConnection, http: (socket) => proxy.accept(socket) });
     addReflection(this.#server);
     this.#health = new HealthService(this.#server, [
       StatusServiceClient.serviceName,
@@ -98,16 +104,11 @@ export class Gateway {
   async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
     this.#authority.follow(this.#hub);
     await this.#signers.follow(this.#hub);
-    this.#certificate = await issueServingCertificate(this.#authority, this.#signers, {
+    this.#certificate = await issueServingCertificate(this.#authority, this.#signers, this.#listener, {
       hosts,
       lifeMs: this.#certificateLifeMs,
     });
-    const { credentials } = this.#certificate;
-    const bindAsync = promisify(this.#server.bindAsync.bind(this.#server));
-    const bind = (on: string): Promise<number> => bindAsync(formatAddress({ host: on, port }), credentials);
-    const bound = await (host ? bind(host) : bind("::").catch(() => bind("0.0.0.0"))).catch((cause: unknown) => {
-      throw new Error(`cannot listen on ${formatAddress({ host, port })}`, { cause });
-    });
+    const bound = await this.#listener.listen({ host, port });
     this.#streams.listensOn({ host, port: bound });
     return bound;
   }
@@ -121,5 +122,6 @@ export class Gateway {
       this.#certificate?.keepFresh(client.signal),
     ]);
     this.#server.forceShutdown();
+    this.#listener.close();
   }
 }

@@ -13,7 +13,7 @@ import { parseCallRate } from "./server/rate-limiter.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
   .addOption(
-    new Option("--listen <host:port>", "where to serve gRPC")
+    new Option("--listen <host:port>", "where to serve gRPC, and requests to members' API servers")
       .argParser(parseListenAddress)
       .default(parseListenAddress(":8443"), ":8443"),
   )

@@ -106,6 +106,17 @@ export const REAUTHORIZE_MS = 10_000;
 /** A watch looks at the changes that come within this time together. */
 export const WATCH_BATCH_MS = 50;
 
+// Requests to members' API servers
+
+/** For a request's head, for all of its body, and between two requests. Go's clients leave an idle connection at 90 s. */
+export const PROXY_HTTP_TIMEOUTS = { headersTimeout: 30_000, requestTimeout: 300_000, keepAliveTimeout: 120_000 };
+/** A request on which nothing passes for this long is ended, as a kubelet ends an idle exec. */
+export const PROXY_IDLE_MS = 4 * 3_600_000;
+/** A caller whose connection is being ended gets this long to read why. */
+export const PROXY_LAST_WORDS_MS = 2_000;
+/** After this much silence, TCP checks that the caller is still there, so that a closed laptop frees its connections. */
+export const TCP_KEEPALIVE_MS = 30_000;
+
 // Starting and installing
 
 /** How often a short wait looks again, where no event tells of its end. */

@@ -1,4 +1,4 @@
-/** This folder answers the hub's calls into the cluster, with a file for each call. None of them changes anything. */
+/** This folder answers the hub's calls into the cluster, with a file for each call. Only proxy.ts can change anything. */
 
 import { setMaxListeners } from "node:events";
 import type { CallKind, CallValue } from "../../kube/api/calls.ts";

@@ -4,7 +4,9 @@
  */
 
 import { CONTENT_CAPABILITY, type ContentError, type Packed } from "../../kube/api/blobs.ts";
+import { type Acceptor, Channels } from "../../kube/api/channels.ts";
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
+import { PROXY_CAPABILITY, ProxyError } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -33,6 +35,8 @@ export interface Member {
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
   readonly answer: Answerer;
+  /** Absent in a simulated member, which has no API server to pass requests to. */
+  readonly proxy?: Acceptor;
 }
 
 const MAX_ORPHANS_NAMED = 100;
@@ -51,6 +55,7 @@ export class Session {
   readonly #member: Member;
   readonly #outbox: Outbox<SyncRequest>;
   readonly #calls: Calls;
+  readonly #channels: Channels<SyncRequest>;
   readonly #fetcher: ContentFetcher;
   /** The Works that the hub knows, each with the status that it has. Undefined until its digest is complete. */
   #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
@@ -65,13 +70,19 @@ export class Session {
     this.#member = member;
     this.#outbox = new Outbox(sink);
     this.#calls = new Calls(this.#outbox, member.answer, () => this.#listOrphans());
+    this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }), member.proxy);
     this.#fetcher = new ContentFetcher(this.#outbox, member.store, {
       take: (order, content) => this.#takeOrder(order, content),
       fail: (order, error) => this.#reportBadContent(order, error),
     });
     const hello = {
       protocol: PROTOCOL_VERSION,
-      capabilities: [...CAPABILITIES, RETAIN_CAPABILITY, CONTENT_CAPABILITY],
+      capabilities: [
+        ...CAPABILITIES,
+        RETAIN_CAPABILITY,
+        CONTENT_CAPABILITY,
+        ...(member.proxy ? [PROXY_CAPABILITY] : []),
+      ],
       version: VERSION,
       memberId,
     };
@@ -100,11 +111,13 @@ export class Session {
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
     else if (message?.$case === "call") this.#calls.start(message.value);
     else if (message?.$case === "progress") this.#calls.progress(message.value);
+    else if (message?.$case === "channels") this.#channels.receive(message.value);
   }
 
   close(): void {
     this.#outbox.close();
     this.#calls.close();
+    this.#channels.close(new ProxyError(503, "the stream to the hub was lost"));
   }
 
   #takeDigest({ entries, last }: Digest): void {

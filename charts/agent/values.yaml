@@ -24,9 +24,15 @@ existingSecretKey: token
 # One leads, and the others stand by.
 replicas: 1
 
-# An HTTP proxy through which to CONNECT to the hub.
 proxy:
-  # As `http://[user:password@]host:port`.
+  # What the hub's users may send to this cluster's API server, as with `towline kubectl`: "off", read or full.
+  # The agent impersonates each of them, so this cluster's RBAC decides the rest.
+  mode: "off"
+  # Comes before the names of those users and their groups here. If it is empty, they get the rights of local namesakes.
+  prefix: "towline:"
+  # The only users and groups that the agent's role lets it impersonate, with the prefix. Empty means any.
+  impersonate: []
+  # An HTTP proxy through which to CONNECT to the hub, as `http://[user:password@]host:port`.
   url: ""
   # Hosts, domain suffixes and IPv4 ranges to reach directly.
   noProxy: []

@@ -111,7 +111,7 @@ export class Fleet {
       "token-file": supervisor.directory.writeState(`${name}.token`, token),
       "metrics-listen": probeAddress,
     });
-    const { agentFlags = ["--allow-promote"], nodeFlags } = this.#options;
+    const { agentFlags = ["--allow-promote", "--proxy-mode=full"], nodeFlags } = this.#options;
     const process = supervisor.define({
       name,
       command: bundleCommand(programs, "towline-agent", [...settings, ...agentFlags, ...flags], nodeFlags?.(name)),
@@ -139,7 +139,7 @@ export class Fleet {
   /** Starts the next member and its agent, and resolves once it is Ready. */
   async addMember(options?: MemberOptions): Promise<LocalCluster> {
     const member = await this.plane.addMember(options);
-    await this.startAgent(member);
+    await Promise.all([admitHubAdmin(member), this.startAgent(member)]);
     return member;
   }
 
@@ -158,11 +158,22 @@ export async function startFleet(options: FleetOptions): Promise<Fleet> {
     if (plane.members.length > 0) options.progress?.(`Joining ${plane.members.map(({ name }) => name).join(", ")}`);
     await Promise.all([
       refreshGarbageCollector(plane.supervisor, plane.hub),
+      ...plane.members.map(admitHubAdmin),
       ...plane.members.map((member) => fleet.startAgent(member)),
     ]);
     plane.supervisor.assertAllRunning();
   });
   return fleet;
+}
+
+/** Makes the hub's admin, as an agent names them, an admin of the member. */
+async function admitHubAdmin({ api }: LocalCluster): Promise<void> {
+  const apiGroup = "rbac.authorization.k8s.io";
+  await api.create(`/apis/${apiGroup}/v1/clusterrolebindings`, {
+    metadata: { name: "towline-hub-admin" },
+    roleRef: { apiGroup, kind: "ClusterRole", name: "cluster-admin" },
+    subjects: [{ apiGroup, kind: "User", name: "towline:admin" }],
+  });
 }
 
 function numbered(name: string, ordinal: number): string {

@@ -6,6 +6,7 @@ import type { Authority } from "../pki/authority.ts";
 import { pacedStream, Refusal } from "../server/handlers.ts";
 import type { Uses } from "../state/state.ts";
 import { ANSWER_TIMEOUT_MS } from "../timings.ts";
+import { AgentChannels } from "./agent-channels.ts";
 import { unanswered } from "./open-calls.ts";
 import { Peers } from "./peers.ts";
 import type { Streams } from "./streams.ts";
@@ -14,21 +15,28 @@ const NOT_CONNECTED = "the agent is not connected";
 
 /** Asks any agent, from any replica. Where the cluster does not answer, a call fails with a Refusal that says why. */
 export class AgentCalls {
+  readonly channels: AgentChannels;
   readonly #hub: Uses<"clusters" | "replica">;
   readonly #authority: Authority;
   readonly #streams: Pick<Streams, "callsTo">;
   readonly #peers: Peers;
 
-  constructor(hub: Uses<"clusters" | "replica">, authority: Authority, streams: Pick<Streams, "callsTo">) {
+  constructor(
+    hub: Uses<"clusters" | "replica">,
+    authority: Authority,
+    streams: Pick<Streams, "callsTo" | "sessionOf">,
+  ) {
     this.#hub = hub;
     this.#authority = authority;
     this.#streams = streams;
     this.#peers = new Peers(authority);
+    this.channels = new AgentChannels(hub, authority, streams, this.#peers);
   }
 
   /** Serves the other replicas. */
   addTo(server: Server): void {
     const service: RelayServiceServer = {
+      channels: (call) => this.channels.serveRelay(call),
       relay: pacedStream(this.#hub.log, async (call, { send, signal }) => {
         if (!this.#authority.isReplica(call.getAuthContext().sslPeerCertificate?.raw)) {
           throw new Refusal(status.UNAUTHENTICATED, "this call needs the certificate of a hub replica");

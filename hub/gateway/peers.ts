@@ -1,8 +1,10 @@
 import { networkInterfaces } from "node:os";
-import type { ServiceError } from "@grpc/grpc-js";
+import { type ClientDuplexStream, Metadata, type ServiceError } from "@grpc/grpc-js";
+import { RELAY_CLUSTER_KEY } from "../../kube/api/stream.ts";
 import { dial, HubError } from "../../kube/program/dial.ts";
 import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
 import type { Answer } from "../../proto/towline/v1/agent.ts";
+import type { ChannelBatch } from "../../proto/towline/v1/channel.ts";
 import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import { Refusal } from "../server/handlers.ts";
@@ -58,6 +60,20 @@ export class Peers {
     } finally {
       done.abort();
       this.#release(peer);
+    }
+  }
+
+  /** A stream for channels to one cluster. The caller cancels it. */
+  async channelsTo(address: string, cluster: string): Promise<ClientDuplexStream<ChannelBatch, ChannelBatch>> {
+    const peer = this.#shared.get(address) ?? this.#connect(address);
+    const metadata = new Metadata();
+    metadata.set(RELAY_CLUSTER_KEY, cluster);
+    peer.holds++;
+    try {
+      return (await peer.client).channels(metadata).once("status", () => this.#release(peer));
+    } catch (error) {
+      this.#release(peer);
+      throw error;
     }
   }
 

@@ -1,8 +1,11 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
 import { CONTENT_CAPABILITY } from "../../kube/api/blobs.ts";
+import type { Channel } from "../../kube/api/channel.ts";
+import { Channels } from "../../kube/api/channels.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
+import { PROXY_CAPABILITY, ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -102,6 +105,7 @@ export class Session {
   report: MemberReport | undefined;
   readonly #ports: SessionPorts;
   readonly #outbox: Outbox<SyncResponse>;
+  readonly #channels: Channels<SyncResponse>;
   /** The Works that the agent holds, or has been sent, by name. */
   readonly #held = new Map<string, DigestEntry>();
   /** The resource version at which each Work was last looked at. */
@@ -116,6 +120,7 @@ export class Session {
     this.#ports = ports;
     this.#outbox = new Outbox(sink);
     this.calls = new OpenCalls(this.#outbox, (capability) => this.#can(capability));
+    this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }));
     this.content = new ContentSender(this.#outbox, ports, (name) => this.#offer(name));
   }
 
@@ -134,6 +139,7 @@ export class Session {
     else if (message?.$case === "blobsWanted" && this.#claimed) this.content.ask(message.value);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
     else if (message?.$case === "reply") this.calls.receive(message.value);
+    else if (message?.$case === "channels") this.#channels.receive(message.value);
     else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
   }
 
@@ -170,9 +176,16 @@ export class Session {
     this.#outbox.mark(key, Lane.endpoints, () => [{ message: { $case: "slicesWanted", value } }]);
   }
 
+  /** Throws a ProxyError where the stream cannot take it. */
+  openChannel(request: RequestHead): Channel {
+    if (this.#can(PROXY_CAPABILITY)) return this.#channels.open(request);
+    throw new ProxyError(501, "the agent is too old to pass requests on; upgrade it, and set proxy.mode in its chart");
+  }
+
   close(): void {
     this.#outbox.close();
     this.calls.close();
+    this.#channels.close(new ProxyError(503, "the agent's stream was lost"));
     this.content.close();
   }
 

@@ -91,7 +91,12 @@ export class Streams {
 
   /** Undefined unless this replica holds the cluster's stream. */
   callsTo(cluster: string): OpenCalls | undefined {
-    return this.#connections.incumbentOf(cluster)?.session.calls;
+    return this.sessionOf(cluster)?.calls;
+  }
+
+  /** The same, for the session itself. */
+  sessionOf(cluster: string): Session | undefined {
+    return this.#connections.incumbentOf(cluster)?.session;
   }
 
   #of(cluster: string): readonly OpenStream[] {

@@ -21,6 +21,9 @@ export const DUPLICATE_KEY = "towline-duplicate";
 /** Metadata: how many milliseconds ago this agent process last heard from any hub replica. Absent if it never has. */
 export const SILENCE_KEY = "towline-silence-ms";
 
+/** Metadata of a call between replicas: the cluster that its channels lead to. */
+export const RELAY_CLUSTER_KEY = "towline-cluster";
+
 const DIGEST_CHUNK = 1_000;
 
 /** Splits a digest into messages. An empty digest is still one message. */

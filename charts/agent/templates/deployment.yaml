@@ -56,6 +56,13 @@ spec:
             {{- if .Values.promote.enabled }}
             - --allow-promote
             {{- end }}
+            {{- /* YAML reads a bare `off` as false, and `--reuse-values` may bring neither value. */}}
+            {{- if has .Values.proxy.mode (list "read" "full") }}
+            - {{ print "--proxy-mode=" .Values.proxy.mode | quote }}
+            {{- if hasKey .Values.proxy "prefix" }}
+            - {{ print "--proxy-prefix=" .Values.proxy.prefix | quote }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

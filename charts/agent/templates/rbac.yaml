@@ -88,6 +88,15 @@ rules:
     resources: [jobs]
     verbs: [get]
   {{- end }}
+  {{- if has .Values.proxy.mode (list "read" "full") }}
+  # To act as the hub's users.
+  - apiGroups: [""]
+    resources: [users, groups]
+    verbs: [impersonate]
+    {{- with .Values.proxy.impersonate }}
+    resourceNames: {{ toJson . }}
+    {{- end }}
+  {{- end }}
   {{- with .Values.rbac.rules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

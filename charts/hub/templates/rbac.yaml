@@ -65,7 +65,7 @@ rules:
   # The stock roles. Without `escalate`, the hub can put nothing in them that it does not hold itself.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles]
-    resourceNames: [towline-viewer, towline-editor]
+    resourceNames: [towline-viewer, towline-editor, towline-proxy]
     verbs: [list, watch, create, patch]
   # To refuse the deletion of a Cluster, Work or Foo that is labelled deletion-protected.
   - apiGroups: [admissionregistration.k8s.io]

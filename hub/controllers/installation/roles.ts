@@ -1,4 +1,5 @@
 import { HUB_INFO } from "../../../kube/api/join.ts";
+import { VERBS } from "../../../kube/api/proxy.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
@@ -45,6 +46,15 @@ const STEER_ROLLOUTS: readonly Rule[] = [
 /** Logs may show whatever a pod can read, so viewers get none. */
 const READ_LOGS: Rule = { apiGroups: ["work.karmada.io"], resources: ["resourcebindings/log"], verbs: ["get"] };
 
+/** Lets its holder send requests to members. It extends no other role, so nobody has it until an admin binds it. */
+const PROXY_ROLE: Fixture = {
+  resource: CLUSTER_ROLES,
+  object: {
+    metadata: { name: "towline-proxy" },
+    rules: [{ apiGroups: ["cluster.karmada.io"], resources: ["clusters/proxy"], verbs: [...new Set(VERBS.values())] }],
+  },
+};
+
 /** Lets every user find the hub. hub-info holds an address and a CA certificate, which any caller is shown anyway. */
 function hubInfoReaders(): Fixture[] {
   const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
@@ -73,5 +83,10 @@ export function roleFixtures(keepsTemplates: boolean): Fixture[] {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };
     return { resource: CLUSTER_ROLES, object: { metadata, rules } };
   };
-  return [extending("view", "towline-viewer", view), extending("edit", "towline-editor", edit), ...hubInfoReaders()];
+  return [
+    extending("view", "towline-viewer", view),
+    extending("edit", "towline-editor", edit),
+    PROXY_ROLE,
+    ...hubInfoReaders(),
+  ];
 }

@@ -14,6 +14,7 @@ import {
   type Metadata,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { ChannelBatch } from "./channel.ts";
 import { LookAnswer, LookQuestion } from "./look.ts";
 
 export const protobufPackage = "towline.v1";
@@ -32,6 +33,7 @@ export interface SyncRequest {
     | { $case: "export"; value: ExportReport }
     | { $case: "reply"; value: CallReply }
     | { $case: "blobsWanted"; value: BlobsWanted }
+    | { $case: "channels"; value: ChannelBatch }
     | undefined;
 }
 
@@ -46,6 +48,7 @@ export interface SyncResponse {
     | { $case: "call"; value: Call }
     | { $case: "progress"; value: CallProgress }
     | { $case: "blobPieces"; value: BlobPieces }
+    | { $case: "channels"; value: ChannelBatch }
     | undefined;
 }
 
@@ -54,6 +57,7 @@ export interface Hello {
   /**
    * From an agent: the questions that it understands, such as `dry-run`, `logs` and `look`, and `retain`
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
+   * `proxy` says that it knows channels, also where its proxy is off.
    */
   capabilities: string[];
   /** The program's release, for people. */
@@ -362,6 +366,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
       case "blobsWanted":
         BlobsWanted.encode(message.message.value, writer.uint32(66).fork()).join();
         break;
+      case "channels":
+        ChannelBatch.encode(message.message.value, writer.uint32(74).fork()).join();
+        break;
     }
     return writer;
   },
@@ -443,6 +450,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "blobsWanted", value: BlobsWanted.decode(reader, reader.uint32()) };
             continue;
           }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -483,6 +498,9 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "blobPieces":
         BlobPieces.encode(message.message.value, writer.uint32(58).fork()).join();
+        break;
+      case "channels":
+        ChannelBatch.encode(message.message.value, writer.uint32(66).fork()).join();
         break;
     }
     return writer;
@@ -555,6 +573,14 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             }
 
             message.message = { $case: "blobPieces", value: BlobPieces.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
             continue;
           }
         }

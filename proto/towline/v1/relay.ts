@@ -7,14 +7,17 @@ import {
   type CallOptions,
   type ChannelCredentials,
   Client,
+  type ClientDuplexStream,
   type ClientOptions,
   type ClientReadableStream,
+  type handleBidiStreamingCall,
   type handleServerStreamingCall,
   makeGenericClientConstructor,
   type Metadata,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Answer, Question } from "./agent.ts";
+import { ChannelBatch } from "./channel.ts";
 
 export const protobufPackage = "towline.v1";
 
@@ -160,11 +163,23 @@ export const RelayServiceService = {
     responseSerialize: (value: RelayResponse): Buffer => Buffer.from(RelayResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): RelayResponse => RelayResponse.decode(value),
   },
+  /** Carries channels to such an agent. The metadata `towline-cluster` names its cluster. */
+  channels: {
+    path: "/towline.v1.RelayService/Channels" as const,
+    requestStream: true as const,
+    responseStream: true as const,
+    requestSerialize: (value: ChannelBatch): Buffer => Buffer.from(ChannelBatch.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ChannelBatch => ChannelBatch.decode(value),
+    responseSerialize: (value: ChannelBatch): Buffer => Buffer.from(ChannelBatch.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ChannelBatch => ChannelBatch.decode(value),
+  },
 } as const;
 
 export interface RelayServiceServer extends UntypedServiceImplementation {
   /** Asks an agent whose stream this replica holds. The call is never passed on to a third. */
   relay: handleServerStreamingCall<RelayRequest, RelayResponse>;
+  /** Carries channels to such an agent. The metadata `towline-cluster` names its cluster. */
+  channels: handleBidiStreamingCall<ChannelBatch, ChannelBatch>;
 }
 
 export interface RelayServiceClient extends Client {
@@ -175,6 +190,10 @@ export interface RelayServiceClient extends Client {
     metadata?: Metadata,
     options?: Partial<CallOptions>,
   ): ClientReadableStream<RelayResponse>;
+  /** Carries channels to such an agent. The metadata `towline-cluster` names its cluster. */
+  channels(): ClientDuplexStream<ChannelBatch, ChannelBatch>;
+  channels(options: Partial<CallOptions>): ClientDuplexStream<ChannelBatch, ChannelBatch>;
+  channels(metadata: Metadata, options?: Partial<CallOptions>): ClientDuplexStream<ChannelBatch, ChannelBatch>;
 }
 
 export const RelayServiceClient = makeGenericClientConstructor(
