@@ -36,6 +36,8 @@ test.each([
   ["agent", { ...JOIN_VALUES, cluster: { name: "East" } }, /cluster.name/],
   ["agent", { ...JOIN_VALUES, hub: { ...JOIN_VALUES.hub, address: "hub" } }, /hub.address/],
   ["agent", { ...JOIN_VALUES, proxy: { url: "socks5://proxy:1080" } }, /proxy.url/],
+  ["agent", { ...JOIN_VALUES, proxy: { mode: true } }, /proxy.mode/],
+  ["agent", { ...JOIN_VALUES, proxy: { prefix: "system:hub:" } }, /proxy.prefix/],
   ["hub", { mode: "external" }, "missing value: external.kubeconfigSecret"],
   ["hub", { mode: "host" }, "--namespace towline-system"],
   ["hub", { grpc: { publicAdress: "hub:1" } }, "publicAdress"],
@@ -62,6 +64,24 @@ test("values that look like numbers, booleans or YAML stay text", async () => {
   expect(pod("Deployment").volumes[0].secret).toMatchObject({ secretName: "123", items: [{ key: "on" }] });
   expect(find("ClusterRoleBinding").subjects[0].namespace).toBe("007");
   expect(find("Secret")).toBeUndefined();
+});
+
+test.each([
+  { proxy: {}, flags: [], names: [] },
+  { proxy: { mode: false }, flags: [], names: [] },
+  { proxy: { mode: null, prefix: null }, flags: [], names: [] },
+  { proxy: { mode: "read" }, flags: ["--proxy-mode=read", "--proxy-prefix=towline:"], names: [undefined] },
+  {
+    proxy: { mode: "full", prefix: "", impersonate: ["ann"] },
+    flags: ["--proxy-mode=full", "--proxy-prefix="],
+    names: [["ann"]],
+  },
+])("the agent's proxy and its right to impersonate follow $proxy", async ({ proxy, flags, names }) => {
+  const { pod, find } = await render("agent", { ...JOIN_VALUES, proxy });
+  const rules = find("ClusterRole").rules.filter(({ verbs }) => verbs.includes("impersonate"));
+
+  expect(pod("Deployment").containers[0].args.filter((arg) => arg.startsWith("--proxy"))).toEqual(flags);
+  expect(rules.map(({ resourceNames }) => resourceNames)).toEqual(names);
 });
 
 test("the token is in the agent's Secret alone, and an update starts a standby first", async () => {
