@@ -120,7 +120,7 @@ beforeAll(async () => {
   const { cert, key } = readKubeconfig(t.hub.cluster.kubeconfig);
   admin = new Caller({ address: hub(0).address, ca: info.data["ca.crt"], cluster: "member1", cert, key });
   relayed = admin.with({ address: hub(1).address });
-  kubelet = await startEchoKubelet(t.member(1));
+  kubelet = await startEchoKubelet(t.member(1).cluster);
 });
 afterAll(() => kubelet?.stop());
 

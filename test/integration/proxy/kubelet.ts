@@ -4,7 +4,7 @@ import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { Readable } from "node:stream";
 import { makeCertificates } from "../../../hack/fleet/certificates.ts";
-import type { Server } from "../../support/server.ts";
+import type { LocalCluster } from "../../../hack/fleet/cluster.ts";
 
 const NODE = "echo-kubelet";
 const LINES = Buffer.from(`${"x".repeat(1023)}\n`.repeat(64));
@@ -13,7 +13,7 @@ const LINES = Buffer.from(`${"x".repeat(1023)}\n`.repeat(64));
  * A Node with the pod default/web. Its container `flood` logs without end, and `quiet` one line. An exec, attach or
  * port-forward sends back the bytes that it gets.
  */
-export async function startEchoKubelet(member: Server) {
+export async function startEchoKubelet({ api }: LocalCluster) {
   const seen = { flooded: 0, open: 0, headers: {} as IncomingHttpHeaders };
   const track = ({ headers }: IncomingMessage, connection: NodeJS.EventEmitter) => {
     seen.headers = headers;
@@ -41,9 +41,7 @@ export async function startEchoKubelet(member: Server) {
     daemonEndpoints: { kubeletEndpoint: { Port: (server.address() as AddressInfo).port } },
   };
   const spec = { nodeName: NODE, containers: ["quiet", "flood"].map((name) => ({ name, image: "web:1" })) };
-  await member.create(
-    { apiVersion: "v1", kind: "Node", metadata: { name: NODE }, status },
-    { apiVersion: "v1", kind: "Pod", metadata: { namespace: "default", name: "web" }, spec },
-  );
+  await api.create("/api/v1/nodes", { metadata: { name: NODE }, status });
+  await api.create("/api/v1/namespaces/default/pods", { metadata: { name: "web" }, spec });
   return { seen, stop: () => server.close().closeAllConnections() };
 }
