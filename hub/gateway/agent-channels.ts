@@ -55,14 +55,19 @@ export class AgentChannels {
     if (!address || replica === this.#hub.replica) throw notConnected();
 
     const call = await this.#peers.channelsTo(address, cluster);
-    const channels = new Channels<Batch>(new Outbox(call), (batch) => batch);
-    const lose = (why: string): void =>
-      channels.close(
-        new ProxyError(503, `the hub replica that holds the stream, at ${address}, does not answer: ${why}`),
-      );
+    const outbox = new Outbox<Batch>(call);
+    const channels = new Channels<Batch>(outbox, (batch) => batch);
     call.on("data", (batch: Batch) => channels.receive(batch));
-    call.on("error", (error: ServiceError) => lose(new HubError(error).message));
-    return channels.open(request).on("close", () => call.cancel());
+    call.on("error", (error: Error) => {
+      // A failed write gives an error that is no gRPC status.
+      const { message } = "details" in error ? new HubError(error as ServiceError) : error;
+      const why = `the hub replica that holds the stream, at ${address}, does not answer: ${message}`;
+      channels.close(new ProxyError(503, why));
+    });
+    return channels.open(request).on("close", () => {
+      outbox.close();
+      call.cancel();
+    });
   }
 
   /** RelayService.Channels. The other replica has authorised the caller, and goes on checking. */

@@ -314,6 +314,16 @@ test("an agent that knows no channels is named, and its certificate opens neithe
   expect(error.details).toContain("certificate of a hub replica");
 });
 
+test("a relayed connection ends, and says why, when the replica that holds the stream dies", async () => {
+  const expectEnded = await openEachKind(relayed);
+  await hub(0).kill();
+
+  await expectEnded(503, 'cluster "member1": the hub replica that holds the stream');
+  await hub(0).start();
+  await expect.poll(() => relayed.ask(POD).then(({ code }) => code)).toBe(200);
+  await untilIdle();
+});
+
 test("open connections end, and say why, when the stream is lost", async () => {
   const checks = [await openEachKind(admin), await openEachKind(relayed)];
   await t.fleet.agents.get("member1")?.stop();
