@@ -316,7 +316,7 @@ test("an agent that knows no channels is named, and its certificate opens neithe
 
 test("a relayed connection ends, and says why, when the replica that holds the stream dies", async () => {
   const expectEnded = await openEachKind(relayed);
-  await hub(0).kill();
+  await hub(0).stop("SIGKILL");
 
   await expectEnded(503, 'cluster "member1": the hub replica that holds the stream');
   await hub(0).start();
