@@ -1,10 +1,11 @@
 import { type ServerDuplexStream, type ServiceError, status } from "@grpc/grpc-js";
 import type { Channel } from "../../kube/api/channel.ts";
-import { type Batch, Channels } from "../../kube/api/channels.ts";
+import { Channels } from "../../kube/api/channels.ts";
 import { ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
 import { RELAY_CLUSTER_KEY } from "../../kube/api/stream.ts";
 import { HubError } from "../../kube/program/dial.ts";
 import { Outbox } from "../../kube/runtime/outbox.ts";
+import type { ChannelsRequest, ChannelsResponse } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { Uses } from "../state/state.ts";
 import type { Peers } from "./peers.ts";
@@ -55,9 +56,9 @@ export class AgentChannels {
     if (!address || replica === this.#hub.replica) throw notConnected();
 
     const call = await this.#peers.channelsTo(address, cluster);
-    const outbox = new Outbox<Batch>(call);
-    const channels = new Channels<Batch>(outbox, (batch) => batch);
-    call.on("data", (batch: Batch) => channels.receive(batch));
+    const outbox = new Outbox<ChannelsRequest>(call);
+    const channels = new Channels(outbox, (batch) => ({ batch }));
+    call.on("data", ({ batch }: ChannelsResponse) => batch && channels.receive(batch));
     call.on("error", (error: Error) => {
       // A failed write gives an error that is no gRPC status.
       const { message } = "details" in error ? new HubError(error as ServiceError) : error;
@@ -71,13 +72,13 @@ export class AgentChannels {
   }
 
   /** RelayService.Channels. The other replica has authorised the caller, and goes on checking. */
-  serveRelay(call: ServerDuplexStream<Batch, Batch>): void {
+  serveRelay(call: ServerDuplexStream<ChannelsRequest, ChannelsResponse>): void {
     if (!this.#authority.isReplica(call.getAuthContext().sslPeerCertificate?.raw)) {
       call.emit("error", { code: status.UNAUTHENTICATED, details: "this call needs the certificate of a hub replica" });
       return;
     }
     const cluster = String(call.metadata.get(RELAY_CLUSTER_KEY)[0]);
-    const outbox = new Outbox<Batch>(call);
+    const outbox = new Outbox<ChannelsResponse>(call);
     const accept = (channel: Channel, request: RequestHead): void => {
       try {
         const session = this.#streams.sessionOf(cluster);
@@ -87,12 +88,12 @@ export class AgentChannels {
         channel.destroy(error as Error);
       }
     };
-    const channels = new Channels<Batch>(outbox, (batch) => batch, accept);
+    const channels = new Channels(outbox, (batch) => ({ batch }), accept);
     const close = (): void => {
       outbox.close();
       channels.close(new ProxyError(503, "the other hub replica has gone"));
     };
-    call.on("data", (batch: Batch) => channels.receive(batch));
+    call.on("data", ({ batch }: ChannelsRequest) => batch && channels.receive(batch));
     call.on("cancelled", close).on("close", close);
   }
 }

@@ -4,8 +4,13 @@ import { RELAY_CLUSTER_KEY } from "../../kube/api/stream.ts";
 import { dial, HubError } from "../../kube/program/dial.ts";
 import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
 import type { Answer } from "../../proto/towline/v1/agent.ts";
-import type { ChannelBatch } from "../../proto/towline/v1/channel.ts";
-import { type RelayRequest, type RelayResponse, RelayServiceClient } from "../../proto/towline/v1/relay.ts";
+import {
+  type ChannelsRequest,
+  type ChannelsResponse,
+  type RelayRequest,
+  type RelayResponse,
+  RelayServiceClient,
+} from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import { Refusal } from "../server/handlers.ts";
 import { PEER_CERTIFICATE_LIFE_MS, PEER_CONNECTION_REUSE_MS } from "../timings.ts";
@@ -64,7 +69,7 @@ export class Peers {
   }
 
   /** A stream for channels to one cluster. The caller cancels it. */
-  async channelsTo(address: string, cluster: string): Promise<ClientDuplexStream<ChannelBatch, ChannelBatch>> {
+  async channelsTo(address: string, cluster: string): Promise<ClientDuplexStream<ChannelsRequest, ChannelsResponse>> {
     const peer = this.#shared.get(address) ?? this.#connect(address);
     const metadata = new Metadata();
     metadata.set(RELAY_CLUSTER_KEY, cluster);

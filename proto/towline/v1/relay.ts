@@ -36,6 +36,14 @@ export interface RelayResponse {
   error: string;
 }
 
+export interface ChannelsRequest {
+  batch: ChannelBatch | undefined;
+}
+
+export interface ChannelsResponse {
+  batch: ChannelBatch | undefined;
+}
+
 function createBaseRelayRequest(): RelayRequest {
   return { cluster: "", question: undefined };
 }
@@ -150,6 +158,98 @@ export const RelayResponse: MessageFns<RelayResponse> = {
   },
 };
 
+function createBaseChannelsRequest(): ChannelsRequest {
+  return { batch: undefined };
+}
+
+export const ChannelsRequest: MessageFns<ChannelsRequest> = {
+  encode(message: ChannelsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.batch !== undefined) {
+      ChannelBatch.encode(message.batch, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ChannelsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseChannelsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.batch = ChannelBatch.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseChannelsResponse(): ChannelsResponse {
+  return { batch: undefined };
+}
+
+export const ChannelsResponse: MessageFns<ChannelsResponse> = {
+  encode(message: ChannelsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.batch !== undefined) {
+      ChannelBatch.encode(message.batch, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ChannelsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseChannelsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.batch = ChannelBatch.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /** Between the hub's replicas. Only a replica's certificate opens it. */
 export type RelayServiceService = typeof RelayServiceService;
 export const RelayServiceService = {
@@ -168,10 +268,10 @@ export const RelayServiceService = {
     path: "/towline.v1.RelayService/Channels" as const,
     requestStream: true as const,
     responseStream: true as const,
-    requestSerialize: (value: ChannelBatch): Buffer => Buffer.from(ChannelBatch.encode(value).finish()),
-    requestDeserialize: (value: Buffer): ChannelBatch => ChannelBatch.decode(value),
-    responseSerialize: (value: ChannelBatch): Buffer => Buffer.from(ChannelBatch.encode(value).finish()),
-    responseDeserialize: (value: Buffer): ChannelBatch => ChannelBatch.decode(value),
+    requestSerialize: (value: ChannelsRequest): Buffer => Buffer.from(ChannelsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ChannelsRequest => ChannelsRequest.decode(value),
+    responseSerialize: (value: ChannelsResponse): Buffer => Buffer.from(ChannelsResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ChannelsResponse => ChannelsResponse.decode(value),
   },
 } as const;
 
@@ -179,7 +279,7 @@ export interface RelayServiceServer extends UntypedServiceImplementation {
   /** Asks an agent whose stream this replica holds. The call is never passed on to a third. */
   relay: handleServerStreamingCall<RelayRequest, RelayResponse>;
   /** Carries channels to such an agent. The metadata `towline-cluster` names its cluster. */
-  channels: handleBidiStreamingCall<ChannelBatch, ChannelBatch>;
+  channels: handleBidiStreamingCall<ChannelsRequest, ChannelsResponse>;
 }
 
 export interface RelayServiceClient extends Client {
@@ -191,9 +291,9 @@ export interface RelayServiceClient extends Client {
     options?: Partial<CallOptions>,
   ): ClientReadableStream<RelayResponse>;
   /** Carries channels to such an agent. The metadata `towline-cluster` names its cluster. */
-  channels(): ClientDuplexStream<ChannelBatch, ChannelBatch>;
-  channels(options: Partial<CallOptions>): ClientDuplexStream<ChannelBatch, ChannelBatch>;
-  channels(metadata: Metadata, options?: Partial<CallOptions>): ClientDuplexStream<ChannelBatch, ChannelBatch>;
+  channels(): ClientDuplexStream<ChannelsRequest, ChannelsResponse>;
+  channels(options: Partial<CallOptions>): ClientDuplexStream<ChannelsRequest, ChannelsResponse>;
+  channels(metadata: Metadata, options?: Partial<CallOptions>): ClientDuplexStream<ChannelsRequest, ChannelsResponse>;
 }
 
 export const RelayServiceClient = makeGenericClientConstructor(
