@@ -1,4 +1,11 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { survey } from "../../agent/observe/causes/survey.ts";
+import { toLive } from "../../agent/observe/live.ts";
+import { CAUSE_GRACE_MS, SURVEY } from "../../agent/timings.ts";
+import { KubeClient } from "../../kube/client/client.ts";
+import { loadContext } from "../../kube/client/kubeconfig.ts";
+import { Transport } from "../../kube/client/transport.ts";
+import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { bundle, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import { runToEnd } from "../support/programs.ts";
 import type { Json } from "../support/server.ts";
@@ -60,7 +67,19 @@ async function nextSurvey() {
   await expect.poll(surveys).toBeGreaterThan(before);
 }
 
-// This comes first, while no other workload is being surveyed.
+// These two come first, while no other workload is being surveyed.
+test("a healthy workload's pods are not read", async () => {
+  const ns = await t.namespace();
+  await place(workload("Deployment", ns, "sound"));
+  await t.hub.until("ResourceBinding", `${ns}/sound-deployment`, {
+    status: { aggregatedStatus: [{ health: "Healthy" }] },
+  });
+  await t.settled();
+  const before = await surveys();
+  await new Promise((done) => setTimeout(done, CAUSE_GRACE_MS + SURVEY.gapMs));
+  expect(await surveys()).toBe(before);
+});
+
 test("a crash loop is reported once, through its restarts and the agent's, and without what it printed", async () => {
   const ns = await t.namespace();
   await place(workload("Deployment", ns, "web", UNATTENDED));
@@ -168,6 +187,24 @@ test("each of a namespace's many failing workloads has its own cause", async () 
   }
   for (const [name, reason] of failures) await untilCauses(`${ns}/${name}-deployment`, { reason, count: 1 });
   await untilCauses(`${ns}/db-statefulset`, { reason: "UnboundClaim", message: "claim data-* is not bound", count: 2 });
+});
+
+test("a role that may not list events still finds what the pods say", async () => {
+  const [ns, member] = [await t.namespace(), t.member(1)];
+  await member.until("ServiceAccount", `${ns}/default`);
+  await member.create(workload("StatefulSet", ns, "db", TOO_LARGE));
+  await member.untilCondition("Pod", `${ns}/db-0`, { reason: "Unschedulable" });
+  await member.kubectl(["-n", ns, "create", "role", "pods", "--verb=list", "--resource=pods"]);
+  await member.kubectl(["-n", ns, "create", "rolebinding", "pods", "--role=pods", `--serviceaccount=${ns}:default`]);
+  const token = (await member.kubectl(["-n", ns, "create", "token", "default"])).trim();
+  const { cluster } = await loadContext({ kubeconfig: member.cluster.kubeconfig });
+  const transport = new Transport({ cluster, user: { token } }, { userAgent: "test" });
+  onTestFinished(() => transport.close());
+  const set = await member.get("StatefulSet", `${ns}/db`);
+  const rules = new Interpreter().rulesOf(set);
+  const read = () =>
+    survey(new KubeClient(transport, new AbortController().signal), ns, [{ live: toLive(set, rules), rules }]);
+  await expect.poll(async () => (await read()).get(set.metadata.uid)).toMatchObject([{ reason: "Unschedulable" }]);
 });
 
 test("a Bundle names the workload or the hook, also one that is deleted as it fails", async () => {
