@@ -21,11 +21,15 @@ import { addReleaseCommand } from "./release.ts";
 import { addRolloutCommands } from "./rollout/rollout.ts";
 import { addStatusCommand } from "./status/status.ts";
 import { addTokenCommands } from "./token.ts";
+import { addExecCommands } from "./tools/exec.ts";
+import { addKubectlCommands } from "./tools/kubectl.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
 
 const args = process.argv.slice(2);
+/** What follows `--` may be meant for another program, and is left as it is. */
+const ownArgs = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
 /** From `diff`, 1 means "it differs". */
-const FAILED = args.includes("diff") ? 2 : 1;
+const FAILED = ownArgs.includes("diff") ? 2 : 1;
 
 function main(signal: AbortSignal): Promise<unknown> {
   const program = createCommand("towline", "Manages a Towline hub and its fleet.")
@@ -45,6 +49,8 @@ function main(signal: AbortSignal): Promise<unknown> {
   addDiffCommand(program, signal);
   addPromoteCommand(program, signal);
   addLogsCommand(program, signal);
+  addExecCommands(program, signal);
+  addKubectlCommands(program, signal);
   addTokenCommands(program, signal);
   addCaCommands(program, signal);
   addCordonCommands(program, signal);
@@ -59,7 +65,8 @@ function main(signal: AbortSignal): Promise<unknown> {
 
   if (args[0] === COMPLETE) return complete(program, args.slice(1), signal);
   // kubectl takes `-o=json`, where commander would keep the `=`.
-  const words = args.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/s.exec(arg)?.slice(1) ?? arg);
+  const words = ownArgs.flatMap((arg) => /^(-[a-zA-Z])=(.*)$/s.exec(arg)?.slice(1) ?? arg);
+  words.push(...args.slice(ownArgs.length));
   return program.parseAsync(words, { from: "user" }).catch((error: unknown) => Promise.reject(explained(error)));
 }
 

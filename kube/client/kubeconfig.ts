@@ -11,6 +11,7 @@ export interface ClusterEntry {
   "insecure-skip-tls-verify"?: boolean;
   "tls-server-name"?: string;
   "proxy-url"?: string;
+  extensions?: unknown;
 }
 
 export interface UserEntry {
@@ -31,6 +32,12 @@ export interface KubeContext {
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
   readonly namespace?: string | undefined;
+}
+
+/** Where a context's user is written down. A pod's own account has no such place. */
+export interface UserSource {
+  readonly files: readonly string[];
+  readonly name: string;
 }
 
 interface KubeconfigFile {
@@ -100,15 +107,15 @@ function inCluster(env: NodeJS.ProcessEnv): KubeContext | undefined {
 }
 
 /** Looks where kubectl does: the given file, $KUBECONFIG, ~/.kube/config, then the pod's service account. */
-export async function loadContext(
+export async function findContext(
   options: { readonly kubeconfig?: string | undefined; readonly context?: string | undefined },
   env: NodeJS.ProcessEnv = process.env,
-): Promise<KubeContext> {
+): Promise<{ context: KubeContext; userSource?: UserSource | undefined }> {
   const candidates = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
   const paths = options.kubeconfig === undefined ? candidates.filter(existsSync) : [options.kubeconfig];
   if (paths.length === 0) {
     const pod = inCluster(env);
-    if (pod) return pod;
+    if (pod) return { context: pod };
     throw new Error(`no kubeconfig at ${candidates.join(", ")}, and not in a pod; pass --kubeconfig`);
   }
 
@@ -126,5 +133,13 @@ export async function loadContext(
   }
   const user = files.flatMap((file) => file.users ?? []).find((entry) => entry.name === context.user);
   if (context.user && !user) throw new Error(`${source} has no user "${context.user}"`);
-  return { cluster, user: user?.user ?? {}, namespace: context.namespace };
+  return {
+    context: { cluster, user: user?.user ?? {}, namespace: context.namespace },
+    userSource: user && { files: paths.map((path) => resolve(path)), name: user.name },
+  };
+}
+
+/** The context that `findContext` finds. */
+export async function loadContext(...args: Parameters<typeof findContext>): Promise<KubeContext> {
+  return (await findContext(...args)).context;
 }
