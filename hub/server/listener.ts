@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import type { AddressInfo, Socket } from "node:net";
+import type { AddressInfo } from "node:net";
 import { createServer, type SecureContextOptions, type Server, type TLSSocket } from "node:tls";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
 import { TCP_KEEPALIVE_MS } from "../timings.ts";
@@ -16,7 +16,6 @@ export interface Protocols {
  */
 export class Listener {
   readonly #server: Server;
-  readonly #sockets = new Set<Socket>();
 
   constructor({ grpc, http }: Protocols) {
     this.#server = createServer({
@@ -27,10 +26,6 @@ export class Listener {
       noDelay: true,
       keepAlive: true,
       keepAliveInitialDelay: TCP_KEEPALIVE_MS,
-    });
-    this.#server.on("connection", (socket: Socket) => {
-      this.#sockets.add(socket);
-      socket.on("close", () => this.#sockets.delete(socket));
     });
     this.#server.on("tlsClientError", (_error, socket) => socket.destroy());
     this.#server.on("secureConnection", (socket) => {
@@ -57,8 +52,8 @@ export class Listener {
     return (this.#server.address() as AddressInfo).port;
   }
 
+  /** Takes no more connections. Those that are open can still say why they end. */
   close(): void {
     this.#server.close();
-    for (const socket of this.#sockets) socket.destroy();
   }
 }

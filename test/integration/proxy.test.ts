@@ -14,7 +14,7 @@ import { configMap, work } from "../support/manifests.ts";
 import type { Json, Server } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
 import { Caller, EXEC, gather, POD, WEBSOCKET } from "./proxy/caller.ts";
-import { startEchoKubelet } from "./proxy/kubelet.ts";
+import { LINES, startEchoKubelet } from "./proxy/kubelet.ts";
 
 const t = new TestFleet({ members: 1 });
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
@@ -159,6 +159,13 @@ describe.each([
     await expect.poll(() => echo.soFar().length).toBe(sent.length);
     expect(echo.soFar().equals(sent)).toBe(true);
     socket.destroy();
+    await untilIdle();
+  });
+
+  test("an exec that ends in the member delivers all of its output first", async () => {
+    const { socket } = await caller().open(`${EXEC}&command=lines`, { headers: WEBSOCKET });
+
+    expect((await gather(socket).closed).equals(LINES)).toBe(true);
     await untilIdle();
   });
 

@@ -74,7 +74,8 @@ export class Exchange {
     this.#body = { sink, ending };
     if (code === 101) {
       this.#pipe(this.#socket, channel, "to_member");
-      this.#socket.once("finish", () => this.#socket.destroy());
+      // The caller closes the connection. If we did, their next ping would reset it, and lose what they have not read.
+      this.#socket.once("finish", () => this.#socket.unpipe().resume());
     }
     this.#pipe(channel, sink, "from_member");
     if (ending) channel.on("data", ending.see);

@@ -48,7 +48,8 @@ export class Caller {
         headers: { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }), ...headers },
       });
       sent.on("error", reject).on("response", (response) => resolve(response.on("error", () => {})));
-      sent.on("upgrade", (response, socket: Socket) => {
+      sent.on("upgrade", (response, socket: Socket, early) => {
+        if (early.length > 0) socket.unshift(early);
         socket.on("error", () => {});
         resolve(response);
       });

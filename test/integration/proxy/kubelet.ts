@@ -7,11 +7,11 @@ import { makeCertificates } from "../../../hack/fleet/certificates.ts";
 import type { LocalCluster } from "../../../hack/fleet/cluster.ts";
 
 const NODE = "echo-kubelet";
-const LINES = Buffer.from(`${"x".repeat(1023)}\n`.repeat(64));
+export const LINES = Buffer.from(`${"x".repeat(1023)}\n`.repeat(64));
 
 /**
  * A Node with the pod default/web. Its container `flood` logs without end, and `quiet` one line. An exec, attach or
- * port-forward sends back the bytes that it gets.
+ * port-forward sends back the bytes that it gets, but the command `lines` prints some and ends.
  */
 export async function startEchoKubelet({ api }: LocalCluster) {
   const seen = { flooded: 0, open: 0, headers: {} as IncomingHttpHeaders };
@@ -33,7 +33,8 @@ export async function startEchoKubelet({ api }: LocalCluster) {
     socket.write(
       `HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: ${request.headers.upgrade}\r\n\r\n`,
     );
-    socket.pipe(socket);
+    if (request.url?.includes("command=lines")) socket.resume().end(LINES);
+    else socket.pipe(socket);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const status = {
