@@ -12,6 +12,7 @@ const bytes = new Counter({
   help: "Bytes of the bodies and upgraded connections that this replica passed on, by direction.",
   labelNames: ["direction"],
 });
+for (const direction of ["to_member", "from_member"]) bytes.inc({ direction }, 0);
 
 /** Node hands over the bare socket of a request to upgrade, though the answer may well be an ordinary one. */
 export function responseOn(request: IncomingMessage, early: Buffer): ServerResponse {

@@ -39,6 +39,7 @@ const requests = new Counter({
   help: "Requests to members' API servers, by result (answered, refused, failed or abandoned).",
   labelNames: ["result"],
 });
+for (const result of ["answered", "refused", "failed", "abandoned"]) requests.inc({ result }, 0);
 
 /** Shows a request's credentials to `Callers` as a gRPC call would. */
 function asCall({ socket, headers: { authorization = "" } }: IncomingMessage): UserCall {
