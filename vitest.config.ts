@@ -8,6 +8,7 @@ const SLOW = [
   "causes",
   "charts-running",
   "content",
+  "look",
   "loss",
   "package",
   "proxy",

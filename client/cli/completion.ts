@@ -121,7 +121,7 @@ async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortS
   if (wanted === "kind") return [...LISTED];
   if (wanted === "name") {
     const { kind } = parseTarget(args[0] ?? "", undefined, {});
-    return kind === "retained" ? [] : namesOf(kind);
+    return kind === "retained" || kind === "pods" || kind === "events" ? [] : namesOf(kind);
   }
   if (wanted === "workload") return namesOf("workloads");
   if (wanted !== "cluster" && wanted !== "namespace") return [];

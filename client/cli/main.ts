@@ -14,6 +14,8 @@ import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get/get.ts";
 import { addLogsCommand } from "./logs.ts";
+import { addDescribeCommand } from "./look/describe.ts";
+import { addTopCommand } from "./look/top.ts";
 import { addPromoteCommand } from "./promote.ts";
 import { addPruneCommand } from "./prune.ts";
 import { addRebalanceCommand } from "./rebalance.ts";
@@ -42,6 +44,8 @@ function main(signal: AbortSignal): Promise<unknown> {
       for (const [name, value] of Object.entries(command.optsWithGlobals())) command.setOptionValue(name, value);
     });
   addGetCommand(program, signal);
+  addDescribeCommand(program, signal);
+  addTopCommand(program, signal);
   addStatusCommand(program, signal);
   addExplainCommand(program, signal);
   addBundleCommands(program, signal);

@@ -25,12 +25,16 @@ function cells<T>(columns: readonly Column<T>[], item: T) {
 test.each([
   ["clusters", undefined, "clusters", ""],
   ["Cluster", "east", "clusters", "east"],
+  ["po", "web-0", "pods", "web-0"],
+  ["event", undefined, "events", ""],
   ["svc/web", undefined, "services", "web"],
   ["workload", "deploy/web", "workloads", "deploy/web"],
 ])("get %s %s", (first, second, kind, name) => expect(parseTarget(first, second, {})).toEqual({ kind, name }));
 
 test.each([
-  ["pods", undefined, {}, "expected clusters, workloads, works, services"],
+  ["nodes", undefined, {}, "expected clusters, workloads, works, services"],
+  ["works", undefined, { for: "deploy/web" }, "are for pods and events"],
+  ["works", undefined, { cluster: "a,b" }, "takes one name"],
   ["clusters", "", {}, "may not be empty"],
   ["clusters", "east", { selector: "a" }, "not both"],
   ["services", undefined, { selector: "a" }, "no labels"],

@@ -2,20 +2,21 @@ import { once } from "node:events";
 import type { Command } from "commander";
 import { printable } from "../../../kube/program/terminal.ts";
 import type { Retained } from "../../index.ts";
-import { type Hub, type HubFlags, openHub } from "../connection.ts";
-import { asData, type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "../output.ts";
+import { type Hub, openHub } from "../connection.ts";
+import { getFromMembers } from "../look/get.ts";
+import { joinClusters, type LookFlags, withMemberOptions } from "../look/request.ts";
+import { asData, isDataFormat, outputOption, printLines, serialise, Table } from "../output.ts";
 import { resolveRef, typedName } from "../refs.ts";
 import { RETAINED_COLUMNS, rowOf, shownColumns } from "./columns.ts";
-import { type Change, fetchAll, follow, type Kind, LISTED, type Listing, listingOf } from "./listings.ts";
+import { type Change, fetchAll, follow, LISTED, type Listing, listingOf } from "./listings.ts";
 
-export interface GetFlags extends HubFlags {
-  readonly allNamespaces?: boolean;
-  readonly selector?: string;
-  readonly cluster?: string;
-  readonly output?: DataFormat | "wide" | "name";
-  readonly watch?: boolean;
-  readonly headers?: boolean;
-}
+export type GetFlags = LookFlags;
+
+const SHORT_NAMES = new Map([
+  ["svc", "services"],
+  ["po", "pods"],
+  ["ev", "events"],
+]);
 
 type Layout<T> = Pick<Listing<T>, "message" | "columns" | "single" | "nameOf">;
 /** What was asked for. An empty namespace or name matches any. */
@@ -26,17 +27,21 @@ export function parseTarget(
   first: string,
   second: string | undefined,
   flags: GetFlags,
-): { kind: Kind | "retained"; name: string } {
+): { kind: (typeof LISTED)[number]; name: string } {
   const [word = "", ...rest] = second === undefined ? first.split("/") : [first, second];
   const name = rest.join("/");
-  const lower = word.toLowerCase();
-  const kind = lower === "svc" ? "services" : LISTED.find((each) => each === lower || each === `${lower}s`);
+  const lower = SHORT_NAMES.get(word.toLowerCase()) ?? word.toLowerCase();
+  const kind = LISTED.find((each) => each === lower || each === `${lower}s`);
   if (!kind) throw new Error(`cannot get "${word}": expected ${LISTED.join(", ")}`);
   if (rest.length > 0 && !name) throw new Error("the name may not be empty");
   if (name && flags.selector) throw new Error("give a name or a selector, not both");
   if (kind === "services" && flags.selector) throw new Error("services have no labels to select by");
   if (kind === "clusters" && flags.cluster)
     throw new Error('--cluster does not filter clusters: use "get clusters NAME"');
+  if (kind === "pods" || kind === "events") return { kind, name };
+  if (flags.for !== undefined || flags.fieldSelector || flags.timeout)
+    throw new Error("--for, --field-selector and --timeout are for pods and events");
+  if (flags.cluster?.includes(",")) throw new Error(`--cluster takes one name for ${kind}`);
   return { kind, name };
 }
 
@@ -95,6 +100,7 @@ async function getRetained({ api, kube }: Hub, asked: Asked, flags: GetFlags): P
 async function get(first: string, second: string | undefined, flags: GetFlags, signal: AbortSignal): Promise<void> {
   const { kind, name } = parseTarget(first, second, flags);
   const hub = await openHub(flags, signal);
+  if (kind === "pods" || kind === "events") return getFromMembers(hub, kind, name, flags);
   const namespace = flags.allNamespaces || kind === "clusters" || kind === "works" ? "" : hub.namespace;
   if (kind === "retained") return getRetained(hub, { kind, namespace, name }, flags);
   const ref = kind === "workloads" && name.includes("/") ? await resolveRef(hub.kube, namespace, [name]) : undefined;
@@ -115,14 +121,15 @@ async function get(first: string, second: string | undefined, flags: GetFlags, s
 }
 
 export function addGetCommand(program: Command, signal: AbortSignal): void {
-  program
+  const command = program
     .command("get")
-    .description("list clusters, workloads, works, services or retained objects")
+    .description("list clusters, workloads, works, services, retained objects, or the members' pods and events")
     .argument("<kind>", LISTED.join(", "))
     .argument("[name]", "only this one; for a workload, NAME or TYPE/NAME")
-    .option("-A, --all-namespaces", "workloads, services or retained objects in every namespace")
+    .option("-A, --all-namespaces", "look in every namespace")
     .option("-l, --selector <selector>", "filter by labels, as in kubectl")
-    .option("--cluster <name>", "only what is in this cluster")
+    .option("--cluster <name>", "only what is in this cluster; pods and events take several", joinClusters);
+  withMemberOptions(command)
     .addOption(outputOption("wide", "name"))
     .option("--no-headers", "leave out the table's header")
     .option("-w, --watch", "go on, and print each change")

@@ -115,7 +115,7 @@ function services({ api, kube: { signal } }: Hub, { namespace, cluster, name }: 
 
 const LISTINGS = { clusters, workloads, works, services };
 export type Kind = keyof typeof LISTINGS;
-export const LISTED = [...(Object.keys(LISTINGS) as Kind[]), "retained"] as const;
+export const LISTED = [...(Object.keys(LISTINGS) as Kind[]), "retained", "pods", "events"] as const;
 
 export function listingOf(kind: Kind, hub: Hub, query: Query): Listing<object> {
   return LISTINGS[kind](hub, query) as Listing<object>;

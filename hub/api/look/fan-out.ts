@@ -12,7 +12,7 @@ import { type Look, SUBJECT_LABELS } from "./request.ts";
 export const MAX_TURNS = 64;
 /** Of each kind, at one replica for all callers. Each holds up to eight answers for a reader that is behind. */
 export const MAX_OPEN_CALLS = 2_000;
-export const NOTHING = { first: false, objectsJson: [], deletedJson: [], synced: false, error: "" };
+export const NOTHING = { first: false, objectsJson: [], deletedJson: [], synced: false, error: "", watched: [] };
 
 const open = { look: 0, watch: 0 };
 
@@ -74,7 +74,7 @@ export async function askCluster(
     }
     for await (const answer of agents.ask(cluster, kind, question, AbortSignal.any([signal, late.signal]))) {
       stopWaiting();
-      await send({ ...answer, cluster });
+      await send({ ...NOTHING, ...answer, cluster });
       if (isSynced) continue;
       isSynced = answer.synced;
       if (!isSynced) stopWaiting = startWaiting();

@@ -37,14 +37,14 @@ export async function watchAll(asker: Asker, current: () => Promise<Questions>):
   for (let last: Questions | undefined; !signal.aborted; await pause(LOOK_RETARGET_MS, signal)) {
     const questions = await current();
     if (questions === last) continue;
-    last = questions;
     for (const [cluster, { question, stop }] of watched) {
       if (jsonEqual(question, questions.get(cluster))) continue;
       stop.abort();
       watched.delete(cluster);
-      // An empty snapshot takes back what the cluster has sent.
-      if (!questions.has(cluster)) await asker.send({ ...NOTHING, cluster, first: true, synced: true });
     }
+    const names = [...questions.keys()];
+    if (!last || !jsonEqual(names, [...last.keys()])) await asker.send({ ...NOTHING, cluster: "", watched: names });
+    last = questions;
     const added = [...questions]
       .filter(([cluster]) => !watched.has(cluster))
       .map(([cluster, question]) => ({ cluster, question, stop: new AbortController() }));

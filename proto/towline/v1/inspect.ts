@@ -232,6 +232,8 @@ export interface LookResponse {
   synced: boolean;
   /** Why this cluster's answer is missing or incomplete. The others go on, and a watch asks it again. */
   error: string;
+  /** In a response without a cluster: those that are watched from now on. What any other has sent no longer counts. */
+  watched: string[];
 }
 
 export interface PromoteRequest {
@@ -1461,7 +1463,7 @@ export const LookRequest: MessageFns<LookRequest> = {
 };
 
 function createBaseLookResponse(): LookResponse {
-  return { cluster: "", first: false, objectsJson: [], deletedJson: [], synced: false, error: "" };
+  return { cluster: "", first: false, objectsJson: [], deletedJson: [], synced: false, error: "", watched: [] };
 }
 
 export const LookResponse: MessageFns<LookResponse> = {
@@ -1483,6 +1485,9 @@ export const LookResponse: MessageFns<LookResponse> = {
     }
     if (message.error !== "") {
       writer.uint32(50).string(message.error);
+    }
+    for (const v of message.watched) {
+      writer.uint32(58).string(v!);
     }
     return writer;
   },
@@ -1546,6 +1551,14 @@ export const LookResponse: MessageFns<LookResponse> = {
             }
 
             message.error = reader.string();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.watched.push(reader.string());
             continue;
           }
         }
