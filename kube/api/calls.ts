@@ -14,7 +14,7 @@
 export const CALLS = {
   dryRun: { capability: "dry-run", atOnce: 8, maxWaiting: 256 },
   logs: { capability: "logs", atOnce: 16, maxWaiting: 0 },
-  look: { capability: "look", atOnce: 4, maxWaiting: 64 },
+  look: { capability: "look", atOnce: 8, maxWaiting: 64 },
   watch: { capability: "watch", atOnce: 16, maxWaiting: 0 },
   orphans: { capability: "orphans", atOnce: 2, maxWaiting: 16 },
   read: { capability: "read", atOnce: 2, maxWaiting: 16 },

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
+import { summarise } from "../../client/cli/look/pod-status.ts";
 import { JOIN_VALUES, render } from "../support/charts.ts";
 import { bundle, clusterPolicyFor, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import { startMetricsApi } from "../support/metrics-api.ts";
@@ -195,6 +196,35 @@ test("describe shows each cluster's object, pods and events, and no Secret's val
   for (const form of [PASSWORD, btoa(PASSWORD)]) expect(secret.stdout).not.toContain(form);
   expect(partly).toMatchObject({ code: 0, stderr: expect.stringMatching(/pods are left out.*events are left out/s) });
   expect(partly.stdout).not.toContain("web-1");
+});
+
+test("a pod's readiness, status and restarts read as in kubectl", async () => {
+  const states = [
+    { running: {} },
+    { waiting: { reason: "PodInitializing" } },
+    { waiting: { reason: "ImagePullBackOff" } },
+    { terminated: { reason: "Completed", exitCode: 0 } },
+    { terminated: { exitCode: 3 } },
+  ];
+  const statusOf = (name: string, state: object) => {
+    const isUp = "running" in state;
+    return { name, image: "web:1", state, ready: isUp, started: isUp, restartCount: name.length };
+  };
+  const member = t.member(1);
+  const ours: string[] = [];
+  for (const restartPolicy of [undefined, "Always"]) {
+    for (const [init, main] of states.flatMap((first) => states.map((second) => [first, second] as const))) {
+      const metadata = { namespace: "default", name: `pod-${100 + ours.length}` };
+      const initContainers = [{ name: "init", image: "web:1", restartPolicy }];
+      const containers = ["a", "bb"].map((name) => ({ name, image: "web:1" }));
+      await member.create({ apiVersion: "v1", kind: "Pod", metadata, spec: { initContainers, containers } });
+      const containerStatuses = [statusOf("a", main), statusOf("bb", { running: {} })];
+      const status = { initContainerStatuses: [statusOf("init", init)], containerStatuses };
+      const pod = await member.patch("Pod", `default/${metadata.name}`, { status }, "status");
+      ours.push([metadata.name, ...Object.values(summarise(pod))].join(" "));
+    }
+  }
+  expect(ours).toEqual(rows(await member.kubectl(["get", "pods", "-n", "default", "--no-headers"]), 4));
 });
 
 test("-A shows the namespaces in which the caller has the right", async () => {

@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { PassThrough, Readable } from "node:stream";
 import type { Command } from "commander";
 import { isBundle } from "../../../kube/api/bundle.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
@@ -51,28 +53,32 @@ export function objectLines({ apiVersion: _version, kind: _kind, metadata, ...re
     .split("\n");
 }
 
-/** Asks for all parts at once, so that a silent cluster is waited for only once. */
+/** Reads all parts at once, so that a silent cluster is waited for only once. */
 async function* partsFrom(
   hub: Hub,
   request: Request,
   parts: readonly Part[],
   failures: Set<string>,
 ): AsyncGenerator<[Part, InCluster]> {
-  const streams = parts.map((part) => {
-    const items = itemsOf(hub, { ...request, subject: SUBJECTS[part] }, failures);
-    const first = items.next();
-    // It is awaited in its turn.
-    first.catch(() => {});
-    return { part, items, first };
-  });
-  for (const { part, items, first } of streams) {
+  const merged = new PassThrough({ objectMode: true });
+  const read = async (part: Part): Promise<string | undefined> => {
     try {
-      for (let next = await first; !next.done; next = await items.next()) yield [part, next.value];
+      for await (const item of itemsOf(hub, { ...request, subject: SUBJECTS[part] }, failures)) {
+        if (!merged.write([part, item])) await once(merged, "drain");
+      }
+      return undefined;
     } catch (error) {
       if (part === parts[0] || !hasCode(error, "PERMISSION_DENIED")) throw error;
-      warn(`its ${part} are left out: ${messageOf(error)}`);
+      return `its ${part} are left out: ${messageOf(error)}`;
     }
-  }
+  };
+  const warnings = Promise.all(parts.map(read));
+  warnings.then(
+    () => merged.end(),
+    (error: Error) => merged.destroy(error),
+  );
+  yield* merged;
+  for (const warning of await warnings) if (warning) warn(warning);
 }
 
 /** A section for each cluster, in order of name. */
@@ -111,22 +117,13 @@ async function describe(args: readonly string[], flags: LookFlags, signal: Abort
   const parts = partsOf(ref).filter((part) => !flags.watch || part !== "events");
   const failures = new Set<string>();
   let count = 0;
-  async function* found<T>(shape: (each: [Part, InCluster]) => T): AsyncGenerator<T> {
-    for await (const each of partsFrom(hub, request, parts, failures)) {
-      count++;
-      yield shape(each);
-    }
-  }
+  const found = Readable.from(partsFrom(hub, request, parts, failures)).map((each: [Part, InCluster]) => {
+    count++;
+    return isDataFormat(flags.output) ? each[1] : each;
+  });
   const texts = isDataFormat(flags.output)
-    ? listText(
-        found(([, item]) => item),
-        flags.output,
-      )
-    : sectionText(
-        found((each) => each),
-        titleOf(ref),
-        spansNamespaces(request),
-      );
+    ? listText(found, flags.output)
+    : sectionText(found, titleOf(ref), spansNamespaces(request));
   for await (const text of texts) await write(text, signal);
   for (const failure of [...failures].sort()) complain(failure);
   if (flags.watch) return printChanges(hub, "events", request, flags);

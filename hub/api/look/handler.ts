@@ -30,7 +30,9 @@ export function lookHandler(hub: InspectContext): handleServerStreamingCall<Look
 
     let hasMoved = true;
     hub.works.subscribe((after, before) => {
-      hasMoved ||= !jsonEqual(after?.livesIn, before?.livesIn) || after?.objects !== before?.objects;
+      hasMoved ||= !jsonEqual(after?.livesIn, before?.livesIn);
+      // One object may also enter or leave a Bundle that stays where it is.
+      if (look.ref) hasMoved ||= after?.specHash !== before?.specHash || after?.objects !== before?.objects;
     }, signal);
     const current = async (): Promise<Targets["questions"]> => {
       if (hasMoved) {
