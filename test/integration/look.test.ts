@@ -1,7 +1,7 @@
 // `towline get pods`, `get events`, `describe` and `top pods`. The members run no controllers, so the test makes the pods.
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
+import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { summarise } from "../../client/cli/look/pod-status.ts";
 import { JOIN_VALUES, render } from "../support/charts.ts";
@@ -91,8 +91,8 @@ async function hubMetric(sample: string) {
   return Number(lines.find((line) => line.startsWith(`${sample} `))?.slice(sample.length));
 }
 
-// shop/web runs in both members. The ClusterBundle tools runs ops/cron in member1.
-beforeAll(async () => {
+/** shop/web runs in both members. The ClusterBundle tools runs ops/cron in member1. */
+async function deliver() {
   const web = deployment("shop", "web");
   const secret = { apiVersion: "v1", kind: "Secret", metadata: { namespace: "shop", name: "keys" } };
   const tools = bundle(undefined, "tools", [
@@ -136,6 +136,13 @@ beforeAll(async () => {
   await addUser("leaver", ["list", "watch"], ["pods"]);
   await member.until("Secret", "shop/keys");
   await t.settled();
+}
+
+// Once for all tests, but `expect.poll` does not work in `beforeAll`.
+let delivered: Promise<void> | undefined;
+beforeEach(() => {
+  delivered ??= deliver();
+  return delivered;
 });
 
 test.each([
