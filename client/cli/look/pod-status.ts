@@ -56,7 +56,7 @@ export function summarise(pod: Manifest): PodSummary {
   }
   if (pod.metadata.deletionTimestamp && phase !== "Succeeded" && phase !== "Failed") status = "Terminating";
 
-  const lasting = [...inits.filter(({ name }) => sidecars.has(name)), ...containers];
+  const lasting = [...inits.filter(({ name }) => sidecars.has(name)), ...(hasStarted ? containers : [])];
   return {
     ready: `${lasting.filter(isReady).length}/${digObjects(pod, "spec", "containers").length + sidecars.size}`,
     status,
