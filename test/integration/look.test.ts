@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { summarise } from "../../client/cli/look/pod-status.ts";
+import { forEachOrThrow } from "../../kube/meta/timing.ts";
 import { JOIN_VALUES, render } from "../support/charts.ts";
 import { bundle, clusterPolicyFor, deployment, onClusters, policyFor } from "../support/manifests.ts";
 import { startMetricsApi } from "../support/metrics-api.ts";
@@ -352,6 +353,17 @@ test("a member can say no, and a watch takes it up again when it says yes", asyn
     });
   await agent?.restart();
   await expect.poll(() => pods.output.stdout).toBe("pod/web-1\npod/web-2\n");
+});
+
+test("a Foo's pods come whole, also when they fill several pages and many answers", async () => {
+  const metadata = { namespace: "shop", name: "many" };
+  const spec = { manifests: [deployment("default", "many")] };
+  await t.hub.create({ apiVersion: "toolkit.firefly.io/v1alpha1", kind: "Foo", metadata, spec });
+  const set = await addReplicaSet(t.member(2), "default", "many");
+  const names = Array.from({ length: 600 }, (_, at) => `many-${1_000 + at}`);
+  await forEachOrThrow(names, 8, (name) => addPod(t.member(2), name, set));
+  const { code, stdout } = await towline("get pods --for foo/many --no-headers");
+  expect({ code, rows: rows(stdout, 3) }).toEqual({ code: 0, rows: names.map((name) => `member2 default ${name}`) });
 });
 
 test.each([true, false])("the agent's chart with inspect.enabled=%s", async (enabled) => {
