@@ -330,6 +330,7 @@ test("-w follows pods, new workloads and moves, through another replica, and end
   await t.hub.patch("ClusterPropagationPolicy", "tools", { spec: onClusters("member1", "member2") });
   await addPod(t.member(2), "cron-2", await addReplicaSet(t.member(2), "ops", "cron"));
   await next("member2 ops cron-2 0/1");
+  await expect.poll(() => cron.output.stdout).toContain("cron-2");
   await t.hub.patch("ClusterPropagationPolicy", "tools", { spec: onClusters("member1") });
   await expect.poll(() => rows(cron.output.stdout, 3).at(-1)).toBe("member2 cron-2 Deleted");
 
