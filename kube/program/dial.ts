@@ -1,12 +1,14 @@
-import { isIP } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { checkServerIdentity } from "node:tls";
 import {
   type CallCredentials,
   type CallOptions,
-  type ChannelCredentials,
+  ChannelCredentials,
+  type ChannelOptions,
   type ClientOptions,
   type ClientUnaryCall,
   credentials,
+  type experimental,
   logVerbosity,
   type Metadata,
   type ServiceError,
@@ -52,11 +54,52 @@ function credentialsOf(tls: Tls): ChannelCredentials {
   return made;
 }
 
+/** The one place where grpc-js lets us at a connection: between opening it and speaking HTTP/2 on it. */
+class Handshake extends ChannelCredentials {
+  readonly #tls: ChannelCredentials;
+  readonly #onSocket: DialOptions["onSocket"];
+
+  constructor(tls: ChannelCredentials, onSocket: DialOptions["onSocket"]) {
+    super();
+    this.#tls = tls;
+    this.#onSocket = onSocket;
+  }
+
+  _isSecure(): boolean {
+    return true;
+  }
+
+  _equals(other: ChannelCredentials): boolean {
+    return other === this;
+  }
+
+  _createSecureConnector(target: experimental.GrpcUri, options: ChannelOptions): experimental.SecureConnector {
+    const tls = this.#tls._createSecureConnector(target, options);
+    return {
+      connect: (socket) => {
+        this.#onSocket?.(socket);
+        return tls.connect(socket);
+      },
+      waitForReady: () => tls.waitForReady(),
+      getCallCredentials: () => tls.getCallCredentials(),
+      destroy: () => tls.destroy(),
+    };
+  }
+}
+
+export type DialOptions = ClientOptions & {
+  /**
+   * Is given each TCP connection, to the hub or to a proxy, before any handshake. Its `bytesRead` counts every byte as
+   * it arrives, also those of half a TLS record. Destroying it ends the client's calls. Never read from it.
+   */
+  readonly onSocket?: (socket: Socket) => void;
+};
+
 /** A client with a connection of its own, so that our backoff alone decides when to dial again. */
-export function dial<C>(Client: ClientClass<C>, hub: Address, tls: Tls, options?: ClientOptions): C {
+export function dial<C>(Client: ClientClass<C>, hub: Address, tls: Tls, { onSocket, ...options }: DialOptions = {}): C {
   // grpc-js would write plain text among our JSON logs, about errors that it also returns.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
-  return new Client(`dns:${formatAddress(hub)}`, credentialsOf(tls), {
+  return new Client(`dns:${formatAddress(hub)}`, new Handshake(credentialsOf(tls), onSocket), {
     ...KEEPALIVE_OPTIONS,
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_channelz": 0,
