@@ -15,6 +15,7 @@ import type { Json, Server } from "../support/server.ts";
 import { TestFleet } from "../support/test-fleet.ts";
 import { Caller, EXEC, gather, POD, WEBSOCKET } from "./proxy/caller.ts";
 import { LINES, startEchoKubelet } from "./proxy/kubelet.ts";
+import { toolCases } from "./proxy/tools.ts";
 
 const t = new TestFleet({ members: 1 });
 const CONFIG_MAPS = "/api/v1/namespaces/default/configmaps";
@@ -123,6 +124,8 @@ beforeAll(async () => {
   kubelet = await startEchoKubelet(t.member(1).cluster);
 });
 afterAll(() => kubelet?.stop());
+
+describe("the towline command", () => toolCases(t, untilIdle));
 
 describe.each([
   { where: "the replica that holds the stream", caller: () => admin, name: "direct" },
