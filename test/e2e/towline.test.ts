@@ -5,6 +5,7 @@ import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
 import { logs } from "./steps/logs.ts";
+import { onCall } from "./steps/on-call.ts";
 import { restarts } from "./steps/restarts.ts";
 import { rollouts } from "./steps/rollouts.ts";
 import { services } from "./steps/services.ts";
@@ -20,6 +21,7 @@ describe("installing", install);
 describe("a joined fleet", () => {
   describe("workloads", workloads);
   describe("logs", logs);
+  describe("on call", onCall);
   describe("rollouts", rollouts);
   describe("services", services);
   describe("bundles", bundles);
