@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type Content, manifestTexts } from "../../kube/api/content.ts";
 import { applyEdits, type Edit } from "../../kube/api/edits.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { imagesOf } from "../../kube/kinds/workload.ts";
 import { cloneJson, dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 import { isBuiltInClusterScoped } from "./scope.ts";
@@ -16,6 +17,7 @@ export interface OutlinedObject extends KubeObject {
   /** For a CRD, as in `Widget.example.com`. */
   readonly definedKind: string | undefined;
   readonly mayOwnClaims: boolean;
+  readonly images: readonly string[] | undefined;
 }
 
 export interface Outline {
@@ -51,6 +53,7 @@ export function outlineObject(
     uses: rules.dependencies?.(placed).map(identityOf) ?? [],
     definedKind: rules.definedKind?.(placed),
     mayOwnClaims: Boolean(rules.mayOwnClaims?.(placed)),
+    images: imagesOf(manifest, rules),
   };
 }
 

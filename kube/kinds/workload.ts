@@ -74,3 +74,8 @@ export function countReplicas(status: JsonObject, desired: number | undefined): 
   if (desired === undefined) return undefined;
   return { desired, ready: status.readyReplicas ?? status.ready, updated: status.updatedReplicas };
 }
+
+/** The images of a workload's containers. Undefined for a kind that has none. */
+export function imagesOf(manifest: Manifest, { podSpecPath }: Pick<KindRules, "podSpecPath">): string[] | undefined {
+  return podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
+}

@@ -139,6 +139,8 @@ test("apply names what keeps a Bundle from being placed, and leaves others' poli
   expect(await cli.apply([conf("a")], "--wait")).toMatchObject({ code: 0 });
 
   const quota = { apiVersion: "v1", kind: "ResourceQuota", metadata: { name: "more" } };
+  const unwaited = await cli.apply([conf("a"), quota]);
+  expect(unwaited).toMatchObject({ code: 1, stderr: expect.stringMatching(/is stored, but.*--kinds/) });
   const beyond = await cli.apply([conf("a"), quota], "--wait");
   expect(beyond).toMatchObject({ code: 4, stderr: expect.stringContaining("the edit role cannot write") });
   expect(await cli.apply([conf("a")], "--wait")).toMatchObject({ code: 0 });

@@ -54,9 +54,11 @@ async function write({ hub: { kube, api }, target, manifests, bundle, policy }: 
 }
 
 /** Says what keeps the Bundle from going anywhere. False where no policy places it. */
-async function checkPlacement({ hub, target, policy }: Proposal): Promise<boolean> {
+async function checkPlacement({ hub, target, policy }: Proposal, { wait }: ApplyFlags): Promise<boolean> {
   const look = async (): Promise<{ placer: string | undefined; warnings: readonly string[] }> => {
     const answer = await explainIfAllowed(hub, target);
+    // A wait reports this itself.
+    if (answer?.failure && !wait) throw new Error(`${titleOf(target.ref)} is stored, but: ${answer.failure}`);
     const chosen = answer?.policies.find((each) => each.chosen);
     // A Bundle whose policy was deleted stays where it was.
     const isPlaced = !answer || answer.clusters.some((each) => each.chosen);
@@ -77,7 +79,7 @@ export async function applyBundle(name: string, flags: ApplyFlags, signal: Abort
   const proposal = await propose(name, flags, signal);
   const { hub, target, content } = proposal;
   await write(proposal);
-  if (!(await checkPlacement(proposal))) {
+  if (!(await checkPlacement(proposal, flags))) {
     const message = `no policy places ${titleOf(target.ref)}; add --clusters, --selector or --all-clusters, or write one`;
     if (flags.wait) throw notPlaced(message);
     warn(message);

@@ -3,7 +3,7 @@ import { MAX_CONTENT_BYTES, MAX_CONTENT_OBJECTS } from "../../../kube/api/conten
 import { deletionLines } from "./delete.ts";
 import { rowOf } from "./get.ts";
 import { checkObjects, checkSize, withoutIdleHooks } from "./input.ts";
-import { affinityOf, nextBundle, nextPolicy } from "./settings.ts";
+import { affinityOf, nextBundle, nextPolicy, withGroup } from "./settings.ts";
 import { isOwnPolicy, targetOf } from "./target.ts";
 
 const object = (name, metadata = {}, kind = "ConfigMap") => ({
@@ -103,4 +103,13 @@ test("a list does not call a Bundle ready on the word of an earlier revision", (
   const status = { observedGeneration: 1, conditions: [{ type: "Ready", status: "True" }] };
   const stateAt = (generation) => rowOf({ ...target.ref, metadata: { name: "web", generation }, status }, 0)[2];
   expect([stateAt(1), stateAt(2)]).toEqual(["Ready", "Pending"]);
+});
+
+test.each([
+  ["Role", ["rbac.authorization.k8s.io/v1"], "Role.rbac.authorization.k8s.io"],
+  ["Role", ["a.test/v1", "b.test/v1"], "Role"],
+  ["Role.a.test", ["b.test/v1"], "Role.a.test"],
+])("--kinds %s with manifests of %j names %s", (kind, versions, named) => {
+  const manifests = versions.map((apiVersion) => ({ apiVersion, kind: "Role", metadata: { name: "r" } }));
+  expect(withGroup(kind, manifests)).toBe(named);
 });

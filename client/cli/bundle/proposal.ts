@@ -15,7 +15,7 @@ import { warn } from "../output.ts";
 import { titleOf } from "../text.ts";
 import { checkObjects, checkSize, withoutIdleHooks } from "./input.ts";
 import { clusterKindsOf } from "./scope.ts";
-import { affinityOf, nextBundle, nextPolicy, type SettingFlags } from "./settings.ts";
+import { affinityOf, nextBundle, nextPolicy, type SettingFlags, withGroup } from "./settings.ts";
 import { isOwnPolicy, type ScopeFlags, type Target, targetOf } from "./target.ts";
 
 export interface ProposalFlags extends ScopeFlags, FileFlags, SettingFlags {}
@@ -86,6 +86,7 @@ export async function propose(name: string, flags: ProposalFlags, signal: AbortS
   affinityOf(flags);
   if (flags.clusterScoped && flags.kinds?.length)
     throw new Error("a ClusterBundle holds any kind, and needs no --kinds");
+  if (flags.dependsOn?.includes(name)) throw new Error("a Bundle cannot depend on itself");
   signal.addEventListener("abort", () => process.stdin.destroy(), { once: true });
   const read = await readManifests(flags.filename ?? [], { recursive: flags.recursive, stdin: process.stdin });
   const { sources, warnings } = withoutIdleHooks(read);
@@ -107,8 +108,9 @@ export async function propose(name: string, flags: ProposalFlags, signal: AbortS
 
   const manifests = sources.map(({ object }) => object);
   const content = toContent(manifests).hash;
+  const settings = { ...flags, kinds: flags.kinds?.map((kind) => withGroup(kind, manifests)) };
   const next = (now: Bundle | undefined): Bundle =>
-    nextBundle(target, now, { content, defaultNamespace: namespaceIn(now) }, flags);
+    nextBundle(target, now, { content, defaultNamespace: namespaceIn(now) }, settings);
   const policy = await policyRevision(hub, target, flags);
   return { hub, target, manifests, content, bundle: { stored, next }, policy };
 }

@@ -5,7 +5,7 @@ import type { Bundle, BundleSpec } from "../../../kube/api/bundle.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
-import type { StringMap } from "../../../kube/meta/objects.ts";
+import { groupKind, type Manifest, type StringMap } from "../../../kube/meta/objects.ts";
 import { parseSelector } from "../../../kube/meta/selectors.ts";
 import { collectList } from "../../../kube/program/flags.ts";
 import type { Target } from "./target.ts";
@@ -47,6 +47,12 @@ export function affinityOf({ clusters, selector, allClusters }: SettingFlags): C
   if (selector === undefined) return allClusters ? {} : undefined;
   if (!selector.trim()) throw new Error("--selector is empty; for every cluster, use --all-clusters");
   return { labelSelector: parseSelector(selector) } as ClusterAffinity;
+}
+
+/** A kind that is named without its group takes the one that the manifests give it, if they give only one. */
+export function withGroup(kind: string, manifests: readonly Manifest[]): string {
+  const [only, second] = new Set(manifests.filter((each) => each.kind === kind).map(groupKind));
+  return only && !second ? only : kind;
 }
 
 function kindOf(text: string): NonNullable<BundleSpec["kinds"]>[number] {

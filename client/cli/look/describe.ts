@@ -1,12 +1,10 @@
 import { once } from "node:events";
 import { PassThrough, Readable } from "node:stream";
 import type { Command } from "commander";
-import { isBundle } from "../../../kube/api/bundle.ts";
-import { FOOS } from "../../../kube/api/foo.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
-import { groupKind, type Manifest } from "../../../kube/meta/objects.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
-import { type InCluster, type ObjectRef, Subject } from "../../index.ts";
+import { type InCluster, Subject } from "../../index.ts";
 import { type Hub, hasCode, openHub } from "../connection.ts";
 import { rowOf, shownColumns } from "../get/columns.ts";
 import { complain, isDataFormat, outputOption, toYaml, warn } from "../output.ts";
@@ -18,13 +16,13 @@ import { itemsOf, listText, type Row, tableOf, write } from "./listing.ts";
 import {
   joinClusters,
   type LookFlags,
+  type Part,
+  partsOf,
   type Request,
   requestOf,
   spansNamespaces,
   withTimeoutOption,
 } from "./request.ts";
-
-type Part = "object" | "pods" | "events";
 
 /** What is kept of one cluster until all have answered. */
 interface Section {
@@ -35,13 +33,6 @@ interface Section {
 
 const SUBJECTS = { object: Subject.SUBJECT_OBJECT, pods: Subject.SUBJECT_PODS, events: Subject.SUBJECT_EVENTS };
 const TABLES = { pods: { title: "Pods", view: POD_VIEW }, events: { title: "Events", view: EVENT_VIEW } };
-
-/** The first is what the command is about, so the user must have the right to it. */
-export function partsOf(ref: ObjectRef): Part[] {
-  if (isBundle(ref) || groupKind(ref) === groupKind(FOOS)) return ["pods", "events"];
-  if (!ref.namespace) return ["object"];
-  return groupKind(ref) === "Pod" ? ["object", "events"] : ["object", "pods", "events"];
-}
 
 /** The object as YAML, without what the heading says and what only machines read. */
 export function objectLines({ apiVersion: _version, kind: _kind, metadata, ...rest }: Manifest): string[] {

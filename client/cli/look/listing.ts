@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { compareText } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
-import type { InCluster } from "../../index.ts";
+import { type InCluster, type ObjectRef, Subject } from "../../index.ts";
 import { readResponse } from "../../look.ts";
-import type { Hub } from "../connection.ts";
+import { type Hub, hasCode } from "../connection.ts";
 import { complain, type DataFormat, printLines, serialise, Table } from "../output.ts";
-import type { LookFlags, Request } from "./request.ts";
+import { titleOf } from "../text.ts";
+import { type LookFlags, partsOf, type Request, spansNamespaces } from "./request.ts";
 
 export interface Row {
   readonly order: string;
@@ -54,6 +55,22 @@ export interface Layout {
   rowsOf(item: InCluster): Row[];
 }
 
+/** Tells a misspelt workload from one that has nothing to show. False where the user may not ask. */
+async function isUndelivered(hub: Hub, ref: ObjectRef, { clusters, timeoutSeconds }: Request): Promise<boolean> {
+  // The hub knows by itself where a Bundle or a Foo is.
+  if (partsOf(ref)[0] !== "object") return false;
+  const failures = new Set<string>();
+  try {
+    for await (const _ of itemsOf(hub, { subject: Subject.SUBJECT_OBJECT, ref, clusters, timeoutSeconds }, failures)) {
+      return false;
+    }
+  } catch (error) {
+    if (hasCode(error, "PERMISSION_DENIED")) return false;
+    throw error;
+  }
+  return failures.size === 0;
+}
+
 /** Prints what the clusters have, and then names those that did not say. Of a table, it keeps only the cells. */
 export async function printListing(hub: Hub, request: Request, layout: Layout, flags: LookFlags): Promise<void> {
   const { output, headers = true } = flags;
@@ -74,7 +91,11 @@ export async function printListing(hub: Hub, request: Request, layout: Layout, f
   }
   for (const failure of [...failures].sort()) complain(failure);
   if (count > 0 || failures.size > 0) return;
-  const where = request.namespace ? ` in ${request.namespace} namespace` : "";
+  if (request.ref && (await isUndelivered(hub, request.ref, request))) {
+    throw new Error(`${titleOf(request.ref)} is not among what the hub delivered to ${flags.cluster ?? "any cluster"}`);
+  }
+  const namespace = request.namespace || request.ref?.namespace;
+  const where = namespace && !spansNamespaces(request) ? ` in ${namespace} namespace` : "";
   if (layout.name) throw new Error(`${layout.plural} "${layout.name}" not found${where}`);
   if (output !== "json" && output !== "yaml") console.error(printable(`No resources found${where && `${where}.`}`));
 }

@@ -1,9 +1,12 @@
 // This folder shows the members as one cluster: `get pods`, `get events`, `describe` and `top`. This file has what they ask.
 
 import type { Command } from "commander";
+import { isBundle } from "../../../kube/api/bundle.ts";
+import { FOOS } from "../../../kube/api/foo.ts";
+import { groupKind } from "../../../kube/meta/objects.ts";
 import { collectList, parseDurationMs } from "../../../kube/program/flags.ts";
 import type { LookRequest } from "../../../proto/towline/v1/inspect.ts";
-import type { Given } from "../../index.ts";
+import type { Given, ObjectRef } from "../../index.ts";
 import type { Hub, HubFlags } from "../connection.ts";
 import type { DataFormat } from "../output.ts";
 import { resolveRef } from "../refs.ts";
@@ -22,7 +25,7 @@ export interface LookFlags extends HubFlags {
   readonly headers?: boolean;
 }
 
-export type Request = Given<LookRequest>;
+export type Request = Given<LookRequest> & { readonly ref?: ObjectRef | undefined };
 
 /** Lets `--cluster` be repeated. */
 export function joinClusters(text: string, previous: string | undefined): string {
@@ -65,4 +68,13 @@ export async function requestOf(hub: Hub, name: string, flags: LookFlags): Promi
 /** A ClusterBundle or a Foo reaches into any namespace. */
 export function spansNamespaces({ namespace, ref }: Request): boolean {
   return ref ? !ref.namespace || ref.kind === "Foo" : !namespace;
+}
+
+export type Part = "object" | "pods" | "events";
+
+/** The first is what the command is about, so the user must have the right to it. */
+export function partsOf(ref: ObjectRef): Part[] {
+  if (isBundle(ref) || groupKind(ref) === groupKind(FOOS)) return ["pods", "events"];
+  if (!ref.namespace) return ["object"];
+  return groupKind(ref) === "Pod" ? ["object", "events"] : ["object", "pods", "events"];
 }

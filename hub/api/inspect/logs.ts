@@ -8,7 +8,7 @@ import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
-import { checkName, type InspectContext, requireCatalog, resourceOf } from "./lookup.ts";
+import { checkName, type InspectContext, notFound, requireCatalog, resourceOf } from "./lookup.ts";
 
 /** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */
 const MAX_READS = 1_000;
@@ -29,7 +29,6 @@ function workloadOf(hub: Uses<"discovery">, { ref, object, container, sinceSecon
 function targetsOf(catalog: Catalog, workload: ObjectRef, wanted: readonly string[]): [string, string][] {
   const works = [...catalog.worksOf(identityOf(workload))].sort(([a], [b]) => compareText(a, b));
   const placed = works.map(([cluster]) => cluster);
-  if (placed.length === 0) throw new Refusal(status.NOT_FOUND, `${describe(workload)} is not placed in any cluster`);
   const stranger = wanted.find((cluster) => !placed.includes(cluster));
   if (stranger !== undefined) {
     const why = `${describe(workload)} is not placed in "${stranger}", only in ${placed.join(", ")}`;
@@ -66,6 +65,7 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     await callers.require(user, right);
 
     const { clusters, object, follow, container, tailLines, sinceSeconds } = call.request;
+    if (catalog.worksOf(identity).size === 0) throw notFound(hub, workload, "is not placed in any cluster");
     const targets = targetsOf(catalog, workload, clusters);
     if (reads + targets.length > MAX_READS) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);

@@ -1,14 +1,26 @@
 import { status } from "@grpc/grpc-js";
+import { BUNDLES } from "../../../kube/api/bundle.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { ServedResource } from "../../../kube/client/served.ts";
-import { describe, groupKind, type Manifest, type ObjectName } from "../../../kube/meta/objects.ts";
+import {
+  describe,
+  groupKind,
+  identityOf,
+  type Manifest,
+  type ObjectName,
+  type ObjectRef as Ref,
+  refOf,
+} from "../../../kube/meta/objects.ts";
 import type { ObjectRef } from "../../../proto/towline/v1/status.ts";
 import type { AgentCalls } from "../../gateway/agent-calls.ts";
+import { isBundleIdentity } from "../../model/bundle.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
+import { objectsIn, templateOf } from "../../model/work.ts";
 import type { Callers } from "../../server/callers.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
+import { byHolder } from "../../state/work-cache.ts";
 
 /** What the handlers of this folder work with. */
 export interface InspectContext
@@ -41,6 +53,22 @@ export function checkName(resource: Resource, { namespace, name }: ObjectName): 
     throw new Refusal(status.INVALID_ARGUMENT, `${describe({ ...resource, namespace, name })} needs ${needs}`);
   }
   return { namespace: resource.namespaced ? namespace : undefined, name };
+}
+
+/** Says that an object is no template, and where else to look for it. `absence` is as in "does not exist on the hub". */
+export function notFound({ works, interpreter }: Uses<"works" | "interpreter">, ref: Ref, absence: string): Refusal {
+  const identity = identityOf(ref);
+  const holder = works
+    .find(byHolder, `Namespace/${ref.namespace}`)
+    .filter((work) => isBundleIdentity(templateOf(work) ?? ""))
+    .find((work) => objectsIn(interpreter, work)?.some((object) => identityOf(refOf(object)) === identity));
+  const [kind = "", , name = ""] = (holder && templateOf(holder)?.split("/")) ?? [];
+  const bundle = `${kind.replace(/\..*/, "").toLowerCase()}/${name}`;
+  const other = ref.kind === BUNDLES.kind ? `; a ClusterBundle is named as clusterbundle/${ref.name}` : "";
+  const message = holder
+    ? `${describe(ref)} is delivered as part of ${bundle}; ask about that, and for its logs add --object`
+    : `${describe(ref)} ${absence}${other}`;
+  return new Refusal(status.NOT_FOUND, message);
 }
 
 /** Only the leader caches templates, so a question that any replica may get reads them from the API server. */

@@ -1,7 +1,7 @@
 import { type ServerDuplexStream, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
-import { describe, type StringMap } from "../../../kube/meta/objects.ts";
+import type { StringMap } from "../../../kube/meta/objects.ts";
 import { unlessAborted } from "../../../kube/meta/timing.ts";
 import type {
   DiffBundleRequest,
@@ -29,7 +29,7 @@ import { type DiffInput, diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
-import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
@@ -81,7 +81,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     await callers.require(user, access("get", bindings, { namespace: name.namespace }));
 
     const found = await readTemplate(hub, resource, name);
-    if (!found) throw new Refusal(status.NOT_FOUND, `${describe({ ...resource, ...name })} does not exist on the hub`);
+    if (!found) throw notFound(hub, { ...resource, ...name }, "does not exist on the hub");
     // Members get the version that the policy names.
     const before = catalog.bindingOf(found.identity);
     const first = planTemplate(catalog, found);

@@ -4,9 +4,12 @@ import { isBundle } from "../../model/bundle.ts";
 import { causeKeyOf, type Departure } from "../../model/removal.ts";
 import type { Template } from "../../model/template.ts";
 import { clusterOf, isUpToDate, specOf } from "../../model/work.ts";
+import { forecastOf } from "../../plan/forecast.ts";
 import { BUNDLE_FAULTS } from "../../plan/model.ts";
 import { planTemplate } from "../../plan/plan.ts";
+import type { Rendering } from "../../plan/render/render.ts";
 import { type Holder, waitsFor } from "../../plan/rollout/held.ts";
+import { isAlike } from "../../plan/rollout/renderer.ts";
 import { isStageable } from "../../plan/rollout/versions.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import { howItStays, retainedByWork } from "../../state/gate.ts";
@@ -62,6 +65,15 @@ function holdersOf(catalog: Catalog, template: Template): ReadonlyMap<string, Ho
   return plan?.action === "sync" ? plan.versions?.held : undefined;
 }
 
+/** What each cluster would get from the revision that was rolled back, if the template is still at that one. */
+function rolledBack(catalog: Catalog, template: Template): ReadonlyMap<string, Rendering> | undefined {
+  if (catalog.rollouts?.rolloutOf(template.identity)?.status?.phase !== "RolledBack") return undefined;
+  const staged = planTemplate(catalog, template);
+  if (staged.action === "hold" || staged.rollout?.record?.status.phase !== "RolledBack") return undefined;
+  const latest = planTemplate(forecastOf(catalog, {}), template);
+  return latest.action === "sync" ? latest.works : undefined;
+}
+
 /** What the hub can tell by itself, and the questions for the agents. */
 export function stepsOf(
   catalog: Catalog,
@@ -83,10 +95,16 @@ export function stepsOf(
     steps.push(entry(template, Change.CHANGE_NONE, { message }));
   }
   if (plan.action === "hold") return steps;
-  const holders = holdersOf(catalog, template);
+  const [holders, undone] = [holdersOf(catalog, template), rolledBack(catalog, template)];
+  const whyLater = (cluster: string, draft: Rendering): string => {
+    const holder = holders?.get(cluster);
+    if (holder) return `it is staged, and ${waitsFor(holder)}`;
+    if (undone && isAlike(draft, undone.get(cluster)))
+      return "it was rolled back, and waits for towline rollout resume";
+    return plan.deferred?.get(cluster) ?? "";
+  };
   for (const [cluster, draft] of plan.works) {
-    const [work, holder] = [works.get(cluster), holders?.get(cluster)];
-    const message = holder ? `it is staged, and ${waitsFor(holder)}` : (plan.deferred?.get(cluster) ?? "");
+    const [work, message] = [works.get(cluster), whyLater(cluster, draft)];
     if ("blocked" in draft) steps.push(entry(template, Change.CHANGE_REFUSED, { cluster, message: draft.blocked }));
     else if (work && isUpToDate(work, draft)) continue;
     else if (!draft.spec.suspendDispatching) steps.push({ template, cluster, draft, work, message });

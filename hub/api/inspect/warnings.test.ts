@@ -70,3 +70,13 @@ test("an image override of an object without containers changed nothing", () => 
     overridden: false,
   });
 });
+
+test.each([
+  [{ clusterNames: ["a"] }, []],
+  [{ clusterNames: ["aa"] }, ["the stage canary matches no cluster, and is passed over"]],
+  [nowhere, ["the stage canary matches no cluster"]],
+  [{ clusterNames: ["a", "bb"] }, ["the stage canary names bb, under which no cluster has joined"]],
+])("a stage for %j warns of %j", (clusters, expected) => {
+  const staged = { ...policyFor(web, { stages: [{ name: "canary", clusters }] }), kind: "RolloutPolicy" };
+  expect(explained(web, policy, staged).warnings).toEqual(expected.map((each) => expect.stringContaining(each)));
+});

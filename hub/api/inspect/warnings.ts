@@ -8,6 +8,7 @@ import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
+import { chooseRolloutPolicy } from "../../plan/rollout/stages.ts";
 import { affinityCheck, unknownClusters } from "../../plan/schedule/affinity.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
 import { idleVariables } from "./variables.ts";
@@ -111,9 +112,23 @@ function* idlePolicySelectors(hub: HubSnapshot, template: Template, policy: Prop
   }
 }
 
+/** A stage with no cluster is passed over, so a slip in one takes the canary away. */
+function* idleStages(hub: HubSnapshot, template: Template): Generator<string> {
+  const policies = hub.rollouts?.policiesIn(template.metadata.namespace) ?? [];
+  const policy = chooseRolloutPolicy(template, policies, fitsWildcard(hub, template));
+  if (!policy) return;
+  for (const { name, clusters } of policy.spec.stages) {
+    const stage = `${describe(refOf(policy))}: the stage ${name}`;
+    const unknown = clusters?.clusterNames?.filter((each) => !hub.cluster(each)).slice(0, MAX_NAMED) ?? [];
+    if (fitsNoCluster(hub, clusters)) yield `${stage} matches no cluster, and is passed over.`;
+    else if (unknown.length > 0) yield `${stage} names ${unknown.join(", ")}, under which no cluster has joined.`;
+  }
+}
+
 export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): string[] {
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
+    yield* idleStages(hub, template);
     yield* idleOverriders(effects);
     if (effects.size > 0) yield* idleVariables(hub, template);
     if (effects.size > 0) yield* idleOverrideSelectors(hub, template);

@@ -6,6 +6,7 @@ import { clusterOf, isSuppressed, objectsIn, templateOf, type WorkEntry } from "
 import type { Attributes, Callers, User } from "../../server/callers.ts";
 import type { Uses } from "../../state/state.ts";
 import { byFoo, byHolder, byTemplate } from "../../state/work-cache.ts";
+import { notFound } from "../inspect/lookup.ts";
 import { isFoo } from "../status/foos.ts";
 import { holdsObjects, type Look, logsRight } from "./request.ts";
 
@@ -61,6 +62,8 @@ export async function findTargets(hub: Sources & { callers: Callers }, user: Use
 
   const wanted = new Set(look.clusters);
   const isWhole = ref !== undefined && holdsObjects(ref);
+  // A watch waits for it instead.
+  if (isWhole && works.length === 0 && !look.watch) throw notFound(hub, ref, "is not placed in any cluster");
   const questions = new Map<string, LookQuestion>();
   for (const [cluster, own] of [...Map.groupBy(works, clusterOf)].sort(([a], [b]) => compareText(a, b))) {
     const namespaces = [...new Set(own.flatMap(namespacesOf))].filter((each) => visible.has(each)).sort();

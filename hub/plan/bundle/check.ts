@@ -56,7 +56,7 @@ function trespassesOf(
     if (isOurKind(groupKind(object))) return "is of one of Towline's own kinds";
     if (hub.interpreter.rulesOf(object).isReserved?.(metadata)) return "is one that every cluster has its own of";
     if (hub.isEditable(object) || named.has(groupKind(object))) return undefined;
-    return "is of a kind that the edit role cannot write, and that spec.kinds does not name";
+    return "is of a kind that the edit role cannot write, and that spec.kinds does not name (see --kinds)";
   };
   return objects.flatMap((object) => {
     const why = whyNot(object);

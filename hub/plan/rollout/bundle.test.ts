@@ -47,6 +47,23 @@ test.each([
   expect(versions(expire(changed().report("Unhealthy", "a").settle()))).toEqual(["v1v1", "v1v1"]);
 });
 
+test("an override that fails blocks the stage, and is neither counted as updated nor rolled back", () => {
+  const failing = setting("x");
+  failing.spec.overrideRules[0].overriders.plaintext[0].path = "/absent/key";
+  const hub = expire(running(app(1), staged).apply(failing).settle());
+  expect(recordOf(hub).status).toMatchObject({
+    phase: "Blocked",
+    message: expect.stringContaining("a (its copy cannot be rendered"),
+    stages: [{ updated: 0 }, { updated: 0 }],
+  });
+  expect(versions(hub.apply(setting("x")).settle())).toEqual(["xv1", "v1v1"]);
+});
+
+test("the history has each revision's images", () => {
+  const { history } = recordOf(running(app(1), staged).apply(app(2)).settle()).status;
+  expect(history.map(({ images }) => images)).toEqual([["v1"], ["v2"]]);
+});
+
 test("a revision names the content, and holds no manifest", () => {
   const [revision] = running(app(1), staged).rollouts.revisionsOf(identity);
   expect(JSON.parse(unpack(revision).manifestJson).spec).toEqual({ content: expect.stringMatching(/^\w{40}$/) });

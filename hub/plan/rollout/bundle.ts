@@ -2,10 +2,19 @@ import type { RolloutControls, RolloutStatus } from "../../../kube/api/rollout.t
 import { canonicalJson } from "../../../kube/meta/json.ts";
 import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
+import { openBundle } from "../bundle/contents.ts";
 import { awaitDependencies } from "../bundle/depends-on.ts";
 import type { Subject } from "./renderer.ts";
 
 /** What is special in the rollout of a Bundle. It has one Work in each cluster, so it moves as one unit by itself. */
+
+const MAX_IMAGES = 10;
+
+/** The first few of its images, by which the history tells its revisions apart. */
+export function bundleImages({ hub, template }: Subject): string[] {
+  const images = openBundle(hub, template)?.objects.flatMap((object) => object.images ?? []);
+  return [...new Set(images)].slice(0, MAX_IMAGES);
+}
 
 /** Says which other Bundle a cluster waits for before it can take the latest revision. */
 export function dependencyWait({ hub, template, renderings }: Subject): (cluster: string) => string | undefined {

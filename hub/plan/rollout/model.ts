@@ -5,7 +5,7 @@ import type { Stage } from "./stages.ts";
 
 /**
  * `pending`: the member has not reported on that very revision. `away`: it cannot take the revision, since it is not
- * Ready, is suspended, lacks the value of a variable, or waits for another workload.
+ * Ready, is suspended, has no copy that can be rendered, or waits for another workload.
  */
 export type Standing = "healthy" | "unhealthy" | "pending" | "away";
 

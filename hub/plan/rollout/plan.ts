@@ -52,10 +52,12 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   const fleet = new Map(hub.clusters().map((each) => [each.metadata.name, each]));
   const works = hub.worksOf(template.identity);
   const awaited = dependencyWait(subject);
-  const whyHeld = (name: string, number: number): string | undefined =>
-    failsOnVariables(renderingOf(name, number))
-      ? "its variables cannot be replaced"
-      : (awaited(name) ?? config.whyHeld(name, renderingOf(name, number), before.stableRevision, number));
+  const whyHeld = (name: string, number: number): string | undefined => {
+    const rendering = renderingOf(name, number);
+    if (failsOnVariables(rendering)) return "its variables cannot be replaced";
+    if ("blocked" in rendering) return "its copy cannot be rendered, and towline explain says why";
+    return awaited(name) ?? config.whyHeld(name, rendering, before.stableRevision, number);
+  };
   const workAt = (name: string, number: number): WorkEntry | undefined => {
     const [work, rendering] = [works.get(name), renderingOf(name, number)];
     return work && rendering && "spec" in rendering && isUpToDate(work, rendering) ? work : undefined;

@@ -1,13 +1,16 @@
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import type { RolloutStatus } from "../../../kube/api/rollout.ts";
-import { dig, digObjects, hashJson } from "../../../kube/meta/json.ts";
+import { imagesOf } from "../../../kube/kinds/workload.ts";
+import { hashJson } from "../../../kube/meta/json.ts";
+import { isBundle } from "../../model/bundle.ts";
 import { configOf, pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
 import { overridesFor } from "../render/override/select.ts";
 import { substitutes } from "../render/variables.ts";
 import { setReplicas } from "../replicas.ts";
 import { complete } from "./advance.ts";
+import { bundleImages } from "./bundle.ts";
 import { changedConfig, presentConfig } from "./config.ts";
 import { foundInWorks } from "./found.ts";
 import { isAlike, renderSource, type Subject } from "./renderer.ts";
@@ -56,8 +59,7 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
   const hash = hashJson([manifest, overrides, ...[config, defaulted, clusters].filter(Boolean)]);
   const draft = (number: number): Revision =>
     pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config, clusters });
-  const images =
-    podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
+  const images = isBundle(template) ? bundleImages(subject) : imagesOf(manifest, { podSpecPath });
 
   if (before) {
     const last = stored.find(({ number }) => number === before.revision);
