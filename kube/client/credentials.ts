@@ -3,6 +3,7 @@ import type { RequestOptions } from "node:https";
 import type { KubeConfig } from "@kubernetes/client-node";
 import { jsonEqual } from "../meta/json.ts";
 import { unlessAborted } from "../meta/timing.ts";
+import { ExecPlugin } from "./exec-plugin.ts";
 import type { KubeContext } from "./kubeconfig.ts";
 
 /** What proves the server to us, and us to the server. */
@@ -14,10 +15,10 @@ export interface Credentials {
 }
 
 const FILE_REREAD_MS = 60_000;
-/** KubeConfig keeps a plugin's answer until it expires, so asking often is cheap. */
+/** A plugin's answer is kept until it expires, so asking often is cheap. */
 const PLUGIN_REREAD_MS = 1_000;
-/** Long enough for a person to log in. A plugin that hangs must not hold up every later call. */
-const PLUGIN_TIMEOUT_MS = 120_000;
+/** An auth provider that hangs must not hold up every later call. */
+const PROVIDER_TIMEOUT_MS = 120_000;
 
 /** Whether a server is reached without TLS. As in client-go, a kubeconfig's credentials are then not even read. */
 export function isPlainHttp(server: string): boolean {
@@ -29,8 +30,8 @@ async function pem(data: string | undefined, path: string | undefined): Promise<
   return path ? readFile(path, "utf8") : undefined;
 }
 
-/** client-node costs 30 MB, so it is loaded only for the users that need it: exec plugins and auth providers. */
-async function loadPlugins({ cluster, user }: KubeContext): Promise<KubeConfig> {
+/** client-node costs 30 MB, so it is loaded only for the users that need it: those with an auth provider. */
+async function loadProvider({ cluster, user }: KubeContext): Promise<KubeConfig> {
   const { KubeConfig } = await import("@kubernetes/client-node/dist/config.js");
   const config = new KubeConfig();
   config.loadFromString(
@@ -48,7 +49,9 @@ async function loadPlugins({ cluster, user }: KubeContext): Promise<KubeConfig> 
 export class CredentialSource {
   readonly #context: KubeContext;
   readonly #usesPlugin: boolean;
-  #plugins: KubeConfig | undefined;
+  #provider: KubeConfig | undefined;
+  /** Drops what a plugin or provider has kept of the latest credentials. */
+  #forget: (() => void) | undefined;
   #current: Promise<Credentials> | undefined;
   #latest: Credentials | undefined;
   #staleAtMs = 0;
@@ -79,30 +82,42 @@ export class CredentialSource {
   invalidate(refused: Credentials | undefined = this.#latest): void {
     if (this.#staleAtMs === Number.POSITIVE_INFINITY || !jsonEqual(refused, this.#latest)) return;
     this.#staleAtMs = 0;
-    this.#plugins = undefined;
+    this.#forget?.();
   }
 
   async #read(): Promise<Credentials> {
     const { cluster, user } = this.#context;
     if (isPlainHttp(cluster.server)) return {};
     const ca = await pem(cluster["certificate-authority-data"], cluster["certificate-authority"]);
-    if (this.#usesPlugin) {
-      this.#plugins ??= await loadPlugins(this.#context);
-      const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-      const applying = this.#plugins.applyToHTTPSOptions(options);
-      await unlessAborted(applying, AbortSignal.timeout(PLUGIN_TIMEOUT_MS)).catch((error: unknown) => {
-        // A SyntaxError quotes the plugin's output, which may be a token.
-        throw error instanceof SyntaxError ? new Error("the plugin's output is not JSON") : error;
-      });
-      const authorization = options.headers.Authorization;
-      return { ca, cert: options.cert?.toString(), key: options.key?.toString(), authorization };
+    if (user["auth-provider"] && !user.exec) return { ca, ...(await this.#askProvider()) };
+    let token = user.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : user.token;
+    let cert = await pem(user["client-certificate-data"], user["client-certificate"]);
+    let key = await pem(user["client-key-data"], user["client-key"]);
+    // As in client-go, credentials that are written down come before a plugin's.
+    if (user.exec && !token && !(cert && key)) {
+      const plugin = ExecPlugin.of(user.exec, cluster, ca);
+      const answer = await plugin.get();
+      this.#forget = () => plugin.forget(answer);
+      ({ token, cert, key } = answer);
     }
-    const token = user.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : user.token;
+    return { ca, cert, key, authorization: token ? `Bearer ${token}` : undefined };
+  }
+
+  async #askProvider(): Promise<Credentials> {
+    this.#provider ??= await loadProvider(this.#context);
+    this.#forget = () => {
+      this.#provider = undefined;
+    };
+    const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+    const applying = this.#provider.applyToHTTPSOptions(options);
+    await unlessAborted(applying, AbortSignal.timeout(PROVIDER_TIMEOUT_MS)).catch((error: unknown) => {
+      // A SyntaxError quotes the provider's output, which may be a token.
+      throw error instanceof SyntaxError ? new Error("the auth provider's output is not JSON") : error;
+    });
     return {
-      ca,
-      cert: await pem(user["client-certificate-data"], user["client-certificate"]),
-      key: await pem(user["client-key-data"], user["client-key"]),
-      authorization: token ? `Bearer ${token}` : undefined,
+      cert: options.cert?.toString(),
+      key: options.key?.toString(),
+      authorization: options.headers.Authorization,
     };
   }
 }

@@ -11,7 +11,19 @@ export interface ClusterEntry {
   "insecure-skip-tls-verify"?: boolean;
   "tls-server-name"?: string;
   "proxy-url"?: string;
+  "disable-compression"?: boolean;
   extensions?: unknown;
+}
+
+/** kubectl writes `null` for the lists that are empty. */
+export interface ExecEntry {
+  command: string;
+  args?: string[] | null;
+  env?: { name: string; value?: string }[] | null;
+  apiVersion?: string;
+  installHint?: string;
+  interactiveMode?: string;
+  provideClusterInfo?: boolean;
 }
 
 export interface UserEntry {
@@ -21,10 +33,12 @@ export interface UserEntry {
   "client-certificate-data"?: string;
   "client-key"?: string;
   "client-key-data"?: string;
-  exec?: { command: string };
+  exec?: ExecEntry;
   "auth-provider"?: unknown;
   as?: string;
+  "as-uid"?: string;
   "as-groups"?: string[];
+  "as-user-extra"?: Record<string, string[]>;
 }
 
 /** The chosen context of a kubeconfig, with absolute paths. */

@@ -4,6 +4,7 @@ import { ApiError, truncate } from "../meta/errors.ts";
 import { isObject } from "../meta/json.ts";
 import { unlessAborted } from "../meta/timing.ts";
 import { CredentialSource, type Credentials } from "./credentials.ts";
+import { impersonationHeaders } from "./impersonation.ts";
 import type { KubeContext } from "./kubeconfig.ts";
 import { Pools } from "./pools.ts";
 import { withoutSecrets } from "./secret-refusals.ts";
@@ -58,7 +59,7 @@ export class Transport {
   readonly server: string;
   readonly #origin: string;
   readonly #prefix: string;
-  readonly #context: KubeContext;
+  readonly #impersonation: Readonly<Record<string, string>>;
   readonly #options: TransportOptions;
   readonly #credentials: CredentialSource;
   readonly #pools: Pools;
@@ -68,7 +69,7 @@ export class Transport {
     this.#origin = url.origin;
     this.#prefix = url.pathname.replace(/\/$/, "");
     this.server = this.#origin + this.#prefix;
-    this.#context = context;
+    this.#impersonation = impersonationHeaders(context.user);
     this.#options = options;
     this.#credentials = new CredentialSource(context);
     this.#pools = new Pools(context.cluster, options.pingIntervalMs ?? DEFAULT_PING_INTERVAL_MS);
@@ -99,7 +100,6 @@ export class Transport {
 
   async #sendOnce(request: Request, credentials: Credentials, signal: AbortSignal): Promise<Dispatcher.ResponseData> {
     signal.throwIfAborted();
-    const { user } = this.#context;
     const timeoutMs = request.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
     const pool = this.#pools.get(
@@ -121,8 +121,7 @@ export class Transport {
           "user-agent": this.#options.userAgent,
           "content-type": body && (request.contentType ?? "application/json"),
           authorization: credentials.authorization,
-          "impersonate-user": user.as,
-          "impersonate-group": user["as-groups"],
+          ...this.#impersonation,
         },
         body,
         headersTimeout: 0,

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { makeCertificates } from "../../hack/fleet/certificates.ts";
 import { CONFIG_MAPS, CRDS, EVENTS, PODS } from "../../kube/client/builtin.ts";
+import { loadContext } from "../../kube/client/kubeconfig.ts";
 import { isRejection, messageOf } from "../../kube/meta/errors.ts";
 import { canonicalJson, parseJson } from "../../kube/meta/json.ts";
 import { connect } from "../../kube/program/run.ts";
@@ -125,6 +126,25 @@ describe("credentials", () => {
 
   test("a program connects through a kubeconfig", async () => {
     expect(await whoAmI(await connect({ kubeconfig: server.cluster.kubeconfig }, "test"))).toBe("admin");
+  });
+
+  test.each([
+    ["a call", false],
+    ["a stream", true],
+  ])("%s acts as the whole user that a kubeconfig impersonates", async (_, stream) => {
+    const { user } = await loadContext({ kubeconfig: server.cluster.kubeconfig });
+    const [groups, extra] = [["dev", "ops, night", "système"], { "example.com/scopes": ["a", "b"], "50% (é)": ["c"] }];
+    const client = server.client({
+      user: { ...user, as: "zoë", "as-uid": "7", "as-groups": groups, "as-user-extra": extra },
+    });
+    const path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+    const review = JSON.parse(await client.text({ method: "POST", path, body: {}, stream }));
+    expect(review.status.userInfo).toEqual({
+      username: "zoë",
+      uid: "7",
+      groups: [...groups, "system:authenticated"],
+      extra,
+    });
   });
 
   test("a token file is read again when its token is refused, and as time passes", async () => {
