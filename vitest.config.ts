@@ -8,6 +8,7 @@ const SLOW = [
   "causes",
   "charts-running",
   "content",
+  "corporate",
   "look",
   "loss",
   "package",

@@ -90,10 +90,10 @@ function addressOf(text: string): Address {
 }
 
 /** A client of one hub. It dials at the first call, and again whenever the connection is lost. */
-export function connect({ address, ca, token, certificate, key }: ConnectOptions): Client {
+export function connect({ address, ca, token, certificate, key, proxyUrl }: ConnectOptions): Client {
   if (!ca) throw new TypeError("ca is required: credentials are sent only to a hub that is verified");
   const tls = { ca, certificate, key, perCall: token ? bearer(token) : undefined };
-  const channel = dial(Channel, addressOf(address), tls, CHANNEL_OPTIONS);
+  const channel = dial(Channel, addressOf(address), tls, { ...CHANNEL_OPTIONS, proxyUrl });
   return {
     listClusters: unary(channel, STATUS.listClusters),
     getCluster: unary(channel, STATUS.getCluster),

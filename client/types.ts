@@ -12,6 +12,8 @@ export interface ConnectOptions {
   /** PEM: a client certificate that the hub's API server trusts, and its key. */
   readonly certificate?: string;
   readonly key?: string;
+  /** An http, https or socks5 proxy. The default follows HTTPS_PROXY and NO_PROXY, as kubectl does. */
+  readonly proxyUrl?: string;
 }
 
 export interface CallOptions {

@@ -32,9 +32,9 @@ proxy:
   prefix: "towline:"
   # The only users and groups that the agent's role lets it impersonate, with the prefix. Empty means any.
   impersonate: []
-  # An HTTP proxy through which to CONNECT to the hub, as `http://[user:password@]host:port`.
+  # A proxy through which to reach the hub, as `http://[user:password@]host:port`, or with `https` or `socks5`.
   url: ""
-  # Hosts, domain suffixes and IPv4 ranges to reach directly.
+  # Hosts, domains and IP ranges to reach directly, as in NO_PROXY. The cluster's own API server is always among them.
   noProxy: []
 
 logs:

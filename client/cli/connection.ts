@@ -54,6 +54,8 @@ export async function openHub(flags: HubFlags, signal: AbortSignal): Promise<Hub
     certificate: cert,
     key,
     token: authorization && token,
+    // The kubeconfig's proxy leads to the hub's network. An address from --hub may be anywhere, such as a local port.
+    proxyUrl: flags.hub ? undefined : context.cluster["proxy-url"],
   });
   return { kube, api, namespace: await namespaceOf(flags) };
 }

@@ -85,7 +85,7 @@ export class Peers {
   #connect(address: string): Peer {
     const client = this.#authority.issueReplica(PEER_CERTIFICATE_LIFE_MS).then((pair) => {
       const tls = { ca: this.#authority.bundle, ...pair };
-      return dial(RelayServiceClient, parseDialAddress(address), tls, { "grpc.enable_http_proxy": 0 });
+      return dial(RelayServiceClient, parseDialAddress(address), tls, { proxyUrl: false });
     });
     const peer = { client, holds: 1 };
     this.#shared.set(address, peer);

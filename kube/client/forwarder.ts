@@ -1,7 +1,10 @@
 import http, { type ClientRequest, type OutgoingHttpHeaders } from "node:http";
 import https from "node:https";
+import { type ConnectionOptions, connect } from "node:tls";
 import { CredentialSource, isPlainHttp } from "./credentials.ts";
 import type { KubeContext } from "./kubeconfig.ts";
+import { forwardingUrl, proxyFor, targetOf } from "./proxies.ts";
+import { openTunnel } from "./tunnel.ts";
 
 /** An API server closes a connection that has lain idle for 90 s, and a request sent at that moment is lost. */
 const IDLE_MS = 30_000;
@@ -18,16 +21,30 @@ export class Forwarder {
   readonly #connections: http.Agent;
 
   constructor(context: KubeContext) {
-    const { server, "proxy-url": proxy } = context.cluster;
+    const server = new URL(context.cluster.server);
+    const proxy = proxyFor(server, context.cluster["proxy-url"]);
+    const forwarding = proxy && forwardingUrl(server, proxy);
     this.#context = context;
     this.#credentials = new CredentialSource(context);
-    this.#protocol = isPlainHttp(server) ? http : https;
+    this.#protocol = isPlainHttp(server.href) ? http : https;
     this.#connections = new this.#protocol.Agent({
       keepAlive: true,
       timeout: IDLE_MS,
       maxFreeSockets: IDLE_CONNECTIONS,
-      ...(proxy && { proxyEnv: { HTTP_PROXY: proxy, HTTPS_PROXY: proxy } }),
+      ...(forwarding && { proxyEnv: { HTTP_PROXY: forwarding } }),
     });
+    if (!proxy || forwarding) return;
+    this.#connections.createConnection = (options, done) => {
+      openTunnel(proxy, targetOf(server))
+        .opened.then((socket) =>
+          this.#protocol === https ? connect({ ...(options as ConnectionOptions), socket }) : socket,
+        )
+        .then(
+          (socket) => done?.(null, socket),
+          (error: Error) => done?.(error, undefined as never),
+        );
+      return undefined;
+    };
   }
 
   /** Begins a request under our own credentials. The caller ends it. `target` is a path, with its query. */

@@ -1,12 +1,28 @@
 import { createSecureContext } from "node:tls";
-import { type Dispatcher, Pool, ProxyAgent } from "undici";
+import { buildConnector, type Dispatcher, Pool, ProxyAgent } from "undici";
 import type { Credentials } from "./credentials.ts";
 import type { ClusterEntry } from "./kubeconfig.ts";
+import { forwardingUrl, type ProxyServer, proxyFor, targetOf } from "./proxies.ts";
+import { openTunnel } from "./tunnel.ts";
 
 /** Creates come in bursts. With connections of their own, they hold up no edit and no Lease. */
 type Use = "calls" | "creates" | "streams";
 
 const MAX_CALL_CONNECTIONS = 32;
+
+/** Opens each connection through a tunnel. `secure` then adds TLS, for a server that has it. */
+function through(proxy: ProxyServer, server: URL, secure: buildConnector.connector): buildConnector.connector {
+  return (options, done) => {
+    const { socket, opened } = openTunnel(proxy, targetOf(server));
+    opened
+      .then((httpSocket) =>
+        server.protocol === "https:" ? secure({ ...options, httpSocket }, done) : done(null, httpSocket),
+      )
+      .catch((error: Error) => done(error, null));
+    // undici destroys it when the pool is destroyed first.
+    return socket;
+  };
+}
 
 /** The connections to one API server. They are replaced when certificates change, and when they may be dead. */
 export class Pools {
@@ -73,8 +89,12 @@ export class Pools {
       rejectUnauthorized: !cluster["insecure-skip-tls-verify"],
       ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     };
-    return cluster["proxy-url"]
-      ? new ProxyAgent({ ...options, uri: cluster["proxy-url"], requestTls: tls })
-      : new Pool(new URL(cluster.server).origin, { ...options, connect: tls });
+    const server = new URL(cluster.server);
+    const proxy = proxyFor(server, cluster["proxy-url"]);
+    if (!proxy) return new Pool(server.origin, { ...options, connect: tls });
+    const uri = forwardingUrl(server, proxy);
+    if (uri) return new ProxyAgent({ ...options, uri, proxyTunnel: false });
+    const secure = buildConnector({ ...tls, allowH2: options.allowH2 });
+    return new Pool(server.origin, { ...options, connect: through(proxy, server, secure) });
   }
 }

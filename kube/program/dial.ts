@@ -1,22 +1,23 @@
-import { isIP, type Socket } from "node:net";
-import { checkServerIdentity } from "node:tls";
+import type { Socket } from "node:net";
+import { createSecureContext, type SecureContext } from "node:tls";
 import {
   type CallCredentials,
   type CallOptions,
-  ChannelCredentials,
-  type ChannelOptions,
+  type ChannelCredentials,
   type ClientOptions,
   type ClientUnaryCall,
-  credentials,
-  type experimental,
+  InterceptingCall,
+  type Interceptor,
   logVerbosity,
   type Metadata,
   type ServiceError,
   setLogVerbosity,
   status,
 } from "@grpc/grpc-js";
-import { HUB_SERVER_NAME, KEEPALIVE_OPTIONS } from "../api/stream.ts";
+import { KEEPALIVE_OPTIONS } from "../api/stream.ts";
+import { type ProxyServer, proxyFor } from "../client/proxies.ts";
 import { type Address, formatAddress } from "./flags.ts";
+import { Handshake } from "./handshake.ts";
 
 /** Without `ca`, the hub is not verified, and nothing secret may be sent. */
 export interface Tls {
@@ -36,55 +37,30 @@ export type UnaryMethod<In, Out> = (
 
 type ClientClass<C> = new (address: string, credentials: ChannelCredentials, options: ClientOptions) => C;
 
-const channelCredentials = new WeakMap<Tls, ChannelCredentials>();
+const secureContexts = new WeakMap<Tls, SecureContext>();
 
 /** Loading keys costs more than a refused connection does, so a caller that dials again with the same `tls` skips it. */
-function credentialsOf(tls: Tls): ChannelCredentials {
-  const known = channelCredentials.get(tls);
-  if (known) return known;
-  const { ca, certificate, key, perCall } = tls;
-  const bytes = (pem: string | undefined): Buffer | null => (pem ? Buffer.from(pem) : null);
-  // Given no CAs at all, grpc-js would load the system's.
-  const ssl = credentials.createSsl(Buffer.from(ca ?? ""), bytes(key), bytes(certificate), {
-    rejectUnauthorized: ca !== undefined,
-    checkServerIdentity: (_host, peer) => checkServerIdentity(HUB_SERVER_NAME, peer),
-  });
-  const made = perCall ? credentials.combineChannelCredentials(ssl, perCall) : ssl;
-  channelCredentials.set(tls, made);
-  return made;
+function secureContextOf(tls: Tls): SecureContext {
+  const { ca, certificate, key } = tls;
+  if (!certificate !== !key) throw new TypeError("a certificate and its key must be given together");
+  // Given no CAs at all, or an empty string, Node would trust its own.
+  const context = secureContexts.get(tls) ?? createSecureContext({ ca: Buffer.from(ca ?? ""), cert: certificate, key });
+  secureContexts.set(tls, context);
+  return context;
 }
 
-/** The one place where grpc-js lets us at a connection: between opening it and speaking HTTP/2 on it. */
-class Handshake extends ChannelCredentials {
-  readonly #tls: ChannelCredentials;
-  readonly #onSocket: DialOptions["onSocket"];
-
-  constructor(tls: ChannelCredentials, onSocket: DialOptions["onSocket"]) {
-    super();
-    this.#tls = tls;
-    this.#onSocket = onSocket;
-  }
-
-  _isSecure(): boolean {
-    return true;
-  }
-
-  _equals(other: ChannelCredentials): boolean {
-    return other === this;
-  }
-
-  _createSecureConnector(target: experimental.GrpcUri, options: ChannelOptions): experimental.SecureConnector {
-    const tls = this.#tls._createSecureConnector(target, options);
-    return {
-      connect: (socket) => {
-        this.#onSocket?.(socket);
-        return tls.connect(socket);
-      },
-      waitForReady: () => tls.waitForReady(),
-      getCallCredentials: () => tls.getCallCredentials(),
-      destroy: () => tls.destroy(),
-    };
-  }
+/** grpc-js opens the connection to a proxy, and would report a failure to do so as though it were the hub's. */
+function blaming(proxy: ProxyServer, wasReached: () => boolean): Interceptor {
+  return (options, nextCall) =>
+    new InterceptingCall(nextCall(options), {
+      start: (metadata, _listener, start) =>
+        start(metadata, {
+          onReceiveStatus: (ended, next) => {
+            const isProxys = ended.code === status.UNAVAILABLE && !wasReached();
+            next(isProxys ? { ...ended, details: `${proxy.label} cannot be reached: ${ended.details}` } : ended);
+          },
+        }),
+    });
 }
 
 export type DialOptions = ClientOptions & {
@@ -93,20 +69,41 @@ export type DialOptions = ClientOptions & {
    * it arrives, also those of half a TLS record. Destroying it ends the client's calls. Never read from it.
    */
   readonly onSocket?: (socket: Socket) => void;
+  /** A proxy to use in place of the one that the environment names, or false for none. */
+  readonly proxyUrl?: string | false | undefined;
 };
 
-/** A client with a connection of its own, so that our backoff alone decides when to dial again. */
-export function dial<C>(Client: ClientClass<C>, hub: Address, tls: Tls, { onSocket, ...options }: DialOptions = {}): C {
+/**
+ * A client with a connection of its own, so that our backoff alone decides when to dial again. Throws if the proxy
+ * that applies has an unusable URL.
+ */
+export function dial<C>(Client: ClientClass<C>, hub: Address, tls: Tls, dialOptions: DialOptions = {}): C {
+  const { onSocket, proxyUrl, interceptors = [], ...options } = dialOptions;
   // grpc-js would write plain text among our JSON logs, about errors that it also returns.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
-  return new Client(`dns:${formatAddress(hub)}`, new Handshake(credentialsOf(tls), onSocket), {
+  const proxy = proxyUrl === false ? undefined : proxyFor(new URL(`https://${formatAddress(hub)}`), proxyUrl);
+  let wasReached = false;
+  const handshake = new Handshake({
+    hub,
+    proxy,
+    secureContext: secureContextOf(tls),
+    verifies: tls.ca !== undefined,
+    perCall: tls.perCall,
+    onSocket: (socket) => {
+      wasReached = true;
+      onSocket?.(socket);
+    },
+  });
+  return new Client(`dns:${formatAddress(proxy ?? hub)}`, handshake, {
     ...KEEPALIVE_OPTIONS,
+    "grpc.default_authority": formatAddress(hub),
+    // grpc-js has rules of its own for proxy variables, which are not kubectl's.
+    "grpc.enable_http_proxy": 0,
     "grpc.use_local_subchannel_pool": 1,
     "grpc.enable_channelz": 0,
     "grpc.enable_retries": 0,
     "grpc.service_config_disable_resolution": 1,
-    // An IP address may not be a TLS server name. A host name is kept, for proxies that route by it.
-    ...(isIP(hub.host) > 0 && { "grpc.ssl_target_name_override": HUB_SERVER_NAME }),
+    interceptors: proxy ? [...interceptors, blaming(proxy, () => wasReached)] : interceptors,
     ...options,
   });
 }

@@ -237,9 +237,9 @@ test("a host-mode hub and a narrowed agent work under their own roles, through a
     const pod = release.pod("Deployment");
     return startDeployment(member, "edge", pod, [`--kubeconfig=${await member.kubeconfigOf("edge", pod)}`]);
   };
-  // Nothing listens on this port, so only the proxy leads to the hub.
+  // Nothing listens on this port, so only the proxy leads to the hub. Loopback would not be proxied.
   const closed = await reservePort();
-  const first = await startAgent(`127.0.0.1:${closed}`);
+  const first = await startAgent(`0.0.0.0:${closed}`);
   await host.until("Cluster", "east", { metadata: { labels: { tier: "1" } }, spec: { region: "north" } });
   await host.until("Namespace", "karmada-es-east");
   await host.create(
@@ -252,10 +252,10 @@ test("a host-mode hub and a narrowed agent work under their own roles, through a
 
   await first.stop();
   expect((await member.get("Lease", "edge/towline-agent")).spec).toEqual({});
-  await startAgent(`localhost:${closed}`);
+  await startAgent(`hub.test:${closed}`);
   const authorization = `Basic ${btoa("user:secret")}`;
-  expect(proxy.requests).toContainEqual({ target: `127.0.0.1:${closed}`, authorization });
-  expect(proxy.requests).toContainEqual({ target: `localhost:${closed}`, authorization });
+  expect(proxy.requests).toContainEqual({ target: `0.0.0.0:${closed}`, authorization });
+  expect(proxy.requests).toContainEqual({ target: `hub.test:${closed}`, authorization });
 
   // Only the hub's own kinds are protected here, and the hub may put its policy back.
   const admission = ["ValidatingAdmissionPolicy", "deletion-protection.towline.dev"] as const;

@@ -35,7 +35,7 @@ test.each([
   ["agent", { ...JOIN_VALUES, existingSecret: "join" }, "token or existingSecret, not both"],
   ["agent", { ...JOIN_VALUES, cluster: { name: "East" } }, /cluster.name/],
   ["agent", { ...JOIN_VALUES, hub: { ...JOIN_VALUES.hub, address: "hub" } }, /hub.address/],
-  ["agent", { ...JOIN_VALUES, proxy: { url: "socks5://proxy:1080" } }, /proxy.url/],
+  ["agent", { ...JOIN_VALUES, proxy: { url: "socks4://proxy:1080" } }, /proxy.url/],
   ["agent", { ...JOIN_VALUES, proxy: { mode: true } }, /proxy.mode/],
   ["agent", { ...JOIN_VALUES, proxy: { prefix: "system:hub:" } }, /proxy.prefix/],
   ["hub", { mode: "external" }, "missing value: external.kubeconfigSecret"],
@@ -64,6 +64,15 @@ test("values that look like numbers, booleans or YAML stay text", async () => {
   expect(pod("Deployment").volumes[0].secret).toMatchObject({ secretName: "123", items: [{ key: "on" }] });
   expect(find("ClusterRoleBinding").subjects[0].namespace).toBe("007");
   expect(find("Secret")).toBeUndefined();
+});
+
+test.each([
+  [undefined, "$(KUBERNETES_SERVICE_HOST)"],
+  [null, "$(KUBERNETES_SERVICE_HOST)"],
+  [[".corp", "10.0.0.0/8"], "$(KUBERNETES_SERVICE_HOST),.corp,10.0.0.0/8"],
+])("with noProxy %j, an agent's own API server is not behind its proxy", async (noProxy, value) => {
+  const { pod } = await render("agent", { ...JOIN_VALUES, proxy: { url: "socks5://proxy:1080", noProxy } });
+  expect(pod("Deployment").containers[0].env).toContainEqual({ name: "NO_PROXY", value });
 });
 
 test.each([

@@ -69,12 +69,13 @@ spec:
           {{- if or .Values.proxy.url .Values.extraEnv }}
           env:
             {{- if .Values.proxy.url }}
-            # grpc-js reads only the lower-case names. The URL comes from a Secret because it may hold a password.
-            - name: https_proxy
+            # The URL comes from a Secret because it may hold a password.
+            - name: HTTPS_PROXY
               valueFrom:
                 secretKeyRef: { name: {{ quote $settings }}, key: https_proxy }
-            - name: no_proxy
-              value: {{ join "," .Values.proxy.noProxy | quote }}
+            # The kubelet fills in the address of this cluster's API server.
+            - name: NO_PROXY
+              value: {{ prepend (.Values.proxy.noProxy | default list) "$(KUBERNETES_SERVICE_HOST)" | join "," | quote }}
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}

@@ -38,6 +38,8 @@ export function proxyContext(hub: KubeContext, cluster: string, { address, caBun
       "certificate-authority-data": Buffer.from(caBundle).toString("base64"),
       // The hub's certificate has its public host, which is kept for load balancers that route by it.
       "tls-server-name": dialled && dialled !== address ? HUB_SERVER_NAME : undefined,
+      // The same way as the commands' own calls to the hub take.
+      "proxy-url": dialled ? undefined : hub.cluster["proxy-url"],
       // An exec plugin may take its settings from here.
       extensions: hub.cluster.extensions,
     },

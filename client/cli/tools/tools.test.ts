@@ -34,6 +34,12 @@ test("at another address, the hub is verified by its fixed name", () => {
   });
 });
 
+test("the kubeconfig's proxy leads to the hub's own address, and to no other", () => {
+  const hub = { ...HUB, cluster: { ...HUB.cluster, "proxy-url": "socks5://bastion:1080" } };
+  const proxyTo = (dialled?: string) => proxyContext(hub, "east", { ...ENDPOINT, dialled }).cluster["proxy-url"];
+  expect([proxyTo(), proxyTo("localhost:8443")]).toEqual(["socks5://bastion:1080", undefined]);
+});
+
 test.each(["", "east/../west", "east?x", "East"])("%j never becomes part of a URL", (cluster) => {
   expect(() => proxyContext(HUB, cluster, ENDPOINT)).toThrow("is not the name of a cluster");
 });
