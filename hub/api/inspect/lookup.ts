@@ -62,10 +62,14 @@ export function notFound({ works, interpreter }: Uses<"works" | "interpreter">, 
     .find(byHolder, `Namespace/${ref.namespace}`)
     .filter((work) => isBundleIdentity(templateOf(work) ?? ""))
     .find((work) => objectsIn(interpreter, work)?.some((object) => identityOf(refOf(object)) === identity));
-  const [kind = "", , name = ""] = (holder && templateOf(holder)?.split("/")) ?? [];
-  const bundle = `${kind.replace(/\..*/, "").toLowerCase()}/${name}`;
+  // From `Bundle.towline.dev/shop/web` to `bundle/web`.
+  const bundle =
+    holder &&
+    templateOf(holder)
+      ?.replace(/\..*\//, "/")
+      .toLowerCase();
   const other = ref.kind === BUNDLES.kind ? `; a ClusterBundle is named as clusterbundle/${ref.name}` : "";
-  const message = holder
+  const message = bundle
     ? `${describe(ref)} is delivered as part of ${bundle}; ask about that, and for its logs add --object`
     : `${describe(ref)} ${absence}${other}`;
   return new Refusal(status.NOT_FOUND, message);
