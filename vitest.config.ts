@@ -9,6 +9,7 @@ const SLOW = [
   "charts-running",
   "content",
   "corporate",
+  "etcd",
   "look",
   "loss",
   "package",

@@ -1,10 +1,17 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
+import { register } from "prom-client";
 import type { KubeClient } from "../kube/client/client.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { pause } from "../kube/meta/timing.ts";
-import { collectList, parseDialAddress } from "../kube/program/flags.ts";
+import { collectList, parseDialAddress, parseListenAddress } from "../kube/program/flags.ts";
+import { serveProbes } from "../kube/program/probes.ts";
 import { connect, type KubeFlags, type ServiceFlags } from "../kube/program/run.ts";
 import { createLogger, type Logger } from "../kube/telemetry/log.ts";
+import { EtcdClient, type Member } from "./etcd/client.ts";
+import { type GateSettings, passGate } from "./etcd/gate.ts";
+import { Keeper } from "./etcd/keeper.ts";
+import { KeeperMetrics, trackCertificateFiles } from "./etcd/metrics.ts";
+import { chartPods } from "./etcd/pods.ts";
 import { type BundledSettings, ensureBundledSecrets } from "./pki/control-plane-secrets.ts";
 import { API_SERVER_RETRY_MS, API_SERVER_START_MS } from "./timings.ts";
 
@@ -18,10 +25,77 @@ export function addBundledSecretsCommand(program: Command, signal: AbortSignal):
     .requiredOption("--prefix <name>", "what their names start with")
     .requiredOption("--api-server <host:port>", "where the hub reaches the bundled API server", parseDialAddress)
     .option("--api-server-san <names>", "more names or IP addresses for its certificate", collectList)
+    .option("--etcd-peer <names>", "the host names of etcd's members, if there are several", collectList)
     .action(async (_options: unknown, command: Command) => {
       const flags = command.optsWithGlobals<ServiceFlags & BundledSettings>();
       const written = await ensureBundledSecrets((await connect(flags, "towline-hub")).until(signal), flags);
       createLogger(flags.logLevel).info({ written }, "the control plane's Secrets are up to date");
+    });
+}
+
+/** The chart gives each member a Service with its pod's name, and these ports. */
+function collectMember(text: string, previous: readonly Member[] = []): Member[] {
+  const host = URL.parse(text)?.hostname;
+  if (!host) throw new InvalidArgumentError("Expected a URL such as https://NAME.NAMESPACE.svc:2379.");
+  const [name = host] = host.split(".");
+  return [...previous, { name, clientUrl: text, peerUrl: `https://${host}:2380`, gateUrl: `https://${host}:2382` }];
+}
+
+export function parseBytes(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("Expected a number of bytes.");
+  return Number(text);
+}
+
+interface KeeperFlags extends ServiceFlags {
+  readonly member: readonly Member[];
+  readonly quotaBytes: number;
+  readonly tlsDir: string;
+  readonly certificatesDir: string;
+  readonly namespace: string;
+  readonly configMap: string;
+}
+
+async function runKeeper(flags: KeeperFlags, signal: AbortSignal): Promise<void> {
+  const { member: members, quotaBytes, namespace } = flags;
+  // The hub's own metrics would tell of a hub that never leads.
+  register.clear();
+  trackCertificateFiles(register, flags.certificatesDir);
+  const host = members.length > 1 ? (await connect(flags, "towline-hub")).until(signal) : undefined;
+  const keeper = new Keeper({
+    members,
+    quotaBytes,
+    etcd: new EtcdClient(flags.tlsDir, signal),
+    pods: host && chartPods(host, { namespace, name: flags.configMap }),
+    metrics: new KeeperMetrics(register, quotaBytes),
+    log: createLogger(flags.logLevel),
+  });
+  await serveProbes(flags.metricsListen, () => keeper.problem, signal);
+  await keeper.run(signal);
+}
+
+export function addEtcdCommands(program: Command, signal: AbortSignal): void {
+  program
+    .command("etcd-keeper")
+    .description("admit the members of the chart's bundled etcd, defragment it, and export its metrics")
+    .requiredOption("--member <url>", "a member's client URL; repeat it for each, in their pods' order", collectMember)
+    .requiredOption("--quota-bytes <bytes>", "the members' quota", parseBytes)
+    .requiredOption("--tls-dir <dir>", "where ca.crt, tls.crt and tls.key are")
+    .requiredOption("--certificates-dir <dir>", "export the expiry of each NAME.crt here")
+    .requiredOption("--namespace <name>", "where the members' pods are")
+    .requiredOption("--config-map <name>", "the ConfigMap that tells an empty member which cluster to join")
+    .action((_options: unknown, command: Command) => runKeeper(command.optsWithGlobals<KeeperFlags>(), signal));
+  program
+    .command("etcd-gate")
+    .description("exit once a member of the bundled etcd may start: it has data, or the keeper has admitted it")
+    .requiredOption("--data-dir <dir>", "etcd's data directory")
+    .requiredOption("--tls-dir <dir>", "where ca.crt, tls.crt and tls.key are")
+    .requiredOption("--gate-listen <host:port>", "where to wait for the keeper", parseListenAddress)
+    .action(async (_options: unknown, command: Command) => {
+      const flags = command.optsWithGlobals<ServiceFlags & GateSettings>();
+      // Only an exit with 0 lets etcd start, so being stopped must not end that way.
+      process.exitCode = 1;
+      await passGate(flags, createLogger(flags.logLevel), signal);
+      process.exitCode = 0;
     });
 }
 

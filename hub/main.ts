@@ -7,7 +7,7 @@ import {
   parseListenAddress,
 } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
-import { addBundledSecretsCommand } from "./bundled.ts";
+import { addBundledSecretsCommand, addEtcdCommands } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
 import { parseCallRate } from "./server/rate-limiter.ts";
 
@@ -54,5 +54,6 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
 
 await runProgram("towline-hub", (signal) => {
   addBundledSecretsCommand(command, signal);
+  addEtcdCommands(command, signal);
   return command.action((flags: HubFlags) => runHub(flags, signal)).parseAsync();
 });

@@ -140,6 +140,14 @@ export const CRD_RECHECK_MS = 1_000;
 export const REPAIR_DELAY_MS = 10_000;
 /** The bundled control plane's certificates last a year, as kubeadm's do. */
 export const CONTROL_PLANE_CERTIFICATE_LIFE_MS = 365 * 86_400_000;
+/** How often the keeper looks at a bundled etcd that has all its members. */
+export const ETCD_KEEPER_IDLE_MS = 5_000;
+/** The same, while one is missing or joining. */
+export const ETCD_KEEPER_BUSY_MS = 1_000;
+/** How long the keeper waits for a member's answer. */
+export const ETCD_CALL_MS = 5_000;
+/** The same for a compaction or a defragmentation, which rewrites gigabytes at worst. */
+export const ETCD_MAINTENANCE_MS = 600_000;
 
 // Caches
 

@@ -35,15 +35,21 @@ external:
   # The key of the kubeconfig in that Secret.
   kubeconfigKey: kubeconfig
 
-# One pod, RELEASE-control-plane-0, runs these three programs. Each image needs its program on PATH, and no shell.
+# etcd, an API server and a controller manager. Each image needs its program on PATH, and no shell.
 # The Secret RELEASE-admin holds an admin `kubeconfig` for https://127.0.0.1:6443, where a port-forward puts it.
 bundled:
+  # With false, the pod RELEASE-control-plane-0 runs all three. With true, there are three etcd members, two API
+  # servers and two controller managers, with disruption budgets. An upgrade to true keeps the data, and is one way.
+  highAvailability: false
   etcd:
     image: { repository: registry.k8s.io/etcd, tag: 3.6.5-0, pullPolicy: IfNotPresent }
     extraArgs: []
     resources:
       requests: { cpu: 100m, memory: 128Mi }
       limits: { memory: 2Gi }
+    # The size at which etcd refuses writes, such as 4Gi. Keep it under half the volume, as defragmenting makes a copy.
+    # Empty means 40% of persistence.size, up to 8Gi; or 2Gi where the chart makes no claim.
+    quota: ""
     # The claim outlives the release. A StatefulSet cannot change its claim, so choose these before installing.
     persistence:
       # With false, all data goes when the pod does. For trials only.
@@ -77,13 +83,18 @@ bundled:
     resources:
       requests: { cpu: 50m, memory: 128Mi }
       limits: { memory: 1Gi }
+  # The pod RELEASE-etcd-keeper admits etcd's members, defragments them, and exports the control plane's metrics.
+  keeper:
+    resources:
+      requests: { cpu: 10m, memory: 96Mi }
+      limits: { memory: 256Mi }
   # A Job makes the keys and certificates that are missing. It runs again on this schedule, to renew certificates.
   certificates:
     schedule: "17 3 * * *"
     resources:
       requests: { cpu: 50m, memory: 96Mi }
       limits: { memory: 256Mi }
-  # This and the next five values are for the control plane's pod and that Job's.
+  # This and the next five values are for the control plane's pods and that Job's.
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []

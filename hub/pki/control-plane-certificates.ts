@@ -18,7 +18,11 @@ const LOOPBACK = ["localhost", "127.0.0.1", "::1"];
 /** The API server as seen from its own pod, and through a port-forward. */
 const LOCAL_SERVER = "https://127.0.0.1:6443";
 
-export function leafSecrets(apiServer: Address, extraNames: readonly string[]): LeafSecret[] {
+export function leafSecrets(
+  apiServer: Address,
+  extraNames: readonly string[],
+  etcdPeers: readonly string[],
+): LeafSecret[] {
   const client = (suffix: string, server: string, mounted: boolean): LeafSecret => ({
     suffix,
     issuer: "apiserver-ca",
@@ -29,9 +33,18 @@ export function leafSecrets(apiServer: Address, extraNames: readonly string[]): 
   });
   const etcd = { issuer: "etcd-ca", lifeMs: CONTROL_PLANE_CERTIFICATE_LIFE_MS } as const;
   const hosts = [...new Set([...LOOPBACK, apiServer.host, ...extraNames])].sort();
+  // etcd also dials itself, and its peers, with this certificate.
+  const member = (suffix: string, names: readonly string[]): LeafSecret => ({
+    ...etcd,
+    suffix,
+    subject: "CN=etcd",
+    usages: ["serverAuth", "clientAuth"],
+    hosts: [...LOOPBACK, ...names],
+  });
   return [
-    // etcd also dials itself with this certificate.
-    { ...etcd, suffix: "etcd", subject: "CN=etcd", usages: ["serverAuth", "clientAuth"], hosts: LOOPBACK },
+    member("etcd", []),
+    // A Secret of its own, so that a new member's pod waits for it, and never mounts one that lacks its name.
+    ...(etcdPeers.length > 0 ? [member("etcd-peer", etcdPeers)] : []),
     { ...etcd, suffix: "etcd-client", subject: "CN=kube-apiserver", usages: ["clientAuth"] },
     {
       suffix: "apiserver",

@@ -15,6 +15,7 @@ export interface BundledSettings {
   /** Where the hub reaches the API server. */
   readonly apiServer: Address;
   readonly apiServerSan?: readonly string[];
+  readonly etcdPeer?: readonly string[];
 }
 
 const RECIPE = "towline.dev/recipe";
@@ -80,7 +81,7 @@ export async function ensureBundledSecrets(client: KubeClient, settings: Bundled
     "apiserver-ca": await Issuer.load(client, named("apiserver-ca")),
     "etcd-ca": await Issuer.load(client, named("etcd-ca")),
   };
-  for (const leaf of leafSecrets(settings.apiServer, settings.apiServerSan ?? [])) {
+  for (const leaf of leafSecrets(settings.apiServer, settings.apiServerSan ?? [], settings.etcdPeer ?? [])) {
     const name = named(leaf.suffix);
     if (await ensureLeaf(client, name, leaf, issuers[leaf.issuer])) written.push(name.name);
   }

@@ -1,6 +1,7 @@
 // One fleet's life, from `helm install` to unjoining. The steps run in order, on the same two clusters.
 import { describe } from "vitest";
 import { bundles } from "./steps/bundles.ts";
+import { controlPlane } from "./steps/control-plane.ts";
 import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
@@ -27,6 +28,7 @@ describe("a joined fleet", () => {
   describe("bundles", bundles);
   describe("storage", storage);
   describe("restarts", restarts);
+  describe("the control plane", controlPlane);
 });
 
 describe("leaving", leave);

@@ -44,7 +44,7 @@ async function startDeployment(on: ChartHost, namespace: string, pod: Json, flag
   const process = await on.start(namespace, pod, pod.containers[0], [...flags, `--metrics-listen=${probes}`]);
   onTestFinished(() => process.kill("SIGKILL"));
   await waitFor(`${process.name} to be ready`, process, () => answersOk(`http://${probes}/readyz`));
-  return process;
+  return Object.assign(process, { probeUrl: `http://${probes}` });
 }
 
 async function may(server: Server, user: string, verb: string, resource: string, namespace = "team") {
@@ -60,6 +60,7 @@ test("every pod of both charts is admitted under the restricted profile", async 
   const releases = await Promise.all([
     render("hub", { ...scheduling, bundled: scheduling }, "strict", `1.${"long".repeat(12)}`),
     render("hub", external, "strict", "external"),
+    render("hub", { replicas: 2, bundled: { highAvailability: true } }, "strict", "available"),
     render("agent", { ...JOIN_VALUES, ...scheduling }, "strict"),
   ]);
   await host.install("strict", releases.map(({ text }) => text).join("\n"));
@@ -70,7 +71,7 @@ test("every pod of both charts is admitted under the restricted profile", async 
   );
   const claim = { name: "data", persistentVolumeClaim: { claimName: "data" } };
 
-  expect(pods).toHaveLength(6);
+  expect(pods).toHaveLength(14);
   for (const pod of pods) await admit({ ...pod, volumes: [...(pod.volumes ?? []), claim] });
   await expect(admit({ ...pods[0], securityContext: {} })).rejects.toThrow("violates PodSecurity");
 });
@@ -149,6 +150,21 @@ describe("bundled mode", () => {
     };
     expect(await anonymous("6443", apiServer.livenessProbe)).toContain("ok");
     await expect.poll(() => anonymous("10257", manager.livenessProbe)).toContain("ok");
+
+    const keeper = release.pod("Deployment", "-etcd-keeper");
+    const { probeUrl } = await startDeployment(host, "bundled", keeper, []);
+    const page = await (await fetch(`${probeUrl}/metrics`)).text();
+    const exported = [...page.matchAll(/^(towline_\w+)\S* \S+$/gm)].map(([, name]) => name);
+    const alerts = (await render("hub", { prometheusRule: { enabled: true } }))
+      .find("PrometheusRule")
+      .spec.groups.at(-1);
+    const manual = readFileSync(new URL("../../docs/reference/metrics.md", import.meta.url), "utf8");
+    expect(exported).toEqual(expect.arrayContaining(JSON.stringify(alerts).match(/towline_\w+/g)));
+    expect(new Set(exported)).toEqual(new Set(manual.match(/(?<=^\| `)towline_(etcd|control_plane)_\w+/gm)));
+    const expiry = new X509Certificate((await host.files("bundled/towline-hub-etcd"))["tls.crt"]).validToDate;
+    expect(page).toContain(`_expiry_timestamp_seconds{certificate="etcd"} ${expiry.getTime() / 1_000}\n`);
+    const quota = /^etcd_server_quota_backend_bytes (\S+)$/m.exec(await (await fetch(`${etcdProbes}/metrics`)).text());
+    expect(page).toContain(`towline_etcd_quota_bytes ${Number(quota?.[1])}\n`);
 
     const hub = new Server({ ...plane.hub, api });
     const marker = "plain-text-marker";

@@ -9,10 +9,12 @@ import { VERSION } from "../../kube/program/run.ts";
 import { chartDir, helm, JOIN_VALUES, render } from "../support/charts.ts";
 
 const serviceMonitor = { enabled: true, labels: { release: "prometheus" } };
+const available = { highAvailability: true };
 const monitoring = { serviceMonitor, prometheusRule: { enabled: true }, grafanaDashboard: { enabled: true } };
 
 test.each([
   { chart: "hub", name: "defaults", values: {} },
+  { chart: "hub", name: "high availability", values: { replicas: 2, bundled: available, ...monitoring } },
   { chart: "hub", name: "external", values: { mode: "external", external: { kubeconfigSecret: "api" } } },
   { chart: "hub", name: "host", values: { mode: "host", ...monitoring } },
   { chart: "agent", name: "a token", values: { ...JOIN_VALUES, serviceMonitor } },
@@ -39,6 +41,10 @@ test.each([
   ["agent", { ...JOIN_VALUES, proxy: { mode: true } }, /proxy.mode/],
   ["agent", { ...JOIN_VALUES, proxy: { prefix: "system:hub:" } }, /proxy.prefix/],
   ["hub", { mode: "external" }, "missing value: external.kubeconfigSecret"],
+  ["hub", { bundled: { ...available, etcd: { persistence: { existingClaim: "own" } } } }, "a claim for each"],
+  ["hub", { bundled: { ...available, etcd: { persistence: { enabled: false } } } }, "a claim for each"],
+  ["hub", { bundled: { etcd: { quota: "0Gi" } } }, '"0Gi" is no size'],
+  ["hub", { bundled: { etcd: { persistence: { size: "8GB" } } } }, '"8GB" is no size'],
   ["hub", { mode: "host" }, "--namespace towline-system"],
   ["hub", { grpc: { publicAdress: "hub:1" } }, "publicAdress"],
   ["hub", { prometheusRule: { enabled: true, disabled: ["NoLeader"] } }, "names no alert of this chart: NoLeader"],
@@ -116,6 +122,38 @@ test("the bundled hub owns no Secret or claim, and admits what the local fleet's
 
   const manual = readFileSync(new URL("../../docs/how-to/own-api-server.md", import.meta.url), "utf8");
   for (const value of Object.values(hubFlags)) expect(manual).toContain(`=${value}`);
+});
+
+test.each([
+  { etcd: {}, bytes: 3_435_973_836 },
+  { etcd: { persistence: { size: "1.5G" } }, bytes: 600_000_000 },
+  { etcd: { persistence: { size: "1Ti" } }, bytes: 8 * 2 ** 30 },
+  { etcd: { persistence: { existingClaim: "own" } }, bytes: 2 * 2 ** 30 },
+  { etcd: { quota: "5Gi" }, bytes: 5 * 2 ** 30 },
+  { etcd: { extraArgs: ["--quota-backend-bytes", "4000000000"] }, bytes: 4_000_000_000 },
+])("etcd and its keeper have a quota of $bytes with $etcd", async ({ etcd, bytes }) => {
+  const { pod } = await render("hub", { bundled: { etcd } });
+
+  expect(pod("StatefulSet").initContainers[0].args).toContain(`--quota-backend-bytes=${bytes}`);
+  expect(pod("Deployment", "-etcd-keeper").containers[0].args).toContain(`--quota-bytes=${bytes}`);
+});
+
+test("high availability changes nothing immutable in the StatefulSet, and gives each part a budget", async () => {
+  const [single, { objects, find }] = await Promise.all([
+    render("hub"),
+    render("hub", { replicas: 2, bundled: available }),
+  ]);
+  const immutable = ({ spec: { replicas, template, ...rest } }) => rest;
+  const replicated = objects.filter(({ spec }) => spec?.replicas > 1);
+
+  expect(immutable(find("StatefulSet"))).toEqual(immutable(single.find("StatefulSet")));
+  expect(replicated.map(({ spec }) => spec.replicas).sort()).toEqual([2, 2, 2, 3]);
+  for (const { metadata, spec } of replicated) {
+    const budget = find("PodDisruptionBudget", metadata.name.replace("towline-hub", ""));
+    expect(budget.spec).toEqual({ maxUnavailable: 1, selector: spec.selector });
+    expect(spec.template.spec.affinity.podAntiAffinity).toBeDefined();
+  }
+  expect(single.find("PodDisruptionBudget")).toBeUndefined();
 });
 
 test("the gRPC Service and its public name follow the values", async () => {

@@ -57,10 +57,14 @@ export class ChartHost extends Server {
     const root = supervisor.directory.state(`${this.cluster.name}-${namespace}`);
     for (const { name, mountPath } of container.volumeMounts ?? []) {
       mkdirSync(join(root, mountPath), { recursive: true });
-      const secret = pod.volumes.find((volume: Json) => volume.name === name)?.secret;
-      for (const [key, text] of Object.entries(secret ? await this.files(`${namespace}/${secret.secretName}`) : {})) {
-        const file = secret.items ? secret.items.find((item: Json) => item.key === key)?.path : key;
-        if (file) writeFileSync(join(root, mountPath, file), key === "kubeconfig" ? await this.localize(text) : text);
+      const volume = pod.volumes.find((each: Json) => each.name === name);
+      for (const { secret } of volume?.projected?.sources ?? (volume?.secret ? [volume] : [])) {
+        for (const [key, text] of Object.entries(
+          await this.files(`${namespace}/${secret.secretName ?? secret.name}`),
+        )) {
+          const file = secret.items ? secret.items.find((item: Json) => item.key === key)?.path : key;
+          if (file) writeFileSync(join(root, mountPath, file), key === "kubeconfig" ? await this.localize(text) : text);
+        }
       }
     }
     const env: string[] = [];

@@ -24,7 +24,14 @@ export async function render(chart: Chart, values: Json = {}, namespace = "towli
   const text = await helm(["template", name, chartDir(chart), "--namespace", namespace], values);
   // Kubernetes reads YAML 1.1, in which an unquoted `no` or `010` is not text.
   const objects: Json[] = parseAllDocuments(text, { version: "1.1" }).flatMap((document) => document.toJS() ?? []);
-  const find = (kind: string): Json => objects.find((object) => object.kind === kind);
-  const pod = (kind: string): Json => (find(kind).spec.jobTemplate ?? find(kind)).spec.template.spec;
+  /** The object whose name is the release's and that suffix. Without a suffix, any other of the kind will do. */
+  const find = (kind: string, suffix = ""): Json => {
+    const ofKind = objects.filter((object) => object.kind === kind);
+    return ofKind.find(({ metadata }) => metadata.name === name + suffix) ?? (suffix ? undefined : ofKind[0]);
+  };
+  const pod = (kind: string, suffix = ""): Json => {
+    const object = find(kind, suffix);
+    return (object.spec.jobTemplate ?? object).spec.template.spec;
+  };
   return { text, objects, find, pod };
 }

@@ -79,3 +79,30 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The hub's CA expires within 90 days. Rotate it with `towline ca rotate`.
+  # The bundled control plane's keeper exports these. In the other modes they never fire.
+  - name: towline-control-plane
+    rules:
+      - alert: TowlineEtcdFillingUp
+        expr: max by (namespace, job) (towline_etcd_size_bytes) / max by (namespace, job) (towline_etcd_quota_bytes) > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The hub's etcd is at {{ $value | humanizePercentage }} of its quota. Raise bundled.etcd.quota."
+      - alert: TowlineEtcdFull
+        expr: max by (namespace, job) (towline_etcd_full) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The hub's etcd is full, and refuses every change. Raise bundled.etcd.quota.
+      - alert: TowlineEtcdMemberDown
+        expr: max by (namespace, job, member) (towline_etcd_member_up) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The etcd member {{ $labels.member }} does not answer, has no vote, or has no leader."
+      - alert: TowlineControlPlaneCertificateExpiring
+        expr: min by (namespace, job, certificate) (towline_control_plane_certificate_expiry_timestamp_seconds) - time() < 90 * 86400
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "The control plane's {{ $labels.certificate }} certificate expires within 90 days."

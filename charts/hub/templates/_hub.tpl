@@ -41,3 +41,32 @@ spec:
       nodePort: {{ int $settings.nodePort }}
       {{- end }}
 {{- end }}
+
+{{/* As towline-hub.pod, but without an affinity of the user's, replicas prefer different nodes. Takes (list $ settings component). */}}
+{{- define "towline-hub.spreadPod" -}}
+{{ include "towline-hub.pod" (initial .) }}
+{{- if not (index . 1).affinity }}
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels:
+              {{- include "towline-hub.selector" (list (first .) (last .)) | nindent 14 }}
+{{- end }}
+{{- end }}
+
+{{/* Lets a drain take one of a component's pods at a time. Takes (list $ component suffix). */}}
+{{- define "towline-hub.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "towline-hub.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      {{- include "towline-hub.selector" (initial .) | nindent 6 }}
+{{- end }}

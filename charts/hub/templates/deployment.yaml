@@ -22,7 +22,7 @@ spec:
     spec:
       serviceAccountName: {{ quote $name }}
       automountServiceAccountToken: {{ $isHost }}
-      {{- include "towline-hub.pod" (list . .Values) | nindent 6 }}
+      {{- include "towline-hub.spreadPod" (list . .Values "hub") | nindent 6 }}
       containers:
         - name: hub
           {{- include "towline-hub.image" (list . .Values.image) | nindent 10 }}

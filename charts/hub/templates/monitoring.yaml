@@ -11,6 +11,22 @@ spec:
     {{- include "towline-hub.selector" (list . "hub") | nindent 4 }}
   ports:
     - { name: metrics, port: 8080, targetPort: metrics }
+{{- if eq .Values.mode "bundled" }}
+{{- range list (list "control-plane" "-etcd-metrics" 2381) (list "etcd-keeper" "-keeper-metrics" 8080) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "towline-hub.metadata" (list $ "metrics" (index . 1)) | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "towline-hub.selector" (list $ (first .)) | nindent 4 }}
+  ports:
+    - { name: metrics, port: {{ last . }} }
+{{- end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

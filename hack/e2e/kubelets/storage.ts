@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { ClusterName } from "../provider.ts";
 import type { Sandbox } from "./sandbox.ts";
 
-const VOLUMES = 4;
+const VOLUMES = 8;
 
 /** Makes directories on the node, and gives a default StorageClass that hands them out. None is handed out twice. */
 export function localStorage(sandbox: Sandbox, node: ClusterName): object {

@@ -8,7 +8,7 @@ import { AGENT, HUB } from "../support/releases.ts";
 import { type Cluster, east, hub, west } from "../support/stage.ts";
 
 /** A change reaches both members and is reported back, which takes a hub and two agents that are fully at work. */
-async function expectRoundTrip() {
+export async function expectRoundTrip() {
   const data = { nonce: randomUUID() };
   await hub.apply(...[east, west].map(({ name }) => work(name, "probe", [configMap("default", "probe", data)])));
   for (const member of [east, west]) {

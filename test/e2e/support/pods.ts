@@ -12,6 +12,8 @@ export interface PodSet {
 const component = (namespace: string, name: string) => ({ namespace, selector: `app.kubernetes.io/component=${name}` });
 export const HUB_PODS = component(HUB.namespace, "hub");
 export const CONTROL_PLANE_PODS = component(HUB.namespace, "control-plane");
+export const API_SERVER_PODS = component(HUB.namespace, "apiserver");
+export const KEEPER_PODS = component(HUB.namespace, "etcd-keeper");
 export const AGENT_PODS = component(AGENT.namespace, "agent");
 
 /** Two readings are equal only if no pod was replaced or is going, and no container restarted. */

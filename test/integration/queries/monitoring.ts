@@ -109,11 +109,14 @@ export function monitoring(t: TestFleet) {
     const samples = [...ofHub.samples, ...ofAgent.samples];
     const manual = readFileSync(join(import.meta.dirname, "../../../docs/reference/metrics.md"), "utf8");
     const dashboard = JSON.parse(find("ConfigMap").data["towline.json"]);
-    const rules = find("PrometheusRule").spec.groups.flatMap((group) => group.rules);
+    const { groups } = find("PrometheusRule").spec;
+    const rules = groups.flatMap((group) => group.rules);
+    // charts-running.test.ts checks the others against the keeper that exports their metrics.
+    const ownRules = groups.flatMap((group) => (group.name === "towline-control-plane" ? [] : group.rules));
     const queries = [
       ...dashboard.panels.flatMap(({ targets }) => targets.map(({ expr, legendFormat }) => [expr, legendFormat])),
       ...all(JSON.stringify(dashboard.templating), /label_values\((\w+)/g).map((expr) => [expr]),
-      ...rules.map(({ expr, annotations }) => [expr, annotations.summary]),
+      ...ownRules.map(({ expr, annotations }) => [expr, annotations.summary]),
       ...all(manual, /```promql\n(.*?)```/gs).map((expr) => [expr]),
     ];
 

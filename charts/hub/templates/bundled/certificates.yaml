@@ -29,6 +29,9 @@ template:
           {{- range $settings.apiServer.extraNames }}
           - {{ print "--api-server-san=" . | quote }}
           {{- end }}
+          {{- if $settings.highAvailability }}
+          - --etcd-peer={{ include "towline-hub.etcdHosts" . }}
+          {{- end }}
         {{- include "towline-hub.containerSecurity" list | nindent 8 }}
         resources:
           {{- toYaml $settings.certificates.resources | nindent 10 }}
@@ -62,7 +65,7 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames:
-      {{- range list "etcd" "etcd-client" "apiserver" "controller-manager" "hub" "admin" }}
+      {{- range list "etcd" "etcd-peer" "etcd-client" "apiserver" "controller-manager" "hub" "admin" }}
       - {{ printf "%s-%s" $name . | quote }}
       {{- end }}
     verbs: [get, update]
