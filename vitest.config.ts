@@ -10,6 +10,7 @@ const SLOW = [
   "content",
   "corporate",
   "etcd",
+  "doctor",
   "look",
   "loss",
   "package",

@@ -26,8 +26,10 @@ import type { ProxySettings } from "./calls/proxy-policy.ts";
 import { credentialSecret } from "./link/credentials.ts";
 import { Enrolment } from "./link/enrolment.ts";
 import { Link } from "./link/link.ts";
+import { Probation, type Trial, tryHub } from "./link/trial.ts";
 import { CauseFinder } from "./observe/causes/finder.ts";
 import { ClusterObserver } from "./observe/cluster.ts";
+import { AGENT_LEASE } from "./observe/rights.ts";
 import { Watches } from "./observe/watches.ts";
 import { keepServiceCrds } from "./services/crds.ts";
 import { Exports } from "./services/exports.ts";
@@ -58,7 +60,20 @@ async function readToken({ token, tokenFile }: AgentFlags): Promise<string | und
   }
 }
 
-const LEASE = "towline-agent";
+async function readMemberId(client: KubeClient): Promise<string> {
+  const memberId = (await client.get(NAMESPACES, { name: "kube-system" }))?.metadata.uid;
+  if (!memberId) throw new Error(`${client.server} has no kube-system namespace`);
+  return memberId;
+}
+
+/** Tries the flags' hub, with the credentials that the cluster holds now. */
+export async function tryFlags(flags: AgentFlags, client: KubeClient): Promise<Trial> {
+  const [memberId, stored] = await Promise.all([
+    readMemberId(client),
+    credentialSecret(client, flags.namespace).load(),
+  ]);
+  return tryHub({ ...flags, memberId, readToken: () => readToken(flags) }, stored, client.signal);
+}
 
 /** What one term as the leader works with. */
 interface Term {
@@ -73,18 +88,28 @@ interface Term {
   setReadiness(readiness: Readiness): void;
 }
 
-/** Runs one replica of the agent until `signal` ends. A standby does nothing but watch the Lease. */
+/** Runs one replica of the agent until `signal` ends. A standby only tries its settings, and watches the Lease. */
 export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<void> {
   const log = createLogger(flags.logLevel);
   const [lasting, forCalls] = await Promise.all([connect(flags, "towline-agent"), connect(flags, "towline-agent")]);
   const { metricsListen, namespace, leaseDuration: durationMs } = flags;
   // Only one process can hold the port, so no two live replicas share this.
   const identity = `${hostname()}/${metricsListen.port === 0 ? process.pid : formatAddress(metricsListen)}`;
-  const lease = { namespace, name: LEASE };
-  // While its API server is down, the leader keeps its stream, to tell the hub so.
-  const election = new Election(lasting, { lease, identity, log, durationMs, outlastsOutages: true });
-  // A standby is ready, or a rolling update would wait for ever.
-  const standby: Readiness = () => election.problem ?? (election.rival ? undefined : "starting");
+  const lease = { namespace, name: AGENT_LEASE };
+  const probation = new Probation((trying) => tryFlags(flags, lasting.until(trying)), log);
+  const election = new Election(lasting, {
+    lease,
+    identity,
+    log,
+    durationMs,
+    // While its API server is down, the leader keeps its stream, to tell the hub so.
+    outlastsOutages: true,
+    onRival: () => probation.start(signal),
+    // A replica whose settings may be wrong lets a better one lead. It still leads where none comes, to go on repairing.
+    defers: () => probation.problem !== undefined,
+  });
+  // A rolling update stops the old pod once the new one is ready. So a standby is ready once the hub would take it.
+  const standby: Readiness = () => election.problem ?? (election.rival ? probation.problem : "starting");
   let readiness = standby;
   await serveProbes(metricsListen, () => readiness(), signal);
   await ensureNamespace(lasting.until(signal), namespace);
@@ -92,6 +117,7 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
   const failed = new AbortController();
   await election.run(
     async (term, fence) => {
+      probation.stop();
       const fail = (error: unknown): void => void (term.aborted || failed.abort(error));
       const setReadiness = (next: Readiness): void => {
         readiness = next;
@@ -108,13 +134,11 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
 /** It works from its store first, and so does not need the hub in order to start. */
 async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, setReadiness }: Term): Promise<void> {
   const client = lasting.until(signal);
-  const [kubeSystem, discovery, store] = await Promise.all([
-    client.get(NAMESPACES, { name: "kube-system" }),
+  const [memberId, discovery, store] = await Promise.all([
+    readMemberId(client),
     Discovery.start(client, log, Annotation.health),
     WorkStore.load(lasting, flags.namespace, log),
   ]);
-  const memberId = kubeSystem?.metadata.uid;
-  if (!memberId) throw new Error(`${client.server} has no kube-system namespace`);
 
   const { cluster, hub, caFingerprint } = flags;
   const interpreter = new Interpreter();

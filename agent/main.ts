@@ -7,6 +7,7 @@ import { checkedBy, collectList, parseDialAddress } from "../kube/program/flags.
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { type AgentFlags, runAgent } from "./agent.ts";
 import { prefixProblem } from "./calls/proxy-policy.ts";
+import { runCheck } from "./check.ts";
 
 function parseFingerprint(text: string): string {
   const fingerprint = normalizeFingerprint(text);
@@ -29,6 +30,7 @@ const command = createServiceCommand(
   .requiredOption("--ca-fingerprint <sha256:hex>", "the fingerprint of the hub's CA", parseFingerprint)
   .requiredOption("--cluster <name>", "this cluster's name in the fleet", checkedBy(clusterNameProblem))
   .addOption(new Option("--token <token>", "join token; needed only to enrol").env("TOWLINE_TOKEN"))
+  .option("--check", "check these settings, the way to the hub and the agent's rights, change nothing, and exit")
   .option("--token-file <file>", "file that holds the join token; it wins over --token")
   .option("--namespace <name>", "where the agent keeps its credentials, its Works and its Lease", "towline-agent")
   .option("--no-logs", "refuse to send pods' logs to the hub")
@@ -45,4 +47,14 @@ const command = createServiceCommand(
   .option("--cluster-region <name>", "region that the Cluster starts with")
   .option("--cluster-zones <names>", "zones that the Cluster starts with", collectList);
 
-await runProgram("towline-agent", (signal) => runAgent(command.parse().opts<AgentFlags>(), signal));
+const args = process.argv.slice(2);
+const isCheck = args.includes("--check");
+
+async function main(signal: AbortSignal): Promise<void> {
+  // The chart puts the pod's flags here, so that `kubectl exec` need not repeat them. Those that are given win.
+  const podFlags: string[] = isCheck ? JSON.parse(process.env.TOWLINE_CHECK_FLAGS || "[]") : [];
+  const flags = command.parse([...podFlags, ...args], { from: "user" }).opts<AgentFlags>();
+  await (isCheck ? runCheck : runAgent)(flags, signal);
+}
+
+await runProgram("towline-agent", main, { task: isCheck });

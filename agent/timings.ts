@@ -15,6 +15,8 @@ export const HELLO_TIMEOUT_MS = { least: 4_000, eachFailure: 2_000, most: 15_000
 export const ENROLMENT_TIMEOUT_MS = 10_000;
 /** Between renewals that fail or follow each other at once. A certificate that outlasts the first wait resets it. */
 export const RENEWAL_RETRY: Backoff = { baseMs: 1_000, maxMs: 600_000 };
+/** Between a standby's tries of its settings for the hub, until one passes. */
+export const PROBATION_RETRY: Backoff = { baseMs: 250, maxMs: 10_000 };
 
 // The store
 

@@ -13,7 +13,9 @@ import { complete, stream, unary } from "./calls.ts";
 import type { Client, ConnectOptions, WatchTarget } from "./types.ts";
 
 export type { ObjectId, Orphan } from "../proto/towline/v1/agent.ts";
+export type { CertificateLife, Vitals } from "../proto/towline/v1/checkup.ts";
 export type {
+  CheckupResponse,
   ClusterVerdict,
   DiffResponse,
   ExplainResponse,
@@ -110,6 +112,7 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     look: stream(channel, INSPECT.look),
     orphans: stream(channel, INSPECT.orphans),
     promote: unary(channel, INSPECT.promote),
+    checkup: stream(channel, INSPECT.checkup),
     listHeld: stream(channel, REMOVAL.listHeld),
     confirm: unary(channel, REMOVAL.confirm),
     listRetained: stream(channel, REMOVAL.listRetained),

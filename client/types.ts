@@ -80,6 +80,7 @@ export interface Client {
   readonly look: Stream<Given<inspect.LookRequest>, inspect.LookResponse>;
   readonly orphans: Stream<Given<inspect.OrphansRequest>, inspect.OrphansResponse>;
   readonly promote: Unary<inspect.PromoteRequest, inspect.PromoteResponse>;
+  readonly checkup: Stream<Given<inspect.CheckupRequest>, inspect.CheckupResponse>;
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
   readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
   readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;

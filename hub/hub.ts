@@ -20,6 +20,9 @@ export interface HubFlags extends ServiceFlags {
   readonly listen: Address;
   readonly advertiseAddress?: Address;
   readonly tlsSan?: readonly string[];
+  readonly image?: string;
+  readonly agentChart?: string;
+  readonly etcdQuota?: number;
   readonly mode: "bundled" | "external" | "host";
   readonly agentCertificateLife: number;
   readonly servingCertificateLife: number;
@@ -68,7 +71,8 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);
   const port = await gateway.listen(flags.listen, [host, ...(flags.tlsSan ?? [])]);
   const address = formatAddress(flags.advertiseAddress ?? { host, port });
-  await keepHubInfo(hub, address, authority);
+  const { image, agentChart, etcdQuota: etcdQuotaBytes } = flags;
+  await keepHubInfo(hub, { address, image, agentChart, etcdQuotaBytes, version: VERSION }, authority);
 
   readiness = () => (hub.caches.error ? messageOf(hub.caches.error) : undefined);
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");

@@ -5,6 +5,7 @@ import {
   parseDialAddress,
   parseDurationMs,
   parseListenAddress,
+  parseSize,
 } from "../kube/program/flags.ts";
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand, addEtcdCommands } from "./bundled.ts";
@@ -18,6 +19,9 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseListenAddress(":8443"), ":8443"),
   )
   .option("--advertise-address <host:port>", "where agents reach this hub (default: from --listen)", parseDialAddress)
+  .option("--image <reference>", "this hub's image, which `towline token create` names for agents")
+  .option("--agent-chart <reference>", "where the agent's chart is published, for `towline token create`")
+  .option("--etcd-quota <size>", "the quota of the API server's etcd, for `towline doctor`", parseSize)
   .option("--tls-san <names>", "more names or IP addresses for the serving certificate", collectList)
   .addOption(
     new Option("--mode <mode>", "host: the API server runs workloads, so serve Works but no templates or policies")

@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  # The release workflow runs all of this first.
+  workflow_call:
 
 permissions:
   contents: read

@@ -6,6 +6,7 @@ import type { Answer, Question } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import type { StoredWork } from "../store/record.ts";
 import type { Answerer } from "./calls.ts";
+import { checkup } from "./checkup.ts";
 import { dryRun } from "./dry-run.ts";
 import { sendLogs } from "./logs.ts";
 import { sendSnapshot } from "./look/snapshot.ts";
@@ -35,6 +36,7 @@ const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
   watch: sendChanges,
   orphans: sendOrphans,
   read: readObject,
+  checkup,
 };
 
 export function answerer(member: MemberContext, allows: CallContext["allows"]): Answerer {

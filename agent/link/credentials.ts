@@ -60,3 +60,10 @@ export function parseCredentials(stored: StoredCredentials): Credentials {
   const tls = { ca: stored["ca.crt"] ?? "", certificate: stored["tls.crt"], key: stored["tls.key"] };
   return { stored, certificate: certificateOf(stored), tls };
 }
+
+/** Why these credentials cannot serve an agent of this name, whatever the hub says. */
+export function whyUnusable({ stored, certificate }: Credentials, cluster: string): string | undefined {
+  if (!certificate) return "this cluster has not enrolled";
+  if (stored.cluster !== cluster) return `this cluster enrolled as "${stored.cluster}", not "${cluster}"`;
+  return certificate.validToDate.getTime() < Date.now() ? "the agent's certificate has expired" : undefined;
+}

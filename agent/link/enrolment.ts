@@ -13,7 +13,13 @@ import {
   type GetAuthorityResponse,
 } from "../../proto/towline/v1/enrolment.ts";
 import { ENROLMENT_TIMEOUT_MS } from "../timings.ts";
-import { type CredentialStore, type Credentials, parseCredentials, type StoredCredentials } from "./credentials.ts";
+import {
+  type CredentialStore,
+  type Credentials,
+  parseCredentials,
+  type StoredCredentials,
+  whyUnusable,
+} from "./credentials.ts";
 
 export interface EnrolmentOptions {
   readonly hub: Address;
@@ -27,7 +33,7 @@ export interface EnrolmentOptions {
 
 const FINAL_CODES = [status.UNAUTHENTICATED, status.PERMISSION_DENIED, status.INVALID_ARGUMENT, status.ALREADY_EXISTS];
 
-function publicKeyOf(key: string): Buffer {
+export function publicKeyOf(key: string): Buffer {
   return createPublicKey(key).export({ type: "spki", format: "der" });
 }
 
@@ -107,10 +113,7 @@ export class Enrolment {
     const { cluster, caFingerprint, readToken, log } = this.#options;
     this.#current ??= parseCredentials(await this.#store.load());
     const { stored, certificate } = this.#current;
-    let problem: string | undefined;
-    if (!certificate) problem = "this cluster has not enrolled";
-    else if (stored.cluster !== cluster) problem = `this cluster enrolled as "${stored.cluster}", not "${cluster}"`;
-    else if (certificate.validToDate.getTime() < Date.now()) problem = "the agent's certificate has expired";
+    const problem = whyUnusable(this.#current, cluster);
     if (!problem && !refused && stored["ca-fingerprint"] === caFingerprint) return this.#tls();
 
     try {

@@ -59,7 +59,7 @@ rbac:
       resources: ["*"]
       verbs: ["*"]
 
-# No image is published: build the Dockerfile and push it where your nodes can pull it.
+# In a checkout, build the Dockerfile and push it where your nodes can pull it. A published chart names its own image.
 image:
   repository: towline
   # The default is the chart's appVersion.

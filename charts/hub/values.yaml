@@ -21,6 +21,9 @@ grpc:
     annotations: {}
     loadBalancerSourceRanges: []
 
+# Where the agent's chart is published, such as oci://registry.example.com/charts/towline-agent.
+# `towline token create` names it. Empty means the copy that comes with the command.
+agentChart: ""
 # How long an agent's certificate lasts. The agent renews it at half its life.
 agentCertificateLife: 90d
 # How long the endpoints of an unreachable cluster stay imported in the others.
@@ -102,7 +105,7 @@ bundled:
   topologySpreadConstraints: []
   priorityClassName: ""
 
-# No image is published: build the Dockerfile and push it where your nodes can pull it.
+# In a checkout, build the Dockerfile and push it where your nodes can pull it. A published chart names its own image.
 image:
   repository: towline
   # The default is the chart's appVersion.

@@ -20,6 +20,8 @@ export interface Hub {
   readonly kube: KubeClient;
   readonly api: Client;
   readonly namespace: string;
+  /** PEM: the client certificate that calls present, if any. */
+  readonly certificate?: string | undefined;
 }
 
 type Code = keyof typeof status;
@@ -57,7 +59,7 @@ export async function openHub(flags: HubFlags, signal: AbortSignal): Promise<Hub
     // The kubeconfig's proxy leads to the hub's network. An address from --hub may be anywhere, such as a local port.
     proxyUrl: flags.hub ? undefined : context.cluster["proxy-url"],
   });
-  return { kube, api, namespace: await namespaceOf(flags) };
+  return { kube, api, certificate: cert, namespace: await namespaceOf(flags) };
 }
 
 const PREFACES: Readonly<Record<string, string>> = {

@@ -10,6 +10,7 @@ import { explained } from "./connection.ts";
 import { addCordonCommands } from "./cordon.ts";
 import { addDemoCommand } from "./demo.ts";
 import { addDiffCommand } from "./diff.ts";
+import { addDoctorCommand } from "./doctor/doctor.ts";
 import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get/get.ts";
@@ -55,6 +56,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addLogsCommand(program, signal);
   addExecCommands(program, signal);
   addKubectlCommands(program, signal);
+  addDoctorCommand(program, signal);
   addTokenCommands(program, signal);
   addCaCommands(program, signal);
   addCordonCommands(program, signal);

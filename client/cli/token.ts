@@ -2,18 +2,26 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { fingerprintOf } from "../../kube/api/fingerprint.ts";
-import { createToken, deleteTokens, listTokens, readHubInfo, type StoredToken } from "../../kube/api/join.ts";
+import {
+  createToken,
+  deleteTokens,
+  type HubInfo,
+  listTokens,
+  readHubInfo,
+  type StoredToken,
+} from "../../kube/api/join.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
+import type { StringMap } from "../../kube/meta/objects.ts";
 import { checkedBy, durationOption } from "../../kube/program/flags.ts";
-import type { KubeFlags } from "../../kube/program/run.ts";
+import { type KubeFlags, VERSION } from "../../kube/program/run.ts";
 import { printable, shellWord } from "../../kube/program/terminal.ts";
 import { openKube } from "./connection.ts";
-import { type DataFormat, isDataFormat, outputOption, printLines, serialise, Table } from "./output.ts";
+import { limitedReach } from "./doctor/hub.ts";
+import { type DataFormat, isDataFormat, outputOption, printLines, serialise, Table, warn } from "./output.ts";
 
-export interface Invitation {
+export interface Invitation extends Pick<HubInfo, "address" | "image" | "agentChart" | "version"> {
   readonly token: string;
   readonly cluster: string;
-  readonly address: string;
   readonly caFingerprint: string;
   readonly expires: string;
 }
@@ -32,13 +40,28 @@ interface CreateFlags extends KubeFlags {
 }
 
 /** The chart ships beside the bundle's folder. In the image it does not, and the user has their own copy. */
-function agentChart(): string {
+function localChart(): string {
   const shipped = join(import.meta.dirname, "../charts/agent");
   return existsSync(shipped) ? shipped : "./charts/agent";
 }
 
-export function describeInvitation({ token, cluster, address, caFingerprint, expires }: Invitation): string {
-  const values = { "hub.address": address, "hub.caFingerprint": caFingerprint, "cluster.name": cluster, token };
+/** A tag that is the chart's default is left out: Helm would reuse it, and so hold the agent back at an upgrade. */
+function imageValues(image: string | undefined, chartVersion: string): StringMap {
+  if (!image) return {};
+  const [, repository = image, tag = "latest"] = /^(.+?):([^/]+)$/.exec(image) ?? [];
+  return { "image.repository": repository, ...(tag !== chartVersion && { "image.tag": tag }) };
+}
+
+export function describeInvitation(invitation: Invitation): string {
+  const { token, cluster, address, caFingerprint, expires, image, agentChart, version = VERSION } = invitation;
+  const chart = agentChart ? [agentChart, "--version", version] : [localChart()];
+  const values = {
+    ...imageValues(image, agentChart ? version : VERSION),
+    "hub.address": address,
+    "hub.caFingerprint": caFingerprint,
+    "cluster.name": cluster,
+    token,
+  };
   const settings = Object.entries(values).map(
     // Helm reads a comma as the start of another value.
     ([key, value]) => `    --set-string ${shellWord(`${key}=${printable(value).replace(/[\\,]/g, "\\$&")}`)}`,
@@ -52,7 +75,7 @@ export function describeInvitation({ token, cluster, address, caFingerprint, exp
     `It joins one cluster, once, as "${cluster}". With that cluster's kubeconfig, run:`,
     "",
     [
-      `  helm install towline-agent ${shellWord(agentChart())} --namespace towline-agent --create-namespace`,
+      `  helm install towline-agent ${chart.map((word) => shellWord(printable(word))).join(" ")} --namespace towline-agent --create-namespace --wait`,
       ...settings,
     ].join(" \\\n"),
   ].join("\n");
@@ -73,10 +96,15 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .addOption(outputOption())
     .action(async (flags: CreateFlags) => {
       const client = await openKube(flags, signal);
-      const { address, caBundle } = await readHubInfo(client);
+      const { address, caBundle, image, agentChart, version } = await readHubInfo(client);
       const { token, expires } = await createToken(client, flags.cluster, flags.ttl);
-      const invitation = { token, cluster: flags.cluster, address, caFingerprint: fingerprintOf(caBundle), expires };
+      const hub = { address, caFingerprint: fingerprintOf(caBundle), image, agentChart, version };
+      const invitation = { token, cluster: flags.cluster, ...hub, expires };
       console.log(flags.output ? serialise(invitation, flags.output) : describeInvitation(invitation));
+      if (flags.output) return;
+      if (!hub.image) warn("the hub has no --image, so add --set image.repository=… to the command");
+      const reach = limitedReach(hub.address);
+      if (reach) warn(`only ${reach} can dial ${hub.address}; for others, set grpc.publicAddress in the hub's chart`);
     });
   tokens
     .command("list")

@@ -1,5 +1,6 @@
 // Runs every check, also after one has failed, so that one run shows all that is wrong. Arguments go to vitest.
 
+import { globSync } from "node:fs";
 import { basename, join } from "node:path";
 import { runToEnd } from "../bootstrap/child.mjs";
 import { ensurePrograms } from "../bootstrap/programs.mjs";
@@ -26,7 +27,8 @@ const checks: Record<string, () => Promise<void>> = {
   tsc: () => tool("tsc"),
   "buf lint": () => tool("buf", "lint"),
   "buf breaking": checkBreaking,
-  actionlint: async () => run((await ensurePrograms(["actionlint"])).actionlint, ".github/workflows/ci.yaml"),
+  actionlint: async () =>
+    run((await ensurePrograms(["actionlint"])).actionlint, ...globSync(".github/workflows/*.yaml", { cwd: ROOT })),
   "generated files": checkGenerated,
   build,
   vitest: () => tool("vitest", "run", ...projects, ...args),

@@ -1,5 +1,6 @@
 import { createPublicKey } from "node:crypto";
 import { status } from "@grpc/grpc-js";
+import { VERSION } from "../../kube/program/run.ts";
 import type { EnrolmentServiceServer, RenewResponse } from "../../proto/towline/v1/enrolment.ts";
 import { watchTokens } from "../controllers/clusters/join.ts";
 import type { Authority } from "../pki/authority.ts";
@@ -9,7 +10,7 @@ import { Refusal, unary } from "../server/handlers.ts";
 import { RateLimiter } from "../server/rate-limiter.ts";
 import type { Uses } from "../state/state.ts";
 import { type CaRotation, endOf } from "./ca-rotation.ts";
-import { enrol } from "./enrolment.ts";
+import { enrol, vet } from "./enrolment.ts";
 
 const RENEWALS = { perSecond: 1, burst: 20 };
 
@@ -52,6 +53,21 @@ export function enrolmentService(
       const agent = await enrol(hub, request);
       hub.log.info({ cluster: agent.cluster }, "agent enrolled");
       return certify(agent, request.publicKey);
+    }),
+
+    check: unary(hub.log, async (call) => {
+      const { enrolment } = call.request;
+      if (enrolment?.token) {
+        const refusal = limits.refusalOf(cachedToken(enrolment.token)?.id);
+        if (refusal) throw refusal;
+        await vet(hub, enrolment);
+      } else {
+        const { cluster } = await authenticateAgent(hub, call);
+        if (hub.clusters.get(cluster)?.spec?.id !== enrolment?.memberId) {
+          throw new Refusal(status.FAILED_PRECONDITION, `the name "${cluster}" belongs to another cluster`);
+        }
+      }
+      return { version: VERSION, time: new Date() };
     }),
 
     renew: unary(hub.log, async (call) => {

@@ -52,9 +52,12 @@ async function createCluster(client: KubeClient, draft: Draft<Cluster>): Promise
   return client.replace(CLUSTERS, untracked).catch(() => created);
 }
 
-/** Redeems a token, and creates or claims the Cluster. Doing it again with the same key changes nothing. */
-export async function enrol({ client, clusters }: Uses<"clusters">, request: EnrolRequest): Promise<AgentIdentity> {
-  const { cluster: name, memberId, profile } = request;
+/** Throws a Refusal unless the token lets this applicant in. It writes nothing. */
+export async function vet(
+  { client, clusters }: Uses<"clusters">,
+  request: EnrolRequest,
+): Promise<{ token: StoredToken; existing: Cluster | undefined; keyHash: string }> {
+  const { cluster: name, memberId } = request;
   const problem = clusterNameProblem(name);
   if (problem) throw new Refusal(status.INVALID_ARGUMENT, `the cluster's name ${problem}`);
   if (!/^[\w-]{1,64}$/.test(memberId)) throw new Refusal(status.INVALID_ARGUMENT, "the member id is not a UID");
@@ -66,6 +69,14 @@ export async function enrol({ client, clusters }: Uses<"clusters">, request: Enr
   const keyHash = sha256(request.publicKey);
   const refusal = enrolmentRefusal({ cluster: name, memberId, keyHash }, token, known, Date.now());
   if (refusal) throw refusal;
+  return { token, existing, keyHash };
+}
+
+/** Redeems a token, and creates or claims the Cluster. Doing it again with the same key changes nothing. */
+export async function enrol(hub: Uses<"clusters">, request: EnrolRequest): Promise<AgentIdentity> {
+  const { client, clusters } = hub;
+  const { cluster: name, memberId, profile } = request;
+  const { token, existing, keyHash } = await vet(hub, request);
   if (!token.usedBy) await markUsed(client, token, keyHash);
 
   // A retry gets the same id. A new token gets another, which revokes every earlier certificate.

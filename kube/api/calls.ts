@@ -18,6 +18,7 @@ export const CALLS = {
   watch: { capability: "watch", atOnce: 16, maxWaiting: 0 },
   orphans: { capability: "orphans", atOnce: 2, maxWaiting: 16 },
   read: { capability: "read", atOnce: 2, maxWaiting: 16 },
+  checkup: { capability: "checkup", atOnce: 1, maxWaiting: 16 },
 } as const;
 
 export type CallKind = keyof typeof CALLS;

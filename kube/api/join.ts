@@ -10,13 +10,29 @@ import { HUB_NAMESPACE, Label } from "./keys.ts";
 export interface HubInfo {
   readonly address: string;
   readonly caBundle: string;
+  /** The hub's own image, which holds the agent too. Absent where the hub was not told it. */
+  readonly image?: string | undefined;
+  /** Where the agent's chart is published, if it is. */
+  readonly agentChart?: string | undefined;
+  /** The hub's release. */
+  readonly version?: string | undefined;
+  /** The quota of the API server's etcd, where the hub was told it. */
+  readonly etcdQuotaBytes?: number | undefined;
 }
 
 export const HUB_INFO = { namespace: HUB_NAMESPACE, name: "hub-info" };
 
 export async function readHubInfo(client: KubeClient): Promise<HubInfo> {
-  const { address, "ca.crt": caBundle } = (await client.get(CONFIG_MAPS, HUB_INFO))?.data ?? {};
-  if (address && caBundle) return { address, caBundle };
+  const {
+    address,
+    "ca.crt": caBundle,
+    image,
+    agentChart,
+    version,
+    etcdQuotaBytes,
+  } = (await client.get(CONFIG_MAPS, HUB_INFO))?.data ?? {};
+  if (address && caBundle)
+    return { address, caBundle, image, agentChart, version, etcdQuotaBytes: Number(etcdQuotaBytes) || undefined };
   throw new Error(
     `${client.server} has no ConfigMap ${HUB_NAMESPACE}/hub-info: is it the hub's, and has the hub started?`,
   );

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import { parseMillis } from "../meta/quantity.ts";
 
 export interface Address {
   /** Without brackets. Empty means every interface. */
@@ -61,4 +62,11 @@ export function checkedBy(problemWith: (text: string) => string | undefined): (t
 export function parseCount(text: string): number {
   if (/^\d{1,9}$/.test(text)) return Number(text);
   throw new InvalidArgumentError("Expected a whole number, zero or more.");
+}
+
+/** `8Gi`, `500M` or a number, in bytes. */
+export function parseSize(text: string): number {
+  const bytes = Number(parseMillis(text) / 1_000n);
+  if (bytes > 0) return bytes;
+  throw new InvalidArgumentError("Expected a size such as 8Gi.");
 }

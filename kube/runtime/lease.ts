@@ -13,6 +13,10 @@ export interface ElectionOptions {
   readonly durationMs: number;
   /** A term goes on while the Lease cannot be renewed, with its writes held, until the Lease shows who leads. */
   readonly outlastsOutages?: boolean;
+  /** Called whenever another replica is seen to have taken or renewed the Lease. */
+  readonly onRival?: () => void;
+  /** While this holds, a Lease that we saw a rival renew is left free for a while, for that rival's replacement. */
+  readonly defers?: () => boolean;
 }
 
 /** Gives a client that writes only while the Lease is certainly ours, and ends once it is lost. */
@@ -25,6 +29,8 @@ interface Sighting {
 
 /** The part of a Lease in which writes may start. The rest is a margin for those in flight. */
 const SAFE_PART = 0.8;
+/** In durations of the Lease. By default that is a minute, in which a pod is usually replaced. */
+const DEFERRAL = 4;
 const RELEASE_TIMEOUT_MS = 2_000;
 const HELD_WRITE_POLL_MS = 100;
 
@@ -37,6 +43,7 @@ export class Election {
   readonly #durationMs: number;
   #seen: Sighting | undefined;
   #safeUntilMs = 0;
+  #sawLiveRival = false;
 
   /** `client` should outlive `run`, so that the Lease can be handed back. */
   constructor(client: KubeClient, options: ElectionOptions) {
@@ -107,7 +114,10 @@ export class Election {
 
   /** When a rival's Lease may be taken. */
   #lapsesAtMs(): number {
-    return this.#seen && this.rival ? this.#seen.sinceMs + (this.#seen.lease.spec.leaseDurationSeconds ?? 0) * 1000 : 0;
+    if (!this.#seen) return 0;
+    const heldMs = this.rival ? (this.#seen.lease.spec.leaseDurationSeconds ?? 0) * 1000 : 0;
+    const deferredMs = this.#sawLiveRival && this.#options.defers?.() ? DEFERRAL * this.#durationMs : 0;
+    return this.#seen.sinceMs + heldMs + deferredMs;
   }
 
   /** A renewal succeeds only if nobody else can have led since the last one. */
@@ -144,7 +154,10 @@ export class Election {
 
   #see(lease: Lease): void {
     if (this.#seen?.lease.metadata.resourceVersion === lease.metadata.resourceVersion) return;
+    const isChange = this.#seen !== undefined;
     this.#seen = { lease, sinceMs: performance.now() };
+    if (lease.spec.holderIdentity) this.#sawLiveRival = isChange && this.rival !== undefined;
+    if (this.rival) this.#options.onRival?.();
   }
 
   /** Best effort: failing that, the Lease lapses. */

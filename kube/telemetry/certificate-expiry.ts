@@ -25,3 +25,26 @@ new Gauge({
 export function trackCertificate(role: Role, read: () => string | undefined): void {
   certificates.set(role, read);
 }
+
+export interface CertificateLife {
+  readonly role: string;
+  readonly notBefore: Date | undefined;
+  readonly notAfter: Date | undefined;
+  /** It is a CA's, which does not renew itself. */
+  readonly authority: boolean;
+}
+
+/** Undefined where the certificate is missing or damaged. */
+export function lifeOf(role: string, pem: string | undefined): CertificateLife | undefined {
+  try {
+    const { validFromDate, validToDate, ca } = new X509Certificate(pem ?? "");
+    return { role, notBefore: validFromDate, notAfter: validToDate, authority: ca };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Of every certificate that this process tracks. */
+export function trackedLives(): CertificateLife[] {
+  return [...certificates].flatMap(([role, read]) => lifeOf(role, read()) ?? []);
+}

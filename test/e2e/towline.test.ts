@@ -2,6 +2,7 @@
 import { describe } from "vitest";
 import { bundles } from "./steps/bundles.ts";
 import { controlPlane } from "./steps/control-plane.ts";
+import { doctor } from "./steps/doctor.ts";
 import { hostMode } from "./steps/host-mode.ts";
 import { install } from "./steps/install.ts";
 import { leave } from "./steps/leave.ts";
@@ -20,6 +21,7 @@ describe("installing", install);
 
 // Add steps here. The hub runs in east, and east and west are its Ready members. Leave them so.
 describe("a joined fleet", () => {
+  describe("doctor", doctor);
   describe("workloads", workloads);
   describe("logs", logs);
   describe("on call", onCall);

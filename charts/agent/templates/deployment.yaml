@@ -7,7 +7,7 @@ metadata:
   {{- include "towline-agent.metadata" (list . "agent" "") | nindent 2 }}
 spec:
   replicas: {{ int .Values.replicas }}
-  # A new pod is ready as a standby, and takes the Lease when the old one hands it back.
+  # A new pod stands by, and is ready once the hub accepts its settings. Only then does the old one hand back the Lease.
   strategy:
     type: RollingUpdate
     rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
@@ -29,45 +29,11 @@ spec:
           {{- include "towline-agent.image" (list . .Values.image) | nindent 10 }}
           {{- include "towline-agent.command" . | nindent 10 }}
           args:
-            - {{ print "--hub=" .Values.hub.address | quote }}
-            - {{ print "--ca-fingerprint=" .Values.hub.caFingerprint | quote }}
-            - {{ print "--cluster=" .Values.cluster.name | quote }}
-            - {{ print "--namespace=" .Release.Namespace | quote }}
-            - {{ print "--log-level=" .Values.logLevel | quote }}
-            - --token-file=/etc/towline/join/token
-            {{- range $key, $value := .Values.cluster.labels }}
-            - {{ printf "--cluster-labels=%s=%s" $key $value | quote }}
-            {{- end }}
-            {{- with .Values.cluster.provider }}
-            - {{ print "--cluster-provider=" . | quote }}
-            {{- end }}
-            {{- with .Values.cluster.region }}
-            - {{ print "--cluster-region=" . | quote }}
-            {{- end }}
-            {{- range .Values.cluster.zones }}
-            - {{ print "--cluster-zones=" . | quote }}
-            {{- end }}
-            {{- if not .Values.logs.enabled }}
-            - --no-logs
-            {{- end }}
-            {{- if not .Values.inspect.enabled }}
-            - --no-inspect
-            {{- end }}
-            {{- if .Values.promote.enabled }}
-            - --allow-promote
-            {{- end }}
-            {{- /* YAML reads a bare `off` as false, and `--reuse-values` may bring neither value. */}}
-            {{- if has .Values.proxy.mode (list "read" "full") }}
-            - {{ print "--proxy-mode=" .Values.proxy.mode | quote }}
-            {{- if hasKey .Values.proxy "prefix" }}
-            - {{ print "--proxy-prefix=" .Values.proxy.prefix | quote }}
-            {{- end }}
-            {{- end }}
-            {{- range .Values.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
-          {{- if or .Values.proxy.url .Values.extraEnv }}
+            {{- include "towline-agent.flags" . | nindent 12 }}
           env:
+            # For `towline-agent --check` under `kubectl exec`.
+            - name: TOWLINE_CHECK_FLAGS
+              value: {{ include "towline-agent.flags" . | fromYamlArray | toJson | quote }}
             {{- if .Values.proxy.url }}
             # The URL comes from a Secret because it may hold a password.
             - name: HTTPS_PROXY
@@ -80,7 +46,6 @@ spec:
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-          {{- end }}
           ports:
             - { name: metrics, containerPort: 8080 }
           {{- include "towline-agent.probes" . | nindent 10 }}

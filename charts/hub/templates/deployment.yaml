@@ -33,6 +33,10 @@ spec:
             {{- range prepend .Values.grpc.extraNames (include "towline-hub.serviceHost" .) }}
             - {{ print "--tls-san=" . | quote }}
             {{- end }}
+            - {{ print "--image=" (include "towline-hub.image" (list . .Values.image) | fromYaml).image | quote }}
+            {{- with .Values.agentChart }}
+            - {{ print "--agent-chart=" . | quote }}
+            {{- end }}
             - {{ print "--agent-certificate-life=" .Values.agentCertificateLife | quote }}
             - {{ printf "--withdrawal-limit=%d" (int .Values.withdrawalLimit) | quote }}
             - {{ print "--endpoint-grace=" .Values.endpointGrace | quote }}

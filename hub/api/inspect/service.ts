@@ -25,6 +25,7 @@ import { lookHandler } from "../look/handler.ts";
 import { isFoo } from "../status/foos.ts";
 import { workloadView } from "../status/workloads.ts";
 import { readBundleInput } from "./bundle-proposal.ts";
+import { checkupHandler } from "./checkup.ts";
 import { type DiffInput, diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
@@ -136,5 +137,6 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     look: lookHandler(hub),
     orphans: orphansHandler(hub),
     promote: promoteHandler(hub),
+    checkup: checkupHandler(hub),
   };
 }

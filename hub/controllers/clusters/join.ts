@@ -22,20 +22,26 @@ import { EXPIRED_TOKEN_LIFE_MS, HUB_INFO_RETRY_MS, TOKEN_SWEEP_MS } from "../../
 
 /** What a new agent needs from the hub: hub-info, by which it finds and trusts the hub, and its join token. */
 
-async function publishHubInfo(client: KubeClient, { address, caBundle }: HubInfo): Promise<void> {
-  await client.apply(CONFIG_MAPS, { metadata: HUB_INFO, data: { address, "ca.crt": caBundle } }, "towline-hub");
+async function publishHubInfo(client: KubeClient, { caBundle, ...facts }: HubInfo): Promise<void> {
+  const known = Object.entries({ ...facts, "ca.crt": caBundle }).filter(([, value]) => value);
+  const data = Object.fromEntries(known.map(([key, value]) => [key, String(value)]));
+  await client.apply(CONFIG_MAPS, { metadata: HUB_INFO, data }, "towline-hub");
 }
 
 /** Resolves once it is published. It is published again at each change of the CA, for as long as the hub runs. */
-export async function keepHubInfo({ client, log }: Io, address: string, authority: Authority): Promise<void> {
+export async function keepHubInfo(
+  { client, log }: Io,
+  facts: Omit<HubInfo, "caBundle">,
+  authority: Authority,
+): Promise<void> {
   const { signal } = client;
   let published = authority.bundle;
-  await publishHubInfo(client, { address, caBundle: published });
+  await publishHubInfo(client, { ...facts, caBundle: published });
   const follow = async (): Promise<void> => {
     for (await authority.replaced(published, signal); !signal.aborted; await authority.replaced(published, signal)) {
       try {
         const caBundle = authority.bundle;
-        await publishHubInfo(client, { address, caBundle });
+        await publishHubInfo(client, { ...facts, caBundle });
         published = caBundle;
       } catch (error) {
         if (!signal.aborted) log.warn({ error: messageOf(error) }, "cannot publish hub-info");

@@ -15,6 +15,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { ChannelBatch } from "./channel.ts";
+import { CheckupQuestion, Vitals } from "./checkup.ts";
 import { LookAnswer, LookQuestion } from "./look.ts";
 
 export const protobufPackage = "towline.v1";
@@ -244,6 +245,7 @@ export interface Question {
     | { $case: "read"; value: ReadQuestion }
     | { $case: "look"; value: LookQuestion }
     | { $case: "watch"; value: LookQuestion }
+    | { $case: "checkup"; value: CheckupQuestion }
     | undefined;
 }
 
@@ -255,6 +257,7 @@ export interface Answer {
     | { $case: "read"; value: ReadAnswer }
     | { $case: "look"; value: LookAnswer }
     | { $case: "watch"; value: LookAnswer }
+    | { $case: "checkup"; value: Vitals }
     | undefined;
 }
 
@@ -2145,6 +2148,9 @@ export const Question: MessageFns<Question> = {
       case "watch":
         LookQuestion.encode(message.kind.value, writer.uint32(74).fork()).join();
         break;
+      case "checkup":
+        CheckupQuestion.encode(message.kind.value, writer.uint32(82).fork()).join();
+        break;
     }
     return writer;
   },
@@ -2210,6 +2216,14 @@ export const Question: MessageFns<Question> = {
             message.kind = { $case: "watch", value: LookQuestion.decode(reader, reader.uint32()) };
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.kind = { $case: "checkup", value: CheckupQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2247,6 +2261,9 @@ export const Answer: MessageFns<Answer> = {
         break;
       case "watch":
         LookAnswer.encode(message.kind.value, writer.uint32(74).fork()).join();
+        break;
+      case "checkup":
+        Vitals.encode(message.kind.value, writer.uint32(82).fork()).join();
         break;
     }
     return writer;
@@ -2311,6 +2328,14 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "watch", value: LookAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.kind = { $case: "checkup", value: Vitals.decode(reader, reader.uint32()) };
             continue;
           }
         }

@@ -15,6 +15,7 @@ import {
   type ServiceError,
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
+import { Timestamp } from "../../google/protobuf/timestamp.ts";
 
 export const protobufPackage = "towline.v1";
 
@@ -76,6 +77,17 @@ export interface AwaitRotationRequest {
 }
 
 export interface AwaitRotationResponse {
+}
+
+export interface CheckRequest {
+  /** Without a token, only `member_id` counts. `public_key` is empty unless an earlier attempt has offered one. */
+  enrolment: EnrolRequest | undefined;
+}
+
+export interface CheckResponse {
+  /** The hub's release, and its clock. */
+  version: string;
+  time: Date | undefined;
 }
 
 function createBaseGetAuthorityRequest(): GetAuthorityRequest {
@@ -640,6 +652,109 @@ export const AwaitRotationResponse: MessageFns<AwaitRotationResponse> = {
   },
 };
 
+function createBaseCheckRequest(): CheckRequest {
+  return { enrolment: undefined };
+}
+
+export const CheckRequest: MessageFns<CheckRequest> = {
+  encode(message: CheckRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.enrolment !== undefined) {
+      EnrolRequest.encode(message.enrolment, writer.uint32(10).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.enrolment = EnrolRequest.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCheckResponse(): CheckResponse {
+  return { version: "", time: undefined };
+}
+
+export const CheckResponse: MessageFns<CheckResponse> = {
+  encode(message: CheckResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.version !== "") {
+      writer.uint32(10).string(message.version);
+    }
+    if (message.time !== undefined) {
+      Timestamp.encode(toTimestamp(message.time), writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.version = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.time = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /** How an agent gets and keeps its certificate. */
 export type EnrolmentServiceService = typeof EnrolmentServiceService;
 export const EnrolmentServiceService = {
@@ -685,6 +800,19 @@ export const EnrolmentServiceService = {
       Buffer.from(AwaitRotationResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): AwaitRotationResponse => AwaitRotationResponse.decode(value),
   },
+  /**
+   * Fails as Enrol would with this token or, without one, as a stream would with the certificate presented.
+   * It spends no token, changes nothing, and disturbs no stream.
+   */
+  check: {
+    path: "/towline.v1.EnrolmentService/Check" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: CheckRequest): Buffer => Buffer.from(CheckRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CheckRequest => CheckRequest.decode(value),
+    responseSerialize: (value: CheckResponse): Buffer => Buffer.from(CheckResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CheckResponse => CheckResponse.decode(value),
+  },
 } as const;
 
 export interface EnrolmentServiceServer extends UntypedServiceImplementation {
@@ -696,6 +824,11 @@ export interface EnrolmentServiceServer extends UntypedServiceImplementation {
   renew: handleUnaryCall<RenewRequest, RenewResponse>;
   /** Says which CAs the agent holds, and answers once the hub's differ, which may take years. The agent then renews. */
   awaitRotation: handleUnaryCall<AwaitRotationRequest, AwaitRotationResponse>;
+  /**
+   * Fails as Enrol would with this token or, without one, as a stream would with the certificate presented.
+   * It spends no token, changes nothing, and disturbs no stream.
+   */
+  check: handleUnaryCall<CheckRequest, CheckResponse>;
 }
 
 export interface EnrolmentServiceClient extends Client {
@@ -763,6 +896,25 @@ export interface EnrolmentServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: AwaitRotationResponse) => void,
   ): ClientUnaryCall;
+  /**
+   * Fails as Enrol would with this token or, without one, as a stream would with the certificate presented.
+   * It spends no token, changes nothing, and disturbs no stream.
+   */
+  check(
+    request: CheckRequest,
+    callback: (error: ServiceError | null, response: CheckResponse) => void,
+  ): ClientUnaryCall;
+  check(
+    request: CheckRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: CheckResponse) => void,
+  ): ClientUnaryCall;
+  check(
+    request: CheckRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: CheckResponse) => void,
+  ): ClientUnaryCall;
 }
 
 export const EnrolmentServiceClient = makeGenericClientConstructor(
@@ -773,6 +925,18 @@ export const EnrolmentServiceClient = makeGenericClientConstructor(
   service: typeof EnrolmentServiceService;
   serviceName: string;
 };
+
+function toTimestamp(date: Date): Timestamp {
+  const seconds = BigInt(Math.trunc(date.getTime() / 1_000));
+  const nanos = (date.getTime() % 1_000) * 1_000_000;
+  return { seconds, nanos };
+}
+
+function fromTimestamp(t: Timestamp): Date {
+  let millis = (globalThis.Number(t.seconds.toString()) || 0) * 1_000;
+  millis += (t.nanos || 0) / 1_000_000;
+  return new globalThis.Date(millis);
+}
 
 export interface MessageFns<T> {
   encode(message: T, writer?: BinaryWriter): BinaryWriter;

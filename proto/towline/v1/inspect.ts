@@ -20,6 +20,7 @@ import {
   type UntypedServiceImplementation,
 } from "@grpc/grpc-js";
 import { Orphan } from "./agent.ts";
+import { Vitals } from "./checkup.ts";
 import { Subject } from "./look.ts";
 import { Leaving, ObjectRef, Rollout } from "./status.ts";
 
@@ -250,6 +251,22 @@ export interface PromoteResponse {
   objectsJson: string[];
   /** What to know before applying them, for people. */
   notes: string[];
+}
+
+export interface CheckupRequest {
+}
+
+export interface CheckupResponse {
+  /** Empty in the first response, which is about the hub replica. */
+  cluster: string;
+  /** Absent with an error. */
+  vitals:
+    | Vitals
+    | undefined;
+  /** By at least how much the agent's clock is ahead of the hub's, or behind it if negative. A slow link adds nothing. */
+  clockSkewSeconds: number;
+  /** Why the agent has not answered. The others go on. */
+  error: string;
 }
 
 function createBaseExplainRequest(): ExplainRequest {
@@ -1699,6 +1716,120 @@ export const PromoteResponse: MessageFns<PromoteResponse> = {
   },
 };
 
+function createBaseCheckupRequest(): CheckupRequest {
+  return {};
+}
+
+export const CheckupRequest: MessageFns<CheckupRequest> = {
+  encode(_: CheckupRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckupRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckupRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCheckupResponse(): CheckupResponse {
+  return { cluster: "", vitals: undefined, clockSkewSeconds: 0, error: "" };
+}
+
+export const CheckupResponse: MessageFns<CheckupResponse> = {
+  encode(message: CheckupResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    if (message.vitals !== undefined) {
+      Vitals.encode(message.vitals, writer.uint32(18).fork()).join();
+    }
+    if (message.clockSkewSeconds !== 0) {
+      writer.uint32(25).double(message.clockSkewSeconds);
+    }
+    if (message.error !== "") {
+      writer.uint32(34).string(message.error);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CheckupResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCheckupResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.vitals = Vitals.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 25) {
+              break;
+            }
+
+            message.clockSkewSeconds = reader.double();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.error = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 /** Questions that take more than a cache to answer. Credentials are as for StatusService. Nothing is written. */
 export type InspectServiceService = typeof InspectServiceService;
 export const InspectServiceService = {
@@ -1781,6 +1912,16 @@ export const InspectServiceService = {
     responseSerialize: (value: PromoteResponse): Buffer => Buffer.from(PromoteResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): PromoteResponse => PromoteResponse.decode(value),
   },
+  /** What the hub replica, and then each connected agent, says of itself. Needs `list` on clusters. */
+  checkup: {
+    path: "/towline.v1.InspectService/Checkup" as const,
+    requestStream: false as const,
+    responseStream: true as const,
+    requestSerialize: (value: CheckupRequest): Buffer => Buffer.from(CheckupRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CheckupRequest => CheckupRequest.decode(value),
+    responseSerialize: (value: CheckupResponse): Buffer => Buffer.from(CheckupResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CheckupResponse => CheckupResponse.decode(value),
+  },
 } as const;
 
 export interface InspectServiceServer extends UntypedServiceImplementation {
@@ -1807,6 +1948,8 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
    * clusters/objects, and on each object.
    */
   promote: handleUnaryCall<PromoteRequest, PromoteResponse>;
+  /** What the hub replica, and then each connected agent, says of itself. Needs `list` on clusters. */
+  checkup: handleServerStreamingCall<CheckupRequest, CheckupResponse>;
 }
 
 export interface InspectServiceClient extends Client {
@@ -1874,6 +2017,13 @@ export interface InspectServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: PromoteResponse) => void,
   ): ClientUnaryCall;
+  /** What the hub replica, and then each connected agent, says of itself. Needs `list` on clusters. */
+  checkup(request: CheckupRequest, options?: Partial<CallOptions>): ClientReadableStream<CheckupResponse>;
+  checkup(
+    request: CheckupRequest,
+    metadata?: Metadata,
+    options?: Partial<CallOptions>,
+  ): ClientReadableStream<CheckupResponse>;
 }
 
 export const InspectServiceClient = makeGenericClientConstructor(

@@ -39,7 +39,7 @@ export async function join(hub: Client, member: Cluster, ...flags: string[]) {
   const command = /helm install .*/s.exec(invitation)?.[0].trim();
   expect(command, "the printed install command").toBeDefined();
   await restrict(member, AGENT);
-  await member.run(["sh", "-c", `${command} "$@"`, "sh", ...WAIT, ...image("image", testbed.images.towline), ...flags]);
+  await member.run(["sh", "-c", `${command} "$@"`, "sh", ...WAIT, ...flags]);
   await hub.untilCondition("cluster", member.name, "Ready");
 }
 
