@@ -25,8 +25,6 @@ let first: AgentProcess;
 beforeAll(async () => {
   unused = await t.fleet.createToken("member1");
   first = t.fleet.agents.get("member1") as AgentProcess;
-  await t.hub.create(work("member1", "kept", [configMap("default", "kept")]));
-  await t.hub.untilCondition("Work", "karmada-es-member1/kept", { type: "Applied", status: "True" });
 });
 
 /** Its exit code, and all but the warning that a fleet on loopback always gets. */
@@ -64,6 +62,9 @@ const lease = async () => (await t.member(1).get("Lease", "towline-agent/towline
 const leader = async () => (await lease()).holderIdentity;
 
 test("a sound fleet passes both checks, which change nothing", async () => {
+  await t.hub.until("Namespace", "karmada-es-member1");
+  await t.hub.create(work("member1", "kept", [configMap("default", "kept")]));
+  await t.hub.untilCondition("Work", "karmada-es-member1/kept", { type: "Applied", status: "True" });
   const state = () => Promise.all([t.hub.get("Cluster", "member1"), t.member(1).get("Secret", CREDENTIALS)]);
   const [{ spec, status }, credentials] = await state();
 

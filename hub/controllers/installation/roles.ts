@@ -55,7 +55,7 @@ const PROXY_ROLE: Fixture = {
   },
 };
 
-/** Lets every user find the hub. hub-info holds an address and a CA certificate, which any caller is shown anyway. */
+/** Lets every user find the hub. hub-info holds its address, its CA certificate and its release, and nothing secret. */
 function hubInfoReaders(): Fixture[] {
   const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
   const apiGroup = "rbac.authorization.k8s.io";
