@@ -1,11 +1,14 @@
+import { existsSync, readFileSync } from "node:fs";
 import { type Command, InvalidArgumentError } from "commander";
 import { register } from "prom-client";
 import type { KubeClient } from "../kube/client/client.ts";
+import { loadContext } from "../kube/client/kubeconfig.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { pause } from "../kube/meta/timing.ts";
 import { collectList, parseDialAddress, parseListenAddress } from "../kube/program/flags.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, type KubeFlags, type ServiceFlags } from "../kube/program/run.ts";
+import { trackCertificate } from "../kube/telemetry/certificate-expiry.ts";
 import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { EtcdClient, type Member } from "./etcd/client.ts";
 import { type GateSettings, passGate } from "./etcd/gate.ts";
@@ -112,4 +115,10 @@ export async function connectWhenUp(flags: KubeFlags, log: Logger, signal: Abort
       logged = messageOf(error);
     }
   }
+}
+
+/** The Job that renews the hub's certificate for the API server renews all of the control plane's, so this one stands for them. */
+export async function trackClientCertificate(flags: KubeFlags): Promise<void> {
+  const file = (await loadContext(flags)).user["client-certificate"];
+  if (file) trackCertificate("client", () => (existsSync(file) ? readFileSync(file, "utf8") : undefined));
 }

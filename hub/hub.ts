@@ -6,7 +6,7 @@ import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { EventRecorder } from "../kube/runtime/events.ts";
 import { createLogger } from "../kube/telemetry/log.ts";
-import { connectWhenUp } from "./bundled.ts";
+import { connectWhenUp, trackClientCertificate } from "./bundled.ts";
 import { keepHubInfo } from "./controllers/clusters/join.ts";
 import { Installation } from "./controllers/installation/controller.ts";
 import { installCrds } from "./controllers/installation/crds.ts";
@@ -43,6 +43,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   let readiness = (): string | undefined => "starting";
   await serveProbes(flags.metricsListen, () => readiness(), signal);
   const lasting = await (flags.mode === "bundled" ? connectWhenUp(flags, log, signal) : connect(flags, "towline-hub"));
+  if (flags.mode === "bundled") await trackClientCertificate(flags);
   const client = lasting.until(signal);
   const keepsTemplates = flags.mode !== "host";
 

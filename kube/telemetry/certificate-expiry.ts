@@ -1,13 +1,13 @@
 import { X509Certificate } from "node:crypto";
 import { Gauge } from "prom-client";
 
-type Role = "ca" | "serving" | "agent";
+type Role = "ca" | "serving" | "agent" | "client";
 
 const certificates = new Map<Role, () => string | undefined>();
 
 new Gauge({
   name: "towline_certificate_expiry_timestamp_seconds",
-  help: "When a certificate that this process uses expires (ca, serving or agent).",
+  help: "When a certificate that this process uses expires (ca, serving, agent or client).",
   labelNames: ["certificate"],
   collect(): void {
     this.reset();

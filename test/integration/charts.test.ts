@@ -184,3 +184,16 @@ test("the dashboard and the alerts are opt-in, and follow the values", async () 
     annotations: { grafana_folder: "Fleet" },
   });
 });
+
+test("the hub is told its image, the agent's chart and its etcd's quota", async () => {
+  const agentChart = "oci://example.test/towline-agent";
+  const values = { image: { repository: "example.test/towline" }, agentChart, bundled: { etcd: { quota: "1Gi" } } };
+
+  expect((await render("hub", values)).pod("Deployment").containers[0].args).toEqual(
+    expect.arrayContaining([
+      `--image=example.test/towline:${VERSION}`,
+      `--agent-chart=${agentChart}`,
+      `--etcd-quota=${2 ** 30}`,
+    ]),
+  );
+});

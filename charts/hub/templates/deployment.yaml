@@ -34,6 +34,9 @@ spec:
             - {{ print "--tls-san=" . | quote }}
             {{- end }}
             - {{ print "--image=" (include "towline-hub.image" (list . .Values.image) | fromYaml).image | quote }}
+            {{- if $isBundled }}
+            - {{ print "--etcd-quota=" (include "towline-hub.etcdQuotaBytes" .) | quote }}
+            {{- end }}
             {{- with .Values.agentChart }}
             - {{ print "--agent-chart=" . | quote }}
             {{- end }}

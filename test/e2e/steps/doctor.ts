@@ -10,7 +10,9 @@ export function doctor() {
   test("a new fleet passes the doctor, and the check in an agent's pod", async () => {
     const check = ["node", "/opt/towline/towline-agent.js", "--check"];
 
-    await expect.poll(() => towline("doctor").catch(String)).toMatch(/ok +etcd +.*ok +rights +.* 2 agents/s);
+    await expect
+      .poll(() => towline("doctor").catch(String))
+      .toMatch(/ok +etcd +.* of its quota .*ok +rights +.* 2 agents/s);
     expect(await inAgents("exec", `deployment/${AGENT.name}`, "--", ...check)).toContain("accepts the certificate");
   });
 
