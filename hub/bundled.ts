@@ -44,7 +44,7 @@ function collectMember(text: string, previous: readonly Member[] = []): Member[]
   return [...previous, { name, clientUrl: text, peerUrl: `https://${host}:2380`, gateUrl: `https://${host}:2382` }];
 }
 
-export function parseBytes(text: string): number {
+function parseBytes(text: string): number {
   if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("Expected a number of bytes.");
   return Number(text);
 }

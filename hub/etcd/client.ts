@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
-import * as http from "node:http";
-import * as https from "node:https";
+import type { IncomingMessage } from "node:http";
+import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { ETCD_CALL_MS, ETCD_MAINTENANCE_MS } from "../timings.ts";
@@ -138,16 +138,17 @@ export class EtcdClient {
 
   async #call<Reply>(base: string, path: string, body: object = {}, timeoutMs = ETCD_CALL_MS): Promise<Reply> {
     const url = new URL(path, base);
-    const isTls = url.protocol === "https:";
     const options = {
       method: "POST",
       agent: false,
       signal: AbortSignal.any([this.#signal, AbortSignal.timeout(timeoutMs)]),
-      // Read each time, as they are renewed. etcd's CA signs no other server, and each of its own is also "localhost".
-      ...(isTls && { ...(await readTls(this.#tlsDir)), servername: "localhost" }),
+      // Read each time, as they are renewed.
+      ...(await readTls(this.#tlsDir)),
+      // etcd's CA signs no other server, and each member's certificate has this name.
+      servername: "localhost",
     };
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      (isTls ? https : http).request(url, options, resolve).on("error", reject).end(JSON.stringify(body));
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, options, resolve).on("error", reject).end(JSON.stringify(body));
     }).catch((cause: unknown) => {
       throw new Error(`no answer from ${url}`, { cause });
     });
