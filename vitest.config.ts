@@ -2,6 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
 const SLOW = [
+  "backup",
   "bundle-apply",
   "bundle-cli",
   "bundle-plans",

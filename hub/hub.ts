@@ -1,11 +1,12 @@
 import { hostname } from "node:os";
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
+import type { KubeClient } from "../kube/client/client.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { serveProbes } from "../kube/program/probes.ts";
 import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { EventRecorder } from "../kube/runtime/events.ts";
-import { createLogger } from "../kube/telemetry/log.ts";
+import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { connectWhenUp, trackClientCertificate } from "./bundled.ts";
 import { keepHubInfo } from "./controllers/clusters/join.ts";
 import { Installation } from "./controllers/installation/controller.ts";
@@ -14,6 +15,7 @@ import { Gateway } from "./endpoint.ts";
 import { refuseWorkloadRunner } from "./guard.ts";
 import { Leadership } from "./leadership.ts";
 import { Authority } from "./pki/authority.ts";
+import { runBetweenRestores } from "./restores.ts";
 import { startState } from "./state/state.ts";
 
 export interface HubFlags extends ServiceFlags {
@@ -45,9 +47,25 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   const lasting = await (flags.mode === "bundled" ? connectWhenUp(flags, log, signal) : connect(flags, "towline-hub"));
   if (flags.mode === "bundled") await trackClientCertificate(flags);
   const client = lasting.until(signal);
-  const keepsTemplates = flags.mode !== "host";
-
   await ensureNamespace(client, HUB_NAMESPACE);
+  await runBetweenRestores(client, log, {
+    serve: (own, started) =>
+      serve(flags, { client: own, lasting, log }, (whyUnready) => {
+        readiness = whyUnready;
+        started();
+      }),
+    onPause() {
+      readiness = () => "paused until towline restore has finished";
+    },
+  });
+}
+
+async function serve(
+  flags: HubFlags,
+  { client, lasting, log }: { client: KubeClient; lasting: KubeClient; log: Logger },
+  onStarted: (whyUnready: () => string | undefined) => void,
+): Promise<void> {
+  const keepsTemplates = flags.mode !== "host";
   if (keepsTemplates) await refuseWorkloadRunner(client);
   const [authority] = await Promise.all([Authority.load(client), installCrds(client, keepsTemplates)]);
   const io = { client, log, events: new EventRecorder(client, "towline-hub", log) };
@@ -75,7 +93,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   const { image, agentChart, etcdQuota: etcdQuotaBytes } = flags;
   await keepHubInfo(hub, { address, image, agentChart, etcdQuotaBytes, version: VERSION }, authority);
 
-  readiness = () => (hub.caches.error ? messageOf(hub.caches.error) : undefined);
+  onStarted(() => (hub.caches.error ? messageOf(hub.caches.error) : undefined));
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
   await Promise.all([gateway.run(), leadership.run(), installation.run(() => leadership.isLeading)]);
   log.info("hub stopped");

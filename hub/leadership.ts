@@ -1,5 +1,6 @@
 import { HUB_NAMESPACE } from "../kube/api/keys.ts";
 import { shortHash } from "../kube/api/names.ts";
+import { LEADER_LEASE } from "../kube/api/restore.ts";
 import type { KubeClient } from "../kube/client/client.ts";
 import { aborted, pause } from "../kube/meta/timing.ts";
 import { Election } from "../kube/runtime/lease.ts";
@@ -17,8 +18,6 @@ import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
 import { type HubState, type Io, startTemplateState, type TemplateState } from "./state/state.ts";
 import { FOLLOWER_DELAY_MS } from "./timings.ts";
-
-const LEADER_LEASE = "towline-hub";
 
 type Hub = Io & HubState;
 
@@ -48,7 +47,7 @@ export class Leadership {
     trackFleet(this.#hub);
     let stopFollowing = this.#follow();
     const listedMs = performance.now();
-    await this.#election(LEADER_LEASE).run(async (term, fence) => {
+    await this.#election(LEADER_LEASE.name).run(async (term, fence) => {
       const hub = { ...this.#hub, client: fence(this.#hub.client.until(term)) };
       await stopFollowing();
       try {

@@ -105,6 +105,27 @@ bundled:
   topologySpreadConstraints: []
   priorityClassName: ""
 
+# Runs `towline backup` on a schedule, and once whenever these values or the image change.
+# Its pod takes the hub's credentials, extraEnv, nodeSelector, tolerations and priorityClassName.
+backup:
+  enabled: false
+  # The public keys to encrypt for, as `towline backup-key` prints them. Required.
+  recipients: []
+  schedule: "43 2 * * *"
+  # How many backups to keep.
+  keep: 14
+  # The claim RELEASE-backups, which outlives the release. Choose storage that also outlives the cluster.
+  persistence:
+    size: 8Gi
+    # Empty means the cluster's default class.
+    storageClass: ""
+    # A claim of your own, in place of size and storageClass. Its volume must honour fsGroup or be writable by runAsUser.
+    existingClaim: ""
+  resources:
+    requests: { cpu: 50m, memory: 128Mi }
+    limits: { memory: 512Mi }
+  podAnnotations: {}
+
 # In a checkout, build the Dockerfile and push it where your nodes can pull it. A published chart names its own image.
 image:
   repository: towline

@@ -2,6 +2,7 @@
 
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { createCommand, exitCodeOf, runProgram } from "../../kube/program/run.ts";
+import { addBackupCommands } from "./backup/commands.ts";
 import { addBundleCommands } from "./bundle/bundle.ts";
 import { addCaCommands } from "./ca.ts";
 import { addCompletionCommand, COMPLETE, complete } from "./completion.ts";
@@ -64,6 +65,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addRebalanceCommand(program, signal);
   addUnjoinCommand(program, signal);
   addConfirmCommand(program, signal);
+  addBackupCommands(program, signal);
   addReleaseCommand(program, signal);
   addPruneCommand(program, signal);
   addCompletionCommand(program);

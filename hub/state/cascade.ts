@@ -2,9 +2,7 @@ import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/bin
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { FOOS } from "../../kube/api/foo.ts";
 import { Annotation } from "../../kube/api/keys.ts";
-import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../kube/api/override-policy.ts";
-import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../kube/api/propagation-policy.ts";
-import { REPLICA_SCHEDULING_POLICIES } from "../../kube/api/replica-scheduling-policy.ts";
+import { POLICY_CRDS } from "../../kube/api/restore.ts";
 import { retainOf } from "../../kube/api/retain.ts";
 import { WORKS } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
@@ -22,14 +20,6 @@ export function crdName({ apiVersion, plural }: Pick<Resource, "apiVersion" | "p
   return `${plural}.${splitApiVersion(apiVersion).group}`;
 }
 
-/** Their UIDs go into a hash that Works keep, so the list must never change. */
-export const POLICY_CRDS: readonly string[] = [
-  PROPAGATION_POLICIES,
-  CLUSTER_PROPAGATION_POLICIES,
-  OVERRIDE_POLICIES,
-  CLUSTER_OVERRIDE_POLICIES,
-  REPLICA_SCHEDULING_POLICIES,
-].map(crdName);
 const TEMPLATE_CRDS = [...POLICY_CRDS, crdName(RESOURCE_BINDINGS), crdName(CLUSTER_RESOURCE_BINDINGS)];
 
 /** A Namespace or CRD whose deletion would cascade to an object. */

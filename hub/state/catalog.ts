@@ -2,7 +2,6 @@ import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDIN
 import type { Cluster } from "../../kube/api/cluster.ts";
 import type { Content } from "../../kube/api/content.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
-import { shortHash } from "../../kube/api/names.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
 import {
   CLUSTER_PROPAGATION_POLICIES,
@@ -10,6 +9,7 @@ import {
   type PropagationPolicy,
 } from "../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
+import { hashPolicyCrds, POLICY_CRDS } from "../../kube/api/restore.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { compareText, groupKind, type KubeObject, keyOf, nameOfKey } from "../../kube/meta/objects.ts";
 import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runtime/cache.ts";
@@ -20,7 +20,6 @@ import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { BundleCache } from "./bundles.ts";
-import { POLICY_CRDS } from "./cascade.ts";
 import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
@@ -95,7 +94,7 @@ export class Catalog implements HubSnapshot {
   #checkPolicyCrds(): void {
     const crds = POLICY_CRDS.map((name) => this.#hub.crds.get(name)?.metadata);
     const crd = POLICY_CRDS.find((_, index) => !crds[index] || crds[index].deletionTimestamp);
-    if (!crd) this.policyCrdsHash = shortHash(crds.map((each) => each?.uid).join());
+    if (!crd) this.policyCrdsHash = hashPolicyCrds((name) => this.#hub.crds.get(name)?.metadata.uid);
     else if (crd !== this.#lostPolicyCrd)
       this.#hub.log.error({ crd }, "a policy CRD was deleted; nothing is placed until it is back");
     this.#lostPolicyCrd = crd;

@@ -1,5 +1,6 @@
 // One fleet's life, from `helm install` to unjoining. The steps run in order, on the same two clusters.
 import { describe } from "vitest";
+import { backups } from "./steps/backups.ts";
 import { bundles } from "./steps/bundles.ts";
 import { controlPlane } from "./steps/control-plane.ts";
 import { doctor } from "./steps/doctor.ts";
@@ -30,6 +31,7 @@ describe("a joined fleet", () => {
   describe("bundles", bundles);
   describe("storage", storage);
   describe("restarts", restarts);
+  describe("backups", backups);
   describe("the control plane", controlPlane);
 });
 

@@ -45,6 +45,8 @@ test.each([
   ["hub", { bundled: { ...available, etcd: { persistence: { enabled: false } } } }, "a claim for each"],
   ["hub", { bundled: { etcd: { quota: "0Gi" } } }, '"0Gi" is no size'],
   ["hub", { bundled: { etcd: { persistence: { size: "8GB" } } } }, '"8GB" is no size'],
+  ["hub", { backup: { enabled: true } }, "missing value: backup.recipients"],
+  ["hub", { backup: { recipients: ["AGE-SECRET-KEY-1"] } }, /backup.recipients/],
   ["hub", { mode: "host" }, "--namespace towline-system"],
   ["hub", { grpc: { publicAdress: "hub:1" } }, "publicAdress"],
   ["hub", { prometheusRule: { enabled: true, disabled: ["NoLeader"] } }, "names no alert of this chart: NoLeader"],
@@ -196,4 +198,22 @@ test("the hub is told its image, the agent's chart and its etcd's quota", async 
       `--etcd-quota=${2 ** 30}`,
     ]),
   );
+});
+
+test.each([
+  { mode: "bundled", secret: "towline-hub-hub" },
+  { mode: "external", secret: "api" },
+  { mode: "host", secret: undefined },
+])("in $mode mode, backups run with the hub's credentials onto a claim that stays", async ({ mode, secret }) => {
+  const backup = { enabled: true, recipients: ["age1one", "age1two"], keep: 3, schedule: "@hourly" };
+  const { objects } = await render("hub", { mode, external: { kubeconfigSecret: "api" }, backup });
+  const own = (kind: string) =>
+    objects.find((each) => each.kind === kind && each.metadata.labels["app.kubernetes.io/component"] === "backup");
+  const pod = own("Job").spec.template.spec;
+
+  expect(own("CronJob").spec).toMatchObject({ schedule: "@hourly", jobTemplate: { spec: own("Job").spec } });
+  expect(own("PersistentVolumeClaim").metadata.annotations["helm.sh/resource-policy"]).toBe("keep");
+  expect(pod.containers[0].args).toEqual(expect.arrayContaining(["--keep=3", "--recipient=age1two"]));
+  expect(pod.volumes[0].persistentVolumeClaim.claimName).toBe(own("PersistentVolumeClaim").metadata.name);
+  expect([pod.volumes[1]?.secret.secretName, pod.automountServiceAccountToken]).toEqual([secret, !secret]);
 });

@@ -55,7 +55,7 @@ export function leave() {
   test("uninstalling the hub keeps etcd's volume and the key that opens it", async () => {
     await Promise.all([uninstall(east, HUB), uninstall(east, AGENT)]);
 
-    expect(await east.list("deployments,statefulsets", HUB.namespace)).toEqual([]);
+    await expect.poll(() => east.list("deployments,statefulsets", HUB.namespace)).toEqual([]);
     const [claim] = await east.list("persistentvolumeclaims", HUB.namespace);
     expect(claim.status.phase).toBe("Bound");
     expect(claim.metadata.deletionTimestamp).toBeUndefined();

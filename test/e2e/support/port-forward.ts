@@ -12,9 +12,9 @@ import type { Cluster } from "./stage.ts";
  * Each command gets its own, since one ends with its pod, and also when any of its connections is reset.
  */
 export function bundledRunner(host: Cluster, scratchDir: string): Runner {
-  let admin: string | undefined;
   return async (command, input) => {
-    admin ??= atob((await host.get("secret", `${HUB.namespace}/${HUB.name}-admin`)).data.kubeconfig);
+    // Read each time, since a hub that is installed afresh has another.
+    const admin = atob((await host.get("secret", `${HUB.namespace}/${HUB.name}-admin`)).data.kubeconfig);
     const forward = ["port-forward", `--namespace=${HUB.namespace}`, `service/${HUB.name}-apiserver`, ":6443"];
     const [file, ...args] = host.node.beside(["kubectl", `--kubeconfig=${host.node.kubeconfig}`, ...forward]);
     // A process group of its own, because a provider's wrapper may not pass a signal on.
