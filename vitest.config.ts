@@ -12,6 +12,7 @@ const SLOW = [
   "corporate",
   "doctor",
   "etcd",
+  "links",
   "look",
   "loss",
   "package",

@@ -6,6 +6,7 @@
 import { readFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { Annotation } from "../kube/api/keys.ts";
+import { completeTimings } from "../kube/api/link-timings.ts";
 import { NAMESPACES } from "../kube/client/builtin.ts";
 import type { KubeClient } from "../kube/client/client.ts";
 import { Forwarder } from "../kube/client/forwarder.ts";
@@ -45,6 +46,8 @@ export interface AgentFlags extends ServiceFlags, ProxySettings {
   readonly logs: boolean;
   readonly inspect: boolean;
   readonly allowPromote?: boolean;
+  readonly heartbeatSeconds?: number;
+  readonly timeoutSeconds?: number;
   readonly clusterLabels?: StringMap;
   readonly clusterProvider?: string;
   readonly clusterRegion?: string;
@@ -90,6 +93,9 @@ interface Term {
 
 /** Runs one replica of the agent until `signal` ends. A standby only tries its settings, and watches the Lease. */
 export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<void> {
+  if (flags.timeoutSeconds && completeTimings(flags).timeoutSeconds > flags.timeoutSeconds) {
+    throw new Error("--timeout-seconds must be at least twice --heartbeat-seconds");
+  }
   const log = createLogger(flags.logLevel);
   const [lasting, forCalls] = await Promise.all([connect(flags, "towline-agent"), connect(flags, "towline-agent")]);
   const { metricsListen, namespace, leaseDuration: durationMs } = flags;
@@ -177,7 +183,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   const { reports } = reconciler;
   const link = new Link(
     enrolment,
-    { hub, memberId, log },
+    { hub, memberId, timings: completeTimings(flags), log },
     { interpreter, store, reports, observer, exports, answer, proxy },
   );
 

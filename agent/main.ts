@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { normalizeFingerprint } from "../kube/api/fingerprint.ts";
 import { clusterNameProblem } from "../kube/api/keys.ts";
+import { HEARTBEAT_SECONDS, TIMEOUT_SECONDS } from "../kube/api/link-timings.ts";
 import { PROXY_MODES } from "../kube/api/proxy.ts";
 import type { StringMap } from "../kube/meta/objects.ts";
 import { checkedBy, collectList, parseDialAddress } from "../kube/program/flags.ts";
@@ -20,6 +21,13 @@ function collectLabels(text: string, previous: StringMap = {}): StringMap {
   const pairs = collectList(text).map((pair) => pair.split("="));
   if (pairs.some((pair) => pair.length !== 2)) throw new InvalidArgumentError("Expected KEY=VALUE.");
   return { ...previous, ...Object.fromEntries(pairs) };
+}
+
+function secondsWithin({ minimum, maximum }: { minimum: number; maximum: number }): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= minimum && Number(text) <= maximum) return Number(text);
+    throw new InvalidArgumentError(`Expected a whole number from ${minimum} to ${maximum}.`);
+  };
 }
 
 const command = createServiceCommand(
@@ -42,6 +50,17 @@ const command = createServiceCommand(
       .default("off"),
   )
   .option("--proxy-prefix <text>", "comes before their user and group names here", checkedBy(prefixProblem), "towline:")
+  .option(
+    "--heartbeat-seconds <n>",
+    "how often an idle link is pinged, unless the Cluster says",
+    secondsWithin(HEARTBEAT_SECONDS),
+    2,
+  )
+  .option(
+    "--timeout-seconds <n>",
+    "how long the link may be silent, likewise (default: 2.5 heartbeats)",
+    secondsWithin(TIMEOUT_SECONDS),
+  )
   .option("--cluster-labels <key=value,...>", "labels that the Cluster starts with", collectLabels)
   .option("--cluster-provider <name>", "provider that the Cluster starts with")
   .option("--cluster-region <name>", "region that the Cluster starts with")

@@ -38,7 +38,7 @@ async function upload(
         if (ended.signal.aborted) break;
         if (!call.write({ content: undefined, blobs: batch }))
           await once(call, "drain", { signal: ended.signal }).catch(() => {});
-        // Compressing takes time, and the hub drops a connection that leaves its pings unanswered.
+        // Compressing takes time, and the hub drops a connection that stays silent.
         await nextTurn();
       }
     }

@@ -2,6 +2,7 @@
 // which is built on it.
 
 import { type CallCredentials, Client as Channel, credentials, Metadata } from "@grpc/grpc-js";
+import { watchCallsToHubs } from "../kube/api/line.ts";
 import { dial } from "../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
@@ -95,6 +96,7 @@ function addressOf(text: string): Address {
 export function connect({ address, ca, token, certificate, key, proxyUrl }: ConnectOptions): Client {
   if (!ca) throw new TypeError("ca is required: credentials are sent only to a hub that is verified");
   const tls = { ca, certificate, key, perCall: token ? bearer(token) : undefined };
+  watchCallsToHubs();
   const channel = dial(Channel, addressOf(address), tls, { ...CHANNEL_OPTIONS, proxyUrl });
   return {
     listClusters: unary(channel, STATUS.listClusters),

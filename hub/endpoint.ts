@@ -1,5 +1,4 @@
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
-import { KEEPALIVE_OPTIONS } from "../kube/api/stream.ts";
 import type { Address } from "../kube/program/flags.ts";
 import { type AgentServiceServer, AgentServiceService } from "../proto/towline/v1/agent.ts";
 import { BundleServiceClient, BundleServiceService } from "../proto/towline/v1/bundle.ts";
@@ -21,6 +20,7 @@ import type { Authority } from "./pki/authority.ts";
 import { showOnlyAgents } from "./server/agent-auth.ts";
 import { Callers } from "./server/callers.ts";
 import { limitCalls, STREAM_BACKSTOP, withSmallRequests } from "./server/limits.ts";
+import { Lines } from "./server/lines.ts";
 import { Listener } from "./server/listener.ts";
 import { issueServingCertificate, type ServingCertificate } from "./server/serving-certificate.ts";
 import { Signers } from "./server/signers.ts";
@@ -41,6 +41,7 @@ export class Gateway {
   readonly #signers: Signers;
   readonly #server: Server;
   readonly #listener: Listener;
+  readonly #lines = new Lines();
   readonly #reports: ReportWriter;
   readonly #streams: Streams;
   readonly #health: HealthService;
@@ -63,13 +64,13 @@ export class Gateway {
         BundleServiceService,
       ]),
     ];
-    this.#server = new Server({ ...KEEPALIVE_OPTIONS, ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
+    this.#server = new Server({ ...STREAM_BACKSTOP, "grpc.enable_channelz": 0, interceptors });
     this.#reports = new ReportWriter(hub);
     this.#streams = new Streams(hub, this.#reports);
     const rotation = new CaRotation(hub, authority);
     const agents: AgentServiceServer = {
       sync: (call) => {
-        this.#streams.serve(call);
+        this.#streams.serve(call, this.#lines.of(call));
         void rotation.endOnRetirement(call);
       },
     };
@@ -123,5 +124,6 @@ export class Gateway {
     ]);
     this.#server.forceShutdown();
     this.#listener.close();
+    this.#lines.close();
   }
 }

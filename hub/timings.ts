@@ -40,6 +40,10 @@ export const JOB_OUTCOME_RECHECK_MS = 5_000;
 export const HELLO_TIMEOUT_MS = 10_000;
 /** A stream that is back within this time changes nothing in the Cluster's status. */
 export const RECONNECT_GRACE_MS = 2_000;
+/** On a long link it gets more: TCP, TLS, HTTP/2, the Hellos and the first report take five round trips and some bytes. */
+export const REDIAL = { roundTrips: 8, maxMs: 20_000 };
+/** What has arrived of an agent's large messages waits this long for its next stream. */
+export const UNFINISHED_LIFE_MS = 3_600_000;
 /** After a time in which this replica could serve nobody, agents get this long to find it again. */
 export const START_GRACE_MS = 20_000;
 /** How often a cluster's connection is looked at while it waits for one of these timings to run out. */
@@ -99,6 +103,8 @@ export const PEER_CERTIFICATE_LIFE_MS = 3_600_000;
 
 // Users' calls
 
+/** For every gRPC connection but an agent's. A command may be busy for many seconds, as when it renders a chart. */
+export const CALLER_PATIENCE = { pingMs: 10_000, silenceMs: 60_000 };
 /** How long the API server's word on a token or a right is believed, and so how late a revocation takes effect. */
 export const REVIEW_LIFE_MS = 5_000;
 /** How often a long stream proves again that its caller may have it. */

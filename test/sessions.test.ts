@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { setImmediate as turn } from "node:timers/promises";
 import { expect, test } from "vitest";
@@ -10,6 +11,7 @@ import { Session as HubSession } from "../hub/gateway/session.ts";
 import type { WorkEntry } from "../hub/model/work.ts";
 import type { Packed } from "../kube/api/blobs.ts";
 import { CALL_WINDOW, CALLS } from "../kube/api/calls.ts";
+import { PIECES_CAPABILITY } from "../kube/api/carrier.ts";
 import { toContent } from "../kube/api/content.ts";
 import { Annotation, Finalizer } from "../kube/api/keys.ts";
 import { Interpreter } from "../kube/kinds/interpreter.ts";
@@ -37,6 +39,23 @@ class Wire<M extends SyncRequest | SyncResponse> extends EventEmitter {
     return this.sent.flatMap(({ message }) => (message?.$case === kind ? [message.value] : []));
   }
 
+  get pieceBytes(): number {
+    return this.values("carriage").reduce((sum, { piece }) => sum + (piece?.data.length ?? 0), 0);
+  }
+
+  /** From now on, messages arrive only when the function that this returns lets so many through. */
+  throttle() {
+    const [{ deliver }, waiting] = [this, [] as M[]];
+    this.deliver = (message) => void waiting.push(message);
+    return async (count: number) => {
+      await turn();
+      for (let passed = 0; passed < count && waiting.length > 0; passed++) {
+        deliver(waiting.shift() as M);
+        await turn();
+      }
+    };
+  }
+
   names(kind: string) {
     return this.values(kind).map(({ name }) => name);
   }
@@ -50,6 +69,10 @@ function ends(...names: string[]) {
   const put = (name: string, generation = 1, finalizers: string[] = [Finalizer.work]) => {
     const metadata = { name, uid: `uid-${name}`, generation, finalizers };
     works.set(name, { metadata, specJson: "{}", specHash: `v${generation}`, status: undefined });
+  };
+  const putLarge = (name: string, text: string, generation = 1) => {
+    put(name, generation);
+    Object.assign(works.get(name) as WorkEntry, { specJson: JSON.stringify({ text }) });
   };
   const contents = new Map<string, Packed>();
   const arriving = new Map<string, Packed>();
@@ -69,21 +92,33 @@ function ends(...names: string[]) {
     });
   for (const name of names) put(name);
 
-  async function connect({ claim = true, answer = (async () => {}) as Answerer, ...hello } = {}) {
+  /** Without `pieces`, the agent seems too old for them, and each message is on the wire as it is. */
+  async function connect({
+    claim = true,
+    pieces = false,
+    after = undefined as Json,
+    answer = (async () => {}) as Answerer,
+    ...hello
+  } = {}) {
     const [down, up] = [new Wire<SyncResponse>(), new Wire<SyncRequest>()];
-    const hub = new HubSession({ cluster: "east", registrationId: "id" }, down, {
-      interpreter,
-      works: () => [...works.values()],
-      work: (name) => works.get(name),
-      content: ({ hash }) => contents.get(hash),
-      memberId: () => "member",
-      isLeaving: () => false,
-      onReport: () => {},
-      onStatus: ({ name, statusJson }) =>
-        works.set(name, { ...(works.get(name) as WorkEntry), status: JSON.parse(statusJson.toString()) }),
-      onExport: () => {},
-      onRemoved: ({ name }) => works.delete(name),
-    });
+    const hub = new HubSession(
+      { cluster: "east", registrationId: "id" },
+      down,
+      {
+        interpreter,
+        works: () => [...works.values()],
+        work: (name) => works.get(name),
+        content: ({ hash }) => contents.get(hash),
+        memberId: () => "member",
+        isLeaving: () => false,
+        onReport: () => {},
+        onStatus: ({ name, statusJson }) =>
+          works.set(name, { ...(works.get(name) as WorkEntry), status: JSON.parse(statusJson.toString()) }),
+        onExport: () => {},
+        onRemoved: ({ name }) => works.delete(name),
+      },
+      after?.hub.unfinished,
+    );
     const store = {
       get: (name: string) => held.get(name),
       list: () => [...held.values()],
@@ -96,17 +131,23 @@ function ends(...names: string[]) {
       up,
       { interpreter, store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer },
       "member",
+      { inherited: after?.agent.unfinished },
     );
     down.deliver = (message) => agent.receive(message);
     up.deliver = (request) => {
-      if (request.message?.$case === "hello") Object.assign(request.message.value, hello);
-      hub.receive(request);
+      if (request.message?.$case === "hello") {
+        const { value } = request.message;
+        value.capabilities = value.capabilities.filter((each) => pieces || each !== PIECES_CAPABILITY);
+        Object.assign(value, hello);
+      }
+      const whole = hub.unpack(request);
+      if (whole) hub.receive(whole);
     };
     if (claim) hub.claim();
     await turn();
     return { hub, agent, down, up };
   }
-  return { works, held, reports, contents, put, putBundle, report, connect };
+  return { works, held, reports, contents, put, putLarge, putBundle, report, connect };
 }
 
 test("a new stream carries only what differs, both ways", async () => {
@@ -346,8 +387,9 @@ test("small Works pass a Bundle's content, and a new stream goes on with what ha
   const first = await connect();
   const { deliver } = first.down;
   // The root, the group, and then the first manifest in two answers.
+  let answers = 0;
   first.down.deliver = (message) => {
-    if (message.message?.$case !== "blobPieces" || message.message.value.id <= 4) deliver(message);
+    if (message.message?.$case !== "blobPieces" || ++answers <= 4) deliver(message);
   };
   const content = putBundle("bundle", large);
   first.hub.workChanged("bundle");
@@ -394,4 +436,84 @@ test("an agent that knows no content is sent only the deletion, and the status s
   await turn();
   const { deleting, specJson } = down.values("work")[1];
   expect([deleting, JSON.parse(specJson)]).toEqual([true, { preserveResourcesOnDeletion: false }]);
+});
+
+const random = (bytes: number) => randomBytes(bytes).toString("base64");
+
+test("small messages go as they are, and large ones compressed", async () => {
+  const { held, putLarge, connect } = ends("small");
+  putLarge("large", "a line that repeats\n".repeat(50_000));
+  const { down } = await connect({ pieces: true });
+  expect([down.names("work"), [...held.keys()].sort()]).toEqual([["small"], ["large", "small"]]);
+  expect(down.pieceBytes).toBeLessThan(20_000);
+});
+
+test("smaller Works pass a backlog of large ones, and an edit waits for its own Work", async () => {
+  const { held, put, putLarge, connect } = ends();
+  const { hub, down } = await connect({ pieces: true });
+  const pass = down.throttle();
+  for (const name of ["first", "second", "third"]) putLarge(name, random(500_000));
+  hub.sync();
+  await pass(0);
+  expect(down.pieceBytes).toBeLessThan(20_000);
+
+  put("small");
+  put("first", 2);
+  putLarge("medium", random(10_000));
+  for (const name of ["first", "medium", "small"]) hub.workChanged(name);
+  await pass(30);
+  expect([...held.keys()].sort()).toEqual(["medium", "small"]);
+  await pass(1_000);
+  expect([held.size, held.get("first")?.generation]).toEqual([5, 2]);
+});
+
+test("a large Work and a large status go on where their stream was cut", async () => {
+  const { works, held, putLarge, report, connect } = ends("web");
+  const first = await connect({ pieces: true });
+  const [passDown, passUp] = [first.down.throttle(), first.up.throttle()];
+  const [text, reason] = [random(300_000), random(300_000)];
+  putLarge("large", text);
+  first.hub.workChanged("large");
+  report("web", reason);
+  const hasHalf = ({ unfinished }: Json) => unfinished[0]?.offset > 200_000;
+  while (!hasHalf(first.agent) || !hasHalf(first.hub)) {
+    const [down, up] = [!hasHalf(first.agent), !hasHalf(first.hub)];
+    await Promise.all([passDown(Number(down || up)), passUp(Number(down || up))]);
+    if (held.has("large") || works.get("web")?.status) break;
+  }
+  expect([held.has("large"), works.get("web")?.status]).toEqual([false, undefined]);
+  for (const end of [first.hub, first.agent]) end.close();
+
+  const { down, up } = await connect({ pieces: true, after: first });
+  expect(held.get("large")?.specJson === JSON.stringify({ text })).toBe(true);
+  expect(works.get("web")?.status?.conditions?.[0]?.reason === reason).toBe(true);
+  expect(Math.max(down.pieceBytes, up.pieceBytes)).toBeLessThan(160_000);
+});
+
+test("a Work that vanishes while its order is leaving is an orphan", async () => {
+  const { works, putLarge, connect } = ends();
+  const { hub, down } = await connect({ pieces: true });
+  const pass = down.throttle();
+  putLarge("large", random(100_000));
+  hub.workChanged("large");
+  await pass(1);
+  works.delete("large");
+  hub.workChanged("large");
+  await pass(1_000);
+  expect(hub.report?.orphans.names).toEqual(["large"]);
+});
+
+test("no Work overtakes a long digest", async () => {
+  const { put, connect } = ends(...Array.from({ length: 1_500 }, (_, index) => `work-${index}`));
+  const { hub, down } = await connect({ pieces: true });
+  const pass = down.throttle();
+  down.full = true;
+  hub.sync();
+  await pass(0);
+  put("late");
+  hub.workChanged("late");
+  down.full = false;
+  down.emit("drain");
+  await pass(1_000);
+  expect([down.names("work").at(-1), hub.report?.orphans.names]).toEqual(["late", []]);
 });

@@ -1,10 +1,11 @@
+import { crc32 } from "node:zlib";
 import { ContentError, Gathering, MAX_MANIFEST_BYTES, type Packed } from "../../kube/api/blobs.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { BlobPiece, BlobPieces, SyncRequest, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import { contentHashOf } from "../store/content.ts";
 import type { WorkStore } from "../store/store.ts";
 
-/** More small blobs than fit in one answer. */
+/** It bounds the question, which a long list of small blobs would make as large as its answer. */
 const MAX_HASHES_ASKED = 512;
 
 interface Outcomes {
@@ -30,7 +31,6 @@ export class ContentFetcher {
   readonly #outcomes: Outcomes;
   /** By Work. */
   readonly #fetches = new Map<string, Fetch>();
-  #lastId = 0;
 
   constructor(outbox: Outbox<SyncRequest>, store: Pick<WorkStore, "get" | "arriving">, outcomes: Outcomes) {
     this.#outbox = outbox;
@@ -98,9 +98,10 @@ export class ContentFetcher {
 
   #ask(fetch: Fetch): void {
     const { order, gathering, pieces } = fetch;
-    fetch.questionId = ++this.#lastId;
     // A blob that has begun to arrive is still the first that is missing.
     const hashes = gathering.missing.slice(0, MAX_HASHES_ASKED);
+    // The same question on the next stream gets the same answer, byte for byte, and so that answer resumes.
+    fetch.questionId = crc32(`${gathering.hash}/${hashes[0]}/${sizeOf(pieces)}`);
     const value = {
       id: fetch.questionId,
       workName: order.name,

@@ -3,6 +3,7 @@ import { Metadata, status } from "@grpc/grpc-js";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { newKey } from "../../kube/api/keyring.ts";
 import { messageOf, TerminalError } from "../../kube/meta/errors.ts";
+import { backoffMs } from "../../kube/meta/timing.ts";
 import { dial, HubError, type Tls, type UnaryMethod } from "../../kube/program/dial.ts";
 import type { Address } from "../../kube/program/flags.ts";
 import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
@@ -12,7 +13,7 @@ import {
   EnrolmentServiceClient,
   type GetAuthorityResponse,
 } from "../../proto/towline/v1/enrolment.ts";
-import { ENROLMENT_TIMEOUT_MS } from "../timings.ts";
+import { ENROLMENT_TIMEOUT } from "../timings.ts";
 import {
   type CredentialStore,
   type Credentials,
@@ -50,6 +51,7 @@ export function callOnce<In, Out>(
   method: UnaryMethod<In, Out>,
   request: In,
   signal: AbortSignal,
+  timeoutMs: number = ENROLMENT_TIMEOUT.baseMs,
 ): Promise<Out> {
   return new Promise((resolve, reject) => {
     const cancel = (): void => call.cancel();
@@ -57,7 +59,7 @@ export function callOnce<In, Out>(
       client,
       request,
       new Metadata(),
-      { deadline: Date.now() + ENROLMENT_TIMEOUT_MS },
+      { deadline: Date.now() + timeoutMs },
       (error, response) => {
         signal.removeEventListener("abort", cancel);
         client.close();
@@ -76,6 +78,7 @@ export class Enrolment {
   #current: Credentials | undefined;
   #isDuplicate: boolean | undefined;
   #updating = Promise.resolve();
+  #timeouts = 0;
 
   constructor(store: CredentialStore, options: EnrolmentOptions) {
     this.#store = store;
@@ -151,7 +154,7 @@ export class Enrolment {
   async renew(signal: AbortSignal): Promise<void> {
     const key = newKey().privateKey;
     const client = dial(EnrolmentServiceClient, this.#options.hub, this.#tls());
-    const { certificate, caBundle } = await callOnce(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
+    const { certificate, caBundle } = await this.#call(client, client.renew, { publicKey: publicKeyOf(key) }, signal);
     await this.#update({ "tls.crt": certificate, "tls.key": key, "ca.crt": caBundle });
   }
 
@@ -161,6 +164,21 @@ export class Enrolment {
 
   #tls(): Tls {
     return this.#current?.tls ?? { ca: "" };
+  }
+
+  /** A link that is too slow for one call gets more time for the next. */
+  async #call<In, Out>(
+    client: { close(): void },
+    method: UnaryMethod<In, Out>,
+    request: In,
+    signal: AbortSignal,
+  ): Promise<Out> {
+    try {
+      return await callOnce(client, method, request, signal, backoffMs(ENROLMENT_TIMEOUT, this.#timeouts + 1));
+    } catch (error) {
+      if (error instanceof HubError && error.code === status.DEADLINE_EXCEEDED) this.#timeouts++;
+      throw error;
+    }
   }
 
   /** One at a time, so that none undoes another. */
@@ -177,7 +195,7 @@ export class Enrolment {
   async #pinnedAuthority(signal: AbortSignal): Promise<string> {
     const { hub, caFingerprint } = this.#options;
     const unverified = dial(EnrolmentServiceClient, hub, {});
-    const pinned = vouchedFor(caFingerprint, await callOnce(unverified, unverified.getAuthority, {}, signal));
+    const pinned = vouchedFor(caFingerprint, await this.#call(unverified, unverified.getAuthority, {}, signal));
     // The pinned CA may have been retired since, after handing over to those that we hold.
     const successors = this.#stored?.["ca-fingerprint"] === caFingerprint ? this.#stored["ca.crt"] : undefined;
     const trusted = pinned ?? successors;
@@ -193,10 +211,12 @@ export class Enrolment {
 
     const client = dial(EnrolmentServiceClient, hub, { ca });
     const request = { token, cluster, memberId, profile, publicKey: publicKeyOf(key) };
-    const { certificate, caBundle } = await callOnce(client, client.enrol, request, signal).catch((cause: unknown) => {
-      const isFinal = cause instanceof HubError && FINAL_CODES.includes(cause.code);
-      throw isFinal ? new TerminalError("Refused", "the hub refuses to enrol this cluster", { cause }) : cause;
-    });
+    const { certificate, caBundle } = await this.#call(client, client.enrol, request, signal).catch(
+      (cause: unknown) => {
+        const isFinal = cause instanceof HubError && FINAL_CODES.includes(cause.code);
+        throw isFinal ? new TerminalError("Refused", "the hub refuses to enrol this cluster", { cause }) : cause;
+      },
+    );
     await this.#save({
       "tls.crt": certificate,
       "tls.key": key,

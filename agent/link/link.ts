@@ -1,14 +1,19 @@
 import { randomBytes } from "node:crypto";
+import type { Socket } from "node:net";
 import { hostname } from "node:os";
 import { Metadata, status } from "@grpc/grpc-js";
+import { type Line, onCall, type Patience } from "../../kube/api/line.ts";
+import { completeTimings, DEFAULT_TIMINGS, type LinkTimings } from "../../kube/api/link-timings.ts";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
 import { causeOf, messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import { fullJitterMs, pause } from "../../kube/meta/timing.ts";
 import { dial, HubError, type Tls } from "../../kube/program/dial.ts";
 import { type Address, formatAddress } from "../../kube/program/flags.ts";
+import { PieceError, type Unfinished } from "../../kube/runtime/pieces.ts";
+import { countTraffic, linkTimeouts } from "../../kube/telemetry/link-metrics.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { HELLO_TIMEOUT_MS, RECONNECT } from "../timings.ts";
+import { AFTER_THE_HUB, HELLO_TIMEOUT_MS, RECONNECT } from "../timings.ts";
 import type { Enrolment } from "./enrolment.ts";
 import { keepRenewing } from "./renewal.ts";
 import { type Member, Session } from "./session.ts";
@@ -16,7 +21,14 @@ import { type Member, Session } from "./session.ts";
 export interface LinkOptions {
   readonly hub: Address;
   readonly memberId: string;
+  /** What to ask the hub for. */
+  readonly timings?: LinkTimings;
   readonly log: Logger;
+}
+
+export function patienceFor({ heartbeatSeconds, timeoutSeconds }: LinkTimings): Patience {
+  const { heartbeats, silenceMs } = AFTER_THE_HUB;
+  return { pingMs: heartbeatSeconds * 1_000 * heartbeats, silenceMs: timeoutSeconds * 1_000 + silenceMs };
 }
 
 /** Keeps one stream to the hub open. */
@@ -31,11 +43,15 @@ export class Link {
     .replace(/[^\w.-]/g, "")
     .slice(0, 63)}.${randomBytes(6).toString("hex")}`;
   #heardAtMs: number | undefined;
+  /** Those that the hub last told us, or else our own. */
+  #timings: LinkTimings;
+  #unfinished: readonly Unfinished[] = [];
 
   constructor(enrolment: Enrolment, options: LinkOptions, member: Member) {
     this.#enrolment = enrolment;
     this.#options = options;
     this.#member = member;
+    this.#timings = completeTimings(options.timings);
   }
 
   /** Rejects only where a cluster that has never enrolled cannot. One that has keeps its workloads, and keeps trying. */
@@ -46,10 +62,8 @@ export class Link {
       const startedMs = Date.now();
       let tls: Tls | undefined;
       try {
-        const { least, eachFailure, most } = HELLO_TIMEOUT_MS;
-        const helloMs = Math.min(Math.max(least, failures * eachFailure), most);
         tls = await this.#enrolment.credentials(refused, signal);
-        await this.#stream(tls, helloMs, signal);
+        await this.#stream(tls, this.#helloMs(failures), signal);
       } catch (error) {
         if (signal.aborted) return;
         if (causeOf(error, TerminalError) && !this.#enrolment.hasEnrolled) throw error;
@@ -70,18 +84,44 @@ export class Link {
     }
   }
 
+  #helloMs(failures: number): number {
+    const { least, eachFailure, most, patient } = HELLO_TIMEOUT_MS;
+    const { timeoutSeconds } = this.#timings;
+    const setMs = timeoutSeconds > DEFAULT_TIMINGS.timeoutSeconds ? timeoutSeconds * 1_000 : 0;
+    return Math.max(Math.min(Math.max(least, failures * eachFailure), most), Math.min(setMs, patient));
+  }
+
   async #stream(tls: Tls, helloMs: number, signal: AbortSignal): Promise<void> {
-    const { hub, memberId, log } = this.#options;
-    const client = dial(AgentServiceClient, hub, tls);
+    const { hub, memberId, timings, log } = this.#options;
+    let socket: Socket | undefined;
+    const onSocket = (opened: Socket): void => {
+      socket = opened;
+    };
+    const client = dial(AgentServiceClient, hub, tls, { "grpc.keepalive_time_ms": -1, onSocket });
     const metadata = new Metadata();
     metadata.set(INSTANCE_KEY, this.#instance);
     if (this.#enrolment.isDuplicate) metadata.set(DUPLICATE_KEY, "true");
     if (this.#heardAtMs) metadata.set(SILENCE_KEY, String(Math.floor(performance.now() - this.#heardAtMs)));
     const call = client.sync(metadata);
-    const session = new Session(call, this.#member, memberId);
+    const session = new Session(call, this.#member, memberId, { timings, inherited: this.#unfinished });
     const ended = new AbortController();
     const { promise, resolve, reject } = Promise.withResolvers<void>();
-    const greeting = setTimeout(() => reject(new Error("it does not answer")), helloMs);
+    let line: Line | undefined;
+    let handshakeBytes = 0;
+    const greeting = setTimeout(() => {
+      if (line || !socket || socket.bytesRead === handshakeBytes) return reject(new Error("it does not answer"));
+      handshakeBytes = socket.bytesRead;
+      greeting.refresh();
+    }, helloMs);
+    const stopLooking = onCall("client", (found, headers) => {
+      if (String(headers[INSTANCE_KEY]) !== this.#instance) return;
+      line = found;
+      line.onTraffic = countTraffic;
+      line.watch(patienceFor(this.#timings));
+      greeting.refresh();
+      // Node must not lose a listener while it is calling them.
+      queueMicrotask(stopLooking);
+    });
     signal.addEventListener("abort", () => resolve(), { signal: ended.signal });
     if (signal.aborted) resolve();
     call.on("error", (error: Error & { code: status; details: string }) => reject(new HubError(error)));
@@ -89,9 +129,22 @@ export class Link {
     call.on("data", (response: SyncResponse) => {
       if (ended.signal.aborted) return;
       clearTimeout(greeting);
-      session.receive(response);
-      // A Hello alone says nothing of Works.
-      if (response.message?.$case !== "hello") this.#heardAtMs = performance.now();
+      let message: SyncResponse["message"];
+      try {
+        message = session.receive(response);
+      } catch (error) {
+        if (!(error instanceof PieceError)) throw error;
+        reject(error);
+      }
+      if (message?.$case === "timings") {
+        this.#timings = completeTimings(message.value);
+        line?.watch(patienceFor(this.#timings));
+      } else if (message?.$case === "hello") {
+        if (session.isPaced) line?.widen();
+      } else if (message) {
+        // Only the other messages say anything of Works.
+        this.#heardAtMs = performance.now();
+      }
       if (!session.isSynced || this.problem === undefined) return;
       this.problem = undefined;
       void this.#enrolment.setDuplicate(false);
@@ -100,12 +153,20 @@ export class Link {
     const renewing = keepRenewing(this.#enrolment, client, log, ended.signal);
     try {
       await promise;
+    } catch (error) {
+      if (!line?.timedOut) throw error;
+      linkTimeouts.inc();
+      throw new Error(`it has been silent for over ${this.#timings.timeoutSeconds} s`);
     } finally {
+      stopLooking();
+      this.#unfinished = session.unfinished;
       clearTimeout(greeting);
       ended.abort();
       session.close();
       call.cancel();
       client.close();
+      // Closing the client does not end a handshake that hangs.
+      if (!line) socket?.destroy();
       await renewing;
     }
   }

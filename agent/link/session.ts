@@ -4,8 +4,10 @@
  */
 
 import { CONTENT_CAPABILITY, type ContentError, type Packed } from "../../kube/api/blobs.ts";
+import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import { type Acceptor, Channels } from "../../kube/api/channels.ts";
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
+import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
@@ -13,8 +15,15 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { condition } from "../../kube/meta/conditions.ts";
 import { compareText, identityOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
-import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
-import type { Digest, DigestEntry, SyncRequest, SyncResponse, WorkOrder } from "../../proto/towline/v1/agent.ts";
+import { Lane, type Outbox, type Sink } from "../../kube/runtime/outbox.ts";
+import type { Unfinished } from "../../kube/runtime/pieces.ts";
+import {
+  type Digest,
+  type DigestEntry,
+  SyncRequest,
+  SyncResponse,
+  type WorkOrder,
+} from "../../proto/towline/v1/agent.ts";
 import type { Reports } from "../apply/report.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
 import { describeOrphan } from "../calls/orphans.ts";
@@ -39,6 +48,13 @@ export interface Member {
   readonly proxy?: Acceptor;
 }
 
+export interface Opening {
+  /** What to ask the hub for. */
+  readonly timings?: LinkTimings | undefined;
+  /** What the last stream left `unfinished`. */
+  readonly inherited?: readonly Unfinished[];
+}
+
 const MAX_ORPHANS_NAMED = 100;
 
 /**
@@ -53,6 +69,7 @@ function digestEntry(work: StoredWork): DigestEntry {
 /** The agent's end of one stream. What it sends is a function of its reports now and of what the hub has stored. */
 export class Session {
   readonly #member: Member;
+  readonly #carrier: Carrier<SyncRequest, SyncResponse>;
   readonly #outbox: Outbox<SyncRequest>;
   readonly #calls: Calls;
   readonly #channels: Channels<SyncRequest>;
@@ -66,9 +83,10 @@ export class Session {
   /** The Works that this stream has brought an order for. */
   readonly #ordered = new Set<string>();
 
-  constructor(sink: Sink<SyncRequest>, member: Member, memberId: string) {
+  constructor(sink: Sink<SyncRequest>, member: Member, memberId: string, { timings, inherited }: Opening = {}) {
     this.#member = member;
-    this.#outbox = new Outbox(sink);
+    this.#carrier = new Carrier(sink, { sent: SyncRequest, received: SyncResponse }, inherited);
+    this.#outbox = this.#carrier.outbox;
     this.#calls = new Calls(this.#outbox, member.answer, () => this.#listOrphans());
     this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }), member.proxy);
     this.#fetcher = new ContentFetcher(this.#outbox, member.store, {
@@ -81,17 +99,20 @@ export class Session {
         ...CAPABILITIES,
         RETAIN_CAPABILITY,
         CONTENT_CAPABILITY,
+        PIECES_CAPABILITY,
         ...(member.proxy ? [PROXY_CAPABILITY] : []),
       ],
       version: VERSION,
       memberId,
+      timings,
+      arrived: this.#carrier.arrived,
     };
-    this.#outbox.mark("opening", Lane.control, () => {
-      const digest = chunkDigest(member.store.list().map(digestEntry)).map(
-        (value): SyncRequest => ({ message: { $case: "digest", value } }),
-      );
-      return [{ message: { $case: "hello", value: hello } }, ...digest];
-    });
+    // The digest and the report may be large, so they wait for the hub's Hello, which says whether it takes pieces.
+    this.#carrier.hold();
+    this.#outbox.mark("hello", Lane.control, () => [{ message: { $case: "hello", value: hello } }]);
+    this.#outbox.mark("digest", Lane.control, () =>
+      chunkDigest(member.store.list().map(digestEntry)).map((value) => ({ message: { $case: "digest", value } })),
+    );
     this.#reportCluster();
     member.observer.onChange = () => this.#reportCluster();
     member.store.onRetained = () => this.#reportCluster();
@@ -104,14 +125,26 @@ export class Session {
     return this.#hubHas !== undefined;
   }
 
-  receive({ message }: SyncResponse): void {
-    if (message?.$case === "digest") this.#takeDigest(message.value);
+  get isPaced(): boolean {
+    return this.#carrier.isPaced;
+  }
+
+  get unfinished(): Unfinished[] {
+    return this.#carrier.unfinished;
+  }
+
+  /** Returns the message that this one was or completed, if any. Throws a PieceError for a bad piece. */
+  receive(response: SyncResponse): SyncResponse["message"] {
+    const message = this.#carrier.unpack(response)?.message;
+    if (message?.$case === "hello") this.#carrier.agree(message.value);
+    else if (message?.$case === "digest") this.#takeDigest(message.value);
     else if (message?.$case === "work") this.#fetcher.offer(message.value);
     else if (message?.$case === "blobPieces") this.#fetcher.receive(message.value);
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
     else if (message?.$case === "call") this.#calls.start(message.value);
     else if (message?.$case === "progress") this.#calls.progress(message.value);
     else if (message?.$case === "channels") this.#channels.receive(message.value);
+    return message;
   }
 
   close(): void {
@@ -191,20 +224,24 @@ export class Session {
   }
 
   #reportWork(name: string): void {
-    this.#outbox.mark(`work/${name}`, this.#hubHas?.get(name)?.hash ? Lane.urgent : Lane.bulk, () => {
+    const lane = this.#hubHas?.get(name)?.hash ? Lane.urgent : Lane.bulk;
+    const make = (): SyncRequest[] => {
       const report = this.#member.reports.get(name);
       const stored = this.#hubHas?.get(name);
       if (!report || stored?.uid !== report.uid || stored.hash === report.hash) return [];
       this.#hubHas?.set(name, { uid: report.uid, hash: report.hash });
       return [{ message: { $case: "status", value: { name, uid: report.uid, statusJson: Buffer.from(report.json) } } }];
-    });
+    };
+    this.#outbox.mark(`work/${name}`, lane, make, this.#member.reports.get(name)?.json.length);
   }
 
   #reportRemoval(name: string, uid: string): void {
     this.#ordered.delete(name);
     if (this.#hubHas?.get(name)?.uid === uid) this.#hubHas.delete(name);
     if (this.#orphans.delete(name)) this.#reportCluster();
-    this.#outbox.mark(`removed/${uid}`, Lane.bulk, () => [{ message: { $case: "removed", value: { name, uid } } }]);
+    this.#outbox.after(`work/${name}`, () =>
+      this.#outbox.mark(`removed/${uid}`, Lane.bulk, () => [{ message: { $case: "removed", value: { name, uid } } }]),
+    );
   }
 
   #reportCluster(): void {

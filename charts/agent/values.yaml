@@ -21,6 +21,13 @@ existingSecret: ""
 # The key of the token in that Secret.
 existingSecretKey: token
 
+# What the agent asks of the hub. The Cluster's `spec.link` replaces both.
+link:
+  # How often an idle link is pinged, from 1 to 300.
+  heartbeatSeconds: 2
+  # After this long without a byte, the cluster is not Ready: from twice the heartbeat to 900. 0 means 2.5 heartbeats.
+  timeoutSeconds: 0
+
 # One leads, and the others stand by.
 replicas: 1
 

@@ -10,6 +10,7 @@ import { FLEET_PROGRAMS } from "../fleet/control-plane.ts";
 import { Display } from "./display.ts";
 import { fleet } from "./fleet.ts";
 import { growth } from "./growth.ts";
+import { links } from "./links.ts";
 import { describeMachine, mergeReports, type Report, type ScenarioName } from "./results.ts";
 import type { Settings } from "./rig.ts";
 import { speed } from "./speed.ts";
@@ -22,7 +23,7 @@ export interface BenchOptions extends Settings {
 
 /** In the checkout, since the temporary directory is often in memory, where fsync costs nothing. */
 const BENCH_DIR = join(ROOT, ".bench");
-const BY_NAME = { speed, growth, fleet };
+const BY_NAME = { speed, growth, fleet, links };
 
 /** The benchmark has bundles of its own, so that a build meanwhile does not change what it restarts. */
 async function buildInto(distDir: string): Promise<void> {

@@ -78,4 +78,12 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "serversChangeCpuS", label: "CPU for one change: API server and etcd, s" },
     { key: "apiServerMiB", label: "peak memory of the API server, MiB" },
   ],
+  links: [
+    { key: "downSEach", label: "time for 1 MiB towards the agent, s", target: 1 },
+    { key: "down", label: "towards the agent, MiB/s" },
+    { key: "up", label: "towards the hub, MiB/s" },
+    { key: "idle2", label: "idle with a heartbeat of 2 s, MB a day" },
+    { key: "idle10", label: "idle with a heartbeat of 10 s, MB a day" },
+    { key: "idle60", label: "idle with a heartbeat of 60 s, MB a day" },
+  ],
 };

@@ -21,7 +21,7 @@ const program = new Command("npm run bench --")
   .option("--agents <count>", "fleet: how many simulated agents", count, 1_000)
   .option("--runs <count>", "how many runs to take the median of", count, 3)
   .option("--samples <count>", "speed: how many changes to take each median of", count, 40)
-  .option("--idle <seconds>", "how long to count idle writes", count, 30)
+  .option("--idle <seconds>", "how long to count idle writes, or idle bytes", count, 30)
   .option("--profile <dir>", "write CPU profiles of the hub and the agents there; it slows them", userPath)
   .option("--json", "print every run's figures as JSON; with `npm run -s`, nothing else is printed to stdout")
   .action((scenarios: ScenarioName[], { json, ...options }: BenchOptions & { json?: boolean }) =>

@@ -26,10 +26,12 @@ import {
   START_GRACE_MS,
 } from "../timings.ts";
 import { decideClaim, isDuplicate } from "./claim.ts";
+import type { LinkWatch } from "./link-watch.ts";
 import type { Session } from "./session.ts";
 
 export interface Stream {
   readonly session: Session;
+  readonly link: LinkWatch;
   readonly instance: string;
   /** Whether its agent remembers having been called a duplicate. */
   readonly wasDuplicate: boolean;
@@ -50,6 +52,8 @@ interface Times {
   leftMs?: number;
   contenderLeftMs?: number;
   vacantMs?: number;
+  /** How long after `leftMs` the agent may still come back unnoticed. */
+  graceMs?: number;
   /** Since when this contender has been named, against this incumbent. */
   contest?: { readonly instance: string; readonly against: Stream | string | undefined; readonly sinceMs: number };
 }
@@ -94,10 +98,10 @@ export class Connections {
     this.#faultMs = performance.now();
   }
 
-  closed(cluster: string, { isAdmitted, instance }: Stream): void {
+  closed(cluster: string, { isAdmitted, instance, link }: Stream): void {
     const times = this.#timesOf(cluster);
     if (isDuplicate(this.#hub.clusters.get(cluster)?.status, instance)) times.contenderLeftMs = performance.now();
-    else if (isAdmitted) times.leftMs = performance.now();
+    else if (isAdmitted) Object.assign(times, { leftMs: performance.now(), graceMs: link.graceMs });
     this.touch(cluster);
   }
 
@@ -111,7 +115,8 @@ export class Connections {
   async #reconcile(name: string): Promise<Requeue | undefined> {
     const { clusters, replica } = this.#hub;
     const holder = clusters.get(name)?.status?.connection?.replica ?? replica;
-    for (const { session, end } of this.#streamsOf(name)) {
+    for (const { session, link, end } of this.#streamsOf(name)) {
+      link.follow(clusters.get(name));
       if (!isRegistered(session.agent, clusters.get(name))) end(revoked(session.agent));
       else if (session.claimed && holder !== replica)
         end(new Refusal(status.ABORTED, "another hub replica has taken over"));
@@ -183,9 +188,9 @@ export class Connections {
   }
 
   /** Resolves with whether it wrote. */
-  async #report(cluster: Cluster, { session, instance, end }: Stream): Promise<boolean> {
+  async #report(cluster: Cluster, { session, link, instance, end }: Stream): Promise<boolean> {
     if (!session.report) return false;
-    const holder = { replica: this.#hub.replica, address: this.address, instance };
+    const holder = { replica: this.#hub.replica, address: this.address, instance, ...link.timings };
     const connected = connectedStatus(cluster.status, holder, session.report);
     if (jsonEqual(connected, cluster.status)) return false;
     try {
@@ -215,8 +220,9 @@ export class Connections {
     // An agent that is back in time must not be called lost while the cache catches up for it.
     const isBack = this.#streamsOf(cluster.metadata.name).some(({ isAdmitted }) => isAdmitted);
     const hasReturned = (times.claimedMs ?? 0) > this.#faultMs;
-    const isExpected =
-      within(times.leftMs, RECONNECT_GRACE_MS) || (!hasReturned && within(this.#faultMs, START_GRACE_MS));
+    // A successor that waits at another replica needs a moment to claim the cluster, even after a timeout.
+    const graceMs = Math.max(times.graceMs ?? 0, contender ? RECONNECT_GRACE_MS : 0);
+    const isExpected = within(times.leftMs, graceMs) || (!hasReturned && within(this.#faultMs, START_GRACE_MS));
     if (!isBack && !isExpected) {
       await writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE));
       return false;

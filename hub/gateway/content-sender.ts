@@ -16,6 +16,8 @@ export interface ContentPorts {
 
 /** An agent asks again only once it has the answer, so this is all that one Bundle ever puts ahead of a small Work. */
 const ANSWER_BYTES = 128 * 1024;
+/** Where the stream cuts large messages itself, small ones pass an answer, and one that is cut off resumes. */
+const PACED_ANSWER_BYTES = 2 * 2 ** 20;
 
 const blobsSent = new Counter({ name: "towline_blobs_sent_total", help: "Blobs of content sent to agents." });
 const bytesSent = new Counter({ name: "towline_blob_bytes_sent_total", help: "Their size, compressed." });
@@ -29,6 +31,19 @@ export function piecesFor({ blobs }: Packed, { hashes, offset }: Pick<BlobsWante
     if (!rest || room <= 0) break;
     pieces.push({ hash, gzip: rest.subarray(0, room), last: rest.length <= room });
     room -= rest.length;
+  }
+  return pieces;
+}
+
+/** The same in whole blobs, since an agent keeps only those when its stream ends. */
+function wholeBlobsFor({ blobs }: Packed, { hashes, offset }: BlobsWanted): BlobPiece[] {
+  const pieces: BlobPiece[] = [];
+  let room = PACED_ANSWER_BYTES;
+  for (const hash of hashes) {
+    const gzip = blobs.get(hash)?.subarray(pieces.length === 0 ? offset : 0);
+    if (!gzip || (pieces.length > 0 && gzip.length > room)) break;
+    pieces.push({ hash, gzip, last: true });
+    room -= gzip.length + hash.length;
   }
   return pieces;
 }
@@ -62,7 +77,7 @@ export class ContentSender {
   readonly #ports: ContentPorts;
   readonly #offerAgain: (name: string) => void;
   /** By Work, the question that has no answer yet. */
-  readonly #questions = new Map<string, BlobsWanted>();
+  readonly #questions = new Map<string, BlobsWanted & { readonly isPaced: boolean }>();
   /** The Works that wait for content to reach this replica. */
   readonly #waiting = new Map<string, { readonly hash: string; readonly timer: NodeJS.Timeout; isOverdue: boolean }>();
   /** By Work, the condition that stands in for the agent's. */
@@ -101,9 +116,9 @@ export class ContentSender {
     }
   }
 
-  ask(wanted: BlobsWanted): void {
+  ask(wanted: BlobsWanted, isPaced: boolean): void {
     if (!this.#ports.work(wanted.workName)) return;
-    this.#questions.set(wanted.workName, wanted);
+    this.#questions.set(wanted.workName, { ...wanted, isPaced });
     this.#answer(wanted.workName);
   }
 
@@ -125,7 +140,7 @@ export class ContentSender {
 
   /** Only what this cluster's Work names now is served. Where it names something else, a new order is on its way. */
   #answer(workName: string): void {
-    this.#outbox.mark(`blobs/${workName}`, Lane.answers, () => {
+    const make = (): SyncResponse[] => {
       const [wanted, work] = [this.#questions.get(workName), this.#ports.work(workName)];
       const ref = work && contentRefOf(work);
       if (!wanted || !ref || ref.hash !== wanted.content) {
@@ -138,11 +153,19 @@ export class ContentSender {
         return [];
       }
       this.#questions.delete(workName);
-      const pieces = piecesFor(packed, wanted);
+      const pieces = (wanted.isPaced ? wholeBlobsFor : piecesFor)(packed, wanted);
       blobsSent.inc(pieces.filter(({ last }) => last).length);
       bytesSent.inc(pieces.reduce((sum, { gzip }) => sum + gzip.length, 0));
       return [{ message: { $case: "blobPieces", value: { id: wanted.id, workName, pieces } } }];
-    });
+    };
+    this.#outbox.mark(`blobs/${workName}`, Lane.answers, make, this.#answerBytes(workName));
+  }
+
+  #answerBytes(workName: string): number {
+    const [wanted, work] = [this.#questions.get(workName), this.#ports.work(workName)];
+    const ref = work && contentRefOf(work);
+    const packed = wanted?.isPaced && ref && this.#ports.content(ref);
+    return packed ? wholeBlobsFor(packed, wanted).reduce((sum, { gzip }) => sum + gzip.length, 0) : 0;
   }
 
   #isOverdue(name: string, hash: string): boolean {

@@ -1,5 +1,6 @@
 import { networkInterfaces } from "node:os";
 import { type ClientDuplexStream, Metadata, type ServiceError } from "@grpc/grpc-js";
+import { watchCallsToHubs } from "../../kube/api/line.ts";
 import { RELAY_CLUSTER_KEY } from "../../kube/api/stream.ts";
 import { dial, HubError } from "../../kube/program/dial.ts";
 import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
@@ -39,6 +40,7 @@ export class Peers {
 
   constructor(authority: Authority) {
     this.#authority = authority;
+    watchCallsToHubs();
   }
 
   async *ask(address: string, request: RelayRequest, signal: AbortSignal): AsyncGenerator<Answer> {

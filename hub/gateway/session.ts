@@ -1,32 +1,35 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
 import { CONTENT_CAPABILITY } from "../../kube/api/blobs.ts";
+import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import type { Channel } from "../../kube/api/channel.ts";
 import { Channels } from "../../kube/api/channels.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
+import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { truncate } from "../../kube/meta/errors.ts";
-import { isObject, parseJson } from "../../kube/meta/json.ts";
+import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { byNamespace } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
-import { Lane, Outbox, type Sink } from "../../kube/runtime/outbox.ts";
-import type {
-  ClusterReport,
-  Digest,
-  DigestEntry,
-  ExportReport,
-  Hello,
-  RetainedObject as RetainedReport,
-  SlicesWanted,
+import { Lane, type Outbox, type Sink } from "../../kube/runtime/outbox.ts";
+import { PieceError, type Unfinished } from "../../kube/runtime/pieces.ts";
+import {
+  type ClusterReport,
+  type Digest,
+  type DigestEntry,
+  type ExportReport,
+  type Hello,
+  type RetainedObject as RetainedReport,
+  type SlicesWanted,
   SyncRequest,
   SyncResponse,
-  WorkRemoved,
+  type WorkRemoved,
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
 import { isSuppressed, type WorkEntry } from "../model/work.ts";
@@ -104,6 +107,7 @@ export class Session {
   /** What the agent last said of its cluster. */
   report: MemberReport | undefined;
   readonly #ports: SessionPorts;
+  readonly #carrier: Carrier<SyncResponse, SyncRequest>;
   readonly #outbox: Outbox<SyncResponse>;
   readonly #channels: Channels<SyncResponse>;
   /** The Works that the agent holds, or has been sent, by name. */
@@ -111,14 +115,17 @@ export class Session {
   /** The resource version at which each Work was last looked at. */
   readonly #versions = new Map<string, string | undefined>();
   #hello: Hello | undefined;
+  #toldTimings: LinkTimings | undefined;
   #hasDigest = false;
   #claimed = false;
 
-  constructor(agent: AgentIdentity, sink: Sink<SyncResponse>, ports: SessionPorts) {
+  /** `inherited` is what the cluster's last stream left `unfinished`. */
+  constructor(agent: AgentIdentity, sink: Sink<SyncResponse>, ports: SessionPorts, inherited?: readonly Unfinished[]) {
     this.agent = agent;
     this.namespace = executionNamespace(agent.cluster);
     this.#ports = ports;
-    this.#outbox = new Outbox(sink);
+    this.#carrier = new Carrier(sink, { sent: SyncResponse, received: SyncRequest }, inherited);
+    this.#outbox = this.#carrier.outbox;
     this.calls = new OpenCalls(this.#outbox, (capability) => this.#can(capability));
     this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }));
     this.content = new ContentSender(this.#outbox, ports, (name) => this.#offer(name));
@@ -126,6 +133,33 @@ export class Session {
 
   get claimed(): boolean {
     return this.#claimed;
+  }
+
+  get isPaced(): boolean {
+    return this.#carrier.isPaced;
+  }
+
+  get unfinished(): Unfinished[] {
+    return this.#carrier.unfinished;
+  }
+
+  get askedTimings(): LinkTimings | undefined {
+    return this.#hello?.timings;
+  }
+
+  tellTimings(value: LinkTimings): void {
+    if (!this.isPaced || jsonEqual(value, this.#toldTimings)) return;
+    this.#toldTimings = value;
+    this.#outbox.mark("timings", Lane.control, () => [{ message: { $case: "timings", value } }]);
+  }
+
+  /** The message to `receive`, if this one is or completes one. Throws a Refusal for a bad piece. */
+  unpack(request: SyncRequest): SyncRequest | undefined {
+    try {
+      return this.#carrier.unpack(request);
+    } catch (error) {
+      throw error instanceof PieceError ? new Refusal(status.INVALID_ARGUMENT, error.message) : error;
+    }
   }
 
   /** Throws a Refusal where the agent breaks the protocol. */
@@ -136,7 +170,7 @@ export class Session {
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
     // A duplicate must not speak for the cluster. What the true agent says too early, the digests bring up again.
     else if (message?.$case === "status" && this.#claimed) this.#ports.onStatus(this.content.amend(message.value));
-    else if (message?.$case === "blobsWanted" && this.#claimed) this.content.ask(message.value);
+    else if (message?.$case === "blobsWanted" && this.#claimed) this.content.ask(message.value, this.isPaced);
     else if (message?.$case === "removed") this.#takeRemoval(message.value);
     else if (message?.$case === "reply") this.calls.receive(message.value);
     else if (message?.$case === "channels") this.#channels.receive(message.value);
@@ -162,8 +196,9 @@ export class Session {
     const work = this.#ports.work(name);
     // A Work that vanished with no word from the agent is no order to delete: the digest tells the agent that it is
     // orphaned. One that went back in time took its status along, and the digest has the agent send that again.
+    // Either way, it must not overtake an order for the Work that is still leaving.
     if (work ? isNewer(this.#versions.get(name), work.metadata.resourceVersion) : this.#held.has(name))
-      this.#sendDigest();
+      this.#outbox.after(`work/${name}`, () => this.#sendDigest());
     if (work) this.#offer(name);
     else {
       this.#versions.delete(name);
@@ -202,8 +237,18 @@ export class Session {
       throw new Refusal(status.FAILED_PRECONDITION, `the name "${this.agent.cluster}" belongs to another cluster`);
     }
     this.#hello = hello;
-    const value = { protocol: PROTOCOL_VERSION, capabilities: [], version: VERSION, memberId: "" };
+    const capabilities = this.#can(PIECES_CAPABILITY) ? [PIECES_CAPABILITY] : [];
+    const { arrived } = this.#carrier;
+    const value = {
+      protocol: PROTOCOL_VERSION,
+      capabilities,
+      version: VERSION,
+      memberId: "",
+      timings: undefined,
+      arrived,
+    };
     this.#outbox.mark("hello", Lane.control, () => [{ message: { $case: "hello", value } }]);
+    this.#carrier.agree(hello);
   }
 
   #takeDigest({ entries, last }: Digest): void {
@@ -251,7 +296,7 @@ export class Session {
     this.#versions.set(name, this.#ports.work(name)?.metadata.resourceVersion);
     // A change to what is running goes ahead of a backlog of new Works.
     const lane = isUrgent(this.#ports.work(name)) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
-    this.#outbox.mark(`work/${name}`, lane, () => {
+    const make = (): SyncResponse[] => {
       const work = this.#ports.work(name);
       const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
       if (!head) return [];
@@ -262,6 +307,7 @@ export class Session {
       ordersSent.inc();
       const specJson = Buffer.from(specFor(this.#ports.interpreter, work, head, this.#can(RETAIN_CAPABILITY)));
       return [{ message: { $case: "work", value: { ...head, reported, specJson } } }];
-    });
+    };
+    this.#outbox.mark(`work/${name}`, lane, make, this.#ports.work(name)?.specJson.length);
   }
 }

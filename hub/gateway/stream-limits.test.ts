@@ -38,7 +38,7 @@ test("a flood is read more slowly, and in full", async () => {
   vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "performance"] });
   onTestFinished(() => void vi.useRealTimers());
   const [call, receive, end] = [new PassThrough({ objectMode: true }), vi.fn(), vi.fn()];
-  new StreamLimits().read(call, { receive, end, signal: new AbortController().signal });
+  new StreamLimits().read(call, { unpack: (whole) => whole, receive, end, signal: new AbortController().signal });
   const { burst, perSecond } = LIMITS.messages;
   for (let count = 0; count < burst + 100; count++) call.write(request("removed", { name: "web", uid: "u" }));
   await new Promise(setImmediate);

@@ -1,6 +1,8 @@
 import { status } from "@grpc/grpc-js";
 import type { ReportedStatus } from "../../kube/api/work.ts";
 import { nestsDeeper } from "../../kube/meta/nesting.ts";
+import { MAX_PIECE_BYTES } from "../../kube/runtime/pieces.ts";
+import { sizeOf } from "../../kube/runtime/transfers.ts";
 import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
 import { Refusal } from "../server/handlers.ts";
 import { RateLimiter } from "../server/rate-limiter.ts";
@@ -35,11 +37,10 @@ export function instanceOf([value]: readonly unknown[]): string {
   );
 }
 
-/** About the size of a decoded message. */
-function sizeOf(value: unknown): number {
-  if (typeof value === "string" || Buffer.isBuffer(value)) return value.length;
-  if (typeof value !== "object" || value === null) return 1;
-  return Object.values(value).reduce((sum: number, each) => sum + sizeOf(each), 1);
+/** A compressed piece counts as the most that it can inflate to. */
+function costInBytes({ message }: SyncRequest): number {
+  const isDeflated = message?.$case === "carriage" && message.value.piece?.deflated;
+  return Math.max(sizeOf(message), isDeflated ? MAX_PIECE_BYTES : 0);
 }
 
 /** Every field that holds JSON has a name that ends so. */
@@ -91,7 +92,8 @@ export interface Inflow {
 }
 
 export interface Reader {
-  /** May throw, which ends the stream. */
+  /** The message that this one is or completes, if any. Like `receive` it may throw, which ends the stream. */
+  unpack(request: SyncRequest): SyncRequest | undefined;
   receive(request: SyncRequest): void;
   end(why: unknown): void;
   /** Ends when the stream does. */
@@ -111,7 +113,7 @@ export class StreamLimits {
   }
 
   /** Passes on what keeps the limits. A stream that is too fast is read more slowly, and loses nothing. */
-  read(call: Inflow, { receive, end, signal }: Reader): void {
+  read(call: Inflow, { unpack, receive, end, signal }: Reader): void {
     const [messages, bytes] = [new RateLimiter(LIMITS.messages), new RateLimiter(LIMITS.bytes)];
     const silent = `a stream must begin with a Hello within ${HELLO_TIMEOUT_MS / 1000} s`;
     let timer = setTimeout(() => end(new Refusal(status.DEADLINE_EXCEEDED, silent)), HELLO_TIMEOUT_MS);
@@ -119,15 +121,15 @@ export class StreamLimits {
     call.on("data", (request) => {
       if (signal.aborted) return;
       clearTimeout(timer);
-      const { message } = request;
-      const count = message?.$case === "digest" && message.value.last ? DIGEST_COST : 1;
-      const waitMs = Math.max(messages.borrow(count), bytes.borrow(sizeOf(message)));
-      if (waitMs > 0) {
-        call.pause();
-        timer = setTimeout(() => call.resume(), waitMs);
-      }
       try {
-        receive(withinLimits(request));
+        const whole = unpack(request);
+        const count = whole?.message?.$case === "digest" && whole.message.value.last ? DIGEST_COST : 1;
+        const waitMs = Math.max(messages.borrow(count), bytes.borrow(costInBytes(request)));
+        if (waitMs > 0) {
+          call.pause();
+          timer = setTimeout(() => call.resume(), waitMs);
+        }
+        if (whole) receive(withinLimits(whole));
       } catch (error) {
         end(error);
       }

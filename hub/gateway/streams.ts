@@ -1,11 +1,15 @@
 import { type ServerDuplexStream, status } from "@grpc/grpc-js";
+import { LRUCache } from "lru-cache";
 import { Gauge } from "prom-client";
 import { clusterOfNamespace } from "../../kube/api/keys.ts";
+import type { Line } from "../../kube/api/line.ts";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Address } from "../../kube/program/flags.ts";
 import { latest } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
+import { bytesOf, type Unfinished } from "../../kube/runtime/pieces.ts";
+import { linkTimeouts } from "../../kube/telemetry/link-metrics.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
 import { SliceRecorder } from "../controllers/services/recorder.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
@@ -13,12 +17,13 @@ import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
 import { Refusal, toStatus } from "../server/handlers.ts";
 import { StaleCacheError } from "../state/cache-sync.ts";
 import type { Uses } from "../state/state.ts";
-import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS } from "../timings.ts";
+import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS, UNFINISHED_LIFE_MS } from "../timings.ts";
 import { Connections, type Stream } from "./connections.ts";
+import { LinkWatch } from "./link-watch.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
 import type { ReportWriter } from "./report-writer.ts";
-import { clusterPorts, Session } from "./session.ts";
+import { clusterPorts, Session, type SessionPorts } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
 type StreamsContext = Uses<"caches" | "clusters" | "contents" | "interpreter" | "replica" | "works">;
@@ -52,6 +57,12 @@ export class Streams {
   readonly #limits = new StreamLimits();
   /** By cluster, oldest first. A list is replaced, never changed. */
   readonly #streams = new Map<string, readonly OpenStream[]>();
+  /** By cluster, what had arrived of its large messages when its last stream ended. */
+  readonly #unfinished = new LRUCache<string, Unfinished[]>({
+    maxSize: 64 * 2 ** 20,
+    sizeCalculation: (messages) => bytesOf(messages),
+    ttl: UNFINISHED_LIFE_MS,
+  });
 
   constructor(hub: StreamsContext, reports: ReportWriter) {
     this.#hub = hub;
@@ -83,9 +94,9 @@ export class Streams {
     this.#connections.address = peerAddress(address);
   }
 
-  serve(call: Call): void {
+  serve(call: Call, line?: Line): void {
     authenticateAgent(this.#hub, call)
-      .then((agent) => this.#open(call, agent))
+      .then((agent) => this.#open(call, agent, line))
       .catch((error: unknown) => call.emit("error", toStatus(error, this.#hub.log)));
   }
 
@@ -118,8 +129,8 @@ export class Streams {
     }
   }
 
-  #open(call: Call, agent: AgentIdentity): void {
-    const { log, caches } = this.#hub;
+  #open(call: Call, agent: AgentIdentity, line: Line | undefined): void {
+    const { log, caches, clusters } = this.#hub;
     const name = agent.cluster;
     if (call.cancelled || call.destroyed) return;
     if (caches.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
@@ -133,6 +144,10 @@ export class Streams {
       stream.isOpen = false;
       closed.abort();
       session.close();
+      if (line?.timedOut) linkTimeouts.inc();
+      const { unfinished } = session;
+      // The stream that has replaced this one has inherited them already.
+      if (unfinished.length > 0 && this.#of(name).at(-1) === stream) this.#unfinished.set(name, unfinished);
       const others = this.#of(name).filter((each) => each !== stream);
       if (others.length > 0) this.#streams.set(name, others);
       else this.#streams.delete(name);
@@ -140,19 +155,25 @@ export class Streams {
       if (!session.claimed) return;
       this.#slices.forget(name);
       connectedAgents.dec();
-      log.info({ cluster: name }, "agent disconnected");
+      log.info({ cluster: name, timedOut: line?.timedOut }, "agent disconnected");
     };
     const end = (why: unknown): void => {
       if (stream.isOpen) call.emit("error", toStatus(why, log));
       close();
     };
-    const session = new Session(agent, call, {
+    const inherited = this.#of(name).at(-1)?.session.unfinished ?? this.#unfinished.get(name);
+    this.#unfinished.delete(name);
+    const ports: SessionPorts = {
       ...clusterPorts(this.#hub, this.#reports, name),
       onReport: () => this.#connections.touch(name),
       onExport: (report) => this.#slices.accept(name, report),
-    });
+    };
+    const session = new Session(agent, call, ports, inherited);
+    const link = new LinkWatch(line, session);
+    link.follow(clusters.get(name));
     const stream: OpenStream = {
       session,
+      link,
       instance,
       wasDuplicate: call.metadata.get(DUPLICATE_KEY).length > 0,
       isOpen: true,
@@ -162,7 +183,12 @@ export class Streams {
       end,
     };
     this.#streams.set(name, [...this.#of(name), stream]);
-    this.#limits.read(call, { receive: (request) => session.receive(request), end, signal: closed.signal });
+    this.#limits.read(call, {
+      unpack: (request) => session.unpack(request),
+      receive: (request) => session.receive(request),
+      end,
+      signal: closed.signal,
+    });
     call.on("end", () => end(new Refusal(status.CANCELLED, "the agent ended its stream")));
     void untilExpired(call, closed.signal).then(() => end(new Refusal(status.UNAUTHENTICATED, EXPIRED)));
     // A dead peer gives these two, and no error.

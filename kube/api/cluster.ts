@@ -1,6 +1,7 @@
 import type { Static } from "@sinclair/typebox";
 import { isTrue } from "../meta/conditions.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
+import { HEARTBEAT_SECONDS, TIMEOUT_SECONDS } from "./link-timings.ts";
 import { conditions, int32, list, type ObjectOf, oneOf, opt, quantityMap, struct, text, time } from "./schema.ts";
 
 const taint = struct({
@@ -22,6 +23,24 @@ export type RetainedObject = Static<typeof retainedObject>;
 
 /** How many retained objects a Cluster's status names. */
 export const MAX_RETAINED_NAMED = 100;
+
+const link = struct(
+  {
+    heartbeatSeconds: int32({ ...HEARTBEAT_SECONDS, default: 2, description: "How often an idle link is pinged." }),
+    timeoutSeconds: opt(
+      int32(TIMEOUT_SECONDS),
+      "After this long without a byte, the cluster is not Ready. The default is two and a half heartbeats.",
+    ),
+  },
+  {
+    rules: [
+      {
+        rule: "!has(self.timeoutSeconds) || self.timeoutSeconds >= 2 * self.heartbeatSeconds",
+        message: "timeoutSeconds must be at least twice heartbeatSeconds",
+      },
+    ],
+  },
+);
 
 /** What the agent says of its cluster. */
 const facts = struct({
@@ -50,6 +69,7 @@ const schema = struct(
           region: opt(text()),
           zones: opt(list(text())),
           taints: opt(list(taint), "They keep out the workloads that do not tolerate them."),
+          link: opt(link, "The timings of the agent's link. They replace those that the agent asks for."),
         },
         { refused: { apiEndpoint: "string", secretRef: "object", proxyURL: "string", resourceModels: "array" } },
       ),
@@ -65,6 +85,8 @@ const schema = struct(
               address: opt(text(), "Where the other replicas reach it."),
               agentVersion: text(),
               instance: opt(text(), "The agent process at the other end."),
+              heartbeatSeconds: opt(int32(), "The heartbeat that is in force."),
+              timeoutSeconds: opt(int32(), "The timeout that is in force."),
             },
             { description: "The hub replica that holds the stream." },
           ),

@@ -7,8 +7,8 @@ export const OLDEST_PROTOCOL_VERSION = 1;
 /** Every serving certificate of a hub holds this name, so an agent may reach it under any address. */
 export const HUB_SERVER_NAME = "towline-hub";
 
-/** Each end pings, so a silent peer is noticed within six seconds. */
-export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 2_000, "grpc.keepalive_timeout_ms": 4_000 } as const;
+/** Only a backstop: a ping may wait long behind data, so it is a Line (line.ts) that notices a silent peer. */
+export const KEEPALIVE_OPTIONS = { "grpc.keepalive_time_ms": 30_000, "grpc.keepalive_timeout_ms": 120_000 } as const;
 
 /**
  * Metadata of a stream that names one term of one agent process. It tells an agent that reconnects from another that

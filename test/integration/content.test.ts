@@ -34,7 +34,7 @@ const ownerOf = (name: string) => `ClusterBundle.towline.dev/${name}`;
 const config = (namespace: string, name: string, value: string) =>
   core("ConfigMap", namespace, name, { data: { value } });
 const dataOf = async (key: string) => (await member().get("ConfigMap", key))?.data.value;
-/** On a new connection, as in the command. While a test builds its manifests, an open one answers no ping. */
+/** On a new connection, as in the command. */
 const upload = (name: string, manifests: Json[]) => clientWith(adminToken).uploadBundle({ name, manifests });
 
 /** A hand-written Work that names content of the ClusterBundle of the same name. */

@@ -290,6 +290,9 @@ test("top reads the metrics API, and names a cluster that has none", async () =>
 
 test("a silent cluster is named, and is not asked about a namespace that it does not have", async () => {
   const pid = t.fleet.agents.get("member2")?.pid as number;
+  // The look must time out before the link does.
+  await t.hub.patch("Cluster", "member2", { spec: { link: { timeoutSeconds: 60 } } });
+  await t.hub.until("Cluster", "member2", { status: { connection: { timeoutSeconds: 60 } } });
   process.kill(pid, "SIGSTOP");
   onTestFinished(() => void process.kill(pid, "SIGCONT"));
   const [shop, ops] = await Promise.all([towline("get pods -o name --timeout 3s"), towline("get pods -o name -n ops")]);

@@ -121,11 +121,15 @@ describe("two agent replicas", () => {
     const { connection } = (await cluster()).status;
     const other = rig.hubs.find(({ address }) => address !== connection.address);
     const unreachable = await eventsOf("ClusterNotReachable");
+    // The timeout outlasts the Lease, and the standby does not have to wait for it.
+    await t.hub.patch("Cluster", "member1", { spec: { link: { timeoutSeconds: 300 } } });
+    await t.hub.until("Cluster", "member1", { status: { connection: { timeoutSeconds: 300 } } });
     leader.kill("SIGSTOP");
     rig.front.route(portOf(other.address));
     // To the frozen leader, this is drift that it has yet to hear of.
     await deliver("resumed", { key: "new" });
     await untilServedBy(other);
+    await t.hub.patch("Cluster", "member1", { spec: { link: null } });
     await sleep(500);
     const before = await writesBesideLeases(t.member(1));
 

@@ -18,6 +18,17 @@
 {{- range .Values.cluster.zones }}
 - {{ print "--cluster-zones=" . | quote }}
 {{- end }}
+{{- /* `--reuse-values` may bring no `link`. */}}
+{{- $heartbeat := int (dig "link" "heartbeatSeconds" 2 .Values.AsMap) }}
+{{- if ne $heartbeat 2 }}
+- --heartbeat-seconds={{ $heartbeat }}
+{{- end }}
+{{- with int (dig "link" "timeoutSeconds" 0 .Values.AsMap) }}
+{{- if lt . (max 3 (mul 2 $heartbeat)) }}
+{{- fail "link.timeoutSeconds must be at least 3, and at least twice link.heartbeatSeconds" }}
+{{- end }}
+- --timeout-seconds={{ . }}
+{{- end }}
 {{- if not .Values.logs.enabled }}
 - --no-logs
 {{- end }}

@@ -1,4 +1,5 @@
 import { CLUSTERS, type Cluster, type ClusterFacts, type ClusterStatus } from "../../../kube/api/cluster.ts";
+import type { LinkTimings } from "../../../kube/api/link-timings.ts";
 import {
   type ConditionDraft,
   condition,
@@ -20,7 +21,7 @@ export interface MemberReport {
 }
 
 /** The replica that holds a stream, where its peers reach it, and the agent process at the other end. */
-export interface Holder {
+export interface Holder extends Partial<LinkTimings> {
   readonly replica: string;
   readonly address: string | undefined;
   readonly instance?: string | undefined;

@@ -36,7 +36,7 @@ function affectsPlacement(after: Cluster | undefined, before: Cluster | undefine
   const traits = ({ metadata: { uid, deletionTimestamp }, spec, status }: Cluster): unknown => {
     const taints = spec?.taints?.filter((taint) => !isHealthTaint(taint)) ?? [];
     const location = { provider: undefined, region: undefined, zones: undefined };
-    return [uid, deletionTimestamp, { ...spec, ...location, taints }, status?.apiEnablements];
+    return [uid, deletionTimestamp, { ...spec, ...location, link: undefined, taints }, status?.apiEnablements];
   };
   return !jsonEqual(traits(after), traits(before));
 }

@@ -35,6 +35,7 @@ export interface SyncRequest {
     | { $case: "reply"; value: CallReply }
     | { $case: "blobsWanted"; value: BlobsWanted }
     | { $case: "channels"; value: ChannelBatch }
+    | { $case: "carriage"; value: Carriage }
     | undefined;
 }
 
@@ -50,6 +51,10 @@ export interface SyncResponse {
     | { $case: "progress"; value: CallProgress }
     | { $case: "blobPieces"; value: BlobPieces }
     | { $case: "channels"; value: ChannelBatch }
+    | //
+    /** The timings that the hub keeps to for this cluster, whenever they change. */
+    { $case: "timings"; value: LinkTimings }
+    | { $case: "carriage"; value: Carriage }
     | undefined;
 }
 
@@ -59,12 +64,54 @@ export interface Hello {
    * From an agent: the questions that it understands, such as `dry-run`, `logs` and `look`, and `retain`
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
    * `proxy` says that it knows channels, also where its proxy is off.
+   * From either end: `pieces` says that it knows Carriage and LinkTimings. A hub says so only to an agent that has.
    */
   capabilities: string[];
   /** The program's release, for people. */
   version: string;
   /** From an agent: the UID of its kube-system namespace. */
   memberId: string;
+  /** From an agent: the timings that it asks for. Those in the Cluster's spec win. */
+  timings:
+    | LinkTimings
+    | undefined;
+  /** The large messages of which it has a part from earlier streams. */
+  arrived: Progress[];
+}
+
+/** Zero means the default. */
+export interface LinkTimings {
+  heartbeatSeconds: number;
+  timeoutSeconds: number;
+}
+
+/** What carries the other messages over a slow link, where both Hellos state `pieces`. */
+export interface Carriage {
+  piece:
+    | Piece
+    | undefined;
+  /** Asks for a receipt, from which the sender learns how much the link holds. Zero means none. */
+  probe: number;
+  /** The last probe that has arrived. */
+  receipt: number;
+}
+
+/** A part of a large SyncRequest or SyncResponse, which counts as sent with its last piece. At most four are begun at once. */
+export interface Piece {
+  /** The first 22 characters of the encoded message's SHA-256, in base64url. */
+  id: string;
+  /** Of the encoded message. */
+  size: number;
+  /** Where the last piece ended. A first piece has zero, or the offset from the other end's Hello. */
+  offset: number;
+  data: Buffer;
+  /** The data is raw deflate of at most 64 KiB, with the 32 KiB before the offset as its dictionary. */
+  deflated: boolean;
+}
+
+export interface Progress {
+  id: string;
+  offset: number;
 }
 
 /** One chunk of a list. An entry that is missing from it is never an order to delete. */
@@ -113,7 +160,7 @@ export interface WorkOrder {
  * asks for the rest. A later question about the same Work replaces this one.
  */
 export interface BlobsWanted {
-  /** Unique within the stream. */
+  /** The answer repeats it. It differs between questions that start at different bytes. */
   id: number;
   workName: string;
   /** The content's hash. */
@@ -372,6 +419,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
       case "channels":
         ChannelBatch.encode(message.message.value, writer.uint32(74).fork()).join();
         break;
+      case "carriage":
+        Carriage.encode(message.message.value, writer.uint32(122).fork()).join();
+        break;
     }
     return writer;
   },
@@ -461,6 +511,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
             continue;
           }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.message = { $case: "carriage", value: Carriage.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -504,6 +562,12 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "channels":
         ChannelBatch.encode(message.message.value, writer.uint32(66).fork()).join();
+        break;
+      case "timings":
+        LinkTimings.encode(message.message.value, writer.uint32(114).fork()).join();
+        break;
+      case "carriage":
+        Carriage.encode(message.message.value, writer.uint32(122).fork()).join();
         break;
     }
     return writer;
@@ -586,6 +650,22 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
             continue;
           }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.message = { $case: "timings", value: LinkTimings.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.message = { $case: "carriage", value: Carriage.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -600,7 +680,7 @@ export const SyncResponse: MessageFns<SyncResponse> = {
 };
 
 function createBaseHello(): Hello {
-  return { protocol: 0, capabilities: [], version: "", memberId: "" };
+  return { protocol: 0, capabilities: [], version: "", memberId: "", timings: undefined, arrived: [] };
 }
 
 export const Hello: MessageFns<Hello> = {
@@ -616,6 +696,12 @@ export const Hello: MessageFns<Hello> = {
     }
     if (message.memberId !== "") {
       writer.uint32(34).string(message.memberId);
+    }
+    if (message.timings !== undefined) {
+      LinkTimings.encode(message.timings, writer.uint32(114).fork()).join();
+    }
+    for (const v of message.arrived) {
+      Progress.encode(v!, writer.uint32(122).fork()).join();
     }
     return writer;
   },
@@ -663,6 +749,294 @@ export const Hello: MessageFns<Hello> = {
             }
 
             message.memberId = reader.string();
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.timings = LinkTimings.decode(reader, reader.uint32());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.arrived.push(Progress.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseLinkTimings(): LinkTimings {
+  return { heartbeatSeconds: 0, timeoutSeconds: 0 };
+}
+
+export const LinkTimings: MessageFns<LinkTimings> = {
+  encode(message: LinkTimings, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.heartbeatSeconds !== 0) {
+      writer.uint32(8).uint32(message.heartbeatSeconds);
+    }
+    if (message.timeoutSeconds !== 0) {
+      writer.uint32(16).uint32(message.timeoutSeconds);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): LinkTimings {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseLinkTimings();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 8) {
+              break;
+            }
+
+            message.heartbeatSeconds = reader.uint32();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.timeoutSeconds = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCarriage(): Carriage {
+  return { piece: undefined, probe: 0, receipt: 0 };
+}
+
+export const Carriage: MessageFns<Carriage> = {
+  encode(message: Carriage, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.piece !== undefined) {
+      Piece.encode(message.piece, writer.uint32(10).fork()).join();
+    }
+    if (message.probe !== 0) {
+      writer.uint32(16).uint32(message.probe);
+    }
+    if (message.receipt !== 0) {
+      writer.uint32(24).uint32(message.receipt);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Carriage {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCarriage();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.piece = Piece.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.probe = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.receipt = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBasePiece(): Piece {
+  return { id: "", size: 0, offset: 0, data: Buffer.alloc(0), deflated: false };
+}
+
+export const Piece: MessageFns<Piece> = {
+  encode(message: Piece, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== "") {
+      writer.uint32(10).string(message.id);
+    }
+    if (message.size !== 0) {
+      writer.uint32(16).uint32(message.size);
+    }
+    if (message.offset !== 0) {
+      writer.uint32(24).uint32(message.offset);
+    }
+    if (message.data.length !== 0) {
+      writer.uint32(34).bytes(message.data);
+    }
+    if (message.deflated !== false) {
+      writer.uint32(40).bool(message.deflated);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Piece {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBasePiece();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.size = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.offset = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.data = Buffer.from(reader.bytes());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.deflated = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseProgress(): Progress {
+  return { id: "", offset: 0 };
+}
+
+export const Progress: MessageFns<Progress> = {
+  encode(message: Progress, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.id !== "") {
+      writer.uint32(10).string(message.id);
+    }
+    if (message.offset !== 0) {
+      writer.uint32(16).uint32(message.offset);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Progress {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseProgress();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.id = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.offset = reader.uint32();
             continue;
           }
         }
