@@ -106,7 +106,7 @@ async function speakFor(number: number) {
   const client = dial(AgentServiceClient, parseDialAddress(hubProcess().address), tls);
   const call = client.sync(asInstance(status.connection?.instance));
   const send = ($case: string, value: Json) => call.write({ message: { $case, value } as Json });
-  send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: spec.id });
+  send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: spec.id, arrived: [] });
   send("digest", { entries: [], last: true });
   send("cluster", {
     healthy: true,

@@ -26,7 +26,7 @@ async function enrol(cluster: string) {
       call.on("data", ({ message }) => message?.$case === "digest" && resolve(true)),
     );
     const greet = (facts = "{}") => {
-      send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: cluster });
+      send("hello", { protocol: PROTOCOL_VERSION, capabilities: [], version: "test", memberId: cluster, arrived: [] });
       send("digest", { entries: [], last: true });
       send("cluster", {
         healthy: true,
