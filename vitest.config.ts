@@ -24,10 +24,13 @@ const SLOW = [
   "tutorial",
   "upgrade",
 ].map((name) => `test/integration/${name}.test.ts`);
+/** Trades memory for CPU in the API servers, which are most of what these tests cost. */
+export const GO_RUNTIME = { GOGC: "400", GOMEMLIMIT: "1GiB" };
 const ON_REAL_SERVERS = {
   globalSetup: "hack/integration-setup.ts",
   // After the unit tests, which would otherwise share the cores with starting API servers.
   sequence: { groupOrder: 1 },
+  env: GO_RUNTIME,
   testTimeout: 120_000,
   hookTimeout: 240_000,
   expect: { poll: { timeout: 30_000, interval: 100 } },

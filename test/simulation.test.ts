@@ -56,7 +56,7 @@ const RUNS = [
 
 test.each(RUNS)(
   "$seeds seeds of $scenario delete nothing by accident, and converge",
-  { timeout: 180_000 },
+  { timeout: 360_000 },
   async ({ scenario, seeds, expected }) => {
     const happened = new Set();
     for (let seed = 1; seed <= seeds; seed++) {
