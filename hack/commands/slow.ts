@@ -3,5 +3,6 @@ import { join } from "node:path";
 import { runToEnd } from "../bootstrap/child.mjs";
 import { ROOT } from "../checkout.mjs";
 
-const args = ["run", "--project=slow", ...process.argv.slice(2)];
+// Many of them mostly wait, for a timeout or a slow link, so two cores carry three at a time.
+const args = ["run", "--project=slow", "--maxWorkers=3", ...process.argv.slice(2)];
 process.exitCode = await runToEnd(join(ROOT, "node_modules/.bin/vitest"), args, { cwd: ROOT });
