@@ -2,12 +2,14 @@ import { defineConfig } from "vitest/config";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
 const SLOW = [
+  "agent",
   "backup",
   "bundle-apply",
   "bundle-cli",
   "bundle-plans",
   "causes",
   "charts-running",
+  "clusters",
   "content",
   "corporate",
   "doctor",
@@ -17,6 +19,7 @@ const SLOW = [
   "loss",
   "package",
   "proxy",
+  "queries",
   "reach",
   "replicas",
   "restore",

@@ -5,6 +5,7 @@ import { beforeEach, describe, expect, onTestFailed, test } from "vitest";
 import { Authority } from "../../hub/pki/authority.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { decodeSecretData } from "../../kube/meta/objects.ts";
+import { VERSION } from "../../kube/program/run.ts";
 import { newKeys } from "../support/hub-caller.ts";
 import { configMap, crd, work } from "../support/manifests.ts";
 import { metricOf, runToEnd } from "../support/programs.ts";
@@ -66,7 +67,11 @@ describe("joining", () => {
       expect.arrayContaining(["Cluster", "Work", "PropagationPolicy", "ResourceBinding"]),
     );
     const authority = decodeSecretData(await t.hub.get("Secret", "towline-system/towline-ca"));
-    expect(await hubInfo()).toEqual({ address: hubProcess().address, "ca.crt": authority["tls.crt"] });
+    expect(await hubInfo()).toEqual({
+      version: VERSION,
+      address: hubProcess().address,
+      "ca.crt": authority["tls.crt"],
+    });
   });
 
   test("a token is stored hashed, and lets in one key under one name", async () => {
