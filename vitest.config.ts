@@ -24,6 +24,7 @@ const SLOW = [
   "replicas",
   "restore",
   "staging",
+  "tenants",
   "tutorial",
   "upgrade",
 ].map((name) => `test/integration/${name}.test.ts`);

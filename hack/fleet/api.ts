@@ -9,6 +9,8 @@ export interface WatchEvent<T> {
   readonly object: T;
 }
 
+type TokenAccess = Pick<Access, "server" | "ca"> & { readonly token: string };
+
 export class ApiError extends Error {
   override readonly name = "ApiError";
   readonly status: number;
@@ -31,10 +33,13 @@ const WATCH_SECONDS = 30;
 export class Api {
   readonly server: string;
   readonly #agent: Agent;
+  readonly #authorization: { readonly authorization?: string };
 
-  constructor({ server, ca, cert, key }: Access, idleLimitMs: number = IDLE_LIMIT_MS) {
-    this.server = server;
-    this.#agent = new Agent({ keepAlive: true, timeout: idleLimitMs, ca, cert, key });
+  constructor(access: Access | TokenAccess, idleLimitMs: number = IDLE_LIMIT_MS) {
+    this.server = access.server;
+    const identity = "token" in access ? {} : { cert: access.cert, key: access.key };
+    this.#agent = new Agent({ keepAlive: true, timeout: idleLimitMs, ca: access.ca, ...identity });
+    this.#authorization = "token" in access ? { authorization: `Bearer ${access.token}` } : {};
   }
 
   /** The body of a successful reply; any other rejects with an `ApiError`. */
@@ -83,7 +88,11 @@ export class Api {
   async #open(method: string, path: string, body?: object, contentType = "application/json"): Promise<IncomingMessage> {
     const payload = body === undefined ? "" : JSON.stringify(body);
     // Without a stated length, Node sends the body of a DELETE unframed.
-    const headers = { "content-type": contentType, "content-length": Buffer.byteLength(payload) };
+    const headers = {
+      "content-type": contentType,
+      "content-length": Buffer.byteLength(payload),
+      ...this.#authorization,
+    };
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
       const call = request(
         this.server + path,
