@@ -34,6 +34,10 @@ const spec = struct({
   bundle: opt(bundle, "Set where the manifests are a Bundle's: they are applied in phases, and Helm's hooks run."),
   suspendDispatching: opt(flag(), "Nothing is applied, repaired or pruned. Status flows, and deletion goes ahead."),
   preserveResourcesOnDeletion: opt(flag(), "When the Work is deleted, its objects stay, unmanaged."),
+  serviceAccountName: opt(
+    text({ maxLength: 253, pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$" }),
+    "The agent writes each object as this ServiceAccount of the object's namespace, and refuses cluster-scoped ones.",
+  ),
 });
 export type WorkSpec = Static<typeof spec>;
 
