@@ -19,6 +19,8 @@ const PROTOS = ["status", "inspect", "removal", "agent"].flatMap((name) => [
   "--path",
   `proto/towline/v1/${name}.proto`,
 ]);
+/** The files that declare what the client exports. */
+const SOURCES = ["client/index.ts", "client/look.ts", "client/types.ts", "kube/meta/json.ts", "kube/meta/objects.ts"];
 const EMIT = ["--ignoreConfig", "--noCheck", "--declaration", "--emitDeclarationOnly", "--module", "esnext"];
 
 /** Writes the client's declarations, with `client/index.d.ts` as their entry. They need no other package. */
@@ -29,7 +31,12 @@ export async function writeClientTypes(outDir: string): Promise<void> {
     const template = join(dir, "template.json");
     writeFileSync(template, JSON.stringify({ version: "v2", plugins }));
     await outputOf(tool("buf"), ["generate", "--template", template, "--output", dir, ...PROTOS], { cwd: ROOT });
-    for (const file of ["client/index.ts", "client/types.ts"]) cpSync(join(ROOT, file), join(dir, file));
+    for (const file of SOURCES) cpSync(join(ROOT, file), join(dir, file));
     await outputOf(tool("tsc"), [...EMIT, "--rootDir", ".", "--outDir", outDir, "client/index.ts"], { cwd: dir });
+    // A declaration that names a file which is not among the sources fails here, and not in a user's project.
+    const entry = join(outDir, "client/index.d.ts");
+    await outputOf(tool("tsc"), ["--ignoreConfig", "--noEmit", "--strict", "--module", "nodenext", entry], {
+      cwd: dir,
+    });
   });
 }

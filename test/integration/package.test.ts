@@ -15,7 +15,7 @@ import {
 import { tmpdir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { ROOT } from "../../hack/checkout.mjs";
 import { FleetDirectory } from "../../hack/fleet/directory.ts";
 import { runningProcesses, stopFleet } from "../../hack/fleet/down.ts";
@@ -99,6 +99,7 @@ afterAll(async () => {
 });
 
 test("a packed tarball gives the three programs, the charts, the client and a demo", { timeout: 300_000 }, async () => {
+  onTestFinished(async () => void (await stopFleet(demoDir)));
   await expectPrograms(dirname(towline));
   expect(readdirSync(join(dir, "global/lib/node_modules/towline"))).toContain("CHANGELOG.md");
 

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { CacheSync } from "../../hub/state/cache-sync.ts";
+import { ContentStore } from "../../hub/state/contents.ts";
 import { WorkCache } from "../../hub/state/work-cache.ts";
 import { CONFIG_MAPS } from "../../kube/client/builtin.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -208,7 +209,12 @@ test("a thousand streams that wait for the cache share their lists", async () =>
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
   const client = (await connect({ kubeconfig: t.hub.cluster.kubeconfig }, "test")).until(stop.signal);
-  const works = new WorkCache({ client, log, interpreter: new Interpreter() });
+  const works = new WorkCache({
+    client,
+    log,
+    interpreter: new Interpreter(),
+    contents: new ContentStore({ client, log }),
+  });
   await works.synced();
   const [caches, lists] = [new CacheSync({ client, works }), vi.spyOn(client, "pages")];
   const clusters = [...Array(998).keys(), "busy", "member1"];
