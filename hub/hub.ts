@@ -32,6 +32,7 @@ export interface HubFlags extends ServiceFlags {
   readonly endpointGrace: number;
   readonly reconnectGrace: number;
   readonly withdrawalLimit: number;
+  readonly tenancy: "optional" | "required";
 }
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
@@ -71,7 +72,8 @@ async function serve(
   const io = { client, log, events: new EventRecorder(client, "towline-hub", log) };
   // Only one process can hold the port, so no two live replicas share this.
   const replica = `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`;
-  const hub = await startState(io, { keepsTemplates, replica, withdrawalLimit: flags.withdrawalLimit });
+  const requiresTenant = flags.tenancy === "required";
+  const hub = await startState(io, { keepsTemplates, replica, requiresTenant, withdrawalLimit: flags.withdrawalLimit });
   const installation = new Installation(hub);
   await installation.install();
 

@@ -46,6 +46,11 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
     20,
   )
   .addOption(
+    new Option("--tenancy <mode>", "required: a namespace in no Tenant places nothing")
+      .choices(["optional", "required"])
+      .default("optional"),
+  )
+  .addOption(
     new Option("--reconnect-grace <duration>", "how long agents get to find a restarted hub before any failover")
       .argParser(parseDurationMs)
       .default(parseDurationMs("30s"), "30s"),

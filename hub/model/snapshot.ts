@@ -8,6 +8,7 @@ import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { BundleEntry } from "./bundle.ts";
 import type { StoredRevision } from "./revision.ts";
+import type { Tenancy } from "./tenancy.ts";
 import type { WorkEntry } from "./work.ts";
 
 /** model/ holds the types that the hub's other folders share. A snapshot is all that a plan may know of the hub. */
@@ -39,6 +40,8 @@ export interface HubSnapshot {
   policyGoneAfter(key: string): string | undefined;
   overrides(namespace: string | undefined): readonly OverridePolicy[];
   replicaPolicies(namespace: string | undefined): readonly ReplicaSchedulingPolicy[];
+  /** What the Tenants allow this namespace. A cluster-scoped object has none, and no Tenant binds it. */
+  tenancyOf(namespace: string | undefined): Tenancy;
   /** Whether the stock `edit` role can write this kind. */
   isEditable(type: { apiVersion: string; kind: string }): boolean;
   /** A Bundle's content, by the Bundle's identity. Undefined means not here yet, and never empty. */

@@ -89,6 +89,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     // The rest is as it is now.
     interpreter: now.interpreter,
     policyGoneAfter: (key) => now.policyGoneAfter(key),
+    tenancyOf: (namespace) => now.tenancyOf(namespace),
     isEditable: (type) => now.isEditable(type),
     content: (owner, hash) => now.content(owner, hash),
     bundle: (identity) => now.bundle(identity),

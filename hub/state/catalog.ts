@@ -17,6 +17,7 @@ import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { BundleEntry } from "../model/bundle.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
+import type { Tenancy } from "../model/tenancy.ts";
 import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { BundleCache } from "./bundles.ts";
@@ -24,9 +25,12 @@ import { EditableKinds } from "./editable-kinds.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
 import type { Uses } from "./state.ts";
+import { TenantCache } from "./tenants.ts";
 import { byBinding, byHolder, byTemplate, byUse, byWorkloadPlace } from "./work-cache.ts";
 
-type Sources = Uses<"contents" | "discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter">;
+type Sources = Uses<
+  "contents" | "discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter" | "requiresTenant"
+>;
 
 const MAX_REMEMBERED = 10_000;
 
@@ -44,6 +48,7 @@ export class Catalog implements HubSnapshot {
   readonly interpreter: Interpreter;
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
+  readonly tenants: TenantCache;
   /** The leader sets this at the start of each term. */
   term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
   /**
@@ -67,6 +72,7 @@ export class Catalog implements HubSnapshot {
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.bundles = new BundleCache(hub);
     this.rollouts = new RolloutCache(hub);
+    this.tenants = new TenantCache(hub);
     this.interpreter = hub.interpreter;
     this.propagationPolicies.subscribe((after, before, inferred) => {
       const key = changedKey(after, before);
@@ -80,6 +86,7 @@ export class Catalog implements HubSnapshot {
       ...this.overridePolicies.informers,
       ...this.bindings.informers,
       ...this.bundles.informers,
+      ...this.tenants.informers,
     ];
     const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions];
@@ -136,6 +143,10 @@ export class Catalog implements HubSnapshot {
 
   replicaPolicies(namespace: string | undefined): ReplicaSchedulingPolicy[] {
     return this.replicaSchedulingPolicies.find(byNamespace, namespace ?? "");
+  }
+
+  tenancyOf(namespace: string | undefined): Tenancy {
+    return this.tenants.tenancyOf(namespace);
   }
 
   isEditable(type: { apiVersion: string; kind: string }): boolean {

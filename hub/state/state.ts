@@ -33,6 +33,8 @@ export interface Settings {
   readonly replica: string;
   /** A withdrawal of more copies than this, from one cause, waits for `towline confirm`. */
   readonly withdrawalLimit: number;
+  /** A namespace in no Tenant places nothing. */
+  readonly requiresTenant?: boolean;
 }
 
 /** What every replica keeps for as long as it runs. */

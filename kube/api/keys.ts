@@ -17,6 +17,8 @@ export const Label = {
   revisionOf: "towline.dev/revision-of",
   /** On a Secret that holds a Bundle's content: a hash of the Bundle's identity. */
   contentOf: "towline.dev/content-of",
+  /** On a ConfigMap that records what a Tenant binds. */
+  tenantRecord: "towline.dev/tenant-record",
   /** On execution namespaces and join tokens. */
   cluster: "towline.dev/cluster",
 } as const;

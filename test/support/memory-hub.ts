@@ -2,6 +2,7 @@ import { bundleTermsOf } from "../../hub/model/bundle.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
+import { tenancyFrom } from "../../hub/model/tenancy.ts";
 import {
   allUses,
   clusterOf,
@@ -131,6 +132,13 @@ export class MemoryHub implements HubSnapshot {
     const { content, dependsOn = [] } = bundleTermsOf(this.template(object));
     return { metadata: object.metadata, identity, content, dependsOn };
   };
+  requiresTenant = false;
+  tenancyOf = (namespace?: string) =>
+    tenancyFrom(
+      { tenants: this.#reaching(undefined, "Tenant"), records: [], isRequired: this.requiresTenant },
+      namespace,
+      this.#objects.get("Namespace")?.get(namespace ?? "")?.metadata ?? { name: namespace },
+    );
   isEditable = () => true;
   binding = (key: string) => this.#bindings.get(key);
   bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);

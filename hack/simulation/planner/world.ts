@@ -10,6 +10,7 @@ import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import { CONFIG_MAPS, NAMESPACES, SECRETS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
@@ -33,6 +34,7 @@ const KINDS = [
   ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[BUNDLES, CLUSTER_BUNDLES],
+  TENANTS,
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];
 const RECONNECT_GRACE_MS = 5_000;

@@ -2,6 +2,7 @@ import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy, ResourceSelector } from "../../../kube/api/propagation-policy.ts";
 import { describe, groupKind, identityOf, type ObjectName, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
+import { affinityCheck } from "../../model/affinity.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { selects } from "../../plan/match.ts";
@@ -9,7 +10,7 @@ import type { Plan } from "../../plan/model.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
 import { chooseRolloutPolicy } from "../../plan/rollout/stages.ts";
-import { affinityCheck, unknownClusters } from "../../plan/schedule/affinity.ts";
+import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
 import { idleVariables } from "./variables.ts";
 

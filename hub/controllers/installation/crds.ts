@@ -8,6 +8,7 @@ import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kub
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
@@ -32,6 +33,7 @@ const TEMPLATE_KINDS = [
   CLUSTER_ROLLOUTS,
   BUNDLES,
   CLUSTER_BUNDLES,
+  TENANTS,
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
 ];

@@ -1,8 +1,8 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { compareText, type KubeObject } from "../../../kube/meta/objects.ts";
+import { affinityCheck } from "../../model/affinity.ts";
 import { selects, specificity } from "../match.ts";
-import { affinityCheck } from "../schedule/affinity.ts";
 
 export interface Stage {
   readonly name: string;

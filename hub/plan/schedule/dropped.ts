@@ -5,8 +5,8 @@ import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { describe, keyOf, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
+import { affinityCheck } from "../../model/affinity.ts";
 import type { Removal } from "../../model/removal.ts";
-import { affinityCheck } from "./affinity.ts";
 import { spreadOf } from "./spread.ts";
 
 /** One run of the scheduler, with what it started from. */

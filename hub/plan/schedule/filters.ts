@@ -1,8 +1,8 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
+import { affinityCheck } from "../../model/affinity.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { isHealthTaint } from "../failover/taints.ts";
-import { affinityCheck } from "./affinity.ts";
 import type { ScheduleInput, Workload } from "./model.ts";
 import type { Spread } from "./spread.ts";
 

@@ -1,7 +1,7 @@
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
-import { affinityCheck } from "./affinity.ts";
+import { affinityCheck } from "../../model/affinity.ts";
 import { screen } from "./candidates.ts";
 import { divide } from "./divide.ts";
 import { modeOf, type Schedule, type ScheduleInput } from "./model.ts";

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { SpreadConstraint } from "../../../kube/api/placement.ts";
-import { fieldValues } from "./affinity.ts";
+import { fieldValues } from "../../model/affinity.ts";
 import type { Candidate } from "./model.ts";
 
 /** One way of grouping clusters, and how many of its groups the targets must cover. */

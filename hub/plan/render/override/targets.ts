@@ -2,7 +2,7 @@ import type { ClusterTraits } from "../../../../kube/api/cluster.ts";
 import type { OverridePolicy } from "../../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../../kube/api/placement.ts";
 import { keyOf } from "../../../../kube/meta/objects.ts";
-import { affinityCheck } from "../../schedule/affinity.ts";
+import { affinityCheck } from "../../../model/affinity.ts";
 import type { Budget } from "../budget.ts";
 import { substitutes } from "../variables.ts";
 import { type OverrideRule, rulesIn } from "./select.ts";
