@@ -8,6 +8,7 @@ import {
   PROPAGATION_POLICIES,
   type PropagationPolicy,
 } from "../../kube/api/propagation-policy.ts";
+import { type FederatedResourceQuota, QUOTAS } from "../../kube/api/quota.ts";
 import { REPLICA_SCHEDULING_POLICIES, type ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import { hashPolicyCrds, POLICY_CRDS } from "../../kube/api/restore.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
@@ -43,6 +44,7 @@ export class Catalog implements HubSnapshot {
   readonly propagationPolicies: ScopedCaches<PropagationPolicy>;
   readonly overridePolicies: ScopedCaches<OverridePolicy>;
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
+  readonly quotas: Informer<FederatedResourceQuota>;
   readonly bindings: ScopedCaches<Binding>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
@@ -69,6 +71,7 @@ export class Catalog implements HubSnapshot {
       log: hub.log,
       watches: hub.watches,
     });
+    this.quotas = new Informer(hub.client, QUOTAS, { log: hub.log, watches: hub.watches });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.bundles = new BundleCache(hub);
     this.rollouts = new RolloutCache(hub);
@@ -88,7 +91,7 @@ export class Catalog implements HubSnapshot {
       ...this.bundles.informers,
       ...this.tenants.informers,
     ];
-    const others = [this.replicaSchedulingPolicies, this.editableKinds.roles, hub.contents, hub.crds];
+    const others = [this.replicaSchedulingPolicies, this.quotas, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions];
     this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
   }

@@ -8,6 +8,7 @@ import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { QUOTAS } from "../../../kube/api/quota.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { TENANTS } from "../../../kube/api/tenant.ts";
@@ -31,7 +32,7 @@ import { isApp, mountsOf } from "./templates.ts";
 const KINDS = [
   ...HUB_KINDS,
   ...[PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES],
-  ...[REPLICA_SCHEDULING_POLICIES, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
+  ...[REPLICA_SCHEDULING_POLICIES, QUOTAS, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[BUNDLES, CLUSTER_BUNDLES],
   TENANTS,

@@ -5,6 +5,7 @@ import { toCrd } from "../../../kube/api/crd.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
+import { QUOTAS } from "../../../kube/api/quota.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
@@ -27,6 +28,7 @@ const TEMPLATE_KINDS = [
   OVERRIDE_POLICIES,
   CLUSTER_OVERRIDE_POLICIES,
   REPLICA_SCHEDULING_POLICIES,
+  QUOTAS,
   ROLLOUT_POLICIES,
   CLUSTER_ROLLOUT_POLICIES,
   ROLLOUTS,

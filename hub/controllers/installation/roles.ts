@@ -22,6 +22,7 @@ const ROLLOUTS = { apiGroups: ["towline.dev"], resources: ["workloadrollouts"] }
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
 const READ_PLACEMENT: readonly Rule[] = [
   { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
+  { apiGroups: ["policy.karmada.io"], resources: ["federatedresourcequotas"], verbs: READ },
   { ...SERVICES, verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
   { ...ROLLOUT_POLICIES, verbs: READ },
