@@ -7,6 +7,7 @@ import { dial } from "../kube/program/dial.ts";
 import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
+import { SchedulingServiceService as SCHEDULING } from "../proto/towline/v1/scheduling.ts";
 import { StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
 import { diffBundle } from "./bundle-diff.ts";
 import { bundleMethods } from "./bundles.ts";
@@ -39,12 +40,16 @@ export type {
   ObjectRef,
   PlacedObject,
   Placement,
+  Quota,
+  QuotaAssignment,
   Replicas,
+  ResourceUse,
   Rollout,
   Service,
   Stale,
   Taint,
   Tally,
+  Tenant,
   WatchResponse,
   Work,
   Workload,
@@ -59,6 +64,8 @@ const LISTS = {
   workloads: STATUS.listWorkloads,
   works: STATUS.listWorks,
   services: STATUS.listServices,
+  tenants: STATUS.listTenants,
+  quotas: STATUS.listQuotas,
 };
 const CHANNEL_OPTIONS = {
   "grpc.initial_reconnect_backoff_ms": 250,
@@ -106,6 +113,8 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     listWorks: unary(channel, STATUS.listWorks),
     getWork: unary(channel, STATUS.getWork),
     listServices: unary(channel, STATUS.listServices),
+    listTenants: unary(channel, STATUS.listTenants),
+    listQuotas: unary(channel, STATUS.listQuotas),
     watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
     explain: unary(channel, INSPECT.explain),
     diff: stream(channel, INSPECT.diff),
@@ -118,6 +127,7 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     listHeld: stream(channel, REMOVAL.listHeld),
     confirm: unary(channel, REMOVAL.confirm),
     listRetained: stream(channel, REMOVAL.listRetained),
+    rebalance: unary(channel, SCHEDULING.rebalance),
     ...bundleMethods(channel),
     close: () => channel.close(),
   };

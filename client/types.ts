@@ -1,5 +1,6 @@
 import type * as inspect from "../proto/towline/v1/inspect.ts";
 import type * as removal from "../proto/towline/v1/removal.ts";
+import type * as scheduling from "../proto/towline/v1/scheduling.ts";
 import type * as status from "../proto/towline/v1/status.ts";
 
 export interface ConnectOptions {
@@ -34,7 +35,9 @@ export type WatchTarget =
   | { readonly clusters: Filters<status.ListClustersRequest> }
   | { readonly workloads: Filters<status.ListWorkloadsRequest> }
   | { readonly works: Filters<status.ListWorksRequest> }
-  | { readonly services: Filters<status.ListServicesRequest> };
+  | { readonly services: Filters<status.ListServicesRequest> }
+  | { readonly tenants: Filters<status.ListTenantsRequest> }
+  | { readonly quotas: Filters<status.ListQuotasRequest> };
 
 export interface BundleDiffRequest {
   /** The Bundle or ClusterBundle as it would be stored. Its content is that of `manifests`. */
@@ -72,6 +75,8 @@ export interface Client {
   readonly listWorks: Unary<status.ListWorksRequest, status.ListWorksResponse>;
   readonly getWork: Unary<status.GetWorkRequest, status.GetWorkResponse>;
   readonly listServices: Unary<status.ListServicesRequest, status.ListServicesResponse>;
+  readonly listTenants: Unary<status.ListTenantsRequest, status.ListTenantsResponse>;
+  readonly listQuotas: Unary<status.ListQuotasRequest, status.ListQuotasResponse>;
   readonly watch: Stream<WatchTarget, status.WatchResponse>;
   readonly explain: Unary<inspect.ExplainRequest, inspect.ExplainResponse>;
   readonly diff: Stream<Given<inspect.DiffRequest>, inspect.DiffResponse>;
@@ -84,6 +89,7 @@ export interface Client {
   readonly listHeld: Stream<Given<removal.ListHeldRequest>, removal.ListHeldResponse>;
   readonly confirm: Unary<removal.ConfirmRequest, removal.ConfirmResponse>;
   readonly listRetained: Stream<Given<removal.ListRetainedRequest>, removal.ListRetainedResponse>;
+  readonly rebalance: Unary<scheduling.RebalanceRequest, scheduling.RebalanceResponse>;
   /** Stores a Bundle's manifests on the hub. The Bundle itself is written afterwards, through the API server. */
   readonly uploadBundle: (
     request: BundleName & { readonly manifests: readonly object[] },

@@ -5,11 +5,13 @@ import { BundleServiceClient, BundleServiceService } from "../proto/towline/v1/b
 import { EnrolmentServiceService } from "../proto/towline/v1/enrolment.ts";
 import { InspectServiceClient, InspectServiceService } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceClient, RemovalServiceService } from "../proto/towline/v1/removal.ts";
+import { SchedulingServiceClient, SchedulingServiceService } from "../proto/towline/v1/scheduling.ts";
 import { StatusServiceClient, StatusServiceService } from "../proto/towline/v1/status.ts";
 import { bundleService } from "./api/bundles/service.ts";
 import { removalService } from "./api/inspect/removals.ts";
 import { inspectService } from "./api/inspect/service.ts";
 import { ProxyService } from "./api/proxy/service.ts";
+import { schedulingService } from "./api/rebalance.ts";
 import { statusService } from "./api/status/service.ts";
 import { AgentCalls } from "./gateway/agent-calls.ts";
 import { CaRotation } from "./gateway/ca-rotation.ts";
@@ -61,6 +63,7 @@ export class Gateway {
         StatusServiceService,
         InspectServiceService,
         RemovalServiceService,
+        SchedulingServiceService,
         BundleServiceService,
       ]),
     ];
@@ -87,6 +90,7 @@ export class Gateway {
     this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
     this.#server.addService(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting));
     this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
+    this.#server.addService(withSmallRequests(SchedulingServiceService), schedulingService(inspecting));
     this.#server.addService(withSmallRequests(BundleServiceService, "upload"), bundleService({ ...hub, callers }));
     const proxy = new ProxyService({ ...hub, callers, channels: agentCalls.channels });
     // The listener has done the TLS handshake already. grpc-js still finds the peer's certificate on the socket.
@@ -97,6 +101,7 @@ export class Gateway {
       StatusServiceClient.serviceName,
       InspectServiceClient.serviceName,
       RemovalServiceClient.serviceName,
+      SchedulingServiceClient.serviceName,
       BundleServiceClient.serviceName,
     ]);
   }

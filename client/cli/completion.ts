@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { Argument, type Command, type Option } from "commander";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../kube/client/builtin.ts";
+import { ignoring } from "../../kube/meta/errors.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
 import { openHub, openKube } from "./connection.ts";
@@ -127,8 +128,13 @@ async function lookUp({ wanted, args, flags: given }: Suggestion, signal: AbortS
   if (wanted !== "cluster" && wanted !== "namespace") return [];
   const client = await openKube(flags, signal);
   const selection = { metadataOnly: true };
-  const objects = await (wanted === "cluster" ? client.list(CLUSTERS, selection) : client.list(NAMESPACES, selection));
-  return objects.map(({ metadata }) => metadata.name);
+  const listed = wanted === "cluster" ? client.list(CLUSTERS, selection) : client.list(NAMESPACES, selection);
+  const objects = await listed.catch(ignoring(403));
+  if (objects) return objects.map(({ metadata }) => metadata.name);
+  // The API server lists neither for a tenant, and the hub tells it its own.
+  if (wanted === "cluster") return namesOf("clusters");
+  const { tenants } = await (await openHub(flags, signal)).api.listTenants({}, { signal });
+  return tenants.flatMap(({ namespaces }) => namespaces);
 }
 
 /** Bash puts a suggestion on the line unquoted, so one that a shell would interpret is left out. */

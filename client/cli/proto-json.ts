@@ -5,9 +5,9 @@ import { create, createFileRegistry, fromBinary, toJson } from "@bufbuild/protob
 import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { ExplainResponse } from "../../proto/towline/v1/inspect.ts";
 import { Retained } from "../../proto/towline/v1/removal.ts";
-import { Cluster, Service, Work, Workload } from "../../proto/towline/v1/status.ts";
+import { Cluster, Quota, Service, Tenant, Work, Workload } from "../../proto/towline/v1/status.ts";
 
-const CODECS = { Cluster, ExplainResponse, Retained, Service, Work, Workload };
+const CODECS = { Cluster, ExplainResponse, Quota, Retained, Service, Tenant, Work, Workload };
 export type MessageName = keyof typeof CODECS;
 
 const file = descriptors.map((each) => fromBinary(FileDescriptorProtoSchema, Buffer.from(each, "base64")));

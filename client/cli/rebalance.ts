@@ -2,9 +2,12 @@ import type { Command } from "commander";
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import { ignoring } from "../../kube/meta/errors.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import { type HubFlags, namespaceOf, openKube } from "./connection.ts";
+import type { ObjectRef } from "../index.ts";
+import { type Hub, type HubFlags, hasCode, namespaceOf, openHub, openKube } from "./connection.ts";
 import { notPlaced } from "./conventions.ts";
 import { listBindings } from "./drain.ts";
 import { resolveRef } from "./refs.ts";
@@ -13,6 +16,9 @@ interface RebalanceFlags extends HubFlags {
   readonly all?: boolean;
   readonly allNamespaces?: boolean;
 }
+
+const MAX_TRIES = 10;
+const RETRY_MS = 1_000;
 
 async function select(client: KubeClient, args: readonly string[], flags: RebalanceFlags): Promise<Binding[]> {
   if (args.length > 0 === Boolean(flags.all || flags.allNamespaces))
@@ -28,6 +34,19 @@ async function select(client: KubeClient, args: readonly string[], flags: Rebala
   return [binding];
 }
 
+/** A namespace may hold more workloads than the hub takes calls at once. */
+async function askHub({ api, kube: { signal } }: Hub, ref: ObjectRef): Promise<void> {
+  for (let tries = 1; ; tries++) {
+    try {
+      await api.rebalance({ ref }, { signal });
+      return;
+    } catch (error) {
+      if (tries >= MAX_TRIES || !hasCode(error, "RESOURCE_EXHAUSTED")) throw error;
+      await pause(RETRY_MS, signal);
+    }
+  }
+}
+
 export function addRebalanceCommand(program: Command, signal: AbortSignal): void {
   program
     .command("rebalance")
@@ -40,8 +59,15 @@ export function addRebalanceCommand(program: Command, signal: AbortSignal): void
       const bindings = await select(client, args, flags);
       if (bindings.length === 0) console.error("No resources found.");
       const patch = { spec: { rescheduleTriggeredAt: new Date().toISOString() } };
+      // Whoever may write bindings needs no running hub. For anyone else, the hub writes them.
+      let hub: Hub | undefined;
       for (const { metadata, spec } of bindings) {
-        await client.patch(metadata.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS, metadata, patch);
+        const resource = metadata.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+        if (hub || !(await client.patch(resource, metadata, patch).catch(ignoring(403)))) {
+          hub ??= await openHub(flags, signal);
+          const { apiVersion, kind, name } = spec.resource;
+          await askHub(hub, { apiVersion, kind, name, namespace: metadata.namespace ?? "" });
+        }
         console.log(`${printable(describe(spec.resource))} will be rebalanced`);
       }
     });

@@ -136,11 +136,20 @@ export class Callers {
     throw new Refusal(status.PERMISSION_DENIED, `user "${user.username}" may not ${describeRight(attributes)}`);
   }
 
-  /** For a long stream. Rejects once the call's credential or one of the rights is lost; resolves when `signal` ends. */
-  async keepChecking(call: UserCall, rights: readonly Attributes[], signal: AbortSignal): Promise<void> {
+  /**
+   * For a long stream. Rejects once the call's credential or one of the rights is lost, or `check` rejects. Resolves
+   * when `signal` ends.
+   */
+  async keepChecking(
+    call: UserCall,
+    rights: readonly Attributes[],
+    signal: AbortSignal,
+    check?: (user: User) => Promise<void>,
+  ): Promise<void> {
     for (await pause(REAUTHORIZE_MS, signal); !signal.aborted; await pause(REAUTHORIZE_MS, signal)) {
       const user = await this.#identify(call);
       for (const right of rights) await this.require(user, right);
+      await check?.(user);
     }
   }
 

@@ -9,6 +9,7 @@ import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { VARIABLES_RESOLVED } from "../plan/render/failures.ts";
 import { BUNDLE_STATES } from "./bundles.ts";
 import type { Uses } from "./state.ts";
+import { trackTenants } from "./tenant-use.ts";
 
 const WAIT_BUCKETS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300];
 
@@ -48,6 +49,7 @@ export function trackFleet({
   contents,
 }: Uses<"clusters" | "works" | "catalog" | "contents">): void {
   for (const stage of ["work", "template"]) statusSeconds.zero({ stage });
+  trackTenants(catalog);
   new Gauge({
     name: "towline_clusters",
     help: "Registered clusters, by whether they are Ready.",

@@ -9,14 +9,14 @@ export interface Column<T> {
   readonly role?: "namespace" | "identity" | "wide";
 }
 
-const column = <T>(title: string, cell: Column<T>["cell"], role?: Column<T>["role"]): Column<T> => ({
+export const column = <T>(title: string, cell: Column<T>["cell"], role?: Column<T>["role"]): Column<T> => ({
   title,
   cell,
   role,
 });
 const marked = (text: string, stale: Stale | undefined): string =>
   stale ? `${text}(stale ${duration(stale.ageSeconds)})` : text;
-const labelsOf = ({ labels }: { labels: Record<string, string> }): string =>
+export const labelsOf = ({ labels }: { labels: Record<string, string> }): string =>
   Object.entries(labels)
     .map(([key, value]) => `${key}=${value}`)
     .sort()

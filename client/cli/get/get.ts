@@ -16,6 +16,9 @@ const SHORT_NAMES = new Map([
   ["svc", "services"],
   ["po", "pods"],
   ["ev", "events"],
+  ["frq", "quotas"],
+  ["federatedresourcequota", "quotas"],
+  ["federatedresourcequotas", "quotas"],
 ]);
 
 type Layout<T> = Pick<Listing<T>, "message" | "columns" | "single" | "nameOf">;
@@ -38,6 +41,7 @@ export function parseTarget(
   if (kind === "services" && flags.selector) throw new Error("services have no labels to select by");
   if (kind === "clusters" && flags.cluster)
     throw new Error('--cluster does not filter clusters: use "get clusters NAME"');
+  if ((kind === "tenants" || kind === "quotas") && flags.cluster) throw new Error(`--cluster does not filter ${kind}`);
   if (kind === "pods" || kind === "events") return { kind, name };
   if (flags.for !== undefined || flags.fieldSelector || flags.timeout)
     throw new Error("--for, --field-selector and --timeout are for pods and events");
@@ -101,7 +105,7 @@ async function get(first: string, second: string | undefined, flags: GetFlags, s
   const { kind, name } = parseTarget(first, second, flags);
   const hub = await openHub(flags, signal);
   if (kind === "pods" || kind === "events") return getFromMembers(hub, kind, name, flags);
-  const namespace = flags.allNamespaces || kind === "clusters" || kind === "works" ? "" : hub.namespace;
+  const namespace = flags.allNamespaces || ["clusters", "works", "tenants"].includes(kind) ? "" : hub.namespace;
   if (kind === "retained") return getRetained(hub, { kind, namespace, name }, flags);
   const ref = kind === "workloads" && name.includes("/") ? await resolveRef(hub.kube, namespace, [name]) : undefined;
   if (ref && flags.allNamespaces) throw new Error("TYPE/NAME is one workload, so it cannot go with --all-namespaces");
@@ -123,7 +127,9 @@ async function get(first: string, second: string | undefined, flags: GetFlags, s
 export function addGetCommand(program: Command, signal: AbortSignal): void {
   const command = program
     .command("get")
-    .description("list clusters, workloads, works, services, retained objects, or the members' pods and events")
+    .description(
+      "list clusters, workloads, works, services, tenants, quotas, retained objects, or the members' pods and events",
+    )
     .argument("<kind>", LISTED.join(", "))
     .argument("[name]", "only this one; for a workload, NAME or TYPE/NAME")
     .option("-A, --all-namespaces", "look in every namespace")

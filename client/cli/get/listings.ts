@@ -8,7 +8,9 @@ import {
   type Cluster,
   EventType,
   type ObjectRef,
+  type Quota,
   type Service,
+  type Tenant,
   type WatchTarget,
   type Work,
   type Workload,
@@ -17,6 +19,7 @@ import { explained, type Hub, isTransient } from "../connection.ts";
 import type { MessageName } from "../proto-json.ts";
 import { typedName } from "../refs.ts";
 import { CLUSTER_COLUMNS, type Column, SERVICE_COLUMNS, WORK_COLUMNS, WORKLOAD_COLUMNS } from "./columns.ts";
+import { QUOTA_COLUMNS, TENANT_COLUMNS } from "./tenant-columns.ts";
 
 /** An empty field matches everything. */
 export interface Query {
@@ -113,7 +116,31 @@ function services({ api, kube: { signal } }: Hub, { namespace, cluster, name }: 
   };
 }
 
-const LISTINGS = { clusters, workloads, works, services };
+function tenants({ api, kube: { signal } }: Hub, { name, labelSelector }: Query): Listing<Tenant> {
+  return {
+    message: "Tenant",
+    columns: TENANT_COLUMNS,
+    single: Boolean(name),
+    ...listedBy("tenants", api.listTenants, { labelSelector }, signal),
+    matches: (item) => !name || item.name === name,
+    keyOf: (item) => item.name,
+    nameOf: (item) => `tenant/${item.name}`,
+  };
+}
+
+function quotas({ api, kube: { signal } }: Hub, { namespace, name, labelSelector }: Query): Listing<Quota> {
+  return {
+    message: "Quota",
+    columns: QUOTA_COLUMNS,
+    single: Boolean(namespace && name),
+    ...listedBy("quotas", api.listQuotas, { namespace, labelSelector }, signal),
+    matches: (item) => !name || item.name === name,
+    keyOf,
+    nameOf: (item) => `federatedresourcequota/${item.name}`,
+  };
+}
+
+const LISTINGS = { clusters, workloads, works, services, tenants, quotas };
 export type Kind = keyof typeof LISTINGS;
 export const LISTED = [...(Object.keys(LISTINGS) as Kind[]), "retained", "pods", "events"] as const;
 

@@ -10,6 +10,7 @@ import { isPolicy, isPropagationPolicy } from "../../plan/forecast.ts";
 import { vainSelectors } from "../../plan/never-propagated.ts";
 import { access, type User } from "../../server/callers.ts";
 import { Refusal } from "../../server/handlers.ts";
+import { sightOf } from "../sight.ts";
 import { isFoo } from "../status/foos.ts";
 import { type Changes, foresee } from "./affected.ts";
 import { entry, type Trial } from "./entries.ts";
@@ -90,7 +91,11 @@ export async function diff(ports: DiffPorts, user: User, input: DiffInput): Prom
   const { callers } = hub;
   const changes = await changesOf(ports, user, input);
   const { clusters = [] } = input;
-  const stranger = clusters.find((name) => !catalog.cluster(name));
+  const sight = await sightOf(hub, callers, user);
+  const isKnown = (name: string): boolean =>
+    catalog.cluster(name) !== undefined &&
+    input.proposals.every(({ object }) => sight.shows(object.metadata.namespace, name));
+  const stranger = clusters.find((name) => !isKnown(name));
   if (stranger !== undefined) throw new Refusal(status.NOT_FOUND, `cluster "${stranger}" is not in the fleet`);
   const isShown = ({ cluster }: { cluster: string }): boolean =>
     !cluster || clusters.length === 0 || clusters.includes(cluster);
@@ -104,7 +109,10 @@ export async function diff(ports: DiffPorts, user: User, input: DiffInput): Prom
     const isProposed = proposed.has(template.identity);
     const steps = (
       isProposed && isFoo(template) ? fooSteps(hub, template) : stepsOf(catalog, foreseen, { isProposed, held })
-    ).filter(isShown);
+    )
+      .filter(isShown)
+      // A trial shows what the member holds. The other steps tell only of the caller's own copies and placement.
+      .filter((step) => !("draft" in step) || sight.shows(template.metadata.namespace, step.cluster));
     if (steps.length === 0) return;
     const resource = hub.discovery.find(template);
     if (!isProposed && !(resource && (await callers.may(user, access("get", resource, template.metadata))))) hidden++;

@@ -4,10 +4,11 @@ import { compareText, describe, groupKind, identityOf, type ObjectRef } from "..
 import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspect.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { customaryBindingName } from "../../model/names.ts";
+import type { WorkEntry } from "../../model/work.ts";
 import { access } from "../../server/callers.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
-import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
+import { sightOf } from "../sight.ts";
 import { checkName, type InspectContext, notFound, requireCatalog, resourceOf } from "./lookup.ts";
 
 /** Clusters being read through one replica, for all callers. Each holds up to 256 KiB for a reader that is behind. */
@@ -26,8 +27,7 @@ function workloadOf(hub: Uses<"discovery">, { ref, object, container, sinceSecon
 }
 
 /** Each cluster to ask, with the name of its Work. */
-function targetsOf(catalog: Catalog, workload: ObjectRef, wanted: readonly string[]): [string, string][] {
-  const works = [...catalog.worksOf(identityOf(workload))].sort(([a], [b]) => compareText(a, b));
+function targetsOf(works: [string, WorkEntry][], workload: ObjectRef, wanted: readonly string[]): [string, string][] {
   const placed = works.map(([cluster]) => cluster);
   const stranger = wanted.find((cluster) => !placed.includes(cluster));
   if (stranger !== undefined) {
@@ -66,7 +66,11 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
 
     const { clusters, object, follow, container, tailLines, sinceSeconds } = call.request;
     if (catalog.worksOf(identity).size === 0) throw notFound(hub, workload, "is not placed in any cluster");
-    const targets = targetsOf(catalog, workload, clusters);
+    const sight = await sightOf(hub, callers, user);
+    const isShown = ([cluster]: [string, unknown]): boolean => sight.shows(workload.namespace, cluster);
+    const works = [...catalog.worksOf(identity)].filter(isShown).sort(([a], [b]) => compareText(a, b));
+    if (works.length === 0) throw notFound(hub, workload, "is not placed in any of your clusters");
+    const targets = targetsOf(works, workload, clusters);
     if (reads + targets.length > MAX_READS) {
       throw new Refusal(status.RESOURCE_EXHAUSTED, `a hub replica reads at most ${MAX_READS} clusters' logs at once`);
     }
@@ -78,6 +82,9 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
       const question = { workName, ...subject, follow, container, tailLines, sinceSeconds };
       try {
         for await (const { text, ...source } of agents.ask(cluster, "logs", question, signal)) {
+          if (!sight.shows(workload.namespace, cluster)) {
+            throw new Refusal(status.PERMISSION_DENIED, "this is no longer one of your clusters");
+          }
           await send({ ...source, cluster, lines: splitLines(text) });
         }
       } catch (error) {
@@ -87,7 +94,10 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     };
     reads += targets.length;
     try {
-      await Promise.race([Promise.all(targets.map(read)), callers.keepChecking(call, [right], signal)]);
+      await Promise.race([
+        Promise.all(targets.map(read)),
+        callers.keepChecking(call, [right, ...sight.rights], signal),
+      ]);
     } finally {
       reads -= targets.length;
     }

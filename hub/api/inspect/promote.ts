@@ -8,6 +8,7 @@ import { manifestOf } from "../../model/template.ts";
 import { promotedTemplate, promotingPolicy, promotionNotes, whyNotPromoted } from "../../plan/promote.ts";
 import { access } from "../../server/callers.ts";
 import { Refusal, unary } from "../../server/handlers.ts";
+import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
 import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
 
@@ -25,7 +26,9 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
     const { cluster, ref: wanted, dependencies } = call.request;
     if (!wanted || !cluster) throw new Refusal(status.INVALID_ARGUMENT, "ref and cluster are required");
     await callers.require(user, { ...access("get", CLUSTERS, { name: cluster }), subresource: "objects" });
-    if (!hub.clusters.get(cluster)) throw new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
+    const noSuchCluster = new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
+    if (!hub.clusters.get(cluster)) throw noSuchCluster;
+    const sight = await sightOf(hub, callers, user);
     const ended = new AbortController();
     call.once("cancelled", () => ended.abort());
 
@@ -33,6 +36,7 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
       const resource = resourceOf(hub, refView(given));
       const ref = { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, given) };
       await callers.require(user, access("get", resource, ref));
+      if (!sight.shows(ref.namespace, cluster)) throw noSuchCluster;
       if (catalog.worksOf(identityOf(ref)).has(cluster)) {
         return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
       }

@@ -13,6 +13,7 @@ import { type Attributes, access, type User } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import { confirmWithdrawal, type Held, heldWithdrawals } from "../../state/held.ts";
 import { LIST_RETAINED_TIMEOUT_MS } from "../../timings.ts";
+import { sightOf, tenantNamespacesOf } from "../sight.ts";
 import { dateOf, refView } from "../status/parts.ts";
 import type { InspectContext } from "./lookup.ts";
 
@@ -121,18 +122,25 @@ export function removalService(hub: InspectContext): RemovalServiceServer {
       const user = await callers.authenticate(call);
       const { namespace, cluster: asked } = call.request;
       if (namespace) await callers.require(user, rightToList(namespace));
-      if (asked && !hub.clusters.get(asked)) throw new Refusal(status.NOT_FOUND, `cluster "${asked}" not found`);
+      const sight = await sightOf(hub, callers, user);
+      // Across namespaces, a tenant is told nothing of a cluster that is not one of its own.
+      const from = namespace ? [namespace] : sight.isWhole ? [] : await tenantNamespacesOf(hub, callers, user);
+      const isShown = (name: string): boolean => from.length === 0 || from.some((each) => sight.shows(each, name));
+      if (asked && !(hub.clusters.get(asked) && isShown(asked))) {
+        throw new Refusal(status.NOT_FOUND, `cluster "${asked}" not found`);
+      }
+      const namespaceOf = (ref: RetainedObject): string =>
+        hub.interpreter.rulesOf(ref).isNamespace ? ref.name : (ref.namespace ?? "");
       const clusters = hub.clusters
         .list()
         .filter(({ metadata, status }) => status?.retained && (!asked || asked === metadata.name));
       for (const each of clusters.sort((a, b) => compareText(a.metadata.name, b.metadata.name))) {
         const cluster = each.metadata.name;
         const { objects, error } = await retainedIn(agents, each, signal);
-        const shown = await visible(user, namespace, objects, (ref) =>
-          hub.interpreter.rulesOf(ref).isNamespace ? ref.name : (ref.namespace ?? ""),
-        );
+        const inSight = objects.filter((ref) => sight.shows(namespaceOf(ref), cluster));
+        const shown = await visible(user, namespace, inSight, namespaceOf);
         const retained = shown.map((object) => ({ cluster, ref: refView(object), reason: object.reason }));
-        if (retained.length > 0 || error) await send({ cluster, retained, error });
+        if (retained.length > 0 || (error && isShown(cluster))) await send({ cluster, retained, error });
       }
     }),
   };

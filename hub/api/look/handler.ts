@@ -8,6 +8,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import type { LookRequest, LookResponse } from "../../../proto/towline/v1/inspect.ts";
 import { pacedStream, Refusal } from "../../server/handlers.ts";
 import type { InspectContext } from "../inspect/lookup.ts";
+import { followSight } from "../sight.ts";
 import { askAll } from "./fan-out.ts";
 import { readRequest } from "./request.ts";
 import { findTargets, type Targets } from "./targets.ts";
@@ -19,7 +20,7 @@ export function lookHandler(hub: InspectContext): handleServerStreamingCall<Look
     const user = await callers.authenticate(call);
     const look = readRequest(hub, call.request);
     let targets = await findTargets(hub, user, look);
-    const stranger = look.clusters.find((name) => !hub.clusters.get(name));
+    const stranger = look.clusters.find((name) => !hub.clusters.get(name) || !targets.shows(name));
     if (stranger !== undefined) throw new Refusal(status.NOT_FOUND, `there is no cluster "${stranger}"`);
 
     // Shared with `keepChecking`, which reads it anew each time.
@@ -34,6 +35,13 @@ export function lookHandler(hub: InspectContext): handleServerStreamingCall<Look
       // One object may also enter or leave a Bundle that stays where it is.
       if (look.ref) hasMoved ||= after?.specHash !== before?.specHash || after?.objects !== before?.objects;
     }, signal);
+    followSight(
+      hub,
+      () => {
+        hasMoved = true;
+      },
+      signal,
+    );
     const current = async (): Promise<Targets["questions"]> => {
       if (hasMoved) {
         hasMoved = false;

@@ -7,6 +7,7 @@ import type { Attributes, Callers, User } from "../../server/callers.ts";
 import type { Uses } from "../../state/state.ts";
 import { byFoo, byHolder, byTemplate } from "../../state/work-cache.ts";
 import { notFound } from "../inspect/lookup.ts";
+import { type SightSources, sightOf } from "../sight.ts";
 import { isFoo } from "../status/foos.ts";
 import { holdsObjects, type Look, logsRight } from "./request.ts";
 
@@ -16,6 +17,8 @@ export interface Targets {
   readonly questions: ReadonlyMap<string, LookQuestion>;
   /** The rights that this rests on. */
   readonly rights: readonly Attributes[];
+  /** Whether the caller may know that there is such a cluster. */
+  shows(cluster: string): boolean;
 }
 
 type Sources = Uses<"works" | "interpreter">;
@@ -45,7 +48,11 @@ function worksInQuestion({ works, interpreter }: Sources, { namespace, ref }: Lo
 }
 
 /** Rejects with PERMISSION_DENIED unless the caller may see at least one of the namespaces in question. */
-export async function findTargets(hub: Sources & { callers: Callers }, user: User, look: Look): Promise<Targets> {
+export async function findTargets(
+  hub: Sources & SightSources & { callers: Callers },
+  user: User,
+  look: Look,
+): Promise<Targets> {
   const { callers } = hub;
   const { subject, namespace, ref, labelSelector, fieldSelector } = look;
   const maySee = async (each: string): Promise<boolean> =>
@@ -59,6 +66,9 @@ export async function findTargets(hub: Sources & { callers: Callers }, user: Use
     if (visible.size === 0) for (const right of look.rightsIn(namespace)) await callers.require(user, right);
   }
   const withOutput = await callers.may(user, logsRight(namespace));
+  const sight = await sightOf(hub, callers, user);
+  const shows = (cluster: string): boolean =>
+    (seesAll ? [namespace] : [...visible]).some((each) => sight.shows(each, cluster));
 
   const wanted = new Set(look.clusters);
   const isWhole = ref !== undefined && holdsObjects(ref);
@@ -66,13 +76,15 @@ export async function findTargets(hub: Sources & { callers: Callers }, user: Use
   if (isWhole && works.length === 0 && !look.watch) throw notFound(hub, ref, "is not placed in any cluster");
   const questions = new Map<string, LookQuestion>();
   for (const [cluster, own] of [...Map.groupBy(works, clusterOf)].sort(([a], [b]) => compareText(a, b))) {
-    const namespaces = [...new Set(own.flatMap(namespacesOf))].filter((each) => visible.has(each)).sort();
-    const isVisible = namespaces.length > 0 || (seesAll && subject === Subject.SUBJECT_OBJECT);
+    const namespaces = [...new Set(own.flatMap(namespacesOf))]
+      .filter((each) => visible.has(each) && sight.shows(each, cluster))
+      .sort();
+    const isVisible = namespaces.length > 0 || (seesAll && subject === Subject.SUBJECT_OBJECT && shows(cluster));
     if (!isVisible || (wanted.size > 0 && !wanted.has(cluster))) continue;
     const workNames = isWhole ? own.map(({ metadata }) => metadata.name).sort() : [];
     const identity = ref && !isWhole ? identityOf(ref) : "";
     questions.set(cluster, { subject, namespaces, workNames, identity, labelSelector, fieldSelector, withOutput });
   }
-  const rights = (seesAll ? [namespace] : [...visible]).flatMap(look.rightsIn);
-  return { questions, rights: withOutput ? [...rights, logsRight(namespace)] : rights };
+  const rights = [...(seesAll ? [namespace] : [...visible]).flatMap(look.rightsIn), ...sight.rights];
+  return { questions, shows, rights: withOutput ? [...rights, logsRight(namespace)] : rights };
 }

@@ -12,15 +12,16 @@ import { truncate } from "../../../kube/meta/errors.ts";
 import { aborted, unlessAborted } from "../../../kube/meta/timing.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
 import type { AgentChannels } from "../../gateway/agent-channels.ts";
-import type { Callers, UserCall } from "../../server/callers.ts";
+import type { Callers, User, UserCall } from "../../server/callers.ts";
 import { toStatus } from "../../server/handlers.ts";
 import type { Uses } from "../../state/state.ts";
 import { PROXY_HTTP_TIMEOUTS } from "../../timings.ts";
+import { requireOnCluster } from "../sight.ts";
 import { endingFor } from "./endings.ts";
 import { Exchange, responseOn } from "./exchange.ts";
 import { headFor, type Received, responseHeaders, rightFor, routeOf } from "./request.ts";
 
-type ProxyContext = Uses<"clusters"> & { readonly callers: Callers; readonly channels: AgentChannels };
+type ProxyContext = Uses<"catalog" | "clusters"> & { readonly callers: Callers; readonly channels: AgentChannels };
 
 /** Open at one replica. A cluster's own limit is in kube/api/channels.ts. */
 const MAX_OPEN = { inAll: 1_000, forUser: 256 } as const;
@@ -112,8 +113,9 @@ export class ProxyService {
       if (!route) throw new ProxyError(404, "the hub serves each cluster's Kubernetes API at /clusters/NAME");
       const { cluster } = route;
       const head = headFor(received, route, user);
-      const right = rightFor(cluster, head);
-      await callers.require(user, right);
+      const right = { ...rightFor(cluster, head), name: cluster };
+      const authorise = (caller: User): Promise<void> => requireOnCluster(this.#hub, callers, caller, right);
+      await authorise(user);
       if (!clusters.get(cluster)) throw new ProxyError(404, `there is no cluster "${cluster}"`);
       this.#countUntil(signal, user.username);
 
@@ -129,7 +131,7 @@ export class ProxyService {
         await unlessAborted(new Promise((resolve) => channel.once("close", resolve)), signal);
         throw channel.errored ?? new ProxyError(502, "the response was cut short");
       };
-      await Promise.race([pass().catch(blame), callers.keepChecking(call, [right], signal)]);
+      await Promise.race([pass().catch(blame), callers.keepChecking(call, [], signal, authorise)]);
       if (!response.headersSent) record("abandoned", {});
     } catch (cause) {
       if (signal.aborted) return void (response.headersSent || record("abandoned", {}));

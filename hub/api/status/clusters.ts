@@ -4,6 +4,7 @@ import type { StringMap } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import { Cluster, type ListClustersRequest } from "../../../proto/towline/v1/status.ts";
 import { isSuppressed } from "../../model/work.ts";
+import { followSight, isClusterOf, type SightSources } from "../sight.ts";
 import { type Caches, type Listing, labelFilter, worksIn } from "./listing.ts";
 import { blank, conditionViews, dateOf, staleOf, uint32 } from "./parts.ts";
 
@@ -11,7 +12,7 @@ function quantities(amounts: Readonly<Record<string, unknown>> = {}): StringMap 
   return Object.fromEntries(Object.entries(amounts).map(([name, amount]) => [name, String(amount)]));
 }
 
-export function clusterView(caches: Caches, cluster: StoredCluster): Cluster {
+function clusterView(caches: Caches, cluster: StoredCluster): Cluster {
   const { metadata, spec, status } = cluster;
   const stale = staleOf(cluster);
   return {
@@ -37,15 +38,37 @@ export function clusterView(caches: Caches, cluster: StoredCluster): Cluster {
   };
 }
 
+/** With `own`, the namespaces of a tenant: only a cluster that one of them may use, and nothing of others' Works. */
+export function clusterSeenBy(
+  caches: Caches & SightSources,
+  name: string,
+  own: ReadonlySet<string> | undefined,
+): Cluster | undefined {
+  const cluster = caches.clusters.get(name);
+  if (!cluster || !own) return cluster && clusterView(caches, cluster);
+  if (!own.values().some((namespace) => isClusterOf(caches, namespace, name))) return undefined;
+  const holders = new Set(Array.from(own, (namespace) => `Namespace/${namespace}`));
+  const works = worksIn(caches, name).filter(
+    (work) => !isSuppressed(work) && work.livesIn.some((each) => holders.has(each)),
+  );
+  const view = clusterView(caches, cluster);
+  const conditions = view.conditions.filter(({ type }) => type === "Ready");
+  return { ...view, conditions, works: works.length, orphanedWorks: 0 };
+}
+
 /** A key is a cluster's name. */
-export function clusterListing(caches: Caches, { labelSelector, ready }: ListClustersRequest): Listing<Cluster> {
+export function clusterListing(
+  caches: Caches & SightSources,
+  { labelSelector, ready }: ListClustersRequest,
+  own: ReadonlySet<string> | undefined,
+): Listing<Cluster> {
   const { clusters, works } = caches;
   const hasLabels = labelFilter(labelSelector);
+  const keys = (): string[] => clusters.list().map(({ metadata }) => metadata.name);
   return {
-    keys: () => clusters.list().map(({ metadata }) => metadata.name),
+    keys,
     get(name) {
-      const cluster = clusters.get(name);
-      const view = cluster && hasLabels(cluster.metadata.labels) ? clusterView(caches, cluster) : undefined;
+      const view = hasLabels(clusters.get(name)?.metadata.labels) ? clusterSeenBy(caches, name, own) : undefined;
       return ready === undefined || view?.ready === ready ? view : undefined;
     },
     tombstone: (name) => ({ ...blank(Cluster), name }),
@@ -55,6 +78,7 @@ export function clusterListing(caches: Caches, { labelSelector, ready }: ListClu
         const cluster = clusterOfNamespace(latest(after, before).metadata.namespace);
         if (cluster && !(after && before)) changed(cluster);
       }, signal);
+      if (own) followSight(caches, () => keys().forEach(changed), signal);
     },
   };
 }

@@ -2,7 +2,9 @@ import { status } from "@grpc/grpc-js";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { executionNamespace } from "../../../kube/api/keys.ts";
+import { QUOTAS } from "../../../kube/api/quota.ts";
 import { SERVICE_EXPORTS } from "../../../kube/api/services.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { describe, groupKind, identityOf } from "../../../kube/meta/objects.ts";
@@ -11,10 +13,13 @@ import { type Attributes, access, type Callers, type User } from "../../server/c
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
-import { clusterListing, clusterView } from "./clusters.ts";
+import { sightOf, teamRight, tenantNamespacesOf, whereMay } from "../sight.ts";
+import { clusterListing, clusterSeenBy } from "./clusters.ts";
 import { getFoo, isFoo } from "./foos.ts";
 import type { Listing } from "./listing.ts";
+import { quotaListing } from "./quotas.ts";
 import { serviceListing } from "./services.ts";
+import { tenantListing } from "./tenants.ts";
 import { findBindings, workloadListing } from "./workload-listing.ts";
 import { workloadView } from "./workloads.ts";
 import { findWork, leavingViews, workListing, workView } from "./works.ts";
@@ -41,9 +46,9 @@ function requireFields(fields: Readonly<Record<string, string | undefined>>): vo
   }
 }
 
-function catalogOf({ hub }: Reader): Catalog {
+function catalogOf({ hub }: Reader, wanted = "workloads"): Catalog {
   if (hub.catalog) return hub.catalog;
-  throw new Refusal(status.FAILED_PRECONDITION, "a hub in host mode has no workloads, only Works");
+  throw new Refusal(status.FAILED_PRECONDITION, `a hub in host mode has no ${wanted}, only Works`);
 }
 
 async function requireAll(
@@ -57,9 +62,25 @@ async function requireAll(
   return rights;
 }
 
+/**
+ * For a cluster-scoped kind of which a tenant sees its own part. `own` is undefined for a caller who has the rights, and
+ * otherwise holds the caller's namespaces. Rejects where the caller has neither.
+ */
+async function wholeOrOwn(
+  { hub, callers, user }: Reader,
+  whole: Attributes[],
+): Promise<{ own: ReadonlySet<string> | undefined; rights: Attributes[] }> {
+  const mayAll = (await Promise.all(whole.map((each) => callers.may(user, each)))).every(Boolean);
+  const own = mayAll ? [] : await tenantNamespacesOf(hub, callers, user);
+  if (own.length > 0) return { own: new Set(own), rights: own.map(teamRight) };
+  for (const each of whole) await callers.require(user, each);
+  return { own: undefined, rights: whole };
+}
+
 export const listClusters: ListQuery<api.ListClustersRequest, api.Cluster> = async (reader, request, verbs) => {
-  const rights = await requireAll(reader, verbs, CLUSTERS);
-  return { rights, listing: clusterListing(reader.hub, request) };
+  const whole = verbs.map((verb) => access(verb, CLUSTERS));
+  const { own, rights } = await wholeOrOwn(reader, whole);
+  return { rights, listing: clusterListing(reader.hub, request, own) };
 };
 
 export const listWorkloads: ListQuery<api.ListWorkloadsRequest, api.Workload> = async (reader, request, verbs) => {
@@ -80,18 +101,38 @@ export const listWorks: ListQuery<api.ListWorksRequest, api.Work> = async (reade
 
 export const listServices: ListQuery<api.ListServicesRequest, api.Service> = async (reader, request, verbs) => {
   const rights = await requireAll(reader, verbs, SERVICE_EXPORTS, request.namespace);
-  return { rights, listing: serviceListing(reader.hub, request) };
+  const sight = await sightOf(reader.hub, reader.callers, reader.user);
+  return { rights: [...rights, ...sight.rights], listing: serviceListing(reader.hub, request, sight) };
 };
 
-export async function getCluster(
-  { hub, callers, user }: Reader,
-  { name }: api.GetClusterRequest,
-): Promise<api.Cluster> {
+export const listTenants: ListQuery<api.ListTenantsRequest, api.Tenant> = async (reader, request, verbs) => {
+  const { hub, callers, user } = reader;
+  const whole = verbs.map((verb) => access(verb, TENANTS));
+  const { own, rights } = await wholeOrOwn(reader, whole);
+  const sight = await sightOf(hub, callers, user);
+  // The empty namespace stands for all of them.
+  const quotaRight = (namespace: string): Attributes => access("list", QUOTAS, { namespace });
+  const readable = new Set(await whereMay(callers, user, [...(own ?? [""])], quotaRight));
+  const readsQuotas = (namespace: string): boolean => readable.has("") || readable.has(namespace);
+  return {
+    rights: [...rights, ...sight.rights, ...Array.from(readable, quotaRight)],
+    listing: tenantListing(hub, catalogOf(reader, "Tenants"), request, { own, sight, readsQuotas }),
+  };
+};
+
+export const listQuotas: ListQuery<api.ListQuotasRequest, api.Quota> = async (reader, request, verbs) => {
+  const rights = await requireAll(reader, verbs, QUOTAS, request.namespace);
+  const sight = await sightOf(reader.hub, reader.callers, reader.user);
+  const listing = quotaListing(reader.hub, catalogOf(reader, "quotas"), request, sight);
+  return { rights: [...rights, ...sight.rights], listing };
+};
+
+export async function getCluster(reader: Reader, { name }: api.GetClusterRequest): Promise<api.Cluster> {
   requireFields({ name });
-  await callers.require(user, access("get", CLUSTERS, { name }));
-  const cluster = hub.clusters.get(name);
-  if (!cluster) throw new Refusal(status.NOT_FOUND, `cluster "${name}" is not in the fleet`);
-  return clusterView(hub, cluster);
+  const { own } = await wholeOrOwn(reader, [access("get", CLUSTERS, { name })]);
+  const view = clusterSeenBy(reader.hub, name, own);
+  if (view) return view;
+  throw new Refusal(status.NOT_FOUND, `cluster "${name}" is not ${own ? "one of yours" : "in the fleet"}`);
 }
 
 export async function getWorkload(reader: Reader, request: api.GetWorkloadRequest): Promise<api.GetWorkloadResponse> {

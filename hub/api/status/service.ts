@@ -26,8 +26,15 @@ async function watched(
       return ["work", await queries.listWorks(reader, list.value, WATCH)];
     case "services":
       return ["service", await queries.listServices(reader, list.value, WATCH)];
+    case "tenants":
+      return ["tenant", await queries.listTenants(reader, list.value, WATCH)];
+    case "quotas":
+      return ["quota", await queries.listQuotas(reader, list.value, WATCH)];
     default:
-      throw new Refusal(status.INVALID_ARGUMENT, "a watch needs one of clusters, workloads, works and services");
+      throw new Refusal(
+        status.INVALID_ARGUMENT,
+        "a watch needs one of clusters, workloads, works, services, tenants and quotas",
+      );
   }
 }
 
@@ -57,6 +64,8 @@ export function statusService(hub: queries.Reader["hub"], callers: Callers): Sta
     listWorkloads: paged(queries.listWorkloads, (workloads) => ({ workloads })),
     listWorks: paged(queries.listWorks, (works) => ({ works })),
     listServices: paged(queries.listServices, (services) => ({ services })),
+    listTenants: paged(queries.listTenants, (tenants) => ({ tenants })),
+    listQuotas: paged(queries.listQuotas, (quotas) => ({ quotas })),
     getCluster: unary(log, async (call) => ({ cluster: await queries.getCluster(await readerOf(call), call.request) })),
     getWorkload: unary(log, async (call) => queries.getWorkload(await readerOf(call), call.request)),
     getWork: unary(log, async (call) => ({ work: await queries.getWork(await readerOf(call), call.request) })),

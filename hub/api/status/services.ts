@@ -4,14 +4,13 @@ import { type ListServicesRequest, Service } from "../../../proto/towline/v1/sta
 import { conflictOf } from "../../controllers/services/plan.ts";
 import { byExport, byImport, byReported, sliceIn } from "../../controllers/services/reported.ts";
 import { clusterOf, type WorkEntry } from "../../model/work.ts";
+import { followSight, type Sight, type SightSources } from "../sight.ts";
 import { type Caches, followStaleness, joinKey, type Listing, splitKey, worksIn } from "./listing.ts";
 import { blank, staleOf } from "./parts.ts";
 
-function clustersOf(works: readonly WorkEntry[]): string[] {
-  return [...new Set(works.map(clusterOf))].filter(Boolean).sort(compareText);
-}
-
-function serviceView({ works, clusters }: Caches, namespace: string, name: string): Service {
+function serviceView({ works, clusters }: Caches, namespace: string, name: string, sight: Sight): Service {
+  const clustersOf = (found: readonly WorkEntry[]): string[] =>
+    [...new Set(found.map(clusterOf))].filter((each) => each && sight.shows(namespace, each)).sort(compareText);
   const key = keyOf({ namespace, name });
   const exporting = clustersOf(works.find(byExport, key));
   const reported = works.find(byReported, key).filter((work) => exporting.includes(clusterOf(work)));
@@ -27,17 +26,22 @@ function serviceView({ works, clusters }: Caches, namespace: string, name: strin
   return { namespace, name, exporters, importers, conflict: status === "True" ? message : "" };
 }
 
-export function serviceListing(caches: Caches, { namespace, cluster }: ListServicesRequest): Listing<Service> {
+export function serviceListing(
+  caches: Caches & SightSources,
+  { namespace, cluster }: ListServicesRequest,
+  sight: Sight,
+): Listing<Service> {
   const keysOf = (work: WorkEntry | undefined): string[] =>
     (work ? [byExport, byImport, byReported].flatMap((index) => index(work)) : [])
       .map(nameOfKey)
       .filter((service) => !namespace || service.namespace === namespace)
       .map((service) => joinKey(service.namespace ?? "", service.name));
+  const keys = (): string[] => (cluster ? worksIn(caches, cluster) : caches.works.list()).flatMap(keysOf);
   return {
-    keys: () => (cluster ? worksIn(caches, cluster) : caches.works.list()).flatMap(keysOf),
+    keys,
     get(key) {
       const [own = "", name = ""] = splitKey(key);
-      const view = serviceView(caches, own, name);
+      const view = serviceView(caches, own, name, sight);
       const involved = [...view.exporters.map((each) => each.cluster), ...view.importers];
       return (cluster ? involved.includes(cluster) : involved.length > 0) ? view : undefined;
     },
@@ -48,6 +52,7 @@ export function serviceListing(caches: Caches, { namespace, cluster }: ListServi
     follow(changed, signal) {
       caches.works.subscribe((after, before) => [before, after].flatMap(keysOf).forEach(changed), signal);
       followStaleness(caches, (name) => worksIn(caches, name).flatMap(keysOf).forEach(changed), signal);
+      followSight(caches, () => keys().forEach(changed), signal);
     },
   };
 }

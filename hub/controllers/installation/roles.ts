@@ -47,6 +47,13 @@ const STEER_ROLLOUTS: readonly Rule[] = [
 /** Logs may show whatever a pod can read, so viewers get none. */
 const READ_LOGS: Rule = { apiGroups: ["work.karmada.io"], resources: ["resourcebindings/log"], verbs: ["get"] };
 
+/** Editors cannot write a binding, so the hub asks for a rebalance on their behalf. */
+const REBALANCE: Rule = {
+  apiGroups: ["work.karmada.io"],
+  resources: ["resourcebindings/rebalance"],
+  verbs: ["update"],
+};
+
 /** Lets its holder send requests to members. It extends no other role, so nobody has it until an admin binds it. */
 const PROXY_ROLE: Fixture = {
   resource: CLUSTER_ROLES,
@@ -78,7 +85,7 @@ function hubInfoReaders(): Fixture[] {
 export function roleFixtures(keepsTemplates: boolean): Fixture[] {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
   const edit = keepsTemplates
-    ? [...view, EDIT_POLICIES, EDIT_BUNDLES, ...STEER_ROLLOUTS, READ_LOGS, { ...SERVICES, verbs: EDIT }]
+    ? [...view, EDIT_POLICIES, EDIT_BUNDLES, ...STEER_ROLLOUTS, READ_LOGS, REBALANCE, { ...SERVICES, verbs: EDIT }]
     : view;
   const extending = (into: string, name: string, rules: readonly Rule[]): Fixture => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };

@@ -118,6 +118,7 @@ export interface Cluster {
   /** Quantities, by resource name. */
   allocatable: { [key: string]: string };
   allocated: { [key: string]: string };
+  /** For a tenant: only those of its own namespaces. */
   works: number;
   orphanedWorks: number;
   unjoining: boolean;
@@ -313,6 +314,71 @@ export interface Exporter {
   stale: Stale | undefined;
 }
 
+/** A team's namespaces, what they may use, and what they do use. */
+export interface Tenant {
+  name: string;
+  labels: { [key: string]: string };
+  /** The hub's namespaces that it binds. */
+  namespaces: string[];
+  /** The clusters that it allows now. */
+  clusters: string[];
+  /** Only `allowed_kinds` may be sent, even if there are none. */
+  limitsKinds: boolean;
+  /** As in "ConfigMap" or "Ingress.networking.k8s.io". */
+  allowedKinds: string[];
+  deniedKinds: string[];
+  serviceAccountName: string;
+  /** The templates in its namespaces that have a binding. */
+  workloads: number;
+  /** Those of them that are not scheduled, or not applied in every cluster. */
+  unplacedWorkloads: number;
+  /** The quotas in its namespaces that the caller may list, without their assignments and conditions. */
+  quotas: Quota[];
+  /** It was deleted, and binds its namespaces until `towline confirm`. */
+  deleted: boolean;
+  /** They have messages only for a caller who may list tenants. */
+  conditions: Condition[];
+  created: Date | undefined;
+}
+
+export interface Tenant_LabelsEntry {
+  key: string;
+  value: string;
+}
+
+/** A FederatedResourceQuota. */
+export interface Quota {
+  namespace: string;
+  name: string;
+  labels: { [key: string]: string };
+  /** Across all clusters. */
+  overall: ResourceUse[];
+  assignments: QuotaAssignment[];
+  /** The workloads that wait for room. */
+  waiting: number;
+  conditions: Condition[];
+  created: Date | undefined;
+}
+
+export interface Quota_LabelsEntry {
+  key: string;
+  value: string;
+}
+
+/** The ResourceQuota in one cluster. */
+export interface QuotaAssignment {
+  cluster: string;
+  resources: ResourceUse[];
+}
+
+export interface ResourceUse {
+  /** Such as "requests.cpu" or "pods". */
+  resource: string;
+  /** A quantity. Empty until it is known. */
+  used: string;
+  limit: string;
+}
+
 export interface ListClustersRequest {
   /** As kubectl's -l. */
   labelSelector: string;
@@ -403,6 +469,29 @@ export interface ListServicesResponse {
   nextPageToken: string;
 }
 
+export interface ListTenantsRequest {
+  labelSelector: string;
+  pageSize: number;
+  pageToken: string;
+}
+
+export interface ListTenantsResponse {
+  tenants: Tenant[];
+  nextPageToken: string;
+}
+
+export interface ListQuotasRequest {
+  namespace: string;
+  labelSelector: string;
+  pageSize: number;
+  pageToken: string;
+}
+
+export interface ListQuotasResponse {
+  quotas: Quota[];
+  nextPageToken: string;
+}
+
 export interface WatchRequest {
   /** The list to follow. Its paging fields are not used. */
   list:
@@ -410,6 +499,8 @@ export interface WatchRequest {
     | { $case: "workloads"; value: ListWorkloadsRequest }
     | { $case: "works"; value: ListWorksRequest }
     | { $case: "services"; value: ListServicesRequest }
+    | { $case: "tenants"; value: ListTenantsRequest }
+    | { $case: "quotas"; value: ListQuotasRequest }
     | undefined;
 }
 
@@ -420,6 +511,8 @@ export interface WatchResponse {
     | { $case: "workload"; value: Workload }
     | { $case: "work"; value: Work }
     | { $case: "service"; value: Service }
+    | { $case: "tenant"; value: Tenant }
+    | { $case: "quota"; value: Quota }
     | undefined;
 }
 
@@ -2595,6 +2688,587 @@ export const Exporter: MessageFns<Exporter> = {
   },
 };
 
+function createBaseTenant(): Tenant {
+  return {
+    name: "",
+    labels: {},
+    namespaces: [],
+    clusters: [],
+    limitsKinds: false,
+    allowedKinds: [],
+    deniedKinds: [],
+    serviceAccountName: "",
+    workloads: 0,
+    unplacedWorkloads: 0,
+    quotas: [],
+    deleted: false,
+    conditions: [],
+    created: undefined,
+  };
+}
+
+export const Tenant: MessageFns<Tenant> = {
+  encode(message: Tenant, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.name !== "") {
+      writer.uint32(10).string(message.name);
+    }
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      Tenant_LabelsEntry.encode({ key: key as any, value }, writer.uint32(18).fork()).join();
+    });
+    for (const v of message.namespaces) {
+      writer.uint32(26).string(v!);
+    }
+    for (const v of message.clusters) {
+      writer.uint32(34).string(v!);
+    }
+    if (message.limitsKinds !== false) {
+      writer.uint32(40).bool(message.limitsKinds);
+    }
+    for (const v of message.allowedKinds) {
+      writer.uint32(50).string(v!);
+    }
+    for (const v of message.deniedKinds) {
+      writer.uint32(58).string(v!);
+    }
+    if (message.serviceAccountName !== "") {
+      writer.uint32(66).string(message.serviceAccountName);
+    }
+    if (message.workloads !== 0) {
+      writer.uint32(72).uint32(message.workloads);
+    }
+    if (message.unplacedWorkloads !== 0) {
+      writer.uint32(80).uint32(message.unplacedWorkloads);
+    }
+    for (const v of message.quotas) {
+      Quota.encode(v!, writer.uint32(90).fork()).join();
+    }
+    if (message.deleted !== false) {
+      writer.uint32(96).bool(message.deleted);
+    }
+    for (const v of message.conditions) {
+      Condition.encode(v!, writer.uint32(106).fork()).join();
+    }
+    if (message.created !== undefined) {
+      Timestamp.encode(toTimestamp(message.created), writer.uint32(114).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Tenant {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTenant();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            const entry2 = Tenant_LabelsEntry.decode(reader, reader.uint32());
+            if (entry2.value !== undefined) {
+              message.labels[entry2.key] = entry2.value;
+            }
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.namespaces.push(reader.string());
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.clusters.push(reader.string());
+            continue;
+          }
+          case 5: {
+            if (tag !== 40) {
+              break;
+            }
+
+            message.limitsKinds = reader.bool();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.allowedKinds.push(reader.string());
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.deniedKinds.push(reader.string());
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.serviceAccountName = reader.string();
+            continue;
+          }
+          case 9: {
+            if (tag !== 72) {
+              break;
+            }
+
+            message.workloads = reader.uint32();
+            continue;
+          }
+          case 10: {
+            if (tag !== 80) {
+              break;
+            }
+
+            message.unplacedWorkloads = reader.uint32();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.quotas.push(Quota.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 12: {
+            if (tag !== 96) {
+              break;
+            }
+
+            message.deleted = reader.bool();
+            continue;
+          }
+          case 13: {
+            if (tag !== 106) {
+              break;
+            }
+
+            message.conditions.push(Condition.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 14: {
+            if (tag !== 114) {
+              break;
+            }
+
+            message.created = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseTenant_LabelsEntry(): Tenant_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const Tenant_LabelsEntry: MessageFns<Tenant_LabelsEntry> = {
+  encode(message: Tenant_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Tenant_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseTenant_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseQuota(): Quota {
+  return {
+    namespace: "",
+    name: "",
+    labels: {},
+    overall: [],
+    assignments: [],
+    waiting: 0,
+    conditions: [],
+    created: undefined,
+  };
+}
+
+export const Quota: MessageFns<Quota> = {
+  encode(message: Quota, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.name !== "") {
+      writer.uint32(18).string(message.name);
+    }
+    globalThis.Object.entries(message.labels).forEach(([key, value]: [string, string]) => {
+      Quota_LabelsEntry.encode({ key: key as any, value }, writer.uint32(26).fork()).join();
+    });
+    for (const v of message.overall) {
+      ResourceUse.encode(v!, writer.uint32(34).fork()).join();
+    }
+    for (const v of message.assignments) {
+      QuotaAssignment.encode(v!, writer.uint32(42).fork()).join();
+    }
+    if (message.waiting !== 0) {
+      writer.uint32(48).uint32(message.waiting);
+    }
+    for (const v of message.conditions) {
+      Condition.encode(v!, writer.uint32(58).fork()).join();
+    }
+    if (message.created !== undefined) {
+      Timestamp.encode(toTimestamp(message.created), writer.uint32(66).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Quota {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseQuota();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.name = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            const entry3 = Quota_LabelsEntry.decode(reader, reader.uint32());
+            if (entry3.value !== undefined) {
+              message.labels[entry3.key] = entry3.value;
+            }
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.overall.push(ResourceUse.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.assignments.push(QuotaAssignment.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 6: {
+            if (tag !== 48) {
+              break;
+            }
+
+            message.waiting = reader.uint32();
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.conditions.push(Condition.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.created = fromTimestamp(Timestamp.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseQuota_LabelsEntry(): Quota_LabelsEntry {
+  return { key: "", value: "" };
+}
+
+export const Quota_LabelsEntry: MessageFns<Quota_LabelsEntry> = {
+  encode(message: Quota_LabelsEntry, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.key !== "") {
+      writer.uint32(10).string(message.key);
+    }
+    if (message.value !== "") {
+      writer.uint32(18).string(message.value);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): Quota_LabelsEntry {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseQuota_LabelsEntry();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.key = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.value = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseQuotaAssignment(): QuotaAssignment {
+  return { cluster: "", resources: [] };
+}
+
+export const QuotaAssignment: MessageFns<QuotaAssignment> = {
+  encode(message: QuotaAssignment, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.cluster !== "") {
+      writer.uint32(10).string(message.cluster);
+    }
+    for (const v of message.resources) {
+      ResourceUse.encode(v!, writer.uint32(18).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): QuotaAssignment {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseQuotaAssignment();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.resources.push(ResourceUse.decode(reader, reader.uint32()));
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseResourceUse(): ResourceUse {
+  return { resource: "", used: "", limit: "" };
+}
+
+export const ResourceUse: MessageFns<ResourceUse> = {
+  encode(message: ResourceUse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.resource !== "") {
+      writer.uint32(10).string(message.resource);
+    }
+    if (message.used !== "") {
+      writer.uint32(18).string(message.used);
+    }
+    if (message.limit !== "") {
+      writer.uint32(26).string(message.limit);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ResourceUse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseResourceUse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.resource = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.used = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.limit = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBaseListClustersRequest(): ListClustersRequest {
   return { labelSelector: "", ready: undefined, pageSize: 0, pageToken: "" };
 }
@@ -3512,6 +4186,267 @@ export const ListServicesResponse: MessageFns<ListServicesResponse> = {
   },
 };
 
+function createBaseListTenantsRequest(): ListTenantsRequest {
+  return { labelSelector: "", pageSize: 0, pageToken: "" };
+}
+
+export const ListTenantsRequest: MessageFns<ListTenantsRequest> = {
+  encode(message: ListTenantsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.labelSelector !== "") {
+      writer.uint32(10).string(message.labelSelector);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(16).uint32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(26).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListTenantsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListTenantsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.labelSelector = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.pageSize = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseListTenantsResponse(): ListTenantsResponse {
+  return { tenants: [], nextPageToken: "" };
+}
+
+export const ListTenantsResponse: MessageFns<ListTenantsResponse> = {
+  encode(message: ListTenantsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.tenants) {
+      Tenant.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListTenantsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListTenantsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.tenants.push(Tenant.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseListQuotasRequest(): ListQuotasRequest {
+  return { namespace: "", labelSelector: "", pageSize: 0, pageToken: "" };
+}
+
+export const ListQuotasRequest: MessageFns<ListQuotasRequest> = {
+  encode(message: ListQuotasRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.labelSelector !== "") {
+      writer.uint32(18).string(message.labelSelector);
+    }
+    if (message.pageSize !== 0) {
+      writer.uint32(24).uint32(message.pageSize);
+    }
+    if (message.pageToken !== "") {
+      writer.uint32(34).string(message.pageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListQuotasRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListQuotasRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.labelSelector = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.pageSize = reader.uint32();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.pageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseListQuotasResponse(): ListQuotasResponse {
+  return { quotas: [], nextPageToken: "" };
+}
+
+export const ListQuotasResponse: MessageFns<ListQuotasResponse> = {
+  encode(message: ListQuotasResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.quotas) {
+      Quota.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.nextPageToken !== "") {
+      writer.uint32(18).string(message.nextPageToken);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ListQuotasResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseListQuotasResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.quotas.push(Quota.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.nextPageToken = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
 function createBaseWatchRequest(): WatchRequest {
   return { list: undefined };
 }
@@ -3530,6 +4465,12 @@ export const WatchRequest: MessageFns<WatchRequest> = {
         break;
       case "services":
         ListServicesRequest.encode(message.list.value, writer.uint32(34).fork()).join();
+        break;
+      case "tenants":
+        ListTenantsRequest.encode(message.list.value, writer.uint32(42).fork()).join();
+        break;
+      case "quotas":
+        ListQuotasRequest.encode(message.list.value, writer.uint32(50).fork()).join();
         break;
     }
     return writer;
@@ -3580,6 +4521,22 @@ export const WatchRequest: MessageFns<WatchRequest> = {
             message.list = { $case: "services", value: ListServicesRequest.decode(reader, reader.uint32()) };
             continue;
           }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.list = { $case: "tenants", value: ListTenantsRequest.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.list = { $case: "quotas", value: ListQuotasRequest.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3614,6 +4571,12 @@ export const WatchResponse: MessageFns<WatchResponse> = {
         break;
       case "service":
         Service.encode(message.item.value, writer.uint32(42).fork()).join();
+        break;
+      case "tenant":
+        Tenant.encode(message.item.value, writer.uint32(50).fork()).join();
+        break;
+      case "quota":
+        Quota.encode(message.item.value, writer.uint32(58).fork()).join();
         break;
     }
     return writer;
@@ -3672,6 +4635,22 @@ export const WatchResponse: MessageFns<WatchResponse> = {
             message.item = { $case: "service", value: Service.decode(reader, reader.uint32()) };
             continue;
           }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.item = { $case: "tenant", value: Tenant.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 7: {
+            if (tag !== 58) {
+              break;
+            }
+
+            message.item = { $case: "quota", value: Quota.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3693,7 +4672,10 @@ export const WatchResponse: MessageFns<WatchResponse> = {
  */
 export type StatusServiceService = typeof StatusServiceService;
 export const StatusServiceService = {
-  /** Needs `list` on clusters. */
+  /**
+   * Needs `list` on clusters. Without it, whoever may list resourcebindings in a Tenant's namespace gets the clusters
+   * that this namespace may use.
+   */
   listClusters: {
     path: "/towline.v1.StatusService/ListClusters" as const,
     requestStream: false as const,
@@ -3704,7 +4686,7 @@ export const StatusServiceService = {
       Buffer.from(ListClustersResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ListClustersResponse => ListClustersResponse.decode(value),
   },
-  /** Needs `get` on clusters. */
+  /** Needs `get` on clusters, or that ListClusters would show it. */
   getCluster: {
     path: "/towline.v1.StatusService/GetCluster" as const,
     requestStream: false as const,
@@ -3770,6 +4752,29 @@ export const StatusServiceService = {
     responseDeserialize: (value: Buffer): ListServicesResponse => ListServicesResponse.decode(value),
   },
   /**
+   * Needs `list` on tenants. Without it, a caller gets the Tenants of the namespaces whose resourcebindings it may
+   * list, with only those namespaces.
+   */
+  listTenants: {
+    path: "/towline.v1.StatusService/ListTenants" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListTenantsRequest): Buffer => Buffer.from(ListTenantsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListTenantsRequest => ListTenantsRequest.decode(value),
+    responseSerialize: (value: ListTenantsResponse): Buffer => Buffer.from(ListTenantsResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListTenantsResponse => ListTenantsResponse.decode(value),
+  },
+  /** Needs `list` on federatedresourcequotas. */
+  listQuotas: {
+    path: "/towline.v1.StatusService/ListQuotas" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: ListQuotasRequest): Buffer => Buffer.from(ListQuotasRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): ListQuotasRequest => ListQuotasRequest.decode(value),
+    responseSerialize: (value: ListQuotasResponse): Buffer => Buffer.from(ListQuotasResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): ListQuotasResponse => ListQuotasResponse.decode(value),
+  },
+  /**
    * Sends every match, then a SYNCED event, then changes. Needs `list` and `watch` on the kind that it reads.
    * A slow reader gets only the latest state of each item.
    */
@@ -3785,9 +4790,12 @@ export const StatusServiceService = {
 } as const;
 
 export interface StatusServiceServer extends UntypedServiceImplementation {
-  /** Needs `list` on clusters. */
+  /**
+   * Needs `list` on clusters. Without it, whoever may list resourcebindings in a Tenant's namespace gets the clusters
+   * that this namespace may use.
+   */
   listClusters: handleUnaryCall<ListClustersRequest, ListClustersResponse>;
-  /** Needs `get` on clusters. */
+  /** Needs `get` on clusters, or that ListClusters would show it. */
   getCluster: handleUnaryCall<GetClusterRequest, GetClusterResponse>;
   /**
    * Needs `list` on resourcebindings. Across namespaces, cluster-scoped workloads are included for a caller who may
@@ -3803,6 +4811,13 @@ export interface StatusServiceServer extends UntypedServiceImplementation {
   /** Needs `list` on serviceexports. */
   listServices: handleUnaryCall<ListServicesRequest, ListServicesResponse>;
   /**
+   * Needs `list` on tenants. Without it, a caller gets the Tenants of the namespaces whose resourcebindings it may
+   * list, with only those namespaces.
+   */
+  listTenants: handleUnaryCall<ListTenantsRequest, ListTenantsResponse>;
+  /** Needs `list` on federatedresourcequotas. */
+  listQuotas: handleUnaryCall<ListQuotasRequest, ListQuotasResponse>;
+  /**
    * Sends every match, then a SYNCED event, then changes. Needs `list` and `watch` on the kind that it reads.
    * A slow reader gets only the latest state of each item.
    */
@@ -3810,7 +4825,10 @@ export interface StatusServiceServer extends UntypedServiceImplementation {
 }
 
 export interface StatusServiceClient extends Client {
-  /** Needs `list` on clusters. */
+  /**
+   * Needs `list` on clusters. Without it, whoever may list resourcebindings in a Tenant's namespace gets the clusters
+   * that this namespace may use.
+   */
   listClusters(
     request: ListClustersRequest,
     callback: (error: ServiceError | null, response: ListClustersResponse) => void,
@@ -3826,7 +4844,7 @@ export interface StatusServiceClient extends Client {
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ListClustersResponse) => void,
   ): ClientUnaryCall;
-  /** Needs `get` on clusters. */
+  /** Needs `get` on clusters, or that ListClusters would show it. */
   getCluster(
     request: GetClusterRequest,
     callback: (error: ServiceError | null, response: GetClusterResponse) => void,
@@ -3924,6 +4942,41 @@ export interface StatusServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ListServicesResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * Needs `list` on tenants. Without it, a caller gets the Tenants of the namespaces whose resourcebindings it may
+   * list, with only those namespaces.
+   */
+  listTenants(
+    request: ListTenantsRequest,
+    callback: (error: ServiceError | null, response: ListTenantsResponse) => void,
+  ): ClientUnaryCall;
+  listTenants(
+    request: ListTenantsRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListTenantsResponse) => void,
+  ): ClientUnaryCall;
+  listTenants(
+    request: ListTenantsRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListTenantsResponse) => void,
+  ): ClientUnaryCall;
+  /** Needs `list` on federatedresourcequotas. */
+  listQuotas(
+    request: ListQuotasRequest,
+    callback: (error: ServiceError | null, response: ListQuotasResponse) => void,
+  ): ClientUnaryCall;
+  listQuotas(
+    request: ListQuotasRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: ListQuotasResponse) => void,
+  ): ClientUnaryCall;
+  listQuotas(
+    request: ListQuotasRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: ListQuotasResponse) => void,
   ): ClientUnaryCall;
   /**
    * Sends every match, then a SYNCED event, then changes. Needs `list` and `watch` on the kind that it reads.
