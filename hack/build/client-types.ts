@@ -15,7 +15,7 @@ const TYPES_ONLY = [
   "outputPartialMethods=false",
   "outputServices=none",
 ];
-const PROTOS = ["status", "inspect", "removal", "agent"].flatMap((name) => [
+const PROTOS = ["status", "inspect", "removal", "scheduling", "agent"].flatMap((name) => [
   "--path",
   `proto/towline/v1/${name}.proto`,
 ]);

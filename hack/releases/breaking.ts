@@ -25,6 +25,7 @@ const CONTRACTS: readonly Contract[] = [
       "towline.v1.InspectService",
       "towline.v1.RemovalService",
       "towline.v1.BundleService",
+      "towline.v1.SchedulingService",
     ],
     rules: ["FILE"],
   },

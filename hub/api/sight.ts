@@ -84,8 +84,9 @@ export async function requireOnCluster(
   right: Attributes & { readonly name: string },
 ): Promise<void> {
   const { name } = right;
-  const isFree = !hub.catalog?.tenants.isInUse || (await callers.may(user, access("get", CLUSTERS, { name })));
-  const own = isFree ? [] : await tenantNamespacesOf(hub, callers, user);
+  if (!hub.catalog?.tenants.isInUse) return callers.require(user, right);
+  if ((await callers.may(user, access("get", CLUSTERS, { name }))) && (await callers.may(user, right))) return;
+  const own = await tenantNamespacesOf(hub, callers, user);
   const leading = own.filter((namespace) => isClusterOf(hub, namespace, name));
   if (own.length > 0 && leading.length === 0) {
     const tenants = new Set(

@@ -54,7 +54,7 @@ function rightsByKind(served: readonly Resource[], editable: Pick<EditableKinds,
   return [...rights].sort(([a], [b]) => compareText(a, b));
 }
 
-/** The table as CEL maps, as few as will hold it. Each is JSON too, which docs/how-to/tenants.md relies on. */
+/** The table as CEL maps, as few as will hold it. Each is JSON too, which docs/reference/policy-rights.md relies on. */
 function tableVariables(rights: readonly (readonly [string, string])[]): Variable[] {
   const parts = [""];
   for (const [kind, right] of rights) {

@@ -142,6 +142,8 @@ export function monitoring(t: TestFleet) {
         from === "agent" ? undefined : type,
         from === "hub" ? undefined : type,
       ]);
+      // This fleet has no Tenant. tenants.test.ts checks the series that each one has.
+      if (listed[0]?.[0] === "tenant") continue;
       expect(
         listed.map(([label]) => label),
         name,
