@@ -46,6 +46,7 @@ export interface AgentFlags extends ServiceFlags, ProxySettings {
   readonly logs: boolean;
   readonly inspect: boolean;
   readonly allowPromote?: boolean;
+  readonly requireServiceAccount?: boolean;
   readonly heartbeatSeconds?: number;
   readonly timeoutSeconds?: number;
   readonly clusterLabels?: StringMap;
@@ -160,6 +161,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     causes,
     cluster,
     homeNamespace: flags.namespace,
+    requiresAccount: flags.requireServiceAccount,
   };
   const reconciler = new WorkReconciler(member);
   const answer = answerer({ ...member, client: forCalls }, flags);

@@ -49,9 +49,12 @@ test("rights are needed for the kinds that the agent owns, and for the calls tha
     { inventory: [entry("Retained", "shop", "3")], retainedBecause: "withdrawn" },
   ];
   const needed = (logs: boolean) =>
-    neededRights({ homeNamespace: "home", allows: { logs, inspect: false }, discovery: { find }, works }).map(
-      ({ verb, resource, namespaces = [] }) => [verb, resource, ...namespaces].join(" "),
-    );
+    neededRights({
+      homeNamespace: "home",
+      allows: { logs, inspect: false },
+      discovery: { find },
+      works: works.map((work) => ({ ...work, specJson: "{}" })),
+    }).map(({ verb, resource, namespaces = [] }) => [verb, resource, ...namespaces].join(" "));
 
   expect(needed(false).filter((right) => /a\.test|log\b/.test(right))).toEqual([
     "list owns.a.test",

@@ -44,6 +44,7 @@ const command = createServiceCommand(
   .option("--no-logs", "refuse to send pods' logs to the hub")
   .option("--no-inspect", "refuse to show the hub delivered objects, and their pods, events and usage")
   .option("--allow-promote", "let `towline promote` read objects that the hub did not deliver")
+  .option("--require-service-account", "refuse a namespaced template or Bundle whose Tenant names no ServiceAccount")
   .addOption(
     new Option("--proxy-mode <mode>", "what the hub's users may send to this cluster's API server, under its RBAC")
       .choices(PROXY_MODES)

@@ -111,6 +111,7 @@ function ends(...names: string[]) {
         content: ({ hash }) => contents.get(hash),
         memberId: () => "member",
         isLeaving: () => false,
+        groupOf: ({ metadata }) => /^(.*)\./.exec(metadata.name)?.[1] ?? "",
         onReport: () => {},
         onStatus: ({ name, statusJson }) =>
           works.set(name, { ...(works.get(name) as WorkEntry), status: JSON.parse(statusJson.toString()) }),
@@ -436,6 +437,32 @@ test("an agent that knows no content is sent only the deletion, and the status s
   await turn();
   const { deleting, specJson } = down.values("work")[1];
   expect([deleting, JSON.parse(specJson)]).toEqual([true, { preserveResourcesOnDeletion: false }]);
+});
+
+test("an agent that would ignore an account gets neither the Work nor its dry run, but does get its deletion", async () => {
+  const { works, put, connect } = ends("plain");
+  put("tenant");
+  const specJson = JSON.stringify({ serviceAccountName: "deployer" });
+  Object.assign(works.get("tenant") as Json, { specJson });
+  const { hub, down } = await connect({ capabilities: ["dry-run", "retain"] });
+  const work: Json = works.get("tenant");
+  expect(down.names("work")).toEqual(["plain"]);
+  expect(work.status.conditions).toMatchObject([{ status: "False", reason: "AgentTooOld", observedGeneration: 1 }]);
+  const question: Question = { kind: { $case: "dryRun", value: { workName: "tenant", specJson, overwrite: false } } };
+  await expect(hub.calls.ask(question, new AbortController().signal).next()).rejects.toThrow(/ServiceAccount/);
+
+  expect((await connect()).down.names("work")).toEqual(["tenant"]);
+  work.metadata.deletionTimestamp = "2030-01-01T00:00:00Z";
+  hub.workChanged("tenant");
+  await turn();
+  expect(down.values("work")[1]).toMatchObject({ name: "tenant", deleting: true });
+});
+
+test("groups of Works take turns on the stream, and the agent learns each Work's group", async () => {
+  const { held, connect } = ends("busy.1", "busy.2", "busy.3", "calm.1");
+  const { down } = await connect();
+  expect(down.names("work")).toEqual(["busy.1", "calm.1", "busy.2", "busy.3"]);
+  expect(held.get("calm.1")?.group).toBe("calm");
 });
 
 const random = (bytes: number) => randomBytes(bytes).toString("base64");

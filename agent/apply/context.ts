@@ -25,6 +25,8 @@ export interface MemberContext {
   readonly cluster: string;
   /** The namespace in which the agent keeps its store. */
   readonly homeNamespace: string;
+  /** What comes from a namespace on the hub is refused unless its Work names a ServiceAccount. */
+  readonly requiresAccount?: boolean | undefined;
 }
 
 /** The cache holds only what has our label, so where it has nothing, the server is asked. */

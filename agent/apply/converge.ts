@@ -8,6 +8,7 @@ import { hasHandEdits } from "../observe/managed-fields.ts";
 import type { Run, StoredWork } from "../store/record.ts";
 import { entryFor } from "../store/record.ts";
 import { REPAIR_GAP_MS } from "../timings.ts";
+import { writerOf } from "./account.ts";
 import { findOwner, lookUp, type MemberContext } from "./context.ts";
 import { decide, type Step, takeoverFor } from "./decide.ts";
 import { droppedFailure, droppedPaths } from "./dropped-fields.ts";
@@ -146,7 +147,8 @@ export class Converger {
     live: Live | undefined,
     action: Step["action"],
   ): Promise<{ written: Live; dropped: string[] | undefined }> {
-    const { client, watches, log } = this.#member;
+    const { watches, log } = this.#member;
+    const client = writerOf(this.#member.client, wanted);
     const { resource, rules, ref, identity } = wanted;
     if (action === "repair") {
       const waitMs = this.#repairs.reserve(identity);

@@ -27,6 +27,15 @@ export interface Failure {
 /** With the manifest or object that it is about. */
 export type LabelledFailure = Failure & { readonly about: string };
 
+/** The Work's ServiceAccount lacks a right in this cluster. */
+export class AccountDenied extends Error {
+  override readonly name = "AccountDenied";
+
+  constructor(cause: unknown) {
+    super("its ServiceAccount lacks a right in this cluster", { cause });
+  }
+}
+
 export function waitingFor(reason: string, message: string): Failure {
   return { reason, message, retry: false, isWaiting: true };
 }
@@ -34,6 +43,7 @@ export function waitingFor(reason: string, message: string): Failure {
 export function failureOf(error: unknown): Failure {
   const message = messageOf(error);
   const terminal = causeOf(error, TerminalError);
+  if (causeOf(error, AccountDenied)) return { reason: "AccountDenied", message, retry: true };
   if (isConflict(error)) return { reason: "Conflict", message, retry: true, transient: true };
   if (terminal || isRejection(error)) return { reason: "InvalidManifest", message, retry: false };
   return {
@@ -88,6 +98,8 @@ export class FailureBackoff {
 
 /** The Applied condition's reasons, without those that only ask for patience. */
 const ERROR_REASONS = [
+  "AccountDenied",
+  "AccountRequired",
   "AlreadyExists",
   "ApplyFailed",
   "Conflict",

@@ -7,7 +7,7 @@ import { type MemberContext, resourceOf } from "./context.ts";
 import { Converger, type ManifestState } from "./converge.ts";
 import { remainsOf, runOf } from "./expired-jobs.ts";
 import { failureOf, type LabelledFailure } from "./failure.ts";
-import { pruneObject, type Wants } from "./prune.ts";
+import { type PruneTerms, pruneObject, type Wants } from "./prune.ts";
 import type { Wanted } from "./wanted.ts";
 
 /** A pass's working copy of a Work's objects, by identity. */
@@ -73,7 +73,7 @@ export class Objects {
     work: StoredWork,
     entry: InventoryEntry,
     inventory: Inventory,
-    terms: { readonly preserve: boolean; readonly isBundled: boolean },
+    terms: PruneTerms,
   ): Promise<LabelledFailure | "unrecorded" | undefined> {
     const [identity, about] = [identityOf(entry), describe(entry)];
     try {
@@ -85,9 +85,10 @@ export class Objects {
       const { reason = "Deleting", message } = wait ?? {};
       if (message) return { about, reason, message, retry: true, transient: reason === "Deleting" };
     } catch (error) {
+      const failure = { ...failureOf(error), about, retry: true };
+      if (failure.reason === "AccountDenied") return failure;
       // An object that we never got to make, of a kind that we may not even look at, is not ours to wait for.
-      if (entry.uid !== undefined || !hasStatus(error, 403))
-        return { ...failureOf(error), about, reason: "DeleteFailed", retry: true };
+      if (entry.uid !== undefined || !hasStatus(error, 403)) return { ...failure, reason: "DeleteFailed" };
     }
     inventory.delete(identity);
     return undefined;

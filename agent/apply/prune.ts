@@ -1,5 +1,6 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
+import type { WorkSpec } from "../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import type { JsonObject } from "../../kube/meta/json.ts";
@@ -12,6 +13,7 @@ import {
   splitApiVersion,
 } from "../../kube/meta/objects.ts";
 import type { InventoryEntry, StoredWork } from "../store/record.ts";
+import { writerOf } from "./account.ts";
 import { detachClaims, findOccupant } from "./cascade.ts";
 import { findOwner, lookUp, type MemberContext, resourceOf } from "./context.ts";
 import { decidePrune, isSameObject, type PruneStep } from "./decide.ts";
@@ -69,12 +71,29 @@ async function judgeHolder(member: MemberContext, work: StoredWork, ref: ObjectR
   return isRetentionRecord(work.name) ? { action: "release" } : { action: "retain", because };
 }
 
+/** What a Work's spec says about the objects that leave it. */
+export interface PruneTerms {
+  readonly preserve: boolean;
+  readonly isBundled: boolean;
+  /** The ServiceAccount that deletes them. */
+  readonly account: string | undefined;
+}
+
+export function pruneTerms({ deleting, unjoining }: StoredWork, spec: WorkSpec): PruneTerms {
+  return {
+    preserve: deleting && Boolean(spec.preserveResourcesOnDeletion),
+    isBundled: spec.bundle !== undefined,
+    // An unjoin removes the accounts' RoleBindings too, in no order, and only an admin can ask for one.
+    account: unjoining ? undefined : spec.serviceAccountName,
+  };
+}
+
 /** Takes one step towards being rid of an object. Resolves with what it waits for, or undefined once it is done. */
 export async function pruneObject(
   member: MemberContext,
   work: StoredWork,
   ref: ObjectRef,
-  { preserve, isBundled, wants }: { readonly preserve: boolean; readonly isBundled: boolean; readonly wants: Wants },
+  { preserve, isBundled, account, wants }: PruneTerms & { readonly wants: Wants },
 ): Promise<{ readonly reason?: string; readonly message: string } | undefined> {
   const { client, store, discovery, homeNamespace, log } = member;
   const resource = resourceOf(member, ref);
@@ -112,7 +131,7 @@ export async function pruneObject(
   if (step.action === "delete") {
     if (work.retention?.claimOwners?.some((owner) => isSameObject(owner, ref)))
       await detachClaims(member, live.metadata);
-    await client.delete(resource, live.metadata);
+    await writerOf(client, { account, ref }).delete(resource, live.metadata);
     return { message: "it is being deleted" };
   }
   if (step.action === "retain") return retainObject(member, work, { resource, ref, live }, step.because);

@@ -17,6 +17,7 @@ import { Readings } from "./bundle/reading.ts";
 import type { MemberContext } from "./context.ts";
 import { countErrors, failureOf, type LabelledFailure } from "./failure.ts";
 import { type Applied, enlist, type Inventory, inventoryOf, Objects } from "./objects.ts";
+import { type PruneTerms, pruneTerms } from "./prune.ts";
 import { asHeldBack, buildReport, type Findings, manifestStatus, type PassResult, Reports } from "./report.ts";
 import { type Item, Resolver } from "./resolve.ts";
 import { isStillRetained } from "./retained-objects.ts";
@@ -50,7 +51,16 @@ export class WorkReconciler {
     this.#readings = new Readings(member);
     this.#objects = new Objects(member, (work, ref) => this.#wants(work, ref));
     const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
-    this.#controller = new Controller({ name: "work", workers: 16, log: member.log, backoff: WORK_RETRY, reconcile });
+    const groupOf = (name: string): string => member.store.get(name)?.group ?? "";
+    this.#controller = new Controller({
+      name: "work",
+      workers: 20,
+      share: 16,
+      log: member.log,
+      backoff: WORK_RETRY,
+      reconcile,
+      groupOf,
+    });
   }
 
   run(): Promise<void> {
@@ -107,8 +117,8 @@ export class WorkReconciler {
       ? { statuses: [], failures: [] }
       : await this.#applyAll(work, items, inventory, suspended);
     if (!applied) return undefined;
-    const preserve = work.deleting && Boolean(spec.preserveResourcesOnDeletion);
-    const unpruned = suspended ? [] : await this.#pruneAll(work, work.deleting ? [] : items, inventory, preserve);
+    const terms = pruneTerms(work, spec);
+    const unpruned = suspended ? [] : await this.#pruneAll(work, work.deleting ? [] : items, inventory, terms);
     return unpruned && { ...applied, suspended, unpruned };
   }
 
@@ -179,7 +189,7 @@ export class WorkReconciler {
     work: StoredWork,
     items: readonly Item[],
     inventory: Inventory,
-    preserve: boolean,
+    terms: PruneTerms,
   ): Promise<LabelledFailure[] | undefined> {
     const kept = new Set(items.map(({ wanted }) => wanted?.identity));
     const unclear = items.filter(({ wanted }) => !wanted);
@@ -190,7 +200,7 @@ export class WorkReconciler {
     const { interpreter } = this.#member;
     leaving.sort(([, a], [, b]) => rank(interpreter.rulesOf(b)) - rank(interpreter.rulesOf(a)));
     for (const [, entry] of leaving) {
-      const result = await this.#objects.prune(work, entry, inventory, { preserve, isBundled: false });
+      const result = await this.#objects.prune(work, entry, inventory, terms);
       if (result === "unrecorded") return undefined;
       if (result) failures.push(result);
       else this.#objects.save(work.name, inventory);

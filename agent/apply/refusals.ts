@@ -49,3 +49,8 @@ export function refusedNulls(error: unknown): Set<string> {
       .map(({ field }) => String(field)),
   );
 }
+
+/** The server blames this user's rights. A quota, Pod Security or a refusal to impersonate does not name the user. */
+export function isDeniedTo(user: string, error: unknown): boolean {
+  return hasStatus(error, 403) && messageOf(error).toLowerCase().includes(`user "${user}"`);
+}

@@ -9,6 +9,7 @@ import { describe } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fullSpecOf } from "../store/content.ts";
 import type { StoredWork } from "../store/record.ts";
+import { accountFailure } from "./account.ts";
 import { settle, trespass } from "./bundle/manifests.ts";
 import { type Failure, failureOf } from "./failure.ts";
 import { checkShape, prepare, type Wanted } from "./wanted.ts";
@@ -28,6 +29,7 @@ interface ResolveContext {
   readonly discovery: Pick<Discovery, "find" | "definitionOf">;
   readonly interpreter: Interpreter;
   readonly homeNamespace: string;
+  readonly requiresAccount?: boolean | undefined;
 }
 
 /** A pod in the agent's namespace could take the agent's credentials, so nothing from a tenant may go there. */
@@ -44,10 +46,11 @@ export function resolve(spec: WorkSpec, context: ResolveContext, isImport = fals
 
 /** The same, one at a time. In a Bundle, the items of a List share its ordinal. */
 export function* resolveEach(
-  { workload, bundle }: WorkSpec,
-  { discovery, interpreter, homeNamespace }: ResolveContext,
+  spec: WorkSpec,
+  { discovery, interpreter, homeNamespace, requiresAccount = false }: ResolveContext,
   isImport = false,
 ): Generator<Item> {
+  const { workload, bundle, serviceAccountName: account } = spec;
   const ordinals = new Map<string, number>();
   const manifests = workload?.manifests ?? [];
   // A Work's only manifest needs no number. In the status of a Foo, which has a Work for each, one would mislead.
@@ -76,13 +79,16 @@ export function* resolveEach(
         const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
       }
+      const isFromNamespace = bundle ? Boolean(bundle.confined) : isFromNamespacedTemplate(wanted);
+      const refusal = accountFailure(spec, wanted.ref, requiresAccount && isFromNamespace);
+      if (refusal) return { ...item, failure: refusal };
       // One object may be a hook at one event, another hook at the next, and an ordinary object in between.
       const keys = hook?.events.map((event) => `${event} ${wanted.identity}`) ?? [wanted.identity];
       const first = keys.map((key) => ordinals.get(key)).find((each) => each !== undefined);
       if (first !== undefined) throw new TerminalError("InvalidManifest", `it is the same object as manifest ${first}`);
       for (const key of keys) ordinals.set(key, ordinal);
       const label = labelOf(ordinal, describe(wanted.ref));
-      return { ...item, label, wanted: bundle ? { ...wanted, isBundled: true } : wanted };
+      return { ...item, label, wanted: { ...wanted, ...(bundle && { isBundled: true }), ...(account && { account }) } };
     } catch (error) {
       return { ...item, failure: failureOf(error) };
     }

@@ -26,6 +26,8 @@ export interface Wanted {
   readonly hash: string;
   /** It comes from a Bundle, whose own hooks and controllers may complete it. */
   readonly isBundled?: true;
+  /** The ServiceAccount that writes it. */
+  readonly account?: string;
 }
 
 /** Stands for the hash of a Bundle's default namespace, which no manifest declares. */

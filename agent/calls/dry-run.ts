@@ -2,6 +2,7 @@ import { MAX_DRY_RUN_BYTES } from "../../kube/api/calls.ts";
 import { ApiError, causeOf, hasStatus, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
 import { type Manifest, mayBeCustom } from "../../kube/meta/objects.ts";
 import type { DryRunAnswer, DryRunQuestion } from "../../proto/towline/v1/agent.ts";
+import { writerOf } from "../apply/account.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { findOwner } from "../apply/context.ts";
 import { decide, takeoverFor } from "../apply/decide.ts";
@@ -56,11 +57,11 @@ async function applyDryRun(
   if (suspended) return { before: ours, after: ours };
 
   const manifest = await withTracking(member, work, wanted, live);
-  const target = { client: member.client.dryRun(), resource, rules, isDryRun: true };
+  const client = writerOf(member.client, wanted);
+  const target = { client: client.dryRun(), resource, rules, isDryRun: true };
   const replace = async (error: unknown): Promise<Manifest> => {
     if (!isImmutable(error)) throw error;
-    return (await checkReplaceable({ client: member.client, resource, rules }, manifest, live?.metadata.uid, error))
-      .manifest;
+    return (await checkReplaceable({ client, resource, rules }, manifest, live?.metadata.uid, error)).manifest;
   };
   const after = live
     ? await updateObject(target, manifest, live.metadata.uid, takeoverFor(work, wanted, live, step.action)).catch(
@@ -74,7 +75,8 @@ async function tryOut(member: MemberContext, work: StoredWork, wanted: Wanted, s
   for (let attempt = 1; ; attempt++) {
     let before: Manifest | undefined;
     try {
-      before = await member.client.get(wanted.resource, wanted.ref);
+      // The answer shows the object, so the account has to be allowed to read it.
+      before = await writerOf(member.client, wanted).get(wanted.resource, wanted.ref);
       return await applyDryRun(member, work, wanted, before, suspended);
     } catch (error) {
       if (failureOf(error).reason === "Conflict" && attempt < MAX_ATTEMPTS) continue;

@@ -11,6 +11,7 @@ import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
 import { chunkDigest, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
+import { ACCOUNT_CAPABILITY } from "../../kube/api/work.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { condition } from "../../kube/meta/conditions.ts";
 import { compareText, identityOf } from "../../kube/meta/objects.ts";
@@ -98,6 +99,7 @@ export class Session {
       capabilities: [
         ...CAPABILITIES,
         RETAIN_CAPABILITY,
+        ACCOUNT_CAPABILITY,
         CONTENT_CAPABILITY,
         PIECES_CAPABILITY,
         ...(member.proxy ? [PROXY_CAPABILITY] : []),
@@ -232,7 +234,13 @@ export class Session {
       this.#hubHas?.set(name, { uid: report.uid, hash: report.hash });
       return [{ message: { $case: "status", value: { name, uid: report.uid, statusJson: Buffer.from(report.json) } } }];
     };
-    this.#outbox.mark(`work/${name}`, lane, make, this.#member.reports.get(name)?.json.length);
+    this.#outbox.mark(
+      `work/${name}`,
+      lane,
+      make,
+      this.#member.reports.get(name)?.json.length,
+      this.#member.store.get(name)?.group,
+    );
   }
 
   #reportRemoval(name: string, uid: string): void {

@@ -1,5 +1,6 @@
 // Which rights the agent needs in its cluster, and which of them the API server denies it.
 
+import { accountIn } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { splitApiVersion } from "../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../kube/meta/timing.ts";
@@ -21,7 +22,7 @@ export interface Needs {
   readonly homeNamespace: string;
   readonly allows: { readonly logs: boolean; readonly inspect: boolean };
   readonly discovery: Pick<Discovery, "find">;
-  readonly works: readonly Pick<StoredWork, "inventory" | "retainedBecause">[];
+  readonly works: readonly Pick<StoredWork, "inventory" | "retainedBecause" | "specJson">[];
 }
 
 const REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
@@ -42,6 +43,14 @@ export function neededRights({ homeNamespace, allows, discovery, works }: Needs)
     const namespaces = namespacesByKind.get(resource) ?? new Set();
     namespacesByKind.set(resource, entry.namespace ? namespaces.add(entry.namespace) : namespaces);
   }
+  const namespacesByAccount = new Map<string, Set<string>>();
+  for (const { specJson, inventory } of works) {
+    const account = accountIn(specJson);
+    for (const { namespace } of inventory) {
+      if (account && namespace)
+        namespacesByAccount.set(account, (namespacesByAccount.get(account) ?? new Set<string>()).add(namespace));
+    }
+  }
   const owners = [...rights("replicasets.apps", "get"), ...rights("jobs.batch", "get")];
   return [
     ...rights("secrets", "get list watch create update patch delete", home),
@@ -56,6 +65,9 @@ export function neededRights({ homeNamespace, allows, discovery, works }: Needs)
     ...(allows.inspect
       ? [...rights("events", "watch"), ...rights("pods", "get"), ...rights("pods.metrics.k8s.io", "list"), ...owners]
       : []),
+    ...[...namespacesByAccount].flatMap(([name, namespaces]) =>
+      rights("serviceaccounts", "impersonate", { name, namespaces: [...namespaces] }),
+    ),
     ...[...namespacesByKind].flatMap(([resource, namespaces]) => [
       // A kind is watched across all namespaces.
       ...rights(resource, "list watch"),

@@ -23,3 +23,15 @@ test.each([
   batching.reserve(waiting, 5_000);
   expect(batching.recoverableWaitMs(sinceMs, nowMs)).toBe(waitMs);
 });
+
+test.each([
+  ["its own group's burst", ["a", "a", "a"], "a", 300],
+  ["no burst of another group", ["a", "a", "a"], "b", 0],
+  ["a burst that is no one group's", ["a", "b", "c"], "d", 300],
+])("a Work waits for %s", (_name, burst, group, waitMs) => {
+  const batching = new Batching();
+  for (const each of burst) batching.ask(false, 5_000, each);
+  batching.reserve(burst.length, 5_000);
+  batching.ask(false, 5_500, group);
+  expect(batching.reserve(1, 5_500)).toBe(waitMs);
+});

@@ -32,6 +32,8 @@ export interface Order {
   readonly deleting: boolean;
   readonly unjoining: boolean;
   readonly urgent?: boolean;
+  /** Its Tenant, or else its namespace on the hub. Groups take turns. */
+  readonly group?: string | undefined;
   /** The last id of its lineage. */
   readonly stamp?: string | undefined;
   readonly heldBack?: HeldBack | undefined;

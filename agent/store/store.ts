@@ -24,11 +24,17 @@ export class Batching {
   #askedAtMs = Number.NEGATIVE_INFINITY;
   #isBurst = false;
   #burstAtMs = Number.NEGATIVE_INFINITY;
+  /** By group, how many Works have asked for the next write. */
+  readonly #asked = new Map<string, number>();
+  /** The groups that made the last write a burst by themselves. */
+  #bursting: readonly string[] = [];
 
-  /** One more Work waits for a write. An urgent one does not wait for the rest of a burst. */
-  ask(isUrgent: boolean, nowMs: number = performance.now()): void {
+  /** One more Work waits for a write. An urgent one does not wait for the rest of a burst, and none for another group's. */
+  ask(isUrgent: boolean, nowMs: number = performance.now(), group = ""): void {
     this.#askedAtMs = nowMs;
-    if (isUrgent) this.#isBurst = false;
+    this.#asked.set(group, (this.#asked.get(group) ?? 0) + 1);
+    const isBystander = this.#bursting.length > 0 && !this.#bursting.includes(group);
+    if (isUrgent || isBystander) this.#isBurst = false;
   }
 
   /** 0 means "write now", and counts as a write for `waiting` Works. Otherwise, how long to wait. */
@@ -40,6 +46,8 @@ export class Batching {
     if (waitMs > 0) return Math.ceil(waitMs);
     this.#wroteAtMs = nowMs;
     this.#isBurst = waiting >= BURST_SIZE;
+    this.#bursting = [...this.#asked].flatMap(([group, count]) => (count >= BURST_SIZE ? group : []));
+    this.#asked.clear();
     if (this.#isBurst) this.#burstAtMs = nowMs;
     return 0;
   }
@@ -160,7 +168,8 @@ export class WorkStore {
    */
   requireRecorded(name: string): boolean {
     if (!this.#unrecorded.has(name)) return true;
-    if (!this.#waiting.has(name)) this.#batching.ask(Boolean(this.get(name)?.urgent));
+    const { urgent = false, group } = this.get(name) ?? {};
+    if (!this.#waiting.has(name)) this.#batching.ask(urgent, performance.now(), group);
     this.#waiting.add(name);
     const failure = this.failureOf(name);
     if (failure) throw failure;

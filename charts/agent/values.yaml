@@ -56,6 +56,12 @@ promote:
   # Whether `towline promote` may read objects that the hub did not deliver, Secrets among them.
   enabled: false
 
+tenants:
+  # Whether to refuse a namespaced template or Bundle whose Tenant names no ServiceAccount, or that has no Tenant.
+  requireServiceAccount: false
+  # The ServiceAccounts that the agent may act as, by name, in any namespace. The default `rbac.rules` allow all.
+  serviceAccounts: []
+
 rbac:
   # With false, bind the release's ServiceAccount yourself. It needs its Secrets and the Lease towline-agent.
   create: true

@@ -15,6 +15,7 @@ import { describeMachine, mergeReports, type Report, type ScenarioName } from ".
 import type { Settings } from "./rig.ts";
 import { speed } from "./speed.ts";
 import { SWARM_BUNDLE } from "./swarm/swarm.ts";
+import { tenants } from "./tenants.ts";
 
 export interface BenchOptions extends Settings {
   readonly runs: number;
@@ -23,7 +24,7 @@ export interface BenchOptions extends Settings {
 
 /** In the checkout, since the temporary directory is often in memory, where fsync costs nothing. */
 const BENCH_DIR = join(ROOT, ".bench");
-const BY_NAME = { speed, growth, fleet, links };
+const BY_NAME = { speed, growth, tenants, fleet, links };
 
 /** The benchmark has bundles of its own, so that a build meanwhile does not change what it restarts. */
 async function buildInto(distDir: string): Promise<void> {

@@ -52,6 +52,14 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "smallAgentMiB", label: "peak memory of an agent, small, MiB" },
     { key: "largeAgentMiB", label: "peak memory of an agent, large, MiB" },
   ],
+  tenants: [
+    { key: "editDelayS", label: "longest delay to another Tenant's edit, s", target: 2, charted: true },
+    { key: "createDelayS", label: "longest delay to another Tenant's new template, s", target: 2, charted: true },
+    { key: "editS", label: "median edit during the burst, s" },
+    { key: "createS", label: "median new template during the burst, s" },
+    { key: "burstS", label: "the burst, s" },
+    { key: "changes", label: "changes timed during the burst" },
+  ],
   fleet: [
     { key: "hubMiB", label: "peak memory of the hub, MiB", target: 1024, charted: true },
     never("leaseLosses", "times that the hub lost its Lease"),

@@ -17,7 +17,11 @@ const program = new Command("npm run bench --")
   .description("Measure Towline on fresh local fleets, against the floor and the targets. Use a quiet machine.")
   .enablePositionalOptions()
   .addArgument(new Argument("[scenarios...]", "which to run; the default is all").choices(SCENARIOS))
-  .option("--workloads <count>", "speed: 500; growth: 5000, against a tenth of that; fleet: 10 for each agent", count)
+  .option(
+    "--workloads <count>",
+    "speed: 500; growth: 5000, against a tenth of that; tenants: 2000; fleet: 10 for each agent",
+    count,
+  )
   .option("--agents <count>", "fleet: how many simulated agents", count, 1_000)
   .option("--runs <count>", "how many runs to take the median of", count, 3)
   .option("--samples <count>", "speed: how many changes to take each median of", count, 40)

@@ -1,5 +1,6 @@
 import { Counter } from "prom-client";
-import type { Packed } from "../../kube/api/blobs.ts";
+import { CONTENT_CAPABILITY, type Packed } from "../../kube/api/blobs.ts";
+import { ACCOUNT_CAPABILITY, accountIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
@@ -55,6 +56,13 @@ const AGENT_TOO_OLD = condition(
   "This cluster's agent cannot take a Bundle, so nothing was changed there. Upgrade the agent.",
 );
 
+const IGNORES_ACCOUNTS = condition(
+  "Applied",
+  false,
+  "AgentTooOld",
+  "This cluster's agent cannot act as a ServiceAccount, so the Work was not sent to it. Upgrade the agent.",
+);
+
 function contentMissing({ owner, hash }: ContentRef): ConditionDraft {
   const what = `The hub does not have the content ${hash} of ${owner || "any Bundle"}`;
   const message = `${what}, so nothing was changed in the cluster. Run towline bundle apply again.`;
@@ -90,8 +98,14 @@ export class ContentSender {
   }
 
   /** Whether the Work's order must wait. `isSent` says that the agent has it already. */
-  withholds(work: WorkEntry, { isSent, canFetch }: { isSent: boolean; canFetch: boolean }): boolean {
+  withholds(work: WorkEntry, { isSent, can }: { isSent: boolean; can(capability: string): boolean }): boolean {
     const { name, deletionTimestamp } = work.metadata;
+    // A deletion goes all the same: it makes nothing, and removes only what that agent made with its own rights.
+    if (!deletionTimestamp && !can(ACCOUNT_CAPABILITY) && accountIn(work.specJson)) {
+      this.#say(work, IGNORES_ACCOUNTS);
+      return true;
+    }
+    const canFetch = can(CONTENT_CAPABILITY);
     const isAwaited = !deletionTimestamp && (!isSent || this.#questions.has(name));
     const ref = isAwaited ? contentRefOf(work) : undefined;
     if (!ref || (canFetch && this.#ports.content(ref))) {

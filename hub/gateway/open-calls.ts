@@ -1,5 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { CALL_WINDOW, CALLS, type CallKind, MAX_LOG_BYTES } from "../../kube/api/calls.ts";
+import { ACCOUNT_CAPABILITY, accountIn } from "../../kube/api/work.ts";
 import { unlessAborted } from "../../kube/meta/timing.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { Answer, CallReply, Question, SyncResponse } from "../../proto/towline/v1/agent.ts";
@@ -95,6 +96,10 @@ export class OpenCalls {
     if (!kind) throw unanswered("the hub replica that holds the stream is too old for this call");
     const { capability, atOnce, maxWaiting } = CALLS[kind];
     if (!this.#can(capability)) throw unanswered(`the agent is too old for ${capability} calls; upgrade it`);
+    const specJson = question.kind?.$case === "dryRun" ? question.kind.value.specJson : "";
+    if (!this.#can(ACCOUNT_CAPABILITY) && accountIn(specJson)) {
+      throw unanswered("the agent is too old to act as a ServiceAccount; upgrade it");
+    }
     if (this.#ofKind(kind).length >= atOnce + maxWaiting) {
       throw unanswered(`the agent is busy with ${atOnce} other ${capability} calls; try again later`);
     }

@@ -85,10 +85,9 @@ export class ReportWriter {
     this.#statuses.start(key);
     if (this.#hub.writes.awaitsAnswer(key) && answers(pending, work)) {
       this.#hub.writes.noteAnswer(key);
-      this.#writes.enqueue(key, {
-        priority: "low",
-        deadlineMs: work.status ? EDIT_STATUS_DEADLINE_MS : STATUS_DEADLINE_MS,
-      });
+      const deadlineMs = work.status ? EDIT_STATUS_DEADLINE_MS : STATUS_DEADLINE_MS;
+      const passesBurst = this.#hub.writes.isBystander(work) && this.#hub.writes.isBurst;
+      this.#writes.enqueue(key, passesBurst ? { priority: "urgent" } : { priority: "low", deadlineMs });
     } else {
       // News of what was running already goes ahead of a backlog of first reports.
       this.#writes.enqueue(key, { priority: work.status ? "urgent" : "normal" });

@@ -1,6 +1,5 @@
 import { status } from "@grpc/grpc-js";
 import { Counter } from "prom-client";
-import { CONTENT_CAPABILITY } from "../../kube/api/blobs.ts";
 import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import type { Channel } from "../../kube/api/channel.ts";
 import { Channels } from "../../kube/api/channels.ts";
@@ -32,6 +31,7 @@ import {
   type WorkRemoved,
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
+import { groupOfWork } from "../model/fairness.ts";
 import { isSuppressed, type WorkEntry } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
@@ -47,6 +47,8 @@ export interface SessionPorts extends ContentPorts {
   works(): readonly WorkEntry[];
   memberId(): string | undefined;
   isLeaving(): boolean;
+  /** Groups of Works take turns on the stream, and at the agent. */
+  groupOf?(work: WorkEntry): string;
   onReport(): void;
   onRemoved(removed: WorkRemoved): void;
   onExport(report: ExportReport): void;
@@ -54,7 +56,13 @@ export interface SessionPorts extends ContentPorts {
 
 /** Connects a session to its cluster's Works in the cache, and to the writer of their status. */
 export function clusterPorts(
-  { works, contents, clusters, interpreter }: Pick<HubState, "works" | "contents" | "clusters" | "interpreter">,
+  {
+    works,
+    contents,
+    clusters,
+    interpreter,
+    catalog,
+  }: Pick<HubState, "works" | "contents" | "clusters" | "interpreter" | "catalog">,
   reports: ReportWriter,
   cluster: string,
 ): Omit<SessionPorts, "onReport" | "onExport"> {
@@ -69,6 +77,7 @@ export function clusterPorts(
     content: ({ owner, hash }) => contents.packed(owner, hash),
     memberId: () => clusters.get(cluster)?.spec?.id,
     isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
+    groupOf: ({ metadata }) => groupOfWork(catalog, metadata),
     onStatus: (report) => reports.status(namespace, report),
     onRemoved: (removed) => reports.removed(namespace, removed),
   };
@@ -293,21 +302,23 @@ export class Session {
 
   /** The order is built only when the stream has room for it, so a slow agent gets just the latest. */
   #offer(name: string): void {
-    this.#versions.set(name, this.#ports.work(name)?.metadata.resourceVersion);
+    const offered = this.#ports.work(name);
+    const group = (offered && this.#ports.groupOf?.(offered)) || undefined;
+    this.#versions.set(name, offered?.metadata.resourceVersion);
     // A change to what is running goes ahead of a backlog of new Works.
-    const lane = isUrgent(this.#ports.work(name)) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
+    const lane = isUrgent(offered) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
     const make = (): SyncResponse[] => {
       const work = this.#ports.work(name);
       const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
       if (!head) return [];
       const isSent = isHeld(head, this.#held.get(name));
-      if (this.content.withholds(work, { isSent, canFetch: this.#can(CONTENT_CAPABILITY) }) || isSent) return [];
+      if (this.content.withholds(work, { isSent, can: (capability) => this.#can(capability) }) || isSent) return [];
       const reported = reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();
       const specJson = Buffer.from(specFor(this.#ports.interpreter, work, head, this.#can(RETAIN_CAPABILITY)));
-      return [{ message: { $case: "work", value: { ...head, reported, specJson } } }];
+      return [{ message: { $case: "work", value: { ...head, reported, specJson, group } } }];
     };
-    this.#outbox.mark(`work/${name}`, lane, make, this.#ports.work(name)?.specJson.length);
+    this.#outbox.mark(`work/${name}`, lane, make, offered?.specJson.length, group);
   }
 }

@@ -26,7 +26,7 @@ import type { ReportWriter } from "./report-writer.ts";
 import { clusterPorts, Session, type SessionPorts } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
-type StreamsContext = Uses<"caches" | "clusters" | "contents" | "interpreter" | "replica" | "works">;
+type StreamsContext = Uses<"caches" | "catalog" | "clusters" | "contents" | "interpreter" | "replica" | "works">;
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 

@@ -73,7 +73,7 @@ export async function startState(io: Io, settings: Settings): Promise<Io & HubSt
   const state = { ...base, crds, clusters, works, discovery: await Discovery.start(client, log, undefined, crds) };
   const catalog = settings.keepsTemplates ? new Catalog(state) : undefined;
   await Promise.all([crds, clusters, works, base.contents, catalog].map((cache) => cache?.synced()));
-  return { ...state, catalog, caches: new CacheSync(state), writes: new WriteScheduler(state) };
+  return { ...state, catalog, caches: new CacheSync(state), writes: new WriteScheduler({ ...state, catalog }) };
 }
 
 export function startTemplateState(

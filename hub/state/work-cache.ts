@@ -1,6 +1,7 @@
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { WORKS, type Work, type WorkSpec } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import { MAX_CALL_CONNECTIONS } from "../../kube/client/pools.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../kube/meta/timing.ts";
@@ -8,6 +9,7 @@ import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
+import { Shares } from "../../kube/runtime/shares.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { causeKeyOf, removalOf } from "../model/removal.ts";
 import {
@@ -78,6 +80,8 @@ function toEntry(
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
+  /** One group's writes of Works may take every connection, but queue for none. */
+  readonly writeShares = new Shares(MAX_CALL_CONNECTIONS);
   constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
     const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();

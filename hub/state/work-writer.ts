@@ -3,12 +3,13 @@ import { WORKS, type Work } from "../../kube/api/work.ts";
 import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
+import { groupOfWork } from "../model/fairness.ts";
 import { extendLineage, isRestored, lineageOf, policyCrdsHashOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
-import type { Uses } from "./state.ts";
+import type { HubState, Uses } from "./state.ts";
 
 /** What it takes to write a Work. */
-export type WorkStore = Uses<"clusters" | "works" | "interpreter">;
+export type WorkStore = Uses<"clusters" | "works" | "interpreter"> & Partial<Pick<HubState, "catalog">>;
 
 export function clusterUidFor(
   { clusters }: Pick<WorkStore, "clusters">,
@@ -46,10 +47,12 @@ function withKeys(hub: WorkStore, metadata: ObjectMeta, draft: WorkDraft, isNewS
 
 /** `status` is that of the version which is replaced. */
 async function store(
-  { client, works }: WorkStore,
+  { client, works, catalog }: WorkStore,
   { status, ...draft }: Omit<Work, "apiVersion" | "kind">,
 ): Promise<WorkEntry> {
-  const metadata = await client.store(WORKS, draft);
+  // Creates have connections of their own, so a group's edit does not wait for its new Works either.
+  const line = `${draft.metadata.resourceVersion ? "update" : "create"} ${groupOfWork(catalog, draft.metadata)}`;
+  const metadata = await works.writeShares.run(line, () => client.store(WORKS, draft));
   return works.absorb({ apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata, spec: draft.spec, status });
 }
 

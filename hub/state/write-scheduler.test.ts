@@ -1,6 +1,7 @@
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Annotation } from "../../kube/api/keys.ts";
 import { createLogger } from "../../kube/telemetry/log.ts";
-import { WriteQueue } from "./write-scheduler.ts";
+import { WriteQueue, WriteScheduler } from "./write-scheduler.ts";
 
 afterEach(() => vi.useRealTimers());
 
@@ -39,4 +40,24 @@ test("a key's first write goes at once, and those within the gap become one", as
   expect(await after(0)).toEqual(["a"]);
   for (const key of ["a", "b", "a"]) writes.enqueue(key);
   expect([await after(249), await after(1), await after(1_000)]).toEqual([["b"], ["a"], []]);
+});
+
+test("a Tenant's answers wait only for a burst in which it has a part", () => {
+  vi.useFakeTimers();
+  let changed = (_work) => {};
+  const subscribe = (handler) => {
+    changed = handler;
+  };
+  const catalog = { tenancyOf: (tenant) => ({ claims: tenant === "free" ? [] : [{ tenant }] }) };
+  const writes = new WriteScheduler({ works: { subscribe }, catalog, client: {} });
+  const work = (namespace, name = "a") => ({
+    metadata: { name: namespace + name, generation: 1, annotations: { [Annotation.bindingNamespace]: namespace } },
+  });
+  writes.start(() => true);
+  for (let count = 0; count < 30; count++) changed(work("busy", String(count)));
+  changed(work("calm"));
+  expect(["busy", "calm", "free"].map((each) => writes.isBystander(work(each)))).toEqual([false, true, false]);
+  vi.advanceTimersByTime(60_000);
+  changed(work("busy"));
+  expect(writes.isBystander(work("busy"))).toBe(true);
 });

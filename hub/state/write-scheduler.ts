@@ -2,7 +2,8 @@ import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import { nameOfKey } from "../../kube/meta/objects.ts";
 import { changedKey } from "../../kube/runtime/cache.ts";
 import { Controller, type ControllerOptions, type Requeue } from "../../kube/runtime/controller.ts";
-import { isReported, isSuppressed } from "../model/work.ts";
+import { groupOfWork, isTenantGroup } from "../model/fairness.ts";
+import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { BURST_LULL_MS, BURST_WRITE_GAP_MS, STATUS_GAP_MS } from "../timings.ts";
 import { deliverySeconds } from "./metrics.ts";
 import type { Uses } from "./state.ts";
@@ -11,7 +12,7 @@ import { type Deferrable, type Load, type WriteRequest, writeDelayMs } from "./w
 /** So many Works that wait for their agents' answers are a burst. */
 const BURST_SIZE = 24;
 
-type Watched = Uses<"clusters" | "works" | "replica">;
+type Watched = Uses<"clusters" | "works" | "replica" | "catalog">;
 
 /**
  * Decides when each status write goes out. It measures the hub's load, and gives each writer a queue in which a key
@@ -21,6 +22,8 @@ export class WriteScheduler implements Load {
   readonly #hub: Watched;
   /** The Works whose latest generation no agent has answered yet, each with since when. */
   readonly #unanswered = new Map<string, number>();
+  /** How many Works each Tenant has had written since the last lull. */
+  readonly #written = new Map<string, number>();
   #hasBacklog = (): boolean => false;
   /** When a Work last got a new generation, or an answer. */
   #activeAtMs = Number.NEGATIVE_INFINITY;
@@ -43,6 +46,9 @@ export class WriteScheduler implements Load {
       if (isNewGeneration || !isAwaited) this.#unanswered.delete(key);
       if (!isNewGeneration || !isAwaited || !isLive) return;
       this.#unanswered.set(key, performance.now());
+      if (performance.now() >= this.#activeAtMs + BURST_LULL_MS) this.#written.clear();
+      const group = groupOfWork(this.#hub.catalog, after.metadata);
+      if (isTenantGroup(group)) this.#written.set(group, (this.#written.get(group) ?? 0) + 1);
       this.#activeAtMs = performance.now();
     }, this.#hub.client.signal);
     isLive = true;
@@ -50,6 +56,12 @@ export class WriteScheduler implements Load {
 
   awaitsAnswer(workKey: string): boolean {
     return this.#unanswered.has(workKey);
+  }
+
+  /** Whether the Work is of a Tenant that has no part in a burst. Its answer then does not wait for one to end. */
+  isBystander({ metadata }: WorkEntry): boolean {
+    const group = groupOfWork(this.#hub.catalog, metadata);
+    return isTenantGroup(group) && (this.#written.get(group) ?? 0) < BURST_SIZE;
   }
 
   noteAnswer(workKey: string): void {

@@ -1,6 +1,6 @@
 import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../meta/conditions.ts";
-import { dig, type JsonObject } from "../meta/json.ts";
+import { dig, type JsonObject, parseJson } from "../meta/json.ts";
 import { identityOf, keyOf, type Manifest, type ObjectRef, refOf } from "../meta/objects.ts";
 import { cause } from "./causes.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
@@ -40,6 +40,14 @@ const spec = struct({
   ),
 });
 export type WorkSpec = Static<typeof spec>;
+
+/** What an agent states in its Hello if it honours `serviceAccountName`. An older one would write with its own rights. */
+export const ACCOUNT_CAPABILITY = "service-account";
+
+/** The account that a spec names. Most name none, and are not parsed to find that out. */
+export function accountIn(specJson: string): string | undefined {
+  return specJson.includes('"serviceAccountName"') ? parseJson<WorkSpec>(specJson).serviceAccountName : undefined;
+}
 
 /** The manifests of a spec that say which object they are. A hand-written Work may hold others. */
 export function manifestsIn({ workload }: WorkSpec): Manifest[] {

@@ -89,6 +89,13 @@ export class KubeClient {
     return new KubeClient({ server: this.server, send }, this.signal);
   }
 
+  /** The same, but with the rights of `user` alone. It rejects with what `explain` makes of an error. */
+  as(user: string, explain: (error: unknown) => unknown): KubeClient {
+    const send: Sender["send"] = (request, signal) =>
+      this.#transport.send({ ...request, as: user }, signal).catch((error: unknown) => Promise.reject(explain(error)));
+    return new KubeClient({ server: this.server, send }, this.signal);
+  }
+
   /** The same, but each write first waits for `ready`. */
   beforeWrites(ready: () => Promise<void>): KubeClient {
     const send: Sender["send"] = async (request, signal) => {

@@ -8,7 +8,7 @@ import { openTunnel } from "./tunnel.ts";
 /** Creates come in bursts. With connections of their own, they hold up no edit and no Lease. */
 type Use = "calls" | "creates" | "streams";
 
-const MAX_CALL_CONNECTIONS = 32;
+export const MAX_CALL_CONNECTIONS = 32;
 
 /** Opens each connection through a tunnel. `secure` then adds TLS, for a server that has it. */
 function through(proxy: ProxyServer, server: URL, secure: buildConnector.connector): buildConnector.connector {

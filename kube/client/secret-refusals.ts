@@ -25,6 +25,7 @@ const OWN_START = [
 /** Messages that hold no value from start to end. */
 const OWN_WHOLE = [
   `${FORBIDDEN}(?:User "|exceeded quota: |status unknown for quota: |unable to create new content in namespace )`,
+  'serviceaccounts "[^"]*" is forbidden: User "[^"]*" cannot impersonate ',
   `(?:secrets|namespaces) "[^"]*" (?:not found|already exists)$`,
   "Operation cannot be fulfilled on [sS]ecrets? ",
   String.raw`(?:error decoding from json: )?illegal base64 data at input byte \d+$`,

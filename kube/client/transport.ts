@@ -22,6 +22,8 @@ export interface Request {
   readonly stream?: boolean;
   /** Once the response has begun, it may be silent for any time. */
   readonly quiet?: boolean;
+  /** The user to impersonate, in place of any that the kubeconfig names. */
+  readonly as?: string;
 }
 
 export interface TransportOptions {
@@ -121,7 +123,7 @@ export class Transport {
           "user-agent": this.#options.userAgent,
           "content-type": body && (request.contentType ?? "application/json"),
           authorization: credentials.authorization,
-          ...this.#impersonation,
+          ...(request.as ? impersonationHeaders({ as: request.as }) : this.#impersonation),
         },
         body,
         headersTimeout: 0,

@@ -65,3 +65,11 @@ test("sends nothing once closed, even by the message being made", async () => {
   await settle();
   expect(sent).toEqual([]);
 });
+
+test("groups take turns within a lane, also after a key has changed lanes", async () => {
+  const { sent, outbox } = open();
+  for (const key of ["a1", "a2", "a3", "b1", "c1"]) outbox.mark(key, Lane.bulk, () => [key], 0, key[0]);
+  outbox.mark("b1", Lane.urgent, () => ["b1"], 0, "b");
+  await settle();
+  expect(sent).toEqual(["b1", "a1", "c1", "a2", "a3"]);
+});

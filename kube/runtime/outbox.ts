@@ -1,4 +1,5 @@
 import { SIZE_CLASSES, sizeClassOf, type Transfers } from "./transfers.ts";
+import { Turns } from "./turns.ts";
 
 /** The part of a writable stream that an outbox needs. */
 export interface Sink<M> {
@@ -13,6 +14,7 @@ export type Lane = (typeof Lane)[keyof typeof Lane];
 interface Mark<M> {
   readonly lane: Lane;
   readonly sizeClass: number;
+  readonly group: string | undefined;
   readonly make: () => readonly M[];
 }
 
@@ -28,7 +30,7 @@ export class Outbox<M> {
   readonly #sink: Sink<M>;
   readonly #marks = new Map<string, Mark<M>>();
   /** The marked keys that are free to go, by size class and lane. */
-  readonly #queues: Set<string>[][] = Array.from({ length: SIZE_CLASSES }, () => []);
+  readonly #queues: Turns[][] = Array.from({ length: SIZE_CLASSES }, () => []);
   /** The keys that are leaving in pieces, each with what waits for that. */
   readonly #leaving = new Map<string, (() => void)[]>();
   #state: "idle" | "scheduled" | "blocked" | "closed" = "idle";
@@ -43,15 +45,16 @@ export class Outbox<M> {
   /**
    * `make` may return no message: there is nothing to say after all. A key keeps the best lane that it was given.
    * Where there can be many large messages, give their size in `bytes`, so that they are made one after the other.
+   * Within a lane, the keys of different groups take turns.
    */
-  mark(key: string, lane: Lane, make: () => readonly M[], bytes = 0): void {
+  mark(key: string, lane: Lane, make: () => readonly M[], bytes = 0, group?: string): void {
     if (this.#state === "closed") return;
     const held = this.#marks.get(key);
     const sizeClass = this.transfers ? sizeClassOf(bytes) : 0;
-    const mark = { lane: held && held.lane < lane ? held.lane : lane, sizeClass, make };
+    const mark = { lane: held && held.lane < lane ? held.lane : lane, sizeClass, group, make };
     if (held && this.#queueOf(held) !== this.#queueOf(mark)) this.#queueOf(held).delete(key);
     this.#marks.set(key, mark);
-    this.#queueOf(mark).add(key);
+    this.#queueOf(mark).add(key, "normal", group);
     if (this.#state !== "idle") return;
     this.#state = "scheduled";
     queueMicrotask(() => {
@@ -74,9 +77,9 @@ export class Outbox<M> {
     for (const lanes of this.#queues) lanes.length = 0;
   }
 
-  #queueOf({ sizeClass, lane }: Mark<M>): Set<string> {
-    const lanes = this.#queues[sizeClass] as Set<string>[];
-    lanes[lane] ??= new Set();
+  #queueOf({ sizeClass, lane }: Mark<M>): Turns {
+    const lanes = this.#queues[sizeClass] as Turns[];
+    lanes[lane] ??= new Turns();
     return lanes[lane];
   }
 
@@ -105,10 +108,8 @@ export class Outbox<M> {
 
   /** The messages of the first key in a size class, unless they leave in pieces. Undefined where it has no key. */
   #makeFirst(sizeClass: number): readonly M[] | undefined {
-    const queue = this.#queues[sizeClass]?.find((keys) => keys?.size);
-    const [key] = queue ?? [];
+    const key = this.#queues[sizeClass]?.find((keys) => keys?.size)?.shift();
     if (key === undefined) return undefined;
-    queue?.delete(key);
     if (this.#leaving.has(key)) return [];
     const { lane, make } = this.#marks.get(key) as Mark<M>;
     this.#marks.delete(key);
@@ -122,7 +123,7 @@ export class Outbox<M> {
   #hasLeft(key: string): void {
     const [waiting = [], mark] = [this.#leaving.get(key), this.#marks.get(key)];
     this.#leaving.delete(key);
-    if (mark) this.#queueOf(mark).add(key);
+    if (mark) this.#queueOf(mark).add(key, "normal", mark.group);
     for (const then of waiting) then();
   }
 

@@ -114,3 +114,21 @@ test("no key is lost, run for nothing, or with two workers", async () => {
   });
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
+
+test("a group holds no more workers than its share, so another's key finds one free", async () => {
+  const queue = new WorkQueue({ baseMs: 1, maxMs: 1 }, { ...byLetter, share: 2 });
+  for (const key of ["a1", "a2", "a3"]) queue.add(key);
+  const takers = [queue.take(), queue.take(), queue.take(), queue.take()];
+  queue.add("b1");
+  queue.done("a1");
+  expect(await Promise.all(takers)).toEqual(["a1", "a2", "b1", "a3"]);
+});
+
+test("a key whose group changes while it waits is served once", async () => {
+  let group = "before";
+  const queue = new WorkQueue({ baseMs: 1, maxMs: 1 }, { groupOf: () => group });
+  queue.add("a");
+  group = "after";
+  for (const key of ["a", "b"]) queue.add(key);
+  expect([await queue.take(), await queue.take(), queue.depth]).toEqual(["a", "b", 0]);
+});

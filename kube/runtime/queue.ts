@@ -6,11 +6,14 @@ export type { Priority };
 export interface QueueOptions {
   /** Groups of keys, such as namespaces, take turns. Without it, all keys are one group. */
   readonly groupOf?: (key: string) => string;
+  /** The most workers that one group may hold, so that another finds one free however slow those keys are. */
+  readonly share?: number;
 }
 
 /** A queue of keys. A key waits in it at most once, and is never with two workers at a time. */
 export class WorkQueue {
   readonly #backoff: Backoff;
+  readonly #groupOf: (key: string) => string;
   readonly #waiting: Turns;
   /** Keys that a worker holds, each with the priority at which it was added again meanwhile. */
   readonly #active = new Map<string, Priority | undefined>();
@@ -19,8 +22,9 @@ export class WorkQueue {
   readonly #takers: ((key: string | undefined) => void)[] = [];
   #closed = false;
 
-  constructor(backoff: Backoff, { groupOf = () => "" }: QueueOptions = {}) {
-    this.#waiting = new Turns(groupOf);
+  constructor(backoff: Backoff, { groupOf = () => "", share }: QueueOptions = {}) {
+    this.#groupOf = groupOf;
+    this.#waiting = new Turns(share);
     this.#backoff = backoff;
   }
 
@@ -40,9 +44,8 @@ export class WorkQueue {
       if (this.#active.get(key) !== "urgent") this.#active.set(key, priority);
       return;
     }
-    const taker = this.#takers.shift();
-    if (taker) taker(this.#activate(key));
-    else this.#waiting.add(key, priority);
+    this.#waiting.add(key, priority, this.#groupOf(key));
+    this.#wakeTaker();
   }
 
   /** Of several delays for one key, the shortest wins. A run of the key in the meantime cancels it. */
@@ -81,13 +84,20 @@ export class WorkQueue {
   done(key: string): void {
     const again = this.#active.get(key);
     this.#active.delete(key);
+    this.#waiting.done(key);
     if (again) this.add(key, again);
+    this.#wakeTaker();
   }
 
   close(): void {
     this.#closed = true;
     for (const key of this.#timers.keys()) this.#cancelTimer(key);
     for (const taker of this.#takers.splice(0)) taker(undefined);
+  }
+
+  #wakeTaker(): void {
+    const key = this.#takers.length > 0 ? this.#waiting.shift() : undefined;
+    if (key !== undefined) this.#takers.shift()?.(this.#activate(key));
   }
 
   #activate(key: string): string {

@@ -17,23 +17,28 @@ class Fifo<T> extends Set<T> {
 
 interface Group extends Record<Priority, Fifo<string>> {
   readonly name: string;
+  /** How many of its keys are being served. */
+  serving: number;
 }
 
 /**
  * The order in which waiting keys are served. Groups with urgent keys take turns, and so do the other groups. While
  * both sorts wait, they alternate: an urgent key never waits for a backlog, and a backlog of urgent keys holds up only
- * its own group. Every operation takes constant time.
+ * its own group. A group that has its whole `share` of keys being served stands aside until one is `done`. Every
+ * operation takes constant time.
  */
 export class Turns {
-  readonly #groupOf: (key: string) => string;
+  readonly #share: number | undefined;
   readonly #groups = new Map<string, Group>();
   readonly #keys = new Map<string, Group>();
+  /** Kept only where there is a share. */
+  readonly #serving = new Map<string, Group>();
   /** Each group stands in the line of its best key. */
   readonly #lines: Record<Priority, Fifo<Group>> = { urgent: new Fifo(), normal: new Fifo() };
   #lastServed: Priority = "normal";
 
-  constructor(groupOf: (key: string) => string) {
-    this.#groupOf = groupOf;
+  constructor(share?: number) {
+    this.#share = share;
   }
 
   get size(): number {
@@ -44,17 +49,17 @@ export class Turns {
     return this.#keys.has(key);
   }
 
-  /** A key that waits already keeps its place, unless it becomes urgent. */
-  add(key: string, priority: Priority): void {
-    const name = this.#groupOf(key);
-    const group = this.#groups.get(name) ?? { name, urgent: new Fifo(), normal: new Fifo() };
+  /** A key that waits already keeps its group, and its place unless it becomes urgent. */
+  add(key: string, priority: Priority, name = ""): void {
+    const group = this.#keys.get(key) ??
+      this.#groups.get(name) ?? { name, serving: 0, urgent: new Fifo(), normal: new Fifo() };
     if (group.urgent.has(key)) return;
     if (priority === "urgent") {
       group.normal.delete(key);
       this.#lines.normal.delete(group);
     }
     group[priority].add(key);
-    this.#groups.set(name, group);
+    this.#groups.set(group.name, group);
     this.#keys.set(key, group);
     this.#lineUp(group);
   }
@@ -67,13 +72,38 @@ export class Turns {
     const key = group[priority].shift() as string;
     this.#lastServed = priority;
     this.#keys.delete(key);
+    if (this.#share !== undefined) {
+      group.serving++;
+      this.#serving.set(key, group);
+    }
     this.#lineUp(group);
     return key;
   }
 
+  /** A key that `shift` gave has been served. */
+  done(key: string): void {
+    const group = this.#serving.get(key);
+    if (!group) return;
+    this.#serving.delete(key);
+    group.serving--;
+    this.#lineUp(group);
+  }
+
+  /** Takes a waiting key out. */
+  delete(key: string): void {
+    const group = this.#keys.get(key);
+    if (!group) return;
+    this.#keys.delete(key);
+    for (const priority of ["urgent", "normal"] as const) {
+      if (group[priority].delete(key) && group[priority].size === 0) this.#lines[priority].delete(group);
+    }
+    this.#lineUp(group);
+  }
+
   #lineUp(group: Group): void {
+    if (group.serving === this.#share) return;
     if (group.urgent.size > 0) this.#lines.urgent.add(group);
     else if (group.normal.size > 0) this.#lines.normal.add(group);
-    else this.#groups.delete(group.name);
+    else if (group.serving === 0) this.#groups.delete(group.name);
   }
 }

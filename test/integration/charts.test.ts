@@ -101,6 +101,16 @@ test.each([
   expect(rules.map(({ resourceNames }) => resourceNames)).toEqual(names);
 });
 
+test("the agent may act as the named ServiceAccounts alone, and can require one", async () => {
+  const tenants = { requireServiceAccount: true, serviceAccounts: ["deployer"] };
+  const { pod, find } = await render("agent", { ...JOIN_VALUES, tenants });
+
+  expect(pod("Deployment").containers[0].args).toContain("--require-service-account");
+  expect(find("ClusterRole").rules.filter(({ verbs }) => verbs.includes("impersonate"))).toEqual([
+    { apiGroups: [""], resources: ["serviceaccounts"], verbs: ["impersonate"], resourceNames: ["deployer"] },
+  ]);
+});
+
 test("the token is in the agent's Secret alone, and an update starts a standby first", async () => {
   const { text, find } = await render("agent", { ...JOIN_VALUES, replicas: 2 });
 

@@ -4,6 +4,7 @@ import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import { describe } from "../../../kube/meta/objects.ts";
 import type { Live } from "../../observe/live.ts";
 import type { Progress, StoredWork } from "../../store/record.ts";
+import { writerOf } from "../account.ts";
 import { findOwner, lookUp, type MemberContext } from "../context.ts";
 import { decide } from "../decide.ts";
 import { type Failure, failureOf, type LabelledFailure, waitingFor } from "../failure.ts";
@@ -68,7 +69,7 @@ async function step(context: HookContext, part: HookPart, progress: Progress): P
   if (live) {
     const { action } = decide({ work, wanted, live, owner: findOwner(member, identity, live), confirmed: true });
     const isInTheWay = action !== "refuse" && isDeletedAt("before-hook-creation", part.hook, rules);
-    if (isInTheWay) await member.client.delete(resource, live.metadata);
+    if (isInTheWay) await writerOf(member.client, wanted).delete(resource, live.metadata);
     if (isInTheWay || live.metadata.deletionTimestamp) {
       const failure = waitingFor("WaitingForHook", "the object of its last run is being deleted");
       return { state: "blocked", failure: { ...failure, retry: true, transient: true } };
@@ -91,9 +92,10 @@ async function cleanUp(context: HookContext, hooks: readonly HookPart[], progres
     const moment: DeletePolicy = at < progress.succeeded ? "hook-succeeded" : "hook-failed";
     const field = rules.expiryField;
     const expiry = field && dig(wanted.manifest, "spec", field);
-    if (isDeletedAt(moment, hook, rules)) await member.client.delete(resource, live.metadata);
+    const client = writerOf(member.client, wanted);
+    if (isDeletedAt(moment, hook, rules)) await client.delete(resource, live.metadata);
     else if (field && expiry !== undefined)
-      await member.client.patch(resource, ref, { metadata: { uid: live.metadata.uid }, spec: { [field]: expiry } });
+      await client.patch(resource, ref, { metadata: { uid: live.metadata.uid }, spec: { [field]: expiry } });
   }
 }
 

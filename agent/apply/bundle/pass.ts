@@ -12,6 +12,7 @@ import type { Progress, StoredWork } from "../../store/record.ts";
 import { lookUp, type MemberContext } from "../context.ts";
 import { failureOf, type LabelledFailure, waitingFor } from "../failure.ts";
 import type { Inventory, Objects } from "../objects.ts";
+import { pruneTerms } from "../prune.ts";
 import { manifestStatus, type PassResult } from "../report.ts";
 import type { Wanted } from "../wanted.ts";
 import { failureIn, type HookContext, runHooks } from "./hooks.ts";
@@ -221,7 +222,7 @@ export class BundlePass implements HookContext {
     const { member, objects, inventory } = this;
     const { spec, identities } = this.#reading;
     const work = withNamespaces(this.work, spec.bundle?.defaultNamespace);
-    const terms = { preserve: work.deleting && Boolean(spec.preserveResourcesOnDeletion), isBundled: true };
+    const terms = pruneTerms(work, spec);
     const leaving = [...inventory.values()].filter((entry) => work.deleting || !identities.has(identityOf(entry)));
     const byPhase = Map.groupBy(leaving, (entry) => phaseOf(member.interpreter.rulesOf(entry)));
     const failures: LabelledFailure[] = [];

@@ -38,6 +38,9 @@
 {{- if .Values.promote.enabled }}
 - --allow-promote
 {{- end }}
+{{- if dig "tenants" "requireServiceAccount" false .Values.AsMap }}
+- --require-service-account
+{{- end }}
 {{- /* YAML reads a bare `off` as false, and `--reuse-values` may bring neither value. */}}
 {{- if has .Values.proxy.mode (list "read" "full") }}
 - {{ print "--proxy-mode=" .Values.proxy.mode | quote }}

@@ -97,6 +97,13 @@ rules:
     resourceNames: {{ toJson . }}
     {{- end }}
   {{- end }}
+  {{- with dig "tenants" "serviceAccounts" list .Values.AsMap }}
+  # To act as the accounts that Tenants name.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+    resourceNames: {{ toJson . }}
+  {{- end }}
   {{- with .Values.rbac.rules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

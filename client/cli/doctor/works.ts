@@ -11,6 +11,10 @@ const WORKS = {
     "Members refuse Works.",
     "Add the kind to rbac.rules in that agent's chart, or change the quota or admission policy that the message names.",
   ),
+  Account: failure(
+    "Works lack a ServiceAccount, or its rights in a member.",
+    "Set serviceAccountName in the Tenant, and bind a role to that account in the member's namespace.",
+  ),
   Failing: failure(
     "Works cannot be applied.",
     "Mend what each one names. `towline explain TYPE/NAME` shows more, and docs/reference/conditions.md has each reason.",
@@ -38,6 +42,8 @@ type Verdict = keyof typeof WORKS;
 /** By the reason of `Applied=False`. Any other is a failure. */
 const VERDICTS = new Map<string, Verdict>([
   ["Forbidden", "Forbidden"],
+  ["AccountDenied", "Account"],
+  ["AccountRequired", "Account"],
   ["HeldBack", "HeldBack"],
   ["Suspended", "Paused"],
   ["RepairPaused", "Paused"],

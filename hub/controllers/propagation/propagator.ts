@@ -4,6 +4,7 @@ import { keyOf, nameOfKey, refOf, splitIdentity } from "../../../kube/meta/objec
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { isOrphaned } from "../../model/binding.ts";
 import { isBundle } from "../../model/bundle.ts";
+import { groupOfNamespace } from "../../model/fairness.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { isDeleted, type Template } from "../../model/template.ts";
 import { versionIn } from "../../plan/match.ts";
@@ -81,7 +82,8 @@ export class Propagator {
     this.#hub = hub;
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.underWay.delete(identity));
-    this.queue = new Controller({ name: "propagation", workers: 24, log: hub.log, reconcile, groupOf: namespaceOf });
+    const groupOf = (identity: string): string => groupOfNamespace(hub.catalog, namespaceOf(identity));
+    this.queue = new Controller({ name: "propagation", workers: 28, share: 24, log: hub.log, reconcile, groupOf });
     this.sweeps = new Sweeps(hub, this);
   }
 

@@ -37,6 +37,7 @@ const FINAL_IN_MEMBER = [
   "HookFailed",
   "OutsideNamespace",
   "ReservedNamespace",
+  "AccountRequired",
   "AgentTooOld",
 ];
 

@@ -63,6 +63,7 @@ export interface Hello {
   /**
    * From an agent: the questions that it understands, such as `dry-run`, `logs` and `look`, and `retain`
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
+   * `service-account` says that it writes as the account that a Work's spec names.
    * `proxy` says that it knows channels, also where its proxy is off.
    * From either end: `pieces` says that it knows Carriage and LinkTimings. A hub says so only to an agent that has.
    */
@@ -152,7 +153,11 @@ export interface WorkOrder {
   /** The objects in the Work's last status: all that the hub knows it to own. The hash does not cover them. */
   reported: ObjectId[];
   /** With deleting: this is a withdrawal, and these objects stay in the cluster. */
-  retention: Retention | undefined;
+  retention:
+    | Retention
+    | undefined;
+  /** Its Tenant, or else its namespace. Groups take turns at the agent. The hash does not cover it. */
+  group?: string | undefined;
 }
 
 /**
@@ -1204,6 +1209,7 @@ function createBaseWorkOrder(): WorkOrder {
     prune: "",
     reported: [],
     retention: undefined,
+    group: undefined,
   };
 }
 
@@ -1250,6 +1256,9 @@ export const WorkOrder: MessageFns<WorkOrder> = {
     }
     if (message.retention !== undefined) {
       Retention.encode(message.retention, writer.uint32(114).fork()).join();
+    }
+    if (message.group !== undefined) {
+      writer.uint32(122).string(message.group);
     }
     return writer;
   },
@@ -1377,6 +1386,14 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.retention = Retention.decode(reader, reader.uint32());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.group = reader.string();
             continue;
           }
         }
