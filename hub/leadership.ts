@@ -13,6 +13,7 @@ import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
+import { runTenantController } from "./controllers/tenants/controller.ts";
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
@@ -72,7 +73,7 @@ export class Leadership {
       state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
       const propagator = new Propagator(state);
       this.#propagator = propagator;
-      return Promise.all([runStatusController(state), propagator.run()]);
+      return Promise.all([runStatusController(state), runTenantController(state), propagator.run()]);
     };
     await Promise.all([
       runClusterLifecycle(hub),

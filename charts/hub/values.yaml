@@ -31,6 +31,9 @@ endpointGrace: 5m
 # How many copies one edit may withdraw from the members. More are held until `towline confirm`.
 withdrawalLimit: 20
 
+# With `required`, a namespace that is in no Tenant places nothing.
+tenancy: optional
+
 external:
   # A Secret in the release's namespace with a cluster-admin kubeconfig. Its other keys are mounted beside that file.
   # Required in `external` mode.

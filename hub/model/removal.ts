@@ -21,6 +21,7 @@ const COUNTED = [
   "BindingDeleted",
   "NamespaceDeleted",
   "KindDeleted",
+  "TenantChanged",
 ] as const;
 const ROUTINE = ["Evicted", "Scaled", "Unjoined", "Unused", "NotImported"] as const;
 
@@ -63,7 +64,15 @@ export function isCounted({ reason }: Removal): boolean {
 
 /** Whether the workload is to run elsewhere instead, so that its replacement comes first. */
 export function isMove({ reason }: Removal): boolean {
-  const moves: RemovalReason[] = ["PolicyChanged", "ClusterChanged", "BindingChanged", "Evicted", "Scaled", "Unjoined"];
+  const moves: RemovalReason[] = [
+    "PolicyChanged",
+    "ClusterChanged",
+    "BindingChanged",
+    "TenantChanged",
+    "Evicted",
+    "Scaled",
+    "Unjoined",
+  ];
   return moves.includes(reason);
 }
 

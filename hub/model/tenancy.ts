@@ -1,5 +1,6 @@
 import { isBundle } from "../../kube/api/bundle.ts";
 import type { ClusterTraits, Taint } from "../../kube/api/cluster.ts";
+import { SERVICE_IMPORTS } from "../../kube/api/services.ts";
 import type { KindRule, Tenant, TenantSpec } from "../../kube/api/tenant.ts";
 import { compareText, groupKind, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import { matchesLabels } from "../../kube/meta/selectors.ts";
@@ -48,6 +49,8 @@ export interface TenancySources {
 }
 
 type Type = { readonly apiVersion: string; readonly kind: string };
+
+const SERVICE = { apiVersion: "v1", kind: "Service" };
 
 export const UNBOUND: Tenancy = { claims: [] };
 
@@ -130,7 +133,8 @@ export function clusterRefusal({ claims, refusal }: Tenancy, cluster: ClusterTra
 }
 
 /** Why the namespace may not send this kind. A Bundle is only a wrapper, so `allow` need not name it. */
-export function kindRefusal({ claims }: Tenancy, type: Type): TenantRefusal | undefined {
+export function kindRefusal(tenancy: Tenancy, type: Type): TenantRefusal | undefined {
+  const { claims } = tenancy;
   const fits = ({ group = "", kind }: KindRule): boolean =>
     (kind === "*" || kind === type.kind) && (group === "*" || group === splitApiVersion(type.apiVersion).group);
   for (const claim of claims) {
@@ -141,7 +145,8 @@ export function kindRefusal({ claims }: Tenancy, type: Type): TenantRefusal | un
     const message = `${describeClaim(claim)} does not allow the kind ${groupKind(type)} (${rule})`;
     return { reason: "KindNotAllowed", tenant: claim.tenant, message };
   }
-  return undefined;
+  const ofService = groupKind(type) === groupKind(SERVICE_IMPORTS) && kindRefusal(tenancy, SERVICE);
+  return ofService ? { ...ofService, message: `${ofService.message}, and an import makes one` } : undefined;
 }
 
 /** Why the namespace's tolerations do not count for this taint. */

@@ -5,8 +5,10 @@ import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
+import { kindRefusal } from "../model/tenancy.ts";
 import { allUses, bindingKeyOf, clusterOf, healthOf, objectsIn, templateOf, type WorkEntry } from "../model/work.ts";
 import type { RenderedWork } from "./render/render.ts";
+import { placeRefusal } from "./tenancy/bounds.ts";
 
 /**
  * `propagateDeps`. An object is needed in a cluster for as long as a Work there uses it, or may still use it. Works
@@ -27,7 +29,13 @@ function undecided(hub: HubSnapshot, user: Binding | undefined, clusters: readon
   if (!user?.spec.propagateDeps || user.metadata.deletionTimestamp || clusters.length === 0) return [];
   const works = hub.worksOf(boundIdentity(user));
   const placed = new Set(targetsOf(user.spec).map(({ name }) => name));
-  return clusters.filter((name) => placed.has(name) && (!works.has(name) || isSuspended(user.spec, name)));
+  // Where a Tenant keeps the user out, no Work is coming.
+  const tenancy = hub.tenancyOf(user.metadata.namespace);
+  const mayArrive = (name: string): boolean =>
+    !kindRefusal(tenancy, user.spec.resource) && !placeRefusal(hub, tenancy, name);
+  return clusters.filter(
+    (name) => placed.has(name) && (works.has(name) ? isSuspended(user.spec, name) : mayArrive(name)),
+  );
 }
 
 /** Who needs the template, and where. `binding` is the template's own. */

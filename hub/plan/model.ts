@@ -1,5 +1,6 @@
 import type { ConditionDraft } from "../../kube/meta/conditions.ts";
 import type { Departure } from "../model/removal.ts";
+import type { TenantRefusal } from "../model/tenancy.ts";
 import type { Match } from "./match.ts";
 import type { BindingDraft, Rendering } from "./render/render.ts";
 import type { RolloutPlan } from "./rollout/outcome.ts";
@@ -20,6 +21,9 @@ export interface Recheck {
 /** What keeps a Bundle from being sent anywhere. */
 export const BUNDLE_FAULTS = ["ContentMissing", "InvalidBundle", "NotPermitted"] as const;
 
+/** What a Tenant, or the want of one, keeps from being sent anywhere. */
+export const TENANT_FAULTS = ["NoTenant", "TenantConflict", "TenantUnknown", "KindNotAllowed"] as const;
+
 export type HoldReason =
   | "Reserved"
   | "NoPolicy"
@@ -27,6 +31,7 @@ export type HoldReason =
   | "Lazy"
   | "MissingOverrides"
   | "NotScheduled"
+  | TenantRefusal["reason"]
   | (typeof BUNDLE_FAULTS)[number];
 
 interface Findings {
@@ -37,6 +42,8 @@ interface Findings {
   readonly conditions: readonly ConditionDraft[];
   /** Why each cluster that was not chosen was not. */
   readonly passedOver?: ReadonlyMap<string, string> | undefined;
+  /** The clusters that it asks for, and that a Tenant keeps it from. */
+  readonly refused?: ReadonlyMap<string, TenantRefusal> | undefined;
   readonly recheck: Recheck;
 }
 

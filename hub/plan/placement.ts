@@ -4,14 +4,15 @@ import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
 import { condition } from "../../kube/meta/conditions.ts";
 import { keyOf, refOf } from "../../kube/meta/objects.ts";
-import { ownerAnnotations, targetsOf } from "../model/binding.ts";
+import { isAttached, ownerAnnotations, targetsOf } from "../model/binding.ts";
 import { customaryBindingName } from "../model/names.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
+import { clusterRefusal, isBound } from "../model/tenancy.ts";
 import type { Source } from "./admit.ts";
 import { allocatedAnnotation, omissionOf } from "./declared.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
-import { BUNDLE_FAULTS, type HoldReason, type PlannedBinding } from "./model.ts";
+import { BUNDLE_FAULTS, type HoldReason, type PlannedBinding, TENANT_FAULTS } from "./model.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
 import { type Matched, rankAnnotation } from "./succession.ts";
 
@@ -64,9 +65,11 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
 
 /** The binding of a template that is on hold: the one that it has, or else a first one that can say why. */
 export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedBinding | undefined {
-  const { matched, current } = input;
-  const isSelected = [...BUNDLE_FAULTS, "MissingOverrides"].includes(reason);
+  const { matched, current, users } = input;
+  const isSelected = [...BUNDLE_FAULTS, ...TENANT_FAULTS, "MissingOverrides"].includes(reason);
   const policy = isSelected ? matched.match?.policy : undefined;
+  const isOnlyNeeded = !policy && users.length > 0 && (!current || isAttached(current));
+  if (isOnlyNeeded && TENANT_FAULTS.some((each) => each === reason)) return place(input, { by: "users" }).binding;
   if (policy && !current?.spec.clusters) {
     const own = unscheduled({ ...input, policy });
     return toBinding(input, { ...own, spec: { ...own.spec, requiredBy: current?.spec.requiredBy } });
@@ -76,12 +79,19 @@ export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedB
   );
 }
 
+/** A Tenant's Namespace arrives only in its clusters. Where it is already it stays, since others may have put things in it. */
+function everywhere({ hub, template }: PlacementInput): TargetCluster[] {
+  const tenancy = hub.tenancyOf(template.metadata.name);
+  const works = isBound(tenancy) ? hub.worksOf(template.identity) : undefined;
+  return hub.clusters().flatMap((cluster) => {
+    const { name } = cluster.metadata;
+    return cluster.spec?.id && (!works || works.has(name) || !clusterRefusal(tenancy, cluster)) ? { name } : [];
+  });
+}
+
 export function place(input: PlacementInput, source: Source): Placed {
-  const { hub, current, users } = input;
-  if (source.by === "everywhere") {
-    const targets = hub.clusters().flatMap(({ metadata: { name }, spec }) => (spec?.id ? { name } : []));
-    return { binding: undefined, targets, conditions: [] };
-  }
+  const { current, users } = input;
+  if (source.by === "everywhere") return { binding: undefined, targets: everywhere(input), conditions: [] };
   if (source.by === "users" && users.length === 0) return { binding: undefined, targets: [], conditions: [] };
 
   const own: OwnPlacement =

@@ -3,6 +3,7 @@ import { condition, findCondition } from "../../kube/meta/conditions.ts";
 import { isBundle } from "../model/bundle.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
+import type { TenantRefusal } from "../model/tenancy.ts";
 import { admit, type Refused } from "./admit.ts";
 import { annotateWorks } from "./annotate.ts";
 import { checkBundle } from "./bundle/check.ts";
@@ -20,6 +21,15 @@ import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
 import { modeOf } from "./schedule/model.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
+import {
+  type Confined,
+  confineHeld,
+  confineTargets,
+  confineWorks,
+  permission,
+  sentenceOf,
+  templateRefusal,
+} from "./tenancy/confine.ts";
 import { fitsWildcard } from "./wildcard.ts";
 import { planWithdrawals } from "./withdraw.ts";
 
@@ -30,7 +40,7 @@ import { planWithdrawals } from "./withdraw.ts";
 
 type Staged = Pick<Sync, "works" | "rollout" | "versions" | "conditions" | "recheck">;
 
-function refuse(input: PlacementInput, { reason, message }: Refused): Hold {
+function refuse(input: PlacementInput, { reason, message }: Refused, byTenant?: TenantRefusal): Hold {
   const { match, successionAtMs } = input.matched;
   const binding = heldBinding(input, reason);
   const conditions = isBundle(input.template)
@@ -38,14 +48,18 @@ function refuse(input: PlacementInput, { reason, message }: Refused): Hold {
     : binding
       ? [condition("Scheduled", false, reason === "Reserved" ? "NoPolicy" : reason, message)]
       : [];
-  return { action: "hold", reason, message, match, binding, conditions, recheck: { atMs: successionAtMs } };
+  const { refused, conditions: forbidden } = confineHeld(input.hub, input.template, binding?.spec, byTenant);
+  const findings = { match, binding, refused, conditions: [...conditions, ...forbidden] };
+  return { action: "hold", reason, message, ...findings, recheck: { atMs: successionAtMs } };
 }
 
-function awaitScheduler({ match }: Matched, { binding, conditions, passedOver, recheck = {} }: Placed): Hold {
+function awaitScheduler({ match }: Matched, placed: Placed, { refused, unnamed }: Confined): Hold {
+  const { binding, passedOver, recheck = {} } = placed;
+  const conditions = [...placed.conditions, ...permission(refused, unnamed)];
   const message =
     findCondition(conditions, "Scheduled")?.message ??
     `Waiting for the scheduler "${binding?.spec.schedulerName}" to set the binding's clusters.`;
-  return { action: "hold", reason: "NotScheduled", message, match, binding, conditions, passedOver, recheck };
+  return { action: "hold", reason: "NotScheduled", message, match, binding, conditions, passedOver, refused, recheck };
 }
 
 /** Returns each target's Work, at the revision that is its turn. */
@@ -96,16 +110,22 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   if (fault) return refuse(input, fault);
   if (admission.action === "hold") return refuse(input, admission);
 
+  // A dependency that nothing needs any more is only leaving, which no Tenant forbids.
+  const refusal = (admission.by !== "users" || isNeeded) && templateRefusal(hub, template);
+  if (refusal) return refuse(input, { action: "hold", reason: refusal.reason, message: sentenceOf(refusal) }, refusal);
+
   // Choose the clusters, and divide the replicas among them.
   const placed = place(input, admission);
-  if (!placed.targets) return awaitScheduler(matched, placed);
+  const allowed = confineTargets(hub, template, placed);
+  if (!allowed.targets) return awaitScheduler(matched, placed, allowed);
 
   const { binding } = placed;
-  const { rollout, versions, ...staged } = renderAndStage(input, placed, placed.targets, omittedCount);
+  const { rollout, versions, ...staged } = renderAndStage(input, placed, allowed.targets, omittedCount);
+  const confined = confineWorks(hub, template, binding?.spec, { works: staged.works, refused: allowed.refused });
 
   // In each cluster, a Bundle waits for those that it depends on.
-  const needs = isBundle(template) ? awaitDependencies(hub, template, staged.works) : undefined;
-  const works = needs?.works ?? staged.works;
+  const needs = isBundle(template) ? awaitDependencies(hub, template, confined.works) : undefined;
+  const works = needs?.works ?? confined.works;
 
   // Decide which old copies leave, and whether new ones must wait until they have gone.
   const leaving = planWithdrawals({ hub, template, placed, current, works: needs?.startable ?? works });
@@ -115,6 +135,7 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
     leaving.conditions,
     waiting?.condition ?? [],
     placed.conditions,
+    permission(confined.refused, allowed.unnamed, confined.ofDependency),
     staged.conditions,
     needs?.condition ?? [],
   ].flat();
@@ -129,6 +150,7 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
     versions,
     conditions: [...new Map(conditions.map((each) => [each.type, each])).values()],
     passedOver: placed.passedOver,
+    refused: confined.refused,
     recheck: earliest(placed.recheck, staged.recheck, leaving.recheck, {
       atMs: matched.successionAtMs,
       onHealth: waiting !== undefined || needs?.condition.status === "False",

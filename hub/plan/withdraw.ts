@@ -20,6 +20,7 @@ import type { Placed } from "./placement.ts";
 import type { Rendering } from "./render/render.ts";
 import { replicasInWork } from "./replicas.ts";
 import { clusterRef } from "./schedule/dropped.ts";
+import { placeRefusal, tenantRemoval, workRefusal } from "./tenancy/bounds.ts";
 
 /** Which of a template's Works must leave, why, and what each waits for. The gate has the last word. */
 
@@ -146,19 +147,24 @@ export function planWithdrawals(
     .sort(([a], [b]) => compareText(a, b))
     .map(([cluster, work]) => {
       const task = stored.get(cluster);
-      const byFailover = task?.producer === WITHDRAWAL ? undefined : task;
+      // No policy's terms of failover keep a copy where its Tenant may not be.
+      const refusal = workRefusal(hub, template, work);
+      const byFailover = task?.producer === WITHDRAWAL || refusal ? undefined : task;
       const evicted: Removal | undefined = byFailover && {
         reason: "Evicted",
         message: byFailover.message ?? byFailover.reason,
       };
-      const why = isUnjoining(hub, cluster)
-        ? UNJOINED
-        : (removalOf(work) ?? placed.dropped?.get(cluster) ?? evicted ?? unexplained(input, cluster));
+      const own = removalOf(work) ?? placed.dropped?.get(cluster) ?? evicted ?? unexplained(input, cluster);
+      // A dependency that merely follows its last user out is routine, whatever made that leave.
+      const isRoutine = own.reason === "Unused" && (refusal?.reason !== "KindNotAllowed" || !spec);
+      const byTenant = refusal && !isOrder(own) && !isRoutine ? tenantRemoval(refusal) : undefined;
+      const why = isUnjoining(hub, cluster) ? UNJOINED : (byTenant ?? own);
       const since = task?.creationTimestamp ?? removalOf(work)?.since ?? timestamp(new Date(nowMs));
       return { cluster, work, byFailover, removal: { ...why, since } };
     });
 
-  const clusters = spec?.clusters ?? input.replacements;
+  const tenancy = hub.tenancyOf(template.metadata.namespace);
+  const clusters = (spec?.clusters ?? input.replacements)?.filter(({ name }) => !placeRefusal(hub, tenancy, name));
   const isDirect = !clusters || (spec && purgesDirectly(input, spec));
   const gracefulEvictionTasks = leaving.flatMap(({ cluster, byFailover, removal }): EvictionTask | [] => {
     const { reason, message, since: creationTimestamp } = removal;
@@ -204,7 +210,7 @@ function replacementsIn(works: ReadonlyMap<string, WorkEntry>): TargetCluster[] 
   });
 }
 
-/** What a plan lets go. A hold starts no withdrawal, but one that was under way before it goes on. */
+/** What a plan lets go. A hold starts no withdrawal but a Tenant's, and one that was under way before it goes on. */
 export function departuresOf(hub: HubSnapshot, template: Template, plan: Plan): readonly Departure[] {
   if (plan.action === "sync") return plan.withdraw;
   const placed = new Set(plan.binding ? targetsOf(plan.binding.spec).map(({ name }) => name) : []);
@@ -217,7 +223,9 @@ export function departuresOf(hub: HubSnapshot, template: Template, plan: Plan): 
     works: new Map(),
     replacements,
   };
-  return planWithdrawals(input, (work) => removalOf(work) !== undefined && !placed.has(clusterOf(work))).departures;
+  const mayLeave = (work: WorkEntry): boolean =>
+    (removalOf(work) !== undefined && !placed.has(clusterOf(work))) || workRefusal(hub, template, work) !== undefined;
+  return planWithdrawals(input, mayLeave).departures;
 }
 
 /** Every Work of a template that has gone, or has lost its binding, leaves. `why` is asked for each. */

@@ -13,6 +13,7 @@ import { clusterOf, objectsIn, templateOf, type WorkEntry } from "../model/work.
 import type { Catalog } from "./catalog.ts";
 import { howItStays } from "./gate.ts";
 import type { Staying } from "./left-behind.ts";
+import { heldReleases, type Release, release } from "./tenant-release.ts";
 import type { WorkStore } from "./work-writer.ts";
 
 /** What waits for `towline confirm`. It is all stored, so any replica can list it and release it. */
@@ -24,14 +25,14 @@ export interface Held {
   readonly objects: readonly ObjectRef[];
   /** Whose it is: the template's or the Foo's namespace. */
   readonly namespace: string | undefined;
-  /** Undefined for a rollout, which is held in all its clusters. */
+  /** Undefined for a rollout, which is held in all its clusters, and for a Tenant's namespaces. */
   readonly cluster: string | undefined;
-  readonly reason: RemovalReason | "RolloutPolicyGone";
+  readonly reason: RemovalReason | "RolloutPolicyGone" | "TenantDeleted" | "NamespaceLeft";
   readonly message: string;
   readonly cause: ObjectRef;
   readonly since: string | undefined;
   readonly staying: Staying | undefined;
-  readonly subject: { readonly work: WorkEntry } | { readonly rollout: Rollout };
+  readonly subject: { readonly work: WorkEntry } | { readonly rollout: Rollout } | { readonly release: Release };
 }
 
 /** The namespace of the template or the Foo that a Work belongs to. */
@@ -80,11 +81,12 @@ function heldRollout(rollout: Rollout): Held | [] {
 
 export function heldWithdrawals(
   { works, interpreter }: Pick<WorkStore, "works" | "interpreter">,
-  catalog: Pick<Catalog, "rollouts"> | undefined,
+  catalog: Pick<Catalog, "rollouts" | "tenants"> | undefined,
 ): Held[] {
   return [
     ...works.list().flatMap((work) => heldWork(interpreter, work)),
     ...(catalog?.rollouts.rollouts.list().flatMap(heldRollout) ?? []),
+    ...(catalog ? heldReleases(catalog.tenants) : []),
   ];
 }
 
@@ -109,6 +111,7 @@ export async function decideRemoval(
 /** Lets it go ahead. False where it is no longer what was listed. */
 export async function confirmWithdrawal(hub: WorkStore, { subject }: Held): Promise<boolean> {
   if ("work" in subject) return decideRemoval(hub, subject.work, "Confirmed");
+  if ("release" in subject) return release(hub.client, subject.release);
   // Without its record, the workload has no rollout, and every cluster gets the template.
   const { namespace, uid, resourceVersion } = subject.rollout.metadata;
   const request = {

@@ -7,6 +7,7 @@ import { type Departure, isMove } from "../model/removal.ts";
 import { isUpToDate, type WorkDraft, type WorkEntry } from "../model/work.ts";
 import { passGate } from "./gate.ts";
 import { stillLeftBehind } from "./left-behind.ts";
+import { type TenancyReader, whyForbidden } from "./tenant-guard.ts";
 import {
   annotateWork,
   createWork,
@@ -32,6 +33,8 @@ export interface Draft {
   readonly content: WorkDraft | { readonly blocked: string };
   /** What it waits for, if it must not be written until an old copy has gone. */
   readonly deferred?: string | undefined;
+  /** It follows from something that only an admin can write, so no Tenant binds it. */
+  readonly isAdmins?: boolean;
 }
 
 /** How far one Work has got: the generation that holds the draft, or why there is none. */
@@ -43,6 +46,9 @@ export interface Synced {
   /** Of writes and of removals. One failure stops no other. */
   readonly errors: readonly unknown[];
 }
+
+/** In host mode there is no catalog, and no Tenant. Nor do the owners that no Tenant binds need one. */
+type Ports = WorkStore & { readonly catalog?: TenancyReader | undefined };
 
 const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
 const PARALLEL_WRITES = 16;
@@ -80,7 +86,13 @@ async function dryRun(hub: WorkStore, owner: Owner, { cluster, name, content }: 
 }
 
 /** Creates or updates one Work, unless it holds the draft already. */
-async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, ...wanted }: Draft): Promise<Delivery> {
+async function deliver(hub: Ports, owner: Owner, { cluster, name, deferred, ...wanted }: Draft): Promise<Delivery> {
+  const forbidden =
+    hub.catalog &&
+    !wanted.isAdmins &&
+    "spec" in wanted.content &&
+    whyForbidden(hub.catalog, owner, cluster, wanted.content.spec);
+  if (forbidden) return { blocked: forbidden };
   const content = deferred ? { blocked: deferred } : wanted.content;
   const namespace = executionNamespace(cluster);
   const work = hub.works.get(keyOf({ namespace, name }));
@@ -102,11 +114,11 @@ async function deliver(hub: WorkStore, owner: Owner, { cluster, name, deferred, 
 }
 
 /**
- * The one way to a Work. It writes each draft where the Work differs. Then it hands the departures, which are the Works
+ * The one way to a Work. It writes each draft that its Tenants allow, where the Work differs. Then it hands the departures, which are the Works
  * that the owner no longer wants, to the gate, which deletes each or makes it wait.
  */
 export async function syncWorks(
-  hub: WorkStore,
+  hub: Ports,
   owner: Owner,
   drafts: readonly Draft[],
   departures: readonly Departure[],

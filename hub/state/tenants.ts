@@ -2,14 +2,14 @@ import { HUB_NAMESPACE, Label } from "../../kube/api/keys.ts";
 import { TENANTS, type Tenant } from "../../kube/api/tenant.ts";
 import { CONFIG_MAPS, NAMESPACES } from "../../kube/client/builtin.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
-import { type ConfigMap, keyOf, type Manifest, type ObjectMeta } from "../../kube/meta/objects.ts";
+import { type ConfigMap, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { type Cacheable, changedKey } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { isBound, type Tenancy, type TenancySources, tenancyFrom, UNBOUND } from "../model/tenancy.ts";
 import { fromConfigMap, recordName, type StoredRecord } from "../model/tenant-record.ts";
 import type { Uses } from "./state.ts";
 
-export type TenancyHandler = (namespace: string) => void;
+export type TenancyHandler = (namespace: string, before: Tenancy) => void;
 
 function slim({ metadata: { name, uid, resourceVersion, labels } }: Manifest): Cacheable {
   return { metadata: { name, uid, resourceVersion, labels } };
@@ -55,11 +55,6 @@ export class TenantCache {
     return this.#tenancies.get(namespace) ?? UNBOUND;
   }
 
-  /** The same, were the Namespace to have this metadata. */
-  tenancyIf(namespace: ObjectMeta): Tenancy {
-    return tenancyFrom(this.#sources, namespace.name, namespace);
-  }
-
   /** The namespaces that a Tenant binds, with those that only wait to be released from it. */
   namespacesOf(tenant: string): string[] {
     const bound = [...this.#tenancies].filter(([, { claims }]) => claims.some((each) => each.tenant === tenant));
@@ -91,9 +86,10 @@ export class TenantCache {
   #refresh(name: string, isNew: boolean): void {
     const known = this.namespaces.get(name)?.metadata;
     const tenancy = known ? tenancyFrom(this.#sources, name, known) : UNBOUND;
-    if (jsonEqual(tenancy, this.#tenancies.get(name) ?? UNBOUND) && !(isNew && this.isInUse)) return;
+    const before = this.#tenancies.get(name) ?? UNBOUND;
+    if (jsonEqual(tenancy, before) && !(isNew && this.isInUse)) return;
     if (isBound(tenancy)) this.#tenancies.set(name, tenancy);
     else this.#tenancies.delete(name);
-    for (const handler of this.#handlers) handler(name);
+    for (const handler of this.#handlers) handler(name, before);
   }
 }

@@ -41,6 +41,7 @@ spec:
             - {{ print "--agent-chart=" . | quote }}
             {{- end }}
             - {{ print "--agent-certificate-life=" .Values.agentCertificateLife | quote }}
+            - {{ printf "--tenancy=%s" .Values.tenancy | quote }}
             - {{ printf "--withdrawal-limit=%d" (int .Values.withdrawalLimit) | quote }}
             - {{ print "--endpoint-grace=" .Values.endpointGrace | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}

@@ -1,5 +1,6 @@
 import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
 import { runStatusController } from "../../../hub/controllers/status/controller.ts";
+import { runTenantController } from "../../../hub/controllers/tenants/controller.ts";
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
 import type { Catalog } from "../../../hub/state/catalog.ts";
 import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
@@ -125,7 +126,12 @@ export class World extends Surroundings {
     const state = { ...hub, ...startTemplateState(hub, hub.catalog as Catalog) };
     state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + RECONNECT_GRACE_MS };
     this.leader = state;
-    const controllers = [runStatusController(state), new Propagator(state).run(), runWithdrawalController(state)];
+    const controllers = [
+      runStatusController(state),
+      runTenantController(state),
+      new Propagator(state).run(),
+      runWithdrawalController(state),
+    ];
     return { running: Promise.all([running, ...controllers]) };
   }
 }

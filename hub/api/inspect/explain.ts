@@ -2,7 +2,7 @@ import { type Binding, failureIn } from "../../../kube/api/binding.ts";
 import { describeGroup } from "../../../kube/api/causes.ts";
 import { type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import type { Rollout } from "../../../kube/api/rollout.ts";
-import { findCondition } from "../../../kube/meta/conditions.ts";
+import { type ConditionDraft, findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf, refOf } from "../../../kube/meta/objects.ts";
 import type { ExplainResponse } from "../../../proto/towline/v1/inspect.ts";
@@ -17,11 +17,14 @@ import type { Plan, Sync } from "../../plan/model.ts";
 import { overrideEffects, type Rendering } from "../../plan/render/render.ts";
 import { applyReplicaPolicy } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
+import { PERMITTED } from "../../plan/tenancy/confine.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import { failedHook } from "../status/bundle-objects.ts";
 import { leavingView, refView, rolloutView } from "../status/parts.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 import { type Effects, warningsFor } from "./warnings.ts";
+
+const FINAL_FOR_BUNDLE = ["InvalidBundle", "NotPermitted", "KindNotAllowed", "NoTenant", "TenantConflict"];
 
 const because = (what: string, why: string | undefined): string => (why ? `${what} (${why})` : what);
 
@@ -93,7 +96,7 @@ function isHoldUnrecorded({ versions, conditions }: Sync, binding: Binding | und
 /** A cluster that is still on an earlier revision says nothing about this one. */
 function bundleFailure(hub: HubSnapshot, template: Template, plan: Plan): string {
   // Missing content may be on its way to this replica.
-  if (plan.action === "hold") return ["InvalidBundle", "NotPermitted"].includes(plan.reason) ? plan.message : "";
+  if (plan.action === "hold") return FINAL_FOR_BUNDLE.includes(plan.reason) ? plan.message : "";
   const [works, { content }] = [hub.worksOf(template.identity), bundleTermsOf(template)];
   for (const [cluster, rendering] of plan.works) {
     const work = works.get(cluster);
@@ -138,9 +141,16 @@ export function explain(
       leavingView(work, removal, waitsUntil),
     ),
   };
-  if (plan.action === "hold") return { ...planned, blockers: [plan.message, ...errors] };
+  if (plan.action === "hold") {
+    const refusal = findCondition(plan.conditions, PERMITTED)?.message ?? plan.message;
+    return { ...planned, blockers: [plan.message, ...(plan.message.includes(refusal) ? [] : [refusal]), ...errors] };
+  }
 
-  const blockers = plan.conditions.filter(({ status }) => status === "False").map(({ message }) => message);
+  // A cluster that a Tenant keeps from a workload which runs elsewhere is like any other that is passed over.
+  const isAside = ({ type, reason }: ConditionDraft): boolean =>
+    type === PERMITTED && reason !== "KindNotAllowed" && plan.works.size > 0;
+  const failed = plan.conditions.filter(({ status }) => status === "False");
+  const blockers = failed.filter((each) => !isAside(each)).map(({ message }) => message);
   const shown = new Map(placements.map(({ cluster, error }) => [cluster, error]));
   const causes = groupCauses(
     Array.from(plan.works, ([name, each]) => runningWork(hub.cluster(name), each, works.get(name))),
@@ -157,6 +167,7 @@ export function explain(
   }
   return {
     ...planned,
+    warnings: [...failed.filter(isAside).map(({ message }) => message), ...planned.warnings],
     blockers: [...blockers, ...causes.map(describeGroup)],
     pending:
       planned.pending ||

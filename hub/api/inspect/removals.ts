@@ -3,6 +3,7 @@ import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/
 import { CLUSTERS, type Cluster, type RetainedObject } from "../../../kube/api/cluster.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
@@ -33,10 +34,12 @@ const CAUSES = [
   CLUSTERS,
   NAMESPACES,
   CRDS,
+  TENANTS,
 ];
 
-function heldView({ id, objects, cluster, reason, message, cause, since, staying }: Held): HeldView {
-  const outcome = cluster === undefined ? "roll out" : staying ? OUTCOMES[staying] : "delete";
+function heldView({ id, objects, cluster, reason, message, cause, since, staying, subject }: Held): HeldView {
+  const withoutCluster = "release" in subject ? "release" : "roll out";
+  const outcome = cluster === undefined ? withoutCluster : staying ? OUTCOMES[staying] : "delete";
   return {
     id,
     objects: objects.map(refView),

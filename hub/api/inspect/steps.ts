@@ -1,4 +1,5 @@
 import { manifestIn } from "../../../kube/api/work.ts";
+import { findCondition } from "../../../kube/meta/conditions.ts";
 import { Change, type DiffResponse } from "../../../proto/towline/v1/inspect.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { causeKeyOf, type Departure } from "../../model/removal.ts";
@@ -11,6 +12,7 @@ import type { Rendering } from "../../plan/render/render.ts";
 import { type Holder, waitsFor } from "../../plan/rollout/held.ts";
 import { isAlike } from "../../plan/rollout/renderer.ts";
 import { isStageable } from "../../plan/rollout/versions.ts";
+import { PERMITTED } from "../../plan/tenancy/confine.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import { howItStays, retainedByWork } from "../../state/gate.ts";
 import type { Foreseen } from "./affected.ts";
@@ -86,7 +88,9 @@ export function stepsOf(
   if (vain && (isProposed || !vain.isIncidental)) {
     steps.push(entry(template, Change.CHANGE_NONE, { message: vain.message }));
   } else if (scheduled) {
-    const change = ["NoClusterFit", ...BUNDLE_FAULTS].includes(scheduled.reason)
+    const change = ["NoClusterFit", "KindNotAllowed", "NoTenant", "TenantConflict", ...BUNDLE_FAULTS].includes(
+      scheduled.reason,
+    )
       ? Change.CHANGE_REFUSED
       : Change.CHANGE_NONE;
     steps.push(entry(template, change, { message: scheduled.message }));
@@ -94,6 +98,9 @@ export function stepsOf(
     const message = plan.reason === "Reserved" ? "this object is not a template" : "no policy would place it";
     steps.push(entry(template, Change.CHANGE_NONE, { message }));
   }
+  const refusal = findCondition(plan.conditions, PERMITTED);
+  if (refusal && refusal.reason !== scheduled?.reason)
+    steps.push(entry(template, Change.CHANGE_REFUSED, { message: refusal.message }));
   if (plan.action === "hold") return steps;
   const [holders, undone] = [holdersOf(catalog, template), rolledBack(catalog, template)];
   const whyLater = (cluster: string, draft: Rendering): string => {

@@ -15,6 +15,8 @@ import type { Effect } from "../../plan/render/override/apply.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { stagesOf } from "../../plan/rollout/stages.ts";
 import { modeOf } from "../../plan/schedule/model.ts";
+import { placeRefusal } from "../../plan/tenancy/bounds.ts";
+import { namedBy } from "../../plan/tenancy/confine.ts";
 import { fitsWildcard, isWildcard } from "../../plan/wildcard.ts";
 import { refView, revisionFinder } from "../status/parts.ts";
 import { variableLister } from "./variables.ts";
@@ -128,10 +130,14 @@ function reachesOf(effects: readonly Effect[]): OverrideReach[] {
   });
 }
 
-/** Every cluster of the fleet: the chosen ones first. */
+/** Every cluster that the template's Tenants allow, or that it names or is in: the chosen ones first. */
 export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): ClusterVerdict[] {
   const targets = new Map(plan.binding?.spec.clusters?.map((target) => [target.name, target]));
-  const isChosen = (name: string): boolean => targets.has(name) || (plan.action === "sync" && plan.works.has(name));
+  const isChosen = (name: string): boolean =>
+    !plan.refused?.has(name) && (targets.has(name) || (plan.action === "sync" && plan.works.has(name)));
+  const tenancy = hub.tenancyOf(template.metadata.namespace);
+  const known = namedBy(plan.binding?.spec).union(new Set(hub.worksOf(template.identity).keys()));
+  const shown = hub.clusters().filter(({ metadata: { name } }) => known.has(name) || !placeRefusal(hub, tenancy, name));
   const overrides = new Map(
     Array.from(new Set(effects.values()), (list) => {
       const policies = new Set(list.flatMap(({ rule, changed }) => (changed ? rule.policy : [])));
@@ -142,7 +148,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
   const staged = plan.action === "sync" ? staging(hub, template, plan) : undefined;
   const variablesIn = variableLister(hub, template);
   const users = usersOf(hub, template, hub.bindingOf(template.identity));
-  const verdicts = hub.clusters().map((each): ClusterVerdict => {
+  const verdicts = shown.map((each): ClusterVerdict => {
     const cluster = each.metadata.name;
     const rendering = plan.action === "sync" ? plan.works.get(cluster) : undefined;
     const target = targets.get(cluster);
@@ -150,7 +156,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
       return {
         cluster,
         chosen: false,
-        why: plan.passedOver?.get(cluster) ?? "nothing places it there",
+        why: plan.refused?.get(cluster)?.message ?? plan.passedOver?.get(cluster) ?? "nothing places it there",
         overrides: [],
         variables: [],
         reaches: [],

@@ -6,15 +6,16 @@ import { isOrphaned } from "../../model/binding.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { groupOfNamespace } from "../../model/fairness.ts";
 import { customaryWorkName } from "../../model/names.ts";
+import { type Departure, removalOf } from "../../model/removal.ts";
 import { isDeleted, type Template } from "../../model/template.ts";
 import { versionIn } from "../../plan/match.ts";
-import type { Plan, Sync } from "../../plan/model.ts";
+import type { Hold, Plan, Sync } from "../../plan/model.ts";
 import { NEVER_PROPAGATED, selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
 import { recordDepartures } from "../../state/gate.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
-import { type Draft, type Owner, syncWorks, throwAny } from "../../state/sync.ts";
+import { type Delivery, type Draft, type Owner, syncWorks, throwAny } from "../../state/sync.ts";
 import { STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { watchBundles } from "./bundle-triggers.ts";
@@ -22,6 +23,7 @@ import { watchOutputs } from "./output-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { writeRecords } from "./rollout-writer.ts";
 import { Sweeps } from "./sweeps.ts";
+import { watchTenants } from "./tenant-triggers.ts";
 import { watchInputs } from "./triggers.ts";
 
 /**
@@ -54,6 +56,15 @@ function draftsOf(hub: Ports, template: Template, { works, deferred }: Sync): Dr
       name: existing.get(cluster)?.metadata.name ?? chooseName(customary, template.identity, isTaken),
     };
   });
+}
+
+/** A plan on hold writes no Work. But one that a Tenant was withdrawing, and allows again, must hear that it stays. */
+function reprieved(hub: Ports, template: Template, { message }: Hold, departures: readonly Departure[]): Draft[] {
+  return [...hub.catalog.worksOf(template.identity)].flatMap(([cluster, work]) =>
+    removalOf(work)?.reason === "TenantChanged" && !departures.some((each) => each.work === work)
+      ? { cluster, name: work.metadata.name, content: { blocked: message } }
+      : [],
+  );
 }
 
 /** No Work or revision may name content that is not stored. A Bundle's first plan also saves it from the collector. */
@@ -96,6 +107,7 @@ export class Propagator {
     watchInputs(this.#hub, this);
     watchOutputs(this.#hub, this);
     watchBundles(this.#hub, this);
+    watchTenants(this.#hub, this);
     await Promise.all([this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
   }
 
@@ -161,7 +173,7 @@ export class Propagator {
     const current = catalog.bindingOf(identity);
     // The Works that are no longer wanted, each with its reason, and those that are.
     const departures = departuresOf(catalog, template, plan);
-    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : [];
+    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : reprieved(hub, template, plan, departures);
     if (plan.recheck.onHealth || departures.length > 0) this.followsHealth.add(identity);
     else this.followsHealth.delete(identity);
     if (!this.followsHealth.has(identity)) this.underWay.set(identity, plan);
@@ -185,7 +197,10 @@ export class Propagator {
           plan.action === "sync"
             ? plan.conditions
             : [...plan.conditions, ...heldConditions(departures.map(({ work }) => work))],
-        deliveries: new Map(Array.from(synced.deliveries, ([{ cluster }, delivery]) => [cluster, delivery])),
+        deliveries: new Map<string, Delivery>([
+          ...Array.from(plan.refused ?? [], ([cluster, { message }]) => [cluster, { blocked: message }] as const),
+          ...Array.from(synced.deliveries, ([{ cluster }, delivery]) => [cluster, delivery] as const),
+        ]),
       });
     } else {
       hub.outcomes.record(identity, undefined);

@@ -33,7 +33,7 @@ export function mayRead(terms: unknown, traits: readonly string[]): boolean {
   });
 }
 
-/** The placed templates whose placement, rendering or unfinished rollout may read one of these traits. */
+/** The placed templates whose placement, Tenants, rendering or unfinished rollout may read one of these traits. */
 export function readersOf({ catalog, templates }: Ports, traits: readonly string[]): string[] {
   const namespaces = templates.list("Namespace").filter((each) => !isReserved(catalog.interpreter, each));
   const placed = new Set([
@@ -45,7 +45,8 @@ export function readersOf({ catalog, templates }: Ports, traits: readonly string
     const phase = catalog.rollouts.rolloutOf(identity)?.status?.phase;
     if (!template || (phase && phase !== "Complete")) return true;
     const weights = catalog.replicaPolicies(template.metadata.namespace).map((policy) => policy.spec);
-    if (mayRead([spec?.placement, weights], traits)) return true;
+    const { claims } = catalog.tenancyOf(template.metadata.namespace ?? (spec ? undefined : template.metadata.name));
+    if (mayRead([spec?.placement, weights, claims.map((claim) => claim.spec.clusters)], traits)) return true;
     return traitsReadBy(catalog, template, overridesFor(catalog, template)).some((name) => traits.includes(name));
   });
 }

@@ -8,7 +8,7 @@ import { forEachBounded } from "../../../kube/meta/timing.ts";
 import { byNamespace, type Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import type { Removal } from "../../model/removal.ts";
-import { clusterOf, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, specOf, templateOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
 import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
@@ -41,6 +41,7 @@ const byImportName: Indexer<WorkEntry> = (work) =>
   byReported(work).map(
     (service) => `${nameOfKey(service).namespace}/${customaryImportName(clusterOf(work), sliceNameOf(work))}`,
   );
+const byImportNamespace: Indexer<WorkEntry> = (work) => byImport(work).map((key) => nameOfKey(key).namespace ?? "");
 const holdsService = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind }) => kind === "Service");
 const NOT_IMPORTED: Removal = { reason: "NotImported", message: "it is no longer imported" };
 
@@ -52,7 +53,7 @@ function lostAtMs(cluster: Cluster | undefined): number {
 
 /** Turns reported slices into each importer's Works. Its key is a Service's, and it has a queue of its own. */
 export async function runServiceController(
-  hub: Uses<"clusters" | "works" | "interpreter" | "watches" | "keepsTemplates">,
+  hub: Uses<"clusters" | "works" | "interpreter" | "watches" | "keepsTemplates" | "catalog">,
   options: ServiceOptions,
 ): Promise<void> {
   const { client, log, works, clusters } = hub;
@@ -72,12 +73,16 @@ export async function runServiceController(
   const deliver = async (service: string, slices: readonly Exported[]): Promise<readonly unknown[]> => {
     const plans = new Map<string, Map<string, WorkDraft>>();
     const wanted = new Map<string, WorkDraft>();
+    const byTemplates = new Set<string>();
     const isStaying = (work: WorkEntry): boolean =>
       clusters.get(clusterOf(work))?.metadata.deletionTimestamp === undefined;
     for (const importer of works.find(byImport, service).filter(isStaying)) {
       const spec = importsIn(importer).get(service)?.spec;
-      const drafts = plans.get(JSON.stringify(spec)) ?? planImport(service, spec, slices);
-      plans.set(JSON.stringify(spec), drafts);
+      const { serviceAccountName } = specOf(importer);
+      const variant = JSON.stringify([spec, serviceAccountName]);
+      const drafts = plans.get(variant) ?? planImport(service, spec, slices, serviceAccountName);
+      plans.set(variant, drafts);
+      if (templateOf(importer)) byTemplates.add(clusterOf(importer));
       for (const [name, draft] of drafts)
         wanted.set(keyOf({ namespace: executionNamespace(clusterOf(importer)), name }), draft);
     }
@@ -87,7 +92,9 @@ export async function runServiceController(
     const drafts = [...wanted].flatMap(([key, content]) => {
       const { namespace, name } = nameOfKey(key);
       const cluster = clusterOfNamespace(namespace) ?? "";
-      return !works.get(key) && occupied.has(cluster) && holdsService(content.spec) ? [] : { cluster, name, content };
+      return !works.get(key) && occupied.has(cluster) && holdsService(content.spec)
+        ? []
+        : { cluster, name, content, isAdmins: !byTemplates.has(cluster) };
     });
     const departures = stale.map((work) => ({ work, removal: NOT_IMPORTED }));
     return (await syncWorks(hub, { annotation: Annotation.serviceImport, key: service }, drafts, departures)).errors;
@@ -123,6 +130,9 @@ export async function runServiceController(
       for (const service of [...services, ...rivalsOf(work).flatMap((rival) => serviceOf(rival) ?? [])])
         controller.add(service);
     }
+  }, client.signal);
+  hub.catalog?.tenants.subscribe((namespace) => {
+    for (const service of works.find(byImportNamespace, namespace).flatMap(byImport)) controller.add(service);
   }, client.signal);
   clusters.subscribe((after, before) => {
     if (lostAtMs(after) === lostAtMs(before) || !after) return;

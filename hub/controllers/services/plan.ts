@@ -28,8 +28,8 @@ export function customaryImportName(cluster: string, slice: string): string {
   return `imported-${cluster}-${slice}`;
 }
 
-function draftOf(service: string, manifest: JsonObject): WorkDraft {
-  const spec = { workload: { manifests: [manifest] } };
+function draftOf(service: string, manifest: JsonObject, serviceAccountName?: string): WorkDraft {
+  const spec = { workload: { manifests: [manifest] }, serviceAccountName };
   return {
     spec,
     specHash: hashJson(spec),
@@ -77,8 +77,16 @@ function portsFor(spec: unknown, { body, servicePorts }: Exported): SliceBody["p
   return renamed.length > 0 ? renamed : body.ports;
 }
 
-/** The Works that one ServiceImport gives its cluster, by name. `spec` is the import's, as that cluster has it. */
-export function planImport(service: string, spec: unknown, slices: readonly Exported[]): Map<string, WorkDraft> {
+/**
+ * The Works that one ServiceImport gives its cluster, by name. `spec` is the import's, as that cluster has it. The
+ * Service is written as the import's `account`. The slices are not: no user declares them, and `edit` may write none.
+ */
+export function planImport(
+  service: string,
+  spec: unknown,
+  slices: readonly Exported[],
+  account?: string,
+): Map<string, WorkDraft> {
   const { namespace, name } = nameOfKey(service);
   const derived = derivedService(service, spec);
   // A Service's addresses cannot change, so other addresses make another Work, which waits until the first has gone.
@@ -86,7 +94,7 @@ export function planImport(service: string, spec: unknown, slices: readonly Expo
     derivedName(name),
     `${service}/${shortHash(String(dig(derived, "spec", "clusterIPs")))}`,
   );
-  const drafts = new Map([[serviceWork, draftOf(service, derived)]]);
+  const drafts = new Map([[serviceWork, draftOf(service, derived, account)]]);
   for (const slice of slices) {
     const { cluster, body } = slice;
     const customary = customaryImportName(cluster, slice.name);

@@ -10,6 +10,7 @@ import { DEPENDENCIES_READY } from "../../plan/bundle/depends-on.ts";
 import { VARIABLES_RESOLVED } from "../../plan/render/failures.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
+import { PERMITTED } from "../../plan/tenancy/confine.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Outcome } from "../../state/outcomes.ts";
 import type { Delivery } from "../../state/sync.ts";
@@ -33,6 +34,7 @@ const OCCASIONAL = [
   ROLLED_OUT,
   WITHDRAWAL_HELD,
   DEPENDENCIES_READY,
+  PERMITTED,
 ];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;

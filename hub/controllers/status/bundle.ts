@@ -26,6 +26,7 @@ const MAY_PASS = [
   "Lazy",
   "MissingOverrides",
   "NoClusterFit",
+  "TenantUnknown",
   "ContentMissing",
   "DependencyNotReady",
 ];

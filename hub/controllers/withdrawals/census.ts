@@ -44,6 +44,10 @@ function suspects(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): Se
       hub.works.find(byNamespace, executionNamespace(cause.name)).flatMap((work) => templateOf(work) ?? []),
     );
   }
+  if (reason === "TenantChanged") {
+    const bound = new Set<string | undefined>(hub.catalog?.tenants.namespacesOf(cause.name));
+    return new Set(hub.works.list().flatMap((work) => (bound.has(ownerNamespaceOf(work)) && templateOf(work)) || []));
+  }
   const policy = hub.catalog?.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
   const kinds = new Set(policy?.spec.resourceSelectors.map(groupKind));
   const takesAny = policy?.spec.resourceSelectors.some(isWildcard);

@@ -1,4 +1,5 @@
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import { describe, keyOf } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
@@ -16,7 +17,9 @@ function announce(hub: Ports, { cause, message }: Removal): void {
   const live =
     kind === CLUSTERS.kind
       ? hub.clusters.get(name)
-      : hub.catalog?.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
+      : kind === TENANTS.kind
+        ? hub.catalog?.tenants.tenants.get(name)
+        : hub.catalog?.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
   const metadata = { namespace, name, uid: live?.kind === kind ? live.metadata.uid : undefined };
   const text = `This withdraws more than ${hub.withdrawalLimit} copies, so all stay until someone runs towline confirm: ${message}.`;
   hub.log.warn({ cause: describe(cause) }, "a withdrawal is held until someone runs towline confirm");

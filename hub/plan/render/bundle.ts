@@ -92,7 +92,7 @@ export function renderBundle(input: BundleInput): Map<string, Rendering> {
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
-  const toWork = workMaker(template.identity, binding, serialiser);
+  const toWork = workMaker(hub, template, binding, serialiser);
   const options = { substitutes: substitutes(manifestOf(template)), wantsEffects: effects !== undefined };
   const groups = groupsOf(input, { interpreter: hub.interpreter, content, budget, overrider, ...options }, objects);
   const manifests = groups.flatMap((group) => group.manifests);

@@ -102,7 +102,7 @@ function renderWithinBudget(
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
-  const toWork = workMaker(template.identity, binding, serialiser);
+  const toWork = workMaker(hub, template, binding, serialiser);
   const untouched = manifestOf(template);
   const variables = new Variables(untouched, substitutes(untouched) && !past?.isRendered, rules, budget);
   const clusters = overrides.length > 0 || !variables.isConstant ? clustersOf(hub, targets, past) : undefined;

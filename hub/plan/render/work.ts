@@ -2,6 +2,8 @@ import type { BindingSpec } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import type { WorkSpec } from "../../../kube/api/work.ts";
 import type { ObjectName, StringMap } from "../../../kube/meta/objects.ts";
+import type { HubSnapshot } from "../../model/snapshot.ts";
+import type { Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import type { Serialiser } from "./serialiser.ts";
 
@@ -27,12 +29,19 @@ export type WorkMaker = (
   suspended: boolean,
 ) => WorkDraft;
 
-export function workMaker(identity: string, binding: BindingDraft | undefined, serialiser: Serialiser): WorkMaker {
+export function workMaker(
+  hub: Pick<HubSnapshot, "tenancyOf">,
+  { identity, metadata }: Template,
+  binding: BindingDraft | undefined,
+  serialiser: Serialiser,
+): WorkMaker {
+  const { serviceAccountName } = hub.tenancyOf(metadata.namespace);
   return (payload, records, suspended) => {
     const spec = {
       ...payload,
       preserveResourcesOnDeletion: binding?.spec.preserveResourcesOnDeletion || undefined,
       suspendDispatching: suspended || undefined,
+      serviceAccountName,
     };
     return {
       spec,

@@ -39,7 +39,7 @@ export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefin
       reasons.set(name, obstacle);
       continue;
     }
-    const taint = readsCapacity ? taintObstacle(cluster, placement.clusterTolerations) : undefined;
+    const taint = readsCapacity ? taintObstacle(cluster, input) : undefined;
     const spare = readsCapacity && !taint ? spareCapacity(cluster, workload.requests) : undefined;
     const shortage = readsCapacity ? (taint ?? spare?.shortage) : undefined;
     if (shortage) reasons.set(name, shortage);

@@ -2,6 +2,7 @@ import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
 import { affinityCheck } from "../../model/affinity.ts";
 import { isBundle } from "../../model/bundle.ts";
+import { clusterRefusal, taintRefusal, UNBOUND } from "../../model/tenancy.ts";
 import { isHealthTaint } from "../failover/taints.ts";
 import type { ScheduleInput, Workload } from "./model.ts";
 import type { Spread } from "./spread.ts";
@@ -21,11 +22,18 @@ export function tolerates({ key, operator, value = "", effect }: Toleration, tai
 }
 
 /** The taints of ill health are failover's business, and that is opt-in. */
-export function taintObstacle({ spec }: Cluster, tolerations: readonly Toleration[] = []): string | undefined {
-  const taint = spec?.taints?.find(
-    (each) => !isHealthTaint(each) && !tolerations.some((toleration) => tolerates(toleration, each)),
-  );
-  return taint && `its taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} is not tolerated`;
+export function taintObstacle(
+  { spec }: Cluster,
+  { placement, tenancy = UNBOUND }: Pick<ScheduleInput, "placement" | "tenancy">,
+): string | undefined {
+  for (const taint of spec?.taints ?? []) {
+    if (isHealthTaint(taint)) continue;
+    if (!placement.clusterTolerations?.some((toleration) => tolerates(toleration, taint)))
+      return `its taint ${taint.key}${taint.value ? `=${taint.value}` : ""}:${taint.effect} is not tolerated`;
+    const refusal = taintRefusal(tenancy, taint);
+    if (refusal) return refusal.message;
+  }
+  return undefined;
 }
 
 function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): string | undefined {
@@ -43,8 +51,9 @@ function spreadObstacle(cluster: Cluster, spread: Spread): string | undefined {
 
 /** Runs the filters on one cluster, in order, and gives the reason of the first that refuses it. */
 export function filterFor(input: FilterInput): (cluster: Cluster, isHolder: boolean) => string | undefined {
-  const { affinity, barred, spread, placement, workload } = input;
+  const { affinity, barred, spread, tenancy = UNBOUND, workload } = input;
   const forHolders: Filter[] = [
+    (cluster) => clusterRefusal(tenancy, cluster)?.message,
     ({ metadata }) => (metadata.deletionTimestamp ? "it is being unjoined" : undefined),
     affinityCheck(affinity),
     ({ metadata }) => barred?.get(metadata.name),
@@ -53,7 +62,7 @@ export function filterFor(input: FilterInput): (cluster: Cluster, isHolder: bool
   // Neither a taint nor a gap in a member's discovery takes away what runs there.
   const forOthers: Filter[] = [
     ...forHolders,
-    (cluster) => taintObstacle(cluster, placement.clusterTolerations),
+    (cluster) => taintObstacle(cluster, input),
     (cluster) => apiObstacle(cluster, workload),
   ];
   return (cluster, isHolder) => {

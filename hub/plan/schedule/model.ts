@@ -4,6 +4,7 @@ import { shortHash } from "../../../kube/api/names.ts";
 import type { Placement } from "../../../kube/api/placement.ts";
 import type { Amounts } from "../../../kube/kinds/requests.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
+import type { Tenancy } from "../../model/tenancy.ts";
 
 export interface Workload {
   readonly apiVersion: string;
@@ -23,6 +24,8 @@ export interface ScheduleInput {
   readonly workload: Workload;
   readonly placement: Placement;
   readonly clusters: readonly Cluster[];
+  /** What the workload's Tenants allow. Absent means anything. */
+  readonly tenancy?: Tenancy;
   /** Clusters that are out even if the workload is there now, each with the reason. */
   readonly barred?: ReadonlyMap<string, string>;
   /** Where it is now. */

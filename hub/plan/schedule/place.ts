@@ -17,6 +17,8 @@ import { workloadsAround } from "../failover/causes.ts";
 import { type Relocation, relocate } from "../failover/relocate.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork, replicasOf } from "../replicas.ts";
+import { placeRefusal } from "../tenancy/bounds.ts";
+import { entryRefusal, namedBy } from "../tenancy/confine.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
 import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
@@ -105,10 +107,16 @@ function goBack(
   return undo.returning.some(({ name }) => chosen.has(name)) ? relocation : undefined;
 }
 
-function whyNowhere(problem: string | undefined, passedOver: ReadonlyMap<string, string>): string {
+/** A tenant reads this, so it names none of the others' clusters, unless the policy does. */
+function whyNowhere({ hub, template }: PlaceInput, spec: BindingSpec, { problem, passedOver }: Relocation): string {
   if (passedOver.size === 0) return problem ?? "No cluster has joined.";
-  const reasons = [...passedOver].sort(([a], [b]) => compareText(a, b)).map(([name, why]) => `${name}: ${why}`);
-  return `${(problem ?? "No cluster fits").replace(/\.$/, "")}. ${reasons.join("; ")}.`;
+  const [tenancy, known] = [hub.tenancyOf(template.metadata.namespace), namedBy(spec)];
+  const reasons = [...passedOver]
+    .filter(([name]) => known.has(name) || !placeRefusal(hub, tenancy, name))
+    .sort(([a], [b]) => compareText(a, b))
+    .map(([name, why]) => `${name}: ${why}`);
+  const summary = `${(problem ?? "No cluster fits").replace(/\.$/, "")}.`;
+  return reasons.length > 0 ? `${summary} ${reasons.join("; ")}.` : summary;
 }
 
 function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible" | "maxParts"> {
@@ -160,7 +168,9 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   if ((spec.schedulerName || DEFAULT_SCHEDULER) !== DEFAULT_SCHEDULER) return given;
 
   const { apiVersion, kind, metadata } = template;
-  const previous = spec.clusters ?? [];
+  const tenancy = hub.tenancyOf(metadata.namespace);
+  // To write a cluster into the binding is no way past a taint.
+  const previous = spec.clusters?.filter(({ name }) => !entryRefusal(hub, template, name)) ?? [];
   const previousAffinity = current
     ? current.metadata.annotations?.[Annotation.affinity]
     : spec.clusters && groupHolding(hub, spec, previous);
@@ -174,7 +184,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   const workload = { apiVersion, kind, uid: metadata.uid ?? "", ...needs };
   const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
     relocate(
-      { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), placementChanged, ...start },
+      { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), tenancy, placementChanged, ...start },
       {
         spec,
         memory: memoryOf(current),
@@ -188,18 +198,20 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   const ending = run && keepFinished(runInput, run, workload, fresh);
   const relocation = ending ? { ...ending, affinityName: (!hasRun && fresh.affinityName) || previousAffinity } : fresh;
 
-  const { targets, affinityName, passedOver, problem, tasks, evicted } = relocation;
+  const { targets, affinityName, passedOver, tasks, evicted } = relocation;
+  // Where nothing fits, the last placement stands, as far as the Tenants still allow it.
+  const clusters = targets ?? (spec.clusters && previous.filter(({ name }) => !placeRefusal(hub, tenancy, name)));
   const kept = new Set((targets ?? previous).map(({ name }) => name));
   const change = { policy, before: current, after: spec, evicted, passedOver, fits: fitCheck(spec) };
   const scheduled = targets
     ? hasRun
       ? FINISHED
       : SCHEDULED
-    : condition("Scheduled", false, "NoClusterFit", whyNowhere(problem, passedOver));
+    : condition("Scheduled", false, "NoClusterFit", whyNowhere(input, { ...spec, clusters }, relocation));
   return {
     spec: {
       ...spec,
-      clusters: targets ?? spec.clusters,
+      clusters,
       gracefulEvictionTasks:
         tasks.length > 0 ? [...(spec.gracefulEvictionTasks ?? []), ...tasks] : spec.gracefulEvictionTasks,
     },

@@ -33,16 +33,16 @@ export interface ListHeldResponse {
   held: Held[];
 }
 
-/** One copy, or one rollout whose policy has gone. */
+/** One copy, one rollout whose policy has gone, or the namespaces that one Tenant has lost. */
 export interface Held {
   /** Names this hold and no later one. */
   id: string;
   objects: ObjectRef[];
-  /** Empty for a rollout. */
+  /** Empty for a rollout and for a Tenant's namespaces. */
   cluster: string;
   /**
-   * PolicyChanged, ClusterChanged, ClusterDeleted, BindingChanged, BindingDeleted, NamespaceDeleted, KindDeleted or
-   * RolloutPolicyGone.
+   * PolicyChanged, ClusterChanged, ClusterDeleted, BindingChanged, BindingDeleted, NamespaceDeleted, KindDeleted,
+   * TenantChanged, RolloutPolicyGone, TenantDeleted or NamespaceLeft.
    */
   reason: string;
   message: string;
@@ -50,7 +50,7 @@ export interface Held {
   since:
     | Date
     | undefined;
-  /** What confirming does: `delete`, `retain`, `preserve` or `roll out`. */
+  /** What confirming does: `delete`, `retain`, `preserve`, `roll out` or `release`. */
   outcome: string;
 }
 
