@@ -1,14 +1,17 @@
+import { heldWithdrawals } from "../../../hub/state/held.ts";
 import { CLUSTERS, type Cluster, isReady } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
+import { TENANTS } from "../../../kube/api/tenant.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { nameOf } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
 import { targetOf } from "../memory/objects.ts";
+import { confirm } from "./commands.ts";
 import { find } from "./members.ts";
 import { DEFAULTS, manifest, replacing, SUBSTITUTING, selectorOf, TIER } from "./policies.ts";
 import { createTemplate, OPERATOR } from "./template-edits.ts";
@@ -198,8 +201,51 @@ const relabel: Drill = async (world, endure) => {
   }
 };
 
+/** Nothing reaches a cluster that the Tenant does not allow, whether that is moved or deleted, until that is confirmed. */
+const changeTenant: Drill = async (world, endure) => {
+  const { clusters, random, hubObjects, trace } = world;
+  const [first, second] = clusters as readonly string[] as [string, string];
+  let allowed: readonly string[] = [];
+  const allow = (cluster: string): Manifest => {
+    trace.note("operator writes a Tenant", cluster);
+    allowed = [...allowed, cluster];
+    const spec = { namespaces: [NAMESPACE], clusters: { clusterNames: [cluster] } };
+    const { apiVersion, kind } = TENANTS;
+    return hubObjects.put({ apiVersion, kind, metadata: { name: "team" }, spec }, OPERATOR);
+  };
+  const confirmAll = async (): Promise<void> => {
+    // A fault may swallow a confirmation.
+    for (let tries = 0; tries < 5 && world.leader && heldWithdrawals(world.leader, world.leader.catalog)[0]; tries++) {
+      confirm(world);
+      await endure();
+    }
+  };
+  const tenant = allow(first);
+  await endure();
+  for (const name of [APP, MOUNTED, UNMOUNTED, CLAIM])
+    watch(world, name, (member) => !allowed.includes(member.name) && `${member.name} got ${name} against its Tenant`);
+  place(world, [UNMOUNTED, CLAIM], clusters);
+  place(world, [APP], clusters, { propagateDeps: true });
+  await endure();
+
+  const isDeleted = random.chance(0.5);
+  if (isDeleted) {
+    trace.note("operator deletes the Tenant");
+    hubObjects.delete(targetOf(tenant), OPERATOR);
+  } else {
+    // Three copies leave for the Tenant's sake. The mounted ConfigMap only follows its workload.
+    world.oracle.allowWithdrawals(world.withdrawalLimit >= 3 ? 1 : 0);
+    allow(second);
+  }
+  await endure();
+  if (isDeleted) allowed = clusters;
+  await confirmAll();
+  for (const name of [APP, MOUNTED, UNMOUNTED]) expectIn(world, name, isDeleted ? clusters : [second]);
+  expectIn(world, CLAIM, allowed);
+};
+
 /** Runs one drill, chosen at random, in a fleet that is still empty. */
 export function runDrill(world: World, endure: Endure): Promise<void> {
   populate(world);
-  return world.random.pick([drain, moveDirectly, stageConfig, relabel] as const)(world, endure);
+  return world.random.pick([drain, moveDirectly, stageConfig, relabel, changeTenant] as const)(world, endure);
 }

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { toTemplate } from "../../model/template.ts";
+import { UNBOUND } from "../../model/tenancy.ts";
 import { render } from "./render.ts";
 
 const interpreter = new Interpreter();
@@ -31,7 +32,11 @@ const WRITES = {
 };
 
 function sent(object, ...plaintext) {
-  const hub = { interpreter: new Interpreter(), clusters: () => [{ metadata: { name: "c" } }] };
+  const hub = {
+    interpreter: new Interpreter(),
+    clusters: () => [{ metadata: { name: "c" } }],
+    tenancyOf: () => UNBOUND,
+  };
   const overrides = [{ metadata: { name: "p" }, spec: { overrideRules: [{ overriders: { plaintext } }] } }];
   const past = { overrides, replicasIn: () => undefined };
   return render(hub, toTemplate(interpreter, structuredClone(object)), undefined, [{ name: "c" }], past).get("c").spec

@@ -3,6 +3,7 @@ import { parse } from "yaml";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { hashJson, parseJson } from "../../../kube/meta/json.ts";
 import { toTemplate } from "../../model/template.ts";
+import { UNBOUND } from "../../model/tenancy.ts";
 import { render } from "./render.ts";
 
 const interpreter = new Interpreter();
@@ -28,7 +29,7 @@ function pods(kind, apiVersion, spec = {}) {
 /** Each rule is a policy of its own. */
 function run(manifest, rules, clusterCount = 2, replicas?) {
   const clusters = times(clusterCount, cluster);
-  const hub = { interpreter: new Interpreter(), clusters: () => clusters };
+  const hub = { interpreter: new Interpreter(), clusters: () => clusters, tenancyOf: () => UNBOUND };
   const binding = { ...metadata(), spec: replicas ? { placement: { replicaScheduling: {} } } : {} };
   const targets = clusters.map(({ metadata: { name } }) => ({ name, replicas }));
   const past = { overrides: rules.map(policyOf), replicasIn: () => undefined };
