@@ -27,9 +27,9 @@ test.each([
   [
     "counted",
     isCounted,
-    "PolicyChanged ClusterChanged ClusterDeleted BindingChanged BindingDeleted NamespaceDeleted KindDeleted",
+    "PolicyChanged ClusterChanged ClusterDeleted BindingChanged BindingDeleted NamespaceDeleted KindDeleted TenantChanged",
   ],
-  ["moves", isMove, "PolicyChanged ClusterChanged BindingChanged Evicted Scaled Unjoined"],
+  ["moves", isMove, "PolicyChanged ClusterChanged BindingChanged TenantChanged Evicted Scaled Unjoined"],
 ])("the reasons that are %s", (_name, is, reasons) => {
   expect(new Set(REMOVAL_REASONS.filter((reason) => is({ reason })))).toEqual(new Set(reasons.split(" ")));
 });

@@ -9,6 +9,7 @@ import { bindingRef, targetsOf } from "../model/binding.ts";
 import { type Departure, isHeld, isMove, isOrder, type Removal, removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { goesEverywhere, type Template } from "../model/template.ts";
+import type { TenantRefusal } from "../model/tenancy.ts";
 import { clusterOf, healthOf, healthOfTally, isApplied, isReported, specOf, type WorkEntry } from "../model/work.ts";
 import { retainFor, retainOnLeaving } from "./annotate.ts";
 import { untilUnused, usersByCluster } from "./dependencies.ts";
@@ -89,6 +90,18 @@ function unexplained({ hub, template, placed: { binding }, current }: WithdrawIn
   return { reason: "BindingChanged", cause, message: `${describe(cause)} no longer names ${cluster}` };
 }
 
+/** Whether a copy that a Tenant refuses is only a dependency whose last user has gone. That is routine, and not counted. */
+function followsUsers(
+  { placed, current }: WithdrawInput,
+  work: WorkEntry,
+  own: Removal,
+  refusal: TenantRefusal,
+): boolean {
+  if (own.reason !== "Unused" || !(current || removalOf(work))) return false;
+  const wasPlaced = current?.spec.clusters?.some(({ name }) => name === clusterOf(work));
+  return !wasPlaced && (refusal.reason !== "KindNotAllowed" || !placed.binding);
+}
+
 /** A policy that asks for one copy at a time gets that, unless the new one is known to be unable to start. */
 function purgesDirectly({ hub, template, works }: WithdrawInput, spec: BindingSpec): boolean {
   if (!asksForOneAtATime(spec)) return false;
@@ -155,10 +168,8 @@ export function planWithdrawals(
         message: byFailover.message ?? byFailover.reason,
       };
       const own = removalOf(work) ?? placed.dropped?.get(cluster) ?? evicted ?? unexplained(input, cluster);
-      // A dependency that merely follows its last user out is routine, whatever made that leave.
-      const isRoutine = own.reason === "Unused" && (refusal?.reason !== "KindNotAllowed" || !spec);
-      const byTenant = refusal && !isOrder(own) && !isRoutine ? tenantRemoval(refusal) : undefined;
-      const why = isUnjoining(hub, cluster) ? UNJOINED : (byTenant ?? own);
+      const byTenant = refusal && !isOrder(own) && !followsUsers(input, work, own, refusal) && tenantRemoval(refusal);
+      const why = isUnjoining(hub, cluster) ? UNJOINED : byTenant || own;
       const since = task?.creationTimestamp ?? removalOf(work)?.since ?? timestamp(new Date(nowMs));
       return { cluster, work, byFailover, removal: { ...why, since } };
     });

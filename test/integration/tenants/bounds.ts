@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { bundle, configMap, deployment, onClusters, policyFor } from "../../support/manifests.ts";
 import { claim, mounting } from "../../support/memory-hub.ts";
 import type { Json } from "../../support/server.ts";
@@ -73,6 +73,36 @@ export function bounds() {
     await t.hub.patch("Tenant", ns, { spec: { kinds: null } });
     await t.member(1).until("ConfigMap", `${ns}/mounted`);
     await t.member(1).until("ConfigMap", `${ns}/inner`);
+    // The import's Service is sent now too, and leaves with the import when Services are denied again.
+    await expect.poll(() => sent(ns)).toContain("member1 Service");
+    expect((await sent(ns)).filter((each) => each.startsWith("member2"))).toEqual([]);
+    await t.hub.patch("Tenant", ns, { spec: { kinds: { deny: [{ kind: "Service" }] } } });
+    await expect.poll(() => sent(ns)).not.toContain("member1 Service");
+  });
+
+  test("neither failover nor a toleration leads past the Tenant", async () => {
+    const ns = await t.namespace();
+    const [user] = await Promise.all([team(ns), bind(ns, { clusters: FIRST })]);
+    const [fleeing, pushy] = [deployment(ns, "fleeing"), deployment(ns, "pushy")];
+    await user.create(
+      fleeing,
+      policyFor(fleeing, { failover: { cluster: {} }, placement: { spreadConstraints: [{ maxGroups: 1 }] } }),
+    );
+    await t.member(1).until("Deployment", `${ns}/fleeing`);
+
+    const taint = (taints: Json) => t.hub.patch("Cluster", "member1", { spec: { taints } });
+    onTestFinished(() => taint(null));
+    await taint([{ key: "reserved", effect: "NoExecute" }]);
+    await user.untilCondition("ResourceBinding", `${ns}/fleeing-deployment`, { reason: "NoReplacement" });
+    await user.create(
+      pushy,
+      policyFor(pushy, { placement: { clusterTolerations: [{ operator: "Exists" }] } }, "pushy"),
+    );
+    await user.untilCondition("ResourceBinding", `${ns}/pushy-deployment`, refused("TaintNotAllowed"));
+    expect(await sent(ns)).toEqual(["member1 Deployment"]);
+
+    await t.hub.patch("Tenant", ns, { spec: { tolerations: [{ key: "reserved" }] } });
+    await t.member(1).until("Deployment", `${ns}/pushy`);
   });
 
   test("a narrowing that withdraws many copies is held for an admin, stops changes, and keeps the claim", async () => {
