@@ -202,3 +202,6 @@ export const FINALIZER_RECHECK_MS = 5_000;
 
 /** A crash loop's cause comes and goes with each restart, so a cause is news again only after this long without it. */
 export const CAUSE_EVENT_GAP_MS = 600_000;
+
+/** A workload under a Manual stage that is made again within this time of its deletion is no first placement. */
+export const DELETED_ROLLOUT_MS = 24 * 3_600_000;

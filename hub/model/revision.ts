@@ -26,6 +26,8 @@ export type Source =
 export interface Found {
   readonly manifestJson: string;
   readonly clusters: readonly string[];
+  /** A hash of each enforced override that the manifest has had already. */
+  readonly enforced?: readonly string[] | undefined;
   /** For a Bundle: how these clusters' manifests differed from its content, and the objects that they used. */
   readonly edited?: { readonly edits: Edit[]; readonly uses: readonly string[] } | undefined;
 }

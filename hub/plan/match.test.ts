@@ -15,6 +15,10 @@ function policy(key: string, selector = byKind, spec = {}) {
   const resourceSelectors = [{ apiVersion: "apps/v1", kind: "Deployment", ...selector }];
   return { metadata: { name, namespace }, spec: { resourceSelectors, ...spec } };
 }
+const enforced = ({ metadata, spec }) => ({
+  metadata: { ...metadata, annotations: { "towline.dev/enforce": "true" } },
+  spec,
+});
 const wild = (selector = {}) => ({ ...selector, apiVersion: "*", kind: "*" });
 const preempting = (key: string, priority: number) => policy(key, byName, { priority, preemption: "Always" });
 
@@ -38,7 +42,12 @@ test.each([
   ["a higher priority preempts", [preempting("shop/a", 1), policy("shop/b")], "shop/b", "shop/a"],
   ["an equal one does not", [preempting("shop/a", 0), policy("shop/b")], "shop/b", "shop/b"],
   ["namespaced preempts cluster-wide", [preempting("shop/a", -1), policy("b")], "b", "shop/a"],
-  ["never the reverse", [preempting("a", 9), policy("shop/b")], "shop/b", "shop/b"],
+  ["enforced beats namespaced", [enforced(policy("a", wild())), preempting("shop/b", 9)], undefined, "a"],
+  ["and takes over from an owner", [enforced(policy("a")), policy("shop/b", byName)], "shop/b", "a"],
+  ["and is never preempted", [enforced(policy("a", wild())), preempting("shop/b", 9)], "a", "a"],
+  ["an enforced owner keeps it", [enforced(policy("a", byName)), enforced(policy("b"))], "b", "b"],
+  ["a namespaced policy cannot be enforced", [enforced(policy("shop/a")), policy("shop/b")], "shop/b", "shop/b"],
+  ["cluster-wide never preempts namespaced", [preempting("a", 9), policy("shop/b")], "shop/b", "shop/b"],
 ])("%s", (_, policies, owner, chosen) => {
   const property = fc.property(fc.shuffledSubarray(policies, { minLength: policies.length }), (shuffled) => {
     const match = choosePolicy(web, shuffled, owner, true);

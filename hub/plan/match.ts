@@ -1,3 +1,4 @@
+import { isEnforced } from "../../kube/api/enforce.ts";
 import type { PropagationPolicy, ResourceSelector } from "../../kube/api/propagation-policy.ts";
 import { compareText, groupKind, type KubeObject, keyOf, type ObjectName } from "../../kube/meta/objects.ts";
 import { matchesLabels } from "../../kube/meta/selectors.ts";
@@ -43,18 +44,26 @@ export function matchOf(policy: PropagationPolicy, template: KubeObject, isWild 
 
 /** All that decides between two policies that select one template. */
 export interface Rank extends ObjectName {
+  readonly isEnforced: boolean;
   readonly priority: number;
   readonly specificity: number;
 }
 
-export function rankOf({ policy: { metadata, spec }, selector }: Match): Rank {
-  const { namespace, name } = metadata;
-  return { namespace, name, priority: spec.priority ?? 0, specificity: specificity(selector) };
+export function rankOf({ policy, selector }: Match): Rank {
+  const { namespace, name } = policy.metadata;
+  return {
+    namespace,
+    name,
+    isEnforced: isEnforced(policy),
+    priority: policy.spec.priority ?? 0,
+    specificity: specificity(selector),
+  };
 }
 
-/** Positive where `a` is of higher rank: a namespaced policy outranks every cluster-wide one, then priority decides. */
+/** Positive where `a` is of higher rank: enforced, then namespaced, then cluster-wide. Within those, priority decides. */
 function rankOver(a: Rank, b: Rank): number {
-  return Number(Boolean(a.namespace)) - Number(Boolean(b.namespace)) || a.priority - b.priority;
+  const tier = ({ isEnforced, namespace }: Rank): number => (isEnforced ? 2 : namespace ? 1 : 0);
+  return tier(a) - tier(b) || a.priority - b.priority;
 }
 
 /** Negative where `a` wins. */
@@ -71,7 +80,8 @@ export function matchesOf(template: KubeObject, policies: readonly PropagationPo
 
 /**
  * The policy that places a template. Its present owner, given by key, keeps it for as long as it matches, unless a
- * policy of higher rank preempts. A wildcard only stands in, and gives way to a better policy that names the kind.
+ * policy of higher rank preempts, as an enforced one always does of the others. A wildcard only stands in, and gives
+ * way to a better policy that names the kind.
  */
 export function choosePolicy(
   template: KubeObject,
@@ -81,7 +91,7 @@ export function choosePolicy(
 ): Match | undefined {
   const matches = matchesOf(template, policies, isWild);
   const held = matches.find(({ policy }) => keyOf(policy.metadata) === owner);
-  if (!held) return matches[0];
+  if (!held || (matches[0] && isEnforced(matches[0].policy) && !isEnforced(held.policy))) return matches[0];
   const heir = isWildcard(held.selector) && matches.find((match) => match === held || !isWildcard(match.selector));
   if (heir && heir !== held) return heir;
   return (

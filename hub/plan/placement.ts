@@ -12,6 +12,7 @@ import { clusterRefusal, isBound } from "../model/tenancy.ts";
 import type { Source } from "./admit.ts";
 import { allocatedAnnotation, omissionOf } from "./declared.ts";
 import { inheritedTerms, requirersOf, type User } from "./dependencies.ts";
+import { asAllowed } from "./enforced.ts";
 import { BUNDLE_FAULTS, type HoldReason, type PlannedBinding, TENANT_FAULTS } from "./model.ts";
 import { type OwnPlacement, placeByPolicy, unscheduled } from "./schedule/place.ts";
 import { type Matched, rankAnnotation } from "./succession.ts";
@@ -100,7 +101,7 @@ export function place(input: PlacementInput, source: Source): Placed {
       : source.by === "binding"
         ? { spec: source.binding.spec, annotations: {}, conditions: source.scheduled ? [source.scheduled] : [] }
         : forUsers(input);
-  const spec = { ...own.spec, requiredBy: requirersOf(users) };
+  const spec = { ...own.spec, requiredBy: requirersOf(asAllowed(input.hub, input.template, users)) };
   const isDecided = spec.clusters ?? spec.requiredBy ?? current?.spec.requiredBy;
   return { ...own, binding: toBinding(input, { ...own, spec }), targets: isDecided && targetsOf(spec) };
 }

@@ -1,4 +1,5 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
+import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import { manifestIn } from "../../kube/api/work.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
@@ -7,6 +8,7 @@ import { compareText } from "../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
+import { enforcerOf } from "./enforced.ts";
 import { selects } from "./match.ts";
 import { divideByPolicy } from "./schedule/replica-policy.ts";
 import { fitsWildcard } from "./wildcard.ts";
@@ -25,20 +27,24 @@ export function setReplicas(manifest: JsonObject, path: FieldPath, replicas: num
   if (isObject(parent)) parent[path.at(-1) as string] = replicas;
 }
 
+export function replicaPolicyOf(hub: HubSnapshot, template: Template): ReplicaSchedulingPolicy | undefined {
+  if (!hub.interpreter.rulesOf(template).takesReplicaPolicy) return undefined;
+  return hub
+    .replicaPolicies(template.metadata.namespace)
+    .filter(({ spec }) =>
+      spec.resourceSelectors.some((selector) => selects(selector, template, fitsWildcard(hub, template))),
+    )
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0];
+}
+
 /** The targets with the replicas that a ReplicaSchedulingPolicy gives them, where one selects the Deployment. */
 export function applyReplicaPolicy(
   hub: HubSnapshot,
   template: Template,
   targets: readonly TargetCluster[],
 ): { targets: readonly TargetCluster[]; divided?: ConditionDraft } {
-  if (!hub.interpreter.rulesOf(template).takesReplicaPolicy || targets.length === 0) return { targets };
-  const [policy] = hub
-    .replicaPolicies(template.metadata.namespace)
-    .filter(({ spec }) =>
-      spec.resourceSelectors.some((selector) => selects(selector, template, fitsWildcard(hub, template))),
-    )
-    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
-  if (!policy) return { targets };
+  const policy = targets.length > 0 && replicaPolicyOf(hub, template);
+  if (!policy || enforcerOf(hub, template)) return { targets };
 
   const by = `ReplicaSchedulingPolicy ${policy.metadata.name}`;
   const shares = divideByPolicy(policy, targets, hub.clusters());

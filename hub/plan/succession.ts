@@ -1,4 +1,5 @@
 import type { Binding } from "../../kube/api/binding.ts";
+import { isEnforced } from "../../kube/api/enforce.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
@@ -45,18 +46,24 @@ function vacancyOf(
 }
 
 const USUAL_RANK = "0 3";
+const ENFORCED = " enforced";
+
+/** Whether a binding with these annotations is placed by an enforced policy. */
+export function isRankEnforced(annotations: Readonly<Record<string, string | undefined>> | undefined): boolean {
+  return annotations?.[Annotation.policyRank]?.endsWith(ENFORCED) ?? false;
+}
 
 /** For the binding, which must still know whom its policy beats once that has gone. */
 export function rankAnnotation(match: Match): string | undefined {
   const { priority, specificity } = rankOf(match);
-  const text = `${priority} ${specificity}`;
+  const text = `${priority} ${specificity}${isEnforced(match.policy) ? ENFORCED : ""}`;
   return text === USUAL_RANK ? undefined : text;
 }
 
 function storedRank(binding: Binding, owner: string): Rank {
   const text = binding.metadata.annotations?.[Annotation.policyRank] ?? USUAL_RANK;
   const [priority = 0, specificity = 0] = text.split(" ").map((part) => Number(part) || 0);
-  return { ...nameOfKey(owner), priority, specificity };
+  return { ...nameOfKey(owner), isEnforced: isRankEnforced(binding.metadata.annotations), priority, specificity };
 }
 
 /**
@@ -77,7 +84,10 @@ export function matchPolicy(input: MatchInput): Matched {
   // Names only break ties. A policy that is as good, under another name, is the old one renamed.
   const isAsGood = (each: Match): boolean => byPrecedence({ ...rankOf(each), name: gone.name }, gone) <= 0;
   const match = matches.find(
-    (each) => nowMs >= dueMs || (isNewer(each.policy.metadata.resourceVersion, version) && isAsGood(each)),
+    (each) =>
+      nowMs >= dueMs ||
+      (isEnforced(each.policy) && !gone.isEnforced) ||
+      (isNewer(each.policy.metadata.resourceVersion, version) && isAsGood(each)),
   );
   if (match) return { match };
   return { match, vacancy: `${since} ${version}`, successionAtMs: matches.length > 0 ? dueMs : undefined };

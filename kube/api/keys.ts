@@ -47,7 +47,7 @@ export const Annotation = {
   run: "towline.dev/run",
   /** On a binding whose policy has gone: when that was noticed, and the newest version among the other policies. */
   policyGone: "towline.dev/policy-gone",
-  /** On a binding: its policy's priority, and how closely that selects the template. Absent means 0, and by name. */
+  /** On a binding: its policy's priority, and how closely that selects, and whether it is enforced. Absent means 0, by name. */
   policyRank: "towline.dev/policy-rank",
   /** On a binding: the node ports that the hub's API server assigned to its template. */
   allocated: "towline.dev/allocated",
@@ -81,6 +81,8 @@ export const Annotation = {
   usersLeftBehind: "towline.dev/users-left-behind",
   /** On a template, a Bundle or an override policy: "true" has its cluster variables replaced. */
   substitute: "towline.dev/substitute",
+  /** On a cluster-wide propagation, override or rollout policy: "true" puts it above every namespaced one. */
+  enforce: "towline.dev/enforce",
   /** On a ConfigMap or Secret: "false" sends a change at once, although staged workloads bring it. */
   staged: "towline.dev/staged",
   /** On the Work of a ConfigMap or Secret that staged workloads bring: the version that it holds. */

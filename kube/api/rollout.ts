@@ -4,7 +4,12 @@ import { causeGroup } from "./causes.ts";
 import { clusterTwin, defineKind, type KindDefinition } from "./crd.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";
-import { flag, int32, list, type ObjectOf, oneOf, opt, struct, text, time } from "./schema.ts";
+import { flag, int32, list, type ObjectOf, oneOf, opt, stringMap, struct, text, time } from "./schema.ts";
+
+/** The verb, on WorkloadRollouts, that lets someone approve a Manual stage. */
+export const APPROVE_VERB = "approve";
+/** The revision of a cluster that is to get nothing until its stage starts. */
+export const NO_REVISION = 0;
 
 const stage = struct({
   name: text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }),
@@ -37,6 +42,10 @@ const policySchema = struct(
       }),
       progressDeadlineSeconds: opt(int32({ minimum: 1, default: 600 }), "How long a changed cluster may be unhealthy."),
       onFailure: opt(oneOf(["Pause", "Rollback"], { default: "Pause" }), "What happens past the deadline."),
+      firstPlacement: opt(
+        oneOf(["Immediate", "Staged"]),
+        "Staged: a new workload goes through the stages too. Absent means Immediate.",
+      ),
     }),
   },
   { description: "Takes changes to workloads through the fleet stage by stage." },
@@ -71,6 +80,7 @@ const controls = struct({
   paused: opt(flag(), "No further cluster changes, for this revision or a later one."),
   revision: opt(int32(), "The fields below count only while this is the status's revision."),
   approved: opt(list(text()), "Manual stages that may start."),
+  approvedBy: opt(stringMap, "For each of those stages, the user who approved it. Nobody can give another's name."),
   skipped: opt(list(text()), "Clusters that their stage does not wait for."),
   request: opt(
     struct({
@@ -101,6 +111,11 @@ const historyEntry = struct({
   outcome: oneOf(["Running", "Complete", "Superseded", "RolledBack"]),
   images: opt(list(text())),
   causes: opt(list(causeGroup), "Why its pods do not run, or did not when it was rolled back or superseded."),
+  approvals: opt(
+    list(struct({ stage: text(), by: opt(text()), at: time })),
+    "Who approved which stage. Absent where the revision needed no approval.",
+  ),
+  unchangedIn: opt(list(text()), "Clusters that needed no approval for it, since it did not change their copy."),
 });
 export type HistoryEntry = Static<typeof historyEntry>;
 
@@ -139,6 +154,16 @@ const status = struct({
   waitingSince: opt(time, "The deadline counts from here."),
   expired: opt(flag(), "It is Paused or RolledBack because the deadline passed."),
   policyGone: opt(flag(), "No policy selects the workload, and each cluster keeps its revision."),
+  guard: opt(
+    struct({
+      policies: list(text()),
+      labels: opt(stringMap, "The template's labels when those policies last selected it."),
+      stagesConfig: opt(flag(), "The workload brings its configuration, or once did."),
+      clusters: list(struct({ name: text(), gate: opt(text(), "The stage whose approval the cluster needs.") })),
+    }),
+    "Present while a policy with a Manual stage governs the workload.",
+  ),
+  deletedAt: opt(time, "The workload went then. If it is made again within a day, it goes through the stages."),
   handled: opt(text(), "The id of the last request that was acted on."),
   history: list(historyEntry, { description: "Oldest first." }),
 });

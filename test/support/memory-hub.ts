@@ -220,6 +220,13 @@ export class MemoryHub implements HubSnapshot {
     return this;
   }
 
+  /** Sets the controls of a workload's rollout, for its present revision. */
+  steer(object: Json, controls: Json): this {
+    const rollout = this.#rollouts.get(idOf(object));
+    rollout.spec = { revision: rollout.status.revision, ...controls };
+    return this;
+  }
+
   confirm(): this {
     for (const work of this.#allWorks()) {
       const removal = removalOf(work);
@@ -278,7 +285,7 @@ export class MemoryHub implements HubSnapshot {
         const { metadata } = template;
         this.#rollouts.set(identity, {
           metadata,
-          spec: {},
+          spec: this.#rollouts.get(identity)?.spec ?? {},
           status: stored(status),
           revisions: [...revisions.values()],
         });

@@ -15,8 +15,10 @@ export type Steer = (status: RolloutStatus, controls: Controls) => Steering;
 
 /** The controls that count for the present revision. */
 export function currentControls(spec: Controls, { revision }: RolloutStatus): Controls {
-  const { paused, approved, skipped, request } = spec;
-  return spec.revision === revision ? { paused, revision, approved, skipped, request } : { paused, revision };
+  const { paused, approved, approvedBy, skipped, request } = spec;
+  return spec.revision === revision
+    ? { paused, revision, approved, approvedBy, skipped, request }
+    : { paused, revision };
 }
 
 export function hasOpenRequest(spec: Controls, status: RolloutStatus): boolean {
@@ -25,11 +27,12 @@ export function hasOpenRequest(spec: Controls, status: RolloutStatus): boolean {
 }
 
 /** A merge patch that leaves exactly these controls. */
-export function patchFor({ paused, revision, approved, skipped, request }: Controls): object {
+export function patchFor({ paused, revision, approved, approvedBy, skipped, request }: Controls): object {
   return {
     revision,
     paused: paused ?? null,
     approved: approved ?? null,
+    approvedBy: (approved && approvedBy) ?? null,
     skipped: skipped ?? null,
     request: request ? { ...request, toRevision: request.toRevision ?? null } : null,
   };
@@ -42,8 +45,8 @@ function requireUnderWay(status: RolloutStatus, verb: string): void {
 }
 
 export const approve =
-  (asked: string | undefined): Steer =>
-  (status, { approved }) => {
+  (asked: string | undefined, user: string): Steer =>
+  (status, { approved, approvedBy }) => {
     requireUnderWay(status, "approve");
     const { phase, revision, stages = [] } = status;
     const name = asked ?? (phase === "AwaitingApproval" ? status.stage : undefined);
@@ -53,7 +56,12 @@ export const approve =
     const stage = stages.find((each) => each.name === name);
     if (!stage) throw new Error(`no stage "${name}": there are ${stages.map((each) => each.name).join(", ")}`);
     if (stage.state !== "Waiting") throw new Error(`nothing to approve: stage ${name} has started already`);
-    return { change: { approved: union(approved, [name]) }, done: `stage ${name} approved for revision ${revision}` };
+    // The first to approve a stage stays on record.
+    const change = {
+      approved: union(approved, [name]),
+      approvedBy: approved?.includes(name) ? approvedBy : { ...approvedBy, [name]: user },
+    };
+    return { change, done: `stage ${name} approved for revision ${revision}` };
   };
 
 export const skip =
@@ -99,6 +107,11 @@ export const undo =
     // An undo takes no stages, so this would put an untried change everywhere at once.
     if (!isAtRest(status) && to === status.revision) {
       throw new Error(`cannot go back to revision ${to}: it is being rolled out`);
+    }
+    const { approvals, outcome } = status.history.find(({ revision }) => revision === to) ?? {};
+    const isGated = status.guard?.clusters.some(({ gate }) => gate);
+    if (isGated && approvals?.length === 0 && outcome !== "Complete" && to !== status.stableRevision) {
+      throw new Error(`cannot go back to revision ${to}: it was never approved; apply it again, or resume the rollout`);
     }
     return { change: { request: { id, action: "Undo", toRevision: to } }, done: `rolled back to revision ${to}` };
   };

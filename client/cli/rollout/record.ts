@@ -1,6 +1,7 @@
 import { type Rollout, type RolloutStatus, rolledIdentity, rolloutsIn } from "../../../kube/api/rollout.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { hasStatus } from "../../../kube/meta/errors.ts";
+import { parseJson } from "../../../kube/meta/json.ts";
 import { identityOf } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { ObjectRef } from "../../index.ts";
@@ -36,6 +37,13 @@ export async function getRollout(kube: KubeClient, ref: ObjectRef, known?: Rollo
   const rollout = await findRollout(kube, ref, known);
   if (!rollout) throw noRollout(ref);
   return rollout;
+}
+
+/** The name that the API server knows the caller by. An approval must carry it. */
+export async function whoAmI(kube: KubeClient): Promise<string> {
+  const body = { apiVersion: "authentication.k8s.io/v1", kind: "SelfSubjectReview" };
+  const answer = await kube.text({ method: "POST", path: `/apis/${body.apiVersion}/selfsubjectreviews`, body });
+  return parseJson<{ status: { userInfo: { username: string } } }>(answer).status.userInfo.username;
 }
 
 function overtaken(ref: ObjectRef, { status }: StartedRollout): Error {

@@ -37,8 +37,14 @@ const retry = { id: "r", action: "Retry" };
 const undoTo = (toRevision) => ({ request: { id: "r", action: "Undo", toRevision } });
 
 test.each([
-  ["approve", approve(undefined), awaiting, { approved: ["canary"] }, { approved: ["canary", "prod"] }],
-  ["approve ahead", approve("prod"), running, {}, { approved: ["prod"] }],
+  [
+    "approve",
+    approve(undefined, "me"),
+    awaiting,
+    { approved: ["canary"], approvedBy: { canary: "you" } },
+    { approved: ["canary", "prod"], approvedBy: { canary: "you", prod: "me" } },
+  ],
+  ["approve ahead", approve("prod", "me"), running, {}, { approved: ["prod"], approvedBy: { prod: "me" } }],
   ["skip", skip(undefined), blocked, {}, { skipped: ["west"] }],
   ["skip by name", skip(["east", "west"]), running, { skipped: ["west"] }, { skipped: ["west", "east"] }],
   ["pause at rest", pauseRollout, complete, {}, { paused: true }],
@@ -74,11 +80,13 @@ test("only a pause outlives its revision", () => {
     revision: 3,
     paused: true,
     approved: null,
+    approvedBy: null,
     skipped: null,
     request: null,
   });
   expect(patchFor(currentControls({ ...spec, revision: 3 }, running))).toEqual({
     ...spec,
+    approvedBy: null,
     revision: 3,
     request: { ...retry, toRevision: null },
   });
@@ -126,4 +134,10 @@ test("the history marks the stable revision and the template's", () => {
     "2          Complete   stable     5m    web:2",
     "3          Running    template   5m    web:3",
   ]);
+});
+
+test("an undo to a revision that was never approved is refused", () => {
+  const guard = { policies: ["shop/guard"], clusters: [{ name: "west", gate: "prod" }] };
+  const history = complete.history.map((each) => ({ ...each, outcome: "Superseded", approvals: [] }));
+  expect(() => undo("r", 1)({ ...complete, guard, history }, {})).toThrow("revision 1: it was never approved");
 });

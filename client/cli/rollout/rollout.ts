@@ -9,7 +9,7 @@ import { type DataFormat, outputOption, printLines, serialise } from "../output.
 import { resolveRef } from "../refs.ts";
 import { titleOf } from "../text.ts";
 import { approve, pauseRollout, resume, type Steer, skip, undo } from "./controls.ts";
-import { getRollout, steerRollout } from "./record.ts";
+import { getRollout, steerRollout, whoAmI } from "./record.ts";
 import { asRolloutStatus } from "./status.ts";
 import { historyLines } from "./view.ts";
 
@@ -40,9 +40,11 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
       const ref = await resolveRef(kube, await namespaceOf(flags), args);
       printLines(await act(kube, ref, flags));
     };
-  const steering = (steerFor: (flags: RolloutFlags) => Steer): ReturnType<typeof acting> =>
+  const steering = (
+    steerFor: (flags: RolloutFlags, kube: KubeClient) => Steer | Promise<Steer>,
+  ): ReturnType<typeof acting> =>
     acting(async (kube, ref, flags) => [
-      printable(`${titleOf(ref)}: ${await steerRollout(kube, ref, steerFor(flags))}`),
+      printable(`${titleOf(ref)}: ${await steerRollout(kube, ref, await steerFor(flags, kube))}`),
     ]);
 
   asRolloutStatus(verb("status", "show the stages, and wait for the rollout to end"), signal);
@@ -54,9 +56,9 @@ export function addRolloutCommands(program: Command, signal: AbortSignal): void 
         return output ? [serialise({ items: status.history }, output)] : historyLines(status, Date.now());
       }),
     );
-  verb("approve", "let a Manual stage start")
+  verb("approve", "let a Manual stage start; it needs the role towline-approver")
     .option("--stage <stage>", "the stage (default: the one that waits)")
-    .action(steering(({ stage }) => approve(stage)));
+    .action(steering(async ({ stage }, kube) => approve(stage, await whoAmI(kube))));
   verb("skip", "go on without waiting for some clusters")
     .option("--cluster <names>", "the clusters (default: those that block the stage)", collectList)
     .action(steering(({ cluster }) => skip(cluster)));

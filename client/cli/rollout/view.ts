@@ -95,6 +95,12 @@ export function historyLines({ history, revision, stableRevision }: RolloutStatu
   const causes = history.flatMap(({ revision, causes = [] }) =>
     causes.map((cause) => printable(`Revision ${revision} in ${describeGroup(cause)}`)),
   );
+  const approvals = history.flatMap(({ revision, approvals = [] }) =>
+    approvals.map(({ stage, by = "an admin who gave no name", at }) =>
+      printable(`Revision ${revision}: stage ${stage} was approved by ${by} at ${at.replace(/\.\d+Z$/, "Z")}`),
+    ),
+  );
+  const notes = [...approvals, ...causes];
   const table = new Table().lines([["REVISION", "OUTCOME", "ROLE", "AGE", "IMAGES"], ...rows]);
-  return causes.length > 0 ? [...table, "", ...causes] : table;
+  return notes.length > 0 ? [...table, "", ...notes] : table;
 }

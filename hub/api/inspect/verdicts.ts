@@ -1,4 +1,5 @@
 import type { Binding } from "../../../kube/api/binding.ts";
+import { isEnforced } from "../../../kube/api/enforce.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { followedPolicy } from "../../../kube/api/rollout.ts";
@@ -36,6 +37,8 @@ function how({ selector }: Match): string {
 function whyOutranked(loser: Match, winner: Match, owner: string | undefined, isBetter: boolean): string {
   const [{ metadata, spec }, won] = [loser.policy, winner.policy];
   const { name } = won.metadata;
+  if (isEnforced(won) && !isEnforced(loser.policy))
+    return `${name} is enforced, which outranks every policy that is not`;
   if (isBetter && keyOf(won.metadata) === owner) return `${name} placed it first, and this one does not preempt it`;
   if (won.metadata.namespace && !metadata.namespace)
     return `${name} is namespaced, which outranks a cluster-wide policy`;
@@ -73,7 +76,10 @@ export function policyVerdicts(
   const rank = matches.findIndex(({ policy }) => policy === chosen.policy);
   const owner = binding && ownerOf(binding);
   return [
-    verdict(chosen.policy, `it selects the object by ${how(chosen)}`),
+    verdict(
+      chosen.policy,
+      `it ${isEnforced(chosen.policy) ? "is enforced, and " : ""}selects the object by ${how(chosen)}`,
+    ),
     ...matches.flatMap((match, at) =>
       at === rank ? [] : verdict(match.policy, whyOutranked(match, chosen, owner, at < rank)),
     ),

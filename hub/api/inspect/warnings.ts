@@ -9,9 +9,10 @@ import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
-import { chooseRolloutPolicy } from "../../plan/rollout/stages.ts";
+import { choosePolicies } from "../../plan/rollout/choose.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
+import { overruled } from "./overruled.ts";
 import { idleVariables } from "./variables.ts";
 
 /** What a user wrote that has no effect. It blocks nothing and may be meant, but is usually a slip. */
@@ -115,8 +116,7 @@ function* idlePolicySelectors(hub: HubSnapshot, template: Template, policy: Prop
 
 /** A stage with no cluster is passed over, so a slip in one takes the canary away. */
 function* idleStages(hub: HubSnapshot, template: Template): Generator<string> {
-  const policies = hub.rollouts?.policiesIn(template.metadata.namespace) ?? [];
-  const policy = chooseRolloutPolicy(template, policies, fitsWildcard(hub, template));
+  const policy = choosePolicies(hub, template)?.policy;
   if (!policy) return;
   for (const { name, clusters } of policy.spec.stages) {
     const stage = `${describe(refOf(policy))}: the stage ${name}`;
@@ -129,6 +129,7 @@ function* idleStages(hub: HubSnapshot, template: Template): Generator<string> {
 export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): string[] {
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
+    yield* overruled(hub, template, plan);
     yield* idleStages(hub, template);
     yield* idleOverriders(effects);
     if (effects.size > 0) yield* idleVariables(hub, template);

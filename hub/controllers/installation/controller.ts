@@ -10,6 +10,8 @@ import type { EditableKinds } from "../../state/editable-kinds.ts";
 import type { Uses } from "../../state/state.ts";
 import { CRD_ABSENCE_MS, CRD_RECHECK_MS, REPAIR_DELAY_MS } from "../../timings.ts";
 import { deletionProtection } from "./admission.ts";
+import { approvalRight } from "./admission-approval.ts";
+import { enforceAnnotation } from "./admission-enforce.ts";
 import { crdFixtures } from "./crds.ts";
 import { hubProtection } from "./hub-protection.ts";
 import { policyKinds, waitUntilEnforced } from "./policy-kinds.ts";
@@ -92,6 +94,8 @@ export class Installation {
       ...deletionProtection(true),
       ...hubProtection(),
       ...roleEscalation(),
+      ...approvalRight(),
+      ...enforceAnnotation(),
       ...policyKinds(served, this.#editable),
     ];
   }

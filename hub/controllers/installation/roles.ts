@@ -1,5 +1,6 @@
 import { HUB_INFO } from "../../../kube/api/join.ts";
 import { VERBS } from "../../../kube/api/proxy.ts";
+import { APPROVE_VERB } from "../../../kube/api/rollout.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
@@ -63,6 +64,22 @@ const PROXY_ROLE: Fixture = {
   },
 };
 
+/** Lets its holder approve Manual stages. It extends no other role, so that whoever makes a change need not hold it. */
+const APPROVER_ROLE: Fixture = {
+  resource: CLUSTER_ROLES,
+  object: {
+    metadata: { name: "towline-approver" },
+    rules: [
+      { ...ROLLOUT_POLICIES, verbs: READ },
+      {
+        apiGroups: ["towline.dev"],
+        resources: ["workloadrollouts", "clusterworkloadrollouts"],
+        verbs: [...READ, "update", "patch", APPROVE_VERB],
+      },
+    ],
+  },
+};
+
 /** Lets every user find the hub. hub-info holds its address, its CA certificate and its release, and nothing secret. */
 function hubInfoReaders(): Fixture[] {
   const metadata = { namespace: HUB_INFO.namespace, name: "towline-hub-info" };
@@ -95,6 +112,7 @@ export function roleFixtures(keepsTemplates: boolean): Fixture[] {
     extending("view", "towline-viewer", view),
     extending("edit", "towline-editor", edit),
     PROXY_ROLE,
+    ...(keepsTemplates ? [APPROVER_ROLE] : []),
     ...hubInfoReaders(),
   ];
 }

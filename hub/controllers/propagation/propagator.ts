@@ -16,12 +16,12 @@ import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
 import { recordDepartures } from "../../state/gate.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
 import { type Delivery, type Draft, type Owner, syncWorks, throwAny } from "../../state/sync.ts";
-import { STALE_RETRY_MS } from "../../timings.ts";
+import { DELETED_ROLLOUT_MS, STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { watchBundles } from "./bundle-triggers.ts";
 import { watchOutputs } from "./output-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
-import { writeRecords } from "./rollout-writer.ts";
+import { retireRollout, writeRecords } from "./rollout-writer.ts";
 import { Sweeps } from "./sweeps.ts";
 import { watchTenants } from "./tenant-triggers.ts";
 import { watchInputs } from "./triggers.ts";
@@ -151,8 +151,11 @@ export class Propagator {
         ? await templates.confirmGone(identity)
         : Boolean(binding?.metadata.deletionTimestamp) || (await hasLostKind(hub, gone));
       if (isGone) await retireUnlessRestored(hub, owner, gone);
-    }
-    return undefined;
+    } else if (catalog.rollouts.rolloutOf(identity)?.status?.deletedAt) await retireRollout(hub, identity);
+    // The note of a deleted workload's rollout is removed when its time is up.
+    const deletedAt = catalog.rollouts.rolloutOf(identity)?.status?.deletedAt;
+    const leftMs = deletedAt ? Date.parse(deletedAt) + DELETED_ROLLOUT_MS - Date.now() : 0;
+    return leftMs > 0 ? { afterMs: leftMs } : undefined;
   }
 
   /** Plans a live template. */

@@ -19,7 +19,7 @@ import { type Owner, syncWorks, throwAny } from "../../state/sync.ts";
 import { clusterUidFor } from "../../state/work-writer.ts";
 import { remakeBinding, removeBinding } from "./binding-writer.ts";
 import type { Ports } from "./propagator.ts";
-import { forgetRollout } from "./rollout-writer.ts";
+import { retireRollout } from "./rollout-writer.ts";
 
 /** A template that has gone, or is going. */
 export interface Gone {
@@ -98,7 +98,7 @@ async function letGo(
 ): Promise<void> {
   throwAny((await syncWorks(hub, owner, [], departures)).errors);
   // A ConfigMap that is deleted and made again under its users is a change like any other, and needs its versions.
-  if (!departures.some(({ waitsUntil }) => waitsUntil)) await forgetRollout(hub, owner.key);
+  if (!departures.some(({ waitsUntil }) => waitsUntil)) await retireRollout(hub, owner.key);
   if (binding) await removeBinding(hub, binding);
 }
 

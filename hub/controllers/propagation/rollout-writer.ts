@@ -7,6 +7,7 @@ import { keyOf } from "../../../kube/meta/objects.ts";
 import { type Revision, toSecret } from "../../model/revision.ts";
 import type { Sync } from "../../plan/model.ts";
 import type { RolloutPlan } from "../../plan/rollout/outcome.ts";
+import { afterDeletion } from "../../plan/rollout/policy-gone.ts";
 import type { Ports } from "./propagator.ts";
 
 /** Stores what a plan says of staged rollouts: a workload's progress, or the versions of its configuration. */
@@ -21,7 +22,7 @@ export async function writeRecords(
     // A new version of a ConfigMap or Secret is stored before those go that no revision names any more.
     await storeRevisions(hub, identity, versions.drafts);
     await deleteRevisions(hub, identity, (number) => versions.obsolete.includes(number));
-  } else if (!rollout) await forgetRollout(hub, identity);
+  } else if (!rollout) await (binding ? forgetRollout : retireRollout)(hub, identity);
   if (binding && rollout?.record) await writeRollout(hub, binding, rollout.record);
 }
 
@@ -78,8 +79,22 @@ async function writeRollout(
   await deleteRevisions(hub, identity, (number) => !status.history.some(({ revision }) => revision === number));
 }
 
-/** For a workload that has gone, or that no RolloutPolicy selects. */
-export async function forgetRollout(hub: Ports, identity: string): Promise<void> {
+/** For a workload that has gone. Under a Manual stage, a note of it stays for a while, and none of its content. */
+export async function retireRollout(hub: Ports, identity: string): Promise<void> {
+  const cache = hub.catalog.rollouts;
+  const rollout = cache.rolloutOf(identity);
+  const status = afterDeletion(rollout?.status, Date.now());
+  if (!rollout || !status) return forgetRollout(hub, identity);
+  const { namespace } = rollout.metadata;
+  if (!jsonEqual(status, rollout.status)) {
+    const written = await hub.client.replace(rolloutsIn(namespace), { ...rollout, status }, "status");
+    cache.rollouts.cacheFor(namespace).absorb(written);
+  }
+  await deleteRevisions(hub, identity, () => true);
+}
+
+/** For a workload that no RolloutPolicy selects. */
+async function forgetRollout(hub: Ports, identity: string): Promise<void> {
   const rollout = hub.catalog.rollouts.rolloutOf(identity);
   if (rollout) await hub.client.delete(rolloutsIn(rollout.metadata.namespace), rollout.metadata);
   await deleteRevisions(hub, identity, () => true);

@@ -70,16 +70,21 @@ export function variablesOfPolicy(hub: HubSnapshot, template: Template, policy: 
   );
 }
 
+/** The traits that an override policy's targets and variables read. */
+export function traitsOfPolicy(hub: HubSnapshot, template: Template, policy: OverridePolicy): string[] {
+  return [
+    ...rulesIn(policy).flatMap(({ targetCluster }) => readByAffinity(targetCluster)),
+    ...(substitutes(policy) ? variablesOfPolicy(hub, template, policy) : []),
+  ];
+}
+
 /** The traits that a template's variables, and its overrides' variables and targets, read. A name never changes. */
 export function traitsReadBy(hub: HubSnapshot, template: Template, overrides: readonly OverridePolicy[]): string[] {
   // Most templates need not be parsed to tell.
   const isAnnotated = template.manifestJson.includes(Annotation.substitute) && substitutes(manifestOf(template));
   const names = [
     ...(isAnnotated ? variablesOfTemplate(hub, template) : []),
-    ...overrides.flatMap((policy) => [
-      ...rulesIn(policy).flatMap(({ targetCluster }) => readByAffinity(targetCluster)),
-      ...(substitutes(policy) ? variablesOfPolicy(hub, template, policy) : []),
-    ]),
+    ...overrides.flatMap((policy) => traitsOfPolicy(hub, template, policy)),
   ];
   return [...new Set(names)].filter((name) => name !== "cluster.name");
 }

@@ -10,6 +10,7 @@ import { manifestOf, type Template } from "../../model/template.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import { replicasOf, setReplicas } from "../replicas.ts";
 import { storedRun } from "../schedule/finished.ts";
+import { isRankEnforced } from "../succession.ts";
 import { Budget, OverBudget } from "./budget.ts";
 import { renderBundle } from "./bundle.ts";
 import { defaultsFollower } from "./defaults.ts";
@@ -128,6 +129,8 @@ function renderWithinBudget(
       draft,
       template.yieldingCount !== undefined && replicasOf(draft.manifest, rules) === template.yieldingCount,
     );
+    // The agent would take the manifest's word over the policy's.
+    if (isRankEnforced(binding?.annotations)) delete openMap(draft, "annotations")[Annotation.conflictResolution];
     if (binding) Object.assign(openMap(draft, "annotations"), tracking);
     const { manifest } = draft;
     return {

@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { advance, complete } from "./advance.ts";
 import { revisionsOf } from "./model.ts";
-import { chooseRolloutPolicy, stagesOf } from "./stages.ts";
+import { rankRolloutPolicies, stagesOf } from "./stages.ts";
 
 const stage = (name, clusters, more = {}) => ({
   name,
@@ -123,9 +123,18 @@ test("an approval counts for its own revision only", () => {
 });
 
 test("a stage that the change does not touch is passed over", () => {
-  const hub = two({ isManual: true, soakMs: 1e6 });
+  const hub = two({ soakMs: 1e6 });
   hub.isSame = (cluster, a, b) => cluster === "a" || a === b;
   expect(hub.change()).toEqual({ phase: "Progressing", a: 2, b: 2 });
+});
+
+test.each([
+  ["a", { phase: "AwaitingApproval", a: 2, b: 1 }],
+  ["ab", { phase: "Complete", a: 2, b: 2 }],
+])("a Manual stage is passed over only if nothing behind it changes either (%s unchanged)", (same, expected) => {
+  const hub = two({ isManual: true });
+  hub.isSame = (cluster, a, b) => same.includes(cluster) || a === b;
+  expect(hub.change()).toEqual(expected);
 });
 
 test("a canary that falls ill after passing stops what has not started", () => {
@@ -243,9 +252,12 @@ test("a cluster belongs to the first stage that names it, and a share is rounded
 
 test("the policy that names the workload beats one that takes its kind", () => {
   const type = { apiVersion: "apps/v1", kind: "Deployment" };
-  const policy = (name, selector) => ({ metadata: { name }, spec: { resourceSelectors: [{ ...type, ...selector }] } });
+  const policy = (name, selector) => ({
+    metadata: { name },
+    spec: { resourceSelectors: [{ ...type, ...selector }], stages: [] },
+  });
   const policies = [policy("a", {}), policy("b", { name: "web" }), policy("c", { name: "db" })];
-  expect(chooseRolloutPolicy({ ...type, metadata: { name: "web" } }, policies)).toBe(policies[1]);
+  expect(rankRolloutPolicies({ ...type, metadata: { name: "web" } }, policies)[0]).toBe(policies[1]);
 });
 
 const restage = (canary, rest) => (hub) =>

@@ -4,6 +4,7 @@ import type { Found, Source } from "../../model/revision.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf, type WorkEntry } from "../../model/work.ts";
 import type { Rendering } from "../render/render.ts";
+import { enforcedOn, stampsIn } from "./enforced.ts";
 import type { Subject } from "./renderer.ts";
 
 /** What the clusters ran before a policy selected the workload is known only from their Works. */
@@ -27,10 +28,11 @@ function foundIn(template: Template, work: WorkEntry): Omit<Found, "clusters"> {
 
 export function foundInWorks({ hub, template }: Subject): Source {
   const variants = new Map<string, Found & { clusters: string[] }>();
+  const enforced = enforcedOn(hub, template);
   for (const [cluster, work] of hub.worksOf(template.identity)) {
     if (work.metadata.deletionTimestamp) continue;
-    const found = foundIn(template, work);
-    const key = found.manifestJson + JSON.stringify(found.edited);
+    const found = { ...foundIn(template, work), enforced: stampsIn(enforced, work) };
+    const key = found.manifestJson + JSON.stringify([found.edited, found.enforced]);
     if (!variants.has(key)) variants.set(key, { ...found, clusters: [] });
     variants.get(key)?.clusters.push(cluster);
   }

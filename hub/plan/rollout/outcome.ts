@@ -1,4 +1,4 @@
-import { type RolloutControls, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
+import { NO_REVISION, type RolloutControls, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import type { Recheck } from "../model.ts";
@@ -44,6 +44,7 @@ export function rendererOf(
   known: Map<number, Subject["renderings"]>,
 ): RenderingOf {
   return (cluster, number) => {
+    if (number === NO_REVISION) return { blocked: "it waits for its stage of the rollout" };
     if (!known.has(number))
       known.set(number, renderSource(subject, unpack(revisions.find((each) => each.number === number))));
     return known.get(number)?.get(cluster) as Rendering;

@@ -1,23 +1,25 @@
 import { isReady } from "../../../kube/api/cluster.ts";
-import { isAtRest, type RolloutPolicy } from "../../../kube/api/rollout.ts";
+import { isAtRest, NO_REVISION } from "../../../kube/api/rollout.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
+import { keyOf } from "../../../kube/meta/objects.ts";
 import { isSuspended } from "../../model/binding.ts";
 import { storedCauses } from "../../model/causes.ts";
-import { MAX_PACKED_BYTES } from "../../model/revision.ts";
+import { MAX_PACKED_BYTES, unpack } from "../../model/revision.ts";
 import type { RolloutRecords } from "../../model/snapshot.ts";
 import { healthOf, isUpToDate, type WorkEntry } from "../../model/work.ts";
 import { CONFIG_SOAK_MS } from "../../timings.ts";
 import { failsOnVariables } from "../render/failures.ts";
-import { fitsWildcard } from "../wildcard.ts";
 import { advance } from "./advance.ts";
+import { advanceGuarded } from "./approvals.ts";
 import { dependencyWait, guardedKinds } from "./bundle.ts";
+import { type Choice, choosePolicies } from "./choose.ts";
 import { configFacts } from "./config.ts";
-import { revisionsOf, type Standing } from "./model.ts";
+import { type Facts, revisionsOf, type Standing } from "./model.ts";
 import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } from "./outcome.ts";
 import { freeze, resumed } from "./policy-gone.ts";
 import { isAlike, type Subject } from "./renderer.ts";
 import { revise } from "./revise.ts";
-import { chooseRolloutPolicy, stagesOf } from "./stages.ts";
+import { gatesOf, stagesOf, withGatesOf } from "./stages.ts";
 import { inUse, pinNewcomers } from "./traits.ts";
 
 /** rollout/ decides which revision each cluster gets, so that a change reaches the fleet stage by stage. */
@@ -27,20 +29,23 @@ export function stageRollout(subject: Subject): RolloutPlan | undefined {
   const { hub, template } = subject;
   const records = hub.rollouts;
   if (!records) return undefined;
-  const policy = chooseRolloutPolicy(
-    template,
-    records.policiesIn(template.metadata.namespace),
-    fitsWildcard(hub, template),
-  );
-  if (policy) return planRollout(subject, policy, records);
+  const choice = choosePolicies(hub, template);
+  if (choice) return planRollout(subject, choice, records);
   return freeze(subject, records.rolloutOf(template.identity)?.status, records.revisionsOf(template.identity));
 }
 
-function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRecords): RolloutPlan {
+function planRollout(subject: Subject, { policy, gating, labels }: Choice, records: RolloutRecords): RolloutPlan {
   const { hub, template, binding, targets } = subject;
   const rollout = records.rolloutOf(template.identity);
   const stored = records.revisionsOf(template.identity);
-  const { status: before, revision, images, drafts } = revise(subject, rollout?.status, stored);
+  const isGuarded = gating.length > 0;
+  const stagesFirst = [policy, ...gating].some(({ spec }) => spec.firstPlacement === "Staged");
+  const {
+    status: before,
+    revision,
+    images,
+    drafts,
+  } = revise(subject, rollout?.status, stored, { isGuarded, stagesFirst });
   if (drafts.some(({ packed }) => packed.length > MAX_PACKED_BYTES)) {
     const blocked = "the revision exceeds 1 MiB when compressed, so it cannot be kept for a rollout";
     const renderings = new Map(targets.map(({ name }) => [name, { blocked }]));
@@ -75,25 +80,44 @@ function planRollout(subject: Subject, policy: RolloutPolicy, records: RolloutRe
   const isOnlyConfig = names.every((name) =>
     isAlike(renderingOf(name, before.stableRevision), renderingOf(name, revision)),
   );
-  const stages = stagesOf(policy, names, fleet).map((stage) =>
+  const others = gating.flatMap((each) => (each === policy ? [] : [stagesOf(each, names, fleet)]));
+  const stages = withGatesOf(stagesOf(policy, names, fleet), others).map((stage) =>
     isOnlyConfig ? { ...stage, soakMs: Math.max(stage.soakMs, CONFIG_SOAK_MS) } : stage,
   );
-  const { status, recheckAtMs } = advance(
-    { ...resumed(before), policy: policy.metadata.name, clusterPolicy: !policy.metadata.namespace || undefined },
-    {
-      revision,
-      images,
-      stages,
-      terms: policy.spec,
-      controls: rollout?.spec ?? {},
-      clock: hub.clock(),
-      isSame: (cluster, a, b) =>
-        isAlike(renderingOf(cluster, a), renderingOf(cluster, b)) && config.isSame(renderingOf(cluster, a), a, b),
-      standing,
-      whyAway: (cluster) => whyHeld(cluster, revision),
-      causes: (clusters, number) => storedCauses(clusters.map((name) => workAt(name, number))),
-    },
-  );
+  const gates = gatesOf(stages);
+  const isSame = (cluster: string, a: number, b: number): boolean => {
+    const [first, second] = [renderingOf(cluster, a), renderingOf(cluster, b)];
+    // Two copies that cannot be rendered may differ once they can be.
+    const isUnknown = first && "blocked" in first && (gates.has(cluster) || a === NO_REVISION);
+    return a === b || (!isUnknown && isAlike(first, second) && config.isSame(first, a, b));
+  };
+  const start = {
+    ...resumed(before),
+    policy: policy.metadata.name,
+    clusterPolicy: !policy.metadata.namespace || undefined,
+  };
+  const facts: Facts = {
+    revision,
+    images,
+    stages,
+    terms: policy.spec,
+    controls: rollout?.spec ?? {},
+    clock: hub.clock(),
+    isSame,
+    standing,
+    whyAway: (cluster) => whyHeld(cluster, revision),
+    causes: (clusters, number) => storedCauses(clusters.map((name) => workAt(name, number))),
+  };
+  const canPlace = (number: number): boolean =>
+    "manifestJson" in (unpack([...drafts, ...stored].find((each) => each.number === number)) ?? {});
+  const { status: progress, recheckAtMs } = isGuarded ? advanceGuarded(start, facts, canPlace) : advance(start, facts);
+  const guard = {
+    policies: gating.map(({ metadata }) => keyOf(metadata)).sort(),
+    labels,
+    stagesConfig: before.guard?.stagesConfig || binding.spec.propagateDeps || undefined,
+    clusters: names.map((name) => ({ name, gate: gates.get(name) })),
+  };
+  const status = { ...progress, guard: isGuarded ? guard : undefined };
   const revisions = revisionsOf(status, stages);
   const kinds = guardedKinds(subject, status, [...drafts, ...stored]);
   const earlier = inUse(status, stored).filter(({ number }) => number !== revision);

@@ -1,7 +1,8 @@
-import { isAtRest, policyRefOf, type RolloutStatus } from "../../../kube/api/rollout.ts";
+import { isAtRest, NO_REVISION, policyRefOf, type RolloutStatus } from "../../../kube/api/rollout.ts";
 import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
+import { DELETED_ROLLOUT_MS } from "../../timings.ts";
 import { setReplicas } from "../replicas.ts";
 import { guardedKinds } from "./bundle.ts";
 import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
@@ -59,4 +60,14 @@ export function resumed(status: RolloutStatus): RolloutStatus {
     ? `Rolled back to revision ${status.stableRevision}.`
     : "Paused. The deadline passed.";
   return { ...status, message, policyGone: undefined };
+}
+
+/** What is kept of the rollout of a workload that has gone. Undefined where nothing is, or no longer. */
+export function afterDeletion(status: RolloutStatus | undefined, nowMs: number): RolloutStatus | undefined {
+  if (!status?.guard) return undefined;
+  const { policy, clusterPolicy, revision, handled, guard, deletedAt = new Date(nowMs).toISOString() } = status;
+  if (nowMs >= Date.parse(deletedAt) + DELETED_ROLLOUT_MS) return undefined;
+  const message = "The workload has gone. If it is made again within a day, it goes through the stages.";
+  const rest = { phase: "Complete", message, stableRevision: NO_REVISION, deletedAt } as const;
+  return { policy, clusterPolicy, revision, handled, ...rest, guard: { ...guard, clusters: [] }, history: [] };
 }

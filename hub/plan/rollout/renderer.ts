@@ -1,12 +1,18 @@
 import type { TargetCluster } from "../../../kube/api/binding.ts";
+import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
+import { affinityCheck } from "../../model/affinity.ts";
+import { isBundle } from "../../model/bundle.ts";
 import type { Source } from "../../model/revision.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
+import { rulesIn } from "../render/override/select.ts";
+import { traitsOfPolicy } from "../render/reads.ts";
 import { type BindingDraft, type Rendering, render } from "../render/render.ts";
 import { replicasOf } from "../replicas.ts";
+import { enforcedOn, stampOf, stillStaged } from "./enforced.ts";
 import { asFound } from "./found.ts";
-import { pinnedClusters } from "./traits.ts";
+import { pinnedClusters, unpinned } from "./traits.ts";
 
 /** A workload as it would be placed without a rollout. */
 export interface Subject {
@@ -15,6 +21,11 @@ export interface Subject {
   readonly binding: BindingDraft;
   readonly targets: readonly TargetCluster[];
   readonly renderings: ReadonlyMap<string, Rendering>;
+}
+
+function reaches(hub: HubSnapshot, policy: OverridePolicy, name: string): boolean {
+  const cluster = hub.cluster(name);
+  return cluster !== undefined && rulesIn(policy).some(({ targetCluster }) => !affinityCheck(targetCluster)(cluster));
 }
 
 /** What each target gets from an earlier revision. The replica counts and the binding's terms are today's. */
@@ -29,18 +40,30 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   };
   if ("manifestJson" in source) {
     const { manifestJson, overrides, defaulted } = source;
-    const past = { overrides, replicasIn, clusters: pinnedClusters(subject, source) };
-    return render(hub, { ...template, manifestJson, defaulted }, binding, targets, past);
+    const older = { ...template, manifestJson, defaulted };
+    const enforced = enforcedOn(hub, older);
+    const read = enforced.flatMap((policy) => traitsOfPolicy(hub, older, policy));
+    const clusters = unpinned(subject, pinnedClusters(subject, source), read);
+    const past = { overrides: [...stillStaged(hub, overrides), ...enforced], replicasIn, clusters };
+    return render(hub, older, binding, targets, past);
   }
   // These were divided and overridden already. A cluster that had none can only get the latest.
   const undivided = { ...binding, spec: { ...binding.spec, placement: undefined } };
   const found = source.found.flatMap((variant) => {
     const had = new Set(variant.clusters);
     const own = targets.filter(({ name }) => had.has(name));
-    const past = { overrides: [], replicasIn, isRendered: true };
-    const plain = render(hub, { ...template, manifestJson: variant.manifestJson }, undivided, own, past);
+    const older = { ...template, manifestJson: variant.manifestJson };
+    const owed = enforcedOn(hub, older).filter((policy) => !variant.enforced?.includes(stampOf(policy)));
+    const past = { overrides: isBundle(template) ? [] : owed, replicasIn, isRendered: true };
+    const plain = render(hub, older, undivided, own, past);
     const restored = new Map(Array.from(new Set(plain.values()), (each) => [each, asFound(each, variant)]));
-    return Array.from(plain, ([name, each]) => [name, restored.get(each) as Rendering] as const);
+    return Array.from(plain, ([name, each]): [string, Rendering] => {
+      // A Bundle's edits are kept as they were found, and no override can be laid over them.
+      const lacking = isBundle(template) && owed.find((policy) => reaches(hub, policy, name));
+      const blocked =
+        lacking && `its revision is older than the enforced ClusterOverridePolicy ${lacking.metadata.name}`;
+      return [name, blocked ? { blocked } : (restored.get(each) as Rendering)];
+    });
   });
   return new Map([...renderings, ...found]);
 }

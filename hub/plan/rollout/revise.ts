@@ -1,8 +1,9 @@
+import { isEnforced } from "../../../kube/api/enforce.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
-import type { RolloutStatus } from "../../../kube/api/rollout.ts";
+import { NO_REVISION, type RolloutStatus } from "../../../kube/api/rollout.ts";
 import { imagesOf } from "../../../kube/kinds/workload.ts";
-import { hashJson } from "../../../kube/meta/json.ts";
+import { hashJson, jsonEqual } from "../../../kube/meta/json.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { configOf, pack, type Revision, type Source, unpack } from "../../model/revision.ts";
 import { manifestOf } from "../../model/template.ts";
@@ -40,13 +41,37 @@ export function overridesToKeep({ hub, template }: Subject): OverridePolicy[] {
       metadata: { namespace, name },
       spec,
     } = policy;
-    const annotations = substitutes(policy) ? { [Annotation.substitute]: "true" } : undefined;
+    const marks = [
+      substitutes(policy) ? Annotation.substitute : [],
+      isEnforced(policy) ? Annotation.enforce : [],
+    ].flat();
+    const annotations = marks.length > 0 ? Object.fromEntries(marks.map((key) => [key, "true"])) : undefined;
     return { apiVersion, kind, metadata: { namespace, name, annotations }, spec };
   });
 }
 
+/** What an editor wrote of a revision: its template, but for the replica count, and its namespace's overrides. */
+function editable({ hub, template }: Subject, manifestJson: string, overrides: readonly OverridePolicy[]): unknown {
+  const manifest = manifestOf({ ...template, manifestJson });
+  const { replicasPath } = hub.interpreter.rulesOf(template);
+  if (replicasPath) setReplicas(manifest, replicasPath, 0);
+  return [manifest, overrides.filter(({ metadata }) => metadata.namespace)];
+}
+
+export interface ReviseTerms {
+  /** A Manual stage governs the workload. An edit then amends nothing, since it may change a cluster that comes later. */
+  readonly isGuarded: boolean;
+  /** A workload that runs nowhere yet goes through the stages too. */
+  readonly stagesFirst: boolean;
+}
+
 /** Decides whether the workload has a new revision. An edit that changes no cluster's object amends the present one. */
-export function revise(subject: Subject, before: RolloutStatus | undefined, stored: readonly Revision[]): Revised {
+export function revise(
+  subject: Subject,
+  before: RolloutStatus | undefined,
+  stored: readonly Revision[],
+  { isGuarded, stagesFirst }: ReviseTerms,
+): Revised {
   const { hub, template } = subject;
   const { replicasPath, podSpecPath } = hub.interpreter.rulesOf(template);
   const manifest = manifestOf(template);
@@ -61,13 +86,30 @@ export function revise(subject: Subject, before: RolloutStatus | undefined, stor
     pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config, clusters });
   const images = isBundle(template) ? bundleImages(subject) : imagesOf(manifest, { podSpecPath });
 
+  if (before ? before.deletedAt : stagesFirst && hub.worksOf(template.identity).size === 0) {
+    // The numbers go on, so that no earlier approval fits.
+    const revision = (before?.revision ?? NO_REVISION) + 1;
+    const status = complete({ policy: "", revision: NO_REVISION, stableRevision: NO_REVISION, history: [] });
+    return { status, revision, images, drafts: [draft(revision)] };
+  }
   if (before) {
     const last = stored.find(({ number }) => number === before.revision);
     if (last?.hash === hash) return { status: before, revision: last.number, images, drafts: [] };
     // One that has been lost is stored again, unless the clusters show that it was something else.
+    const source = unpack(last);
+    const isEdited =
+      isGuarded &&
+      before.guard !== undefined &&
+      source !== undefined &&
+      "manifestJson" in source &&
+      !jsonEqual(
+        editable(subject, source.manifestJson, source.overrides),
+        editable(subject, template.manifestJson, overrides),
+      );
     const isAmended =
+      !isEdited &&
       changedConfig(configOf(last), config ?? {}).length === 0 &&
-      isUnchanged(subject, unpack(last) ?? foundInWorks(subject));
+      isUnchanged(subject, source ?? foundInWorks(subject));
     const revision = isAmended ? before.revision : Math.max(...before.history.map((each) => each.revision)) + 1;
     return { status: before, revision, images, drafts: [draft(revision)] };
   }

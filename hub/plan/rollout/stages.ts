@@ -1,4 +1,5 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
+import { isEnforced } from "../../../kube/api/enforce.ts";
 import type { RolloutPolicy } from "../../../kube/api/rollout.ts";
 import { compareText, type KubeObject } from "../../../kube/meta/objects.ts";
 import { affinityCheck } from "../../model/affinity.ts";
@@ -16,20 +17,30 @@ export interface Stage {
 /** No stage of a policy can have this name. */
 const REST = "(rest)";
 
-/** Of several: a namespaced one, then the one that names the template most closely, then the first by name. */
-export function chooseRolloutPolicy(
+export function hasManualStage({ spec }: RolloutPolicy): boolean {
+  return spec.stages.some(({ approval }) => approval === "Manual");
+}
+
+/** A policy with a Manual stage is never shadowed by one that an editor could write more easily. */
+function tierOf(policy: RolloutPolicy): number {
+  if (isEnforced(policy)) return hasManualStage(policy) ? 0 : 1;
+  if (hasManualStage(policy)) return policy.metadata.namespace ? 3 : 2;
+  return policy.metadata.namespace ? 4 : 5;
+}
+
+/** Those that select the template, the best first: by tier, then by how closely they name it, then by name. */
+export function rankRolloutPolicies(
   template: KubeObject,
   policies: readonly RolloutPolicy[],
   isWild = false,
-): RolloutPolicy | undefined {
+): RolloutPolicy[] {
   const closeness = ({ spec }: RolloutPolicy): number =>
     Math.max(0, ...spec.resourceSelectors.filter((selector) => selects(selector, template, isWild)).map(specificity));
-  const scope = ({ metadata }: RolloutPolicy): number => (metadata.namespace ? 0 : 1);
   return policies
     .filter((policy) => closeness(policy) > 0)
     .sort(
-      (a, b) => scope(a) - scope(b) || closeness(b) - closeness(a) || compareText(a.metadata.name, b.metadata.name),
-    )[0];
+      (a, b) => tierOf(a) - tierOf(b) || closeness(b) - closeness(a) || compareText(a.metadata.name, b.metadata.name),
+    );
 }
 
 /** A share is rounded down, but never to nothing. */
@@ -57,4 +68,22 @@ export function stagesOf(
   });
   const rest = { name: REST, clusters: left, maxConcurrent: left.length, soakMs: 0, isManual: false };
   return left.length > 0 ? [...stages, rest] : stages;
+}
+
+/** For each cluster in or behind a Manual stage, the nearest such stage. Its approval is the one that the cluster needs. */
+export function gatesOf(stages: readonly Stage[]): Map<string, string> {
+  const gates = new Map<string, string>();
+  let gate: string | undefined;
+  for (const { name, isManual, clusters } of stages) {
+    if (isManual) gate = name;
+    for (const cluster of clusters) if (gate) gates.set(cluster, gate);
+  }
+  return gates;
+}
+
+/** Makes a stage Manual if it would otherwise change a cluster for which another policy's stages ask for approval. */
+export function withGatesOf(stages: readonly Stage[], others: readonly (readonly Stage[])[]): Stage[] {
+  const gated = new Set(others.flatMap((each) => [...gatesOf(each).keys()]));
+  const first = stages.find(({ isManual, clusters }) => isManual || clusters.some((each) => gated.has(each)));
+  return stages.map((stage) => (stage === first ? { ...stage, isManual: true } : stage));
 }

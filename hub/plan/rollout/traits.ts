@@ -43,6 +43,30 @@ export function pinnedClusters({ hub, template }: Subject, { clusters }: Rendere
   return new Map(Object.entries(clusters ?? {}).filter(([name]) => works?.has(name)));
 }
 
+/** The pinned clusters, but with these traits as they are today. */
+export function unpinned(
+  { hub }: Subject,
+  pinned: ReadonlyMap<string, ClusterTraits>,
+  names: readonly string[],
+): ReadonlyMap<string, ClusterTraits> {
+  if (names.length === 0) return pinned;
+  const entries = Array.from(pinned, ([name, then]): [string, ClusterTraits] => {
+    const now = narrowed(hub.cluster(name) ?? then, names);
+    const merged = (map: "labels" | "annotations"): Record<string, string> => {
+      const own = Object.entries(then.metadata[map] ?? {}).filter(([key]) => !names.includes(`cluster.${map}.${key}`));
+      return { ...Object.fromEntries(own), ...now.metadata[map] };
+    };
+    const specFor = (trait: string): ClusterTraits["spec"] => (names.includes(`cluster.${trait}`) ? now : then).spec;
+    const spec = {
+      provider: specFor("provider")?.provider,
+      region: specFor("region")?.region,
+      zones: specFor("zone")?.zones,
+    };
+    return [name, { metadata: { name, labels: merged("labels"), annotations: merged("annotations") }, spec }];
+  });
+  return new Map(entries);
+}
+
 /** The revisions that a cluster is on, or would go back to. */
 export function inUse({ stableRevision, clusters = [] }: RolloutStatus, stored: readonly Revision[]): Revision[] {
   const numbers = new Set([stableRevision, ...clusters.map(({ revision }) => revision)]);

@@ -92,12 +92,19 @@ function votesOf(
   const latest = versionIn(status.revision);
   const policy = followedPolicy(records.policiesIn(metadata.namespace), status);
   const awaitsApproval = approvalCheck(policy, rollout, latest === newest);
+  const approved = latest === newest && rollout.spec.revision === status.revision ? rollout.spec.approved : undefined;
+  // Another policy than the one that is followed may ask for an approval too.
+  const barred = new Set(
+    status.guard?.clusters.flatMap(({ name, gate }) => (gate && !approved?.includes(gate) ? name : [])),
+  );
   const on = new Map(status.clusters?.map(({ name, revision }) => [name, revision]));
   const holder = holderOf(describe(user.binding.spec.resource), status, latest === newest);
   return user.clusters.flatMap((cluster): [string, CastVote][] => {
     const version = versionIn(on.get(cluster) ?? status.stableRevision);
     const isRolledBack = status.phase === "RolledBack" && version !== latest;
-    return version ? [[cluster, { version, isRolledBack, awaitsApproval: awaitsApproval(cluster), holder }]] : [];
+    return version
+      ? [[cluster, { version, isRolledBack, awaitsApproval: barred.has(cluster) || awaitsApproval(cluster), holder }]]
+      : [];
   });
 }
 

@@ -1,7 +1,7 @@
 import type { RolloutStatus, StageStatus } from "../../../kube/api/rollout.ts";
 import { named } from "../model.ts";
 import { type Facts, type Standing, straysOf } from "./model.ts";
-import type { Stage } from "./stages.ts";
+import { gatesOf, type Stage } from "./stages.ts";
 
 /** Why a rollout goes no further for now. */
 export interface Halt extends Pick<RolloutStatus, "phase" | "message" | "blockedBy" | "waitingSince"> {
@@ -85,6 +85,12 @@ export class Walk {
       (each) =>
         this.#touched.has(each) || !this.#isUpdated(each) || !isSame(each, this.#before.stableRevision, revision),
     );
+    if (this.#isBarred(stage)) {
+      this.#progress.set(name, { state: "Waiting" });
+      return (
+        this.#paused(name) ?? { stage: name, phase: "AwaitingApproval", message: `Stage ${name} waits for approval.` }
+      );
+    }
     if (affected.length === 0) return undefined;
     const watched = affected.filter((cluster) => !controls.skipped?.includes(cluster));
     const { state = "Waiting" } = this.#progress.get(name) ?? {};
@@ -101,13 +107,18 @@ export class Walk {
     const paused = this.#paused(name);
     if (paused) return paused;
     if (state === "Waiting") {
-      if (stage.isManual && !controls.approved?.includes(name)) {
-        return { stage: name, phase: "AwaitingApproval", message: `Stage ${name} waits for approval.` };
-      }
       this.#progress.set(name, { state: "Running" });
       this.#waitingSince = undefined;
     }
     return this.#drive(stage, watched);
+  }
+
+  /** Whether a cluster in or behind the stage has yet to change, and may not. The stage itself may be empty. */
+  #isBarred({ name, isManual }: Stage): boolean {
+    if (!isManual || this.#facts.controls.approved?.includes(name)) return false;
+    return gatesOf(this.#facts.stages)
+      .entries()
+      .some(([cluster, gate]) => gate === name && !this.#isUpdated(cluster));
   }
 
   #drive(stage: Stage, watched: readonly string[]): Halt | undefined {

@@ -266,7 +266,10 @@ export function admission(t: TestFleet) {
     test("no expression runs for a template, a binding or a Work, and the policies go to no member", async () => {
       const evaluations = async () => {
         const lines = (await t.hub.cluster.api.text("GET", "/metrics")).split("\n");
-        return lines.filter((line) => /^apiserver_admission_match_condition_evaluation_seconds_count/.test(line));
+        // That one policy has to look at one annotation of each ConfigMap and Secret.
+        return lines
+          .filter((line) => /^apiserver_admission_match_condition_evaluation_seconds_count/.test(line))
+          .filter((line) => !line.includes("unstaged.towline.dev"));
       };
       const kinds = ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"];
       const resourceSelectors = kinds.map((kind) => ({ apiVersion: "admissionregistration.k8s.io/v1", kind }));

@@ -1,3 +1,4 @@
+import { isEnforced } from "../../../../kube/api/enforce.ts";
 import type { OverridePolicy, Overriders } from "../../../../kube/api/override-policy.ts";
 import { compareText, type KubeObject, keyOf, type ObjectName } from "../../../../kube/meta/objects.ts";
 import { isBundle } from "../../../model/bundle.ts";
@@ -38,8 +39,8 @@ function closeness({ metadata, spec }: OverridePolicy, template: KubeObject, isW
 }
 
 /**
- * The policies that match a template, in the order to apply them, so that the last has the final word: cluster-scoped
- * before namespaced, then general before specific, then by name.
+ * The policies that match a template, in the order to apply them, so that the last has the final word: cluster-scoped,
+ * namespaced and then enforced ones. Among those, general goes before specific, and then the name decides.
  */
 export function selectOverrides(
   template: KubeObject,
@@ -47,7 +48,11 @@ export function selectOverrides(
   isWild = false,
 ): OverridePolicy[] {
   return policies
-    .map((policy) => ({ policy, scope: policy.metadata.namespace ? 1 : 0, rank: closeness(policy, template, isWild) }))
+    .map((policy) => ({
+      policy,
+      scope: isEnforced(policy) ? 2 : policy.metadata.namespace ? 1 : 0,
+      rank: closeness(policy, template, isWild),
+    }))
     .filter(({ policy, rank }) => rank > 0 && !policy.metadata.deletionTimestamp)
     .sort((a, b) => a.scope - b.scope || a.rank - b.rank || compareText(a.policy.metadata.name, b.policy.metadata.name))
     .map(({ policy }) => policy);
@@ -90,8 +95,8 @@ export function overridesOfManifest(
 export function overridesFor(
   hub: Scope & Pick<HubSnapshot, "overrides" | "content">,
   template: Template,
+  policies = hub.overrides(template.metadata.namespace),
 ): OverridePolicy[] {
-  const policies = hub.overrides(template.metadata.namespace);
   if (policies.length === 0 || !isBundle(template)) return reaching(hub, template, policies);
   const objects = openBundle(hub, template)?.objects ?? [];
   const byKind = Map.groupBy(objects, ({ kind }) => kind);
