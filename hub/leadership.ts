@@ -10,6 +10,8 @@ import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters
 import { runContentCollector } from "./controllers/contents/controller.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
+import { runQuotaController } from "./controllers/quotas/controller.ts";
+import { trackQuotas } from "./controllers/quotas/metrics.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
@@ -46,6 +48,7 @@ export class Leadership {
 
   async run(): Promise<void> {
     trackFleet(this.#hub);
+    trackQuotas(() => this.#hub.catalog?.quotas.list() ?? []);
     let stopFollowing = this.#follow();
     const listedMs = performance.now();
     await this.#election(LEADER_LEASE.name).run(async (term, fence) => {
@@ -73,7 +76,12 @@ export class Leadership {
       state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + this.#options.reconnectGraceMs };
       const propagator = new Propagator(state);
       this.#propagator = propagator;
-      return Promise.all([runStatusController(state), runTenantController(state), propagator.run()]);
+      return Promise.all([
+        runStatusController(state),
+        runTenantController(state),
+        runQuotaController(state),
+        propagator.run(),
+      ]);
     };
     await Promise.all([
       runClusterLifecycle(hub),

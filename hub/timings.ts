@@ -20,6 +20,8 @@ export const STATUS_DEADLINE_MS = 600_000;
 export const EDIT_STATUS_DEADLINE_MS = 300_000;
 /** A Foo has a Work for each manifest and cluster, so the changes that come within this time are taken in together. */
 export const FOO_BATCH_MS = 200;
+/** Changes to what a namespace uses within this time share one status write, and one look at what waits for room. */
+export const QUOTA_BATCH_MS = 200;
 
 // Plans
 

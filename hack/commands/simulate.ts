@@ -31,7 +31,7 @@ async function runMany(scenario: Scenario, from: number, count: number): Promise
 await new Command("npm run simulate --")
   .description("Run hub and agents in memory, under random edits and faults.")
   .addArgument(
-    new Argument("<scenario>", "hand-made Works, templates and policies, or those with Bundles").choices(
+    new Argument("<scenario>", "hand-made Works, templates and policies, those with Bundles, or under a quota").choices(
       Object.keys(SCENARIOS),
     ),
   )

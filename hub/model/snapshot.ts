@@ -7,6 +7,7 @@ import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-
 import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { BundleEntry } from "./bundle.ts";
+import type { QuotaLedger } from "./quota.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { Tenancy } from "./tenancy.ts";
 import type { WorkEntry } from "./work.ts";
@@ -31,6 +32,8 @@ export interface RolloutRecords {
 export interface HubSnapshot {
   /** Absent where the plan is for the end state, when every rollout is through. */
   readonly rollouts?: RolloutRecords | undefined;
+  /** Absent where no quota applies. */
+  readonly ledger?: QuotaLedger | undefined;
   readonly interpreter: Interpreter;
   clock(): Clock;
   clusters(): readonly Cluster[];

@@ -5,6 +5,7 @@ import { type KubeObject, keyOf, type StringMap } from "../../kube/meta/objects.
 import type { HubSnapshot, RolloutRecords } from "../model/snapshot.ts";
 import { templateOf, type WorkEntry } from "../model/work.ts";
 import type { Plan } from "./model.ts";
+import { LedgerForecast } from "./quota/forecast.ts";
 import type { RenderedWork } from "./render/render.ts";
 
 /** Whether an object decides where templates go, or how they look there. */
@@ -44,8 +45,10 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
   const assumed = new Set<string>();
   /** Their Works, by what they would use. */
   const users = new Map<string, WorkEntry[]>();
+  const ledger = now.ledger && new LedgerForecast(now.ledger);
 
   function assume(identity: string, plan: Plan): void {
+    if (plan.quota) ledger?.assume(identity, plan.quota.charge);
     if (plan.action === "hold" || !plan.binding) return;
     const { namespace, name, spec, annotations } = plan.binding;
     const metadata = { namespace, name, annotations: annotations as StringMap };
@@ -71,6 +74,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
   return {
     assume,
     rollouts,
+    ledger,
     clock() {
       const clock = now.clock();
       return { ...clock, nowMs: clock.nowMs + aheadMs };

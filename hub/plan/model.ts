@@ -1,4 +1,5 @@
 import type { ConditionDraft } from "../../kube/meta/conditions.ts";
+import type { QuotaClaim } from "../model/quota.ts";
 import type { Departure } from "../model/removal.ts";
 import type { TenantRefusal } from "../model/tenancy.ts";
 import type { Match } from "./match.ts";
@@ -44,6 +45,8 @@ interface Findings {
   readonly passedOver?: ReadonlyMap<string, string> | undefined;
   /** The clusters that it asks for, and that a Tenant keeps it from. */
   readonly refused?: ReadonlyMap<string, TenantRefusal> | undefined;
+  /** Undefined in a namespace without a quota. */
+  readonly quota?: QuotaClaim | undefined;
   readonly recheck: Recheck;
 }
 

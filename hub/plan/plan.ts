@@ -4,6 +4,7 @@ import { isBundle } from "../model/bundle.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { isReserved, type Template } from "../model/template.ts";
 import type { TenantRefusal } from "../model/tenancy.ts";
+import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { admit, type Refused } from "./admit.ts";
 import { annotateWorks } from "./annotate.ts";
 import { checkBundle } from "./bundle/check.ts";
@@ -13,6 +14,7 @@ import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
 import { earliest, type Hold, type Plan, type Sync } from "./model.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
+import { limitByQuota, recordCharge } from "./quota/stage.ts";
 import { renderFailures } from "./render/failures.ts";
 import { render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
@@ -85,8 +87,7 @@ function renderAndStage(
   return { works, rollout, versions, conditions, recheck: earliest(rollout?.recheck, recheck) };
 }
 
-/** Decides everything that should exist for one template. */
-export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
+function planStages(hub: HubSnapshot, stored: Template): Plan {
   const { interpreter } = hub;
   const { namespace } = stored.metadata;
   const current = hub.bindingOf(stored.identity);
@@ -123,12 +124,23 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
   const { rollout, versions, ...staged } = renderAndStage(input, placed, allowed.targets, omittedCount);
   const confined = confineWorks(hub, template, binding?.spec, { works: staged.works, refused: allowed.refused });
 
+  // What the namespace's quotas have no room for stays as it is.
+  const limited = limitByQuota({ hub, template, binding, works: confined.works }, [
+    ...placed.conditions,
+    ...staged.conditions,
+  ]);
+
   // In each cluster, a Bundle waits for those that it depends on.
-  const needs = isBundle(template) ? awaitDependencies(hub, template, confined.works) : undefined;
-  const works = needs?.works ?? confined.works;
+  const needs = isBundle(template) ? awaitDependencies(hub, template, limited.works) : undefined;
+  const works = needs?.works ?? limited.works;
 
   // Decide which old copies leave, and whether new ones must wait until they have gone.
-  const leaving = planWithdrawals({ hub, template, placed, current, works: needs?.startable ?? works });
+  const afforded = limited.binding ? { ...placed, binding: limited.binding } : placed;
+  const mayLeave = (work: WorkEntry): boolean => !limited.deferred?.has(clusterOf(work));
+  const leaving = planWithdrawals(
+    { hub, template, placed: afforded, current, works: needs?.startable ?? works },
+    mayLeave,
+  );
   const waiting = deferArrivals(hub, template, { spec: binding?.spec, works, ...leaving });
 
   const conditions = [
@@ -137,23 +149,31 @@ export function planTemplate(hub: HubSnapshot, stored: Template): Plan {
     placed.conditions,
     permission(confined.refused, allowed.unnamed, confined.ofDependency),
     staged.conditions,
+    limited.condition ?? [],
     needs?.condition ?? [],
   ].flat();
+  const deferred = [limited, needs, waiting].flatMap((each) => each?.deferred ?? []);
   return {
     action: "sync",
     match: matched.match,
     binding: binding && { ...binding, spec: { ...binding.spec, gracefulEvictionTasks: leaving.tasks } },
     works,
-    deferred: needs ? new Map([...needs.deferred, ...(waiting?.deferred ?? [])]) : waiting?.deferred,
+    deferred: deferred.length > 0 ? new Map(deferred.flatMap((each) => [...each])) : undefined,
+    quota: limited.claim,
     withdraw: leaving.departures,
     rollout,
     versions,
     conditions: [...new Map(conditions.map((each) => [each.type, each])).values()],
     passedOver: placed.passedOver,
     refused: confined.refused,
-    recheck: earliest(placed.recheck, staged.recheck, leaving.recheck, {
+    recheck: earliest(placed.recheck, staged.recheck, limited.recheck, leaving.recheck, {
       atMs: matched.successionAtMs,
       onHealth: waiting !== undefined || needs?.condition.status === "False",
     }),
   };
+}
+
+/** Decides everything that should exist for one template. */
+export function planTemplate(hub: HubSnapshot, template: Template): Plan {
+  return recordCharge(hub, template, planStages(hub, template));
 }

@@ -23,6 +23,7 @@ import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { BundleCache } from "./bundles.ts";
 import { EditableKinds } from "./editable-kinds.ts";
+import { Ledger } from "./ledger.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
 import type { Uses } from "./state.ts";
@@ -45,6 +46,7 @@ export class Catalog implements HubSnapshot {
   readonly overridePolicies: ScopedCaches<OverridePolicy>;
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly quotas: Informer<FederatedResourceQuota>;
+  readonly ledger: Ledger;
   readonly bindings: ScopedCaches<Binding>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
@@ -73,6 +75,7 @@ export class Catalog implements HubSnapshot {
     });
     this.quotas = new Informer(hub.client, QUOTAS, { log: hub.log, watches: hub.watches });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
+    this.ledger = new Ledger(hub, this);
     this.bundles = new BundleCache(hub);
     this.rollouts = new RolloutCache(hub);
     this.tenants = new TenantCache(hub);

@@ -18,7 +18,7 @@ import {
   type WorkStore,
 } from "./work-writer.ts";
 
-/** A template, a Foo or an imported Service. Each of its Works names it in an annotation. */
+/** A template, a Foo, an imported Service or a quota. Each of its Works names it in an annotation. */
 export interface Owner {
   readonly annotation: (typeof OWNER_ANNOTATIONS)[number];
   readonly key: string;
@@ -50,7 +50,7 @@ export interface Synced {
 /** In host mode there is no catalog, and no Tenant. Nor do the owners that no Tenant binds need one. */
 type Ports = WorkStore & { readonly catalog?: TenancyReader | undefined };
 
-const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport] as const;
+const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport, Annotation.quota] as const;
 const PARALLEL_WRITES = 16;
 
 /** For a caller that reports failures by throwing. A Work that the hub's API server rejects is not tried again. */

@@ -41,6 +41,10 @@ export const Annotation = {
   activatedFor: "towline.dev/activated-for",
   /** On a binding: the group of `clusterAffinities` that it is placed in. */
   affinity: "towline.dev/affinity",
+  /** On a binding: the room that its template holds in its namespace's quotas, as JSON. */
+  charge: "towline.dev/quota-charge",
+  /** On a Work: the key of the FederatedResourceQuota that assigns its ResourceQuota. */
+  quota: "towline.dev/quota",
   /** On a binding: what failover has to remember, as JSON. */
   failover: "towline.dev/failover",
   /** On a Job's binding: where it has finished, and how it was divided then, as JSON. */

@@ -11,13 +11,37 @@ const limits = Type.Unsafe<Record<string, string | number>>({
   additionalProperties: { "x-kubernetes-int-or-string": true, pattern: QUANTITY, maxLength: 64, minimum: 0 },
 });
 
+/** What the hub can count from manifests. Other resources can be limited only in a member. */
+const COUNTED = [
+  "(requests[.]|limits[.])?(cpu|memory|ephemeral-storage|hugepages-[0-9A-Za-z]+)",
+  "(requests[.])?storage",
+  "(count/)?(pods|persistentvolumeclaims)",
+  "[a-z0-9.-]+[.]storageclass[.]storage[.]k8s[.]io/(requests[.]storage|persistentvolumeclaims)",
+].join("|");
+/** An extended resource, such as `requests.nvidia.com/gpu`. */
+const EXTENDED = "[a-z0-9-]+([.][a-z0-9-]+)+/[A-Za-z0-9._-]+";
+const IS_COUNTED = `k.matches('^(${COUNTED})$') || (k.matches('^${EXTENDED}$') && !k.contains('.k8s.io/'))`;
+const UNCOUNTED =
+  "is not a resource that the hub counts: use cpu, memory, storage, pods, persistentvolumeclaims or an extended resource, or limit it in staticAssignments only";
+
+const overall = {
+  ...limits,
+  description: "The most that the namespace may send to all clusters together.",
+  "x-kubernetes-validations": [
+    {
+      rule: `self.all(k, ${IS_COUNTED})`,
+      messageExpression: `'%s ${UNCOUNTED}'.format([self.filter(k, !(${IS_COUNTED}))[0]])`,
+    },
+  ],
+};
+
 const assignment = struct({
   clusterName: text({ minLength: 1, maxLength: 63 }),
   hard: { ...limits, description: "The limits of the ResourceQuota in that cluster." },
 });
 
 const spec = struct({
-  overall: { ...limits, description: "The most that the namespace may send to all clusters together." },
+  overall,
   staticAssignments: opt(
     list(assignment, {
       maxItems: 2_000,

@@ -25,23 +25,43 @@ export function sumAmounts(all: Iterable<Amounts>): Amounts {
   return combine(all, (a, b) => a + b);
 }
 
+export function maxAmounts(all: Iterable<Amounts>): Amounts {
+  // biome-ignore lint/complexity/useMathMinMax: Math.max takes no bigint
+  return combine(all, (a, b) => (a > b ? a : b));
+}
+
 /** A limit without a request is the request too. */
 function requestsOf(holder: unknown): Amounts {
   const part = (name: string): Amounts => parseAmounts(dig(holder, "resources", name));
   return new Map([...part("limits"), ...part("requests")]);
 }
 
-/** What a pod asks of its node, counted as the scheduler does: sidecars add up, other init containers take turns. */
-export function podRequests(podSpec: unknown): Amounts {
+/** Sidecars add up, and other init containers take turns. */
+function peakOf(podSpec: unknown, amountsOf: (container: unknown) => Amounts): Amounts {
   const sidecars: Amounts[] = [];
   const phases: Amounts[] = [];
   for (const container of digObjects(podSpec, "initContainers")) {
-    if (container.restartPolicy === "Always") sidecars.push(requestsOf(container));
-    else phases.push(sumAmounts([...sidecars, requestsOf(container)]));
+    if (container.restartPolicy === "Always") sidecars.push(amountsOf(container));
+    else phases.push(sumAmounts([...sidecars, amountsOf(container)]));
   }
-  phases.push(sumAmounts([...sidecars, ...digObjects(podSpec, "containers").map(requestsOf)]));
-  // biome-ignore lint/complexity/useMathMinMax: Math.max takes no bigint
-  const peak = combine(phases, (a, b) => (a > b ? a : b));
+  phases.push(sumAmounts([...sidecars, ...digObjects(podSpec, "containers").map(amountsOf)]));
+  return maxAmounts(phases);
+}
+
+function limitsOf(holder: unknown): Amounts {
+  return parseAmounts(dig(holder, "resources", "limits"));
+}
+
+/** What a pod asks of its node, counted as the scheduler does. A pod's own limit stands in where nothing is requested. */
+export function podRequests(podSpec: unknown): Amounts {
   const podLevel = parseAmounts(dig(podSpec, "resources", "requests"));
-  return sumAmounts([new Map([...peak, ...podLevel]), parseAmounts(dig(podSpec, "overhead"))]);
+  const requests = new Map([...limitsOf(podSpec), ...peakOf(podSpec, requestsOf), ...podLevel]);
+  return sumAmounts([requests, parseAmounts(dig(podSpec, "overhead"))]);
+}
+
+/** The most that a pod may use. Its overhead is added to the limits that it has. */
+export function podLimits(podSpec: unknown): Amounts {
+  const limits = new Map([...peakOf(podSpec, limitsOf), ...limitsOf(podSpec)]);
+  const overhead = [...parseAmounts(dig(podSpec, "overhead"))].filter(([name]) => limits.has(name));
+  return sumAmounts([limits, new Map(overhead)]);
 }

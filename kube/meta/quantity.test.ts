@@ -14,9 +14,13 @@ test.each([
   ["12e-1", 1_200n],
   ["8Ei", 2n ** 63n * 1000n],
   ["1n", 1n],
+  [" 2 ", 2_000n],
+  ["1e003", 1_000_000n],
+  ["1e999999999", 10n ** 100n],
+  ["1e-999999999", 1n],
   ["-1001u", -2n],
   [parseJson("9007199254740993"), 9007199254740993000n],
-  ...["", "Mi", "1K", "1 Gi", "1e999", undefined, null, { toString: 1 }].map((junk) => [junk, 0n]),
+  ...["", "Mi", "1K", "1 Gi", undefined, null, { toString: 1 }].map((junk) => [junk, 0n]),
 ])("parses %j", (quantity, millis) => expect(parseMillis(quantity)).toBe(millis));
 
 test("formats in the shortest binary unit", () => {

@@ -3,8 +3,10 @@
 import { describe } from "vitest";
 import { bounds } from "./tenants/bounds.ts";
 import { lastWord } from "./tenants/last-word.ts";
+import { quota } from "./tenants/quota.ts";
 import { sight } from "./tenants/sight.ts";
 
 describe("what a tenant sees", sight);
 describe("what a Tenant bounds", bounds);
 describe("the platform's last word", lastWord);
+describe("a quota", quota);

@@ -1,4 +1,5 @@
 import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
+import { runQuotaController } from "../../../hub/controllers/quotas/controller.ts";
 import { runStatusController } from "../../../hub/controllers/status/controller.ts";
 import { runTenantController } from "../../../hub/controllers/tenants/controller.ts";
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
@@ -131,6 +132,7 @@ export class World extends Surroundings {
       runTenantController(state),
       new Propagator(state).run(),
       runWithdrawalController(state),
+      runQuotaController(state),
     ];
     return { running: Promise.all([running, ...controllers]) };
   }

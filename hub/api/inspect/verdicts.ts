@@ -12,6 +12,7 @@ import type { Template } from "../../model/template.ts";
 import { type User, usersOf } from "../../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../../plan/match.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
+import { isQuotaReason } from "../../plan/quota/limits.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { stagesOf } from "../../plan/rollout/stages.ts";
@@ -102,7 +103,7 @@ function whyChosen({ binding, conditions }: Plan, cluster: string, users: readon
   }
   const scheduled = conditions.find(({ type }) => type === "Scheduled");
   if (!scheduled) return "the binding names it";
-  if (scheduled.status !== "True") return "it keeps the last placement";
+  if (scheduled.status !== "True" && !isQuotaReason(scheduled.reason)) return "it keeps the last placement";
   const group = binding.annotations[Annotation.affinity];
   const fits = group ? `it fits the affinity group ${group}` : "it fits the placement";
   return replicas === undefined ? fits : `${fits}, and ${SHARES[modeOf(placement)]}`;

@@ -11,6 +11,7 @@ import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { type Departure, isCountedOnUnjoin, isForced, type Removal } from "../../model/removal.ts";
 import { allUses, clusterOf, describeObjects, isSuppressed, templateOf, type WorkEntry } from "../../model/work.ts";
+import { isQuotaReason } from "../../plan/quota/limits.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
 import { crdName, mayHaveCascaded, readParent } from "../../state/cascade.ts";
 import type { Catalog } from "../../state/catalog.ts";
@@ -27,8 +28,8 @@ function awaitsReplacement(catalog: Catalog | undefined, work: WorkEntry): boole
   if (!binding || binding.metadata.deletionTimestamp) return false;
   const cluster = clusterOf(work);
   const { clusters, gracefulEvictionTasks: tasks } = binding.spec;
-  const mayMove =
-    isScheduledByUs(binding) && findCondition(binding.status?.conditions, "Scheduled")?.status !== "False";
+  const scheduled = findCondition(binding.status?.conditions, "Scheduled");
+  const mayMove = isScheduledByUs(binding) && (scheduled?.status !== "False" || isQuotaReason(scheduled.reason));
   return (
     Boolean(tasks?.some(({ fromCluster, suppressDeletion }) => fromCluster === cluster && !suppressDeletion)) ||
     (clusters?.some(({ name }) => name === cluster) ? mayMove : hasUnlistedTasks(binding.spec))

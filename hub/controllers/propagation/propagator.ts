@@ -20,6 +20,7 @@ import { DELETED_ROLLOUT_MS, STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { watchBundles } from "./bundle-triggers.ts";
 import { watchOutputs } from "./output-triggers.ts";
+import { watchQuotas } from "./quota-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { retireRollout, writeRecords } from "./rollout-writer.ts";
 import { Sweeps } from "./sweeps.ts";
@@ -108,7 +109,7 @@ export class Propagator {
     watchOutputs(this.#hub, this);
     watchBundles(this.#hub, this);
     watchTenants(this.#hub, this);
-    await Promise.all([this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
+    await Promise.all([watchQuotas(this.#hub, this), this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
   }
 
   async #reconcile(identity: string): Promise<Requeue | undefined> {
@@ -133,6 +134,7 @@ export class Propagator {
     if (last || binding?.metadata.deletionTimestamp || !template) {
       hub.outcomes.record(identity, undefined);
       this.followsHealth.delete(identity);
+      catalog.ledger.drop(identity);
     }
 
     if (last) {
@@ -174,6 +176,7 @@ export class Propagator {
     const { catalog } = hub;
     const { identity, apiVersion, hash, metadata } = template;
     const current = catalog.bindingOf(identity);
+    catalog.ledger.reserve(identity, plan.quota);
     // The Works that are no longer wanted, each with its reason, and those that are.
     const departures = departuresOf(catalog, template, plan);
     const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : reprieved(hub, template, plan, departures);
@@ -187,6 +190,7 @@ export class Propagator {
     // The old binding is all that shows what has changed, so the causes are stored before it is replaced.
     await recordDepartures(hub, departures, owner.policyCrdsHash);
     const binding = plan.binding && (await writeBinding(hub, template, current, plan.binding));
+    catalog.ledger.release(identity);
     if (plan.action === "sync") await writeRecords(hub, identity, plan, binding);
 
     // Each Work that differs from its draft is written, and the gateway sends it on once its watch brings it.

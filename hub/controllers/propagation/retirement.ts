@@ -106,6 +106,12 @@ export async function retire(hub: Ports, owner: Owner, gone: Gone): Promise<void
   await letGo(hub, owner, gone.binding, await departuresOfGone(hub, gone));
 }
 
+/** A binding that waits for its template may wait for ever, so it holds no room in a quota beyond that of its Works. */
+function withoutCharge(binding: Binding): Binding {
+  const { [Annotation.charge]: _, ...annotations } = binding.metadata.annotations ?? {};
+  return { ...binding, metadata: { ...binding.metadata, annotations } };
+}
+
 /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
 export async function retireUnlessRestored(hub: Ports, owner: Owner, gone: Gone): Promise<void> {
   const { identity, binding } = gone;
@@ -121,7 +127,7 @@ export async function retireUnlessRestored(hub: Ports, owner: Owner, gone: Gone)
   if ((restored.length === 0 && !isEarly) || (binding?.metadata.deletionTimestamp && !isCollected))
     return retire(hub, owner, gone);
 
-  if (isCollected) await remakeBinding(hub, binding);
+  if (isCollected) await remakeBinding(hub, withoutCharge(binding));
   const message = `This Work was restored without its template, ${identity}. It stays until that is back, or until you delete the Work.`;
   for (const { metadata } of restored) {
     const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata };

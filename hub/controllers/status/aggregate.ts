@@ -7,6 +7,7 @@ import { digCount, type JsonObject } from "../../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthIn, healthOf, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { DEPENDENCIES_READY } from "../../plan/bundle/depends-on.ts";
+import { WITHIN_QUOTA } from "../../plan/quota/stage.ts";
 import { VARIABLES_RESOLVED } from "../../plan/render/failures.ts";
 import { replicasOf } from "../../plan/replicas.ts";
 import { ROLLED_OUT } from "../../plan/rollout/outcome.ts";
@@ -33,6 +34,7 @@ const OCCASIONAL = [
   "Evicted",
   ROLLED_OUT,
   WITHDRAWAL_HELD,
+  WITHIN_QUOTA,
   DEPENDENCIES_READY,
   PERMITTED,
 ];

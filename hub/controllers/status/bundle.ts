@@ -21,6 +21,7 @@ const MAX_FINDING_LENGTH = 600;
 
 /** A policy, a content or a dependency may be applied a moment after the Bundle, so none of these is a failure. */
 const MAY_PASS = [
+  "QuotaExceeded",
   "NoPolicy",
   "PolicyGone",
   "Lazy",

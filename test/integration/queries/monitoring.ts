@@ -142,8 +142,8 @@ export function monitoring(t: TestFleet) {
         from === "agent" ? undefined : type,
         from === "hub" ? undefined : type,
       ]);
-      // This fleet has no Tenant. tenants.test.ts checks the series that each one has.
-      if (listed[0]?.[0] === "tenant") continue;
+      // This fleet has no Tenant and no quota. tenants.test.ts checks the series that each one has.
+      if (["tenant", "quota_namespace"].includes(listed[0]?.[0])) continue;
       expect(
         listed.map(([label]) => label),
         name,
