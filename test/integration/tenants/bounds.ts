@@ -161,4 +161,21 @@ export function bounds() {
     expect((await towline("confirm", `tenant/${ns}`, "--yes")).stdout).toContain("1 confirmed");
     await t.member(2).until("ConfigMap", `${ns}/conf`);
   });
+
+  test("a hub that restarts with --tenancy=required remembers a deleted Tenant, and places nothing without one", async () => {
+    const ns = await t.namespace();
+    const [user] = await Promise.all([team(ns), bind(ns, { clusters: FIRST })]);
+    await t.hub.delete("Tenant", ns);
+    const restart = (...flags: string[]) => t.fleet.hubs[0]?.restart({ flags });
+    onTestFinished(async () => void (await restart()));
+    await restart("--tenancy=required");
+
+    const conf = configMap(ns, "conf");
+    await user.create(conf, policyFor(conf, onClusters("member1", "member2")));
+    await user.untilCondition("ResourceBinding", `${ns}/conf-configmap`, refused("NoTenant"));
+    expect(await sent(ns)).toEqual([]);
+    await t.hub.create(tenant(`${ns}-next`, { namespaces: [ns] }));
+    await user.untilCondition("ResourceBinding", `${ns}/conf-configmap`, refused("ClusterNotAllowed"));
+    expect(await sent(ns)).toEqual(["member1 ConfigMap"]);
+  });
 }
