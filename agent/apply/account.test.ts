@@ -42,6 +42,13 @@ test.each([
   expect(failure?.reason ?? wanted.account ?? "agent").toBe(outcome);
 });
 
+test("where an account is required, an import's Service needs one, and its endpoints do not", () => {
+  const context = { discovery, interpreter: new Interpreter(), homeNamespace: "ops", requiresAccount: true };
+  const manifests = [object("Service"), { ...object("EndpointSlice"), apiVersion: "discovery.k8s.io/v1" }];
+  const items = resolve({ workload: { manifests } }, context, true);
+  expect(items.map(({ failure }) => failure?.reason)).toEqual(["AccountRequired", undefined]);
+});
+
 const USER = "system:serviceaccount:shop:deployer";
 
 test.each([

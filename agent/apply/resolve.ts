@@ -79,7 +79,9 @@ export function* resolveEach(
         const message = `the agent runs in the namespace ${homeNamespace}, so no template may be placed there`;
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
       }
-      const isFromNamespace = bundle ? Boolean(bundle.confined) : isFromNamespacedTemplate(wanted);
+      // An import's Service is as its user declared it. Its endpoints are the hub's own.
+      const isDeclared = isImport ? !wanted.rules.listsEndpoints : isFromNamespacedTemplate(wanted);
+      const isFromNamespace = bundle ? Boolean(bundle.confined) : isDeclared;
       const refusal = accountFailure(spec, wanted.ref, requiresAccount && isFromNamespace);
       if (refusal) return { ...item, failure: refusal };
       // One object may be a hook at one event, another hook at the next, and an ordinary object in between.
