@@ -4,8 +4,9 @@ import { Annotation, executionNamespace, Label } from "../../kube/api/keys.ts";
 import { retainOf } from "../../kube/api/retain.ts";
 import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
+import { namedUses } from "../../kube/kinds/dependencies.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
-import { compareText, describe, identityOf, type KubeObject, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
+import { compareText, describe, type KubeObject, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { durationOption } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
@@ -35,7 +36,7 @@ export function unjoinLines(
     manifestsIn(work.spec).some((each) => interpreter.isRetained(each, retainOf(work)));
   const usedBy = (users: readonly Work[]): Set<string> => {
     const manifests = users.flatMap(({ spec }) => manifestsIn(spec));
-    return new Set(manifests.flatMap((each) => interpreter.rulesOf(each).dependencies?.(each) ?? []).map(identityOf));
+    return new Set(manifests.flatMap((each) => namedUses(each, interpreter.rulesOf(each))));
   };
   const ofRetained = usedBy(works.filter(isKept));
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { type Content, manifestTexts } from "../../kube/api/content.ts";
 import { applyEdits, type Edit } from "../../kube/api/edits.ts";
+import { namedUses } from "../../kube/kinds/dependencies.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { imagesOf } from "../../kube/kinds/workload.ts";
 import { cloneJson, dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
@@ -50,7 +51,7 @@ export function outlineObject(
     metadata: placed.metadata,
     identity: identityOf(refOf(placed)),
     ordinal,
-    uses: rules.dependencies?.(placed).map(identityOf) ?? [],
+    uses: namedUses(placed, rules),
     definedKind: rules.definedKind?.(placed),
     mayOwnClaims: Boolean(rules.mayOwnClaims?.(placed)),
     images: imagesOf(manifest, rules),

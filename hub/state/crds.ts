@@ -2,9 +2,9 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { CRDS } from "../../kube/client/builtin.ts";
 import { customRules } from "../../kube/kinds/custom.ts";
 import { definedKind } from "../../kube/kinds/custom-resource-definition.ts";
-import type { KindRules } from "../../kube/kinds/rules.ts";
+import type { Layer } from "../../kube/kinds/layers.ts";
 import { digObjects } from "../../kube/meta/json.ts";
-import { groupKind, type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
+import { groupKind, type Manifest, mayBeCustom, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Uses } from "./state.ts";
@@ -14,7 +14,7 @@ export interface CrdEntry {
   readonly metadata: ObjectMeta;
   readonly groupKind: string;
   /** What it says about the replicas and status of its kind. */
-  readonly rulesByVersion: ReadonlyMap<unknown, KindRules>;
+  readonly rulesByVersion: ReadonlyMap<unknown, Layer>;
   /** The Foo that installed it, if one did, and the hash of the manifest that was last applied. */
   readonly owner: string | undefined;
   readonly hash: string | undefined;
@@ -30,7 +30,9 @@ function toEntry(crd: Manifest): CrdEntry {
   return {
     metadata: { name, uid, resourceVersion, generation, deletionTimestamp },
     groupKind: definedKind(crd),
-    rulesByVersion: new Map(versions.map((version) => [version, customRules(crd, version)])),
+    rulesByVersion: new Map(
+      versions.map((version) => [version, { origin: { type: "crd", name }, answers: customRules(crd, version) }]),
+    ),
     owner: annotations?.[Annotation.foo],
     hash: annotations?.[Annotation.revision],
   };
@@ -42,7 +44,9 @@ export function watchCrds(hub: Uses<"interpreter" | "watches" | "keepsTemplates"
   if (!hub.keepsTemplates) return new Informer(client, CRDS, { log, metadataOnly: true, transform: toEntry });
   const crds = new Informer(client, CRDS, { log, watches, transform: toEntry });
   hub.interpreter.addSource((type) =>
-    crds.find(byKind, groupKind(type))[0]?.rulesByVersion.get(splitApiVersion(type.apiVersion).version),
+    mayBeCustom(type)
+      ? crds.find(byKind, groupKind(type))[0]?.rulesByVersion.get(splitApiVersion(type.apiVersion).version)
+      : undefined,
   );
   return crds;
 }

@@ -1,7 +1,9 @@
 import { cloneJson, dig, digCount, digObjects, isObject, type JsonObject, jsonEqual } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
-import { generic, TROUBLE } from "./generic.ts";
-import type { FieldPath, KindRules, StatusInput } from "./rules.ts";
+import { TROUBLE } from "./generic.ts";
+import type { Answers } from "./layers.ts";
+import { replicasAt } from "./paths.ts";
+import type { FieldPath, StatusInput } from "./rules.ts";
 import { conditionOf, generationIn, total } from "./status.ts";
 
 /** Beside a summed count of replicas, one member's count of ready ones would mislead. */
@@ -85,15 +87,17 @@ function sumStatus(schema: unknown, counters: readonly FieldPath[], input: Statu
 }
 
 /** What a CRD says about one version of its kind. Without a status subresource, a status would count as spec. */
-export function customRules(crd: Manifest, version: string): KindRules {
+export function customRules(crd: Manifest, version: string): Answers {
   const served = digObjects(crd, "spec", "versions").find(({ name }) => name === version);
   const scale = dig(served, "subresources", "scale");
   const schema = dig(served, "schema", "openAPIV3Schema", "properties", "status");
   const replicas = parsePath(dig(scale, "statusReplicasPath"))?.slice(1);
   const counters = replicas ? [replicas, ...REPLICA_COUNTERS.map((name) => [name])] : [];
+  const replicasPath = parsePath(dig(scale, "specReplicasPath"));
   return {
-    ...generic,
-    replicasPath: parsePath(dig(scale, "specReplicasPath")),
-    sumStatus: dig(served, "subresources", "status") ? (input) => sumStatus(schema, counters, input) : undefined,
+    ...(replicasPath && replicasAt(replicasPath)),
+    sumStatus: dig(served, "subresources", "status")
+      ? (input) => sumStatus(schema, input.counters ?? counters, input)
+      : undefined,
   };
 }

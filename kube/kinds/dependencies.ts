@@ -1,5 +1,6 @@
-import { dig } from "../meta/json.ts";
-import type { Manifest, ObjectRef } from "../meta/objects.ts";
+import { canonicalJson, dig } from "../meta/json.ts";
+import { identityOf, type Manifest, type ObjectRef } from "../meta/objects.ts";
+import type { Dependency, FieldPath, KindRules } from "./rules.ts";
 
 type DependencyKind = "ConfigMap" | "Secret" | "ServiceAccount" | "PersistentVolumeClaim";
 
@@ -53,4 +54,34 @@ export function namedAt(
 
 export function podDependencies(manifest: Manifest, podSpec: unknown): ObjectRef[] {
   return Object.entries(NAMED_AT).flatMap(([kind, paths]) => namedAt(manifest, podSpec, kind as DependencyKind, paths));
+}
+
+/** What the pod specs at these paths name, and then `others`, each once. */
+export function dependenciesOfPods(
+  manifest: Manifest,
+  podSpecs: readonly FieldPath[],
+  others: readonly Dependency[] = [],
+): Dependency[] {
+  const all = [...podSpecs.flatMap((path) => podDependencies(manifest, dig(manifest, ...path))), ...others];
+  if (podSpecs.length === 1 && others.length === 0) return all;
+  return [...new Map(all.map((each) => [canonicalJson(each), each])).values()];
+}
+
+/** Whether a dependency lies in another namespace. A namespaced object brings nothing from there. */
+export function isForeign({ metadata }: Manifest, { namespace }: Dependency): boolean {
+  return Boolean(metadata.namespace && namespace && namespace !== metadata.namespace);
+}
+
+/** Those of the dependencies that have a name and are within the object's reach. */
+export function namedAmong(manifest: Manifest, dependencies: readonly Dependency[]): ObjectRef[] {
+  return dependencies.flatMap((each) => {
+    const { apiVersion, kind, name, namespace } = each;
+    if (!name || isForeign(manifest, each)) return [];
+    return { apiVersion, kind, namespace: namespace || manifest.metadata.namespace, name };
+  });
+}
+
+/** The identities of the objects that a manifest depends on by name. */
+export function namedUses(manifest: Manifest, { dependencies }: KindRules): string[] {
+  return dependencies ? namedAmong(manifest, dependencies(manifest)).map(identityOf) : [];
 }

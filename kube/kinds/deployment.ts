@@ -1,5 +1,6 @@
 import { digCount, digObjects } from "../meta/json.ts";
 import { countOrigin, drop } from "./assigned.ts";
+import { replicasAt } from "./paths.ts";
 import type { KindRules } from "./rules.ts";
 import { alsoTimed, anywhere, everywhere, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
 import { POD_TEMPLATE_SPEC, runsPods, withGeneration } from "./workload.ts";
@@ -13,7 +14,7 @@ export const REVISION_ANNOTATIONS = ["revision", "revision-history", "desired-re
 
 export const deployment: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, ({ metadata }) => drop(metadata.annotations, ...REVISION_ANNOTATIONS)),
-  replicasPath: ["spec", "replicas"],
+  ...replicasAt(["spec", "replicas"]),
   countOrigin,
   takesReplicaPolicy: true,
   ownsPodsThrough: { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true },

@@ -68,11 +68,11 @@ test.each([
   expect(interpreter.isRetained(manifest, byWork)).toBe(expected);
 });
 
-test("a source of rules answers for other kinds than the built-in ones", () => {
+test("a source of rules answers for its own kinds, and takes nothing from a built-in one", () => {
   const extended = new Interpreter();
-  const rules = { health: () => "Unknown" };
-  extended.addSource(({ kind }) => (kind === "Gadget" ? undefined : rules));
-  expect(extended.rulesOf(object("example.com/v1", "Widget"))).toBe(rules);
+  const layer = { origin: { type: "rule", name: "widget" }, answers: { health: () => "Unknown" } };
+  extended.addSource(({ kind }) => (kind === "Gadget" ? undefined : layer));
+  expect(extended.rulesOf(object("example.com/v1", "Widget")).health({})).toBe("Unknown");
   expect(extended.rulesOf(object("example.com/v1", "Gadget")).isGeneric).toBe(true);
   expect(extended.rulesOf(object("v1", "Secret")).isSecret).toBe(true);
 });

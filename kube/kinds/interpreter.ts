@@ -13,6 +13,7 @@ import { generic } from "./generic.ts";
 import { horizontalPodAutoscaler } from "./horizontal-pod-autoscaler.ts";
 import { ingress } from "./ingress.ts";
 import { job } from "./job.ts";
+import { type Layer, layered } from "./layers.ts";
 import { namespace } from "./namespace.ts";
 import { persistentVolume } from "./persistent-volume.ts";
 import { persistentVolumeClaim } from "./persistent-volume-claim.ts";
@@ -98,22 +99,64 @@ const BUILT_IN = new Map<string, KindRules>([
 
 type KindName = Pick<Manifest, "apiVersion" | "kind">;
 
-/** Has rules for some kinds that are not built in, as the CRDs on the hub do. */
-export type RuleSource = (type: KindName) => KindRules | undefined;
+/** The layers that it has for a kind. It must give the very same Layer objects for as long as they hold. */
+export type RuleSource = (type: KindName) => Layer | readonly Layer[] | undefined;
+
+/** The rules made of one sequence of layers, and of the sequences that go on from it. */
+interface Stack {
+  rules?: KindRules;
+  readonly next: WeakMap<object, Stack>;
+}
+
+function stackOn({ next }: Stack, key: object): Stack {
+  const stack = next.get(key) ?? { next: new WeakMap() };
+  next.set(key, stack);
+  return stack;
+}
 
 /** Answers what is special about a kind. Each program makes one, and hands it to its parts. */
 export class Interpreter {
   readonly #sources: RuleSource[] = [];
+  readonly #stacks: Stack = { next: new WeakMap() };
+  readonly #handlers = new Set<(kind: string) => void>();
+  #revision = 0;
 
-  /** Sources are asked in the order in which they were added. */
+  /** A layer's origin gives its rank. Among equals, the first wins. */
   addSource(source: RuleSource): void {
     this.#sources.push(source);
   }
 
+  /** Rises with each change of a script or rule, so that what was worked out from their answers can be keyed by it. */
+  get revision(): number {
+    return this.#revision;
+  }
+
+  /** A source calls this once it gives other layers for a kind, such as `Widget.example.com`. */
+  changed(kind: string): void {
+    this.#revision++;
+    for (const handler of this.#handlers) handler(kind);
+  }
+
+  subscribe(handler: (kind: string) => void, signal?: AbortSignal): void {
+    this.#handlers.add(handler);
+    signal?.addEventListener("abort", () => this.#handlers.delete(handler), { once: true });
+  }
+
+  /** The same object for as long as the kind's layers are the same. */
   rulesOf(type: KindName): KindRules {
-    let rules = BUILT_IN.get(groupKind(type));
-    for (const source of this.#sources) rules ??= source(type);
-    return rules ?? (SILENT.has(groupKind(type)) ? silent : generic);
+    const kind = groupKind(type);
+    const base = BUILT_IN.get(kind) ?? (SILENT.has(kind) ? silent : generic);
+    let layers: readonly Layer[] | undefined;
+    for (const source of this.#sources) {
+      const found = source(type);
+      if (found) layers = (layers ?? []).concat(found);
+    }
+    // Some of the built-in kinds are defined by CRDs, which have nothing to add.
+    if (BUILT_IN.has(kind)) layers = layers?.filter(({ origin }) => origin.type !== "crd");
+    if (!layers?.length) return base;
+    const stack = layers.reduce(stackOn, stackOn(this.#stacks, base));
+    stack.rules ??= layered(base, layers);
+    return stack.rules;
   }
 
   /** Whether a withdrawal leaves the object in its member. Where it and its Work disagree, it stays. */

@@ -1,6 +1,7 @@
 import { dig, digCount, digObjects, isObject, type JsonObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { drop } from "./assigned.ts";
+import { replicasAt } from "./paths.ts";
 import type { KindRules, StatusInput } from "./rules.ts";
 import { alsoTimed, anywhere, conditionOf, everywhere, holds, timed, timesOf, total, unlessEmpty } from "./status.ts";
 import { POD_TEMPLATE_SPEC, portion, runsPods } from "./workload.ts";
@@ -74,7 +75,7 @@ function runState(status: unknown): "Unfinished" | "Complete" | "Failed" {
 
 export const job: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, stripSelector),
-  replicasPath: ["spec", "parallelism"],
+  ...replicasAt(["spec", "parallelism"]),
 
   usableReplicas: (manifest) => digCount(manifest, "spec", "completions") || undefined,
   hasRun: (status) => ["Complete", "Failed", "FailureTarget"].some((type) => holds(status, type)),

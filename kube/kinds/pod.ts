@@ -95,6 +95,7 @@ function sumContainers({ members, previous, template }: StatusInput, list: strin
 export const pod: KindRules = {
   ...runsPods(["spec"], strip),
   fixedReplicas: 1,
+  replicas: () => 1,
   isPod: true,
 
   normalize: ({ spec }) => dropBlank(spec, "nodeName", "serviceAccountName", "tolerations", "imagePullSecrets"),

@@ -1,7 +1,8 @@
 import type { Health } from "../api/schema.ts";
 import type { Resource } from "../client/resources.ts";
 import type { JsonObject } from "../meta/json.ts";
-import type { Manifest, ObjectMeta, ObjectRef } from "../meta/objects.ts";
+import type { Manifest, ObjectMeta, StringMap } from "../meta/objects.ts";
+import type { LabelSelector } from "../meta/selectors.ts";
 import type { DerivedDefault } from "./defaults.ts";
 import type { Phase } from "./phases.ts";
 
@@ -11,6 +12,9 @@ export interface MemberStatus {
   readonly cluster: string;
   readonly health: Health;
   readonly status: JsonObject;
+  /** Whether its Work is applied, and if not, why. */
+  readonly applied?: boolean | undefined;
+  readonly appliedMessage?: string | undefined;
 }
 
 export interface StatusInput {
@@ -27,6 +31,59 @@ export interface StatusInput {
   /** Whether every target has applied and observed the template as it is now. */
   readonly current: boolean;
   readonly now: string;
+  /** The template's own generation on the hub, which `template` lacks. */
+  readonly generation?: number | undefined;
+  /** The kind's `counters`, if it has any. */
+  readonly counters?: readonly FieldPath[] | undefined;
+}
+
+/** What one replica asks of its node, in Karmada's form. */
+export interface Requirements {
+  readonly resourceRequest?: Readonly<StringMap> | undefined;
+  readonly nodeClaim?: JsonObject | undefined;
+  readonly priorityClassName?: string | undefined;
+  readonly namespace?: string | undefined;
+}
+
+/** One sort of pod in a workload that has several, such as its workers. */
+export interface Component {
+  readonly name: string;
+  readonly replicas: number;
+  readonly replicaRequirements?: Requirements | undefined;
+  /** Where its pod spec lies, if it has one. That also tells its limits and claims, which a quota counts. */
+  readonly podSpec?: FieldPath | undefined;
+}
+
+/** One object by its name, or else all those of a kind that a selector matches. */
+export interface Dependency {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** Without one, it is the namespace of the object that depends on it. */
+  readonly namespace?: string | undefined;
+  readonly name?: string | undefined;
+  readonly labelSelector?: LabelSelector | undefined;
+}
+
+/** The questions that a script, a rule or a CRD can answer. */
+export const QUESTIONS = [
+  "replicas",
+  "reviseReplicas",
+  "requirements",
+  "components",
+  "podSpecs",
+  "dependencies",
+  "retain",
+  "reflectStatus",
+  "health",
+  "counters",
+  "sumStatus",
+] as const;
+export type Question = (typeof QUESTIONS)[number];
+
+/** Who gave an answer: a ResourceInterpreterCustomization, a KindRule, a rule that we ship, or the kind's CRD. */
+export interface Origin {
+  readonly type: "script" | "rule" | "shipped" | "crd";
+  readonly name: string;
 }
 
 /** Numbers from a pool of the hub's API server, by what an object's managedFields say of them. */
@@ -59,11 +116,26 @@ export interface ReplicaCounts {
   readonly updated: unknown;
 }
 
-/** What is special about one kind. Every function is pure, and copes with an object of any shape. */
+/**
+ * What is special about one kind. Every function is pure, and copes with an object of any shape. An answer to one of
+ * the QUESTIONS may come from a user's script or rule, and so may throw an InterpreterError.
+ */
 export interface KindRules {
+  /** Who answers each question. One that is not listed has the built-in or the generic answer. */
+  readonly origins?: { readonly [Q in Question]?: Origin };
+
   // Replicas and pods
 
+  /** How many replicas it declares. */
+  readonly replicas?: (manifest: Manifest) => number | undefined;
+  /** The manifest with another count. The argument is left alone, and the result may share parts with it. */
+  readonly reviseReplicas?: (manifest: Manifest, count: number) => Manifest;
+  /** The field that holds the count, where one is known to. Only for asking who owns that field. */
   readonly replicasPath?: FieldPath;
+  /** What one replica needs. Without an answer, that follows from the pod specs. */
+  readonly requirements?: (manifest: Manifest) => Requirements | undefined;
+  /** For a kind with several sorts of pod, each with its own count. */
+  readonly components?: (manifest: Manifest) => Component[];
   /** For a kind whose count defaults to 1. Undefined for any other count. Read before `strip`. */
   readonly countOrigin?: (object: Manifest) => CountOrigin | undefined;
   /** For a kind that runs pods but has no field to count them. */
@@ -78,15 +150,18 @@ export interface KindRules {
   readonly indivisible?: (manifest: Manifest) => string | undefined;
   /** A ReplicaSchedulingPolicy can divide its replicas. */
   readonly takesReplicaPolicy?: boolean;
-  /** Set for every kind that runs pods. */
+  /** Set for every kind that runs pods, even if only a script knows of them and their specs cannot be found. */
+  readonly hasPods?: boolean;
+  /** Where this object's pod specs lie. A list's index is given as text. */
+  readonly podSpecs?: (manifest: Manifest) => FieldPath[];
   readonly podSpecPath?: FieldPath;
   /** The kind that stands between it and its pods in their controller references. */
   readonly ownsPodsThrough?: Resource<Manifest>;
   /** Its `spec.selector` matches its pods, and stays the same when it is made again. */
   readonly selectsPods?: boolean;
   readonly isPod?: boolean;
-  /** The objects in its own namespace that it cannot run without. */
-  readonly dependencies?: (manifest: Manifest) => ObjectRef[];
+  /** The objects that it cannot run without. */
+  readonly dependencies?: (manifest: Manifest) => Dependency[];
 
   // From an object on the hub to a manifest
 
@@ -157,6 +232,10 @@ export interface KindRules {
   ) => ReplicaCounts | undefined;
   /** Its controller always sets status.observedGeneration, so an object without one has not been seen yet. */
   readonly reportsGeneration?: boolean;
+  /** What is reported of a member's object, where that is not its whole status. */
+  readonly reflectStatus?: (live: Manifest) => JsonObject | undefined;
+  /** The numbers in a custom kind's status that add up over clusters. Each path starts below `status`. */
+  readonly counters?: readonly FieldPath[];
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
   /** Why an object is not healthy, for a kind whose status does not say. */

@@ -2,6 +2,7 @@ import { dig, digCount, digObjects, isObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { countOrigin, dropGatedDefault } from "./assigned.ts";
 import { podDependencies } from "./dependencies.ts";
+import { replicasAt } from "./paths.ts";
 import type { KindRules } from "./rules.ts";
 import { agreed, hasObserved, healthyIf, sumCounters, total } from "./status.ts";
 import { POD_TEMPLATE_SPEC, portion, runsPods, withGeneration } from "./workload.ts";
@@ -16,7 +17,7 @@ function toUpdate(set: Manifest): number {
 
 export const statefulSet: KindRules = {
   ...runsPods(POD_TEMPLATE_SPEC, (set) => dropGatedDefault(set, [...ROLLING_UPDATE, "maxUnavailable"], 1)),
-  replicasPath: ["spec", "replicas"],
+  ...replicasAt(["spec", "replicas"]),
   countOrigin,
   selectsPods: true,
   reportsGeneration: true,

@@ -1,7 +1,8 @@
 import { dig, digObjects, type JsonObject } from "../meta/json.ts";
 import type { Manifest } from "../meta/objects.ts";
 import { podDefaults, strategyDefaults, stripEchoedAccount } from "./defaults.ts";
-import { podDependencies } from "./dependencies.ts";
+import { dependenciesOfPods } from "./dependencies.ts";
+import { podSpecsAt } from "./paths.ts";
 import { foldRepeats } from "./repeats.ts";
 import type { FieldPath, KindRules, ReplicaCounts, StatusInput } from "./rules.ts";
 import { timed } from "./status.ts";
@@ -14,10 +15,12 @@ export const POD_TEMPLATE_SPEC: FieldPath = ["spec", "template", "spec"];
 export function runsPods(
   podSpecPath: FieldPath,
   strip?: (object: Manifest) => void,
-): Pick<KindRules, "podSpecPath" | "dependencies" | "derivedDefaults" | "strip"> {
+): Pick<KindRules, "podSpecPath" | "hasPods" | "podSpecs" | "dependencies" | "derivedDefaults" | "strip"> {
   return {
     podSpecPath,
-    dependencies: (manifest) => podDependencies(manifest, dig(manifest, ...podSpecPath)),
+    hasPods: true,
+    podSpecs: podSpecsAt(podSpecPath),
+    dependencies: (manifest) => dependenciesOfPods(manifest, [podSpecPath]),
     derivedDefaults: (manifest) => [
       ...podDefaults(manifest, podSpecPath),
       ...strategyDefaults(dig(manifest, "spec", "strategy") ?? dig(manifest, "spec", "updateStrategy")),

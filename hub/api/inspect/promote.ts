@@ -1,6 +1,7 @@
 import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
+import { namedAmong } from "../../../kube/kinds/dependencies.ts";
 import { parseJson } from "../../../kube/meta/json.ts";
 import { describe, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
@@ -65,7 +66,11 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
     const found = await find(wanted);
     if (!("live" in found)) throw new Refusal(found.code, `${describe(wanted)} cannot be promoted: ${found.why}`);
     const template = promotedTemplate(catalog, found.live);
-    const needs = (dependencies && catalog.interpreter.rulesOf(template).dependencies?.(manifestOf(template))) || [];
+    const manifest = manifestOf(template);
+    const needs = namedAmong(
+      manifest,
+      (dependencies && catalog.interpreter.rulesOf(template).dependencies?.(manifest)) || [],
+    );
     if (needs.length > MAX_DEPENDENCIES) {
       throw new Refusal(
         status.INVALID_ARGUMENT,

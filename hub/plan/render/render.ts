@@ -2,8 +2,8 @@ import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
+import { namedUses } from "../../../kube/kinds/dependencies.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
-import { identityOf } from "../../../kube/meta/objects.ts";
 import { isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
@@ -135,7 +135,7 @@ function renderWithinBudget(
     const { manifest } = draft;
     return {
       ...toWork({ workload: { manifests: [manifest] } }, annotations, suspended),
-      dependencies: rules.dependencies?.(manifest).map(identityOf) ?? [],
+      dependencies: namedUses(manifest, rules),
     };
   };
 
