@@ -14,6 +14,7 @@ const SLOW = [
   "corporate",
   "doctor",
   "etcd",
+  "interpreters",
   "links",
   "look",
   "loss",

@@ -1,0 +1,6 @@
+// Custom kinds, as rules and scripts describe them. Each case has a kind of its own, since a rule covers a whole kind.
+
+import { describe } from "vitest";
+import { lifecycle } from "./interpreters/lifecycle.ts";
+
+describe("a custom kind from end to end", lifecycle);
