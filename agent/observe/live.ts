@@ -92,7 +92,7 @@ export function toLive(object: Manifest, rules: KindRules): Live {
     asksToBeKept: asksToBeKept(object),
     pods: rules.podSpecPath && health !== "Healthy" ? podsOf(object, rules) : undefined,
     health,
-    observed: reportsGeneration ? hasObserved(object) : undefined,
+    observed: rules.hasObserved?.(object) ?? (reportsGeneration ? hasObserved(object) : undefined),
     status: isObject(object.status) ? object.status : undefined,
   };
 }

@@ -69,7 +69,8 @@ export class Watches {
   announceCustom(): void {
     for (const { cache } of this.#watches.values()) {
       const { apiVersion, kind } = cache.resource;
-      if (!mayBeCustom(cache.resource) || !this.#interpreter.rulesOf(cache.resource).isGeneric) continue;
+      const { isGeneric, origins } = this.#interpreter.rulesOf(cache.resource);
+      if (!mayBeCustom(cache.resource) || !(isGeneric || origins?.health)) continue;
       for (const { metadata } of cache.list()) this.onChange(identityOf({ ...metadata, apiVersion, kind }));
     }
   }
@@ -87,7 +88,8 @@ export class Watches {
     // A Namespace that existed already counts as applied but never gets our label, and we must see it go.
     const labelSelector = this.#interpreter.rulesOf(resource).isNamespace ? undefined : `${Label.managed}=true`;
     const transform = (object: Manifest): Live => toLive(object, this.#interpreter.rulesOf(resource));
-    const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform });
+    const prepare = (): Promise<void> | undefined => this.#interpreter.rulesOf(resource).prepare?.();
+    const cache = new Informer(client, resource, { log: this.#log, labelSelector, transform, prepare });
     const { apiVersion, kind } = resource;
     cache.subscribe((after, before) => {
       if (!after && before?.expiry) this.#departed.set(before.metadata.uid ?? "", before);

@@ -37,9 +37,12 @@ const pods = struct(
     each: opt(path, "Each match is a component, and the other paths start from it. Absent means the object itself."),
     namePath: opt(path, "Where a match of each has its name. Absent means its key or index."),
     template: opt(path, "The path to the pod template, which has the pod's spec under spec."),
-    replicas: opt(path, "The path to this component's own count. Absent means the rule's replicas."),
-    defaultReplicas: opt(int32({ minimum: 0 }), "The count where the object gives none. Absent means 1."),
-    requests: opt(list(request, { maxItems: 8 }), "What one pod needs, where the kind says that outside the template."),
+    replicas: opt(path, "The path to this component's own count."),
+    defaultReplicas: opt(
+      int32({ minimum: 0 }),
+      "The count where the object gives none. Absent means 1, or the rule's replicas if this has no path to its own.",
+    ),
+    requests: opt(list(request, { maxItems: 8 }), "What one pod needs, where the kind says that beside the template."),
   },
   { rules: [{ rule: "has(self.template) || has(self.requests)", message: "pods need a template or requests" }] },
 );
@@ -63,8 +66,11 @@ export type HealthRule = Static<typeof health>;
 const spec = struct({
   target,
   replicas: opt(path, "The path to the count that a policy may divide among clusters."),
-  defaultReplicas: opt(int32({ minimum: 0 }), "The count where the object gives none. Absent means 1."),
-  pods: opt(list(pods, { maxItems: 16 }), "The pods that it runs."),
+  defaultReplicas: opt(int32({ minimum: 0 }), "The count where the object gives none. Absent means that it has none."),
+  pods: opt(
+    list(pods, { maxItems: 16 }),
+    "The pods that it runs. An empty list says that it runs some, but has no template.",
+  ),
   references: opt(list(reference, { maxItems: 64 }), "What it needs beside what its pod templates name."),
   counters: opt(list(path, { maxItems: 32 }), "The paths to the numbers in its status that add up over clusters."),
   health: opt(health, "How a member's object is judged."),

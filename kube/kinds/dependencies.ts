@@ -36,6 +36,10 @@ const EVERYWHERE: Partial<Record<DependencyKind, string>> = {
   ConfigMap: "kube-root-ca.crt",
 };
 
+export function isEverywhere(kind: string, name: string): boolean {
+  return EVERYWHERE[kind as DependencyKind] === name;
+}
+
 /** The objects of one kind that these dotted paths name, each once and in order of name. */
 export function namedAt(
   { metadata }: Manifest,

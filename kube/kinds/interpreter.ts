@@ -7,6 +7,7 @@ import { configMap } from "./config-map.ts";
 import { cronJob } from "./cron-job.ts";
 import { customResourceDefinition } from "./custom-resource-definition.ts";
 import { daemonSet } from "./daemon-set.ts";
+import { shippedLayer } from "./declared/shipped.ts";
 import { deployment } from "./deployment.ts";
 import { endpointSlice, endpoints } from "./endpoints.ts";
 import { generic } from "./generic.ts";
@@ -146,7 +147,8 @@ export class Interpreter {
   rulesOf(type: KindName): KindRules {
     const kind = groupKind(type);
     const base = BUILT_IN.get(kind) ?? (SILENT.has(kind) ? silent : generic);
-    let layers: readonly Layer[] | undefined;
+    const shipped = shippedLayer(kind);
+    let layers: readonly Layer[] | undefined = shipped && [shipped];
     for (const source of this.#sources) {
       const found = source(type);
       if (found) layers = (layers ?? []).concat(found);

@@ -7,7 +7,7 @@ import { type KindRules, type Origin, QUESTIONS, type Question } from "./rules.t
 /** Scripts, rules and CRDs each answer some questions about a kind. This file makes one KindRules of them. */
 
 /** What one script, rule or CRD says. A question that it leaves out goes to the next layer. */
-export type Answers = Partial<Pick<KindRules, Question | "replicasPath">>;
+export type Answers = Partial<Pick<KindRules, Question | "replicasPath" | "hasObserved" | "prepare">>;
 
 export interface Layer {
   readonly origin: Origin;
@@ -56,6 +56,7 @@ export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
     if (!layer) continue;
     const { origin, answers } = layer;
     origins[question] = origin;
+    if (question === "health") Object.assign(rules, { hasObserved: answers.hasObserved, prepare: answers.prepare });
     Object.assign(rules, {
       [question]: origin.type === "crd" ? answers[question] : guarded(origin, question, answers[question]),
     });

@@ -236,6 +236,10 @@ export interface KindRules {
   readonly reflectStatus?: (live: Manifest) => JsonObject | undefined;
   /** The numbers in a custom kind's status that add up over clusters. Each path starts below `status`. */
   readonly counters?: readonly FieldPath[];
+  /** Whether its controller has seen this generation, where a rule says how to tell. */
+  readonly hasObserved?: (live: Manifest) => boolean;
+  /** Loads the engine that `health` needs. Await it before asking that. */
+  readonly prepare?: () => Promise<void>;
   /** Judges a member's object. */
   readonly health: (live: Manifest) => Health;
   /** Why an object is not healthy, for a kind whose status does not say. */

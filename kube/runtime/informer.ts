@@ -13,6 +13,8 @@ export interface InformerOptions<Raw, T> extends Selection {
   readonly log: Logger;
   /** Turns an object into what the cache keeps. It may change its argument. The default drops managedFields. */
   readonly transform?: (object: Raw) => T;
+  /** Awaited before each list, for a transform that needs something loaded. */
+  readonly prepare?: () => Promise<void> | undefined;
   /** The server ends each watch after this long, so a longer silence means a dead connection. */
   readonly watchSeconds?: number;
   /** Informers that are given the same map, and select the same objects, share one watch. Each keeps its own cache. */
@@ -134,6 +136,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
       const source = watches.get(key) ?? own;
       watches.set(key, source);
       try {
+        if (this.#options.prepare) await this.#options.prepare();
         if (source === own) await this.#watch(own);
         else if (source.current) await this.#listenTo(source.current);
         else await pause(SHARED_WATCH_POLL_MS, signal);
