@@ -7,6 +7,7 @@ import { replaceFile } from "../files.ts";
 import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
 import { writeClientTypes } from "./client-types.ts";
 import { licensesOf } from "./licenses.ts";
+import { copyLuaEngine } from "./lua.ts";
 import { embedProtos } from "./protos.ts";
 
 export interface BundleRequest {
@@ -40,9 +41,9 @@ const OPTIONS = {
   banner: {
     js: 'import{createRequire as __createRequire}from"node:module";const require=__createRequire(import.meta.url);',
   },
-  // Libraries build paths from it, to the .proto files that the plugin embeds.
-  define: { __dirname: "import.meta.dirname" },
-  plugins: [embedProtos],
+  // Libraries build paths from these, such as to the .proto files that the plugin embeds.
+  define: { __dirname: "import.meta.dirname", __filename: "import.meta.filename" },
+  plugins: [embedProtos, copyLuaEngine],
   logLevel: "error",
 } as const satisfies BuildOptions;
 
@@ -52,6 +53,7 @@ const SETTINGS = [
   "package-lock.json",
   "tsconfig.json",
   "hack/build/build.ts",
+  "hack/build/lua.ts",
   "hack/build/protos.ts",
   "hack/build/client-types.ts",
 ];
@@ -94,10 +96,10 @@ export async function bundle({ root, entry, outFile }: BundleRequest): Promise<b
 
   // The entry goes last: whoever starts it meanwhile must find the chunks that it names.
   const entryLast = outputFiles.toSorted((a, b) => Number(a.path === outFile) - Number(b.path === outFile));
-  for (const { path, text } of entryLast) {
+  for (const { path, text, contents } of entryLast) {
     const content = path.endsWith(".js") ? toAscii(text) : text;
     if (path === outFile) replaceFile(path, `#!/usr/bin/env node\n${content.replace(/^#!.*\n/, "")}`, 0o755);
-    else replaceFile(path, content);
+    else replaceFile(path, path.endsWith(".wasm") ? contents : content);
   }
 
   replaceFile(join(outdir, `${name}.licenses.txt`), licensesOf(root, Object.keys(metafile.inputs)));

@@ -3,6 +3,12 @@ const DECIMAL_EXPONENTS: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M
 /** Far beyond any real amount. It keeps an absurd exponent from costing time. */
 const MAX_POWER = 100;
 
+/** Whether Kubernetes would read this as a quantity. The length is bounded, since many digits take long to parse. */
+export function isQuantity(value: unknown): boolean {
+  const text = typeof value === "string" ? value.trim() : (JSON.stringify(value) ?? "");
+  return text.length <= MAX_POWER && /^[+-]?\.?\d/.test(text) && PATTERN.test(text);
+}
+
 /** A Kubernetes quantity in thousandths, rounded away from zero. What is not a quantity counts as 0. */
 export function parseMillis(quantity: unknown): bigint {
   // String() throws on the opaque integers of `parseJson`.
