@@ -1,4 +1,6 @@
+import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
+import { parse } from "yaml";
 import { parseJson } from "../../meta/json.ts";
 import { customRules } from "../custom.ts";
 import { InterpreterError } from "../failure.ts";
@@ -40,6 +42,12 @@ test.each([
   [{ health: { healthy: "true", failed: "status.phase.begins('a')" } }, "spec.health.failed: unknown function begins"],
 ])("%j is refused", async (spec, message) => {
   expect(await compileRule("mine", { target, ...spec })).toEqual({ errors: [expect.stringContaining(message)] });
+});
+
+test("the manual's examples are valid", async () => {
+  const page = readFileSync(new URL("../../../docs/how-to/custom-kinds.md", import.meta.url), "utf8");
+  const examples = page.match(/(?<=```yaml\n).*?(?=```)/gs).map((text) => parse(text));
+  for (const { spec } of examples) expect(await compileRule("example", spec)).toHaveProperty("rules");
 });
 
 test("replicas are read, defaulted and revised, and a count that is none fails", async () => {

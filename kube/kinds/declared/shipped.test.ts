@@ -21,6 +21,12 @@ test("each file in shipped/ belongs to a listed rule", () => {
   expect(readdirSync(folder).sort()).toEqual(files.sort());
 });
 
+test("the reference lists each shipped kind", () => {
+  const page = readFileSync(new URL("../../../docs/reference/shipped-rules.md", import.meta.url), "utf8");
+  const kinds = Object.values(SHIPPED).map(({ target }) => `${target.kind}.${target.group}`);
+  expect(page.match(/(?<=^\| `)[^`]+/gm).sort()).toEqual(kinds.sort());
+});
+
 describe.each(Object.entries(SHIPPED))("%s", (name, rule) => {
   const { apiVersion, spec, gives, health } = parse(readFileSync(new URL(`${name}.cases.yaml`, folder), "utf8"));
   const object = {
