@@ -32,6 +32,8 @@ const VARIABLES = ["apiVersion", "kind", "metadata", "spec", "status", "self"];
 const TYPES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 /** The evaluator handles these itself, and their cost does not depend on their operands' size. */
 const CONTROL = ["_&&_", "_||_", "_?_:_", "_[_]", "@not_strictly_false"];
+/** Their work can grow with the product of their operands' lengths, so they pay for each character. */
+const COSTLY = ["matches", "replace", "split", "join", "format", "indexOf", "lastIndexOf"];
 const MISSING = /^(field not found|unresolved attribute|index -?\d+ out of bounds)/;
 
 /** Evaluation is synchronous, so one counter serves every expression. */
@@ -42,9 +44,9 @@ function spend(cost: number): void {
   if (spent > MAX_COST) throw new Error("too costly");
 }
 
-function weigh(value: CelValue): void {
-  spend(typeof value === "string" || value instanceof Uint8Array ? 1 + value.length / 64 : 1);
-  if (isCelList(value) || isCelMap(value)) for (const item of value.values()) weigh(item);
+function weigh(value: CelValue, perCharacter: number): void {
+  spend(typeof value === "string" || value instanceof Uint8Array ? 1 + value.length * perCharacter : 1);
+  if (isCelList(value) || isCelMap(value)) for (const item of value.values()) weigh(item, perCharacter);
 }
 
 /** The library has no limit on cost, so `meter` adds calls to these. No expression can spell their names. */
@@ -57,7 +59,11 @@ const env = celEnv({
       return value;
     }),
     celFunc("@weigh", [DYN], DYN, (value) => {
-      weigh(value);
+      weigh(value, 1 / 64);
+      return value;
+    }),
+    celFunc("@weighText", [DYN], DYN, (value) => {
+      weigh(value, 4);
       return value;
     }),
     celFunc("@count", [DYN], DYN, (value) => {
@@ -107,8 +113,9 @@ function meter(expr: Expr | undefined, bound: readonly string[], read: Set<strin
       if (CONTROL.includes(call.function)) return all(call.args);
       if (!env.funcs.find(call.function)) throw new Error(`unknown function ${call.function}`);
       const size = all([call.target, ...call.args]);
+      const scale = COSTLY.includes(call.function) ? "@weighText" : "@weigh";
       // A macro's own result grows by one item a turn, and each item has been weighed.
-      const weighed = (operand: Expr): Expr => through(nameOf(operand)?.startsWith("@") ? "@count" : "@weigh", operand);
+      const weighed = (operand: Expr): Expr => through(nameOf(operand)?.startsWith("@") ? "@count" : scale, operand);
       call.args = call.args.map(weighed);
       call.target &&= weighed(call.target);
       return size;
@@ -139,6 +146,17 @@ function toInput(value: unknown): CelInput {
   return value ? BigInt(JSON.stringify(value)) : null;
 }
 
+/** CEL's errors are values, and a loop may make thousands. Their stack traces would take most of its time. */
+function withoutStacks<T>(run: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return run();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
 /** Throws an Error that says what is wrong with the text. */
 export function compileExpression(text: string): Expression {
   const parsed = parse(text);
@@ -151,7 +169,7 @@ export function compileExpression(text: string): Expression {
       const values = [...read].map((name) => [name, name === "self" ? object : dig(object, name)] as const);
       const bindings = values.flatMap(([name, value]) => (value === undefined ? [] : [[name, toInput(value)]]));
       spent = 0;
-      const result = run(Object.fromEntries(bindings));
+      const result = withoutStacks(() => run(Object.fromEntries(bindings)));
       // `||` and `&&` can swallow an error, so the counter decides.
       if (spent > MAX_COST) return { problem: `it takes more than ${MAX_COST} steps`, isMissing: false };
       if (typeof result === "boolean") return result;

@@ -136,8 +136,11 @@ describe("health", () => {
     [{ healthy: "status.up > 'a'" }, /no matching overload/],
     [{ healthy: "status.many.all(a, status.many.all(b, status.many.all(c, true))) || true" }, /more than 50000 steps/],
     [{ healthy: `size(['ab']${doubled}) > 0` }, /more than 50000 steps/],
+    [{ healthy: "status.long.replace('a', 'bb') != ''" }, /more than 50000 steps/],
   ])("fails with %j", async (rule, message) => {
-    const error = await judge(rule, { ...well, many: Array(2_000).fill(0) }).catch((each) => each);
+    const error = await judge(rule, { ...well, many: Array(2_000).fill(0), long: "a".repeat(100_000) }).catch(
+      (each) => each,
+    );
     expect(error).toBeInstanceOf(InterpreterError);
     expect(error.message).toMatch(message);
   });
