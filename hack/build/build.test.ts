@@ -36,6 +36,22 @@ test("builds again only when a source changes or an output is missing", async ()
   expect([await bundle(request), run()]).toEqual([true, "two"]);
 });
 
+test("carries the Lua engine in a chunk, with its WebAssembly and its licence", async () => {
+  const load = JSON.stringify(join(import.meta.dirname, "../../kube/kinds/lua/load.ts"));
+  await write({
+    "main.ts": `import { loadScripts } from ${load};
+      const customizations = { replicaResource: { luaScript: "function GetReplicas() return 6 * 7 end" } };
+      const { rules } = (await loadScripts()).compile({ metadata: { name: "a" }, spec: { customizations } });
+      console.log(String(rules.replicas({})));`,
+  });
+  await bundle(request);
+
+  expect(run()).toBe("42");
+  expect(readFileSync(request.outFile, "utf8")).not.toContain("lua_newstate");
+  expect(globSync(join(request.root, "dist/chunks/*.wasm"))).toHaveLength(1);
+  expect(readFileSync(join(request.root, "dist/program.licenses.txt"), "utf8")).toMatch(/wasmoon[^=]+PUC-Rio/);
+});
+
 test("writes only ASCII, and lets CommonJS require Node's modules", async () => {
   await write({
     "main.ts": '#!/usr/bin/env node\nimport "./old.cjs";',

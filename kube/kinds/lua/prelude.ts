@@ -1,23 +1,23 @@
 /**
- * Runs once, and leaves the globals that every script starts with: those of Lua 5.1 that Karmada allows. Its argument
- * calls a function of `library.ts`.
+ * Runs once, and leaves the globals that every script starts with: those of Lua 5.1 that Karmada allows. Of its
+ * arguments, `host` calls a function of `library.ts`, and `framed` is described in `sandbox.ts`.
  */
 export const PRELUDE: string = `
-local host = ...
+local host, framed = ...
 local error, type, rawnext, sort, floor = error, type, next, table.sort, math.floor
 local pack, unpack, format, gmatch, date = table.pack, table.unpack, string.format, string.gmatch, os.date
 
 local function hosted(name)
-  return function(...)
+  return framed(function(...)
     local ok, value = host(name, ...)
     if not ok then error(name .. ": " .. value, 0) end
     return value
-  end
+  end)
 end
 
 for name in gmatch([[collectgarbage dofile getfenv getmetatable load loadfile loadstring module newproxy
     rawequal rawget rawlen rawset setfenv setmetatable warn]], "%a+") do
-  _G[name] = function() error(name .. " is not available to scripts", 0) end
+  _G[name] = framed(function() error(name .. " is not available to scripts", 0) end)
 end
 string.dump = nil
 function print() end
@@ -83,6 +83,7 @@ function string.format(text, ...)
   end
   return format(text, unpack(args, 1, args.n))
 end
+string.format = framed(string.format)
 math.randomseed(0)
 
 local time = hosted("os.time")

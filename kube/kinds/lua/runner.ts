@@ -49,7 +49,8 @@ export class Runner {
       return new InterpreterError({ source, operation: name, line }, failure.message);
     };
     const loaded = this.#sandbox.run({ script, name, library: createLibrary(Date.now) });
-    const error = loaded instanceof ScriptFailure ? errorOf(loaded) : undefined;
+    // A busy machine can make any call late, so lateness is never a lasting answer.
+    const error = loaded instanceof ScriptFailure && loaded.limit !== "timeMs" ? errorOf(loaded) : undefined;
     const breaker = new Breaker();
     const scriptKey = hash("sha256", `${name} ${script}`, "base64url");
 
@@ -67,7 +68,6 @@ export class Runner {
           this.#sandbox.run({ script, name, args, results, models, library }),
         );
         answer = outcome instanceof ScriptFailure ? outcome : JSON.stringify(outcome);
-        // A busy machine can make any call late, so that is no lasting answer either.
         const mayPass = outcome instanceof Resting || (outcome instanceof ScriptFailure && outcome.limit === "timeMs");
         if (!hasReadClock && !mayPass) this.#answers.set(key, answer);
       }

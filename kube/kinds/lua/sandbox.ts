@@ -2,7 +2,7 @@ import { createContext, Script } from "node:vm";
 import type { Library } from "./library.ts";
 import { PRELUDE } from "./prelude.ts";
 import { BadValue, Values } from "./values.ts";
-import { type LuaApi, LuaType, type Pointer, type Wasm } from "./wasm.ts";
+import { type LuaApi, LuaType, type Pointer, REGISTRY_INDEX, type Wasm } from "./wasm.ts";
 
 export interface Limits {
   readonly instructions: number;
@@ -44,6 +44,24 @@ const COUNT_HOOK = 8;
 /** Where `currentline` and `source` lie in a `lua_Debug`, in words of four bytes, and a size that holds one. */
 const DEBUG = { source: 4, line: 6, bytes: 256 };
 const MAX_FRAMES = 50;
+const ALL_RESULTS = -1;
+
+/**
+ * Makes the prelude's `framed`, which wraps a Lua function in a C one. `return f(x)` drops the script's frame if `f` is
+ * written in Lua, and an error in `f` would then have no line.
+ */
+function framer(api: LuaApi): Pointer {
+  const callUpvalue = api.addFunction((state) => {
+    api._lua_pushvalue(state, REGISTRY_INDEX - 1);
+    api._lua_rotate(state, 1, 1);
+    api._lua_callk(state, api._lua_gettop(state) - 1, ALL_RESULTS, 0, 0);
+    return api._lua_gettop(state);
+  }, "ii");
+  return api.addFunction((state) => {
+    api._lua_pushcclosure(state, callUpvalue, 1);
+    return 1;
+  }, "ii");
+}
 
 /**
  * Runs scripts in one Lua engine, one call at a time. Each call starts from the same copy of the engine's memory. So no
@@ -96,7 +114,8 @@ export class Sandbox {
       api.addFunction(() => this.#host(), "ii"),
       0,
     );
-    this.#check(api._lua_pcallk(state, 1, 0, 0, 0, 0));
+    api._lua_pushcclosure(state, framer(api), 0);
+    this.#check(api._lua_pcallk(state, 2, 0, 0, 0, 0));
     // A block this large comes from the heap's end, so all that is in use lies before it.
     const end = api._realloc(0, 2 ** 20);
     api._free(end);
@@ -114,6 +133,9 @@ export class Sandbox {
       this.#values = new Values(this.#api, this.#state);
       context.run = () => this.#run(call);
       try {
+        // A large object takes a while to convert, which is not the script's doing and so is not timed.
+        this.#api._lua_pushcclosure(this.#state, this.#onError, 0);
+        for (const arg of call.args ?? []) this.#values.push(arg);
         outcome = entry.runInContext(context, { timeout: this.#limits.timeMs, displayErrors: false });
       } catch (error) {
         outcome = this.#failureOf(error);
@@ -129,9 +151,9 @@ export class Sandbox {
     return new ScriptFailure(`the Lua engine stopped: ${String(error)}`, this.#line());
   }
 
+  /** The stack holds the error handler, and then the arguments. */
   #run({ script, name, args, results = 1, models }: Call): unknown[] {
     const [api, state, values] = [this.#api, this.#state, this.#values];
-    api._lua_pushcclosure(state, this.#onError, 0);
     api._lua_sethook(state, this.#onInstructions, COUNT_HOOK, this.#limits.instructions);
     this.#load(script, this.#text.chunk);
     this.#check(api._lua_pcallk(state, 0, 0, 1, 0, 0));
@@ -139,7 +161,7 @@ export class Sandbox {
       throw new ScriptFailure(`the script defines no function ${name}`);
     }
     if (!args) return [];
-    for (const arg of args) values.push(arg);
+    api._lua_rotate(state, 2, 1);
     this.#check(api._lua_pcallk(state, args.length, results, 1, 0, 0));
     return Array.from({ length: results }, (_, at) => values.read(at + 2, models));
   }

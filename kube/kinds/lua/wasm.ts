@@ -42,7 +42,9 @@ export interface LuaApi {
   _lua_pushinteger(state: Pointer, value: bigint): void;
   _lua_pushnumber(state: Pointer, value: number): void;
   _lua_pushlstring(state: Pointer, text: Pointer, size: number): Pointer;
-  _lua_pushcclosure(state: Pointer, fn: Pointer, upvalues: 0): void;
+  _lua_pushcclosure(state: Pointer, fn: Pointer, upvalues: number): void;
+  _lua_rotate(state: Pointer, index: number, by: number): void;
+  _lua_callk(state: Pointer, args: number, results: number, context: 0, resume: 0): void;
   _lua_pushvalue(state: Pointer, index: number): void;
   _lua_createtable(state: Pointer, items: number, fields: number): void;
   _lua_rawset(state: Pointer, index: number): void;
