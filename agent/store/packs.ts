@@ -40,6 +40,7 @@ interface Update {
 }
 
 const PARALLEL_CHUNKS = 4;
+const PARALLEL_PACKS = 4;
 
 /** Keeps Works in the Secrets of one namespace. One caller at a time. */
 export class Packs implements Backend {
@@ -116,7 +117,7 @@ export class Packs implements Backend {
         failures.set(name, error);
       }
     }
-    for (const [pack, updates] of batches) await this.#writeOrSplit(pack, updates, failures);
+    await forEachOrThrow([...batches], PARALLEL_PACKS, ([pack, updates]) => this.#writeOrSplit(pack, updates, failures));
     await this.#tidy().catch((error: unknown) => {
       for (const [name, work] of changes) if (!work) failures.set(name, error);
     });

@@ -18,6 +18,9 @@ const KEY = "all";
 /** A write that so many Works waited for shows a burst. */
 const BURST_SIZE = 3;
 
+/** Recoverable changes are written this many at a time, so that a new Work does not wait for all of a burst's. */
+const RECOVERABLE_SLICE = 64;
+
 /** Decides when the store is written next. */
 export class Batching {
   #wroteAtMs = Number.NEGATIVE_INFINITY;
@@ -221,7 +224,7 @@ export class WorkStore {
     if (this.#isSuspect) await this.#audit();
     const [sinceMs] = this.#recoverable.values();
     const recoverableMs = sinceMs === undefined ? 0 : this.#batching.recoverableWaitMs(sinceMs);
-    if (recoverableMs === 0) this.#releaseRecoverable();
+    if (recoverableMs === 0) this.#releaseRecoverable(RECOVERABLE_SLICE);
     if (this.#dirty.size === 0) return recoverableMs > 0 ? { afterMs: recoverableMs } : undefined;
     const afterMs = this.#batching.reserve(this.#waiting.size);
     if (afterMs > 0) return { afterMs };
@@ -229,9 +232,11 @@ export class WorkStore {
     return this.#dirty.size + this.#recoverable.size > 0 ? { afterMs: STORE_GAP_MS } : undefined;
   }
 
-  #releaseRecoverable(): void {
-    for (const name of this.#recoverable.keys()) this.#dirty.add(name);
-    this.#recoverable.clear();
+  #releaseRecoverable(most = Number.POSITIVE_INFINITY): void {
+    for (const name of this.#recoverable.keys().take(most)) {
+      this.#dirty.add(name);
+      this.#recoverable.delete(name);
+    }
   }
 
   async #audit(): Promise<void> {
