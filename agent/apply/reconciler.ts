@@ -55,7 +55,7 @@ export class WorkReconciler {
     this.#controller = new Controller({
       name: "work",
       workers: 20,
-      share: 16,
+      share: 8,
       log: member.log,
       backoff: WORK_RETRY,
       reconcile,

@@ -117,7 +117,9 @@ export class Packs implements Backend {
         failures.set(name, error);
       }
     }
-    await forEachOrThrow([...batches], PARALLEL_PACKS, ([pack, updates]) => this.#writeOrSplit(pack, updates, failures));
+    await forEachOrThrow([...batches], PARALLEL_PACKS, ([pack, updates]) =>
+      this.#writeOrSplit(pack, updates, failures),
+    );
     await this.#tidy().catch((error: unknown) => {
       for (const [name, work] of changes) if (!work) failures.set(name, error);
     });

@@ -80,8 +80,8 @@ function toEntry(
 
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
-  /** One group's writes of Works may take every connection, but queue for none. */
-  readonly writeShares = new Shares(MAX_CALL_CONNECTIONS);
+  /** One group's writes of Works take at most half of the connections, so another's queue for none. */
+  readonly writeShares = new Shares(MAX_CALL_CONNECTIONS / 2);
   constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
     const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();

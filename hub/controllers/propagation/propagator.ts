@@ -95,7 +95,8 @@ export class Propagator {
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.underWay.delete(identity));
     const groupOf = (identity: string): string => groupOfNamespace(hub.catalog, namespaceOf(identity));
-    this.queue = new Controller({ name: "propagation", workers: 28, share: 24, log: hub.log, reconcile, groupOf });
+    // A few keys keep an API server busy. Any more only queue there, ahead of other groups' requests.
+    this.queue = new Controller({ name: "propagation", workers: 28, share: 8, log: hub.log, reconcile, groupOf });
     this.sweeps = new Sweeps(hub, this);
   }
 
