@@ -11,6 +11,7 @@ import { NAMESPACES } from "../kube/client/builtin.ts";
 import type { KubeClient } from "../kube/client/client.ts";
 import { Forwarder } from "../kube/client/forwarder.ts";
 import { loadContext } from "../kube/client/kubeconfig.ts";
+import { Definitions } from "../kube/kinds/definitions.ts";
 import { Interpreter } from "../kube/kinds/interpreter.ts";
 import type { StringMap } from "../kube/meta/objects.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
@@ -34,6 +35,7 @@ import { AGENT_LEASE } from "./observe/rights.ts";
 import { Watches } from "./observe/watches.ts";
 import { keepServiceCrds } from "./services/crds.ts";
 import { Exports } from "./services/exports.ts";
+import { KeptDefinitions } from "./store/definitions.ts";
 import { WorkStore } from "./store/store.ts";
 
 export interface AgentFlags extends ServiceFlags, ProxySettings {
@@ -149,6 +151,9 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
 
   const { cluster, hub, caFingerprint } = flags;
   const interpreter = new Interpreter();
+  const compiled = new Definitions(interpreter);
+  const definitions = new KeptDefinitions(store, compiled);
+  await compiled.settled();
   const watches = new Watches(client, log, interpreter);
   const causes = new CauseFinder({ client, log, interpreter, watches }, store.list());
   const member = {
@@ -156,6 +161,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     log,
     discovery,
     interpreter,
+    compiled,
     store,
     watches,
     causes,
@@ -186,7 +192,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   const link = new Link(
     enrolment,
     { hub, memberId, timings: completeTimings(flags), log },
-    { interpreter, store, reports, observer, exports, answer, proxy },
+    { interpreter, store, reports, observer, exports, answer, proxy, definitions },
   );
 
   setReadiness(() => link.problem);

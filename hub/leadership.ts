@@ -9,6 +9,7 @@ import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
 import { runContentCollector } from "./controllers/contents/controller.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
+import { runInterpreterController } from "./controllers/interpreters/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runQuotaController } from "./controllers/quotas/controller.ts";
 import { trackQuotas } from "./controllers/quotas/metrics.ts";
@@ -80,6 +81,7 @@ export class Leadership {
         runStatusController(state),
         runTenantController(state),
         runQuotaController(state),
+        runInterpreterController(state),
         propagator.run(),
       ]);
     };

@@ -76,6 +76,16 @@ function ends(...names: string[]) {
   };
   const contents = new Map<string, Packed>();
   const arriving = new Map<string, Packed>();
+  /** By kind: the hub's definitions, and the hashes of those that the agent holds. */
+  const [parcels, kept] = [new Map<string, Json>(), new Map<string, string>()];
+  const definitions = {
+    digest: () => Array.from(kept, ([kind, hash]) => ({ kind, hash })),
+    take: (kind: string, hash: string) => (hash ? kept.set(kind, hash) : kept.delete(kind)),
+  };
+  const putOfKind = (name: string, kind: string) => {
+    put(name);
+    (works.get(name) as Json).metadata.annotations = { [Annotation.template]: `${kind}/shop/${name}` };
+  };
   const putBundle = (name: string, manifests: Json[], generation = 1) => {
     const content = packedOf(manifests);
     contents.set(content.hash, content);
@@ -106,6 +116,7 @@ function ends(...names: string[]) {
       down,
       {
         interpreter,
+        parcels,
         works: () => [...works.values()],
         work: (name) => works.get(name),
         content: ({ hash }) => contents.get(hash),
@@ -130,7 +141,7 @@ function ends(...names: string[]) {
     const observer = { state: { problem: undefined, facts: {} }, onChange: () => {} };
     const agent = new AgentSession(
       up,
-      { interpreter, store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer },
+      { interpreter, store, reports, observer, exports: { get: () => undefined, keys: () => [] }, answer, definitions },
       "member",
       { inherited: after?.agent.unfinished },
     );
@@ -148,7 +159,7 @@ function ends(...names: string[]) {
     await turn();
     return { hub, agent, down, up };
   }
-  return { works, held, reports, contents, put, putLarge, putBundle, report, connect };
+  return { works, held, reports, contents, parcels, kept, putOfKind, put, putLarge, putBundle, report, connect };
 }
 
 test("a new stream carries only what differs, both ways", async () => {
@@ -456,6 +467,66 @@ test("an agent that would ignore an account gets neither the Work nor its dry ru
   hub.workChanged("tenant");
   await turn();
   expect(down.values("work")[1]).toMatchObject({ name: "tenant", deleting: true });
+});
+
+const parcel = (hash: string, json = "[]") => ({ hash, json, essential: ["KindRule herd"] });
+
+test("an agent gets the definitions of its own kinds, once, and before their Works", async () => {
+  const { parcels, kept, putOfKind, connect } = ends();
+  parcels.set("Herd.a.test", parcel("1", random(100_000))).set("Other.a.test", parcel("1"));
+  for (const name of ["one", "two"]) putOfKind(name, "Herd.a.test");
+  const { agent, down } = await connect({ pieces: true, claim: false }).then(async (stream) => {
+    const { deliver } = stream.down;
+    stream.down.deliver = (message) => {
+      if (message.message?.$case === "work") expect([...kept]).toEqual([["Herd.a.test", "1"]]);
+      deliver(message);
+    };
+    stream.hub.claim();
+    return stream;
+  });
+  await expect.poll(() => down.names("work")).toEqual(["one", "two"]);
+  agent.close();
+  expect((await connect()).down.values("definitions")).toEqual([]);
+});
+
+test("an edit or a deletion of definitions sends no Work again, and an orphan keeps its own", async () => {
+  const { works, parcels, kept, putOfKind, connect } = ends();
+  for (const kind of ["Herd", "Flock", "Lost"]) {
+    parcels.set(kind, parcel("1"));
+    putOfKind(kind, kind);
+  }
+  const { hub, agent, down } = await connect();
+  parcels.set("Herd", parcel("2"));
+  hub.definitionsChanged("Herd");
+  await turn();
+  expect([kept.get("Herd"), down.names("work").length]).toEqual(["2", 3]);
+  agent.close();
+
+  for (const kind of ["Flock", "Lost"]) parcels.delete(kind);
+  works.delete("Lost");
+  await connect();
+  expect(Object.fromEntries(kept)).toEqual({ Herd: "2", Lost: "1" });
+});
+
+test("an agent that takes no definitions is not sent the Works that need them, until they go", async () => {
+  const { works, parcels, putOfKind, report, connect } = ends();
+  parcels.set("Herd", parcel("1")).set("Flock", { ...parcel("1"), essential: [] });
+  for (const kind of ["Herd", "Flock"]) putOfKind(kind, kind);
+  const { hub, down } = await connect({ capabilities: [] });
+  const reason = (name: string) => turn().then(() => works.get(name)?.status?.conditions?.[0]?.reason);
+  report("Flock", "Applied");
+  expect([down.names("work"), down.values("definitions"), await reason("Herd")]).toEqual([
+    ["Flock"],
+    [],
+    "AgentTooOld",
+  ]);
+
+  parcels.set("Flock", parcel("2"));
+  hub.definitionsChanged("Flock");
+  expect(await reason("Flock")).toBe("AgentTooOld");
+  parcels.clear();
+  for (const kind of ["Herd", "Flock"]) hub.definitionsChanged(kind);
+  expect([await reason("Flock"), down.names("work")]).toEqual(["Applied", ["Flock", "Herd"]]);
 });
 
 test("groups of Works take turns on the stream, and the agent learns each Work's group", async () => {

@@ -1,6 +1,7 @@
 import { executionNamespace } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import type { Definitions } from "../../kube/kinds/definitions.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { groupKind, keyOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
@@ -18,6 +19,8 @@ export interface MemberContext {
   readonly log: Logger;
   readonly discovery: Discovery;
   readonly interpreter: Interpreter;
+  /** The hub's rules and scripts, which the interpreter has only once they are compiled. */
+  readonly compiled?: Pick<Definitions, "isSettled" | "settled">;
   readonly store: WorkStore;
   readonly watches: Watches;
   /** Absent in a simulated member, which has no pods. */

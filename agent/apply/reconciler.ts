@@ -8,7 +8,7 @@
 import { type ManifestStatus, mightMean } from "../../kube/api/work.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { causeOf, TerminalError } from "../../kube/meta/errors.ts";
-import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import type { StoredWork } from "../store/record.ts";
 import { TRANSIENT_FAILURE, WORK_RETRY } from "../timings.ts";
@@ -64,7 +64,7 @@ export class WorkReconciler {
   }
 
   run(): Promise<void> {
-    const { client, store, watches, discovery, causes } = this.#member;
+    const { client, store, watches, discovery, causes, interpreter } = this.#member;
     // Whatever concerns a Work that is running goes ahead of a backlog of new ones.
     const touch = (name: string): void =>
       this.#controller.add(name, this.reports.get(name) || store.get(name)?.urgent ? "urgent" : "normal");
@@ -77,12 +77,18 @@ export class WorkReconciler {
       for (const name of this.#failingSinceMs.keys()) touch(name);
       watches.announceCustom();
     }, client.signal);
+    interpreter.subscribe((kind) => {
+      for (const { name, inventory } of store.list())
+        if (inventory.some((each) => groupKind(each) === kind)) touch(name);
+    }, client.signal);
     for (const { name } of store.list()) touch(name);
     return this.#controller.run(client.signal);
   }
 
   async #reconcile(name: string): Promise<Requeue | undefined> {
-    const { store, client } = this.#member;
+    const { store, client, compiled } = this.#member;
+    // A script that came with this order may say what the member keeps of its objects.
+    while (compiled?.isSettled === false) await compiled.settled();
     const work = store.get(name);
     if (!work) return this.#confirmRemoval(name);
     this.#removed.delete(name);

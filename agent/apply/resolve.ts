@@ -118,8 +118,10 @@ export class Resolver {
   read(work: StoredWork): Resolved {
     const { specJson } = work;
     const known = this.#recent.get(specJson);
-    if (known?.items.every(({ wanted }) => wanted && this.#member.discovery.find(wanted.ref) === wanted.resource))
-      return known;
+    const { discovery, interpreter } = this.#member;
+    const isCurrent = ({ ref, resource, rules }: Wanted): boolean =>
+      discovery.find(ref) === resource && interpreter.rulesOf(resource) === rules;
+    if (known?.items.every(({ wanted }) => wanted && isCurrent(wanted))) return known;
     const spec = fullSpecOf(work);
     const resolved = { spec, items: resolve(spec, this.#member, work.urgent) };
     // The text of a spec that names content says nothing of its size, or of whether it was at hand.

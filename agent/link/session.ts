@@ -7,6 +7,7 @@ import { CONTENT_CAPABILITY, type ContentError, type Packed } from "../../kube/a
 import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import { type Acceptor, Channels } from "../../kube/api/channels.ts";
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
+import { DEFINITIONS_CAPABILITY } from "../../kube/api/definitions.ts";
 import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
@@ -21,6 +22,7 @@ import type { Unfinished } from "../../kube/runtime/pieces.ts";
 import {
   type Digest,
   type DigestEntry,
+  type KindDefinitions,
   SyncRequest,
   SyncResponse,
   type WorkOrder,
@@ -32,6 +34,7 @@ import type { ClusterObserver } from "../observe/cluster.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
 import { lacksContent } from "../store/content.ts";
+import type { KeptDefinitions } from "../store/definitions.ts";
 import { judgeRetention, sourceOfDeletion } from "../store/deletion.ts";
 import type { StoredWork } from "../store/record.ts";
 import type { WorkStore } from "../store/store.ts";
@@ -47,6 +50,8 @@ export interface Member {
   readonly answer: Answerer;
   /** Absent in a simulated member, which has no API server to pass requests to. */
   readonly proxy?: Acceptor;
+  /** Absent in the benchmark's members, which judge nothing. */
+  readonly definitions?: Pick<KeptDefinitions, "digest" | "take">;
 }
 
 export interface Opening {
@@ -65,6 +70,17 @@ const MAX_ORPHANS_NAMED = 100;
 function digestEntry(work: StoredWork): DigestEntry {
   const { uid, generation, hash } = work.heldBack ?? work;
   return { name: work.name, uid, generation, hash: lacksContent(work) && !work.deleting ? "" : hash };
+}
+
+/** What the agent holds: any definitions, and then its Works. */
+function digestsOf({ store, definitions }: Member): SyncRequest[] {
+  const entries = definitions?.digest().map(({ kind, hash }) => ({ name: kind, uid: "", generation: 0, hash })) ?? [];
+  const ofWorks = chunkDigest(store.list().map(digestEntry)).map(
+    (value): SyncRequest => ({ message: { $case: "digest", value } }),
+  );
+  return entries.length > 0
+    ? [{ message: { $case: "definitions", value: { entries, last: true } } }, ...ofWorks]
+    : ofWorks;
 }
 
 /** The agent's end of one stream. What it sends is a function of its reports now and of what the hub has stored. */
@@ -103,6 +119,7 @@ export class Session {
         CONTENT_CAPABILITY,
         PIECES_CAPABILITY,
         ...(member.proxy ? [PROXY_CAPABILITY] : []),
+        ...(member.definitions ? [DEFINITIONS_CAPABILITY] : []),
       ],
       version: VERSION,
       memberId,
@@ -112,9 +129,7 @@ export class Session {
     // The digest and the report may be large, so they wait for the hub's Hello, which says whether it takes pieces.
     this.#carrier.hold();
     this.#outbox.mark("hello", Lane.control, () => [{ message: { $case: "hello", value: hello } }]);
-    this.#outbox.mark("digest", Lane.control, () =>
-      chunkDigest(member.store.list().map(digestEntry)).map((value) => ({ message: { $case: "digest", value } })),
-    );
+    this.#outbox.mark("digest", Lane.control, () => digestsOf(member));
     this.#reportCluster();
     member.observer.onChange = () => this.#reportCluster();
     member.store.onRetained = () => this.#reportCluster();
@@ -140,6 +155,7 @@ export class Session {
     const message = this.#carrier.unpack(response)?.message;
     if (message?.$case === "hello") this.#carrier.agree(message.value);
     else if (message?.$case === "digest") this.#takeDigest(message.value);
+    else if (message?.$case === "definitions") this.#takeDefinitions(message.value);
     else if (message?.$case === "work") this.#fetcher.offer(message.value);
     else if (message?.$case === "blobPieces") this.#fetcher.receive(message.value);
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
@@ -174,6 +190,10 @@ export class Session {
     const changed = orphans.symmetricDifference(this.#orphans).size > 0;
     this.#orphans = orphans;
     if (changed) this.#reportCluster();
+  }
+
+  #takeDefinitions({ kind, hash, json }: KindDefinitions): void {
+    this.#member.definitions?.take(kind, hash, json.toString());
   }
 
   #takeOrder({ specJson, reported, retention, ...head }: WorkOrder, content: Packed | undefined): void {

@@ -4,7 +4,7 @@ import { shortHash } from "../../kube/api/names.ts";
 import { isObject } from "../../kube/meta/json.ts";
 import type { Secret } from "../../kube/meta/objects.ts";
 import { contentHashOf } from "./content.ts";
-import type { StoredWork } from "./record.ts";
+import { kindOfRecord, type StoredWork } from "./record.ts";
 
 /**
  * The store is a set of Secrets. A *pack* holds many Works, one to a key, so that a burst costs few writes. A Work too
@@ -59,9 +59,11 @@ export function keyFor(name: string): string {
 /**
  * Damage that is still JSON would otherwise pass for the hub's word, and might even read as an order to delete. To an
  * agent that knows no content, a Work that names some is damaged too, so it never takes one for a Work that is empty.
+ * So is a record of definitions to an agent that knows none, which drops it rather than report it as an orphan.
  */
 function checksumOf({ name, uid, generation, hash, deleting, specJson }: StoredWork): string {
-  return shortHash(`${[name, uid, generation, hash, deleting].join()},${specJson}${contentHashOf({ specJson }) ?? ""}`);
+  const novelty = kindOfRecord(name) ?? contentHashOf({ specJson }) ?? "";
+  return shortHash(`${[name, uid, generation, hash, deleting].join()},${specJson}${novelty}`);
 }
 
 /** A Work is encoded at each change to its inventory, and its content only once. */

@@ -1,5 +1,6 @@
 import type { Packed } from "../../kube/api/blobs.ts";
 import type { Cause } from "../../kube/api/causes.ts";
+import type { Definition } from "../../kube/api/definitions.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
@@ -108,6 +109,25 @@ export function retentionRecord(uid: string, retainedBecause: string): Order {
   const flags = { overwrite: false, deleting: false, unjoining: false };
   const specJson = JSON.stringify({ suspendDispatching: true });
   return { name: retentionRecordName(uid), uid, generation: 0, hash: "", specJson, ...flags, retainedBecause };
+}
+
+/** No Work's name has a slash. */
+const DEFINITIONS_PREFIX = "definitions/";
+
+export function definitionsRecordName(kind: string): string {
+  return DEFINITIONS_PREFIX + kind;
+}
+
+/** The kind whose definitions a record of this name holds. Undefined for a Work's name. */
+export function kindOfRecord(name: string): string | undefined {
+  return name.startsWith(DEFINITIONS_PREFIX) ? name.slice(DEFINITIONS_PREFIX.length) : undefined;
+}
+
+/** One kind's definitions are stored in the form of a Work, and so are written, checked and guarded like one. */
+export function definitionsRecord(kind: string, hash: string, definitions: readonly Definition[]): StoredWork {
+  const flags = { overwrite: false, deleting: false, unjoining: false };
+  const specJson = JSON.stringify({ definitions });
+  return { name: definitionsRecordName(kind), uid: "", generation: 0, hash, specJson, ...flags, inventory: [] };
 }
 
 export function specOf(work: Pick<Order, "specJson">): WorkSpec {

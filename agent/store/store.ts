@@ -11,7 +11,15 @@ import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { STORE_BURST, STORE_GAP_MS, STORE_RECOVERABLE } from "../timings.ts";
 import { type Backend, Packs } from "./packs.ts";
-import { addsOnlyRecoverable, type InventoryEntry, type Order, type Progress, type StoredWork } from "./record.ts";
+import {
+  addsOnlyRecoverable,
+  definitionsRecordName,
+  type InventoryEntry,
+  kindOfRecord,
+  type Order,
+  type Progress,
+  type StoredWork,
+} from "./record.ts";
 
 const KEY = "all";
 
@@ -76,6 +84,8 @@ export class WorkStore {
   readonly arriving = new Map<string, Packed>();
   readonly #backend: Backend;
   readonly #works = new Map<string, StoredWork>();
+  /** The records of definitions, by name. They are written with the Works, and are none. */
+  readonly #definitions = new Map<string, StoredWork>();
   readonly #holders = new Map<string, Set<string>>();
   readonly #dirty = new Set<string>();
   /** Works whose unwritten changes could all be recovered after a crash, each with since when, oldest first. They wait out a burst. */
@@ -93,6 +103,10 @@ export class WorkStore {
     this.#backend = backend;
     this.#writer = new Controller({ name: "store", workers: 1, log, reconcile: () => this.#paced() });
     for (const work of works) {
+      if (kindOfRecord(work.name) !== undefined) {
+        this.#definitions.set(work.name, work);
+        continue;
+      }
       this.#set(work.name, work);
       this.#unconfirmed.add(work.name);
     }
@@ -116,6 +130,19 @@ export class WorkStore {
 
   list(): StoredWork[] {
     return [...this.#works.values()];
+  }
+
+  definitions(): StoredWork[] {
+    return [...this.#definitions.values()];
+  }
+
+  /** The record is written no later than any Work that is accepted after it. */
+  setDefinitions(kind: string, record: StoredWork | undefined): void {
+    const name = definitionsRecordName(kind);
+    if (record) this.#definitions.set(name, record);
+    else this.#definitions.delete(name);
+    this.#dirty.add(name);
+    this.#writer.addAfter(KEY, STORE_GAP_MS);
   }
 
   /** The Works whose inventory lists this object. */
@@ -252,7 +279,7 @@ export class WorkStore {
 
   async #flush(): Promise<void> {
     if (this.#dirty.size === 0) return;
-    const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name)]));
+    const changes = new Map(Array.from(this.#dirty, (name) => [name, this.get(name) ?? this.#definitions.get(name)]));
     const counts = new Map(this.#unrecorded);
     for (const name of this.#dirty) this.#recoverable.delete(name);
     this.#dirty.clear();

@@ -15,6 +15,7 @@ import { addDoctorCommand } from "./doctor/doctor.ts";
 import { addDrainCommand } from "./drain.ts";
 import { addExplainCommand } from "./explain.ts";
 import { addGetCommand } from "./get/get.ts";
+import { addInterpretCommand } from "./interpret/command.ts";
 import { addLogsCommand } from "./logs.ts";
 import { addDescribeCommand } from "./look/describe.ts";
 import { addTopCommand } from "./look/top.ts";
@@ -53,6 +54,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addBundleCommands(program, signal);
   addRolloutCommands(program, signal);
   addDiffCommand(program, signal);
+  addInterpretCommand(program, signal);
   addPromoteCommand(program, signal);
   addLogsCommand(program, signal);
   addExecCommands(program, signal);

@@ -15,6 +15,14 @@ export interface ContentPorts {
   onStatus(report: WorkReport): void;
 }
 
+interface Standing {
+  /** The agent has the Work's order already. */
+  readonly isSent: boolean;
+  /** Why the agent must not get it, where the caller knows of a reason. */
+  readonly refusal?: ConditionDraft | undefined;
+  can(capability: string): boolean;
+}
+
 /** An agent asks again only once it has the answer, so this is all that one Bundle ever puts ahead of a small Work. */
 const ANSWER_BYTES = 128 * 1024;
 /** Where the stream cuts large messages itself, small ones pass an answer, and one that is cut off resumes. */
@@ -97,12 +105,14 @@ export class ContentSender {
     this.#offerAgain = offerAgain;
   }
 
-  /** Whether the Work's order must wait. `isSent` says that the agent has it already. */
-  withholds(work: WorkEntry, { isSent, can }: { isSent: boolean; can(capability: string): boolean }): boolean {
+  /** Whether the Work's order must wait. */
+  withholds(work: WorkEntry, { isSent, refusal, can }: Standing): boolean {
     const { name, deletionTimestamp } = work.metadata;
     // A deletion goes all the same: it makes nothing, and removes only what that agent made with its own rights.
-    if (!deletionTimestamp && !can(ACCOUNT_CAPABILITY) && accountIn(work.specJson)) {
-      this.#say(work, IGNORES_ACCOUNTS);
+    const ignoresAccount = !deletionTimestamp && !can(ACCOUNT_CAPABILITY) && accountIn(work.specJson);
+    const tooOld = ignoresAccount ? IGNORES_ACCOUNTS : refusal;
+    if (tooOld) {
+      this.#say(work, tooOld);
       return true;
     }
     const canFetch = can(CONTENT_CAPABILITY);

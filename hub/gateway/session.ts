@@ -4,6 +4,7 @@ import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import type { Channel } from "../../kube/api/channel.ts";
 import { Channels } from "../../kube/api/channels.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
+import { DEFINITIONS_CAPABILITY } from "../../kube/api/definitions.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
@@ -33,10 +34,12 @@ import {
 import type { MemberReport } from "../controllers/clusters/status.ts";
 import { groupOfWork } from "../model/fairness.ts";
 import { isSuppressed, type WorkEntry } from "../model/work.ts";
+import { kindsIn } from "../model/work-kinds.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
 import type { HubState } from "../state/state.ts";
 import { type ContentPorts, ContentSender } from "./content-sender.ts";
+import { DefinitionSender, type Parcels } from "./definition-sender.ts";
 import { OpenCalls } from "./open-calls.ts";
 import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
 import type { ReportWriter } from "./report-writer.ts";
@@ -49,6 +52,8 @@ export interface SessionPorts extends ContentPorts {
   isLeaving(): boolean;
   /** Groups of Works take turns on the stream, and at the agent. */
   groupOf?(work: WorkEntry): string;
+  /** Absent in host mode, which serves no definitions. */
+  readonly parcels?: Parcels | undefined;
   onReport(): void;
   onRemoved(removed: WorkRemoved): void;
   onExport(report: ExportReport): void;
@@ -75,6 +80,7 @@ export function clusterPorts(
       return work && !isSuppressed(work) ? work : undefined;
     },
     content: ({ owner, hash }) => contents.packed(owner, hash),
+    parcels: catalog?.interpreters.parcels,
     memberId: () => clusters.get(cluster)?.spec?.id,
     isLeaving: () => clusters.get(cluster)?.metadata.deletionTimestamp !== undefined,
     groupOf: ({ metadata }) => groupOfWork(catalog, metadata),
@@ -119,6 +125,7 @@ export class Session {
   readonly #carrier: Carrier<SyncResponse, SyncRequest>;
   readonly #outbox: Outbox<SyncResponse>;
   readonly #channels: Channels<SyncResponse>;
+  readonly #definitions: DefinitionSender;
   /** The Works that the agent holds, or has been sent, by name. */
   readonly #held = new Map<string, DigestEntry>();
   /** The resource version at which each Work was last looked at. */
@@ -138,6 +145,7 @@ export class Session {
     this.calls = new OpenCalls(this.#outbox, (capability) => this.#can(capability));
     this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }));
     this.content = new ContentSender(this.#outbox, ports, (name) => this.#offer(name));
+    this.#definitions = new DefinitionSender(this.#outbox, ports.parcels);
   }
 
   get claimed(): boolean {
@@ -176,6 +184,7 @@ export class Session {
     if (message?.$case === "hello") this.#greet(message.value);
     else if (!this.#hello) throw new Refusal(status.FAILED_PRECONDITION, "the first message must be a Hello");
     else if (message?.$case === "digest") this.#takeDigest(message.value);
+    else if (message?.$case === "definitions") this.#definitions.takeDigest(message.value);
     else if (message?.$case === "cluster") this.#takeReport(message.value, this.#hello);
     // A duplicate must not speak for the cluster. What the true agent says too early, the digests bring up again.
     else if (message?.$case === "status" && this.#claimed) this.#ports.onStatus(this.content.amend(message.value));
@@ -213,6 +222,14 @@ export class Session {
       this.#versions.delete(name);
       this.content.forget(name);
     }
+  }
+
+  definitionsChanged(kind: string): void {
+    if (!this.#claimed || !this.#hasDigest) return;
+    const judged = this.#ports.works().filter((work) => kindsIn(work).includes(kind));
+    // What we said in an older agent's place may no longer hold, and the digest has it send its own status again.
+    if (judged.length > 0 && !this.#can(DEFINITIONS_CAPABILITY)) this.#sendDigest();
+    for (const { metadata } of judged) this.#offer(metadata.name);
   }
 
   askForSlices(value: SlicesWanted): void {
@@ -305,6 +322,8 @@ export class Session {
     const offered = this.#ports.work(name);
     const group = (offered && this.#ports.groupOf?.(offered)) || undefined;
     this.#versions.set(name, offered?.metadata.resourceVersion);
+    const takesDefinitions = this.#can(DEFINITIONS_CAPABILITY);
+    if (offered && takesDefinitions) this.#definitions.offerFor(offered);
     // A change to what is running goes ahead of a backlog of new Works.
     const lane = isUrgent(offered) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
     const make = (): SyncResponse[] => {
@@ -312,7 +331,8 @@ export class Session {
       const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
       if (!head) return [];
       const isSent = isHeld(head, this.#held.get(name));
-      if (this.content.withholds(work, { isSent, can: (capability) => this.#can(capability) }) || isSent) return [];
+      const refusal = takesDefinitions ? undefined : this.#definitions.refusalFor(work);
+      if (this.content.withholds(work, { isSent, refusal, can: (each) => this.#can(each) }) || isSent) return [];
       const reported = reportedObjects(work);
       this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
       ordersSent.inc();

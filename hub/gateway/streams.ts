@@ -74,14 +74,19 @@ export class Streams {
   }
 
   async run(): Promise<void> {
-    const { client, works, contents } = this.#hub;
+    const { client, works, contents, catalog } = this.#hub;
+    catalog?.interpreters.onParcel((kind) => {
+      for (const { session } of [...this.#streams.values()].flat()) session.definitionsChanged(kind);
+    }, client.signal);
     contents.subscribe(() => {
       for (const { session } of [...this.#streams.values()].flat()) session.content.contentChanged();
     }, client.signal);
     works.subscribe((after, before) => {
       const { namespace, name } = latest(after, before).metadata;
+      // The cache also announces a Work when what it derives from it has changed.
+      const isNews = after && after.metadata !== before?.metadata;
       for (const { floor, session, end } of this.#of(clusterOfNamespace(namespace) ?? "")) {
-        if (after && floor && !isNewer(after.metadata.resourceVersion, floor)) end(new StaleCacheError());
+        if (isNews && floor && !isNewer(after.metadata.resourceVersion, floor)) end(new StaleCacheError());
         else session.workChanged(name);
       }
     }, client.signal);

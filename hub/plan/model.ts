@@ -31,6 +31,7 @@ export type HoldReason =
   | "PolicyGone"
   | "Lazy"
   | "MissingOverrides"
+  | "RulesGone"
   | "NotScheduled"
   | TenantRefusal["reason"]
   | (typeof BUNDLE_FAULTS)[number];

@@ -21,6 +21,7 @@ import { applyReplicaPolicy } from "./replicas.ts";
 import { heldCondition } from "./rollout/held.ts";
 import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
+import { guardAgainstLostRules } from "./rules-gone.ts";
 import { modeOf } from "./schedule/model.ts";
 import { type Matched, matchPolicy } from "./succession.ts";
 import {
@@ -153,7 +154,7 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
     needs?.condition ?? [],
   ].flat();
   const deferred = [limited, needs, waiting].flatMap((each) => each?.deferred ?? []);
-  return {
+  const plan: Sync = {
     action: "sync",
     match: matched.match,
     binding: binding && { ...binding, spec: { ...binding.spec, gracefulEvictionTasks: leaving.tasks } },
@@ -171,6 +172,10 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
       onHealth: waiting !== undefined || needs?.condition.status === "False",
     }),
   };
+
+  // The deletion of a rule or a script changes no copy.
+  const guarded = guardAgainstLostRules(hub, template, current, plan);
+  return guarded.action === "hold" ? refuse(input, guarded) : guarded;
 }
 
 /** Decides everything that should exist for one template. */

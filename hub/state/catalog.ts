@@ -23,6 +23,7 @@ import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { BundleCache } from "./bundles.ts";
 import { EditableKinds } from "./editable-kinds.ts";
+import { InterpreterCache } from "./interpreters.ts";
 import { Ledger } from "./ledger.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
@@ -50,6 +51,7 @@ export class Catalog implements HubSnapshot {
   readonly bindings: ScopedCaches<Binding>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
+  readonly interpreters: InterpreterCache;
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
   readonly tenants: TenantCache;
@@ -80,6 +82,7 @@ export class Catalog implements HubSnapshot {
     this.rollouts = new RolloutCache(hub);
     this.tenants = new TenantCache(hub);
     this.interpreter = hub.interpreter;
+    this.interpreters = new InterpreterCache(hub);
     this.propagationPolicies.subscribe((after, before, inferred) => {
       const key = changedKey(after, before);
       if (after || inferred) this.#policiesGoneAfter.delete(key);
@@ -95,7 +98,7 @@ export class Catalog implements HubSnapshot {
       ...this.tenants.informers,
     ];
     const others = [this.replicaSchedulingPolicies, this.quotas, this.editableKinds.roles, hub.contents, hub.crds];
-    this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions];
+    this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions, this.interpreters];
     this.#hub.crds.subscribe(() => this.#checkPolicyCrds(), hub.client.signal);
   }
 

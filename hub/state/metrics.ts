@@ -1,6 +1,8 @@
 import { Gauge, Histogram } from "prom-client";
 import { CAUSE_REASONS } from "../../kube/api/causes.ts";
 import { isReady } from "../../kube/api/cluster.ts";
+import { CUSTOMIZATIONS } from "../../kube/api/customization.ts";
+import { KIND_RULES } from "../../kube/api/kind-rule.ts";
 import { ROLLOUT_PHASES } from "../../kube/api/rollout.ts";
 import { findCondition } from "../../kube/meta/conditions.ts";
 import { Stopwatches } from "../../kube/telemetry/metrics.ts";
@@ -108,6 +110,20 @@ export function trackFleet({
     labelNames: ["state"],
     collect(): void {
       for (const state of BUNDLE_STATES) this.set({ state }, catalog?.bundles.count(state) ?? 0);
+    },
+  });
+  new Gauge({
+    name: "towline_kind_definitions",
+    help: "KindRules and ResourceInterpreterCustomizations, by kind and by whether they compile.",
+    labelNames: ["kind", "valid"],
+    collect(): void {
+      const compiled = catalog?.interpreters.compiled.list() ?? [];
+      for (const { kind } of [KIND_RULES, CUSTOMIZATIONS]) {
+        const all = compiled.filter(({ definition }) => definition.kind === kind);
+        const broken = all.filter(({ errors }) => errors.length > 0).length;
+        this.set({ kind, valid: "true" }, all.length - broken);
+        this.set({ kind, valid: "false" }, broken);
+      }
     },
   });
   new Gauge({

@@ -24,6 +24,7 @@ import {
   type WorkEntry,
   workloadNamespaces,
 } from "../model/work.ts";
+import { kindsIn } from "../model/work-kinds.ts";
 import { mayHaveCascaded, type Parent, parentsOf, readParent } from "./cascade.ts";
 import type { HubState, Uses } from "./state.ts";
 
@@ -98,6 +99,10 @@ export class WorkCache extends Informer<Work, WorkEntry> {
       const waiting = this.find(byTemplate, owner).filter((work) => work.content === hash && lacksContent(work));
       this.commit(waiting.map((work) => [keyOf(work.metadata), { ...work, ...linksIn(hub, owner, specOf(work)) }]));
     }, client.signal);
+    hub.interpreter.subscribe((kind) => {
+      latestSpecs.clear();
+      this.#relink(hub, kind);
+    }, client.signal);
     const checks = new Controller({
       name: "work-deletion",
       workers: 1,
@@ -106,6 +111,19 @@ export class WorkCache extends Informer<Work, WorkEntry> {
     });
     this.subscribe((work) => work?.doubt === "unchecked" && checks.add(KEY), client.signal);
     void checks.run(client.signal);
+  }
+
+  /** Works out again what the Works with objects of this kind use, since its rules have changed. */
+  #relink(hub: Sources, kind: string): void {
+    const known = new Map<string, Links>();
+    const changes = this.list().flatMap((work): [string, WorkEntry][] => {
+      if (!kindsIn(work).includes(kind)) return [];
+      const key = `${templateOf(work)}/${work.specHash}`;
+      const links = known.get(key) ?? linksIn(hub, templateOf(work), specOf(work));
+      known.set(key, links);
+      return [[keyOf(work.metadata), { ...work, ...links }]];
+    });
+    this.commit(changes);
   }
 
   /** Works that are deleted together share their reads. */

@@ -45,6 +45,8 @@ export const Annotation = {
   charge: "towline.dev/quota-charge",
   /** On a Work: the key of the FederatedResourceQuota that assigns its ResourceQuota. */
   quota: "towline.dev/quota",
+  /** On a binding: the rules and scripts whose answers shaped its Works, as JSON. */
+  judgedBy: "towline.dev/judged-by",
   /** On a binding: what failover has to remember, as JSON. */
   failover: "towline.dev/failover",
   /** On a Job's binding: where it has finished, and how it was divided then, as JSON. */

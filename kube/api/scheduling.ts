@@ -20,7 +20,9 @@ export function isScheduledByUs(binding: Binding): boolean {
   const reason = findCondition(binding.status?.conditions, "Scheduled")?.reason;
   const isOurs = (binding.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
   return (
-    isOurs && ownerOf(binding) !== undefined && !["NoPolicy", "PolicyGone", "MissingOverrides"].includes(reason ?? "")
+    isOurs &&
+    ownerOf(binding) !== undefined &&
+    !["NoPolicy", "PolicyGone", "MissingOverrides", "RulesGone"].includes(reason ?? "")
   );
 }
 

@@ -18,6 +18,7 @@ const BOTH = onClusters("member1", "member2");
 const MEMBERS = [1, 2];
 const [FILE, KEY] = ["hub.age", "key.txt"].map((name) => join(t.dir, name));
 const TEMPLATES = ["ConfigMap", "Secret", "Deployment", "Service", "Job", CLAIM, "Widget"];
+const DEFINITIONS = ["KindRule", "ResourceInterpreterCustomization"];
 const DIVIDED = ["a", "b", "c", "d", "e", "f"];
 let recipient: string;
 let saved: { members: Json; hub: Json };
@@ -72,7 +73,7 @@ async function inMembers() {
 /** What users wrote on the hub, with who wrote each field, and what the hub made of it. */
 async function onHub() {
   const found: Json = {};
-  for (const kind of [...TEMPLATES, "PropagationPolicy", "Bundle", "Foo", "RoleBinding"]) {
+  for (const kind of [...TEMPLATES, "PropagationPolicy", "Bundle", "Foo", "RoleBinding", ...DEFINITIONS]) {
     for (const { metadata, data, spec } of await t.hub.list(kind, NS)) {
       const entries = metadata.managedFields?.filter(({ subresource }: Json) => !subresource);
       for (const entry of entries ?? []) entry.time = undefined;
@@ -124,6 +125,21 @@ test("a fleet at work is saved in one file that shows nothing", async () => {
   const job = { apiVersion: "batch/v1", kind: "Job", metadata: { namespace: NS, name: "run" } };
   await place({ ...job, spec: { template: { spec: pod } } });
   const widget = { apiVersion: "example.test/v1", kind: "Widget", metadata: { namespace: NS, name: "odd" } };
+  const healthInterpretation = { luaScript: "function InterpretHealth() return true end" };
+  await hub.create(
+    {
+      apiVersion: "towline.dev/v1alpha1",
+      kind: "KindRule",
+      metadata: { name: "widget" },
+      spec: { target: { group: "example.test", kind: "Widget" }, pods: [{ template: ".spec.pod" }] },
+    },
+    {
+      apiVersion: "config.karmada.io/v1alpha1",
+      kind: "ResourceInterpreterCustomization",
+      metadata: { name: "widget" },
+      spec: { target: { apiVersion: widget.apiVersion, kind: "Widget" }, customizations: { healthInterpretation } },
+    },
+  );
   await place({ ...widget, spec: { text: "one\u2028two" } });
   await hub.kubectl(["patch", "widget/odd", "-n", NS, "--type=merge", "-p", '{"spec":{"big":9007199254740993}}']);
   // Its owner comes later in the file.

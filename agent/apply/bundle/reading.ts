@@ -2,6 +2,7 @@ import type { WorkSpec } from "../../../kube/api/work.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
 import { compareHooks, describeSkippedHook, type Hook, type HookEvent } from "../../../kube/kinds/helm.ts";
 import { type Phase, phaseOf } from "../../../kube/kinds/phases.ts";
+import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { dig, hashJson, parseJson } from "../../../kube/meta/json.ts";
 import { groupKind, type Manifest } from "../../../kube/meta/objects.ts";
 import { timeSlicer } from "../../../kube/meta/timing.ts";
@@ -36,7 +37,7 @@ export interface Reading {
   readonly identities: ReadonlySet<string>;
   /** The names of its own admission webhooks. */
   readonly webhooks: ReadonlySet<string>;
-  /** Whether the member still serves its kinds as it did when this was read. */
+  /** Whether the member still serves its kinds as it did when this was read, and their rules are the same. */
   isCurrent(): boolean;
 }
 
@@ -77,12 +78,12 @@ function impliedNamespace(member: MemberContext, name: string): Item[] {
 }
 
 async function read(member: MemberContext, work: StoredWork): Promise<Reading> {
-  const { discovery, client } = member;
+  const { discovery, client, interpreter } = member;
   const { workload, ...spec } = specOf(work);
   const { defaultNamespace } = spec.bundle ?? {};
   const revision = hashJson([workload, defaultNamespace]);
   const servingOf = (type: Pick<Manifest, "apiVersion" | "kind">): string => JSON.stringify(discovery.find(type));
-  const kinds = new Map<string, { type: Pick<Manifest, "apiVersion" | "kind">; serving: string }>();
+  const kinds = new Map<string, { type: Pick<Manifest, "apiVersion" | "kind">; serving: string; rules: KindRules }>();
   const [all, skippedHooks, webhooks] = [[] as Part[], [] as string[], new Set<string>()];
   const breathe = timeSlicer(client.signal);
 
@@ -93,7 +94,7 @@ async function read(member: MemberContext, work: StoredWork): Promise<Reading> {
     if (hook?.events.length === 0) continue;
     const type = { apiVersion: String(raw.apiVersion), kind: String(raw.kind) };
     const key = `${type.apiVersion}/${groupKind(type)}`;
-    if (!kinds.has(key)) kinds.set(key, { type, serving: servingOf(type) });
+    if (!kinds.has(key)) kinds.set(key, { type, serving: servingOf(type), rules: interpreter.rulesOf(type) });
     for (const name of wanted?.rules.webhooks?.(wanted.manifest) ?? []) webhooks.add(name);
     all.push(toPart(member, item));
     await breathe();
@@ -116,7 +117,10 @@ async function read(member: MemberContext, work: StoredWork): Promise<Reading> {
     skippedHooks,
     identities: new Set(all.flatMap(({ wanted }) => wanted?.identity ?? [])),
     webhooks,
-    isCurrent: () => kinds.values().every(({ type, serving }) => servingOf(type) === serving),
+    isCurrent: () =>
+      kinds
+        .values()
+        .every(({ type, serving, rules }) => servingOf(type) === serving && interpreter.rulesOf(type) === rules),
   };
 }
 

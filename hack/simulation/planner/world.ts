@@ -7,7 +7,9 @@ import type { Catalog } from "../../../hub/state/catalog.ts";
 import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
+import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
+import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
@@ -37,7 +39,7 @@ const KINDS = [
   ...[REPLICA_SCHEDULING_POLICIES, QUOTAS, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[BUNDLES, CLUSTER_BUNDLES],
-  TENANTS,
+  ...[TENANTS, KIND_RULES, CUSTOMIZATIONS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];
 const RECONNECT_GRACE_MS = 5_000;

@@ -2,7 +2,9 @@ import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { toCrd } from "../../../kube/api/crd.ts";
+import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
+import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
@@ -36,6 +38,8 @@ const TEMPLATE_KINDS = [
   BUNDLES,
   CLUSTER_BUNDLES,
   TENANTS,
+  KIND_RULES,
+  CUSTOMIZATIONS,
   RESOURCE_BINDINGS,
   CLUSTER_RESOURCE_BINDINGS,
 ];

@@ -19,6 +19,7 @@ import { type Delivery, type Draft, type Owner, syncWorks, throwAny } from "../.
 import { DELETED_ROLLOUT_MS, STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { watchBundles } from "./bundle-triggers.ts";
+import { watchInterpreters } from "./interpreter-triggers.ts";
 import { watchOutputs } from "./output-triggers.ts";
 import { watchQuotas } from "./quota-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
@@ -110,6 +111,7 @@ export class Propagator {
     watchOutputs(this.#hub, this);
     watchBundles(this.#hub, this);
     watchTenants(this.#hub, this);
+    watchInterpreters(this.#hub, this);
     await Promise.all([watchQuotas(this.#hub, this), this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
   }
 

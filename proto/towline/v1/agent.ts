@@ -35,6 +35,9 @@ export interface SyncRequest {
     | { $case: "reply"; value: CallReply }
     | { $case: "blobsWanted"; value: BlobsWanted }
     | { $case: "channels"; value: ChannelBatch }
+    | //
+    /** The kinds whose definitions the agent holds, each with their hash. If there are any, it comes before the digest. */
+    { $case: "definitions"; value: Digest }
     | { $case: "carriage"; value: Carriage }
     | undefined;
 }
@@ -51,6 +54,7 @@ export interface SyncResponse {
     | { $case: "progress"; value: CallProgress }
     | { $case: "blobPieces"; value: BlobPieces }
     | { $case: "channels"; value: ChannelBatch }
+    | { $case: "definitions"; value: KindDefinitions }
     | //
     /** The timings that the hub keeps to for this cluster, whenever they change. */
     { $case: "timings"; value: LinkTimings }
@@ -64,6 +68,7 @@ export interface Hello {
    * From an agent: the questions that it understands, such as `dry-run`, `logs` and `look`, and `retain`
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
    * `service-account` says that it writes as the account that a Work's spec names.
+   * `definitions` says that it takes KindDefinitions.
    * `proxy` says that it knows channels, also where its proxy is off.
    * From either end: `pieces` says that it knows Carriage and LinkTimings. A hub says so only to an agent that has.
    */
@@ -158,6 +163,19 @@ export interface WorkOrder {
     | undefined;
   /** Its Tenant, or else its namespace. Groups take turns at the agent. The hash does not cover it. */
   group?: string | undefined;
+}
+
+/**
+ * The KindRules and scripts of one kind, as far as an agent needs them. They replace those that it holds, and come
+ * before any order for a Work with objects of that kind.
+ */
+export interface KindDefinitions {
+  /** As in `Rollout.argoproj.io`. */
+  kind: string;
+  /** Empty where the kind has none any more. */
+  hash: string;
+  /** A list of objects, each with a kind, a name and a spec. */
+  json: Buffer;
 }
 
 /**
@@ -424,6 +442,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
       case "channels":
         ChannelBatch.encode(message.message.value, writer.uint32(74).fork()).join();
         break;
+      case "definitions":
+        Digest.encode(message.message.value, writer.uint32(82).fork()).join();
+        break;
       case "carriage":
         Carriage.encode(message.message.value, writer.uint32(122).fork()).join();
         break;
@@ -516,6 +537,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
             continue;
           }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.message = { $case: "definitions", value: Digest.decode(reader, reader.uint32()) };
+            continue;
+          }
           case 15: {
             if (tag !== 122) {
               break;
@@ -567,6 +596,9 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "channels":
         ChannelBatch.encode(message.message.value, writer.uint32(66).fork()).join();
+        break;
+      case "definitions":
+        KindDefinitions.encode(message.message.value, writer.uint32(74).fork()).join();
         break;
       case "timings":
         LinkTimings.encode(message.message.value, writer.uint32(114).fork()).join();
@@ -653,6 +685,14 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             }
 
             message.message = { $case: "channels", value: ChannelBatch.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 9: {
+            if (tag !== 74) {
+              break;
+            }
+
+            message.message = { $case: "definitions", value: KindDefinitions.decode(reader, reader.uint32()) };
             continue;
           }
           case 14: {
@@ -1394,6 +1434,74 @@ export const WorkOrder: MessageFns<WorkOrder> = {
             }
 
             message.group = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseKindDefinitions(): KindDefinitions {
+  return { kind: "", hash: "", json: Buffer.alloc(0) };
+}
+
+export const KindDefinitions: MessageFns<KindDefinitions> = {
+  encode(message: KindDefinitions, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.kind !== "") {
+      writer.uint32(10).string(message.kind);
+    }
+    if (message.hash !== "") {
+      writer.uint32(18).string(message.hash);
+    }
+    if (message.json.length !== 0) {
+      writer.uint32(26).bytes(message.json);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): KindDefinitions {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseKindDefinitions();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.kind = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.hash = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.json = Buffer.from(reader.bytes());
             continue;
           }
         }

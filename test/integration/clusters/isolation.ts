@@ -73,6 +73,7 @@ export function isolation() {
       ...["works", "resourcebindings", "clusterresourcebindings"].map((name) => `${name}.work.karmada.io`),
       ...["clusterpropagationpolicies", "clusteroverridepolicies"].map((name) => `${name}.policy.karmada.io`),
       ...["foos.toolkit.firefly.io", "clusters.cluster.karmada.io"],
+      ...["kindrules.towline.dev", "resourceinterpretercustomizations.config.karmada.io"],
     ];
     for (const name of guarded) {
       for (const verb of ["create", "update", "patch", "delete"]) expect(await may(verb, name), name).toBe(false);
