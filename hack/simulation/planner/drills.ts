@@ -15,7 +15,7 @@ import { confirm } from "./commands.ts";
 import { find } from "./members.ts";
 import { DEFAULTS, manifest, replacing, SUBSTITUTING, selectorOf, TIER } from "./policies.ts";
 import { createTemplate, OPERATOR } from "./template-edits.ts";
-import { NAMESPACE } from "./templates.ts";
+import { NAMESPACE, RETAIN } from "./templates.ts";
 import type { Member, World } from "./world.ts";
 
 /**
@@ -241,7 +241,8 @@ const changeTenant: Drill = async (world, endure) => {
   if (isDeleted) allowed = clusters;
   await confirmAll();
   for (const name of [APP, MOUNTED, UNMOUNTED]) expectIn(world, name, isDeleted ? clusters : [second]);
-  expectIn(world, CLAIM, allowed);
+  const isScratch = find(hubObjects, CLAIM)?.metadata.annotations?.[RETAIN] === "false";
+  expectIn(world, CLAIM, isScratch && !isDeleted ? [second] : allowed);
 };
 
 /** Runs one drill, chosen at random, in a fleet that is still empty. */
