@@ -50,7 +50,7 @@ export interface Member {
   readonly answer: Answerer;
   /** Absent in a simulated member, which has no API server to pass requests to. */
   readonly proxy?: Acceptor;
-  /** Absent in the benchmark's members, which judge nothing. */
+  /** Absent in a simulated member, which has no custom kinds. */
   readonly definitions?: Pick<KeptDefinitions, "digest" | "take">;
 }
 

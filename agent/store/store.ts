@@ -136,7 +136,7 @@ export class WorkStore {
     return [...this.#definitions.values()];
   }
 
-  /** The record is written no later than any Work that is accepted after it. */
+  /** The record joins the next batch, so no Work that is accepted after it is written in an earlier one. */
   setDefinitions(kind: string, record: StoredWork | undefined): void {
     const name = definitionsRecordName(kind);
     if (record) this.#definitions.set(name, record);
