@@ -155,7 +155,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   const definitions = new KeptDefinitions(store, compiled);
   await compiled.settled();
   const watches = new Watches(client, log, interpreter);
-  const causes = new CauseFinder({ client, log, interpreter, watches }, store.list());
+  const causes = new CauseFinder({ client, log, interpreter, watches, discovery }, store.list());
   const member = {
     client,
     log,

@@ -17,6 +17,7 @@ import { type Failure, FailureBackoff, failureOf } from "./failure.ts";
 import { Fights } from "./fights.ts";
 import { isImmutable } from "./refusals.ts";
 import { checkReplaceable, createReplacement } from "./replace.ts";
+import { isOnlyRetained } from "./retained-fields.ts";
 import { competingManagers } from "./takeover.ts";
 import { type Wanted, withTracking } from "./wanted.ts";
 import { createObject, updateObject } from "./write.ts";
@@ -119,7 +120,8 @@ export class Converger {
     if (rejection) return { live: ours, failure: rejection };
     if (!ours && !store.requireRecorded(work.name)) return { unrecorded: true };
 
-    const action = step.action === "create" && entry?.uid ? "repair" : step.action;
+    const isKept = step.action === "repair" && (await isOnlyRetained(this.#member, wanted));
+    const action = isKept ? "update" : step.action === "create" && entry?.uid ? "repair" : step.action;
     if (action === "repair" && this.#fights.needsManagers(key)) this.#fights.blame(key, await this.#managers(wanted));
     const hold = action === "repair" && this.#fights.drifted(key);
     if (hold) return { live: ours, failure: hold };

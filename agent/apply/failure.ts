@@ -1,4 +1,5 @@
 import { Counter } from "prom-client";
+import { INTERPRETER_FAILED, InterpreterError } from "../../kube/kinds/failure.ts";
 import { causeOf, hasStatus, isRejection, messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import { mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
 import { lruCache } from "../../kube/runtime/cache.ts";
@@ -44,6 +45,7 @@ export function failureOf(error: unknown): Failure {
   const message = messageOf(error);
   const terminal = causeOf(error, TerminalError);
   if (causeOf(error, AccountDenied)) return { reason: "AccountDenied", message, retry: true };
+  if (causeOf(error, InterpreterError)) return { reason: INTERPRETER_FAILED, message, retry: true };
   if (isConflict(error)) return { reason: "Conflict", message, retry: true, transient: true };
   if (terminal || isRejection(error)) return { reason: "InvalidManifest", message, retry: false };
   return {
@@ -108,6 +110,7 @@ const ERROR_REASONS = [
   "FieldDropped",
   "Forbidden",
   "HookFailed",
+  INTERPRETER_FAILED,
   "InvalidManifest",
   "OutsideNamespace",
   "OwnedByAnotherWork",

@@ -25,7 +25,13 @@ export function manifestStatus(ordinal: number, { resource, ref }: Wanted, live:
   const { group, version } = splitApiVersion(resource.apiVersion);
   const { kind, name, namespace } = ref;
   const identifier = { ordinal, group: group || undefined, version, kind, resource: resource.plural, namespace, name };
-  return { identifier, health: live.health, status: live.status, observed: live.observed };
+  return {
+    identifier,
+    health: live.health,
+    status: live.status,
+    observed: live.observed,
+    ...(live.problem && { problem: live.problem }),
+  };
 }
 
 /** Keeps a status's smallest fields, which are its counters, within the room that it has. */

@@ -1,9 +1,16 @@
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { CRDS } from "../../kube/client/builtin.ts";
 import { customRules } from "../../kube/kinds/custom.ts";
+import { unlessFailing } from "../../kube/kinds/failure.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
-import { cloneJson, dig, digObjects, isObject } from "../../kube/meta/json.ts";
-import { type ManagedFieldsEntry, type Manifest, mayBeCustom, splitApiVersion } from "../../kube/meta/objects.ts";
+import { cloneJson, dig, digObjects, isObject, jsonEqual } from "../../kube/meta/json.ts";
+import {
+  type ManagedFieldsEntry,
+  type Manifest,
+  mayBeCustom,
+  type StringMap,
+  splitApiVersion,
+} from "../../kube/meta/objects.ts";
 import { isOurs, retainedPathOf } from "../observe/managed-fields.ts";
 import type { MemberContext } from "./context.ts";
 import type { Wanted } from "./wanted.ts";
@@ -55,15 +62,52 @@ function keepAdded(manifest: Manifest, live: Manifest, list: string, taken: read
   Object.assign(manifest.metadata, { annotations: { ...manifest.metadata.annotations, ...record } });
 }
 
-/** The manifest with the values that the member keeps. */
+const OUR_ANNOTATIONS = new Set<string>(Object.values(Annotation));
+
+/** A script may hand back all of the member's object. This undoes, in place, what is no script's to decide. */
+function restoreMarks(retained: Manifest, { metadata }: Manifest): void {
+  const { labels, annotations, finalizers, ownerReferences } = retained.metadata;
+  const entries = (map: unknown, areOurs: boolean): [string, string][] =>
+    Object.entries((isObject(map) ? map : {}) as StringMap).filter(([key]) => OUR_ANNOTATIONS.has(key) === areOurs);
+  delete retained.status;
+  retained.metadata = {
+    ...metadata,
+    finalizers,
+    ownerReferences,
+    labels: { ...labels, [Label.managed]: "true" },
+    annotations: Object.fromEntries([...entries(annotations, false), ...entries(metadata.annotations, true)]),
+  };
+}
+
+/** Whether all that is declared has that value in `live`, which may hold more. */
+function isWithin(declared: unknown, live: unknown): boolean {
+  if (isObject(declared))
+    return Object.entries(declared).every(([key, value]) => value === undefined || isWithin(value, dig(live, key)));
+  if (!Array.isArray(declared)) return jsonEqual(declared, live);
+  return (
+    Array.isArray(live) && live.length === declared.length && declared.every((each, at) => isWithin(each, live[at]))
+  );
+}
+
+/** Whether the member has changed only what a script lets it keep, which is no drift and so no fight. */
+export async function isOnlyRetained(
+  { client }: MemberContext,
+  { resource, ref, rules, manifest }: Wanted,
+): Promise<boolean> {
+  const live = rules.origins?.retain && (await client.get(resource, ref));
+  return Boolean(live && unlessFailing(() => isWithin(withRetained(rules, manifest, live, []), live)));
+}
+
+/** The manifest with the values that the member keeps. If a script fails, this throws, and nothing is written. */
 export function withRetained(
-  { retain, sharedList }: KindRules,
+  { retain, sharedList, origins }: KindRules,
   manifest: Manifest,
   live: Manifest,
   taken: readonly ManagedFieldsEntry[],
 ): Manifest {
   const copy = cloneJson(manifest);
   retain?.(copy, live);
+  if (origins?.retain) restoreMarks(copy, manifest);
   if (sharedList) keepAdded(copy, live, sharedList, taken);
   const path = retainedPathOf(copy);
   const count = path && (retainsReplicas(copy) || wasScaled(live)) ? dig(live, ...path) : undefined;

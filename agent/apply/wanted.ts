@@ -3,14 +3,7 @@ import { objectPath, type Resource } from "../../kube/client/resources.ts";
 import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
 import { cloneJson, dig, digObjects, hashJson, isObject, type JsonObject } from "../../kube/meta/json.ts";
-import {
-  identityOf,
-  type Manifest,
-  mayBeCustom,
-  type ObjectRef,
-  refOf,
-  type StringMap,
-} from "../../kube/meta/objects.ts";
+import { identityOf, type Manifest, type ObjectRef, refOf, type StringMap } from "../../kube/meta/objects.ts";
 import { formatRevision, type Live } from "../observe/live.ts";
 import type { StoredWork } from "../store/record.ts";
 import type { MemberContext } from "./context.ts";
@@ -129,7 +122,7 @@ export async function withTracking(
     live?.revision?.hash === hash ? live.revision : { workUid: work.uid, generation: work.generation, hash };
   const created = live ? live.created : rules.holdsOthers;
   const retained = await findRetainedPath(member, wanted);
-  const { sharedList, podSpecPath } = rules;
+  const { sharedList } = rules;
   const entries = sharedList ? digObjects(manifest, sharedList).map(({ name }) => name) : [];
   const annotations: StringMap = {
     ...manifest.metadata.annotations,
@@ -141,6 +134,7 @@ export async function withTracking(
     ...(entries.length > 0 && { [Annotation.declaredEntries]: entries.join() }),
   };
   const labels = { ...manifest.metadata.labels, [Label.managed]: "true" };
-  const body = podSpecPath && !mayBeCustom(manifest) ? (withBlankAlias(manifest, podSpecPath) as Manifest) : manifest;
+  const [podSpec] = (rules.unlayered ?? rules).podSpecs?.(manifest) ?? [];
+  const body = podSpec ? (withBlankAlias(manifest, podSpec) as Manifest) : manifest;
   return { ...body, metadata: { ...manifest.metadata, labels, annotations } };
 }

@@ -31,9 +31,9 @@ function withMetadata(object: Manifest, metadata: Partial<ObjectMeta>): Manifest
 }
 
 /** The same manifest, without the repeats that a pod's lists can do without. */
-function folded({ podSpecPath }: KindRules, manifest: Manifest): Manifest {
+function folded({ podSpecs }: KindRules, manifest: Manifest): Manifest {
   const copy = cloneJson(manifest);
-  if (podSpecPath) foldRepeats(dig(copy, ...podSpecPath));
+  for (const path of podSpecs?.(copy) ?? []) foldRepeats(dig(copy, ...path));
   return copy;
 }
 

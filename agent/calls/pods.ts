@@ -5,12 +5,14 @@ import {
   identityOf,
   type KubeObject,
   type Manifest,
+  mayBeCustom,
   type ObjectMeta,
   type OwnerReference,
 } from "../../kube/meta/objects.ts";
 import type { LogsQuestion } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { entryFor, type InventoryEntry } from "../store/record.ts";
+import { Lineage } from "./look/lineage.ts";
 
 /** What reading one pod's log takes. */
 export interface PodLog {
@@ -73,7 +75,7 @@ export function askedWorkloads({ store, interpreter }: MemberContext, { workName
   const work = store.get(workName);
   if (!work) throw new NotDelivered();
   return work.inventory
-    .filter((entry) => entry.uid && interpreter.rulesOf(entry).podSpecPath)
+    .filter((entry) => entry.uid && interpreter.rulesOf(entry).hasPods)
     .filter((entry) => !only || only === `${groupKind(entry)}/${entry.name}`)
     .map(identityOf)
     .sort();
@@ -87,8 +89,8 @@ export function deliveredWorkload(
   const work = store.get(workName);
   const entry = work && entryFor(work, identity);
   if (!entry?.uid) throw new NotDelivered();
-  if (!interpreter.rulesOf(entry).podSpecPath)
-    throw new Error(`${describe(entry)} has no logs; only Pods and the built-in workload kinds do`);
+  if (!interpreter.rulesOf(entry).hasPods)
+    throw new Error(`${describe(entry)} has no logs; no rule or script says that its kind runs pods`);
   return entry;
 }
 
@@ -106,10 +108,14 @@ export async function likelyPods(
 }
 
 /** A test for pods. It remembers its look-ups, so make one for each pass. */
-export function descentFrom(
-  { client, interpreter }: MemberContext,
-  workload: InventoryEntry,
-): (pod: PodLog) => Promise<boolean> {
+export function descentFrom(member: MemberContext, workload: InventoryEntry): (pod: PodLog) => Promise<boolean> {
+  const { client, interpreter } = member;
+  if (mayBeCustom(workload)) {
+    // An operator may put any owners between its resource and the pods.
+    const lineage = new Lineage(member, new Map([[workload.uid ?? "", workload]]), "");
+    return async ({ metadata, controller }) =>
+      controller !== undefined && lineage.reaches(controller, metadata.namespace);
+  }
   const { isPod, ownsPodsThrough: between } = interpreter.rulesOf(workload);
   const found = new Map<string, Manifest | undefined>();
   return async ({ metadata, controller }) => {

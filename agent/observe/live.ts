@@ -2,11 +2,12 @@ import { Annotation } from "../../kube/api/keys.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import { attempt, InterpreterError, unlessFailing } from "../../kube/kinds/failure.ts";
 import { asksToBeKept } from "../../kube/kinds/helm.ts";
 import type { Expiry, KindRules } from "../../kube/kinds/rules.ts";
 import { generationIn, hasObserved } from "../../kube/kinds/status.ts";
 import { dig, digCount, isObject, type JsonObject } from "../../kube/meta/json.ts";
-import { type Manifest, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
+import { type Manifest, mayBeCustom, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fingerprintOf, hasHandEdits, isPaused, mayHoldSwaps } from "./managed-fields.ts";
 
@@ -32,6 +33,8 @@ export interface Observation {
   /** Whether its own controller has seen its latest generation. Undefined where none says. */
   readonly observed: boolean | undefined;
   readonly status: JsonObject | undefined;
+  /** Why a script or rule could not judge it. */
+  readonly problem?: string | undefined;
 }
 
 /** What the agent keeps of an object in its cluster: a summary, without the spec, and so without a Secret's data. */
@@ -58,11 +61,26 @@ export interface Live extends Observation {
   readonly pods?: { readonly selector: string; readonly wanted: number } | undefined;
 }
 
-function podsOf(object: Manifest, { replicasPath, usableReplicas }: KindRules): Live["pods"] {
-  const labels = dig(object, "spec", "selector", "matchLabels");
+function podsOf(object: Manifest, { replicas, isPod, usableReplicas }: KindRules): Live["pods"] {
+  // A custom kind's selector may mean anything.
+  const labels = !mayBeCustom(object) ? dig(object, "spec", "selector", "matchLabels") : undefined;
   const terms = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => `${key}=${value}`);
-  const count = digCount(object, ...(replicasPath ?? ["status", "desiredNumberScheduled"]));
+  const declared = isPod ? 0 : unlessFailing(() => replicas?.(object));
+  const count = declared ?? digCount(object, "status", "desiredNumberScheduled");
   return { selector: terms.join(","), wanted: Math.min(count, usableReplicas?.(object) ?? count) };
+}
+
+/** It runs as an informer takes the object in, so a failing script or rule must not throw. */
+function judge(object: Manifest, rules: KindRules): Pick<Observation, "health" | "status" | "problem"> {
+  const whole = isObject(object.status) ? object.status : undefined;
+  // What a script makes of an empty status must not pass for evidence where health goes by convention.
+  const isReflected = rules.reflectStatus && !(rules.isGeneric && Object.keys(whole ?? {}).length === 0);
+  const status = isReflected ? attempt(() => rules.reflectStatus?.(object)) : whole;
+  if (status instanceof InterpreterError) return { health: "Unknown", status: undefined, problem: status.message };
+  const health = attempt(() => rules.health(object));
+  return health instanceof InterpreterError
+    ? { health: "Unknown", status, problem: health.message }
+    : { health, status };
 }
 
 /** Whether a value of `towline.dev/health` marks what never reports. */
@@ -72,7 +90,7 @@ export function toLive(object: Manifest, rules: KindRules): Live {
   const { name, namespace, uid, resourceVersion, deletionTimestamp, annotations } = object.metadata;
   const reportsGeneration = rules.reportsGeneration || generationIn(object.status) !== undefined;
   const needsNoEvidence = meansApplied(annotations?.[Annotation.health]);
-  const health = rules.health(object);
+  const judged = judge(object, rules);
   const workName = annotations?.[Annotation.workName];
   // Karmada names its Works as we do, in the same annotations. Only ours come with a revision.
   const isOurMark = annotations?.[Annotation.revision] !== undefined || isRetentionRecord(workName);
@@ -90,10 +108,9 @@ export function toLive(object: Manifest, rules: KindRules): Live {
     expiry: rules.expiry?.(object),
     needsNoEvidence,
     asksToBeKept: asksToBeKept(object),
-    pods: rules.podSpecPath && health !== "Healthy" ? podsOf(object, rules) : undefined,
-    health,
+    pods: rules.hasPods && judged.health !== "Healthy" ? podsOf(object, rules) : undefined,
+    ...judged,
     observed: rules.hasObserved?.(object) ?? (reportsGeneration ? hasObserved(object) : undefined),
-    status: isObject(object.status) ? object.status : undefined,
   };
 }
 

@@ -6,8 +6,10 @@
 import { Label } from "../../kube/api/keys.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
+import { INTERPRETER_RETRY_MS } from "../../kube/kinds/failure.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
-import { identityOf, keyOf, type Manifest, mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, keyOf, type Manifest, mayBeCustom, type ObjectRef } from "../../kube/meta/objects.ts";
+import { pause } from "../../kube/meta/timing.ts";
 import { latest, lruCache } from "../../kube/runtime/cache.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -19,6 +21,7 @@ interface Watch {
   readonly cache: LiveCache;
   readonly stop: AbortController;
   readonly users: Set<string>;
+  isRetrying?: boolean;
 }
 
 const MAX_DEPARTED = 1_000;
@@ -39,6 +42,10 @@ export class Watches {
     this.#interpreter = interpreter;
     this.#client = client;
     this.#log = log;
+    interpreter.subscribe((kind) => {
+      for (const watch of [...this.#watches.values()])
+        if (groupKind(watch.cache.resource) === kind) this.#judgeAgain(watch);
+    }, client.signal);
   }
 
   /** States all the kinds that one Work needs now. */
@@ -80,6 +87,25 @@ export class Watches {
     return this.#departed.get(uid ?? "");
   }
 
+  /** The cache keeps verdicts and no specs, so other rules take a new list. */
+  #judgeAgain({ cache, stop, users }: Watch): void {
+    if (stop.signal.aborted) return;
+    const { apiVersion, kind } = cache.resource;
+    stop.abort();
+    this.#watches.delete(watchKey(cache.resource));
+    for (const work of users) this.#watch(cache.resource).users.add(work);
+    // The new list says nothing of an object that goes meanwhile.
+    for (const { metadata } of cache.list()) this.onChange(identityOf({ ...metadata, apiVersion, kind }));
+  }
+
+  /** A script may fail only for a while, and its object may never change again. */
+  async #retryFailures(watch: Watch): Promise<void> {
+    watch.isRetrying = true;
+    await pause(INTERPRETER_RETRY_MS, AbortSignal.any([watch.stop.signal, this.#client.signal]));
+    watch.isRetrying = false;
+    if (!this.#client.signal.aborted && watch.cache.list().some(({ problem }) => problem)) this.#judgeAgain(watch);
+  }
+
   #watch(resource: Resource<Manifest>): Watch {
     const running = this.#watches.get(watchKey(resource));
     if (running) return running;
@@ -93,10 +119,11 @@ export class Watches {
     const { apiVersion, kind } = resource;
     cache.subscribe((after, before) => {
       if (!after && before?.expiry) this.#departed.set(before.metadata.uid ?? "", before);
+      if (after?.problem && !watch.isRetrying) void this.#retryFailures(watch);
       const { name, namespace } = latest(after, before).metadata;
       this.onChange(identityOf({ apiVersion, kind, name, namespace }));
     }, client.signal);
-    const watch = { cache, stop, users: new Set<string>() };
+    const watch: Watch = { cache, stop, users: new Set<string>() };
     this.#watches.set(watchKey(resource), watch);
     return watch;
   }

@@ -58,7 +58,7 @@ export function drainState(binding: Binding, cluster: string): DrainState | unde
 export function drainStates(bindings: readonly Binding[], cluster: string): (DrainState & { name: string })[] {
   const present = bindings.flatMap((binding) => {
     const state = drainState(binding, cluster);
-    const runsPods = Boolean(interpreter.rulesOf(binding.spec.resource).podSpecPath);
+    const runsPods = Boolean(interpreter.rulesOf(binding.spec.resource).hasPods || binding.spec.replicaRequirements);
     return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
   });
   // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.

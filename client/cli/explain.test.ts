@@ -12,6 +12,7 @@ const bare = {
   pending: false,
   leaving: [],
   warnings: [],
+  judgedBy: [],
 };
 
 test("what was chosen comes first, with its reason and overrides", () => {

@@ -61,6 +61,7 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     style.bold(printable(titleOf(answer.ref))),
     ...section("Policies", [...unselected, ...choiceLines(policies, style)]),
     ...section("Required by", answer.requiredBy.map(printable)),
+    ...section("Judged by", answer.judgedBy.map(printable)),
     ...section("Rollout", rollout.map(printable)),
     ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
     ...section("Leaving", answer.leaving.map(leavingLine).map(printable).map(style.yellow)),

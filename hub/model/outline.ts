@@ -1,24 +1,28 @@
 import { LRUCache } from "lru-cache";
 import { type Content, manifestTexts } from "../../kube/api/content.ts";
 import { applyEdits, type Edit } from "../../kube/api/edits.ts";
-import { namedUses } from "../../kube/kinds/dependencies.ts";
+import { attempt, INTERPRETER_RETRY_MS, InterpreterError } from "../../kube/kinds/failure.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { imagesOf } from "../../kube/kinds/workload.ts";
 import { cloneJson, dig, isObject, type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { groupKind, identityOf, type KubeObject, type Manifest, refOf } from "../../kube/meta/objects.ts";
 import { isBuiltInClusterScoped } from "./scope.ts";
+import { usesOf } from "./uses.ts";
 
 /** What the hub's decisions need of a manifest. A Bundle's bodies may be 20 MiB, and its outline is a small part of that. */
 export interface OutlinedObject extends KubeObject {
   readonly identity: string;
   /** Its place among the manifests, from 0. */
   readonly ordinal: number;
-  /** The identities of the ConfigMaps, Secrets, ServiceAccounts and claims that it names. */
+  /** What it depends on. See `uses.ts`. */
   readonly uses: readonly string[];
   /** For a CRD, as in `Widget.example.com`. */
   readonly definedKind: string | undefined;
   readonly mayOwnClaims: boolean;
   readonly images: readonly string[] | undefined;
+  /** Why a script or rule could not tell its uses. It then has those that are known without one. */
+  readonly failure?: InterpreterError;
 }
 
 export interface Outline {
@@ -35,8 +39,8 @@ const outlines = new LRUCache<string, Outline>({
   sizeCalculation: ({ objects, malformed }) => 1 + objects.length + malformed.length,
 });
 
-export function outlineObject(
-  interpreter: Interpreter,
+export function outlineBy(
+  rules: KindRules,
   manifest: Manifest,
   ordinal: number,
   namespace: string | undefined,
@@ -44,18 +48,30 @@ export function outlineObject(
   const { apiVersion, kind } = manifest;
   const { name, labels, annotations } = manifest.metadata;
   const placed = { ...manifest, metadata: { name, namespace, labels, annotations } };
-  const rules = interpreter.rulesOf(manifest);
   return {
     apiVersion,
     kind,
     metadata: placed.metadata,
     identity: identityOf(refOf(placed)),
     ordinal,
-    uses: namedUses(placed, rules),
+    uses: usesOf(placed, rules),
     definedKind: rules.definedKind?.(placed),
     mayOwnClaims: Boolean(rules.mayOwnClaims?.(placed)),
     images: imagesOf(manifest, rules),
   };
+}
+
+/** It never throws for a script or a rule, so a cache may call it. */
+export function outlineObject(
+  interpreter: Interpreter,
+  manifest: Manifest,
+  ordinal: number,
+  namespace: string | undefined,
+): OutlinedObject {
+  const rules = interpreter.rulesOf(manifest);
+  const object = attempt(() => outlineBy(rules, manifest, ordinal, namespace));
+  if (!(object instanceof InterpreterError)) return object;
+  return { ...outlineBy(rules.unlayered ?? rules, manifest, ordinal, namespace), failure: object };
 }
 
 function problemIn(raw: unknown): string | undefined {
@@ -98,9 +114,11 @@ function readOutline(interpreter: Interpreter, content: Content, defaultNamespac
 /** Each content is parsed once, however many Works and plans ask. */
 export function outlineOf(interpreter: Interpreter, content: Content, defaultNamespace: string | undefined): Outline {
   const namespace = defaultNamespace || "default";
-  const key = `${content.hash}/${namespace}`;
-  const outline = outlines.get(key) ?? readOutline(interpreter, content, namespace);
-  outlines.set(key, outline);
+  const key = `${content.hash}/${namespace}/${interpreter.revision}`;
+  const known = outlines.get(key);
+  if (known) return known;
+  const outline = readOutline(interpreter, content, namespace);
+  outlines.set(key, outline, outline.objects.some(({ failure }) => failure) ? { ttl: INTERPRETER_RETRY_MS } : {});
   return outline;
 }
 

@@ -24,7 +24,8 @@ import {
   mayBeCustom,
   refOf,
 } from "../../kube/meta/objects.ts";
-import { manifestAt, type OutlinedObject, outlineObject, outlineOf, usesOutside, withEdits } from "./outline.ts";
+import { manifestAt, type OutlinedObject, outlineBy, outlineOf, usesOutside, withEdits } from "./outline.ts";
+import { isSelectedBy, isSelection } from "./uses.ts";
 
 export { reportedRef };
 
@@ -99,8 +100,12 @@ export function bindingKeyOf({ metadata: { annotations = {} } }: WorkEntry): str
   return name ? keyOf({ namespace, name }) : annotations[Annotation.clusterBindingName];
 }
 
+/** It asks no script or rule. The plan stores what those say with the Work, where it outlasts them. */
 function outlineInline(interpreter: Interpreter, spec: WorkSpec): OutlinedObject[] {
-  return manifestsIn(spec).map((each, ordinal) => outlineObject(interpreter, each, ordinal, each.metadata.namespace));
+  return manifestsIn(spec).map((each, ordinal) => {
+    const rules = interpreter.rulesOf(each);
+    return outlineBy(rules.unlayered ?? rules, each, ordinal, each.metadata.namespace);
+  });
 }
 
 /** The objects that a Work puts in its cluster. Undefined while the content that it names is missing. */
@@ -128,7 +133,7 @@ function linksAmong(interpreter: Interpreter, objects: readonly OutlinedObject[]
     ...(object.metadata.namespace ? [`Namespace/${object.metadata.namespace}`] : []),
     ...(mayBeCustom(object) ? [groupKind(object)] : []),
   ]);
-  const podsIn = objects.flatMap((each) => (interpreter.rulesOf(each).podSpecPath && each.metadata.namespace) || []);
+  const podsIn = objects.flatMap((each) => (interpreter.rulesOf(each).hasPods && each.metadata.namespace) || []);
   return { uses: usesOutside(objects), livesIn: [...new Set(holders)], podsIn: [...new Set(podsIn)] };
 }
 
@@ -155,7 +160,7 @@ export function workloadNamespaces(work: WorkEntry): readonly string[] {
   return templateOf(work) && !work.metadata.deletionTimestamp ? work.podsIn : [];
 }
 
-/** What pods from the Work's earlier specs may still use, or would use again after a rollback, and what a Bundle names. */
+/** What pods from the Work's earlier specs may still use, or would use again after a rollback, and what a Bundle, a rule or a script names. */
 export function stillUses({ metadata }: WorkEntry): string[] {
   const listed = jsonAnnotation(metadata, Annotation.stillUses);
   return Array.isArray(listed) ? listed.map(String) : [];
@@ -163,6 +168,16 @@ export function stillUses({ metadata }: WorkEntry): string[] {
 
 export function allUses(work: WorkEntry): readonly string[] {
   return work.metadata.annotations?.[Annotation.stillUses] ? [...work.uses, ...stillUses(work)] : work.uses;
+}
+
+/** A test for whether a Work's template is among these uses, by its name or by its labels. */
+export function isAmong(uses: readonly string[]): (work: WorkEntry) => boolean {
+  const [named, selections] = [new Set(uses), uses.filter(isSelection)];
+  return (work) =>
+    named.has(templateOf(work) ?? "") ||
+    (selections.length > 0 &&
+      templateOf(work) !== undefined &&
+      manifestsIn(specOf(work)).some((each) => isSelectedBy(selections, each)));
 }
 
 /** What the member last said of the object with this identity. */

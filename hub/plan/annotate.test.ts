@@ -9,7 +9,7 @@ const draft = { specHash: "new", annotations: { other: "kept" }, dependencies: [
 const saying = (retain) => ({ annotations: { [Annotation.retain]: retain } });
 
 function annotate({ work, retain, binding, current, fallback, rendering = draft }) {
-  const hub = { worksOf: () => new Map(work ? [["a", work]] : []) };
+  const hub = { interpreter, worksOf: () => new Map(work ? [["a", work]] : []) };
   const rollout = fallback && { fallbackUses: () => fallback };
   const input = {
     hub,

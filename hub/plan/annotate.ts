@@ -6,16 +6,14 @@ import { isBundle } from "../model/bundle.ts";
 import type { Departure } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
+import { MAX_STORED_USES } from "../model/uses.ts";
 import { lingeringUses } from "./dependencies.ts";
 import type { PlannedBinding, Recheck } from "./model.ts";
 import type { Rendering } from "./render/render.ts";
 import type { RolloutPlan } from "./rollout/outcome.ts";
 
-/** An object's annotations may take 256 KiB together. */
-const MAX_STORED_USES = 500;
-
 export interface AnnotateInput {
-  readonly hub: Pick<HubSnapshot, "worksOf">;
+  readonly hub: Pick<HubSnapshot, "worksOf" | "interpreter">;
   readonly template: Template;
   readonly binding: PlannedBinding | undefined;
   readonly renderings: ReadonlyMap<string, Rendering>;
@@ -51,6 +49,8 @@ export function annotateWorks(
   const existing = hub.worksOf(template.identity);
   const retain = retainFor(template, binding, current);
   const works = new Map<string, Rendering>();
+  // What a Bundle's content, a rule or a script names must stay in use even if the hub loses that, or it fails.
+  const storesUses = isBundle(template) || hub.interpreter.rulesOf(template).origins?.dependencies;
   let onHealth = false;
   for (const [cluster, draft] of renderings) {
     if ("blocked" in draft) {
@@ -60,8 +60,7 @@ export function annotateWorks(
     const fallback = rollout?.fallbackUses?.(cluster) ?? [];
     const lingering = lingeringUses(draft, existing.get(cluster), fallback);
     onHealth ||= !new Set(lingering).isSubsetOf(new Set(fallback));
-    // What a Bundle names stands in its content, and must stay in use even if the hub loses that.
-    const stored = isBundle(template) ? [...lingering, ...draft.dependencies.slice(0, MAX_STORED_USES)] : lingering;
+    const stored = storesUses ? [...lingering, ...draft.dependencies.slice(0, MAX_STORED_USES)] : lingering;
     const annotations = {
       [Annotation.configVersion]: undefined,
       [Annotation.configHeldBy]: undefined,

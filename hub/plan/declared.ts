@@ -3,7 +3,6 @@ import { Annotation } from "../../kube/api/keys.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../model/template.ts";
-import { setReplicas } from "./replicas.ts";
 
 /**
  * An edit can make a number that the hub's API server assigned, such as a node port, look as if a user had chosen it.
@@ -63,13 +62,12 @@ export function asDeclared(
 ): { template: Template; omittedCount: number | undefined } {
   const { count } = omissionOf(stored, binding);
   const numbers = carriedOver(stored, binding);
-  const { replicasPath, stripAllocations } = interpreter.rulesOf(stored);
-  const isRecounted = replicasPath && count !== undefined && count !== 1;
+  const { reviseReplicas, stripAllocations } = interpreter.rulesOf(stored);
+  const isRecounted = reviseReplicas && count !== undefined && count !== 1;
   if (numbers.length === 0 && !isRecounted) return { template: stored, omittedCount: count };
 
-  const manifest = manifestOf(stored);
+  const manifest = isRecounted ? reviseReplicas(manifestOf(stored), count) : manifestOf(stored);
   if (numbers.length > 0) stripAllocations?.(manifest, numbers);
-  if (isRecounted) setReplicas(manifest, replicasPath, count);
   const template = { ...stored, manifestJson: JSON.stringify(manifest), hash: hashJson(manifest) };
   return { template, omittedCount: count };
 }

@@ -1,11 +1,12 @@
 import { type Binding, type BindingSpec, boundIdentity, type Requirer } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { compareText, keyOf, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
+import { compareText, type KubeObject, keyOf, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
 import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { kindRefusal } from "../model/tenancy.ts";
+import { isSelectedBy, selectionKey } from "../model/uses.ts";
 import { allUses, bindingKeyOf, clusterOf, healthOf, objectsIn, templateOf, type WorkEntry } from "../model/work.ts";
 import type { RenderedWork } from "./render/render.ts";
 import { placeRefusal } from "./tenancy/bounds.ts";
@@ -38,11 +39,20 @@ function undecided(hub: HubSnapshot, user: Binding | undefined, clusters: readon
   );
 }
 
+/** The Works that name the object, or select it by its labels. */
+function worksNeeding(hub: HubSnapshot, object: KubeObject & { readonly identity: string }): readonly WorkEntry[] {
+  const naming = hub.worksUsing(object.identity);
+  const selecting = hub
+    .worksUsing(selectionKey(object))
+    .filter((work) => templateOf(work) !== object.identity && isSelectedBy(allUses(work), object));
+  return selecting.length > 0 ? [...new Set([...naming, ...selecting])] : naming;
+}
+
 /** Who needs the template, and where. `binding` is the template's own. */
 export function usersOf(hub: HubSnapshot, template: Template, binding: Binding | undefined): User[] {
   if (!template.metadata.namespace) return [];
   const former = new Set(binding?.spec.requiredBy?.map(keyOf));
-  const needs = hub.worksUsing(template.identity).flatMap((work) => {
+  const needs = worksNeeding(hub, template).flatMap((work) => {
     const key = bindingKeyOf(work);
     const user = key && hub.binding(key);
     return key && (user ? user.spec.propagateDeps : former.has(key)) ? { key, cluster: clusterOf(work) } : [];
@@ -108,7 +118,7 @@ export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boo
   const isOfBundle = work.content !== undefined;
   const users = (objectsIn(hub.interpreter, work) ?? []).flatMap((object) => {
     if (!hub.interpreter.rulesOf(object).holdsOthers)
-      return hub.worksUsing(object.identity).filter((each) => !isOrdered || isDependent(each));
+      return worksNeeding(hub, object).filter((each) => !isOrdered || isDependent(each));
     // The rest of a Bundle does not wait for its Namespace or CRD, which the agent retains while anything is in it.
     return isOfBundle ? [] : hub.worksInside(object.definedKind ?? object.identity);
   });

@@ -33,6 +33,7 @@ export type HoldReason =
   | "MissingOverrides"
   | "RulesGone"
   | "NotScheduled"
+  | "InterpreterFailed"
   | TenantRefusal["reason"]
   | (typeof BUNDLE_FAULTS)[number];
 

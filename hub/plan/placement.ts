@@ -2,6 +2,7 @@ import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { chooseName } from "../../kube/api/names.ts";
 import { DEFAULT_SCHEDULER } from "../../kube/api/propagation-policy.ts";
+import { INTERPRETER_FAILED } from "../../kube/kinds/failure.ts";
 import { condition } from "../../kube/meta/conditions.ts";
 import { keyOf, refOf } from "../../kube/meta/objects.ts";
 import { isAttached, ownerAnnotations, targetsOf } from "../model/binding.ts";
@@ -67,10 +68,11 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
 /** The binding of a template that is on hold: the one that it has, or else a first one that can say why. */
 export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedBinding | undefined {
   const { matched, current, users } = input;
-  const isSelected = [...BUNDLE_FAULTS, ...TENANT_FAULTS, "MissingOverrides"].includes(reason);
+  const isSelected = [...BUNDLE_FAULTS, ...TENANT_FAULTS, INTERPRETER_FAILED, "MissingOverrides"].includes(reason);
   const policy = isSelected ? matched.match?.policy : undefined;
   const isOnlyNeeded = !policy && users.length > 0 && (!current || isAttached(current));
-  if (isOnlyNeeded && TENANT_FAULTS.some((each) => each === reason)) return place(input, { by: "users" }).binding;
+  if (isOnlyNeeded && [...TENANT_FAULTS, INTERPRETER_FAILED].includes(reason))
+    return place(input, { by: "users" }).binding;
   if (policy && !current?.spec.clusters) {
     const own = unscheduled({ ...input, policy });
     return toBinding(input, { ...own, spec: { ...own.spec, requiredBy: current?.spec.requiredBy } });

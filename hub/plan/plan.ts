@@ -1,4 +1,5 @@
-import type { TargetCluster } from "../../kube/api/binding.ts";
+import type { Binding, TargetCluster } from "../../kube/api/binding.ts";
+import { attempt, INTERPRETER_FAILED, INTERPRETER_RETRY_MS, InterpreterError } from "../../kube/kinds/failure.ts";
 import { condition, findCondition } from "../../kube/meta/conditions.ts";
 import { isBundle } from "../model/bundle.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
@@ -53,7 +54,9 @@ function refuse(input: PlacementInput, { reason, message }: Refused, byTenant?: 
       : [];
   const { refused, conditions: forbidden } = confineHeld(input.hub, input.template, binding?.spec, byTenant);
   const findings = { match, binding, refused, conditions: [...conditions, ...forbidden] };
-  return { action: "hold", reason, message, ...findings, recheck: { atMs: successionAtMs } };
+  const retry = reason === INTERPRETER_FAILED ? { atMs: input.hub.clock().nowMs + INTERPRETER_RETRY_MS } : undefined;
+  const recheck = retry ? earliest(retry, { atMs: successionAtMs }) : { atMs: successionAtMs };
+  return { action: "hold", reason, message, ...findings, recheck };
 }
 
 function awaitScheduler({ match }: Matched, placed: Placed, { refused, unnamed }: Confined): Hold {
@@ -88,19 +91,23 @@ function renderAndStage(
   return { works, rollout, versions, conditions, recheck: earliest(rollout?.recheck, recheck) };
 }
 
+/** Finds the policy that places the template, and the workloads that need it. */
+function inputFor(hub: HubSnapshot, template: Template, current: Binding | undefined): PlacementInput {
+  const policies = isReserved(hub.interpreter, template) ? [] : hub.policies(template.metadata.namespace);
+  const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
+  const isWild = fitsWildcard(hub, template);
+  const matched = matchPolicy({ template, policies, isWild, binding: current, nowMs: hub.clock().nowMs, goneAfter });
+  return { hub, template, matched, current, users: usersOf(hub, template, current) };
+}
+
 function planStages(hub: HubSnapshot, stored: Template): Plan {
   const { interpreter } = hub;
   const { namespace } = stored.metadata;
   const current = hub.bindingOf(stored.identity);
   // Take out what the hub's API server added to the user's object.
   const { template, omittedCount } = asDeclared(interpreter, stored, current);
-
-  // Find the policy that places it, and the workloads that need it.
-  const policies = isReserved(interpreter, template) ? [] : hub.policies(namespace);
-  const goneAfter = (key: string): string | undefined => hub.policyGoneAfter(key);
-  const isWild = fitsWildcard(hub, template);
-  const matched = matchPolicy({ template, policies, isWild, binding: current, nowMs: hub.clock().nowMs, goneAfter });
-  const input = { hub, template, matched, current, users: usersOf(hub, template, current) };
+  const input = inputFor(hub, template, current);
+  const { matched } = input;
 
   // Leave everything as it is unless the template may be placed now.
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
@@ -178,7 +185,14 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
   return guarded.action === "hold" ? refuse(input, guarded) : guarded;
 }
 
+/** A script or rule that fails holds the whole workload, so that no cluster gets half of a new division. */
+function holdForInterpreter(hub: HubSnapshot, template: Template, { message }: InterpreterError): Hold {
+  const input = inputFor(hub, template, hub.bindingOf(template.identity));
+  return refuse(input, { action: "hold", reason: INTERPRETER_FAILED, message });
+}
+
 /** Decides everything that should exist for one template. */
 export function planTemplate(hub: HubSnapshot, template: Template): Plan {
-  return recordCharge(hub, template, planStages(hub, template));
+  const plan = attempt(() => planStages(hub, template));
+  return recordCharge(hub, template, plan instanceof InterpreterError ? holdForInterpreter(hub, template, plan) : plan);
 }

@@ -1,10 +1,12 @@
 import type { TargetCluster } from "../../kube/api/binding.ts";
 import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-policy.ts";
 import { manifestIn } from "../../kube/api/work.ts";
-import type { FieldPath, KindRules } from "../../kube/kinds/rules.ts";
+import { InterpreterError, unlessFailing } from "../../kube/kinds/failure.ts";
+import { describeOrigin } from "../../kube/kinds/layers.ts";
+import type { KindRules } from "../../kube/kinds/rules.ts";
 import { type ConditionDraft, condition } from "../../kube/meta/conditions.ts";
-import { dig, isObject, type JsonObject } from "../../kube/meta/json.ts";
-import { compareText } from "../../kube/meta/objects.ts";
+import { isObject } from "../../kube/meta/json.ts";
+import { compareText, type Manifest } from "../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
 import { specOf, templateOf, type WorkEntry } from "../model/work.ts";
@@ -13,18 +15,31 @@ import { selects } from "./match.ts";
 import { divideByPolicy } from "./schedule/replica-policy.ts";
 import { fitsWildcard } from "./wildcard.ts";
 
-export function replicasOf(manifest: unknown, { replicasPath, fixedReplicas }: KindRules): number | undefined {
-  const replicas = replicasPath ? dig(manifest, ...replicasPath) : fixedReplicas;
-  return typeof replicas === "number" && Number.isInteger(replicas) && replicas >= 0 ? replicas : undefined;
+/** Undefined also where a script fails. What places or renders a workload asks the rules itself, and so fails with it. */
+export function replicasOf(manifest: unknown, { replicas }: KindRules): number | undefined {
+  return replicas && isObject(manifest) ? unlessFailing(() => replicas(manifest as Manifest)) : undefined;
 }
 
 export function replicasInWork(work: WorkEntry, rules: KindRules): number | undefined {
   return replicasOf(manifestIn(specOf(work), templateOf(work) ?? ""), rules);
 }
 
-export function setReplicas(manifest: JsonObject, path: FieldPath, replicas: number): void {
-  const parent = dig(manifest, ...path.slice(0, -1));
-  if (isObject(parent)) parent[path.at(-1) as string] = replicas;
+/** The manifest with this count. It is the very same object where there is nothing to change. */
+export function withReplicas(manifest: Manifest, rules: KindRules, count: number | undefined): Manifest {
+  const { replicas, reviseReplicas, origins } = rules;
+  if (!reviseReplicas || count === undefined || replicas?.(manifest) === count) return manifest;
+  const revised = reviseReplicas(manifest, count);
+  // A script may count several fields together, of which a scale subresource sets only one.
+  const [reader, writer] = [origins?.replicas, origins?.reviseReplicas];
+  if (!reader || reader.type === writer?.type || replicas?.(revised) === count) return revised;
+  const setter = writer ? describeOrigin(writer) : "its kind";
+  const problem = `it does not read the count of ${count} that ${setter} sets, so it must also say how to set one`;
+  throw new InterpreterError({ source: describeOrigin(reader), operation: "replicas" }, problem);
+}
+
+/** The same for any two manifests that differ only in their count. */
+export function withoutCount(manifest: Manifest, { reviseReplicas }: KindRules): Manifest {
+  return reviseReplicas?.(manifest, 0) ?? manifest;
 }
 
 export function replicaPolicyOf(hub: HubSnapshot, template: Template): ReplicaSchedulingPolicy | undefined {

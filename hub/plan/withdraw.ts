@@ -74,7 +74,7 @@ function copiesOf({ hub, template, works: drafts }: WithdrawInput): (cluster: st
       created: work?.metadata.deletionTimestamp ? undefined : work?.metadata.creationTimestamp,
       serves: isServing ? (healthOf(work) === "Healthy" ? "healthy" : "applied") : undefined,
       isBroken: work !== undefined && isReported(work) && !looksWell,
-      isIdle: Boolean(isCurrent && rules.replicasPath && isIdle(work)),
+      isIdle: Boolean(isCurrent && rules.replicas && isIdle(work)),
       isUnjoining: !cluster || isUnjoining(hub, name),
     };
   };

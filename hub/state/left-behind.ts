@@ -1,7 +1,9 @@
 import { Annotation } from "../../kube/api/keys.ts";
 import { canonicalJson, isObject } from "../../kube/meta/json.ts";
 import { jsonAnnotation, keyOf } from "../../kube/meta/objects.ts";
-import { allUses, isApplied, type WorkEntry } from "../model/work.ts";
+import { byNamespace } from "../../kube/runtime/cache.ts";
+import { isSelection } from "../model/uses.ts";
+import { allUses, isAmong, isApplied, type WorkEntry } from "../model/work.ts";
 import { byTemplate } from "./work-cache.ts";
 import { annotateWork, type WorkStore } from "./work-writer.ts";
 
@@ -29,9 +31,14 @@ export function stayingFor(dependency: WorkEntry): Staying | undefined {
 
 export async function leaveBehind(hub: WorkStore, user: WorkEntry, how: Staying): Promise<void> {
   const { name, uid, namespace } = user.metadata;
-  const dependencies = allUses(user)
-    .flatMap((identity) => hub.works.find(byTemplate, identity))
-    .filter(({ metadata }) => metadata.namespace === namespace && !metadata.deletionTimestamp);
+  const uses = allUses(user);
+  const used = uses.some(isSelection)
+    ? hub.works
+        .find(byNamespace, namespace ?? "")
+        .filter((work) => work.metadata.name !== name)
+        .filter(isAmong(uses))
+    : uses.flatMap((identity) => hub.works.find(byTemplate, identity));
+  const dependencies = used.filter(({ metadata }) => metadata.namespace === namespace && !metadata.deletionTimestamp);
   for (const work of dependencies) {
     const noted = canonicalJson({ ...leftBehindIn(work), [name]: { uid, how } });
     // At this very version, since other users may be leaving too.

@@ -22,7 +22,7 @@ export function isScheduledByUs(binding: Binding): boolean {
   return (
     isOurs &&
     ownerOf(binding) !== undefined &&
-    !["NoPolicy", "PolicyGone", "MissingOverrides", "RulesGone"].includes(reason ?? "")
+    !["NoPolicy", "PolicyGone", "MissingOverrides", "RulesGone", "InterpreterFailed"].includes(reason ?? "")
   );
 }
 

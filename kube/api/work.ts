@@ -83,6 +83,7 @@ const manifestStatus = struct({
   health: opt(health),
   status: opt(anyObject),
   observed: opt(flag(), "The member's own controller has seen the object's latest generation."),
+  problem: opt(text(), "Why a script or rule could not judge the object, whose health is then Unknown."),
   truncated: opt(flag(), "The status was too large, so its largest fields are left out."),
   causes: opt(list(cause), "Why its pods do not run, the commonest first."),
 });

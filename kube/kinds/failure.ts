@@ -2,6 +2,12 @@ import { truncate } from "../meta/errors.ts";
 
 const MAX_PROBLEM_LENGTH = 500;
 
+/** The reason of every condition that tells of an InterpreterError. */
+export const INTERPRETER_FAILED = "InterpreterFailed";
+
+/** A script may only have run out of time on a busy machine, so a failed answer is asked for again after this long. */
+export const INTERPRETER_RETRY_MS = 60_000;
+
 export interface FailedAnswer {
   /** The script or rule, as in `ResourceInterpreterCustomization flink`. */
   readonly source: string;

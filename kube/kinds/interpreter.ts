@@ -115,6 +115,9 @@ function stackOn({ next }: Stack, key: object): Stack {
   return stack;
 }
 
+/** Shared, since caches that are keyed by a revision may outlive an Interpreter. */
+let lastRevision = 0;
+
 /** Answers what is special about a kind. Each program makes one, and hands it to its parts. */
 export class Interpreter {
   readonly #sources: RuleSource[] = [];
@@ -134,7 +137,7 @@ export class Interpreter {
 
   /** A source calls this once it gives other layers for a kind, such as `Widget.example.com`. */
   changed(kind: string): void {
-    this.#revision++;
+    this.#revision = ++lastRevision;
     for (const handler of this.#handlers) handler(kind);
   }
 

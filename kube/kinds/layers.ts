@@ -17,6 +17,10 @@ export interface Layer {
 /** The strongest first. What is built in ranks with the shipped rules, and no kind has both. */
 const RANKS: readonly Origin["type"][] = ["script", "rule", "shipped", "crd"];
 
+function rankOf(origin: Origin | undefined): number {
+  return origin ? RANKS.indexOf(origin.type) : RANKS.length;
+}
+
 export function describeOrigin({ type, name }: Origin): string {
   if (type === "script") return `ResourceInterpreterCustomization ${name}`;
   if (type === "rule") return `KindRule ${name}`;
@@ -48,9 +52,9 @@ function guarded(origin: Origin, question: Question, answer: unknown): unknown {
 
 /** `base` with each question answered by the strongest layer that has an answer. */
 export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
-  const ranked = layers.toSorted((a, b) => RANKS.indexOf(a.origin.type) - RANKS.indexOf(b.origin.type));
+  const ranked = layers.toSorted((a, b) => rankOf(a.origin) - rankOf(b.origin));
   const origins: { [Q in Question]?: Origin } = {};
-  const rules: { -readonly [Q in keyof KindRules]: KindRules[Q] } = { ...base, origins };
+  const rules: { -readonly [Q in keyof KindRules]: KindRules[Q] } = { ...base, origins, unlayered: base };
   for (const question of QUESTIONS) {
     const layer = ranked.find(({ answers }) => answers[question] !== undefined);
     if (!layer) continue;
@@ -62,6 +66,11 @@ export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
     });
   }
 
+  // A weaker layer's components would hide what a stronger one says of the pods.
+  if ([origins.requirements, origins.podSpecs].some((origin) => rankOf(origin) < rankOf(origins.components))) {
+    delete rules.components;
+    delete origins.components;
+  }
   const { podSpecs, dependencies, counters, sumStatus } = rules;
   rules.replicasPath = ranked.find(({ answers }) => answers.replicasPath)?.answers.replicasPath ?? base.replicasPath;
   rules.hasPods = Boolean(podSpecs ?? rules.components ?? rules.requirements);
@@ -72,5 +81,8 @@ export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
     origins.dependencies ??= origins.podSpecs;
     rules.dependencies = (manifest) => dependenciesOfPods(manifest, podSpecs(manifest), dependencies?.(manifest));
   }
+  // What Kubernetes itself needs for a built-in kind is needed whatever a layer says.
+  const [own, added] = [base.dependencies, origins.dependencies && rules.dependencies];
+  if (own && added) rules.dependencies = (each) => dependenciesOfPods(each, [], [...own(each), ...added(each)]);
   return rules;
 }

@@ -8,9 +8,11 @@ import type { KindRules } from "./rules.ts";
 export const PHASES = ["definitions", "accounts", "configuration", "workloads", "rest", "admission"] as const;
 export type Phase = (typeof PHASES)[number];
 
-export function phaseOf({ phase, holdsOthers, podSpecPath, isConfig, holdsData }: KindRules): Phase {
+export function phaseOf(rules: KindRules): Phase {
+  // A custom kind that runs pods needs its operator like any other, so it stays with the rest.
+  const { phase, holdsOthers, hasPods, isConfig, holdsData } = rules.unlayered ?? rules;
   if (phase) return phase;
   if (holdsOthers) return "definitions";
   if (isConfig || holdsData) return "configuration";
-  return podSpecPath ? "workloads" : "rest";
+  return hasPods ? "workloads" : "rest";
 }

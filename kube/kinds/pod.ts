@@ -94,7 +94,6 @@ function sumContainers({ members, previous, template }: StatusInput, list: strin
 
 export const pod: KindRules = {
   ...runsPods(["spec"], strip),
-  fixedReplicas: 1,
   replicas: () => 1,
   isPod: true,
 

@@ -123,6 +123,8 @@ export interface ReplicaCounts {
 export interface KindRules {
   /** Who answers each question. One that is not listed has the built-in or the generic answer. */
   readonly origins?: { readonly [Q in Question]?: Origin };
+  /** What is left without any layer: the built-in or the generic rules, whose answers never fail. */
+  readonly unlayered?: KindRules;
 
   // Replicas and pods
 
@@ -138,8 +140,6 @@ export interface KindRules {
   readonly components?: (manifest: Manifest) => Component[];
   /** For a kind whose count defaults to 1. Undefined for any other count. Read before `strip`. */
   readonly countOrigin?: (object: Manifest) => CountOrigin | undefined;
-  /** For a kind that runs pods but has no field to count them. */
-  readonly fixedReplicas?: number;
   /** Adjusts, in place, whatever else follows from dividing the replicas. `shares` holds every cluster's, by name. */
   readonly divide?: (manifest: Manifest, cluster: string, shares: ReadonlyMap<string, number>) => void;
   /** The most replicas that it can put to use, which is all that a division hands out. */
@@ -154,7 +154,6 @@ export interface KindRules {
   readonly hasPods?: boolean;
   /** Where this object's pod specs lie. A list's index is given as text. */
   readonly podSpecs?: (manifest: Manifest) => FieldPath[];
-  readonly podSpecPath?: FieldPath;
   /** The kind that stands between it and its pods in their controller references. */
   readonly ownsPodsThrough?: Resource<Manifest>;
   /** Its `spec.selector` matches its pods, and stays the same when it is made again. */

@@ -1,8 +1,9 @@
 import { dig, digObjects } from "../meta/json.ts";
 import { groupKind, type Manifest } from "../meta/objects.ts";
 import { parseMillis } from "../meta/quantity.ts";
+import { componentsOf, requestsOfComponent } from "./components.ts";
 import { type Amounts, podLimits, podRequests, sumAmounts } from "./requests.ts";
-import type { FieldPath, KindRules } from "./rules.ts";
+import type { Component, FieldPath, KindRules } from "./rules.ts";
 import { POD_TEMPLATE_SPEC } from "./workload.ts";
 
 /** What an object takes from a quota, under the names that a ResourceQuota uses. */
@@ -27,24 +28,22 @@ export function resourceOf(key: string): string {
   return isWhole ? key : `requests.${key}`;
 }
 
-function podSpecPathOf(type: Type, rules: KindRules): FieldPath | undefined {
-  return rules.podSpecPath ?? (groupKind(type) === "ReplicationController" ? POD_TEMPLATE_SPEC : undefined);
-}
+const REPLICATION_CONTROLLER = "ReplicationController";
 
 export function takesQuota(type: Type, rules: KindRules): boolean {
-  return groupKind(type) === CLAIM || podSpecPathOf(type, rules) !== undefined;
+  return Boolean(rules.hasPods) || [CLAIM, REPLICATION_CONTROLLER].includes(groupKind(type));
 }
 
 function countOf(value: unknown): bigint | undefined {
   return value === undefined || value === null ? undefined : parseMillis(value) / ONE;
 }
 
-/** The most pods that it runs at once. A DaemonSet counts as one, and a CronJob as one run. */
+/** The most pods that a built-in kind runs at once. A DaemonSet counts as one, and a CronJob as one run. */
 function podCount(manifest: Manifest, rules: KindRules, podSpecPath: FieldPath): bigint {
   if (rules.isPod) return 1n;
   const spec = dig(manifest, ...podSpecPath.slice(0, -2));
   if (!manifest.apiVersion.startsWith("batch/")) {
-    const isCounted = rules.replicasPath || !rules.podSpecPath;
+    const isCounted = rules.replicas || !rules.hasPods;
     return (isCounted ? countOf(dig(spec, "replicas")) : undefined) ?? 1n;
   }
   // A CronJob that is suspended may still have a run going.
@@ -91,16 +90,36 @@ function times(amounts: Amounts, count: bigint): Amounts {
   return new Map(positive.map(([name, millis]) => [name, millis * count]));
 }
 
-/** What a manifest takes in one cluster: its pods, and the claims that it is or that are made for its pods. */
-export function usageOf(manifest: Manifest, rules: KindRules): Amounts {
-  if (groupKind(manifest) === CLAIM) return times(claimUsage(manifest), 1n);
-  const path = podSpecPathOf(manifest, rules);
-  if (!path) return new Map();
+/** What `count` pods of this spec take, with the claims that are made for each. */
+function usageOfPods(manifest: Manifest, path: FieldPath, count: bigint): Amounts {
   const podSpec = dig(manifest, ...path);
   const claims = [
     ...digObjects(manifest, "spec", "volumeClaimTemplates"),
     ...digObjects(podSpec, "volumes").flatMap((volume) => dig(volume, "ephemeral", "volumeClaimTemplate") ?? []),
   ];
-  const count = podCount(manifest, rules, path);
   return sumAmounts([podUsage(podSpec), ...claims.map(claimUsage)].map((each) => times(each, count)));
+}
+
+/** A script states only requests, so it is charged no limits and no claims. */
+function usageOfComponent(manifest: Manifest, component: Component): Amounts {
+  const { podSpec, replicas, replicaRequirements } = component;
+  if (podSpec && !replicaRequirements?.resourceRequest) return usageOfPods(manifest, podSpec, BigInt(replicas));
+  const requests = Array.from(
+    requestsOfComponent(manifest, component),
+    ([name, millis]) => [`requests.${name}`, millis] as const,
+  );
+  return times(new Map([["pods", ONE], ...requests]), BigInt(replicas));
+}
+
+/** What a manifest takes in one cluster: its pods, and the claims that it is or that are made for its pods. */
+export function usageOf(manifest: Manifest, rules: KindRules): Amounts {
+  const kind = groupKind(manifest);
+  if (kind === CLAIM) return times(claimUsage(manifest), 1n);
+  const builtIn = rules.unlayered ?? rules;
+  if (!builtIn.hasPods && kind !== REPLICATION_CONTROLLER)
+    return sumAmounts(
+      rules.hasPods ? componentsOf(manifest, rules).map((each) => usageOfComponent(manifest, each)) : [],
+    );
+  const paths = builtIn.podSpecs?.(manifest) ?? [POD_TEMPLATE_SPEC];
+  return sumAmounts(paths.map((path) => usageOfPods(manifest, path, podCount(manifest, builtIn, path))));
 }

@@ -15,9 +15,8 @@ export const POD_TEMPLATE_SPEC: FieldPath = ["spec", "template", "spec"];
 export function runsPods(
   podSpecPath: FieldPath,
   strip?: (object: Manifest) => void,
-): Pick<KindRules, "podSpecPath" | "hasPods" | "podSpecs" | "dependencies" | "derivedDefaults" | "strip"> {
+): Pick<KindRules, "hasPods" | "podSpecs" | "dependencies" | "derivedDefaults" | "strip"> {
   return {
-    podSpecPath,
     hasPods: true,
     podSpecs: podSpecsAt(podSpecPath),
     dependencies: (manifest) => dependenciesOfPods(manifest, [podSpecPath]),
@@ -79,6 +78,8 @@ export function countReplicas(status: JsonObject, desired: number | undefined): 
 }
 
 /** The images of a workload's containers. Undefined for a kind that has none. */
-export function imagesOf(manifest: Manifest, { podSpecPath }: Pick<KindRules, "podSpecPath">): string[] | undefined {
-  return podSpecPath && digObjects(dig(manifest, ...podSpecPath), "containers").map(({ image }) => String(image));
+export function imagesOf(manifest: Manifest, { podSpecs }: KindRules): string[] | undefined {
+  return podSpecs?.(manifest)
+    .flatMap((path) => digObjects(manifest, ...path, "containers"))
+    .flatMap(({ image }) => (image === undefined ? [] : String(image)));
 }

@@ -39,6 +39,7 @@ const APIS = [
     groupVersion: "v1",
     resources: ["ConfigMap", "PersistentVolumeClaim", "Namespace", "Service"].map((kind) => ({ kind })),
   },
+  { groupVersion: "example.com/v1", resources: [{ kind: "Widget" }] },
   { groupVersion: "batch/v1", resources: [{ kind: "Job" }] },
   { groupVersion: "rbac.authorization.k8s.io/v1", resources: [{ kind: "ClusterRole" }] },
 ];

@@ -14,6 +14,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import { identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
 import { backoffMs } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
+import type { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
 import { SURVEY } from "../../timings.ts";
 import type { Watches } from "../watches.ts";
@@ -35,6 +36,7 @@ interface Member {
   readonly log: Logger;
   readonly interpreter: Interpreter;
   readonly watches: Watches;
+  readonly discovery: Pick<Discovery, "find">;
 }
 
 /** A Work's name, and the hash of its spec. What was found for another spec says nothing about this one. */
@@ -108,17 +110,17 @@ export class CauseFinder {
   #isUnwell(reported: ManifestStatus): boolean {
     const { health, observed, status = {} } = reported;
     if (health === "Healthy" || observed === false || Object.keys(status).length === 0) return false;
-    return this.#member.interpreter.rulesOf(reportedRef(reported)).podSpecPath !== undefined;
+    return this.#member.interpreter.rulesOf(reportedRef(reported)).hasPods === true;
   }
 
   /** The causes of each, in order. Undefined where the API server fails. */
   async #survey(namespace: string, refs: readonly ObjectRef[]): Promise<Cause[][] | undefined> {
-    const { client, log, interpreter, watches } = this.#member;
+    const { client, log, interpreter, watches, discovery } = this.#member;
     const found = refs.map((ref) => ({ live: watches.peek(ref), rules: interpreter.rulesOf(ref) }));
     const workloads = found.flatMap(({ live, rules }) => (live?.pods ? { live, rules } : []));
     if (workloads.length === 0) return refs.map(() => []);
     try {
-      const causes = await survey(client.until(AbortSignal.timeout(SURVEY.timeoutMs)), namespace, workloads);
+      const causes = await survey(client.until(AbortSignal.timeout(SURVEY.timeoutMs)), namespace, workloads, discovery);
       surveys.inc({ result: "ok" });
       return found.map(({ live }) => causes.get(live?.metadata.uid ?? "") ?? []);
     } catch (error) {

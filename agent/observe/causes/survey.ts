@@ -5,7 +5,8 @@ import type { Resource } from "../../../kube/client/resources.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { dig } from "../../../kube/meta/json.ts";
-import type { Manifest } from "../../../kube/meta/objects.ts";
+import { groupKind, type Manifest, type OwnerReference } from "../../../kube/meta/objects.ts";
+import type { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Live } from "../live.ts";
 import { TELLING_EVENTS, type Warning } from "./pod.ts";
 import { CauseTally, FAILED_CREATE } from "./tally.ts";
@@ -21,16 +22,21 @@ export interface Workload {
 /** For more workloads than these, one list of the whole namespace costs less than one for each. */
 const MAX_SEPARATE_LISTS = 5;
 const MAX_WARNINGS_EACH = 20;
+/** How many owners may stand above a pod of a custom kind, and of how many kinds in one namespace. */
+const MAX_LINKS = 6;
+const MAX_OWNER_KINDS = 20;
+
+type Kinds = Pick<Discovery, "find">;
 
 /** What the agent's role does not let it list counts as empty. */
 async function forEachListed(
   client: KubeClient,
   resource: Resource<Manifest>,
   selection: Selection,
-  take: (object: Manifest) => void,
+  take: (object: Manifest) => unknown,
 ): Promise<void> {
   const read = async (): Promise<void> => {
-    for await (const { items } of client.pages(resource, selection)) items.forEach(take);
+    for await (const { items } of client.pages(resource, selection)) for (const item of items) await take(item);
   };
   await read().catch(ignoring(403));
 }
@@ -59,8 +65,33 @@ async function readWarnings(client: KubeClient, namespace: string): Promise<Map<
 
 const uidOf = ({ live }: Workload): string => live.metadata.uid ?? "";
 
-const controllerUid = ({ metadata }: Manifest): string =>
-  metadata.ownerReferences?.find(({ controller }) => controller)?.uid ?? "";
+const controllerOf = ({ metadata }: Manifest): OwnerReference | undefined =>
+  metadata.ownerReferences?.find(({ controller }) => controller);
+
+const controllerUid = (object: Manifest): string => controllerOf(object)?.uid ?? "";
+
+/** Gives the UIDs of an object's controller, of that one's, and so on. Each kind on the way is listed once. */
+function ownerChains(
+  client: KubeClient,
+  namespace: string,
+  kinds: Kinds | undefined,
+): (object: Manifest) => Promise<string[]> {
+  const listed = new Set<string>();
+  const controllers = new Map<string, OwnerReference | undefined>();
+  return async (object) => {
+    const chain: string[] = [];
+    for (let link = controllerOf(object); link && chain.length < MAX_LINKS; link = controllers.get(link.uid)) {
+      chain.push(link.uid);
+      const resource = listed.has(groupKind(link)) || listed.size >= MAX_OWNER_KINDS ? undefined : kinds?.find(link);
+      if (!resource?.namespaced) continue;
+      listed.add(groupKind(link));
+      await forEachListed(client, resource, { namespace, metadataOnly: true }, (owner) =>
+        controllers.set(owner.metadata.uid ?? "", controllerOf(owner)),
+      ).catch(ignoring(404, 405));
+    }
+    return chain;
+  };
+}
 
 function narrowing({ live, rules }: Workload): Selection {
   return rules.isPod
@@ -73,9 +104,11 @@ export async function survey(
   client: KubeClient,
   namespace: string,
   workloads: readonly Workload[],
+  kinds?: Kinds,
 ): Promise<Map<string, Cause[]>> {
   const warnings = await readWarnings(client, namespace);
   const causes = new Map<string, Cause[]>();
+  const chainOf = ownerChains(client, namespace, kinds);
   const read = async (batch: readonly Workload[], selection: Selection): Promise<void> => {
     // By the UID of a workload, or of what stands between it and its pods.
     const tallies = new Map(batch.map((each) => [uidOf(each), new CauseTally()]));
@@ -85,9 +118,11 @@ export async function survey(
         if (tally) tallies.set(object.metadata.uid ?? "", tally);
       });
     }
-    await forEachListed(client, PODS, selection, (pod) => {
+    const hasCustom = batch.some(({ rules }) => rules.unlayered?.isGeneric);
+    await forEachListed(client, PODS, selection, async (pod) => {
       const { uid = "" } = pod.metadata;
-      (tallies.get(uid) ?? tallies.get(controllerUid(pod)))?.addPod(pod, warnings.get(uid) ?? [], Date.now());
+      const owners = [uid, ...(hasCustom ? await chainOf(pod) : [controllerUid(pod)])];
+      tallies.get(owners.find((each) => tallies.has(each)) ?? "")?.addPod(pod, warnings.get(uid) ?? [], Date.now());
     });
     for (const workload of batch) {
       const [uid, { status, pods }] = [uidOf(workload), workload.live];

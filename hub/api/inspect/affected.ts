@@ -8,6 +8,7 @@ import { keyOf, type Manifest, nameOfKey, splitIdentity } from "../../../kube/me
 import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
+import { isSelection } from "../../model/uses.ts";
 import { allUses } from "../../model/work.ts";
 import { forecastOf, isPropagationPolicy } from "../../plan/forecast.ts";
 import { selects } from "../../plan/match.ts";
@@ -124,7 +125,7 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
     const drafts = plan.action === "sync" && plan.binding?.spec.propagateDeps ? [...plan.works.values()] : [];
     const now = [...catalog.worksOf(template.identity).values()].flatMap(allUses);
     for (const identity of now.filter((each) => catalog.worksOf(each).size > 0)) needed.add(identity);
-    for (const identity of drafts.flatMap(dependenciesOf)) needed.add(identity);
+    for (const identity of drafts.flatMap(dependenciesOf)) if (!isSelection(identity)) needed.add(identity);
     await giveWay();
   }
   await addNamed(hub, affected, needed);

@@ -7,6 +7,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf, refOf } from "../../../kube/meta/objects.ts";
 import type { ExplainResponse } from "../../../proto/towline/v1/inspect.ts";
 import type { Placement } from "../../../proto/towline/v1/status.ts";
+import { STATUS_SUMMED } from "../../controllers/status/aggregate.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
 import { groupCauses } from "../../model/causes.ts";
@@ -21,6 +22,7 @@ import { PERMITTED } from "../../plan/tenancy/confine.ts";
 import { departuresOf } from "../../plan/withdraw.ts";
 import { failedHook } from "../status/bundle-objects.ts";
 import { leavingView, refView, rolloutView } from "../status/parts.ts";
+import { judgesOf } from "./judges.ts";
 import { clusterVerdicts, policyVerdicts } from "./verdicts.ts";
 import { type Effects, warningsFor } from "./warnings.ts";
 
@@ -118,6 +120,7 @@ export function explain(
   const policies = isReserved(hub.interpreter, template) ? [] : hub.policies(template.metadata.namespace);
   const effects = effectsOf(hub, template, plan);
   const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
+  const unsummed = findCondition(binding?.status?.conditions, STATUS_SUMMED);
   const answer = {
     ref: refView(refOf(template)),
     policies: policyVerdicts(hub, template, policies, plan.match, binding),
@@ -126,7 +129,8 @@ export function explain(
     pending: false,
     rollout: undefined,
     leaving: [],
-    warnings: warningsFor(hub, template, plan, effects),
+    warnings: [...(unsummed ? [unsummed.message] : []), ...warningsFor(hub, template, plan, effects)],
+    judgedBy: judgesOf(hub, template),
     failure: isBundle(template) ? bundleFailure(hub, template, plan) : "",
   };
   if (isDeleted(hub.interpreter, template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };

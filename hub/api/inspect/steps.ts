@@ -88,9 +88,14 @@ export function stepsOf(
   if (vain && (isProposed || !vain.isIncidental)) {
     steps.push(entry(template, Change.CHANGE_NONE, { message: vain.message }));
   } else if (scheduled) {
-    const change = ["NoClusterFit", "KindNotAllowed", "NoTenant", "TenantConflict", ...BUNDLE_FAULTS].includes(
-      scheduled.reason,
-    )
+    const change = [
+      "NoClusterFit",
+      "KindNotAllowed",
+      "NoTenant",
+      "TenantConflict",
+      "InterpreterFailed",
+      ...BUNDLE_FAULTS,
+    ].includes(scheduled.reason)
       ? Change.CHANGE_REFUSED
       : Change.CHANGE_NONE;
     steps.push(entry(template, change, { message: scheduled.message }));

@@ -2,10 +2,12 @@ import type { ManifestStatus } from "../../../kube/api/work.ts";
 import { countReplicas } from "../../../kube/kinds/workload.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { dig } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PlacedObject, Placement } from "../../../proto/towline/v1/status.ts";
 import { manifestAt } from "../../model/outline.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { healthIn, isReported, reportedRef, specOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { replicasOf } from "../../plan/replicas.ts";
 import { healthView, refView, uint32 } from "./parts.ts";
 import { whyNotReady } from "./symptoms.ts";
 
@@ -26,9 +28,14 @@ type Hub = Pick<HubSnapshot, "content" | "interpreter">;
 function declaredCounts(hub: Hub, work: WorkEntry): (reported: ManifestStatus) => unknown {
   const { hash = "", edits = [] } = specOf(work).workload?.content ?? {};
   const content = work.objects && hub.content(templateOf(work) ?? "", hash);
-  return ({ identifier: { ordinal } }) => {
+  const countIn = (manifest: Manifest): unknown => {
+    const rules = hub.interpreter.rulesOf(manifest);
+    return rules.origins?.replicas ? replicasOf(manifest, rules) : dig(manifest, "spec", "replicas");
+  };
+  return (reported) => {
+    const { ordinal } = reported.identifier;
     const own = edits.filter((edit) => edit.ordinal === ordinal);
-    return content && dig(manifestAt(content, ordinal, own), "spec", "replicas");
+    return content && countIn(manifestAt(content, ordinal, own));
   };
 }
 
@@ -44,7 +51,7 @@ export function bundleObjects(
   const viewOf = (reported: ManifestStatus): PlacedObject => {
     const ref = reportedRef(reported);
     const [rules, health, status] = [hub.interpreter.rulesOf(ref), healthIn(reported), reported.status ?? {}];
-    const count = (rules.podSpecPath && declaredCount(reported)) ?? status.replicas;
+    const count = (rules.hasPods ? declaredCount(reported) : undefined) ?? status.replicas;
     const counts = (rules.countReplicas ?? countReplicas)(
       status,
       typeof count === "number" ? count : undefined,
@@ -55,13 +62,13 @@ export function bundleObjects(
       ready: uint32(counts.ready),
       updated: uint32(counts.updated),
     };
-    const { observed, causes } = reported;
-    const error = whyNotReady({ health, observed: observed !== false, status, replicas, causes }, rules);
+    const { observed, causes, problem } = reported;
+    const error = whyNotReady({ health, observed: observed !== false, status, replicas, causes, problem }, rules);
     return { ref: refView(ref), health: healthView(health), replicas, error };
   };
   const rank = (reported: ManifestStatus): number => WORST_FIRST.indexOf(healthIn(reported));
   const shown = manifestStatuses
-    .filter((each) => healthIn(each) !== "Healthy" || hub.interpreter.rulesOf(reportedRef(each)).podSpecPath)
+    .filter((each) => healthIn(each) !== "Healthy" || hub.interpreter.rulesOf(reportedRef(each)).hasPods)
     .sort((a, b) => rank(a) - rank(b))
     .slice(0, Math.min(MAX_OBJECTS.inCluster, Math.ceil(MAX_OBJECTS.inAll / clusterCount)));
   const count = (health: keyof typeof tally): number => uint32(tally[health]);

@@ -52,6 +52,7 @@ function withSymptom({ interpreter }: FooSources, ailing: Ailing): string {
     status: reported.status ?? {},
     replicas: undefined,
     causes: reported.causes,
+    problem: reported.problem,
   };
   const why = whyNotReady(report, interpreter.rulesOf(reportedRef(reported)));
   return why ? `${describeAiling(ailing)}: ${why}` : describeAiling(ailing);

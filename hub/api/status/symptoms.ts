@@ -42,10 +42,13 @@ export interface Report {
   readonly status: JsonObject;
   readonly replicas: Replicas | undefined;
   readonly causes?: readonly Cause[] | undefined;
+  /** Why a script or rule could not judge it. */
+  readonly problem?: string | undefined;
 }
 
 /** Why an object that is applied is not ready, for people. Empty where there is nothing to say. */
-export function whyNotReady({ health, observed, status, replicas, causes }: Report, rules: KindRules): string {
+export function whyNotReady({ health, observed, status, replicas, causes, problem }: Report, rules: KindRules): string {
+  if (problem) return problem;
   const found = summariseCauses(causes);
   // That a Job has given up matters as much as why.
   if (found) return rules.runState?.(status) === "Failed" ? `${symptomIn(status) ?? "it has failed"}; ${found}` : found;

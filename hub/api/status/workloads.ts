@@ -40,6 +40,8 @@ import { whyNotReady } from "./symptoms.ts";
 
 /** What a view needs of a Work's manifest. */
 interface Declared {
+  /** The rules by which it was read. */
+  readonly rules: KindRules;
   readonly labels: StringMap;
   readonly replicas: number | undefined;
   /** The member may have chosen another count. */
@@ -50,14 +52,14 @@ const declarations = new WeakMap<WorkEntry, Declared>();
 
 function declaredIn(work: WorkEntry, rules: KindRules): Declared {
   const known = declarations.get(work);
-  if (known) return known;
+  if (known?.rules === rules) return known;
   const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
   const labels = dig(manifest, "metadata", "labels");
   const entries = Object.entries(isObject(labels) ? labels : {}).map(([key, value]) => [key, String(value)]);
   const yields =
     dig(manifest, "metadata", "annotations", Annotation.yieldsReplicas) !== undefined ||
     String(dig(labels, Label.retainReplicas)).toLowerCase() === "true";
-  const declared = { labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules), yields };
+  const declared = { rules, labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules), yields };
   declarations.set(work, declared);
   return declared;
 }
@@ -88,8 +90,8 @@ function placementView(
   const desired = (declared?.yields && digCount(status, "replicas")) || (declared?.replicas ?? scheduled);
   const replicas = replicasView(rules, desired, { status, health: entry.health ?? "Unknown" });
   const suspended = isSuspended(binding.spec, cluster) ? "dispatching is suspended" : undefined;
-  const causes = statusIn(work, work && templateOf(work))?.causes;
-  const unready = whyNotReady({ health: entry.health, observed, status, replicas, causes }, rules);
+  const { causes, problem } = statusIn(work, work && templateOf(work)) ?? {};
+  const unready = whyNotReady({ health: entry.health, observed, status, replicas, causes, problem }, rules);
   return {
     cluster,
     work: work?.metadata.name ?? "",

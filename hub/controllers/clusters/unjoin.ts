@@ -10,7 +10,15 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
 import { hasFinalizer, setFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { type Departure, isCountedOnUnjoin, isForced, type Removal } from "../../model/removal.ts";
-import { allUses, clusterOf, describeObjects, isSuppressed, templateOf, type WorkEntry } from "../../model/work.ts";
+import {
+  allUses,
+  clusterOf,
+  describeObjects,
+  isAmong,
+  isSuppressed,
+  templateOf,
+  type WorkEntry,
+} from "../../model/work.ts";
 import { isQuotaReason } from "../../plan/quota/limits.ts";
 import { clusterRef } from "../../plan/schedule/dropped.ts";
 import { crdName, mayHaveCascaded, readParent } from "../../state/cascade.ts";
@@ -55,12 +63,12 @@ function departuresFrom(
   };
 
   const moving = new Set(preserve || isForced(cluster) ? [] : works.filter((work) => awaitsReplacement(catalog, work)));
-  const used = new Set([...moving].flatMap(allUses));
+  const isUsed = isAmong([...moving].flatMap(allUses));
   return works.map((work) => ({
     work,
     preserve,
     removal: isConfirmed || !isCountedOnUnjoin(interpreter, work) ? unjoined : deleted,
-    waitsUntil: moving.has(work) || used.has(templateOf(work) ?? "") ? "its replacements are healthy" : undefined,
+    waitsUntil: moving.has(work) || isUsed(work) ? "its replacements are healthy" : undefined,
   }));
 }
 

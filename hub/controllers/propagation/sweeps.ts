@@ -1,12 +1,13 @@
 import { boundIdentity } from "../../../kube/api/binding.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
-import { groupKind, splitIdentity } from "../../../kube/meta/objects.ts";
+import { groupKind, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
 import { BUNDLE_KINDS } from "../../model/bundle.ts";
 import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
+import { isSelection } from "../../model/uses.ts";
 import { allUses, bindingKeyOf, objectsIn, templateOf, type WorkEntry } from "../../model/work.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
@@ -112,9 +113,13 @@ export class Sweeps {
     if (traits.length > 0) this.request("relabelled", PLACEMENT_BATCH_MS);
   }
 
-  /** Queues a template whose binding or Work has changed. Its kind may need watching now, or with `isGone` no more. */
+  /** Queues a template whose binding or Work has changed, or all that a selection may match.
+   * Its kind may need watching now, or with `isGone` no more. */
   touch(identity: string, isGone: boolean): void {
-    this.#queue.add(identity);
+    if (isSelection(identity)) {
+      const { groupKind: kind, key } = splitIdentity(identity);
+      for (const each of this.#hub.templates.list(kind, nameOfKey(key).namespace)) this.#queue.add(each.identity);
+    } else this.#queue.add(identity);
     if (isGone) this.request("kinds", KIND_LINGER_MS);
     else if (!this.#hub.templates.cacheOf(splitIdentity(identity).groupKind)) this.request("kinds", NEW_KIND_BATCH_MS);
   }

@@ -26,6 +26,9 @@ export interface TargetState {
   readonly observed: boolean;
 }
 
+/** False while a script fails to sum the status, which then stays as it was. */
+export const STATUS_SUMMED = "StatusSummed";
+
 /** Conditions that a binding has only while they have something to say. */
 const OCCASIONAL = [
   "OverridesApplied",
@@ -37,6 +40,7 @@ const OCCASIONAL = [
   WITHIN_QUOTA,
   DEPENDENCIES_READY,
   PERMITTED,
+  STATUS_SUMMED,
 ];
 /** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
 const MAX_AGGREGATE_BYTES = 512 * 1024;
@@ -116,7 +120,7 @@ export function bindingStatus(binding: Binding, outcome: Outcome, targets: reado
   };
 }
 
-/** The sum of what members last reported, or undefined for a kind that has none. */
+/** The sum of what members last reported, or undefined for a kind that has none. Throws an InterpreterError. */
 export function templateStatus(
   template: Template,
   rules: KindRules,
@@ -139,6 +143,8 @@ export function templateStatus(
     cluster: entry.clusterName,
     health: entry.health ?? "Unknown",
     status: entry.status ?? {},
+    applied: entry.applied,
+    appliedMessage: entry.appliedMessage,
   }));
   return rules.sumStatus?.({
     get template() {
@@ -149,6 +155,7 @@ export function templateStatus(
     counted: view?.isSlowest ? slowestOf(members, replicasOf(manifestOf(template), rules)) : undefined,
     observedGeneration: current ? generation : lastSeen || undefined,
     current,
+    generation,
     now,
   });
 }

@@ -1,12 +1,14 @@
 import { type Binding, type BindingStatus, boundIdentity } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import { executionNamespace } from "../../../kube/api/keys.ts";
+import { attempt, INTERPRETER_FAILED, INTERPRETER_RETRY_MS, InterpreterError } from "../../../kube/kinds/failure.ts";
 import { holds } from "../../../kube/kinds/status.ts";
-import { timestamp } from "../../../kube/meta/conditions.ts";
+import { condition, timestamp } from "../../../kube/meta/conditions.ts";
 import { ignoring, isRejection, TerminalError } from "../../../kube/meta/errors.ts";
 import { type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind } from "../../../kube/meta/objects.ts";
 import { byNamespace, latest } from "../../../kube/runtime/cache.ts";
+import { Controller } from "../../../kube/runtime/controller.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { isBundle, isBundleIdentity } from "../../model/bundle.ts";
 import { storedCauses } from "../../model/causes.ts";
@@ -19,7 +21,7 @@ import { timeStatuses } from "../../state/metrics.ts";
 import type { Outcome } from "../../state/outcomes.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
 import { STATUS_DEADLINE_MS, WIDE_STATUS_GAP_MS } from "../../timings.ts";
-import { bindingStatus, type TargetState, targetState, templateStatus } from "./aggregate.ts";
+import { bindingStatus, STATUS_SUMMED, type TargetState, targetState, templateStatus } from "./aggregate.ts";
 import { bundleStatus, type MemberState } from "./bundle.ts";
 import { CauseEvents } from "./cause-events.ts";
 import { viewOf } from "./view.ts";
@@ -120,10 +122,16 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
       isReady: isReady(hub.clusters.get(name)),
     });
     const causes = storedCauses(targets.map(({ entry }) => works.get(entry.clusterName)));
-    const ofBinding = binding && { ...bindingStatus(binding, outcome, targets), causes };
-    const ofTemplate = isBundle(template)
+    const summed = isBundle(template)
       ? bundleStatus(template, outcome, targets, memberOf, openBundle(catalog, template)?.content.manifests.length)
-      : binding && summedStatus(template, binding, outcome, targets);
+      : binding && attempt(() => summedStatus(template, binding, outcome, targets));
+    const hasFailed = summed instanceof InterpreterError;
+    const ofTemplate = hasFailed ? undefined : summed;
+    const conditions = hasFailed
+      ? [...outcome.conditions, condition(STATUS_SUMMED, false, INTERPRETER_FAILED, summed.message)]
+      : outcome.conditions;
+    if (hasFailed) retries.addAfter(identity, INTERPRETER_RETRY_MS);
+    const ofBinding = binding && { ...bindingStatus(binding, { ...outcome, conditions }, targets), causes };
     const bindingDiffers = binding && ofBinding && !jsonEqual(ofBinding, binding.status);
     const templateDiffers = ofTemplate !== undefined && !jsonEqual(ofTemplate, template.status);
     if (!bindingDiffers && !templateDiffers) {
@@ -149,6 +157,12 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
   };
 
   const writes = hub.writes.queue({ name: "status", workers: 4, log, reconcile });
+  const retries = new Controller({
+    name: "status-retries",
+    workers: 1,
+    log,
+    reconcile: async (identity) => touch(identity),
+  });
   const touch = (identity: string | undefined): void => {
     if (!identity) return;
     if (outcomes.has(identity) || awaitedSinceMs.has(identity)) writes.enqueue(identity);
@@ -170,5 +184,5 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
     if (isReport && identity && outcomes.has(identity)) waits.start(identity);
     touch(identity);
   }, client.signal);
-  await writes.run(client.signal);
+  await Promise.all([writes.run(client.signal), retries.run(client.signal)]);
 }

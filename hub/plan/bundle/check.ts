@@ -1,5 +1,6 @@
 import { MAX_CONTENT_OBJECTS } from "../../../kube/api/content.ts";
 import { isOurKind } from "../../../kube/kinds/custom-resource-definition.ts";
+import { INTERPRETER_FAILED } from "../../../kube/kinds/failure.ts";
 import { truncate } from "../../../kube/meta/errors.ts";
 import { describe, groupKind, refOf } from "../../../kube/meta/objects.ts";
 import type { OutlinedObject } from "../../model/outline.ts";
@@ -74,6 +75,10 @@ export function checkBundle(
   const { namespace } = template.metadata;
   return (
     refusal("InvalidBundle", mistakesIn(bundle)) ??
-    refusal("NotPermitted", namespace ? trespassesOf(hub, namespace, bundle) : [])
+    refusal("NotPermitted", namespace ? trespassesOf(hub, namespace, bundle) : []) ??
+    refusal(
+      INTERPRETER_FAILED,
+      bundle.objects.flatMap((each) => (each.failure ? `${titleOf(each)} fails in ${each.failure.message}` : [])),
+    )
   );
 }

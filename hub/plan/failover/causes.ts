@@ -90,6 +90,6 @@ export function applicationCauses({ failover }: Terms, unhealthySince: string | 
 export function workloadsAround(hub: HubSnapshot, template: Template, cluster: string): readonly WorkEntry[] {
   const runsPods = isBundle(template)
     ? hub.worksOf(template.identity).get(cluster)?.podsIn.length
-    : hub.interpreter.rulesOf(template).podSpecPath;
+    : hub.interpreter.rulesOf(template).hasPods;
   return runsPods ? [] : hub.workloadsIn(cluster, template.metadata.namespace);
 }

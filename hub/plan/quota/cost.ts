@@ -2,6 +2,7 @@ import { isReady } from "../../../kube/api/cluster.ts";
 import type { Content } from "../../../kube/api/content.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { manifestsIn, type WorkSpec } from "../../../kube/api/work.ts";
+import { unlessFailing } from "../../../kube/kinds/failure.ts";
 import { type Amounts, maxAmounts, parseAmounts, sumAmounts } from "../../../kube/kinds/requests.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { takesQuota, usageOf } from "../../../kube/kinds/usage.ts";
@@ -37,7 +38,7 @@ export interface Cost {
 
 const MAX_REMEMBERED = 20_000;
 
-/** By the hash of a spec. Most Works of a template share one. */
+/** By the hash of a spec, and the interpreter's revision. Most Works of a template share one. */
 const costs = lruCache<Cost>(MAX_REMEMBERED);
 
 /** The manifests that take quota, by identity. The rest of a Bundle is not parsed. */
@@ -59,7 +60,8 @@ function takersIn({ interpreter }: Sources, spec: WorkSpec, content: Content | u
 
 /** Content that is missing costs nothing here. The charge that the binding stores goes on covering it. */
 function costOf(hub: Sources, owner: string, specHash: string, read: () => WorkSpec): Cost {
-  const known = costs.get(specHash);
+  const key = `${specHash}/${hub.interpreter.revision}`;
+  const known = costs.get(key);
   if (known) return known;
   const spec = read();
   const hash = spec.workload?.content?.hash;
@@ -72,7 +74,7 @@ function costOf(hub: Sources, owner: string, specHash: string, read: () => WorkS
     lasting: sumAmounts(parts.flatMap(({ usage, outcome }) => (outcome ? [] : usage))),
     runs: parts.flatMap(({ outcome, ...part }) => (outcome ? { ...part, outcome } : [])),
   };
-  if (hash === undefined || content) costs.set(specHash, cost);
+  if (hash === undefined || content) costs.set(key, cost);
   return cost;
 }
 
@@ -84,9 +86,11 @@ export function totalOf({ lasting, runs }: Cost): Amounts {
   return runs.length === 0 ? lasting : sumAmounts([lasting, ...runs.map(({ usage }) => usage)]);
 }
 
-/** What a Work takes, without the runs that its member says have ended. */
+/** What a Work takes, without the runs that have ended. While its script fails, the stored charge covers it. */
 export function usageOfWork(hub: Sources, work: WorkEntry): Amounts {
-  const { lasting, runs } = costOf(hub, templateOf(work) ?? "", work.specHash, () => specOf(work));
+  const cost = unlessFailing(() => costOf(hub, templateOf(work) ?? "", work.specHash, () => specOf(work)));
+  if (!cost) return new Map();
+  const { lasting, runs } = cost;
   const going = runs.filter(({ identity, outcome }) => !isReported(work) || !outcome(statusIn(work, identity)?.status));
   return totalOf({ lasting, runs: going });
 }

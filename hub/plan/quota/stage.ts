@@ -5,7 +5,7 @@ import { canonicalJson } from "../../../kube/meta/json.ts";
 import type { QuotaClaim } from "../../model/quota.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
-import type { Plan, PlannedBinding, Recheck } from "../model.ts";
+import type { Hold, Plan, PlannedBinding, Recheck } from "../model.ts";
 import type { Rendering } from "../render/render.ts";
 import { modeOf } from "../schedule/model.ts";
 import { copiesOf, type Proposal } from "./copies.ts";
@@ -64,9 +64,11 @@ export function limitByQuota(proposal: Proposal, conditions: readonly ConditionD
 }
 
 /** A template on hold sends nothing, but gives back the room of the copies that have gone. */
-function claimOnHold(hub: HubSnapshot, template: Template): QuotaClaim | undefined {
+function claimOnHold(hub: HubSnapshot, template: Template, { reason }: Hold): QuotaClaim | undefined {
   const account = accountOf(hub, template);
   if (!account) return undefined;
+  // Its copies cannot be measured, but they still run.
+  if (reason === "InterpreterFailed") return { charge: account.held, shortfalls: [] };
   const { leaving } = copiesOf({ hub, template, binding: undefined, works: new Map() });
   return { charge: chargeFor(account, new Map(), leaving), shortfalls: [] };
 }
@@ -78,7 +80,7 @@ function chargeText(charge: Amounts | undefined): string | undefined {
 /** Puts the template's charge on its binding, which is written before any Work. */
 export function recordCharge(hub: HubSnapshot, template: Template, plan: Plan): Plan {
   if (!plan.binding) return plan;
-  const quota = plan.action === "sync" ? plan.quota : claimOnHold(hub, template);
+  const quota = plan.action === "sync" ? plan.quota : claimOnHold(hub, template, plan);
   if (!quota && !hub.bindingOf(template.identity)?.metadata.annotations?.[Annotation.charge]) return plan;
   const annotations = { ...plan.binding.annotations, [Annotation.charge]: chargeText(quota?.charge) };
   return { ...plan, quota, binding: { ...plan.binding, annotations } };

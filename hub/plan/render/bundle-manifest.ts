@@ -47,12 +47,12 @@ export function mayHoldVariables(render: BundleRender, object: OutlinedObject): 
 }
 
 /** Whether these overrides could read or change more of such an object than its labels and annotations. */
-function reachesBody(policies: readonly OverridePolicy[], { podSpecPath }: KindRules): boolean {
+function reachesBody(policies: readonly OverridePolicy[], { podSpecs }: KindRules): boolean {
   return policies.flatMap(rulesIn).some(({ overriders = {} }) => {
     const { plaintext, fieldOverrider, imageOverrider = [], commandOverrider, argsOverrider } = overriders;
     const ofContainers = imageOverrider.length || commandOverrider?.length || argsOverrider?.length;
     const byPath = plaintext?.length || fieldOverrider?.length || imageOverrider.some(({ predicate }) => predicate);
-    return byPath || (podSpecPath && ofContainers);
+    return byPath || (podSpecs && ofContainers);
   });
 }
 
@@ -126,6 +126,7 @@ export class BundleManifest {
     const object = mayUseOthers
       ? outlineObject(interpreter, draft.manifest, ordinal, metadata.namespace)
       : this.#object;
+    if (object.failure) throw object.failure;
     return { edits, object, rules, effects };
   }
 }

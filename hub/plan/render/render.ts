@@ -2,13 +2,14 @@ import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
-import { namedUses } from "../../../kube/kinds/dependencies.ts";
+import { InterpreterError, unlessFailing } from "../../../kube/kinds/failure.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
 import { isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
+import { usesOf } from "../../model/uses.ts";
 import type { WorkDraft } from "../../model/work.ts";
-import { replicasOf, setReplicas } from "../replicas.ts";
+import { replicasOf, withReplicas } from "../replicas.ts";
 import { storedRun } from "../schedule/finished.ts";
 import { isRankEnforced } from "../succession.ts";
 import { Budget, OverBudget } from "./budget.ts";
@@ -116,7 +117,7 @@ function renderWithinBudget(
     budget.spend("variant");
     const draft = new Draft(untouched, rules, budget);
     const scale = (replicas: number | undefined): void => {
-      if (rules.replicasPath && replicas !== undefined) setReplicas(draft.writable(), rules.replicasPath, replicas);
+      draft.manifest = withReplicas(draft.manifest, rules, replicas);
     };
     scale(target.replicas);
     if (shares) rules.divide?.(draft.writable(), target.name, shares);
@@ -135,7 +136,10 @@ function renderWithinBudget(
     const { manifest } = draft;
     return {
       ...toWork({ workload: { manifests: [manifest] } }, annotations, suspended),
-      dependencies: namedUses(manifest, rules),
+      // Where they are not brought, dependencies only keep what is there from leaving first.
+      dependencies: binding?.spec.propagateDeps
+        ? usesOf(manifest, rules, { brought: true })
+        : (unlessFailing(() => usesOf(manifest, rules)) ?? []),
     };
   };
 
@@ -169,7 +173,7 @@ function renderWithinBudget(
 /**
  * Each target's Work, always from the untouched template: replicas, variables, overrides, tracking keys. The manifests
  * share parts with each other and with policies, so they must not be changed. A workload that costs more than its
- * budget is blocked in every target, not just in those that happened to come last.
+ * budget is blocked in every target, not just in those that happened to come last. Throws an InterpreterError.
  */
 export function render(
   hub: HubSnapshot,
@@ -187,7 +191,7 @@ export function render(
   }
 }
 
-/** What each overrider does in each target, in order. Targets that get the same Work share a list. Empty past the budget. */
+/** What each overrider does in each target, in order. Targets that get the same Work share a list. Empty where none can be rendered. */
 export function overrideEffects(
   hub: HubSnapshot,
   template: Template,
@@ -199,7 +203,7 @@ export function overrideEffects(
     renderWithinBudget(hub, template, binding, targets, { effects });
     return effects;
   } catch (error) {
-    if (error instanceof OverBudget) return new Map();
+    if (error instanceof OverBudget || error instanceof InterpreterError) return new Map();
     throw error;
   }
 }

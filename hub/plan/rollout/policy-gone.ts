@@ -3,7 +3,7 @@ import { jsonEqual, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
 import { DELETED_ROLLOUT_MS } from "../../timings.ts";
-import { setReplicas } from "../replicas.ts";
+import { withoutCount } from "../replicas.ts";
 import { guardedKinds } from "./bundle.ts";
 import { conditionOf, fallbackOf, type RolloutPlan, rendererOf } from "./outcome.ts";
 import type { Subject } from "./renderer.ts";
@@ -14,10 +14,9 @@ function isUnedited({ hub, template }: Subject, revision: Revision | undefined):
   const source = unpack(revision);
   // Without the revision nobody can tell, and a person has to confirm.
   if (!source || !("manifestJson" in source)) return true;
-  const { replicasPath } = hub.interpreter.rulesOf(template);
+  const rules = hub.interpreter.rulesOf(template);
   const [was, is] = [source, template].map(({ manifestJson }) => {
-    const manifest = parseJson<Manifest>(manifestJson);
-    if (replicasPath) setReplicas(manifest, replicasPath, 0);
+    const manifest = withoutCount(parseJson<Manifest>(manifestJson), rules);
     // A label is what takes a template out of a policy's reach.
     return { ...manifest, metadata: { ...manifest.metadata, labels: undefined } };
   });

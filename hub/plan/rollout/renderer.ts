@@ -9,7 +9,6 @@ import type { Template } from "../../model/template.ts";
 import { rulesIn } from "../render/override/select.ts";
 import { traitsOfPolicy } from "../render/reads.ts";
 import { type BindingDraft, type Rendering, render } from "../render/render.ts";
-import { replicasOf } from "../replicas.ts";
 import { enforcedOn, stampOf, stillStaged } from "./enforced.ts";
 import { asFound } from "./found.ts";
 import { pinnedClusters, unpinned } from "./traits.ts";
@@ -36,7 +35,8 @@ export function renderSource(subject: Subject, source: Source | undefined): Read
   const rules = hub.interpreter.rulesOf(template);
   const replicasIn = (cluster: string): number | undefined => {
     const latest = renderings.get(cluster);
-    return latest && "spec" in latest ? replicasOf(manifestIn(latest.spec, template.identity), rules) : undefined;
+    const manifest = latest && "spec" in latest ? manifestIn(latest.spec, template.identity) : undefined;
+    return manifest && rules.replicas?.(manifest);
   };
   if ("manifestJson" in source) {
     const { manifestJson, overrides, defaulted } = source;

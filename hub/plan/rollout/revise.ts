@@ -9,7 +9,7 @@ import { configOf, pack, type Revision, type Source, unpack } from "../../model/
 import { manifestOf } from "../../model/template.ts";
 import { overridesFor } from "../render/override/select.ts";
 import { substitutes } from "../render/variables.ts";
-import { setReplicas } from "../replicas.ts";
+import { withoutCount } from "../replicas.ts";
 import { complete } from "./advance.ts";
 import { bundleImages } from "./bundle.ts";
 import { changedConfig, presentConfig } from "./config.ts";
@@ -52,9 +52,7 @@ export function overridesToKeep({ hub, template }: Subject): OverridePolicy[] {
 
 /** What an editor wrote of a revision: its template, but for the replica count, and its namespace's overrides. */
 function editable({ hub, template }: Subject, manifestJson: string, overrides: readonly OverridePolicy[]): unknown {
-  const manifest = manifestOf({ ...template, manifestJson });
-  const { replicasPath } = hub.interpreter.rulesOf(template);
-  if (replicasPath) setReplicas(manifest, replicasPath, 0);
+  const manifest = withoutCount(manifestOf({ ...template, manifestJson }), hub.interpreter.rulesOf(template));
   return [manifest, overrides.filter(({ metadata }) => metadata.namespace)];
 }
 
@@ -73,9 +71,8 @@ export function revise(
   { isGuarded, stagesFirst }: ReviseTerms,
 ): Revised {
   const { hub, template } = subject;
-  const { replicasPath, podSpecPath } = hub.interpreter.rulesOf(template);
-  const manifest = manifestOf(template);
-  if (replicasPath) setReplicas(manifest, replicasPath, 0);
+  const rules = hub.interpreter.rulesOf(template);
+  const manifest = withoutCount(manifestOf(template), rules);
   const overrides = overridesToKeep(subject);
   const config = presentConfig(subject);
   const clusters = presentTraits(subject, { manifestJson: template.manifestJson, overrides });
@@ -84,7 +81,7 @@ export function revise(
   const hash = hashJson([manifest, overrides, ...[config, defaulted, clusters].filter(Boolean)]);
   const draft = (number: number): Revision =>
     pack(number, hash, { manifestJson: template.manifestJson, overrides, defaulted, config, clusters });
-  const images = isBundle(template) ? bundleImages(subject) : imagesOf(manifest, { podSpecPath });
+  const images = isBundle(template) ? bundleImages(subject) : imagesOf(manifest, rules);
 
   if (before ? before.deletedAt : stagesFirst && hub.worksOf(template.identity).size === 0) {
     // The numbers go on, so that no earlier approval fits.

@@ -3,9 +3,11 @@ import { Annotation } from "../../../kube/api/keys.ts";
 import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
 import { memoryAnnotation, memoryOf, ownerOf } from "../../../kube/api/scheduling.ts";
-import { formatAmounts, podRequests } from "../../../kube/kinds/requests.ts";
+import { replicaRequests } from "../../../kube/kinds/components.ts";
+import { unlessFailing } from "../../../kube/kinds/failure.ts";
+import { formatAmounts } from "../../../kube/kinds/requests.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
-import { dig, jsonEqual } from "../../../kube/meta/json.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText, refOf } from "../../../kube/meta/objects.ts";
 import { affinityCheck } from "../../model/affinity.ts";
 import { ownerAnnotations } from "../../model/binding.ts";
@@ -16,7 +18,7 @@ import { healthOf } from "../../model/work.ts";
 import { workloadsAround } from "../failover/causes.ts";
 import { type Relocation, relocate } from "../failover/relocate.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
-import { replicasInWork, replicasOf } from "../replicas.ts";
+import { replicasInWork } from "../replicas.ts";
 import { placeRefusal } from "../tenancy/bounds.ts";
 import { entryRefusal, namedBy } from "../tenancy/confine.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
@@ -119,25 +121,34 @@ function whyNowhere({ hub, template }: PlaceInput, spec: BindingSpec, { problem,
   return reasons.length > 0 ? `${summary} ${reasons.join("; ")}.` : summary;
 }
 
-function podRequestsOf(input: PlaceInput): Pick<Workload, "replicas" | "requests" | "indivisible" | "maxParts"> {
+type Needs = Pick<Workload, "replicas" | "requests" | "indivisible" | "maxParts">;
+
+const NO_NEEDS: Needs = { replicas: undefined, requests: new Map() };
+const UNREVISABLE = "its replicas cannot be divided, since no rule or script says how to set their number";
+
+function podRequestsOf(input: PlaceInput): Needs {
   const { hub, template } = input;
   const rules = hub.interpreter.rulesOf(template);
-  const manifest = rules.replicasPath || rules.podSpecPath ? manifestOf(template) : undefined;
-  const declared = replicasOf(manifest, rules);
-  const usable = manifest && rules.usableReplicas?.(manifest);
+  if (!rules.replicas) return NO_NEEDS;
+  const manifest = manifestOf(template);
+  const declared = rules.replicas(manifest);
+  const usable = rules.usableReplicas?.(manifest);
   const isCapped = usable !== undefined && modeOf(activeTerms(input).placement ?? {}) !== "Duplicated";
   const replicas = declared && isCapped ? Math.min(declared, usable) : declared;
-  const podSpec = rules.podSpecPath && replicas !== undefined ? dig(manifest, ...rules.podSpecPath) : undefined;
+  const isFixed = replicas !== undefined && rules.origins?.replicas && !rules.reviseReplicas;
   return {
     replicas,
-    requests: podRequests(podSpec),
-    indivisible: manifest && rules.indivisible?.(manifest),
+    requests: replicas === undefined ? new Map() : replicaRequests(manifest, rules),
+    indivisible: isFixed ? UNREVISABLE : rules.indivisible?.(manifest),
     maxParts: usable,
   };
 }
 
 /** The binding with the policy's terms, and the clusters that it has had until now. */
-export function unscheduled(input: PlaceInput, { replicas, requests } = podRequestsOf(input)): OwnPlacement {
+export function unscheduled(
+  input: PlaceInput,
+  { replicas, requests } = unlessFailing(() => podRequestsOf(input)) ?? NO_NEEDS,
+): OwnPlacement {
   const { template, policy, current } = input;
   return {
     spec: {

@@ -91,6 +91,8 @@ export interface ExplainResponse {
   warnings: string[];
   /** Why a Bundle will never be ready as it is stored now: it is refused, or a hook of this revision has failed. */
   failure: string;
+  /** Each script, rule or CRD that answers for its kind, with what it answers. Empty for a built-in kind. */
+  judgedBy: string[];
 }
 
 export interface Verdict {
@@ -327,6 +329,7 @@ function createBaseExplainResponse(): ExplainResponse {
     leaving: [],
     warnings: [],
     failure: "",
+    judgedBy: [],
   };
 }
 
@@ -361,6 +364,9 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     if (message.failure !== "") {
       writer.uint32(82).string(message.failure);
+    }
+    for (const v of message.judgedBy) {
+      writer.uint32(90).string(v!);
     }
     return writer;
   },
@@ -456,6 +462,14 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.failure = reader.string();
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.judgedBy.push(reader.string());
             continue;
           }
         }

@@ -13,13 +13,14 @@ interface Found {
 
 /** None for a kind without a pod spec: a policy that selects every kind must not fail on a ConfigMap. */
 function containersOf({ manifest, rules, budget }: Draft, field: "containers" | "initContainers"): Found[] {
-  const { podSpecPath } = rules;
-  const items = podSpecPath && dig(manifest, ...podSpecPath, field);
-  if (!podSpecPath || !Array.isArray(items)) return [];
-  budget.spend("value", 2 * items.length);
-  return items.flatMap((container: unknown, index) =>
-    isObject(container) ? [{ container, path: [...podSpecPath, field, String(index)] }] : [],
-  );
+  return (rules.podSpecs?.(manifest) ?? []).flatMap((podSpec) => {
+    const found = dig(manifest, ...podSpec, field);
+    const items = Array.isArray(found) ? found : [];
+    budget.spend("value", 1 + 2 * items.length);
+    return items.flatMap((container: unknown, index) =>
+      isObject(container) ? [{ container, path: [...podSpec, field, String(index)] }] : [],
+    );
+  });
 }
 
 /** Without a predicate it leaves init containers alone, as Karmada does: a policy's tag is seldom meant for them. */
