@@ -71,6 +71,7 @@ test("hostile names and reasons stay text", () => {
     clusters,
     blockers: [why],
     requiredBy: [why],
+    judgedBy: [why],
     pending: true,
     leaving: [{ cluster: why, message: why, waitsUntil: why }],
     warnings: [why],

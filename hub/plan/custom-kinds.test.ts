@@ -41,6 +41,7 @@ const specs = (hub) => worksOf(hub).map((work) => manifestsIn(specOf(work))[0].s
 test("a custom kind is divided, overridden in each pod template, and brings its dependencies", () => {
   const imageOverrider = [{ component: "Tag", operator: "replace", value: "2" }];
   const override = {
+    apiVersion: "policy.karmada.io/v1alpha1",
     kind: "OverridePolicy",
     metadata: { namespace: "shop", name: "o" },
     spec: { overrideRules: [{ overriders: { imageOverrider } }] },

@@ -1,6 +1,6 @@
 import { type Binding, type BindingSpec, boundIdentity, type Requirer } from "../../kube/api/binding.ts";
 import { type Retain, retainOf } from "../../kube/api/retain.ts";
-import { compareText, type KubeObject, keyOf, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
+import { compareText, keyOf, nameOfKey, splitIdentity } from "../../kube/meta/objects.ts";
 import { isSuspended, targetsOf } from "../model/binding.ts";
 import { removalOf } from "../model/removal.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
@@ -40,7 +40,7 @@ function undecided(hub: HubSnapshot, user: Binding | undefined, clusters: readon
 }
 
 /** The Works that name the object, or select it by its labels. */
-function worksNeeding(hub: HubSnapshot, object: KubeObject & { readonly identity: string }): readonly WorkEntry[] {
+function worksNeeding(hub: HubSnapshot, object: Template): readonly WorkEntry[] {
   const naming = hub.worksUsing(object.identity);
   const selecting = hub
     .worksUsing(selectionKey(object))
@@ -108,7 +108,10 @@ export function lingeringUses(draft: RenderedWork, work: WorkEntry | undefined, 
   return [...new Set([...earlier, ...fallback]).difference(new Set(draft.dependencies))].sort(compareText);
 }
 
-/** The Works in each cluster that would break without the objects of `work`. Under an order, only dependents count. */
+/**
+ * The Works in each cluster that would break without the objects of `work`. Under an order, only dependents count.
+ * One that selects by labels does not, or no object could ever leave its selection.
+ */
 export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boolean): Map<string, WorkEntry[]> {
   const isDependent = (user: WorkEntry): boolean => {
     const key = bindingKeyOf(user);
@@ -118,7 +121,7 @@ export function usersByCluster(hub: HubSnapshot, work: WorkEntry, isOrdered: boo
   const isOfBundle = work.content !== undefined;
   const users = (objectsIn(hub.interpreter, work) ?? []).flatMap((object) => {
     if (!hub.interpreter.rulesOf(object).holdsOthers)
-      return worksNeeding(hub, object).filter((each) => !isOrdered || isDependent(each));
+      return hub.worksUsing(object.identity).filter((each) => !isOrdered || isDependent(each));
     // The rest of a Bundle does not wait for its Namespace or CRD, which the agent retains while anything is in it.
     return isOfBundle ? [] : hub.worksInside(object.definedKind ?? object.identity);
   });
