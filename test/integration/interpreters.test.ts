@@ -2,5 +2,7 @@
 
 import { describe } from "vitest";
 import { lifecycle } from "./interpreters/lifecycle.ts";
+import { shipped } from "./interpreters/shipped.ts";
 
 describe("a custom kind from end to end", lifecycle);
+describe("the shipped rules", shipped);
