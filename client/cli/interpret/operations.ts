@@ -1,12 +1,13 @@
 // Asks every question about one object, as the hub and an agent would.
 
 import { editsBetween } from "../../../kube/api/edits.ts";
+import { replicaRequests } from "../../../kube/kinds/components.ts";
 import { attempt, InterpreterError, unlessFailing } from "../../../kube/kinds/failure.ts";
 import { describeOrigin } from "../../../kube/kinds/layers.ts";
-import { formatAmounts, maxAmounts, podRequests } from "../../../kube/kinds/requests.ts";
+import { formatAmounts } from "../../../kube/kinds/requests.ts";
 import type { KindRules, Question, StatusInput } from "../../../kube/kinds/rules.ts";
 import { timestamp } from "../../../kube/meta/conditions.ts";
-import { cloneJson, dig, isObject, parseJson } from "../../../kube/meta/json.ts";
+import { cloneJson, isObject, parseJson } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 
 export interface Subject {
@@ -59,9 +60,7 @@ function askers(rules: KindRules, subject: Subject): { [Q in Question]?: (() => 
     requirements: rules.hasPods
       ? () =>
           rules.requirements?.(template) ?? {
-            resourceRequest: formatAmounts(
-              maxAmounts(podSpecs?.(template).map((path) => podRequests(dig(template, ...path))) ?? []),
-            ),
+            resourceRequest: formatAmounts(replicaRequests(template, rules)),
           }
       : undefined,
     components: components && (() => components(template)),
