@@ -63,8 +63,13 @@ export class Watches {
   async cacheOf(resource: Resource<Manifest>): Promise<LiveCache> {
     const cache = this.#watches.get(watchKey(resource))?.cache;
     if (!cache) throw new Error(`${resource.kind} is not being watched`);
-    await cache.requireSynced();
-    return cache;
+    const isReplaced = (): boolean => (this.#watches.get(watchKey(resource))?.cache ?? cache) !== cache;
+    try {
+      await cache.requireSynced();
+    } catch (error) {
+      if (!isReplaced()) throw error;
+    }
+    return isReplaced() ? this.cacheOf(resource) : cache;
   }
 
   /** What is cached of an object now. That there is nothing proves nothing. */
