@@ -1,8 +1,9 @@
 import type { Binding } from "../../../kube/api/binding.ts";
-import { Annotation } from "../../../kube/api/keys.ts";
+import { Annotation, Finalizer } from "../../../kube/api/keys.ts";
 import { manifestIn, WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
 import { describe, groupKind, mayBeCustom, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
+import { hasFinalizer } from "../../../kube/runtime/finalizers.ts";
 import { bindingRef, isAttached, isOrphaned } from "../../model/binding.ts";
 import { bundleRef, isBundleIdentity } from "../../model/bundle.ts";
 import { isRestored } from "../../model/provenance.ts";
@@ -112,6 +113,12 @@ function withoutCharge(binding: Binding): Binding {
   return { ...binding, metadata: { ...binding.metadata, annotations } };
 }
 
+/** The cache goes on showing a binding for a moment after we have let it go with its template. */
+async function isStillKept({ client, catalog }: Ports, { metadata }: Binding): Promise<boolean> {
+  const live = await client.get(catalog.bindings.cacheFor(metadata.namespace).resource, metadata);
+  return live !== undefined && live.metadata.uid === metadata.uid && hasFinalizer(live, Finalizer.binding);
+}
+
 /** For a template that is absent, but was not seen being deleted. In a restore it may simply come later. */
 export async function retireUnlessRestored(hub: Ports, owner: Owner, gone: Gone): Promise<void> {
   const { identity, binding } = gone;
@@ -127,7 +134,7 @@ export async function retireUnlessRestored(hub: Ports, owner: Owner, gone: Gone)
   if ((restored.length === 0 && !isEarly) || (binding?.metadata.deletionTimestamp && !isCollected))
     return retire(hub, owner, gone);
 
-  if (isCollected) await remakeBinding(hub, withoutCharge(binding));
+  if (isCollected && (await isStillKept(hub, binding))) await remakeBinding(hub, withoutCharge(binding));
   const message = `This Work was restored without its template, ${identity}. It stays until that is back, or until you delete the Work.`;
   for (const { metadata } of restored) {
     const subject = { apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata };
