@@ -2,6 +2,7 @@ import type { ConditionDraft } from "../../kube/meta/conditions.ts";
 import type { QuotaClaim } from "../model/quota.ts";
 import type { Departure } from "../model/removal.ts";
 import type { TenantRefusal } from "../model/tenancy.ts";
+import type { WorkEntry } from "../model/work.ts";
 import type { Match } from "./match.ts";
 import type { BindingDraft, Rendering } from "./render/render.ts";
 import type { RolloutPlan } from "./rollout/outcome.ts";
@@ -57,6 +58,8 @@ export interface Hold extends Findings {
   readonly action: "hold";
   readonly reason: HoldReason;
   readonly message: string;
+  /** The Works that a Tenant was withdrawing, and that stay after all. */
+  readonly reprieved?: readonly WorkEntry[];
 }
 
 /** The template has these Works, and no others. */

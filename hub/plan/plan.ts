@@ -34,6 +34,7 @@ import {
   sentenceOf,
   templateRefusal,
 } from "./tenancy/confine.ts";
+import { reprieve } from "./tenancy/reprieve.ts";
 import { fitsWildcard } from "./wildcard.ts";
 import { planWithdrawals } from "./withdraw.ts";
 
@@ -193,6 +194,7 @@ function holdForInterpreter(hub: HubSnapshot, template: Template, { message }: I
 
 /** Decides everything that should exist for one template. */
 export function planTemplate(hub: HubSnapshot, template: Template): Plan {
-  const plan = attempt(() => planStages(hub, template));
-  return recordCharge(hub, template, plan instanceof InterpreterError ? holdForInterpreter(hub, template, plan) : plan);
+  const staged = attempt(() => planStages(hub, template));
+  const plan = staged instanceof InterpreterError ? holdForInterpreter(hub, template, staged) : staged;
+  return recordCharge(hub, template, plan.action === "hold" ? reprieve(hub, template, plan) : plan);
 }

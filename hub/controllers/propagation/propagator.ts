@@ -6,8 +6,8 @@ import { isOrphaned } from "../../model/binding.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { groupOfNamespace } from "../../model/fairness.ts";
 import { customaryWorkName } from "../../model/names.ts";
-import { type Departure, removalOf } from "../../model/removal.ts";
 import { isDeleted, type Template } from "../../model/template.ts";
+import { clusterOf } from "../../model/work.ts";
 import { versionIn } from "../../plan/match.ts";
 import type { Hold, Plan, Sync } from "../../plan/model.ts";
 import { NEVER_PROPAGATED, selectedInVain } from "../../plan/never-propagated.ts";
@@ -60,13 +60,13 @@ function draftsOf(hub: Ports, template: Template, { works, deferred }: Sync): Dr
   });
 }
 
-/** A plan on hold writes no Work. But one that a Tenant was withdrawing, and allows again, must hear that it stays. */
-function reprieved(hub: Ports, template: Template, { message }: Hold, departures: readonly Departure[]): Draft[] {
-  return [...hub.catalog.worksOf(template.identity)].flatMap(([cluster, work]) =>
-    removalOf(work)?.reason === "TenantChanged" && !departures.some((each) => each.work === work)
-      ? { cluster, name: work.metadata.name, content: { blocked: message } }
-      : [],
-  );
+/** A plan on hold writes no Work, but tells those that it takes back that they stay. */
+function reprievesOf({ reprieved = [], message }: Hold): Draft[] {
+  return reprieved.map((work) => ({
+    cluster: clusterOf(work),
+    name: work.metadata.name,
+    content: { blocked: message },
+  }));
 }
 
 /** No Work or revision may name content that is not stored. A Bundle's first plan also saves it from the collector. */
@@ -182,7 +182,7 @@ export class Propagator {
     catalog.ledger.reserve(identity, plan.quota);
     // The Works that are no longer wanted, each with its reason, and those that are.
     const departures = departuresOf(catalog, template, plan);
-    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : reprieved(hub, template, plan, departures);
+    const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : reprievesOf(plan);
     if (plan.recheck.onHealth || departures.length > 0) this.followsHealth.add(identity);
     else this.followsHealth.delete(identity);
     if (!this.followsHealth.has(identity)) this.underWay.set(identity, plan);

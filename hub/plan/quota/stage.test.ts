@@ -3,7 +3,7 @@ import { sumAmounts } from "../../../kube/kinds/requests.ts";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
 import { bundle, byWeights, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
 import { claim, cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
-import { specOf } from "../../model/work.ts";
+import { clusterOf, specOf } from "../../model/work.ts";
 import { forecastOf } from "../forecast.ts";
 import { planTemplate } from "../plan.ts";
 import { storedCharge } from "./cost.ts";
@@ -224,4 +224,25 @@ test("the charge leaves the binding with the quota", () => {
   hub.overall = undefined;
   hub.settle();
   expect(charge()).toBeUndefined();
+});
+
+test("a template on hold takes back what its Tenant allows again only where there is room", () => {
+  const tenant = (...clusterNames) => ({
+    apiVersion: "towline.dev/v1alpha1",
+    kind: "Tenant",
+    metadata: { name: "shop" },
+    spec: { namespaces: ["shop"], clusters: { clusterNames } },
+  });
+  const hub = new QuotaHub({ cpu: 2 }).apply(tenant("a", "b")).place(web, { schedulerName: "mine" });
+  const setClusters = (...names) => {
+    hub.bindingOf(idOf(web)).spec.clusters = names.map((name) => ({ name, replicas: 2 }));
+    return hub.settle();
+  };
+  setClusters("a").report().apply(tenant("b"));
+  expect([setClusters("a", "b").where(web), hub.cpu]).toEqual([["a", "b"], 2]);
+
+  hub.apply(tenant("a", "b"), policyFor(web, { schedulerName: "mine", dependentOverrides: ["absent"] }, "web"));
+  expect(hub.plan(web)).toMatchObject({ action: "hold", reprieved: [], quota: { shortfalls: [{ key: "cpu" }] } });
+  hub.overall = { cpu: 4 };
+  expect([hub.plan(web).reprieved.map(clusterOf), hub.settle().cpu]).toEqual([["a"], 4]);
 });

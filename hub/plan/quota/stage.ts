@@ -2,13 +2,15 @@ import { Annotation } from "../../../kube/api/keys.ts";
 import { type Amounts, formatAmounts } from "../../../kube/kinds/requests.ts";
 import { type ConditionDraft, condition, isTrue } from "../../../kube/meta/conditions.ts";
 import { canonicalJson } from "../../../kube/meta/json.ts";
-import type { QuotaClaim } from "../../model/quota.ts";
+import { amountOf, fits, type QuotaClaim } from "../../model/quota.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
+import type { WorkEntry } from "../../model/work.ts";
 import type { Hold, Plan, PlannedBinding, Recheck } from "../model.ts";
 import type { Rendering } from "../render/render.ts";
 import { modeOf } from "../schedule/model.ts";
 import { copiesOf, type Proposal } from "./copies.ts";
+import { isStaying, usageOfWorks } from "./cost.ts";
 import { chargeFor, decide, type Question } from "./decide.ts";
 import { describeShortfalls, limitsOf } from "./limits.ts";
 
@@ -73,6 +75,21 @@ function claimOnHold(hub: HubSnapshot, template: Template, { reason }: Hold): Qu
   return { charge: chargeFor(account, new Map(), leaving), shortfalls: [] };
 }
 
+/** What a template on hold needs to keep these old copies, which may so far have shared their replacements' room. */
+export function claimToTakeBack(
+  hub: HubSnapshot,
+  template: Template,
+  returning: readonly WorkEntry[],
+): QuotaClaim | undefined {
+  const account = accountOf(hub, template);
+  if (!account) return undefined;
+  const needed = usageOfWorks(hub, [...hub.worksOf(template.identity).values().filter(isStaying), ...returning]);
+  const shortfalls = account.limits
+    .map((limit) => ({ ...limit, needed: amountOf(needed, limit.resource) }))
+    .filter((each) => !fits(each, account.held, account.used));
+  return { charge: chargeFor(account, shortfalls.length > 0 ? new Map() : needed, account.held), shortfalls };
+}
+
 function chargeText(charge: Amounts | undefined): string | undefined {
   return charge?.values().some((millis) => millis > 0n) ? canonicalJson(formatAmounts(charge)) : undefined;
 }
@@ -80,7 +97,7 @@ function chargeText(charge: Amounts | undefined): string | undefined {
 /** Puts the template's charge on its binding, which is written before any Work. */
 export function recordCharge(hub: HubSnapshot, template: Template, plan: Plan): Plan {
   if (!plan.binding) return plan;
-  const quota = plan.action === "sync" ? plan.quota : claimOnHold(hub, template, plan);
+  const quota = plan.action === "sync" ? plan.quota : (plan.quota ?? claimOnHold(hub, template, plan));
   if (!quota && !hub.bindingOf(template.identity)?.metadata.annotations?.[Annotation.charge]) return plan;
   const annotations = { ...plan.binding.annotations, [Annotation.charge]: chargeText(quota?.charge) };
   return { ...plan, quota, binding: { ...plan.binding, annotations } };
