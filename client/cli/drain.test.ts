@@ -34,3 +34,11 @@ test.each([
   ];
   expect(drainStates(bindings, cluster).map(({ text }) => text)).toEqual([...texts, "waiting for the hub"]);
 });
+
+test.each(["NoTenant", "TenantConflict", "KindNotAllowed"])(
+  "a drain does not wait for what is held with %s",
+  (reason) => {
+    const status = { conditions: [{ type: "Scheduled", status: "False", reason }] };
+    expect(drainState({ ...bound("apps/v1", "Deployment", "shop"), status }, "a")?.stays).toBe(true);
+  },
+);

@@ -73,9 +73,13 @@ export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedB
   const isOnlyNeeded = !policy && users.length > 0 && (!current || isAttached(current));
   if (isOnlyNeeded && [...TENANT_FAULTS, INTERPRETER_FAILED].includes(reason))
     return place(input, { by: "users" }).binding;
-  if (policy && !current?.spec.clusters) {
+  // Once the copies of a refused kind have gone, a binding that still named their clusters would hold up a drain.
+  const isOurs = (current?.spec.schedulerName || DEFAULT_SCHEDULER) === DEFAULT_SCHEDULER;
+  const hasLeft = reason === "KindNotAllowed" && isOurs && input.hub.worksOf(input.template.identity).size === 0;
+  if (policy && (hasLeft || !current?.spec.clusters)) {
     const own = unscheduled({ ...input, policy });
-    return toBinding(input, { ...own, spec: { ...own.spec, requiredBy: current?.spec.requiredBy } });
+    const left = hasLeft && { clusters: undefined, gracefulEvictionTasks: undefined };
+    return toBinding(input, { ...own, spec: { ...own.spec, ...left, requiredBy: current?.spec.requiredBy } });
   }
   return (
     current && toBinding(input, { spec: current.spec, annotations: policy ? ownerAnnotations(policy.metadata) : {} })

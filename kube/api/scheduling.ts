@@ -22,7 +22,16 @@ export function isScheduledByUs(binding: Binding): boolean {
   return (
     isOurs &&
     ownerOf(binding) !== undefined &&
-    !["NoPolicy", "PolicyGone", "MissingOverrides", "RulesGone", "InterpreterFailed"].includes(reason ?? "")
+    ![
+      "NoPolicy",
+      "PolicyGone",
+      "MissingOverrides",
+      "RulesGone",
+      "NoTenant",
+      "TenantConflict",
+      "KindNotAllowed",
+      "InterpreterFailed",
+    ].includes(reason ?? "")
   );
 }
 

@@ -224,3 +224,9 @@ test("an import's Works are bound as the import is", () => {
   expect(ask(denying("Service"))).toContain("an import makes one");
   expect(ask(only("b"))).toContain("does not allow the cluster");
 });
+
+test("a refused kind's binding names no cluster once its copies have gone, and is placed afresh when allowed", () => {
+  const hub = confirmed(running(tenant({}), web, policyFor(web, onClusters("a"))).apply(denying("Deployment", "apps")));
+  expect([hub.where(web), hub.plan(web).binding?.spec.clusters]).toEqual([[], undefined]);
+  expect(hub.apply(tenant({})).settle().where(web)).toEqual(["a"]);
+});
