@@ -55,7 +55,8 @@ test("a namespace in no Tenant makes nobody a tenant", async () => {
 describe("the proxy", () => {
   const [IN_SHOP, IN_DATA] = ["list resourcebindings@shop", "list resourcebindings@data"];
   test.each([
-    [["get proxy"], FLEET],
+    [["get proxy"], []],
+    [["get proxy", "get clusters"], FLEET],
     [
       ["get proxy", IN_SHOP],
       ["east", "north"],

@@ -75,7 +75,8 @@ export function tenantNamespacesOf(hub: SightSources, callers: Rights, user: Use
 
 /**
  * Requires a right on one Cluster, such as its proxy. A tenant has it only for its own clusters, and may hold it in
- * one of its namespaces. Whoever may read that Cluster is not judged as a tenant.
+ * one of its namespaces. Anyone else must also be able to read that Cluster, or a tenant could reach every cluster by
+ * giving up its namespaces.
  */
 export async function requireOnCluster(
   hub: SightSources,
@@ -88,7 +89,12 @@ export async function requireOnCluster(
   if ((await callers.may(user, access("get", CLUSTERS, { name }))) && (await callers.may(user, right))) return;
   const own = await tenantNamespacesOf(hub, callers, user);
   const leading = own.filter((namespace) => isClusterOf(hub, namespace, name));
-  if (own.length > 0 && leading.length === 0) {
+  if (own.length === 0) {
+    await callers.require(user, right);
+    const why = `this hub has Tenants, and user "${user.username}" belongs to none, so it also needs the right to get the Cluster "${name}"`;
+    throw new Refusal(status.PERMISSION_DENIED, why);
+  }
+  if (leading.length === 0) {
     const tenants = new Set(
       own.flatMap((each) => hub.catalog?.tenancyOf(each).claims.map(({ tenant }) => tenant) ?? []),
     );

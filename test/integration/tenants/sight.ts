@@ -158,7 +158,10 @@ export function sight() {
         message: expect.stringContaining('belongs to Tenant sight, and has no cluster "member2"'),
       });
     }
-    expect(await proxyAs(outsider, "member2")).toMatchObject({ code: 200 });
+    expect(await proxyAs(outsider, "member2")).toMatchObject({
+      code: 403,
+      message: expect.stringContaining("belongs to none"),
+    });
   });
 
   test("an editor rebalances its own workloads, though it cannot write a binding", async () => {
