@@ -109,6 +109,10 @@ function bundleFailure(hub: HubSnapshot, template: Template, plan: Plan): string
   return "";
 }
 
+function errorsIn(placements: readonly Placement[]): string[] {
+  return placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
+}
+
 /** Makes the very plan that the propagator makes, and puts it into words, with the `placements` that `status` shows. */
 export function explain(
   hub: HubSnapshot,
@@ -119,7 +123,7 @@ export function explain(
   const binding = hub.bindingOf(template.identity);
   const policies = isReserved(hub.interpreter, template) ? [] : hub.policies(template.metadata.namespace);
   const effects = effectsOf(hub, template, plan);
-  const errors = placements.flatMap(({ cluster, error }) => (error ? `${cluster}: ${error}` : []));
+  const errors = errorsIn(placements);
   const unsummed = findCondition(binding?.status?.conditions, STATUS_SUMMED);
   const answer = {
     ref: refView(refOf(template)),
@@ -147,7 +151,9 @@ export function explain(
   };
   if (plan.action === "hold") {
     const refusal = findCondition(plan.conditions, PERMITTED)?.message ?? plan.message;
-    return { ...planned, blockers: [plan.message, ...(plan.message.includes(refusal) ? [] : [refusal]), ...errors] };
+    const reasons = [plan.message, ...(plan.message.includes(refusal) ? [] : [refusal])];
+    const further = placements.filter(({ error }) => error && !plan.message.includes(error));
+    return { ...planned, blockers: [...reasons, ...errorsIn(further)] };
   }
 
   // A cluster that a Tenant keeps from a workload which runs elsewhere is like any other that is passed over.

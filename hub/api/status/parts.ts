@@ -10,7 +10,7 @@ import {
   type Rollout,
   type Stale,
 } from "../../../proto/towline/v1/status.ts";
-import type { Removal } from "../../model/removal.ts";
+import { isHeld, type Removal } from "../../model/removal.ts";
 import { clusterOf, type WorkEntry } from "../../model/work.ts";
 
 /** The small messages that the views share. */
@@ -98,6 +98,6 @@ export function blank<Message>(type: { decode(bytes: Uint8Array): Message }): Me
   return type.decode(new Uint8Array());
 }
 
-export function leavingView(work: WorkEntry, { reason, message, state }: Removal, waitsUntil = ""): Leaving {
-  return { cluster: clusterOf(work), reason, message, held: state === "Held", waitsUntil };
+export function leavingView(work: WorkEntry, { reason, message }: Removal, waitsUntil = ""): Leaving {
+  return { cluster: clusterOf(work), reason, message, held: isHeld(work), waitsUntil };
 }
