@@ -24,6 +24,7 @@ const SLOW = [
   "reach",
   "replicas",
   "restore",
+  "scaling",
   "staging",
   "tenants",
   "tutorial",

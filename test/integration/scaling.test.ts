@@ -1,0 +1,6 @@
+// Placement that fits, and replicas that follow the load, on members with a real scheduler.
+
+import { describe } from "vitest";
+import { autoscaler } from "./scaling/autoscaler.ts";
+
+describe("a FederatedHPA", autoscaler);
