@@ -13,6 +13,7 @@ const bare = {
   leaving: [],
   warnings: [],
   judgedBy: [],
+  scaledBy: [],
 };
 
 test("what was chosen comes first, with its reason and overrides", () => {

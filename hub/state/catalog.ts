@@ -1,3 +1,4 @@
+import { AUTOSCALERS, type FederatedHpa, targetOf } from "../../kube/api/autoscaling.ts";
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
 import type { Content } from "../../kube/api/content.ts";
@@ -39,6 +40,7 @@ const MAX_REMEMBERED = 10_000;
 
 const byBoundTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
 const bySelectedKind: Indexer<PropagationPolicy> = ({ spec }) => [...new Set(spec.resourceSelectors.map(groupKind))];
+const byScaleTarget: Indexer<FederatedHpa> = (autoscaler) => [targetOf(autoscaler)];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
 
 /** The policies and bindings on the hub, from caches. */
@@ -48,6 +50,7 @@ export class Catalog implements HubSnapshot {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly quotas: Informer<FederatedResourceQuota>;
   readonly ledger: Ledger;
+  readonly autoscalers: Informer<FederatedHpa>;
   readonly bindings: ScopedCaches<Binding>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
@@ -76,6 +79,7 @@ export class Catalog implements HubSnapshot {
       watches: hub.watches,
     });
     this.quotas = new Informer(hub.client, QUOTAS, { log: hub.log, watches: hub.watches });
+    this.autoscalers = new Informer(hub.client, AUTOSCALERS, { log: hub.log, watches: hub.watches });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.ledger = new Ledger(hub, this);
     this.bundles = new BundleCache(hub);
@@ -117,7 +121,7 @@ export class Catalog implements HubSnapshot {
   }
 
   async synced(): Promise<void> {
-    await Promise.all(this.#caches.map((cache) => cache.synced()));
+    await Promise.all([...this.#caches, this.autoscalers].map((cache) => cache.synced()));
   }
 
   clock(): Clock {
@@ -190,6 +194,11 @@ export class Catalog implements HubSnapshot {
   /** The bindings that list this one in `requiredBy`. */
   requiredFor(key: string): Binding[] {
     return this.bindings.find(byRequirer, key);
+  }
+
+  /** The FederatedHPAs that name this template. */
+  autoscalersOf(identity: string): FederatedHpa[] {
+    return this.autoscalers.find(byScaleTarget, identity);
   }
 
   worksOf(identity: string): Map<string, WorkEntry> {

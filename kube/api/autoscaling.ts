@@ -1,4 +1,5 @@
 import { type Static, Type } from "@sinclair/typebox";
+import { identityOf, type ObjectMeta } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import {
   conditions,
@@ -153,6 +154,17 @@ const schema = struct(
   { description: "Sets a workload's replicas from the load on its pods in all clusters." },
 );
 export type FederatedHpa = ObjectOf<typeof schema>;
+
+/** The identity of what an autoscaler scales. */
+export function targetOf({
+  metadata,
+  spec,
+}: {
+  metadata: ObjectMeta;
+  spec: { scaleTargetRef: ScaleTargetRef };
+}): string {
+  return identityOf({ ...spec.scaleTargetRef, namespace: metadata.namespace });
+}
 
 export const AUTOSCALERS = defineKind({
   apiVersion: "autoscaling.karmada.io/v1alpha1",

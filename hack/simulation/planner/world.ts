@@ -5,6 +5,7 @@ import { runTenantController } from "../../../hub/controllers/tenants/controller
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
 import type { Catalog } from "../../../hub/state/catalog.ts";
 import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
+import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
@@ -39,6 +40,7 @@ const KINDS = [
   ...[REPLICA_SCHEDULING_POLICIES, QUOTAS, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS],
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[BUNDLES, CLUSTER_BUNDLES],
+  AUTOSCALERS,
   ...[TENANTS, KIND_RULES, CUSTOMIZATIONS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];

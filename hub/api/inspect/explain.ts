@@ -135,6 +135,7 @@ export function explain(
     leaving: [],
     warnings: [...(unsummed ? [unsummed.message] : []), ...warningsFor(hub, template, plan, effects)],
     judgedBy: judgesOf(hub, template),
+    scaledBy: [],
     failure: isBundle(template) ? bundleFailure(hub, template, plan) : "",
   };
   if (isDeleted(hub.interpreter, template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };

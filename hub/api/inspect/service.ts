@@ -1,4 +1,5 @@
 import { type ServerDuplexStream, type ServerUnaryCall, status } from "@grpc/grpc-js";
+import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import type { StringMap } from "../../../kube/meta/objects.ts";
@@ -34,6 +35,7 @@ import { checkName, type InspectContext, notFound, readTemplate, requireCatalog,
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
+import { scalersOf } from "./scalers.ts";
 
 const MAX_DIFFS = 4;
 
@@ -91,6 +93,9 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     const template = (other && (await readTemplate(hub, other, name))) || found;
     const plan = template === found ? first : planTemplate(catalog, template);
     const answer = explain(catalog, template, plan, before && workloadView(hub, catalog, before).placements);
+    const scalers = scalersOf(catalog, template.identity);
+    const seesScalers = access("get", AUTOSCALERS, { namespace: name.namespace });
+    if (scalers.length > 0 && (await callers.may(user, seesScalers))) answer.scaledBy = scalers;
     const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
     if (vain) answer.warnings.unshift(vain.message);
     const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));

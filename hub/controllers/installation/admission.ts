@@ -103,9 +103,10 @@ export const NEEDS_CHECK = `${MEANS_THE_SAME} && ${ownersOf("object")} == ${owne
 /** The spec before the write and after it. To take a kind out of a policy is to act on that kind too. */
 export const SPECS = "[object, oldObject].filter(each, each != null && has(each.spec)).map(each, each.spec)";
 
-/** The kinds that the spec of a policy, rollout or Bundle names, in the form of `groupKind`. Like a selector, it heeds case and ignores the version. */
+/** The kinds that the spec of a policy, rollout, autoscaler or Bundle names, in the form of `groupKind`. Like a selector, it heeds case and ignores the version. */
 export function kindsNamedBy(spec: string): string {
-  return `((has(${spec}.resource) ? [${spec}.resource] : ${spec}.?resourceSelectors.orValue([])).map(named,
+  return `((has(${spec}.resource) ? [${spec}.resource] : has(${spec}.scaleTargetRef) ? [${spec}.scaleTargetRef] :
+    ${spec}.?resourceSelectors.orValue([])).map(named,
     named.apiVersion.indexOf('/') > 0 ? named.kind + '.' + named.apiVersion.split('/', 2)[0] : named.kind) +
     ${spec}.?kinds.orValue([]).map(named, named.?group.orValue('') != '' ? named.kind + '.' + named.group : named.kind))`;
 }

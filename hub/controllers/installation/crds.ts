@@ -1,3 +1,4 @@
+import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
@@ -31,6 +32,7 @@ const TEMPLATE_KINDS = [
   CLUSTER_OVERRIDE_POLICIES,
   REPLICA_SCHEDULING_POLICIES,
   QUOTAS,
+  AUTOSCALERS,
   ROLLOUT_POLICIES,
   CLUSTER_ROLLOUT_POLICIES,
   ROLLOUTS,

@@ -1,3 +1,4 @@
+import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { BUNDLES } from "../../../kube/api/bundle.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
@@ -101,7 +102,7 @@ export function policyKinds(served: readonly Resource[], editable: Pick<Editable
   const guarded = `${SPECS}.map(spec, ${kindsNamedBy("spec")}.filter(kind, ${rightOf("kind")}.orValue('unknown') != ''))`;
   const policies = [PROPAGATION_POLICIES, OVERRIDE_POLICIES, REPLICA_SCHEDULING_POLICIES, ROLLOUT_POLICIES];
   return admissionPolicy("policy-kinds", {
-    matchConstraints: writesOf([...policies, ROLLOUTS, BUNDLES]),
+    matchConstraints: writesOf([...policies, ROLLOUTS, BUNDLES, AUTOSCALERS]),
     matchConditions: [{ name: "needs-check", expression: `${IS_PROBE} || (${NEEDS_CHECK})` }],
     variables: [
       ...tables,

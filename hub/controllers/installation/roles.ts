@@ -18,6 +18,7 @@ const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
 const SERVICES = { apiGroups: ["multicluster.x-k8s.io"], resources: ["serviceexports", "serviceimports"] };
+const AUTOSCALERS = { apiGroups: ["autoscaling.karmada.io"], resources: ["federatedhpas"] };
 const ROLLOUT_POLICIES = { apiGroups: ["towline.dev"], resources: ["rolloutpolicies"] };
 const ROLLOUTS = { apiGroups: ["towline.dev"], resources: ["workloadrollouts"] };
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };
@@ -25,6 +26,7 @@ const READ_PLACEMENT: readonly Rule[] = [
   { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
   { apiGroups: ["policy.karmada.io"], resources: ["federatedresourcequotas"], verbs: READ },
   { ...SERVICES, verbs: READ },
+  { ...AUTOSCALERS, verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
   { ...ROLLOUT_POLICIES, verbs: READ },
   { ...ROLLOUTS, verbs: READ },
@@ -38,6 +40,9 @@ const EDIT_POLICIES: Rule = {
 
 /** So may a Bundle. A ClusterBundle is member-admin power, which no stock role grants. */
 const EDIT_BUNDLES: Rule = { apiGroups: ["towline.dev"], resources: ["bundles"], verbs: EDIT };
+
+/** An admission policy lets an autoscaler name only a kind that its author may write. */
+const EDIT_AUTOSCALERS: Rule = { ...AUTOSCALERS, verbs: EDIT };
 
 /** Editors steer a rollout through its spec. The hub alone makes one, and writes its status. */
 const STEER_ROLLOUTS: readonly Rule[] = [
@@ -102,7 +107,16 @@ function hubInfoReaders(): Fixture[] {
 export function roleFixtures(keepsTemplates: boolean): Fixture[] {
   const view = keepsTemplates ? [READ_CLUSTERS, ...READ_PLACEMENT] : [READ_CLUSTERS];
   const edit = keepsTemplates
-    ? [...view, EDIT_POLICIES, EDIT_BUNDLES, ...STEER_ROLLOUTS, READ_LOGS, REBALANCE, { ...SERVICES, verbs: EDIT }]
+    ? [
+        ...view,
+        EDIT_POLICIES,
+        EDIT_BUNDLES,
+        EDIT_AUTOSCALERS,
+        ...STEER_ROLLOUTS,
+        READ_LOGS,
+        REBALANCE,
+        { ...SERVICES, verbs: EDIT },
+      ]
     : view;
   const extending = (into: string, name: string, rules: readonly Rule[]): Fixture => {
     const metadata = { name, labels: { [`rbac.authorization.k8s.io/aggregate-to-${into}`]: "true" } };

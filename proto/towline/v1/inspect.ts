@@ -93,6 +93,8 @@ export interface ExplainResponse {
   failure: string;
   /** Each script, rule or CRD that answers for its kind, with what it answers. Empty for a built-in kind. */
   judgedBy: string[];
+  /** The autoscalers that set its count, and why the count is what it is, as lines for people. */
+  scaledBy: string[];
 }
 
 export interface Verdict {
@@ -330,6 +332,7 @@ function createBaseExplainResponse(): ExplainResponse {
     warnings: [],
     failure: "",
     judgedBy: [],
+    scaledBy: [],
   };
 }
 
@@ -367,6 +370,9 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     for (const v of message.judgedBy) {
       writer.uint32(90).string(v!);
+    }
+    for (const v of message.scaledBy) {
+      writer.uint32(122).string(v!);
     }
     return writer;
   },
@@ -470,6 +476,14 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.judgedBy.push(reader.string());
+            continue;
+          }
+          case 15: {
+            if (tag !== 122) {
+              break;
+            }
+
+            message.scaledBy.push(reader.string());
             continue;
           }
         }
