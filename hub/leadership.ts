@@ -8,6 +8,7 @@ import { runTokenSweeper } from "./controllers/clusters/join.ts";
 import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
 import { runContentCollector } from "./controllers/contents/controller.ts";
+import { runCronController } from "./controllers/cron/controller.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
 import { runInterpreterController } from "./controllers/interpreters/controller.ts";
 import { Propagator } from "./controllers/propagation/propagator.ts";
@@ -80,6 +81,7 @@ export class Leadership {
       return Promise.all([
         runStatusController(state),
         runTenantController(state),
+        runCronController(state),
         runQuotaController(state),
         runInterpreterController(state),
         propagator.run(),

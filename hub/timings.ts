@@ -202,6 +202,9 @@ export const UNREADABLE_TEMPLATES_MS = 15_000;
 /** A finalizer's write is checked after this long. A restore may undo it unseen, and then no event ever comes. */
 export const FINALIZER_RECHECK_MS = 5_000;
 
+/** A CronFederatedHPA is looked at this often, since a timer does not follow a clock that is set, and a target may be yet to come. */
+export const CRON_RECHECK_MS = 60_000;
+
 /** A crash loop's cause comes and goes with each restart, so a cause is news again only after this long without it. */
 export const CAUSE_EVENT_GAP_MS = 600_000;
 

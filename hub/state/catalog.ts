@@ -2,6 +2,7 @@ import { AUTOSCALERS, type FederatedHpa, targetOf } from "../../kube/api/autosca
 import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import type { Cluster } from "../../kube/api/cluster.ts";
 import type { Content } from "../../kube/api/content.ts";
+import { CRON_AUTOSCALERS, type CronFederatedHpa } from "../../kube/api/cron-autoscaling.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
 import {
@@ -40,7 +41,7 @@ const MAX_REMEMBERED = 10_000;
 
 const byBoundTemplate: Indexer<Binding> = (binding) => [boundIdentity(binding)];
 const bySelectedKind: Indexer<PropagationPolicy> = ({ spec }) => [...new Set(spec.resourceSelectors.map(groupKind))];
-const byScaleTarget: Indexer<FederatedHpa> = (autoscaler) => [targetOf(autoscaler)];
+const byScaleTarget: Indexer<FederatedHpa | CronFederatedHpa> = (autoscaler) => [targetOf(autoscaler)];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
 
 /** The policies and bindings on the hub, from caches. */
@@ -51,6 +52,7 @@ export class Catalog implements HubSnapshot {
   readonly quotas: Informer<FederatedResourceQuota>;
   readonly ledger: Ledger;
   readonly autoscalers: Informer<FederatedHpa>;
+  readonly cronAutoscalers: Informer<CronFederatedHpa>;
   readonly bindings: ScopedCaches<Binding>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
@@ -79,6 +81,7 @@ export class Catalog implements HubSnapshot {
       watches: hub.watches,
     });
     this.quotas = new Informer(hub.client, QUOTAS, { log: hub.log, watches: hub.watches });
+    this.cronAutoscalers = new Informer(hub.client, CRON_AUTOSCALERS, { log: hub.log, watches: hub.watches });
     this.autoscalers = new Informer(hub.client, AUTOSCALERS, { log: hub.log, watches: hub.watches });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.ledger = new Ledger(hub, this);
@@ -121,7 +124,7 @@ export class Catalog implements HubSnapshot {
   }
 
   async synced(): Promise<void> {
-    await Promise.all([...this.#caches, this.autoscalers].map((cache) => cache.synced()));
+    await Promise.all([...this.#caches, this.autoscalers, this.cronAutoscalers].map((cache) => cache.synced()));
   }
 
   clock(): Clock {
@@ -194,6 +197,11 @@ export class Catalog implements HubSnapshot {
   /** The bindings that list this one in `requiredBy`. */
   requiredFor(key: string): Binding[] {
     return this.bindings.find(byRequirer, key);
+  }
+
+  /** The CronFederatedHPAs that name this template or FederatedHPA. */
+  cronAutoscalersOf(identity: string): CronFederatedHpa[] {
+    return this.cronAutoscalers.find(byScaleTarget, identity);
   }
 
   /** The FederatedHPAs that name this template. */

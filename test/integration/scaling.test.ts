@@ -2,5 +2,7 @@
 
 import { describe } from "vitest";
 import { autoscaler } from "./scaling/autoscaler.ts";
+import { cron } from "./scaling/cron.ts";
 
 describe("a FederatedHPA", autoscaler);
+describe("a CronFederatedHPA", cron);

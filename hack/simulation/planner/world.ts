@@ -8,6 +8,7 @@ import { startTemplateState, type Uses } from "../../../hub/state/state.ts";
 import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
+import { CRON_AUTOSCALERS } from "../../../kube/api/cron-autoscaling.ts";
 import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
@@ -41,6 +42,7 @@ const KINDS = [
   ...[ROLLOUT_POLICIES, CLUSTER_ROLLOUT_POLICIES, ROLLOUTS, CLUSTER_ROLLOUTS],
   ...[BUNDLES, CLUSTER_BUNDLES],
   AUTOSCALERS,
+  CRON_AUTOSCALERS,
   ...[TENANTS, KIND_RULES, CUSTOMIZATIONS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];

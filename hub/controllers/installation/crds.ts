@@ -3,6 +3,7 @@ import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/
 import { BUNDLES, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { toCrd } from "../../../kube/api/crd.ts";
+import { CRON_AUTOSCALERS } from "../../../kube/api/cron-autoscaling.ts";
 import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
 import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
@@ -33,6 +34,7 @@ const TEMPLATE_KINDS = [
   REPLICA_SCHEDULING_POLICIES,
   QUOTAS,
   AUTOSCALERS,
+  CRON_AUTOSCALERS,
   ROLLOUT_POLICIES,
   CLUSTER_ROLLOUT_POLICIES,
   ROLLOUTS,

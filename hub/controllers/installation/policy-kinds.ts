@@ -1,5 +1,6 @@
 import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
 import { BUNDLES } from "../../../kube/api/bundle.ts";
+import { CRON_AUTOSCALERS } from "../../../kube/api/cron-autoscaling.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -102,7 +103,7 @@ export function policyKinds(served: readonly Resource[], editable: Pick<Editable
   const guarded = `${SPECS}.map(spec, ${kindsNamedBy("spec")}.filter(kind, ${rightOf("kind")}.orValue('unknown') != ''))`;
   const policies = [PROPAGATION_POLICIES, OVERRIDE_POLICIES, REPLICA_SCHEDULING_POLICIES, ROLLOUT_POLICIES];
   return admissionPolicy("policy-kinds", {
-    matchConstraints: writesOf([...policies, ROLLOUTS, BUNDLES, AUTOSCALERS]),
+    matchConstraints: writesOf([...policies, ROLLOUTS, BUNDLES, AUTOSCALERS, CRON_AUTOSCALERS]),
     matchConditions: [{ name: "needs-check", expression: `${IS_PROBE} || (${NEEDS_CHECK})` }],
     variables: [
       ...tables,

@@ -18,7 +18,7 @@ const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
 const SERVICES = { apiGroups: ["multicluster.x-k8s.io"], resources: ["serviceexports", "serviceimports"] };
-const AUTOSCALERS = { apiGroups: ["autoscaling.karmada.io"], resources: ["federatedhpas"] };
+const AUTOSCALERS = { apiGroups: ["autoscaling.karmada.io"], resources: ["federatedhpas", "cronfederatedhpas"] };
 const ROLLOUT_POLICIES = { apiGroups: ["towline.dev"], resources: ["rolloutpolicies"] };
 const ROLLOUTS = { apiGroups: ["towline.dev"], resources: ["workloadrollouts"] };
 const READ_CLUSTERS: Rule = { apiGroups: ["cluster.karmada.io"], resources: ["clusters"], verbs: READ };

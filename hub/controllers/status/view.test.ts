@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { slowestOf, viewOf } from "./view.ts";
 
 const helm = { labels: { "app.kubernetes.io/managed-by": "Helm" } };
+const retaining = { labels: { ...helm.labels, "resourcetemplate.karmada.io/retain-replicas": "true" } };
 const asks = (view: string) => ({ annotations: { "towline.dev/status-view": view } });
 
 test.each([
@@ -10,6 +11,8 @@ test.each([
   ["Flux's mark", { labels: { "kustomize.toolkit.fluxcd.io/name": "apps" } }, {}, 2, true],
   ["Argo CD's mark", { annotations: { "argocd.argoproj.io/tracking-id": "x" } }, {}, 2, true],
   ["a mark, but divided", helm, {}, 1, false],
+  ["a mark, but counts of the members' own", retaining, {}, 2, false],
+  ["those counts, and a policy that asks", retaining, asks("Slowest"), 2, true],
   ["a policy that asks", {}, asks("Slowest"), 2, true],
   ["its own word against its policy's", { ...helm, ...asks("Summed") }, asks("Slowest"), 2, false],
 ])("the view of a template with %s", (_name, metadata, ofPolicy, replicas, isSlowest) => {

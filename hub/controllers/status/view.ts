@@ -1,5 +1,5 @@
 import type { Binding } from "../../../kube/api/binding.ts";
-import { Annotation } from "../../../kube/api/keys.ts";
+import { Annotation, Label } from "../../../kube/api/keys.ts";
 import type { MemberStatus } from "../../../kube/kinds/rules.ts";
 import { type ConditionDraft, findCondition } from "../../../kube/meta/conditions.ts";
 import { digCount } from "../../../kube/meta/json.ts";
@@ -29,6 +29,11 @@ function isMarked({ metadata: { labels = {}, annotations = {} } }: Manifest): bo
   return labels["app.kubernetes.io/managed-by"] === "Helm" || MARKS.some((key) => key in labels || key in annotations);
 }
 
+/** Each member has a count of its own, which the template's says nothing about. Only the sum shows what runs. */
+function retainsReplicas({ metadata }: Manifest): boolean {
+  return metadata.labels?.[Label.retainReplicas]?.toLowerCase() === "true";
+}
+
 function isDivided({ spec }: Binding, conditions: readonly ConditionDraft[]): boolean {
   const byReplicaPolicy = findCondition(conditions, "ReplicasDivided")?.status === "True";
   return (
@@ -42,7 +47,7 @@ export function viewOf(template: Manifest, binding: Binding, conditions: readonl
     template.metadata.annotations?.[Annotation.statusView] ?? binding.metadata.annotations?.[Annotation.statusView];
   if (asked === "Summed" || asked === "Slowest") return { isSlowest: asked === "Slowest" };
   return {
-    isSlowest: isMarked(template) && !isDivided(binding, conditions),
+    isSlowest: isMarked(template) && !retainsReplicas(template) && !isDivided(binding, conditions),
     problem:
       asked === undefined
         ? undefined
