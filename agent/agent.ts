@@ -170,9 +170,9 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     requiresAccount: flags.requireServiceAccount,
   };
   const reconciler = new WorkReconciler(member);
-  const answer = answerer({ ...member, client: forCalls }, flags);
-  const proxy = proxyTo(new Forwarder(await loadContext(flags)), flags);
   const observer = new ClusterObserver(client, discovery, log);
+  const answer = answerer({ ...member, inventory: observer.inventory, client: forCalls }, flags);
+  const proxy = proxyTo(new Forwarder(await loadContext(flags)), flags);
   const enrolment = new Enrolment(credentialSecret(client, flags.namespace), {
     hub,
     caFingerprint,

@@ -84,6 +84,9 @@ export class Gateway {
     );
 
     const agentCalls = new AgentCalls(hub, authority, this.#streams);
+    if (hub.catalog)
+      hub.catalog.estimates.askAgent = (cluster, question, signal) =>
+        agentCalls.askOnce(cluster, "fit", question, AbortSignal.any([signal, hub.client.signal]));
     const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
     const inspecting = { ...hub, callers, agents: agentCalls };
     agentCalls.addTo(this.#server);

@@ -82,6 +82,21 @@ export const UPLOAD_SILENCE_MS = 120_000;
 
 // Calls into members
 
+/** Asking agents what fits. */
+export const ESTIMATES = {
+  /** An answer serves the plans that start within this time, so a burst of like workloads shares it. */
+  freshMs: 2_000,
+  /** A plan waits this long for an agent. It is also the longest that an agent waits before it dials a new hub. */
+  timeoutMs: 5_000,
+  redialPollMs: 200,
+  /** After a timeout the cluster's sum is used at once, so a frozen agent does not slow every plan. */
+  silenceMs: 30_000,
+  /** Replicas that were just placed hold their room until their pods exist, and no longer than this. */
+  arrivalMs: 30_000,
+  /** A taint, a label or a quota can make room without changing a cluster's sums, so a workload that lacks room asks again. */
+  retryMs: 15_000,
+};
+
 /** For a call with one answer. It is one request to the member's API server, and perhaps a wait behind others. */
 export const ANSWER_TIMEOUT_MS = 20_000;
 /** How long a look waits for one cluster's snapshot, unless the caller says. Time spent on a slow reader is not counted. */

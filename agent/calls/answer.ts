@@ -4,10 +4,12 @@ import { setMaxListeners } from "node:events";
 import type { CallKind, CallValue } from "../../kube/api/calls.ts";
 import type { Answer, Question } from "../../proto/towline/v1/agent.ts";
 import type { MemberContext } from "../apply/context.ts";
+import type { NodeInventory } from "../observe/nodes/inventory.ts";
 import type { StoredWork } from "../store/record.ts";
 import type { Answerer } from "./calls.ts";
 import { checkup } from "./checkup.ts";
 import { dryRun } from "./dry-run.ts";
+import { fit } from "./fit.ts";
 import { sendLogs } from "./logs.ts";
 import { sendSnapshot } from "./look/snapshot.ts";
 import { sendChanges } from "./look/watch.ts";
@@ -18,6 +20,7 @@ import { readObject } from "./read.ts";
 export interface CallContext extends MemberContext {
   /** What the member's admin lets the hub see. */
   readonly allows: { readonly logs: boolean; readonly inspect: boolean; readonly allowPromote?: boolean };
+  readonly inventory?: Pick<NodeInventory, "occupancy">;
   /** The Works that the agent holds and the hub does not know. */
   listOrphans(): StoredWork[];
 }
@@ -31,6 +34,7 @@ type Handler<Kind extends CallKind> = (
 
 const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
   dryRun,
+  fit,
   logs: sendLogs,
   look: sendSnapshot,
   watch: sendChanges,
@@ -39,7 +43,10 @@ const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
   checkup,
 };
 
-export function answerer(member: MemberContext, allows: CallContext["allows"]): Answerer {
+export function answerer(
+  member: MemberContext & Pick<CallContext, "inventory">,
+  allows: CallContext["allows"],
+): Answerer {
   return async ({ kind }, send, signal, listOrphans) => {
     if (!kind) throw new Error("the agent does not know this call; upgrade it");
     setMaxListeners(0, signal);

@@ -1,63 +1,18 @@
 import type { ClusterFacts } from "../../kube/api/cluster.ts";
-import { NODES, PODS } from "../../kube/client/builtin.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { type Amounts, formatAmounts, parseAmounts, podRequests, sumAmounts } from "../../kube/kinds/requests.ts";
-import { conditionOf } from "../../kube/kinds/status.ts";
 import { hasStatus, messageOf, truncate } from "../../kube/meta/errors.ts";
-import { dig, jsonEqual } from "../../kube/meta/json.ts";
-import { compareText, type Manifest, type ObjectMeta } from "../../kube/meta/objects.ts";
+import { jsonEqual } from "../../kube/meta/json.ts";
+import { compareText } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
-import { Informer } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { HEALTH_CHECK, POD_REQUESTS_EVERY_MS, VERSION_EVERY_MS } from "../timings.ts";
+import { NodeInventory } from "./nodes/inventory.ts";
 
 export interface ClusterState {
   /** Why the API server is not healthy. */
   readonly problem: string | undefined;
   readonly facts: ClusterFacts;
-}
-
-interface NodeCapacity {
-  readonly metadata: ObjectMeta;
-  readonly ready: boolean;
-  readonly allocatable: Amounts;
-}
-
-interface PodDemand {
-  readonly metadata: ObjectMeta;
-  readonly scheduled: boolean;
-  readonly requests: Amounts;
-}
-
-function bare({ name, namespace, uid, resourceVersion }: ObjectMeta): ObjectMeta {
-  return { name, namespace, uid, resourceVersion };
-}
-
-function toNodeCapacity(node: Manifest): NodeCapacity {
-  const ready = conditionOf(node.status, "Ready")?.status === "True";
-  return { metadata: bare(node.metadata), ready, allocatable: parseAmounts(dig(node, "status", "allocatable")) };
-}
-
-function toPodDemand(pod: Manifest): PodDemand {
-  const requests = new Map([...podRequests(pod.spec), ["pods", 1000n]]);
-  return { metadata: bare(pod.metadata), scheduled: Boolean(dig(pod, "spec", "nodeName")), requests };
-}
-
-function summarize(
-  nodes: readonly NodeCapacity[],
-  pods: readonly PodDemand[],
-): Required<Pick<ClusterFacts, "nodeSummary" | "resourceSummary">> {
-  const demand = (scheduled: boolean): Record<string, string> =>
-    formatAmounts(sumAmounts(pods.filter((pod) => pod.scheduled === scheduled).map((pod) => pod.requests)));
-  return {
-    nodeSummary: { totalNum: nodes.length, readyNum: nodes.filter((node) => node.ready).length },
-    resourceSummary: {
-      allocatable: formatAmounts(sumAmounts(nodes.map((node) => node.allocatable))),
-      allocated: demand(true),
-      allocating: demand(false),
-    },
-  };
 }
 
 function apiFacts({ served, stale }: Discovery): ClusterFacts {
@@ -91,22 +46,20 @@ export class ClusterObserver {
   /** Undefined until the first look. */
   state: ClusterState | undefined;
   onChange: () => void = () => {};
+  readonly inventory: NodeInventory;
   readonly #client: KubeClient;
   readonly #discovery: Discovery;
-  readonly #log: Logger;
 
   constructor(client: KubeClient, discovery: Discovery, log: Logger) {
     this.#client = client;
     this.#discovery = discovery;
-    this.#log = log;
+    this.inventory = new NodeInventory(client, log);
   }
 
   async run(): Promise<void> {
-    const [client, log] = [this.#client, this.#log];
+    const client = this.#client;
     const { signal } = client;
-    const nodes = new Informer(client, NODES, { log, transform: toNodeCapacity });
-    const fieldSelector = "status.phase!=Succeeded,status.phase!=Failed";
-    const pods = new Informer(client, PODS, { log, fieldSelector, transform: toPodDemand });
+    const { nodes, pods } = this.inventory;
     const due = { capacityMs: 0, versionMs: 0 };
     nodes.subscribe(() => Object.assign(due, { capacityMs: 0 }), signal);
     pods.subscribe(
@@ -136,7 +89,7 @@ export class ClusterObserver {
       }
       if (due.capacityMs <= Date.now() && nodes.hasSynced && pods.hasSynced) {
         due.capacityMs = Number.POSITIVE_INFINITY;
-        Object.assign(news, summarize(nodes.list(), pods.list()));
+        Object.assign(news, this.inventory.summary());
       }
       if (!signal.aborted) this.#update(problem, this.state ? news : { ...news, ...apiFacts(this.#discovery) });
     }

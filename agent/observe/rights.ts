@@ -60,7 +60,9 @@ export function neededRights({ homeNamespace, allows, discovery, works }: Needs)
     ...["nodes", "pods", "customresourcedefinitions.apiextensions.k8s.io"].flatMap((each) =>
       rights(each, "list watch"),
     ),
-    ...["events", "replicasets.apps"].flatMap((each) => rights(each, "list")),
+    ...["events", "replicasets.apps", "resourcequotas", "runtimeclasses.node.k8s.io"].flatMap((each) =>
+      rights(each, "list"),
+    ),
     ...(allows.logs ? [...rights("pods/log", "get"), ...owners] : []),
     ...(allows.inspect
       ? [...rights("events", "watch"), ...rights("pods", "get"), ...rights("pods.metrics.k8s.io", "list"), ...owners]

@@ -7,6 +7,7 @@ import type { ReplicaSchedulingPolicy } from "../../kube/api/replica-scheduling-
 import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { BundleEntry } from "./bundle.ts";
+import type { EstimateSource } from "./estimate.ts";
 import type { QuotaLedger } from "./quota.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { Tenancy } from "./tenancy.ts";
@@ -34,6 +35,8 @@ export interface HubSnapshot {
   readonly rollouts?: RolloutRecords | undefined;
   /** Absent where no quota applies. */
   readonly ledger?: QuotaLedger | undefined;
+  /** Absent where only the sums in the Clusters' status are known. */
+  readonly estimates?: EstimateSource | undefined;
   readonly interpreter: Interpreter;
   clock(): Clock;
   clusters(): readonly Cluster[];

@@ -92,6 +92,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     },
     // The rest is as it is now.
     interpreter: now.interpreter,
+    estimates: now.estimates,
     policyGoneAfter: (key) => now.policyGoneAfter(key),
     tenancyOf: (namespace) => now.tenancyOf(namespace),
     isEditable: (type) => now.isEditable(type),

@@ -25,6 +25,7 @@ import { clusterOf, type WorkEntry } from "../model/work.ts";
 import { newestVersion } from "../plan/succession.ts";
 import { BundleCache } from "./bundles.ts";
 import { EditableKinds } from "./editable-kinds.ts";
+import { Estimates } from "./estimates.ts";
 import { InterpreterCache } from "./interpreters.ts";
 import { Ledger } from "./ledger.ts";
 import { RolloutCache } from "./rollouts.ts";
@@ -51,6 +52,7 @@ export class Catalog implements HubSnapshot {
   readonly replicaSchedulingPolicies: Informer<ReplicaSchedulingPolicy>;
   readonly quotas: Informer<FederatedResourceQuota>;
   readonly ledger: Ledger;
+  readonly estimates: Estimates = new Estimates(this);
   readonly autoscalers: Informer<FederatedHpa>;
   readonly cronAutoscalers: Informer<CronFederatedHpa>;
   readonly bindings: ScopedCaches<Binding>;

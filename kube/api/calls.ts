@@ -16,6 +16,7 @@ export const CALLS = {
   logs: { capability: "logs", atOnce: 16, maxWaiting: 0 },
   look: { capability: "look", atOnce: 8, maxWaiting: 64 },
   watch: { capability: "watch", atOnce: 16, maxWaiting: 0 },
+  fit: { capability: "fit", atOnce: 8, maxWaiting: 256 },
   orphans: { capability: "orphans", atOnce: 2, maxWaiting: 16 },
   read: { capability: "read", atOnce: 2, maxWaiting: 16 },
   checkup: { capability: "checkup", atOnce: 1, maxWaiting: 16 },

@@ -236,6 +236,8 @@ describe("replicas", () => {
     const ns = await t.namespace();
     const web = deployment(ns, "web", 3);
     web.spec.template.spec.containers[0].resources = { requests: { cpu: "1" } };
+    // The API server taints a new node, and this member has no controller to take that off.
+    web.spec.template.spec.tolerations = [{ key: "node.kubernetes.io/not-ready", operator: "Exists" }];
     await t.hub.create(
       web,
       policyFor(web, { placement: { replicaScheduling: { replicaDivisionPreference: "Aggregated" } } }),

@@ -3,6 +3,8 @@
 import { describe } from "vitest";
 import { autoscaler } from "./scaling/autoscaler.ts";
 import { cron } from "./scaling/cron.ts";
+import { fit } from "./scaling/fit.ts";
 
+describe("what fits", fit);
 describe("a FederatedHPA", autoscaler);
 describe("a CronFederatedHPA", cron);

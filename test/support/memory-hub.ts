@@ -262,10 +262,9 @@ export class MemoryHub implements HubSnapshot {
   }
 
   /** Carries out one plan. */
-  reconcile(object: Json): this {
+  reconcile(object: Json, plan: Plan = this.plan(object)): this {
     const template = this.template(object);
     const { identity } = template;
-    const plan = planTemplate(this, template);
     const departures = departuresOf(this, template, plan);
     if (plan.binding) {
       const { namespace, name, spec } = plan.binding;

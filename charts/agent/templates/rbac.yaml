@@ -47,6 +47,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  # How many more replicas fit.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list]
   # Why a workload's pods do not run, and which pods are a Deployment's.
   - apiGroups: [""]
     resources: [events]

@@ -20,6 +20,7 @@ import { dependenciesOf } from "../../plan/render/render.ts";
 import { fitsWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import { Inquiry } from "../../state/estimates.ts";
 import type { Uses } from "../../state/state.ts";
 import { readTemplate } from "./lookup.ts";
 
@@ -117,10 +118,12 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
   await addOverridden(hub, catalog, affected, changes);
 
   const forecast = forecastOf(catalog, { policies: changes.policies.map(({ after }) => after) });
+  const planFor = (template: Template): Promise<Plan> =>
+    catalog.estimates.settle(new Inquiry(template.identity), () => planTemplate(forecast, template));
   const giveWay = timeSlicer(hub.client.signal);
   const needed = new Set<string>();
   for (const template of affected.values()) {
-    const plan = planTemplate(forecast, template);
+    const plan = await planFor(template);
     forecast.assume(template.identity, plan);
     const drafts = plan.action === "sync" && plan.binding?.spec.propagateDeps ? [...plan.works.values()] : [];
     const now = [...catalog.worksOf(template.identity).values()].flatMap(allUses);
@@ -137,7 +140,7 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
   };
   const foreseen: Foreseen[] = [];
   for (const template of affected.values()) {
-    const plan = planTemplate(forecast, template);
+    const plan = await planFor(template);
     foreseen.push({ template, plan, vain: selectedInVain(forecast, template, plan, () => aimedAt(template)) });
     await giveWay();
   }

@@ -20,6 +20,7 @@ import { planTemplate } from "../../plan/plan.ts";
 import { access } from "../../server/callers.ts";
 import { paced, pacedStream, Refusal, type Responder, unary } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
+import { Inquiry } from "../../state/estimates.ts";
 import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
 import { lookHandler } from "../look/handler.ts";
@@ -35,6 +36,7 @@ import { checkName, type InspectContext, notFound, readTemplate, requireCatalog,
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
+import { withRoom } from "./room.ts";
 import { scalersOf } from "./scalers.ts";
 
 const MAX_DIFFS = 4;
@@ -91,11 +93,13 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     const apiVersion = versionIn(first.match) ?? before?.spec.resource.apiVersion;
     const other = apiVersion && apiVersion !== found.apiVersion && hub.discovery.find({ apiVersion, kind: found.kind });
     const template = (other && (await readTemplate(hub, other, name))) || found;
-    const plan = template === found ? first : planTemplate(catalog, template);
+    const inquiry = new Inquiry(template.identity, true);
+    const plan = await catalog.estimates.settle(inquiry, () => planTemplate(catalog, template));
     const answer = explain(catalog, template, plan, before && workloadView(hub, catalog, before).placements);
     const scalers = scalersOf(catalog, template.identity);
     const seesScalers = access("get", AUTOSCALERS, { namespace: name.namespace });
     if (scalers.length > 0 && (await callers.may(user, seesScalers))) answer.scaledBy = scalers;
+    answer.clusters = withRoom(answer.clusters, inquiry);
     const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
     if (vain) answer.warnings.unshift(vain.message);
     const refusal = answer.pending && plan.binding && (await bindingRefusal(hub, catalog, template, plan.binding));

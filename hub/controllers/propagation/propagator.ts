@@ -13,10 +13,11 @@ import type { Hold, Plan, Sync } from "../../plan/model.ts";
 import { NEVER_PROPAGATED, selectedInVain } from "../../plan/never-propagated.ts";
 import { planTemplate } from "../../plan/plan.ts";
 import { departuresOf, heldConditions } from "../../plan/withdraw.ts";
+import { Inquiry } from "../../state/estimates.ts";
 import { recordDepartures } from "../../state/gate.ts";
 import type { TemplateState, Uses } from "../../state/state.ts";
 import { type Delivery, type Draft, type Owner, syncWorks, throwAny } from "../../state/sync.ts";
-import { DELETED_ROLLOUT_MS, STALE_RETRY_MS } from "../../timings.ts";
+import { DELETED_ROLLOUT_MS, ESTIMATES, STALE_RETRY_MS } from "../../timings.ts";
 import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts";
 import { watchBundles } from "./bundle-triggers.ts";
 import { watchInterpreters } from "./interpreter-triggers.ts";
@@ -115,7 +116,7 @@ export class Propagator {
     await Promise.all([watchQuotas(this.#hub, this), this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
   }
 
-  async #reconcile(identity: string): Promise<Requeue | undefined> {
+  async #reconcile(identity: string, inquiry = new Inquiry(identity)): Promise<Requeue | undefined> {
     const hub = this.#hub;
     const { catalog, templates } = hub;
     await hub.caches.waitForSync(hub.client.signal, catalog);
@@ -138,6 +139,7 @@ export class Propagator {
       hub.outcomes.record(identity, undefined);
       this.followsHealth.delete(identity);
       catalog.ledger.drop(identity);
+      catalog.estimates.release(identity);
     }
 
     if (last) {
@@ -149,7 +151,8 @@ export class Propagator {
       if (isSuspect && !(await templates.confirmAlive(template))) return { afterMs: STALE_RETRY_MS };
       if (binding?.metadata.deletionTimestamp) await replaceBinding(hub, owner, template, binding);
       else if (await recoverBinding(hub, identity)) this.queue.add(identity);
-      else await this.#place(template, owner);
+      // Anything may have changed while the agents were asked.
+      else if ((await this.#place(template, owner, inquiry)) === "asked") return this.#reconcile(identity, inquiry);
     } else if (binding || catalog.worksOf(identity).size > 0) {
       // Copies are left of a template that the cache lacks. Only the API server itself can say that it has gone.
       const isGone = templates.isServed(identity)
@@ -163,15 +166,26 @@ export class Propagator {
     return leftMs > 0 ? { afterMs: leftMs } : undefined;
   }
 
-  /** Plans a live template. */
-  async #place(anyVersion: Template, owner: Owner): Promise<void> {
+  /** Plans a live template. Where the plan needs to know what fits, it asks the agents instead, and writes nothing. */
+  async #place(anyVersion: Template, owner: Owner, inquiry: Inquiry): Promise<"asked" | undefined> {
     const { catalog, templates } = this.#hub;
-    const first = planTemplate(catalog, anyVersion);
+    const { estimates } = catalog;
+    const planFor = (template: Template): Plan => estimates.during(inquiry, () => planTemplate(catalog, template));
+    const first = planFor(anyVersion);
     // Members get the version that the policy names.
     const template = templates.get(anyVersion.identity, versionIn(first.match) ?? anyVersion.apiVersion);
     // That version's cache is behind, and will call again.
-    if (template)
-      await this.#carryOut(template, template === anyVersion ? first : planTemplate(catalog, template), owner);
+    if (!template) return undefined;
+    const plan = template === anyVersion ? first : planFor(template);
+    if (inquiry.lacking.size > 0) {
+      await estimates.gather(inquiry);
+      return "asked";
+    }
+    estimates.reserve(inquiry, plan.binding?.spec.clusters);
+    // A workload that has its place by then reads no estimate, which ends these retries.
+    if (inquiry.unit) this.queue.addAfter(template.identity, ESTIMATES.retryMs);
+    await this.#carryOut(template, plan, owner);
+    return undefined;
   }
 
   async #carryOut(template: Template, plan: Plan, owner: Owner): Promise<void> {

@@ -1,8 +1,8 @@
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import { weightLookup } from "./affinity.ts";
-import { spareCapacity } from "./capacity.ts";
-import { filterFor, taintObstacle } from "./filters.ts";
-import { type Candidate, drawLot, modeOf, needsCapacity, type ScheduleInput } from "./model.ts";
+import { filterFor } from "./filters.ts";
+import { type Candidate, drawLot, modeOf, type ScheduleInput } from "./model.ts";
+import { measureRoom } from "./room.ts";
 import type { Spread } from "./spread.ts";
 
 export interface Screening {
@@ -28,8 +28,7 @@ export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefin
   const { workload, placement } = input;
   const previous = new Map(input.previous.map(({ name, replicas = 0 }) => [name, replicas]));
   const filter = filterFor({ ...input, affinity, spread });
-  const readsCapacity = Boolean(workload.replicas) && needsCapacity(placement);
-  const candidates: Candidate[] = [];
+  const eligible: Candidate[] = [];
   const reasons = new Map<string, string>();
   for (const cluster of input.clusters) {
     const { name } = cluster.metadata;
@@ -39,21 +38,10 @@ export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefin
       reasons.set(name, obstacle);
       continue;
     }
-    const taint = readsCapacity ? taintObstacle(cluster, input) : undefined;
-    const spare = readsCapacity && !taint ? spareCapacity(cluster, workload.requests) : undefined;
-    const shortage = readsCapacity ? (taint ?? spare?.shortage) : undefined;
-    if (shortage) reasons.set(name, shortage);
     const lot = drawLot(workload.uid, name);
-    candidates.push({
-      name,
-      cluster,
-      holder,
-      held: previous.get(name) ?? 0,
-      spare: spare?.replicas ?? 0,
-      weight: 1,
-      lot,
-    });
+    eligible.push({ name, cluster, holder, held: previous.get(name) ?? 0, spare: 0, weight: 1, lot });
   }
+  const candidates = measureRoom(input, spread, eligible, reasons);
   const screening = { candidates, reasons };
   return workload.replicas !== undefined && modeOf(placement) === "Static" ? weigh(screening, input) : screening;
 }

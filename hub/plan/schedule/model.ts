@@ -5,6 +5,7 @@ import type { Placement } from "../../../kube/api/placement.ts";
 import type { Amounts } from "../../../kube/kinds/requests.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
 import type { Tenancy } from "../../model/tenancy.ts";
+import type { Sizing } from "./sizing.ts";
 
 export interface Workload {
   readonly apiVersion: string;
@@ -14,6 +15,8 @@ export interface Workload {
   readonly replicas: number | undefined;
   /** What one replica asks for. May be empty. */
   readonly requests: Amounts;
+  /** Absent where only `requests` and the clusters' sums are known. */
+  readonly sizing?: Sizing | undefined;
   /** Why its replicas must all be in one cluster, if they must. */
   readonly indivisible?: string | undefined;
   /** The most clusters that a division can give something to do. */

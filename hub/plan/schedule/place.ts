@@ -24,6 +24,7 @@ import { entryRefusal, namedBy } from "../tenancy/confine.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
 import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
+import { sizingOf } from "./sizing.ts";
 import { findUndo } from "./undo.ts";
 
 /**
@@ -192,7 +193,7 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   const run = runOf(runInput);
   const finished = new Set(run?.finished);
   const works = spec.failover?.application && hub.worksOf(template.identity);
-  const workload = { apiVersion, kind, uid: metadata.uid ?? "", ...needs };
+  const workload = { apiVersion, kind, uid: metadata.uid ?? "", sizing: sizingOf(hub, template), ...needs };
   const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
     relocate(
       { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), tenancy, placementChanged, ...start },

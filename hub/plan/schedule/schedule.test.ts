@@ -47,8 +47,12 @@ test.each([
   ["its agent has not reported yet", { status: { apiEnablements: undefined } }, {}],
   ["it does not serve Deployment in apps/v1", { status: { apiEnablements: [] } }, {}],
   ["it has no region to spread by", {}, spread({}, by("region"))],
-  ["it has not reported its capacity", { status: { resourceSummary: undefined } }, DYNAMIC],
-  ["it has too little free capacity (cpu) for a replica", { free: "900m" }, PACKED],
+  [
+    "it has room for no more replicas (it has not reported its capacity)",
+    { status: { resourceSummary: undefined } },
+    DYNAMIC,
+  ],
+  ["it has room for no more replicas (cpu ran out)", { free: "900m" }, PACKED],
 ])("says that %s", (why, traits, placement) => {
   const result = schedule(input({ replicas: 1, clusters: [cluster("a", traits)], placement }));
   expect(result).toEqual({ targets: undefined, passedOver: new Map([["a", why]]), problem: expect.any(String) });

@@ -16,6 +16,7 @@ import {
 } from "@grpc/grpc-js";
 import { ChannelBatch } from "./channel.ts";
 import { CheckupQuestion, Vitals } from "./checkup.ts";
+import { FitAnswer, FitQuestion } from "./fit.ts";
 import { LookAnswer, LookQuestion } from "./look.ts";
 
 export const protobufPackage = "towline.v1";
@@ -316,6 +317,7 @@ export interface Question {
     | { $case: "look"; value: LookQuestion }
     | { $case: "watch"; value: LookQuestion }
     | { $case: "checkup"; value: CheckupQuestion }
+    | { $case: "fit"; value: FitQuestion }
     | undefined;
 }
 
@@ -328,6 +330,7 @@ export interface Answer {
     | { $case: "look"; value: LookAnswer }
     | { $case: "watch"; value: LookAnswer }
     | { $case: "checkup"; value: Vitals }
+    | { $case: "fit"; value: FitAnswer }
     | undefined;
 }
 
@@ -2650,6 +2653,9 @@ export const Question: MessageFns<Question> = {
       case "checkup":
         CheckupQuestion.encode(message.kind.value, writer.uint32(82).fork()).join();
         break;
+      case "fit":
+        FitQuestion.encode(message.kind.value, writer.uint32(90).fork()).join();
+        break;
     }
     return writer;
   },
@@ -2723,6 +2729,14 @@ export const Question: MessageFns<Question> = {
             message.kind = { $case: "checkup", value: CheckupQuestion.decode(reader, reader.uint32()) };
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.kind = { $case: "fit", value: FitQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -2763,6 +2777,9 @@ export const Answer: MessageFns<Answer> = {
         break;
       case "checkup":
         Vitals.encode(message.kind.value, writer.uint32(82).fork()).join();
+        break;
+      case "fit":
+        FitAnswer.encode(message.kind.value, writer.uint32(90).fork()).join();
         break;
     }
     return writer;
@@ -2835,6 +2852,14 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "checkup", value: Vitals.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.kind = { $case: "fit", value: FitAnswer.decode(reader, reader.uint32()) };
             continue;
           }
         }

@@ -1,0 +1,217 @@
+import { Counter } from "prom-client";
+import type { TargetCluster } from "../../kube/api/binding.ts";
+import { type Cluster, isReady } from "../../kube/api/cluster.ts";
+import { messageOf, truncate } from "../../kube/meta/errors.ts";
+import { pause } from "../../kube/meta/timing.ts";
+import { lruCache } from "../../kube/runtime/cache.ts";
+import type { FitAnswer, FitQuestion } from "../../proto/towline/v1/fit.ts";
+import type { Estimate, EstimateSource, Need, Unit } from "../model/estimate.ts";
+import type { HubSnapshot } from "../model/snapshot.ts";
+import { displacement, fitInSum, totalOf } from "../plan/schedule/sizing.ts";
+import { ESTIMATES } from "../timings.ts";
+import { type Arrival, Arrivals, outstanding, podsOf } from "./arrivals.ts";
+
+/**
+ * A plan cannot wait for an agent. So it is made within an inquiry, which notes the estimates that it lacked. Whoever
+ * made it then asks for those, and plans again. A plan that needs none is made once, and asks nobody.
+ */
+
+export type AskAgent = (cluster: string, question: FitQuestion, signal: AbortSignal) => Promise<FitAnswer>;
+type Sources = Pick<HubSnapshot, "clock" | "cluster" | "bindingOf" | "worksOf">;
+
+const MAX_ANSWERS = 20_000;
+/** One round for each affinity group that is tried, and for each race that is lost to another plan. */
+const MAX_ROUNDS = 8;
+const MAX_SETS_AHEAD = 200;
+const MAX_WORDS_LENGTH = 300;
+const SILENT = "the agent gave no answer in time";
+
+const asked = new Counter({
+  name: "towline_estimates_total",
+  help: "Questions to agents about what fits, by result (answered or failed).",
+  labelNames: ["result"],
+});
+for (const result of ["answered", "failed"]) asked.inc({ result }, 0);
+
+interface Answer {
+  /** Text says why the agent gave no count. */
+  readonly result: FitAnswer | string;
+  readonly atMs: number;
+  /** The last arrival that the question told of. */
+  readonly upTo: number;
+  readonly summary: string;
+}
+
+/** The estimates that one template's plan reads, over the rounds that it takes. */
+export class Inquiry {
+  readonly startedMs = Date.now();
+  /** What the last plan read, and what it lacked, by cluster. */
+  readonly read = new Map<string, Estimate>();
+  readonly lacking = new Set<string>();
+  /** Undefined while no plan has read an estimate. */
+  unit: Unit | undefined;
+  rounds = 0;
+  readonly identity: string;
+  /** Whether to ask also where the count decides nothing, as `explain` does. */
+  readonly asksAlways: boolean;
+
+  constructor(identity: string, asksAlways = false) {
+    this.identity = identity;
+    this.asksAlways = asksAlways;
+  }
+}
+
+const summaryOf = (cluster: Cluster | undefined): string => JSON.stringify(cluster?.status?.resourceSummary ?? {});
+
+function shareIn(targets: readonly TargetCluster[] | undefined, cluster: string, isWhole: boolean): number {
+  const target = targets?.find(({ name }) => name === cluster);
+  return isWhole ? Number(target !== undefined) : (target?.replicas ?? 0);
+}
+
+/** The agents' recent answers about what fits, less what the hub has placed since. */
+export class Estimates implements EstimateSource {
+  /** Set once the hub can reach agents. */
+  askAgent: AskAgent | undefined;
+  readonly #hub: Sources;
+  readonly #answers = lruCache<Answer>(MAX_ANSWERS);
+  readonly #asking = new Map<string, Promise<void>>();
+  /** When each cluster last let a question time out. */
+  readonly #silentMs = lruCache<number>(MAX_ANSWERS);
+  readonly #arrivals = new Arrivals();
+  #inquiry: Inquiry | undefined;
+
+  constructor(hub: Sources) {
+    this.#hub = hub;
+  }
+
+  /** Makes a plan. It is final unless the inquiry is then `lacking` something. */
+  during<T>(inquiry: Inquiry, plan: () => T): T {
+    inquiry.read.clear();
+    inquiry.lacking.clear();
+    this.#inquiry = inquiry;
+    try {
+      return plan();
+    } finally {
+      this.#inquiry = undefined;
+    }
+  }
+
+  /** Asks for what the last plan lacked. It never rejects, and one slow agent holds it up for a bounded time. */
+  async gather(inquiry: Inquiry): Promise<void> {
+    const { unit, lacking } = inquiry;
+    inquiry.rounds++;
+    if (unit) await Promise.all(Array.from(lacking, (cluster) => this.#askOnce(cluster, unit)));
+  }
+
+  /** Plans, asks and plans again until nothing is lacking. */
+  async settle<T>(inquiry: Inquiry, plan: () => T): Promise<T> {
+    for (; ; await this.gather(inquiry)) {
+      const result = this.during(inquiry, plan);
+      if (inquiry.lacking.size === 0) return result;
+    }
+  }
+
+  /** Counts what a plan adds to each cluster. Call it before anything is awaited, so that the next plan sees it. */
+  reserve({ identity, unit }: Inquiry, targets: readonly TargetCluster[] | undefined): void {
+    if (!unit) return;
+    const [before, works] = [this.#hub.bindingOf(identity)?.spec.clusters, this.#hub.worksOf(identity)];
+    for (const { name } of targets ?? []) {
+      const [from, to] = [shareIn(before, name, unit.isWhole), shareIn(targets, name, unit.isWhole)];
+      const generation = works.get(name)?.metadata.generation ?? 0;
+      const summary = summaryOf(this.#hub.cluster(name));
+      if (to > from) this.#arrivals.add(name, { identity, unit, from, to, generation, summary });
+    }
+  }
+
+  /** Gives back the room of a template that has gone. */
+  release(identity: string): void {
+    this.#arrivals.trim(identity, () => 0);
+  }
+
+  estimate(cluster: Cluster, need: Need): Estimate | undefined {
+    const inquiry = this.#inquiry;
+    if (!inquiry || !(need.decides || inquiry.asksAlways)) return undefined;
+    const unit = need.unit();
+    if (!inquiry.unit && !inquiry.asksAlways) {
+      // An earlier plan of this template may have reserved room, and then failed to write its binding.
+      const stored = this.#hub.bindingOf(inquiry.identity)?.spec.clusters;
+      this.#arrivals.trim(inquiry.identity, (name) => shareIn(stored, name, unit.isWhole));
+    }
+    inquiry.unit = unit;
+    const { estimate, isWorthAsking } = this.#judge(cluster, unit, need.wanted, inquiry);
+    if (isWorthAsking && inquiry.rounds < MAX_ROUNDS) inquiry.lacking.add(cluster.metadata.name);
+    inquiry.read.set(cluster.metadata.name, estimate);
+    return estimate;
+  }
+
+  #judge(
+    cluster: Cluster,
+    unit: Unit,
+    wanted: number,
+    inquiry: Inquiry,
+  ): { estimate: Estimate; isWorthAsking?: boolean } {
+    const { name } = cluster.metadata;
+    const summary = summaryOf(cluster);
+    const bySum = (fallback: string): Estimate => {
+      // Sums that have not changed since an arrival do not hold its pods, whatever its status says.
+      const unsummed = (each: Arrival): number =>
+        each.summary === summary ? each.to - each.from : this.#outstanding(name, each);
+      const taken = totalOf(podsOf(this.#arrivals.in(name), unsummed));
+      return { ...fitInSum(cluster, totalOf(unit.sets), taken), fallback };
+    };
+    if (!this.askAgent || !isReady(cluster)) return { estimate: bySum("it is not Ready") };
+    if (Date.now() < (this.#silentMs.get(name) ?? -Infinity) + ESTIMATES.silenceMs) return { estimate: bySum(SILENT) };
+
+    const answer = this.#answers.get(`${name} ${unit.key}`);
+    const isRecent = answer && answer.atMs > inquiry.startedMs - ESTIMATES.freshMs;
+    if (!isRecent || (inquiry.rounds === 0 && answer.summary !== summary))
+      return { estimate: bySum("too many other clusters were tried first"), isWorthAsking: true };
+    if (typeof answer.result === "string") return { estimate: bySum(answer.result) };
+
+    const since = this.#arrivals.in(name).filter(({ number }) => number > answer.upTo);
+    const lost = since.reduce((total, each) => total + (each.to - each.from) * displacement(unit, each.unit), 0);
+    const fits = Math.max(0, answer.result.fits - lost);
+    // Pods of another shape are counted at their worst. Where that may decide, the agent counts them node by node.
+    const isWorthAsking =
+      fits < Math.min(wanted, answer.result.fits) && since.some((each) => each.unit.key !== unit.key);
+    return { estimate: { fits, ranOut: answer.result.ranOut }, isWorthAsking };
+  }
+
+  #outstanding(cluster: string, arrival: Arrival): number {
+    return outstanding(arrival, this.#hub.worksOf(arrival.identity).get(cluster));
+  }
+
+  /** Plans that lack the same estimate share one question. */
+  #askOnce(cluster: string, unit: Unit): Promise<void> {
+    const key = `${cluster} ${unit.key}`;
+    const asking =
+      this.#asking.get(key) ??
+      this.#ask(cluster, unit).then((answer) => {
+        asked.inc({ result: typeof answer.result === "string" ? "failed" : "answered" });
+        this.#answers.set(key, answer);
+        this.#asking.delete(key);
+      });
+    this.#asking.set(key, asking);
+    return asking;
+  }
+
+  async #ask(cluster: string, unit: Unit): Promise<Answer> {
+    const basis = { upTo: this.#arrivals.lastNumber, summary: summaryOf(this.#hub.cluster(cluster)) };
+    const ahead = podsOf(this.#arrivals.in(cluster), (each) => this.#outstanding(cluster, each));
+    const question = { unit: [...unit.sets], justPlaced: ahead.slice(-MAX_SETS_AHEAD) };
+    const timeout = AbortSignal.timeout(ESTIMATES.timeoutMs);
+    for (; ; await pause(ESTIMATES.redialPollMs, timeout)) {
+      try {
+        const { fits, ranOut } = await (this.askAgent as AskAgent)(cluster, question, timeout);
+        return { ...basis, atMs: Date.now(), result: { fits, ranOut: truncate(ranOut, MAX_WORDS_LENGTH) } };
+      } catch (error) {
+        // Agents are still dialling a hub that has just started, and the sum could misplace a workload for good.
+        const isStarting = Date.now() < (this.#hub.clock().leadingSinceMs ?? 0) + ESTIMATES.timeoutMs;
+        if (timeout.aborted) this.#silentMs.set(cluster, Date.now());
+        else if (isStarting) continue;
+        const result = timeout.aborted ? SILENT : truncate(messageOf(error), MAX_WORDS_LENGTH);
+        return { ...basis, atMs: Date.now(), result };
+      }
+    }
+  }
+}
