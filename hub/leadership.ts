@@ -14,6 +14,7 @@ import { runInterpreterController } from "./controllers/interpreters/controller.
 import { Propagator } from "./controllers/propagation/propagator.ts";
 import { runQuotaController } from "./controllers/quotas/controller.ts";
 import { trackQuotas } from "./controllers/quotas/metrics.ts";
+import { runRebalancerController } from "./controllers/rebalancers/controller.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
@@ -82,6 +83,7 @@ export class Leadership {
         runStatusController(state),
         runTenantController(state),
         runCronController(state),
+        runRebalancerController(state),
         runQuotaController(state),
         runInterpreterController(state),
         propagator.run(),

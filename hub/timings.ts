@@ -29,6 +29,10 @@ export const QUOTA_BATCH_MS = 200;
 export const LOSS_SETTLE_MS = 5_000;
 /** Clusters that are lost within this time of each other count as lost at once, which points at the hub. */
 export const LOST_TOGETHER_MS = 30_000;
+/** Stuck replicas that fit nowhere else look for room this often. Nodes can make some while a cluster's sum stays the same. */
+export const STUCK_RETRY_MS = 30_000;
+/** A cluster that stuck replicas have left is avoided for this long, and then until the workload is healthy everywhere. */
+export const FULL_MEMORY_MS = 3_600_000;
 /** A policy that is deleted is often made again a moment later. Those that it was beating wait this long. */
 export const SUCCESSION_WAIT_MS = 30_000;
 /** Helm and Kustomize write a ConfigMap just before its workload. That first change must not run ahead alone. */

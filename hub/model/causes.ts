@@ -64,3 +64,9 @@ export function summariseCauses([first, ...others]: readonly Cause[] = []): stri
   const more = others.length > 0 ? `, and ${others.length} more ${others.length === 1 ? "cause" : "causes"}` : "";
   return first && truncate(describeCause(first), 2 * MAX_CAUSE_LENGTH) + more;
 }
+
+/** How many of a Work's pods no node will take. */
+export function unschedulableIn(work: WorkEntry | undefined): number {
+  if (!work?.status?.manifestStatuses?.some(({ causes }) => causes)) return 0;
+  return causesIn(work).reduce((sum, { reason, count }) => (reason === "Unschedulable" ? sum + count : sum), 0);
+}

@@ -8,6 +8,7 @@ export const CAUSE_REASONS = [
   "QuotaExceeded",
   "CreateRefused",
   "Unschedulable",
+  "SchedulingGated",
   "UnboundClaim",
   "MissingConfig",
   "VolumeFailed",

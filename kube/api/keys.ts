@@ -49,6 +49,10 @@ export const Annotation = {
   judgedBy: "towline.dev/judged-by",
   /** On a binding: what failover has to remember, as JSON. */
   failover: "towline.dev/failover",
+  /** On a binding: the `rescheduleTriggeredAt` at which replicas that are divided by capacity start from nothing. */
+  divideAfresh: "towline.dev/divide-afresh",
+  /** On a policy: for how long replicas may be unschedulable before they move, or `never`. */
+  unschedulableSeconds: "towline.dev/unschedulable-seconds",
   /** On a Job's binding: where it has finished, and how it was divided then, as JSON. */
   run: "towline.dev/run",
   /** On a binding whose policy has gone: when that was noticed, and the newest version among the other policies. */

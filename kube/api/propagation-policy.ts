@@ -25,23 +25,43 @@ export const resourceSelector = struct(
 );
 export type ResourceSelector = Static<typeof resourceSelector>;
 
-const refused = { statePreservation: "object" } as const;
+const preservedValue = struct({
+  aliasLabelName: text({
+    maxLength: 317,
+    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$",
+    description: "The label that the new copy gets.",
+  }),
+  jsonPath: text({
+    maxLength: 256,
+    pattern: "^[^{}]*([{][^{}]+[}][^{}]*)+$",
+    description: "A path in braces, from the old copy's status down, as in {.jobStatus.jobID}.",
+  }),
+});
+
+const statePreservation = struct(
+  { rules: list(preservedValue, { minItems: 1, maxItems: 16 }) },
+  { description: "Values from the old copy's status that become labels on the new one." },
+);
+export type StatePreservation = Static<typeof statePreservation>;
 
 const failover = struct({
   application: opt(
-    struct(
-      {
-        decisionConditions: struct({ tolerationSeconds: opt(int32({ minimum: 0, default: 300 })) }),
-        // Immediately and Graciously are Karmada's older words for Directly and Gracefully.
-        purgeMode: opt(
-          oneOf(["Directly", "Gracefully", "Never", "Immediately", "Graciously"], { default: "Gracefully" }),
-        ),
-        gracePeriodSeconds: opt(int32({ minimum: 1 }), "A longer move is reported as ReplacementOverdue."),
-      },
-      { refused },
-    ),
+    struct({
+      decisionConditions: struct({ tolerationSeconds: opt(int32({ minimum: 0, default: 300 })) }),
+      // Immediately and Graciously are Karmada's older words for Directly and Gracefully.
+      purgeMode: opt(
+        oneOf(["Directly", "Gracefully", "Never", "Immediately", "Graciously"], { default: "Gracefully" }),
+      ),
+      gracePeriodSeconds: opt(int32({ minimum: 1 }), "A longer move is reported as ReplacementOverdue."),
+      statePreservation: opt(statePreservation),
+    }),
   ),
-  cluster: opt(struct({ purgeMode: opt(oneOf(["Directly", "Gracefully"], { default: "Gracefully" })) }, { refused })),
+  cluster: opt(
+    struct({
+      purgeMode: opt(oneOf(["Directly", "Gracefully"], { default: "Gracefully" })),
+      statePreservation: opt(statePreservation),
+    }),
+  ),
 });
 
 const suspension = struct(

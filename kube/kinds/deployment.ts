@@ -19,6 +19,7 @@ export const deployment: KindRules = {
   takesReplicaPolicy: true,
   ownsPodsThrough: { apiVersion: "apps/v1", kind: "ReplicaSet", plural: "replicasets", namespaced: true },
   selectsPods: true,
+  removesPendingFirst: "within a revision",
   normalize: ({ metadata }) => drop(metadata.annotations, "deployment.kubernetes.io/revision"),
   reportsGeneration: true,
 

@@ -11,6 +11,7 @@ export const replicaSet: KindRules = {
   ...replicasAt(["spec", "replicas"]),
   countOrigin,
   selectsPods: true,
+  removesPendingFirst: "always",
   reportsGeneration: true,
 
   health: (live) =>

@@ -156,6 +156,8 @@ export interface KindRules {
   readonly podSpecs?: (manifest: Manifest) => FieldPath[];
   /** The kind that stands between it and its pods in their controller references. */
   readonly ownsPodsThrough?: Resource<Manifest>;
+  /** A lower count takes away the pods that have no node before any other. Only then are such replicas moved. */
+  readonly removesPendingFirst?: "always" | "within a revision";
   /** Its `spec.selector` matches its pods, and stays the same when it is made again. */
   readonly selectsPods?: boolean;
   readonly isPod?: boolean;

@@ -4,7 +4,9 @@ import { describe } from "vitest";
 import { autoscaler } from "./scaling/autoscaler.ts";
 import { cron } from "./scaling/cron.ts";
 import { fit } from "./scaling/fit.ts";
+import { moves } from "./scaling/moves.ts";
 
 describe("what fits", fit);
 describe("a FederatedHPA", autoscaler);
 describe("a CronFederatedHPA", cron);
+describe("moves", moves);

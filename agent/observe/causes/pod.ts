@@ -125,7 +125,7 @@ function setUpFindings(pod: Manifest, warnings: readonly Warning[], nowMs: numbe
 }
 
 function schedulingFinding(pod: Manifest, { reason, message }: JsonObject): Finding {
-  if (reason === "SchedulingGated") return { reason: "Unschedulable", message: "it has scheduling gates" };
+  if (reason === "SchedulingGated") return { reason: "SchedulingGated", message: "it has scheduling gates" };
   const claims = digObjects(pod, "spec", "volumes").flatMap(
     (volume) => textOf(dig(volume, "persistentVolumeClaim", "claimName")) || [],
   );

@@ -5,6 +5,7 @@ import { describe, groupKind, identityOf, type ObjectName, type ObjectRef, refOf
 import { affinityCheck } from "../../model/affinity.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
+import { unreadableRules } from "../../plan/failover/state.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
@@ -12,6 +13,7 @@ import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
 import { choosePolicies } from "../../plan/rollout/choose.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
+import { failoverNotes } from "./failover.ts";
 import { overruled } from "./overruled.ts";
 import { idleVariables } from "./variables.ts";
 
@@ -130,6 +132,8 @@ export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, ef
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
     yield* overruled(hub, template, plan);
+    if (plan.binding) yield* unreadableRules(plan.binding.spec);
+    yield* failoverNotes(hub.bindingOf(template.identity));
     yield* idleStages(hub, template);
     yield* idleOverriders(effects);
     if (effects.size > 0) yield* idleVariables(hub, template);

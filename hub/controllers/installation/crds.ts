@@ -10,9 +10,11 @@ import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
+import { REBALANCERS } from "../../../kube/api/rebalancer.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
 import { CLUSTER_ROLLOUT_POLICIES, CLUSTER_ROLLOUTS, ROLLOUT_POLICIES, ROLLOUTS } from "../../../kube/api/rollout.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
+import { TAINT_POLICIES } from "../../../kube/api/taint-policy.ts";
 import { TENANTS } from "../../../kube/api/tenant.ts";
 import { WORKS } from "../../../kube/api/work.ts";
 import { CRDS } from "../../../kube/client/builtin.ts";
@@ -42,6 +44,8 @@ const TEMPLATE_KINDS = [
   BUNDLES,
   CLUSTER_BUNDLES,
   TENANTS,
+  TAINT_POLICIES,
+  REBALANCERS,
   KIND_RULES,
   CUSTOMIZATIONS,
   RESOURCE_BINDINGS,

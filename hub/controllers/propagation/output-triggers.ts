@@ -5,6 +5,7 @@ import { rolledIdentity } from "../../../kube/api/rollout.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { keyOf } from "../../../kube/meta/objects.ts";
 import { changedKey, type Indexer, latest } from "../../../kube/runtime/cache.ts";
+import { unschedulableIn } from "../../model/causes.ts";
 import {
   allUses,
   bindingKeyOf,
@@ -36,7 +37,7 @@ function isPlanned(plan: Plan | undefined, work: WorkEntry | undefined): boolean
 /**
  * Queues the templates that a change bears on, where propagation itself writes: in a binding, a Work, a rollout or a
  * revision. Someone may have edited it, or a dependency may follow from it. A Work's status queues only the plans that
- * follow health.
+ * follow health, and those with pods that cannot be scheduled.
  */
 export function watchOutputs(hub: Ports, propagator: Propagator): void {
   const { signal } = hub.client;
@@ -106,6 +107,6 @@ export function watchOutputs(hub: Ports, propagator: Propagator): void {
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
     if (identity && declarationChanged(after, before)) sweeps.touch(identity, !after);
-    else if (identity && propagator.followsHealth.has(identity)) queue.add(identity);
+    else if (identity && (propagator.followsHealth.has(identity) || unschedulableIn(after) > 0)) queue.add(identity);
   }, signal);
 }

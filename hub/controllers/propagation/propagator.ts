@@ -25,6 +25,7 @@ import { watchOutputs } from "./output-triggers.ts";
 import { watchQuotas } from "./quota-triggers.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { retireRollout, writeRecords } from "./rollout-writer.ts";
+import { recordStuckMoves } from "./stuck-events.ts";
 import { Sweeps } from "./sweeps.ts";
 import { watchTenants } from "./tenant-triggers.ts";
 import { watchInputs } from "./triggers.ts";
@@ -208,6 +209,7 @@ export class Propagator {
     await recordDepartures(hub, departures, owner.policyCrdsHash);
     const binding = plan.binding && (await writeBinding(hub, template, current, plan.binding));
     catalog.ledger.release(identity);
+    if (binding) recordStuckMoves(hub, template, current, binding);
     if (plan.action === "sync") await writeRecords(hub, identity, plan, binding);
 
     // Each Work that differs from its draft is written, and the gateway sends it on once its watch brings it.

@@ -2,6 +2,7 @@ import type { BindingSpec, EvictionTask } from "../../../kube/api/binding.ts";
 import { isReady } from "../../../kube/api/cluster.ts";
 import type { Memory } from "../../../kube/api/scheduling.ts";
 import { type ConditionDraft, condition, timestamp } from "../../../kube/meta/conditions.ts";
+import type { StringMap } from "../../../kube/meta/objects.ts";
 import type { Clock } from "../../model/snapshot.ts";
 import { modeOf, type Schedule, type ScheduleInput } from "../schedule/model.ts";
 import { schedule } from "../schedule/schedule.ts";
@@ -13,6 +14,7 @@ import {
   leavesLostClusters,
   taintCauses,
 } from "./causes.ts";
+import { handOver, type State, stateMissing } from "./state.ts";
 import { isSuspected } from "./taints.ts";
 
 /**
@@ -27,6 +29,8 @@ export interface Situation {
   readonly isUnhealthy: (cluster: string) => boolean;
   /** Whether workloads in the cluster may rely on the object, so that a drain must not take it from under them. */
   readonly isInUse: (cluster: string) => boolean;
+  /** What a copy hands to its replacement. Absent where the policy preserves no state. */
+  readonly stateOf?: ((cluster: string, cause: Cause) => State | undefined) | undefined;
 }
 
 export interface Relocation extends Schedule {
@@ -83,7 +87,8 @@ function whyHeld(inUse: readonly string[], suspected: readonly string[]): Condit
  * `schedule`, with failover, drains and rebalancing. A workload leaves a cluster only for a replacement, except that a
  * drain also takes away a full copy of what runs elsewhere too. That copy comes back when the drain ends.
  */
-export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealthy, isInUse }: Situation): Relocation {
+export function relocate(given: ScheduleInput, situation: Situation): Relocation {
+  const { spec, memory, clock, isUnhealthy, isInUse, stateOf } = situation;
   const now = timestamp(new Date(clock.nowMs));
   const holders = namesOf(given.previous);
   const isRebalancing = spec.rescheduleTriggeredAt !== undefined && spec.rescheduleTriggeredAt !== memory.rebalancedFor;
@@ -105,6 +110,14 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
     }
   }
 
+  // A workload does not fail over without the state that it was to keep. A drain takes what there is.
+  const [states, unreadable] = [new Map<string, StringMap>(), new Map<string, string>()];
+  for (const [name, cause] of due) {
+    const state = holders.has(name) ? stateOf?.(name, cause) : undefined;
+    if (state?.problem && cause.reason !== DRAINED.reason) unreadable.set(name, state.problem);
+    else if (state) states.set(name, state.labels);
+  }
+
   const optedIn = leavesLostClusters(spec);
   const outsiders = input.clusters.filter(({ metadata }) => !holders.has(metadata.name));
   const bars = (names: Iterable<string>): Bars => Array.from(names, (name) => [name, due.get(name)?.message ?? ""]);
@@ -118,7 +131,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
   let steady = attempt(avoided, closed);
   if (!steady.targets && avoided.length > 0) steady = attempt(closed);
   const staying = steady.targets ?? input.previous;
-  const failing = staying.flatMap(({ name }) => (due.has(name) ? name : []));
+  const failing = staying.flatMap(({ name }) => (due.has(name) && !unreadable.has(name) ? name : []));
   // A workload that fails wherever it goes must not go round in circles.
   const mayReturn = failing.some((name) => due.get(name)?.reason !== APPLICATION_FAILURE);
   const moved = (failing.length === 0 ? [] : mayReturn ? [avoided, []] : [avoided])
@@ -161,6 +174,7 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
   const stuck = failing.filter((name) => targets.has(name) && !inUse.includes(name));
   const suspected = (optedIn ? input.clusters : []).filter(isSuspected).map(({ metadata }) => metadata.name);
   const suspectedTargets = suspected.filter((name) => targets.has(name));
+  const departed = dropped.map(({ name }) => states.get(name)).filter((labels) => labels !== undefined);
   return {
     ...result,
     memory: {
@@ -168,10 +182,11 @@ export function relocate(given: ScheduleInput, { spec, memory, clock, isUnhealth
       unhealthySince: Object.fromEntries(unhealthySince.entries().filter(([name]) => targets.has(name))),
       rebalancedFor: spec.rescheduleTriggeredAt,
       stuckInDrain: stuck.filter((name) => due.get(name)?.reason === DRAINED.reason),
+      preserved: stateOf && handOver(memory.preserved, departed, targets, holders),
     },
     tasks,
     evicted: new Map(dropped.map(({ name }) => [name, causeFor(name).message])),
-    held: noReplacement(bars(stuck)) ?? whyHeld(inUse, suspectedTargets),
+    held: noReplacement(bars(stuck)) ?? stateMissing(unreadable) ?? whyHeld(inUse, suspectedTargets),
     recheckAtMs,
     followsHealth: optedIn || Boolean(spec.failover?.application) || due.size > 0 || stillLeft.size > 0,
   };

@@ -2,8 +2,10 @@ import type { TargetCluster } from "../../../kube/api/binding.ts";
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { OverridePolicy } from "../../../kube/api/override-policy.ts";
+import { memoryOf } from "../../../kube/api/scheduling.ts";
 import { InterpreterError, unlessFailing } from "../../../kube/kinds/failure.ts";
 import { causeOf, TerminalError } from "../../../kube/meta/errors.ts";
+import type { StringMap } from "../../../kube/meta/objects.ts";
 import { isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
@@ -59,6 +61,14 @@ function sharesOf(
   return new Map(targets.map(({ name, replicas = 0 }) => [name, replicas]));
 }
 
+/** By cluster: the labels that a copy got from the one that it replaced in a failover. */
+function preservedIn(binding: BindingDraft | undefined): ReadonlyMap<string, StringMap> | undefined {
+  const stored = binding?.annotations?.[Annotation.failover];
+  const preserved =
+    stored && memoryOf({ metadata: { name: "", annotations: { [Annotation.failover]: stored } } }).preserved;
+  return preserved ? new Map(Object.entries(preserved)) : undefined;
+}
+
 /** The targets that are in the fleet, as they are now or as an earlier revision has them. */
 export function clustersOf(
   hub: HubSnapshot,
@@ -101,6 +111,7 @@ function renderWithinBudget(
   const rules = hub.interpreter.rulesOf(template);
   const shares = rules.divide && sharesOf(binding, targets);
   const tracking = trackingKeys(binding);
+  const preserved = preservedIn(binding);
   const budget = new Budget();
   const serialiser = new Serialiser(budget);
   const overrider = new Overrider(budget, serialiser);
@@ -132,6 +143,7 @@ function renderWithinBudget(
     );
     // The agent would take the manifest's word over the policy's.
     if (isRankEnforced(binding?.annotations)) delete openMap(draft, "annotations")[Annotation.conflictResolution];
+    if (preserved?.has(target.name)) Object.assign(openMap(draft, "labels"), preserved.get(target.name));
     if (binding) Object.assign(openMap(draft, "annotations"), tracking);
     const { manifest } = draft;
     return {
@@ -153,7 +165,13 @@ function renderWithinBudget(
     const { name, replicas } = target;
     const suspended = Boolean(dispatching) || suspendedIn.has(name);
     const differences = [targeting.keyFor(name), variables.keyFor(traitsOf(name), targeting.substitutingFor(name))];
-    const variant = [shares && name, replicas, past?.replicasIn(name), suspended, ...differences].join(" ");
+    const variant = [
+      (shares || preserved?.has(name)) && name,
+      replicas,
+      past?.replicasIn(name),
+      suspended,
+      ...differences,
+    ].join(" ");
     if (effects) {
       if (!effectsOf.has(variant)) effectsOf.set(variant, []);
       effects.set(name, effectsOf.get(variant) as Effect[]);

@@ -3,6 +3,7 @@ import { weightLookup } from "./affinity.ts";
 import { filterFor } from "./filters.ts";
 import { type Candidate, drawLot, modeOf, type ScheduleInput } from "./model.ts";
 import { measureRoom } from "./room.ts";
+import { roomAfterMoves } from "./room-after-moves.ts";
 import type { Spread } from "./spread.ts";
 
 export interface Screening {
@@ -43,5 +44,7 @@ export function screen(input: ScheduleInput, affinity: ClusterAffinity | undefin
   }
   const candidates = measureRoom(input, spread, eligible, reasons);
   const screening = { candidates, reasons };
-  return workload.replicas !== undefined && modeOf(placement) === "Static" ? weigh(screening, input) : screening;
+  return workload.replicas !== undefined && modeOf(placement) === "Static"
+    ? weigh(screening, input)
+    : roomAfterMoves(screening, input);
 }

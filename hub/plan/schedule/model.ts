@@ -37,6 +37,10 @@ export interface ScheduleInput {
   readonly previousAffinity?: string;
   /** Whether `placement` differs from the one that gave `previous`. */
   readonly placementChanged: boolean;
+  /** With `placementChanged`: under dynamic weights, replicas move although they fit where they are. */
+  readonly afresh?: boolean;
+  /** Clusters that keep their replicas but get no more by capacity, each with the reason. */
+  readonly full?: ReadonlyMap<string, string>;
 }
 
 export interface Schedule {

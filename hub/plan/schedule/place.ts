@@ -17,6 +17,9 @@ import { manifestOf, type Template } from "../../model/template.ts";
 import { healthOf } from "../../model/work.ts";
 import { workloadsAround } from "../failover/causes.ts";
 import { type Relocation, relocate } from "../failover/relocate.ts";
+import { stateReader } from "../failover/state.ts";
+import { moveStuck } from "../failover/stuck.ts";
+import { stuckFacts } from "../failover/unschedulable.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
 import { replicasInWork } from "../replicas.ts";
 import { placeRefusal } from "../tenancy/bounds.ts";
@@ -194,19 +197,38 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   const finished = new Set(run?.finished);
   const works = spec.failover?.application && hub.worksOf(template.identity);
   const workload = { apiVersion, kind, uid: metadata.uid ?? "", sizing: sizingOf(hub, template), ...needs };
-  const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity">): Relocation =>
+  const memory = memoryOf(current);
+  const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity" | "full" | "afresh">): Relocation =>
     relocate(
       { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), tenancy, placementChanged, ...start },
       {
         spec,
-        memory: memoryOf(current),
+        memory,
+        stateOf: stateReader(hub, template, spec, memory),
         clock: hub.clock(),
         isUnhealthy: (cluster) =>
           !finished.has(cluster) && ["Unhealthy", "Progressing"].includes(healthOf(works?.get(cluster))),
         isInUse: (cluster) => workloadsAround(hub, template, cluster).length > 0,
       },
     );
-  const fresh = goBack(input, spec, relocateFrom) ?? relocateFrom({ previous, previousAffinity });
+  const { rescheduleTriggeredAt: askedAt } = spec;
+  const isRebalancing = askedAt !== undefined && askedAt !== memory.rebalancedFor;
+  const afresh = isRebalancing && current?.metadata.annotations?.[Annotation.divideAfresh] === askedAt;
+  const stuck = stuckFacts(hub, template, policy, spec);
+  // That a cluster was full says nothing about another placement, or about replicas of another size.
+  const forgets = (): boolean =>
+    placementChanged || isRebalancing || !jsonEqual(spec.replicaRequirements, current?.spec.replicaRequirements);
+  const fresh =
+    goBack(input, spec, relocateFrom) ??
+    (stuck
+      ? moveStuck({
+          ...stuck,
+          previous,
+          memory: forgets() ? {} : memory,
+          clock: hub.clock(),
+          relocateFrom: (previous, full) => relocateFrom({ previous, previousAffinity, full, afresh }),
+        })
+      : relocateFrom({ previous, previousAffinity, afresh }));
   const ending = run && keepFinished(runInput, run, workload, fresh);
   const relocation = ending ? { ...ending, affinityName: (!hasRun && fresh.affinityName) || previousAffinity } : fresh;
 

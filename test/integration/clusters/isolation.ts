@@ -72,6 +72,7 @@ export function isolation() {
     const guarded = [
       ...["works", "resourcebindings", "clusterresourcebindings"].map((name) => `${name}.work.karmada.io`),
       ...["clusterpropagationpolicies", "clusteroverridepolicies"].map((name) => `${name}.policy.karmada.io`),
+      ...["workloadrebalancers.apps.karmada.io", "clustertaintpolicies.policy.karmada.io"],
       ...["foos.toolkit.firefly.io", "clusters.cluster.karmada.io"],
       ...["kindrules.towline.dev", "resourceinterpretercustomizations.config.karmada.io"],
     ];
