@@ -1,4 +1,5 @@
-// What a large member costs its agent. Run it with `node --expose-gc hack/bench/nodes.ts`.
+// What a large member costs its agent. Run it with `node --expose-gc hack/bench/nodes.ts`,
+// and add the Node flags of the agent's chart to get the figures in docs/reference/performance.md.
 // The agent's own caches read the lists from this process, page by page, and no API server takes part.
 
 import { randomUUID } from "node:crypto";

@@ -7,6 +7,8 @@ export interface Unit {
   readonly key: string;
   readonly sets: readonly PodSet[];
   readonly isWhole: boolean;
+  /** The length of its sets as text. */
+  readonly size: number;
 }
 
 /** How many more units fit in a cluster, beside what it runs and what has just been placed there. */

@@ -37,6 +37,19 @@ export function podsOf(arrivals: readonly Arrival[], unitsOf: (arrival: Arrival)
   });
 }
 
+/** The newest arrivals whose units, each counted once, are no larger than this together. */
+export function newestWithin(arrivals: readonly Arrival[], maxSize: number): Arrival[] {
+  const keys = new Set<string>();
+  let left = maxSize;
+  return arrivals.toReversed().filter(({ unit }) => {
+    if (!keys.has(unit.key) && unit.size <= left) {
+      keys.add(unit.key);
+      left -= unit.size;
+    }
+    return keys.has(unit.key);
+  });
+}
+
 /** The recent arrivals in each cluster. Only the leader has any, and each lapses soon, so none is stored. */
 export class Arrivals {
   #lastNumber = 0;

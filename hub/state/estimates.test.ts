@@ -54,7 +54,8 @@ function fleet(cores) {
   const explain = async (object, name) => {
     const inquiry = new Inquiry(idOf(object), true);
     await estimates.settle(inquiry, () => hub.plan(object));
-    return describeEstimate(inquiry.read.get(name), inquiry.unit.isWhole);
+    const estimate = inquiry.read.get(name);
+    return describeEstimate(estimate, estimate.unit.isWhole);
   };
   return { hub, estimates, ask, place, explain };
 }
@@ -67,6 +68,28 @@ test("a fragmented cluster is passed over, and explain says what ran out", async
   expect(await place(web)).toEqual({ b: 2 });
   expect(await explain(web, "a")).toBe("it has room for no more replicas (cpu ran out)");
   expect(await explain(web, "b")).toBe("it has room for 1 more replica (cpu ran out)");
+});
+
+test("each cluster is asked about the pods that its overrides give it", async () => {
+  const { hub, place } = fleet({ a: [2, 2], b: [2, 2] });
+  const path = "/spec/template/spec/containers/0/resources/requests/cpu";
+  const overriders = { plaintext: [{ path, operator: "replace", value: "2" }] };
+  hub.apply({
+    apiVersion: "policy.karmada.io/v1alpha1",
+    kind: "OverridePolicy",
+    metadata: { namespace: "shop", name: "smaller" },
+    spec: { overrideRules: [{ targetCluster: { clusterNames: ["b"] }, overriders }] },
+  });
+  expect(await place(sized("web", 2, 4))).toEqual({ b: 2 });
+  expect(await place(sized("next", 1, 4))).toBeUndefined();
+});
+
+test("a workload whose terms are too long for the stream goes by the sum", async () => {
+  const { place, ask } = fleet({ a: [4] });
+  const web = sized("web", 1, 1);
+  web.spec.template.spec.tolerations = Array(5_000).fill({ key: "a-key", operator: "Exists" });
+  expect(await place(web)).toEqual({ a: 1 });
+  expect(ask).not.toHaveBeenCalled();
 });
 
 test("nobody is asked about a workload that is duplicated, has its place, or shrinks", async () => {

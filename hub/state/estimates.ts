@@ -9,7 +9,7 @@ import type { Estimate, EstimateSource, Need, Unit } from "../model/estimate.ts"
 import type { HubSnapshot } from "../model/snapshot.ts";
 import { displacement, fitInSum, totalOf } from "../plan/schedule/sizing.ts";
 import { ESTIMATES } from "../timings.ts";
-import { type Arrival, Arrivals, outstanding, podsOf } from "./arrivals.ts";
+import { type Arrival, Arrivals, newestWithin, outstanding, podsOf } from "./arrivals.ts";
 
 /**
  * A plan cannot wait for an agent. So it is made within an inquiry, which notes the estimates that it lacked. Whoever
@@ -22,7 +22,9 @@ type Sources = Pick<HubSnapshot, "clock" | "cluster" | "bindingOf" | "worksOf">;
 const MAX_ANSWERS = 20_000;
 /** One round for each affinity group that is tried, and for each race that is lost to another plan. */
 const MAX_ROUNDS = 8;
-const MAX_SETS_AHEAD = 200;
+/** A message over 4 MiB would break the stream. These bound a question's unit, and what it says was just placed. */
+const MAX_UNIT_SIZE = 64 * 2 ** 10;
+const MAX_SIZE_AHEAD = 512 * 2 ** 10;
 const MAX_WORDS_LENGTH = 300;
 const SILENT = "the agent gave no answer in time";
 
@@ -45,11 +47,9 @@ interface Answer {
 /** The estimates that one template's plan reads, over the rounds that it takes. */
 export class Inquiry {
   readonly startedMs = Date.now();
-  /** What the last plan read, and what it lacked, by cluster. */
-  readonly read = new Map<string, Estimate>();
-  readonly lacking = new Set<string>();
-  /** Undefined while no plan has read an estimate. */
-  unit: Unit | undefined;
+  /** What the last plan read, and what it lacked, by cluster. Overrides can give each cluster another unit. */
+  readonly read = new Map<string, Estimate & { readonly unit: Unit }>();
+  readonly lacking = new Map<string, Unit>();
   rounds = 0;
   readonly identity: string;
   /** Whether to ask also where the count decides nothing, as `explain` does. */
@@ -98,9 +98,8 @@ export class Estimates implements EstimateSource {
 
   /** Asks for what the last plan lacked. It never rejects, and one slow agent holds it up for a bounded time. */
   async gather(inquiry: Inquiry): Promise<void> {
-    const { unit, lacking } = inquiry;
     inquiry.rounds++;
-    if (unit) await Promise.all(Array.from(lacking, (cluster) => this.#askOnce(cluster, unit)));
+    await Promise.all(Array.from(inquiry.lacking, ([cluster, unit]) => this.#askOnce(cluster, unit)));
   }
 
   /** Plans, asks and plans again until nothing is lacking. */
@@ -112,10 +111,12 @@ export class Estimates implements EstimateSource {
   }
 
   /** Counts what a plan adds to each cluster. Call it before anything is awaited, so that the next plan sees it. */
-  reserve({ identity, unit }: Inquiry, targets: readonly TargetCluster[] | undefined): void {
-    if (!unit) return;
+  reserve({ identity, read }: Inquiry, targets: readonly TargetCluster[] | undefined): void {
+    if (read.size === 0) return;
     const [before, works] = [this.#hub.bindingOf(identity)?.spec.clusters, this.#hub.worksOf(identity)];
     for (const { name } of targets ?? []) {
+      const unit = read.get(name)?.unit;
+      if (!unit) continue;
       const [from, to] = [shareIn(before, name, unit.isWhole), shareIn(targets, name, unit.isWhole)];
       const generation = works.get(name)?.metadata.generation ?? 0;
       const summary = summaryOf(this.#hub.cluster(name));
@@ -132,15 +133,14 @@ export class Estimates implements EstimateSource {
     const inquiry = this.#inquiry;
     if (!inquiry || !(need.decides || inquiry.asksAlways)) return undefined;
     const unit = need.unit();
-    if (!inquiry.unit && !inquiry.asksAlways) {
+    if (inquiry.read.size === 0 && !inquiry.asksAlways) {
       // An earlier plan of this template may have reserved room, and then failed to write its binding.
       const stored = this.#hub.bindingOf(inquiry.identity)?.spec.clusters;
       this.#arrivals.trim(inquiry.identity, (name) => shareIn(stored, name, unit.isWhole));
     }
-    inquiry.unit = unit;
     const { estimate, isWorthAsking } = this.#judge(cluster, unit, need.wanted, inquiry);
-    if (isWorthAsking && inquiry.rounds < MAX_ROUNDS) inquiry.lacking.add(cluster.metadata.name);
-    inquiry.read.set(cluster.metadata.name, estimate);
+    if (isWorthAsking && inquiry.rounds < MAX_ROUNDS) inquiry.lacking.set(cluster.metadata.name, unit);
+    inquiry.read.set(cluster.metadata.name, { ...estimate, unit });
     return estimate;
   }
 
@@ -160,6 +160,7 @@ export class Estimates implements EstimateSource {
       return { ...fitInSum(cluster, totalOf(unit.sets), taken), fallback };
     };
     if (!this.askAgent || !isReady(cluster)) return { estimate: bySum("it is not Ready") };
+    if (unit.size > MAX_UNIT_SIZE) return { estimate: bySum("the workload's affinity and tolerations are too long") };
     if (Date.now() < (this.#silentMs.get(name) ?? -Infinity) + ESTIMATES.silenceMs) return { estimate: bySum(SILENT) };
 
     const answer = this.#answers.get(`${name} ${unit.key}`);
@@ -197,8 +198,8 @@ export class Estimates implements EstimateSource {
 
   async #ask(cluster: string, unit: Unit): Promise<Answer> {
     const basis = { upTo: this.#arrivals.lastNumber, summary: summaryOf(this.#hub.cluster(cluster)) };
-    const ahead = podsOf(this.#arrivals.in(cluster), (each) => this.#outstanding(cluster, each));
-    const question = { unit: [...unit.sets], justPlaced: ahead.slice(-MAX_SETS_AHEAD) };
+    const told = newestWithin(this.#arrivals.in(cluster), MAX_SIZE_AHEAD);
+    const question = { unit: [...unit.sets], justPlaced: podsOf(told, (each) => this.#outstanding(cluster, each)) };
     const timeout = AbortSignal.timeout(ESTIMATES.timeoutMs);
     for (; ; await pause(ESTIMATES.redialPollMs, timeout)) {
       try {

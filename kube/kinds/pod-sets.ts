@@ -1,4 +1,4 @@
-import { canonicalJson, dig, digObjects } from "../meta/json.ts";
+import { canonicalJson, dig, digObjects, type JsonObject } from "../meta/json.ts";
 import type { Manifest, StringMap } from "../meta/objects.ts";
 import type { Requirement } from "../meta/selectors.ts";
 import { componentsOf, replicaRequests, requestsOfComponent } from "./components.ts";
@@ -42,7 +42,15 @@ export interface PodTerms {
   readonly hasDeadline?: boolean;
 }
 
-/** A script's `nodeClaim` goes before the pod's own spec. */
+function requirementsIn(term: unknown, list: string): JsonObject[] {
+  return digObjects(term, list).map(({ key, operator, values }) => ({
+    key,
+    operator,
+    values: Array.isArray(values) ? values.map(String) : undefined,
+  }));
+}
+
+/** A script's `nodeClaim` goes before the pod's own spec. No schema need have checked either, so lists are made lists. */
 export function podTermsJson(podSpec: unknown, stated?: Requirements): string {
   const field = (name: string): unknown => dig(stated?.nodeClaim, name) ?? dig(podSpec, name) ?? undefined;
   const required =
@@ -51,8 +59,13 @@ export function podTermsJson(podSpec: unknown, stated?: Requirements): string {
   return canonicalJson({
     nodeName: field("nodeName"),
     nodeSelector: field("nodeSelector"),
-    nodeTerms: required ? digObjects(required, "nodeSelectorTerms") : undefined,
-    tolerations: field("tolerations"),
+    nodeTerms: required
+      ? digObjects(required, "nodeSelectorTerms").map((term) => ({
+          matchExpressions: requirementsIn(term, "matchExpressions"),
+          matchFields: requirementsIn(term, "matchFields"),
+        }))
+      : undefined,
+    tolerations: digObjects({ list: field("tolerations") }, "list"),
     priorityClassName: stated?.priorityClassName || field("priorityClassName"),
     runtimeClassName: field("overhead") ? undefined : field("runtimeClassName"),
     hasDeadline: field("activeDeadlineSeconds") ? true : undefined,

@@ -43,6 +43,8 @@ test.each([
   ["either term", ZONES, requiring(...["a", "b"].map((z) => ({ matchExpressions: [is("zone", "In", z)] }))), 3, "cpu"],
   ["all of a term", ZONES, requiring({ matchExpressions: [is("zone", "Exists"), is("gen", "Gt", "2")] }), 1, "cpu"],
   ["a field", ZONES, requiring({ matchFields: [is("metadata.name", "NotIn", "a")] }), 2, "cpu"],
+  ["a term that is malformed", ZONES, requiring({ matchExpressions: 1, matchFields: [{ values: 1 }] }), 0, "no node"],
+  ["tolerations that are no list", tainted("NoSchedule"), cpu(1, { tolerations: 1 }), 0, "taints"],
   ["an empty term", ZONES, requiring({}), 0, "no node matches"],
   ["NoSchedule", tainted("NoSchedule"), cpu(1), 0, "taints"],
   [

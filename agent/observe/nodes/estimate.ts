@@ -23,8 +23,8 @@ export interface Fit {
 }
 
 export const MAX_FITS = 2 ** 31 - 1;
-/** Each costs a pass over the nodes. Beyond this, the shapes with the fewest pods are left out. */
-const MAX_SHAPES_AHEAD = 200;
+/** Each shape that is ahead costs a pass over the nodes. Beyond this, those with the fewest pods are left out. */
+const MAX_NODE_VISITS = 100_000;
 
 const ALL_CLOSED: Record<Closure, string> = {
   Mismatch: "no node matches its node selector and affinity",
@@ -142,7 +142,8 @@ export function fitOnNodes(occupancy: Occupancy, unit: readonly Pods[], ahead: r
   const { nodes, waiting } = occupancy;
   const free = freeOf(occupancy);
   const earlier = [...Array.from(waiting, ([shape, count]) => ({ name: "", shape, count })), ...ahead];
-  for (const pods of earlier.sort((a, b) => b.count - a.count).slice(0, MAX_SHAPES_AHEAD))
+  const maxShapes = Math.ceil(MAX_NODE_VISITS / Math.max(nodes.length, 100));
+  for (const pods of earlier.sort((a, b) => b.count - a.count).slice(0, maxShapes))
     spreadOut(free, claimantOf(nodes, pods));
 
   // The component with the fewest places to go chooses first.

@@ -184,7 +184,7 @@ export class Propagator {
     }
     estimates.reserve(inquiry, plan.binding?.spec.clusters);
     // A workload that has its place by then reads no estimate, which ends these retries.
-    if (inquiry.unit) this.queue.addAfter(template.identity, ESTIMATES.retryMs);
+    if (inquiry.read.size > 0) this.queue.addAfter(template.identity, ESTIMATES.retryMs);
     await this.#carryOut(template, plan, owner);
     return undefined;
   }

@@ -1,11 +1,17 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
+import { manifestIn } from "../../../kube/api/work.ts";
 import { componentSets, type PodSet, replicaSet } from "../../../kube/kinds/pod-sets.ts";
 import { type Amounts, parseAmounts, sumAmounts } from "../../../kube/kinds/requests.ts";
+import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
+import type { Manifest } from "../../../kube/meta/objects.ts";
 import { parseMillis } from "../../../kube/meta/quantity.ts";
 import type { Estimate, Need, Unit } from "../../model/estimate.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
+import { overridesFor } from "../render/override/select.ts";
+import { render } from "../render/render.ts";
+import { substitutes } from "../render/variables.ts";
 
 /** How the scheduler learns what a workload's pods need, and how many more of them a cluster can take. */
 
@@ -20,22 +26,43 @@ export interface Sizing {
   total(): Amounts;
 }
 
+function unitOf(manifest: Manifest, rules: KindRules, isWhole: boolean): Unit {
+  const sets = isWhole ? componentSets(manifest, rules) : [replicaSet(manifest, rules)];
+  return { key: hashJson(sets), sets, isWhole, size: JSON.stringify(sets).length };
+}
+
+/** Each cluster's manifest, where overrides or variables may give its pods other needs. Those that are alike share one. */
+function manifestsByCluster(hub: HubSnapshot, template: Template, declared: Manifest): Map<string, Manifest> {
+  if (!substitutes(declared) && overridesFor(hub, template).length === 0) return new Map();
+  const everywhere = hub.clusters().map(({ metadata }) => ({ name: metadata.name }));
+  return new Map(
+    Array.from(render(hub, template, undefined, everywhere), ([name, rendering]) => [
+      name,
+      ("spec" in rendering && manifestIn(rendering.spec, template.identity)) || declared,
+    ]),
+  );
+}
+
 /** It reads the template only when it is first asked, so a workload that is not placed by capacity pays nothing. */
 export function sizingOf(hub: HubSnapshot, template: Template): Sizing {
   const rules = hub.interpreter.rulesOf(template);
-  const made: { whole?: Unit; replica?: Unit } = {};
-  const unitOf = (isWhole: boolean): Unit => {
-    const name = isWhole ? "whole" : "replica";
-    if (made[name]) return made[name];
-    const manifest = manifestOf(template);
-    const sets = isWhole ? componentSets(manifest, rules) : [replicaSet(manifest, rules)];
-    made[name] = { key: hashJson(sets), sets, isWhole };
-    return made[name];
+  let declared: Manifest | undefined;
+  let rendered: Map<string, Manifest> | undefined;
+  const units = { whole: new Map<Manifest, Unit>(), replica: new Map<Manifest, Unit>() };
+  const unitIn = (cluster: string | undefined, isWhole: boolean): Unit => {
+    declared ??= manifestOf(template);
+    if (cluster) rendered ??= manifestsByCluster(hub, template, declared);
+    const manifest = rendered?.get(cluster ?? "") ?? declared;
+    const known = isWhole ? units.whole : units.replica;
+    const unit = known.get(manifest) ?? unitOf(manifest, rules, isWhole);
+    known.set(manifest, unit);
+    return unit;
   };
   return {
-    components: () => (rules.components ? unitOf(true).sets.length : 0),
-    estimate: (cluster, need) => hub.estimates?.estimate(cluster, { ...need, unit: () => unitOf(need.isWhole) }),
-    total: () => totalOf(unitOf(true).sets),
+    components: () => (rules.components ? unitIn(undefined, true).sets.length : 0),
+    estimate: (cluster, need) =>
+      hub.estimates?.estimate(cluster, { ...need, unit: () => unitIn(cluster.metadata.name, need.isWhole) }),
+    total: () => totalOf(unitIn(undefined, true).sets),
   };
 }
 
