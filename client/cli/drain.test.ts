@@ -42,3 +42,20 @@ test.each(["NoTenant", "TenantConflict", "KindNotAllowed"])(
     expect(drainState({ ...bound("apps/v1", "Deployment", "shop"), status }, "a")?.stays).toBe(true);
   },
 );
+
+test.each([
+  ["podSpecs", "stays: Widget shop/web stays, and may need it"],
+  ["replicas", "stays: Widget shop/web stays, and may need it"],
+  ["dependencies", "waiting for the hub"],
+])("beside a stuck kind whose rule gives its %s, a Service is told: %s", (question, text) => {
+  const widget = bound("example.com/v1", "Widget", "shop", ["a"]);
+  const judges = { [`Widget.example.com ${question}`]: ["KindRule widgets"] };
+  widget.metadata.annotations[Annotation.judgedBy] = JSON.stringify(judges);
+  expect(drainStates([widget, bound("v1", "Service", "shop")], "a")[1].text).toBe(text);
+});
+
+test("a drain says why a workload is held", () => {
+  const conditions = [{ type: "Scheduled", status: "False", reason: "InterpreterFailed", message: "line 3: oops" }];
+  const binding = { ...bound("example.com/v1", "Widget", "shop"), status: { conditions } };
+  expect(drainState(binding, "a")).toEqual({ stays: true, text: "stays: line 3: oops" });
+});

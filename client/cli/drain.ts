@@ -1,9 +1,11 @@
 import type { Command } from "commander";
 import { type Binding, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { Annotation } from "../../kube/api/keys.ts";
 import { hasUnlistedTasks, isScheduledByUs, memoryOf } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
-import { jsonEqual } from "../../kube/meta/json.ts";
-import { describe } from "../../kube/meta/objects.ts";
+import { findCondition } from "../../kube/meta/conditions.ts";
+import { isObject, jsonEqual } from "../../kube/meta/json.ts";
+import { describe, jsonAnnotation } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { durationOption } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
@@ -47,18 +49,29 @@ export function drainState(binding: Binding, cluster: string): DrainState | unde
       ? { stays: false, text: "is leaving many clusters, perhaps this one too" }
       : undefined;
   }
-  if (!isScheduledByUs(binding)) return { stays: true, text: "stays: no policy has Towline schedule it now" };
+  if (!isScheduledByUs(binding)) {
+    const scheduled = findCondition(binding.status?.conditions, "Scheduled");
+    const hold = scheduled?.status === "False" && scheduled.message;
+    return { stays: true, text: `stays: ${hold || "no policy has Towline schedule it now"}` };
+  }
   const isLast = spec.clusters.length === 1;
   return memoryOf(binding).stuckInDrain.includes(cluster)
     ? { stays: true, text: `stays: no other cluster can take it${isLast ? ", so it would run nowhere" : ""}` }
     : { stays: false, text: "waiting for the hub", isPending: true };
 }
 
+/** Users' rules and scripts are the hub's to run. The binding records which of them count or describe its pods. */
+function hasPods({ metadata, spec }: Binding): boolean {
+  const judges = jsonAnnotation(metadata, Annotation.judgedBy);
+  const isDescribed = isObject(judges) && Object.keys(judges).some((key) => / (replicas|podSpecs)$/.test(key));
+  return Boolean(isDescribed || spec.replicaRequirements || interpreter.rulesOf(spec.resource).hasPods);
+}
+
 /** How all that is in the cluster stands. The hub keeps what runs no pods for as long as a workload may need it. */
 export function drainStates(bindings: readonly Binding[], cluster: string): (DrainState & { name: string })[] {
   const present = bindings.flatMap((binding) => {
     const state = drainState(binding, cluster);
-    const runsPods = Boolean(interpreter.rulesOf(binding.spec.resource).hasPods || binding.spec.replicaRequirements);
+    const runsPods = hasPods(binding);
     return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
   });
   // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.

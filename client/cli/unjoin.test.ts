@@ -34,3 +34,10 @@ test("an unjoin lists every object of every Work, by what becomes of it", () => 
   ]);
   expect(unjoinLines("a", [], {})).toEqual(["Nothing was delivered to a."]);
 });
+
+test("what a rule says that a retained object needs is retained with it", () => {
+  const widget = saying({ ...conf, apiVersion: "example.com/v1", kind: "Widget" }, "true");
+  widget.metadata.annotations[Annotation.stillUses] = JSON.stringify(["ConfigMap/shop/conf"]);
+  const needed = { ...holding(conf), metadata: { annotations: { [Annotation.template]: "ConfigMap/shop/conf" } } };
+  expect(unjoinLines("a", [widget, needed], {})[0]).toBe("Retained in a (2 objects):");
+});

@@ -6,7 +6,14 @@ import { manifestsIn, objectsOf, WORKS, type Work } from "../../kube/api/work.ts
 import type { KubeClient } from "../../kube/client/client.ts";
 import { namedUses } from "../../kube/kinds/dependencies.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
-import { compareText, describe, type KubeObject, type ObjectMeta, refOf } from "../../kube/meta/objects.ts";
+import {
+  compareText,
+  describe,
+  jsonAnnotation,
+  type KubeObject,
+  type ObjectMeta,
+  refOf,
+} from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { durationOption } from "../../kube/program/flags.ts";
 import type { KubeFlags } from "../../kube/program/run.ts";
@@ -36,7 +43,9 @@ export function unjoinLines(
     manifestsIn(work.spec).some((each) => interpreter.isRetained(each, retainOf(work)));
   const usedBy = (users: readonly Work[]): Set<string> => {
     const manifests = users.flatMap(({ spec }) => manifestsIn(spec));
-    return new Set(manifests.flatMap((each) => namedUses(each, interpreter.rulesOf(each))));
+    // What a user's rule or script names is stored on the Work.
+    const stored = users.flatMap(({ metadata }) => jsonAnnotation(metadata, Annotation.stillUses) ?? []).map(String);
+    return new Set([...stored, ...manifests.flatMap((each) => namedUses(each, interpreter.rulesOf(each)))]);
   };
   const ofRetained = usedBy(works.filter(isKept));
   const ofPreserved = usedBy(works.filter(({ spec }) => spec.preserveResourcesOnDeletion));
