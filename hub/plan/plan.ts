@@ -20,6 +20,7 @@ import { renderFailures } from "./render/failures.ts";
 import { render } from "./render/render.ts";
 import { applyReplicaPolicy } from "./replicas.ts";
 import { heldCondition } from "./rollout/held.ts";
+import { heldByQuota } from "./rollout/outcome.ts";
 import { stageRollout } from "./rollout/plan.ts";
 import { stageVersions } from "./rollout/versions.ts";
 import { guardAgainstLostRules } from "./rules-gone.ts";
@@ -170,7 +171,7 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
     deferred: deferred.length > 0 ? new Map(deferred.flatMap((each) => [...each])) : undefined,
     quota: limited.claim,
     withdraw: leaving.departures,
-    rollout,
+    rollout: heldByQuota(rollout, limited.waiting),
     versions,
     conditions: [...new Map(conditions.map((each) => [each.type, each])).values()],
     passedOver: placed.passedOver,

@@ -205,6 +205,10 @@ test("a stage that does not fit stops the rollout, and old revisions count as th
     "QuotaExceeded",
     "False",
   ]);
+  expect(hub.plan(web).rollout.record.status).toMatchObject({
+    message: "Stage rest waits for room in a quota for b.",
+    stages: [{ updated: 1 }, { updated: 0 }],
+  });
 });
 
 test("the workloads of one forecast compete for the room", () => {

@@ -25,6 +25,8 @@ export interface Limited {
   readonly binding?: PlannedBinding | undefined;
   /** An old copy in one of these clusters is about to be taken back, and must not leave meanwhile. */
   readonly deferred?: ReadonlyMap<string, string>;
+  /** The clusters whose Works wait for room. */
+  readonly waiting?: readonly string[];
   readonly condition?: ConditionDraft;
   readonly claim?: QuotaClaim;
   readonly recheck?: Recheck;
@@ -48,7 +50,8 @@ export function limitByQuota(proposal: Proposal, conditions: readonly ConditionD
   const copies = copiesOf(proposal);
   const isDivided = modeOf(binding?.spec.placement ?? {}) !== "Duplicated" || isTrue(conditions, "ReplicasDivided");
   const { charge, shortfalls, refused, later, isPassing } = decide({ ...account, copies, isDivided });
-  const limited = { claim: { charge, shortfalls }, recheck: { onHealth: isPassing || copies.mayFall } };
+  const waiting = [...refused, ...later].map(({ cluster }) => cluster);
+  const limited = { waiting, claim: { charge, shortfalls }, recheck: { onHealth: isPassing || copies.mayFall } };
   // To block or defer a Work takes it back, so an old copy that may not count again yet is left out instead.
   const works = new Map(proposal.works);
   for (const { cluster, isReturning } of [...refused, ...later]) if (isReturning) works.delete(cluster);

@@ -1,7 +1,7 @@
 import { NO_REVISION, type RolloutControls, type RolloutStatus, undoTarget } from "../../../kube/api/rollout.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { type Revision, unpack } from "../../model/revision.ts";
-import type { Recheck } from "../model.ts";
+import { named, type Recheck } from "../model.ts";
 import { dependenciesOf, type Rendering } from "../render/render.ts";
 import { renderSource, type Subject } from "./renderer.ts";
 
@@ -33,6 +33,24 @@ export function conditionOf({ phase, message, expired, policyGone }: RolloutStat
   if (policyGone) return condition(ROLLED_OUT, false, "PolicyGone", message);
   const reason = phase === "Paused" && expired ? "ProgressDeadlineExceeded" : phase;
   return condition(ROLLED_OUT, phase === "Complete", reason, message);
+}
+
+/** Quotas have their say after the stages, so a cluster whose turn has come may not get its revision yet. */
+export function heldByQuota(plan: RolloutPlan | undefined, waiting: readonly string[] = []): RolloutPlan | undefined {
+  if (!plan?.record || waiting.length === 0) return plan;
+  const { status } = plan.record;
+  const due = new Set(status.clusters?.flatMap(({ name, revision }) => (revision === status.revision ? name : [])));
+  const running = status.stages?.find(({ state }) => state === "Running");
+  const admitted = running?.clusters.filter((name) => due.has(name)) ?? [];
+  const held = [...new Set(admitted).intersection(new Set(waiting))];
+  if (held.length === 0) return plan;
+  const updated = admitted.length - held.length;
+  const stages = status.stages?.map((stage) => (stage === running ? { ...stage, updated } : stage));
+  const message =
+    status.phase === "Progressing"
+      ? `Stage ${status.stage} waits for room in a quota for ${named(held)}.`
+      : status.message;
+  return { ...plan, record: { ...plan.record, status: { ...status, stages, message } } };
 }
 
 type RenderingOf = (cluster: string, revision: number) => Rendering;
