@@ -8,7 +8,7 @@ import { keyOf, type Manifest, nameOfKey, splitIdentity } from "../../../kube/me
 import { forEachOrThrow, timeSlicer } from "../../../kube/meta/timing.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { isDeleted, type Template, toTemplate } from "../../model/template.ts";
-import { isSelection } from "../../model/uses.ts";
+import { isSelectedBy, isSelection } from "../../model/uses.ts";
 import { allUses } from "../../model/work.ts";
 import { forecastOf, isPropagationPolicy } from "../../plan/forecast.ts";
 import { selects } from "../../plan/match.ts";
@@ -60,6 +60,27 @@ async function addNamed(hub: Sources, affected: Affected, identities: Iterable<s
     const template = resource && (await readTemplate(hub, resource, nameOfKey(key)));
     if (template) add(hub, affected, template);
   });
+}
+
+/** Adds the objects that these uses stand for, by name or by a label selector. */
+async function addUsed(hub: Sources, affected: Affected, uses: readonly string[]): Promise<void> {
+  await addNamed(
+    hub,
+    affected,
+    uses.filter((use) => !isSelection(use)),
+  );
+  const selections = uses.filter(isSelection);
+  // Beside each selector stands the bare mark, once for each kind and namespace.
+  for (const mark of selections.filter((use) => !use.endsWith("}"))) {
+    const { groupKind: kind, key } = splitIdentity(mark);
+    const resource = hub.discovery.versionsOf(kind).find(({ watchable, namespaced }) => watchable && namespaced);
+    if (!resource) continue;
+    const { namespace } = nameOfKey(key);
+    const own = selections.filter((use) => use.startsWith(mark));
+    for await (const { items } of hub.client.pages(resource as Resource<Manifest>, { namespace })) {
+      for (const item of items) if (isSelectedBy(own, item)) add(hub, affected, toTemplate(hub.interpreter, item));
+    }
+  }
 }
 
 async function* selected(
@@ -127,11 +148,11 @@ export async function foresee(hub: Sources, catalog: Catalog, changes: Changes):
     forecast.assume(template.identity, plan);
     const drafts = plan.action === "sync" && plan.binding?.spec.propagateDeps ? [...plan.works.values()] : [];
     const now = [...catalog.worksOf(template.identity).values()].flatMap(allUses);
-    for (const identity of now.filter((each) => catalog.worksOf(each).size > 0)) needed.add(identity);
-    for (const identity of drafts.flatMap(dependenciesOf)) if (!isSelection(identity)) needed.add(identity);
+    for (const use of now.filter((each) => isSelection(each) || catalog.worksOf(each).size > 0)) needed.add(use);
+    for (const use of drafts.flatMap(dependenciesOf)) needed.add(use);
     await giveWay();
   }
-  await addNamed(hub, affected, needed);
+  await addUsed(hub, affected, [...needed]);
   const proposed = changes.policies.map(({ after }) => after).filter(isPropagationPolicy);
   const aimedAt = (template: Template): readonly PropagationPolicy[] => {
     if (template.metadata.namespace) return forecast.policies(template.metadata.namespace);

@@ -1,7 +1,8 @@
 import { type handleUnaryCall, status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
-import { namedAmong } from "../../../kube/kinds/dependencies.ts";
+import { isForeign, namedAmong } from "../../../kube/kinds/dependencies.ts";
+import type { Dependency } from "../../../kube/kinds/rules.ts";
 import { parseJson } from "../../../kube/meta/json.ts";
 import { describe, identityOf, type Manifest, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/inspect.ts";
@@ -41,7 +42,7 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
       if (catalog.worksOf(identityOf(ref)).has(cluster)) {
         return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
       }
-      const question = { object: refView(ref) };
+      const question = { object: refView(ref), selection: undefined };
       const { objectJson } = await agents.askOnce(cluster, "read", question, ended.signal).catch((error: unknown) => {
         throw error instanceof Refusal
           ? new Refusal(status.FAILED_PRECONDITION, `${cluster}: ${error.message}`)
@@ -63,14 +64,35 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
       return { live };
     };
 
+    const notes: string[] = [];
+    const selectedBy = async (dependency: Dependency, namespace: string): Promise<ObjectRef[]> => {
+      const { apiVersion, kind, labelSelector } = dependency;
+      const among = refView({ apiVersion, kind, namespace, name: "" });
+      await callers.require(user, access("list", resourceOf(hub, among), { namespace }));
+      const selection = { among, labelSelectorJson: JSON.stringify(labelSelector), limit: MAX_DEPENDENCIES + 1 };
+      try {
+        const { names } = await agents.askOnce(cluster, "read", { object: undefined, selection }, ended.signal);
+        return names.map((name) => ({ apiVersion, kind, namespace, name }));
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        notes.push(`each ${kind} that it selects by labels is left out, since ${cluster} lists none: ${error.message}`);
+        return [];
+      }
+    };
+
     const found = await find(wanted);
     if (!("live" in found)) throw new Refusal(found.code, `${describe(wanted)} cannot be promoted: ${found.why}`);
     const template = promotedTemplate(catalog, found.live);
     const manifest = manifestOf(template);
-    const needs = namedAmong(
-      manifest,
-      (dependencies && catalog.interpreter.rulesOf(template).dependencies?.(manifest)) || [],
-    );
+    const listed = (dependencies && catalog.interpreter.rulesOf(template).dependencies?.(manifest)) || [];
+    const byIdentity = new Map(namedAmong(manifest, listed).map((ref) => [identityOf(ref), ref]));
+    for (const each of listed.filter(({ name, labelSelector }) => !name && labelSelector)) {
+      const namespace = each.namespace || manifest.metadata.namespace;
+      if (!namespace || isForeign(manifest, each) || byIdentity.size > MAX_DEPENDENCIES) continue;
+      for (const ref of await selectedBy(each, namespace)) byIdentity.set(identityOf(ref), ref);
+    }
+    byIdentity.delete(template.identity);
+    const needs = [...byIdentity.values()];
     if (needs.length > MAX_DEPENDENCIES) {
       throw new Refusal(
         status.INVALID_ARGUMENT,
@@ -78,7 +100,6 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
       );
     }
     const templates = [template];
-    const notes: string[] = [];
     for (const ref of needs) {
       const each = await find(ref);
       if ("live" in each) templates.push(promotedTemplate(catalog, each.live));

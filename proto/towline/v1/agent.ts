@@ -403,12 +403,29 @@ export interface Orphan {
 
 /** One object of the member, which need not be ours. There is one answer. */
 export interface ReadQuestion {
-  object: ObjectId | undefined;
+  object:
+    | ObjectId
+    | undefined;
+  /** In place of `object`: asks only for the names of those that match. */
+  selection: ReadSelection | undefined;
+}
+
+export interface ReadSelection {
+  /** The kind and the namespace. It has no name. */
+  among:
+    | ObjectId
+    | undefined;
+  /** A Kubernetes LabelSelector. */
+  labelSelectorJson: string;
+  /** The most names to send. */
+  limit: number;
 }
 
 export interface ReadAnswer {
   /** The whole object, with its managedFields. Empty where there is none. */
   objectJson: string;
+  /** For a selection. */
+  names: string[];
 }
 
 function createBaseSyncRequest(): SyncRequest {
@@ -3393,13 +3410,16 @@ export const Orphan: MessageFns<Orphan> = {
 };
 
 function createBaseReadQuestion(): ReadQuestion {
-  return { object: undefined };
+  return { object: undefined, selection: undefined };
 }
 
 export const ReadQuestion: MessageFns<ReadQuestion> = {
   encode(message: ReadQuestion, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.object !== undefined) {
       ObjectId.encode(message.object, writer.uint32(10).fork()).join();
+    }
+    if (message.selection !== undefined) {
+      ReadSelection.encode(message.selection, writer.uint32(18).fork()).join();
     }
     return writer;
   },
@@ -3425,6 +3445,82 @@ export const ReadQuestion: MessageFns<ReadQuestion> = {
             message.object = ObjectId.decode(reader, reader.uint32());
             continue;
           }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.selection = ReadSelection.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseReadSelection(): ReadSelection {
+  return { among: undefined, labelSelectorJson: "", limit: 0 };
+}
+
+export const ReadSelection: MessageFns<ReadSelection> = {
+  encode(message: ReadSelection, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.among !== undefined) {
+      ObjectId.encode(message.among, writer.uint32(10).fork()).join();
+    }
+    if (message.labelSelectorJson !== "") {
+      writer.uint32(18).string(message.labelSelectorJson);
+    }
+    if (message.limit !== 0) {
+      writer.uint32(24).uint32(message.limit);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ReadSelection {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseReadSelection();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.among = ObjectId.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.labelSelectorJson = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.limit = reader.uint32();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -3439,13 +3535,16 @@ export const ReadQuestion: MessageFns<ReadQuestion> = {
 };
 
 function createBaseReadAnswer(): ReadAnswer {
-  return { objectJson: "" };
+  return { objectJson: "", names: [] };
 }
 
 export const ReadAnswer: MessageFns<ReadAnswer> = {
   encode(message: ReadAnswer, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
     if (message.objectJson !== "") {
       writer.uint32(10).string(message.objectJson);
+    }
+    for (const v of message.names) {
+      writer.uint32(18).string(v!);
     }
     return writer;
   },
@@ -3469,6 +3568,14 @@ export const ReadAnswer: MessageFns<ReadAnswer> = {
             }
 
             message.objectJson = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.names.push(reader.string());
             continue;
           }
         }

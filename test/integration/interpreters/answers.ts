@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { configMap, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
-import { custom, customization, installKinds, t, towline } from "./rig.ts";
+import { custom, customization, fileOf, installKinds, t, towline } from "./rig.ts";
 
 /** Each function fails, on its second line, for an object whose `spec.fail` names it. */
 const script = (name: string, parameters: string, body: string) =>
@@ -58,5 +58,28 @@ export function answers() {
     await t.hub.patch("ConfigMap", `${namespace}/late`, { metadata: { labels: null } });
     await expect.poll(() => member.get("ConfigMap", `${namespace}/late`)).toBeUndefined();
     expect(await member.get("ConfigMap", `${namespace}/early`)).toBeDefined();
+  });
+
+  test("diff and promote follow a label selector", async () => {
+    const [namespace] = await Promise.all([t.namespace(), installKinds("Picky")]);
+    await t.hub.create(customization("Picky", { dependencyInterpretation: SCRIPTS.dependencyInterpretation }));
+    await expect
+      .poll(async () => (await t.hub.get("ResourceInterpreterCustomization", "picky")).status?.conditions)
+      .toContainEqual(expect.objectContaining({ type: "Ready", status: "True" }));
+    const labelled = (app: string): Json => {
+      const object = configMap(namespace, `for-${app}`);
+      return { ...object, metadata: { ...object.metadata, labels: { app } } };
+    };
+    await t.member(1).until("Namespace", namespace);
+    await t.hub.create(labelled("new"), labelled("other"));
+    await t.member(1).create(custom("Picky", namespace, "old", {}), labelled("old"), labelled("stranger"));
+
+    const fresh = custom("Picky", namespace, "new", {});
+    const [diff, promoted] = await Promise.all([
+      towline("diff", "-f", fileOf(fresh, policyFor(fresh, { propagateDeps: true, ...onClusters("member1") }))),
+      towline("promote", "picky/old", "-n", namespace, "--cluster", "member1", "--dependencies"),
+    ]);
+    const named = ({ stdout }: Json) => [...new Set(stdout.match(/for-\w+/g))];
+    expect([named(diff), named(promoted)], diff.stderr + promoted.stderr).toEqual([["for-new"], ["for-old"]]);
   });
 }
