@@ -63,6 +63,16 @@ const health = struct({
 });
 export type HealthRule = Static<typeof health>;
 
+const finished = struct({
+  path: { ...path, description: "The path, under .status, to its phase or state." },
+  values: list(text({ minLength: 1, maxLength: 63 }), {
+    minItems: 1,
+    maxItems: 16,
+    description: "It has finished, well or badly, when the path leads to one of these.",
+  }),
+});
+export type FinishedRule = Static<typeof finished>;
+
 const spec = struct({
   target,
   replicas: opt(path, "The path to the count that a policy may divide among clusters."),
@@ -74,6 +84,7 @@ const spec = struct({
   references: opt(list(reference, { maxItems: 64 }), "What it needs beside what its pod templates name."),
   counters: opt(list(path, { maxItems: 32 }), "The paths to the numbers in its status that add up over clusters."),
   health: opt(health, "How a member's object is judged."),
+  finished: opt(finished, "For a kind that runs to an end. One that has finished starts in no other cluster."),
 });
 export type KindRuleSpec = Static<typeof spec>;
 

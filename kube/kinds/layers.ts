@@ -1,8 +1,10 @@
 import { messageOf } from "../meta/errors.ts";
+import type { JsonObject } from "../meta/json.ts";
 import { identityOf, type Manifest, refOf } from "../meta/objects.ts";
 import { dependenciesOfPods } from "./dependencies.ts";
 import { InterpreterError } from "./failure.ts";
-import { type KindRules, type Origin, QUESTIONS, type Question } from "./rules.ts";
+import { type KindRules, type Origin, QUESTIONS, type Question, type StatusInput } from "./rules.ts";
+import { countReplicas } from "./workload.ts";
 
 /** Scripts, rules and CRDs each answer some questions about a kind. This file makes one KindRules of them. */
 
@@ -50,6 +52,15 @@ function guarded(origin: Origin, question: Question, answer: unknown): unknown {
   };
 }
 
+type Sum = NonNullable<KindRules["sumStatus"]>;
+
+/** Where one member has to speak for all, it is one that still runs. A finished status outlasts the copies. */
+function sumOfRun(sum: Sum, hasRun: (status: JsonObject) => boolean, input: StatusInput): JsonObject {
+  if (input.members.length === 0 && hasRun(input.previous)) return input.previous;
+  const members = input.members.toSorted((a, b) => Number(hasRun(a.status)) - Number(hasRun(b.status)));
+  return sum({ ...input, members });
+}
+
 /** `base` with each question answered by the strongest layer that has an answer. */
 export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
   const ranked = layers.toSorted((a, b) => rankOf(a.origin) - rankOf(b.origin));
@@ -76,6 +87,13 @@ export function layered(base: KindRules, layers: readonly Layer[]): KindRules {
   rules.hasPods = Boolean(podSpecs ?? rules.components ?? rules.requirements);
   if (origins.health) rules.isGeneric = false;
   if (counters && sumStatus) rules.sumStatus = (input) => sumStatus({ ...input, counters });
+  const { hasRun, sumStatus: sum } = rules;
+  if (hasRun && sum && origins.sumStatus?.type === "crd") rules.sumStatus = (input) => sumOfRun(sum, hasRun, input);
+  // A user's kind need not count its updated replicas, and then none is known to be behind.
+  const isUsers = base.isGeneric && ["script", "rule"].includes(origins.replicas?.type ?? "");
+  if (isUsers && !counters?.some(([name]) => name === "updatedReplicas")) {
+    rules.countReplicas = (status, desired) => countReplicas({ updatedReplicas: desired, ...status }, desired);
+  }
   // A script lists every dependency. A rule lists those that lie outside its pod templates.
   if (podSpecs && (origins.podSpecs ?? origins.dependencies) && origins.dependencies?.type !== "script") {
     origins.dependencies ??= origins.podSpecs;

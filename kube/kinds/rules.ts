@@ -75,6 +75,7 @@ export const QUESTIONS = [
   "retain",
   "reflectStatus",
   "health",
+  "hasRun",
   "counters",
   "sumStatus",
 ] as const;

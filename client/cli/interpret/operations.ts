@@ -70,6 +70,7 @@ function askers(rules: KindRules, subject: Subject): { [Q in Question]?: (() => 
     retain: retain && (() => changesBetween(template, retained())),
     reflectStatus: () => (reflectStatus ? reflectStatus(live) : live.status),
     health: () => rules.health(live),
+    ...(rules.hasRun && { hasRun: () => rules.hasRun?.(isObject(live.status) ? live.status : {}) }),
     sumStatus: sumStatus && (() => sumStatus(statusInput(rules, template, subject))),
   };
 }

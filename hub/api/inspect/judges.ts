@@ -18,6 +18,7 @@ const TOPICS: Record<Question, string> = {
   retain: "retained fields",
   reflectStatus: "reported status",
   health: "health",
+  hasRun: "whether it has finished",
   counters: "counters",
   sumStatus: "summed status",
 };

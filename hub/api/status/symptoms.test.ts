@@ -18,3 +18,11 @@ test.each([
   expect(health).toBe(expected);
   expect(whyNotReady({ health, observed: true, status: live.status }, rules)).toMatch(why);
 });
+
+test("a health check is named where the counts do not explain its verdict", () => {
+  const replicas = { desired: 2, ready: 2, updated: 2 };
+  const report = { health: "Unhealthy", observed: true, status: { ready: 2 }, replicas };
+  expect(whyNotReady(report, { origins: { health: { type: "rule", name: "widgets" } } })).toBe(
+    "its replicas are ready, but KindRule widgets does not find it healthy",
+  );
+});

@@ -1,6 +1,7 @@
 import type { Cause } from "../../../kube/api/causes.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import type { Health } from "../../../kube/api/schema.ts";
+import { describeOrigin } from "../../../kube/kinds/layers.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Replicas } from "../../../proto/towline/v1/status.ts";
@@ -64,6 +65,9 @@ export function whyNotReady({ health, observed, status, replicas, causes, proble
   if (health === "Progressing" && Object.keys(status).length === 0) {
     return `it has no status yet; if it never reports one, annotate it or its CRD with ${Annotation.health}=Applied`;
   }
+  const judge = rules.origins?.health;
+  if (judge && replicas && Math.min(replicas.ready, replicas.updated) >= replicas.desired)
+    return `its replicas are ready, but ${describeOrigin(judge)} does not find it healthy`;
   if (replicas)
     return `${replicas.ready} of ${replicas.desired} replicas are ready, and ${replicas.updated} up to date`;
   if (typeof status.phase === "string") return `its phase is ${status.phase}`;

@@ -50,12 +50,19 @@ export const runAnnotation = (run: Run | undefined): string | undefined => run &
 
 function stateIn({ hub, template }: RunInput): (cluster: string) => string {
   const works = hub.worksOf(template.identity);
-  const { runState } = hub.interpreter.rulesOf(template);
+  const { runState, hasRun } = hub.interpreter.rulesOf(template);
   return (cluster) => {
     const work = works.get(cluster);
     const reported = work?.metadata.deletionTimestamp ? undefined : statusIn(work, template.identity);
-    return runState?.(reported?.status) ?? "Unfinished";
+    return runState?.(reported?.status) ?? (hasRun?.(reported?.status ?? {}) ? "Complete" : "Unfinished");
   };
+}
+
+/** Unlike a Job, a custom kind may be started again where it has finished, by an edit or a retry. */
+function runsAgain({ hub, template }: RunInput, cluster: string): boolean {
+  const { origins, hasRun } = hub.interpreter.rulesOf(template);
+  const status = origins?.hasRun && statusIn(hub.worksOf(template.identity).get(cluster), template.identity)?.status;
+  return isObject(status) && Object.keys(status).length > 0 && !hasRun?.(status);
 }
 
 /** The division as it has been delivered. The Works still know it if the binding has been lost. */
@@ -84,8 +91,10 @@ export function runOf(input: RunInput): Run | undefined {
   const stored = current && storedRun(current.metadata);
   const state = stateIn(input);
   const ended = previous.filter(({ name }) => hasRun(template.status) || state(name) !== "Unfinished");
-  if (!stored && ended.length === 0 && !hasRun(template.status)) return undefined;
-  const finished = [...new Set([...(stored?.finished ?? []), ...ended.map(({ name }) => name)])].sort();
+  const earlier = stored?.finished.filter((name) => !runsAgain(input, name)) ?? [];
+  const isRemembered = stored && (earlier.length > 0 || stored.finished.length === 0);
+  if (!isRemembered && ended.length === 0 && !hasRun(template.status)) return undefined;
+  const finished = [...new Set([...earlier, ...ended.map(({ name }) => name)])].sort();
   return { finished, parts: stored ? stored.parts : presentParts(input) };
 }
 
@@ -138,7 +147,8 @@ export function keepFinished(
     if (isDrained(cluster)) evicted.set(name, DRAINED.message);
     if (cluster && !cluster.metadata.deletionTimestamp && !evicted.has(name)) continue;
     // The template's status is summed from the targets, so the copy that decides it stays until it has.
-    if (cluster && !hasRun && (state(name) === "Failed" || targets.size === 1)) awaitsVerdict = true;
+    const isSummed = hub.interpreter.rulesOf(template).sumStatus !== undefined;
+    if (cluster && isSummed && !hasRun && (state(name) === "Failed" || targets.size === 1)) awaitsVerdict = true;
     else targets.delete(name);
   }
 

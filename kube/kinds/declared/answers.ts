@@ -1,4 +1,4 @@
-import type { KindRuleSpec, ReferenceRule } from "../../api/kind-rule.ts";
+import type { FinishedRule, KindRuleSpec, ReferenceRule } from "../../api/kind-rule.ts";
 import { dig } from "../../meta/json.ts";
 import { isEverywhere } from "../dependencies.ts";
 import type { Answers, Layer } from "../layers.ts";
@@ -46,6 +46,11 @@ function referenceAnswers(rules: readonly ReferenceRule[]): Answers {
   };
 }
 
+function finishedAnswers({ path: text, values }: FinishedRule): Answers {
+  const path = parsePath(text);
+  return { hasRun: (status) => follow({ status }, path).some(({ value }) => values.includes(String(value))) };
+}
+
 /** The path of a counter, from below `status`. */
 export function parseCounter(text: string): FieldPath {
   const [first, ...rest] = parseFieldPath(text);
@@ -61,6 +66,7 @@ export function layerOf(origin: Origin, spec: KindRuleSpec): Layer {
     ...(spec.pods && podAnswers(spec.pods, counted.replicas)),
     ...(spec.references && referenceAnswers(spec.references)),
     ...(spec.health && healthAnswers(describeOrigin(origin), spec.health)),
+    ...(spec.finished && finishedAnswers(spec.finished)),
     counters: spec.counters?.map(parseCounter),
   };
   return { origin, answers };

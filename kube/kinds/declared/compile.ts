@@ -57,6 +57,10 @@ async function mistakesIn(spec: KindRuleSpec): Promise<string[]> {
   for (const [index, { name }] of (spec.references ?? []).entries())
     check(`references[${index}].name`, name, parsePath);
   for (const [index, path] of (spec.counters ?? []).entries()) check(`counters[${index}]`, path, parseCounter);
+  check("finished.path", spec.finished?.path, (text) => {
+    parsePath(text);
+    if (!/^\.status[.[]/.test(text)) throw new Error("must lie under .status");
+  });
   if (spec.health) {
     check("health.observedGeneration", spec.health.observedGeneration, parsePath);
     const { compileExpression } = await loadCel();

@@ -80,3 +80,17 @@ describe.each(Object.entries(SHIPPED))("%s", (name, rule) => {
     }
   });
 });
+
+const said = (type, status) => ({ conditions: [{ type, status }] });
+
+test.each([
+  ["argo-workflow", { phase: "Error" }, { phase: "Running" }],
+  ["spark-application", { applicationState: { state: "COMPLETED" } }, { applicationState: { state: "FAILING" } }],
+  ["ray-job", { jobDeploymentStatus: "Complete" }, { jobDeploymentStatus: "Retrying", jobStatus: "FAILED" }],
+  ["pytorch-job", said("Succeeded", "True"), said("Failed", "False")],
+  ["volcano-job", { state: { phase: "Completed" } }, { state: { phase: "Aborted" } }],
+])("%s has finished with %j, and not with %j", (name, ended, going) => {
+  const { group, kind } = SHIPPED[name].target;
+  const { hasRun } = interpreter.rulesOf({ apiVersion: `${group}/v1`, kind });
+  expect([ended, going, {}].map((status) => hasRun(status))).toEqual([true, false, false]);
+});

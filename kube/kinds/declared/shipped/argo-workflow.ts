@@ -16,6 +16,7 @@ export const argoWorkflow: KindRuleSpec = {
     { kind: "ServiceAccount", name: ".spec.serviceAccountName" },
     { kind: "ServiceAccount", name: ".spec.templates[*].serviceAccountName" },
   ],
+  finished: { path: ".status.phase", values: ["Succeeded", "Failed", "Error"] },
   health: {
     failed: "status.phase in ['Failed', 'Error']",
     healthy: "status.phase in ['Running', 'Succeeded']",

@@ -8,6 +8,7 @@ export const pyTorchJob: KindRuleSpec = {
   counters: ["Master", "Worker"].flatMap((role) =>
     ["active", "succeeded", "failed"].map((name) => `.status.replicaStatuses.${role}.${name}`),
   ),
+  finished: { path: '.status.conditions[?(@.status=="True")].type', values: ["Succeeded", "Failed"] },
   health: {
     failed: hasCondition("Failed"),
     healthy: `${hasCondition("Succeeded")} || (${isSet("spec.runPolicy.suspend")} && spec.runPolicy.suspend ? ${hasCondition("Suspended")} : ${hasCondition("Running")})`,

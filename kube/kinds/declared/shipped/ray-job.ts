@@ -20,6 +20,7 @@ export const rayJob: KindRuleSpec = {
     { kind: "Secret", name: ".spec.rayClusterSpec.gcsFaultToleranceOptions.*.valueFrom.secretKeyRef.name" },
   ],
   counters: [".status.succeeded", ".status.failed"],
+  finished: { path: ".status.jobDeploymentStatus", values: ["Complete", "Failed"] },
   health: {
     failed: `status.jobDeploymentStatus in ['Failed', 'ValidationFailed'] || status.jobDeploymentStatus == 'Complete' && ${isAmong("status.jobStatus", "FAILED")}`,
     healthy: `status.jobDeploymentStatus == 'Complete' || (has(spec.suspend) && spec.suspend ? status.jobDeploymentStatus == 'Suspended' : status.jobDeploymentStatus == 'Running' && status.jobStatus in ['RUNNING', 'SUCCEEDED'])`,

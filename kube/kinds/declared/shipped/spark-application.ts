@@ -26,6 +26,7 @@ export const sparkApplication: KindRuleSpec = {
     { kind: "ConfigMap", name: ".spec.hadoopConfigMap" },
     { kind: "Secret", name: ".spec.imagePullSecrets[*]" },
   ],
+  finished: { path: ".status.applicationState.state", values: ["COMPLETED", "FAILED"] },
   health: {
     failed: "status.applicationState.state in ['FAILED', 'SUBMISSION_FAILED']",
     healthy:
