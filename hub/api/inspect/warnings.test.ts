@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { layerOf } from "../../../kube/kinds/declared/answers.ts";
 import { byWeights, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
 import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { explain } from "./explain.ts";
@@ -79,4 +80,15 @@ test.each([
 ])("a stage for %j warns of %j", (clusters, expected) => {
   const staged = { ...policyFor(web, { stages: [{ name: "canary", clusters }] }), kind: "RolloutPolicy" };
   expect(explained(web, policy, staged).warnings).toEqual(expected.map((each) => expect.stringContaining(each)));
+});
+
+test.each([
+  [".spec.template", []],
+  [".spec.templte", ["KindRule widgets finds no pod template in it."]],
+])("a rule whose pod template is at %s", (template, expected) => {
+  const widget = { ...web, apiVersion: "example.com/v1", kind: "Widget" };
+  const hub = new MemoryHub(widget, policyFor(widget, onClusters("a")));
+  const layer = layerOf({ type: "rule", name: "widgets" }, { pods: [{ template }] });
+  hub.interpreter.addSource(({ kind }) => (kind === "Widget" ? layer : undefined));
+  expect(explain(hub.settle(), hub.template(widget), hub.plan(widget)).warnings).toEqual(expected);
 });

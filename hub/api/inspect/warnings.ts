@@ -1,10 +1,12 @@
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import type { ClusterAffinity } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy, ResourceSelector } from "../../../kube/api/propagation-policy.ts";
+import { unlessFailing } from "../../../kube/kinds/failure.ts";
+import { describeOrigin } from "../../../kube/kinds/layers.ts";
 import { describe, groupKind, identityOf, type ObjectName, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
 import { affinityCheck } from "../../model/affinity.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
-import type { Template } from "../../model/template.ts";
+import { manifestOf, type Template } from "../../model/template.ts";
 import { unreadableRules } from "../../plan/failover/state.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
@@ -128,6 +130,15 @@ function* idleStages(hub: HubSnapshot, template: Template): Generator<string> {
   }
 }
 
+/** A misspelt path compiles, and then the workload seems to need nothing. */
+function* idleRulePaths(hub: HubSnapshot, template: Template): Generator<string> {
+  const { origins, podSpecs, components } = hub.interpreter.rulesOf(template);
+  if (origins?.podSpecs?.type !== "rule") return;
+  const manifest = manifestOf(template);
+  const found = unlessFailing(() => [...(podSpecs?.(manifest) ?? []), ...(components?.(manifest) ?? [])]);
+  if (found?.length === 0) yield `${describeOrigin(origins.podSpecs)} finds no pod template in it.`;
+}
+
 export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): string[] {
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
@@ -135,6 +146,7 @@ export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, ef
     if (plan.binding) yield* unreadableRules(plan.binding.spec);
     yield* failoverNotes(hub.bindingOf(template.identity));
     yield* idleStages(hub, template);
+    yield* idleRulePaths(hub, template);
     yield* idleOverriders(effects);
     if (effects.size > 0) yield* idleVariables(hub, template);
     if (effects.size > 0) yield* idleOverrideSelectors(hub, template);
