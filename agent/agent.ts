@@ -47,6 +47,7 @@ export interface AgentFlags extends ServiceFlags, ProxySettings {
   readonly namespace: string;
   readonly logs: boolean;
   readonly inspect: boolean;
+  readonly workloadMetrics: boolean;
   readonly allowPromote?: boolean;
   readonly requireServiceAccount?: boolean;
   readonly heartbeatSeconds?: number;

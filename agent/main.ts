@@ -43,6 +43,7 @@ const command = createServiceCommand(
   .option("--namespace <name>", "where the agent keeps its credentials, its Works and its Lease", "towline-agent")
   .option("--no-logs", "refuse to send pods' logs to the hub")
   .option("--no-inspect", "refuse to show the hub delivered objects, and their pods, events and usage")
+  .option("--no-workload-metrics", "refuse to read metrics for the hub's FederatedHPAs")
   .option("--allow-promote", "let `towline promote` read objects that the hub did not deliver")
   .option("--require-service-account", "refuse a namespaced template or Bundle whose Tenant names no ServiceAccount")
   .addOption(

@@ -38,6 +38,7 @@ export interface GatewayOptions {
 
 /** The hub's endpoint, for gRPC and for requests to members' API servers. Every replica runs one. */
 export class Gateway {
+  readonly agents: AgentCalls;
   readonly #hub: Io & HubState;
   readonly #authority: Authority;
   readonly #signers: Signers;
@@ -89,6 +90,7 @@ export class Gateway {
         agentCalls.askOnce(cluster, "fit", question, AbortSignal.any([signal, hub.client.signal]));
     const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
     const inspecting = { ...hub, callers, agents: agentCalls };
+    this.agents = agentCalls;
     agentCalls.addTo(this.#server);
     this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
     this.#server.addService(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting));

@@ -29,6 +29,7 @@ export interface HubFlags extends ServiceFlags {
   readonly agentCertificateLife: number;
   readonly servingCertificateLife: number;
   readonly callsPerUser: number;
+  readonly autoscalerPeriod: number;
   readonly endpointGrace: number;
   readonly reconnectGrace: number;
   readonly withdrawalLimit: number;
@@ -78,6 +79,8 @@ async function serve(
   await installation.install();
 
   const leadership = new Leadership(hub, lasting, {
+    askLoad: (cluster, question, signal) => gateway.agents.askOnce(cluster, "load", question, signal),
+    autoscalerPeriodMs: flags.autoscalerPeriod,
     endpointGraceMs: flags.endpointGrace,
     leaseDurationMs: flags.leaseDuration,
     reconnectGraceMs: flags.reconnectGrace,

@@ -4,6 +4,8 @@ import { LEADER_LEASE } from "../kube/api/restore.ts";
 import type { KubeClient } from "../kube/client/client.ts";
 import { aborted, pause } from "../kube/meta/timing.ts";
 import { Election } from "../kube/runtime/lease.ts";
+import { type AutoscalingOptions, runAutoscalingController } from "./controllers/autoscaling/controller.ts";
+import { trackAutoscalers } from "./controllers/autoscaling/metrics.ts";
 import { runTokenSweeper } from "./controllers/clusters/join.ts";
 import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
 import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
@@ -27,7 +29,7 @@ import { FOLLOWER_DELAY_MS } from "./timings.ts";
 
 type Hub = Io & HubState;
 
-type LeadershipOptions = ServiceOptions & FailoverOptions & { readonly leaseDurationMs: number };
+type LeadershipOptions = AutoscalingOptions & ServiceOptions & FailoverOptions & { readonly leaseDurationMs: number };
 
 /** Runs the controllers while this replica leads. Leading or not, it renews exactly one Lease, as its sign of life. */
 export class Leadership {
@@ -51,6 +53,7 @@ export class Leadership {
 
   async run(): Promise<void> {
     trackFleet(this.#hub);
+    trackAutoscalers(() => this.#hub.catalog?.autoscalers.list() ?? []);
     trackQuotas(() => this.#hub.catalog?.quotas.list() ?? []);
     let stopFollowing = this.#follow();
     const listedMs = performance.now();
@@ -86,6 +89,7 @@ export class Leadership {
         runRebalancerController(state),
         runQuotaController(state),
         runInterpreterController(state),
+        runAutoscalingController(state, this.#options),
         propagator.run(),
       ]);
     };

@@ -51,6 +51,11 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default("optional"),
   )
   .addOption(
+    new Option("--autoscaler-period <duration>", "how often each FederatedHPA reads its metrics")
+      .argParser(parseDurationMs)
+      .default(parseDurationMs("15s"), "15s"),
+  )
+  .addOption(
     new Option("--reconnect-grace <duration>", "how long agents get to find a restarted hub before any failover")
       .argParser(parseDurationMs)
       .default(parseDurationMs("30s"), "30s"),

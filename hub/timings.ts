@@ -103,6 +103,8 @@ export const ESTIMATES = {
 
 /** For a call with one answer. It is one request to the member's API server, and perhaps a wait behind others. */
 export const ANSWER_TIMEOUT_MS = 20_000;
+/** An autoscaler goes on without the clusters that have not told their load by then. It is less than its period. */
+export const LOAD_TIMEOUT_MS = 10_000;
 /** How long a look waits for one cluster's snapshot, unless the caller says. Time spent on a slow reader is not counted. */
 export const LOOK_TIMEOUT_MS = { usual: 10_000, most: 300_000 };
 /** A cluster that keeps a look waiting this long gives its turn to the next, so that silent ones do not add up. */

@@ -10,6 +10,7 @@ import type { Answerer } from "./calls.ts";
 import { checkup } from "./checkup.ts";
 import { dryRun } from "./dry-run.ts";
 import { fit } from "./fit.ts";
+import { measureLoad } from "./load/load.ts";
 import { sendLogs } from "./logs.ts";
 import { sendSnapshot } from "./look/snapshot.ts";
 import { sendChanges } from "./look/watch.ts";
@@ -19,7 +20,12 @@ import { readObject } from "./read.ts";
 /** What a handler works with. Its client ends with the call. */
 export interface CallContext extends MemberContext {
   /** What the member's admin lets the hub see. */
-  readonly allows: { readonly logs: boolean; readonly inspect: boolean; readonly allowPromote?: boolean };
+  readonly allows: {
+    readonly logs: boolean;
+    readonly inspect: boolean;
+    readonly allowPromote?: boolean;
+    readonly workloadMetrics?: boolean;
+  };
   readonly inventory?: Pick<NodeInventory, "occupancy">;
   /** The Works that the agent holds and the hub does not know. */
   listOrphans(): StoredWork[];
@@ -38,6 +44,7 @@ const HANDLERS: { readonly [Kind in CallKind]: Handler<Kind> } = {
   logs: sendLogs,
   look: sendSnapshot,
   watch: sendChanges,
+  load: measureLoad,
   orphans: sendOrphans,
   read: readObject,
   checkup,

@@ -20,7 +20,7 @@ export interface Right {
 
 export interface Needs {
   readonly homeNamespace: string;
-  readonly allows: { readonly logs: boolean; readonly inspect: boolean };
+  readonly allows: { readonly logs: boolean; readonly inspect: boolean; readonly workloadMetrics?: boolean };
   readonly discovery: Pick<Discovery, "find">;
   readonly works: readonly Pick<StoredWork, "inventory" | "retainedBecause" | "specJson">[];
 }
@@ -66,6 +66,10 @@ export function neededRights({ homeNamespace, allows, discovery, works }: Needs)
     ...(allows.logs ? [...rights("pods/log", "get"), ...owners] : []),
     ...(allows.inspect
       ? [...rights("events", "watch"), ...rights("pods", "get"), ...rights("pods.metrics.k8s.io", "list"), ...owners]
+      : []),
+    // Only some autoscalers need the custom and external APIs, and their status says if those are refused.
+    ...(allows.workloadMetrics && !allows.inspect
+      ? [...rights("pods.metrics.k8s.io", "list"), ...(allows.logs ? [] : rights("replicasets.apps", "get"))]
       : []),
     ...[...namespacesByAccount].flatMap(([name, namespaces]) =>
       rights("serviceaccounts", "impersonate", { name, namespaces: [...namespaces] }),

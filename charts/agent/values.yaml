@@ -52,6 +52,10 @@ inspect:
   # Whether `towline get pods`, `get events`, `describe` and `top pods` may read what the hub delivered.
   enabled: true
 
+workloadMetrics:
+  # Whether the agent reads the metrics APIs for workloads that have a FederatedHPA.
+  enabled: true
+
 promote:
   # Whether `towline promote` may read objects that the hub did not deliver, Secrets among them.
   enabled: false

@@ -17,6 +17,7 @@ export const CALLS = {
   look: { capability: "look", atOnce: 8, maxWaiting: 64 },
   watch: { capability: "watch", atOnce: 16, maxWaiting: 0 },
   fit: { capability: "fit", atOnce: 8, maxWaiting: 256 },
+  load: { capability: "load", atOnce: 8, maxWaiting: 64 },
   orphans: { capability: "orphans", atOnce: 2, maxWaiting: 16 },
   read: { capability: "read", atOnce: 2, maxWaiting: 16 },
   checkup: { capability: "checkup", atOnce: 1, maxWaiting: 16 },

@@ -12,7 +12,7 @@ export interface Resource<T extends KubeObject = KubeObject> {
 }
 
 /** Escapes text for a URL path. An empty or dotted segment would address something else, such as a collection. */
-function segment(text: string): string {
+export function segment(text: string): string {
   if (text === "" || text === "." || text === ".." || /[/%]/.test(text) || !text.isWellFormed()) {
     throw new TerminalError("InvalidName", `${JSON.stringify(text)} cannot be a name in Kubernetes`);
   }

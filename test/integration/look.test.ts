@@ -374,8 +374,9 @@ test("a Foo's pods come whole, also when they fill several pages and many answer
   expect({ code, rows: rows(stdout, 3) }).toEqual({ code: 0, rows: names.map((name) => `member2 default ${name}`) });
 });
 
-test.each([true, false])("the agent's chart with inspect.enabled=%s", async (enabled) => {
-  const { pod, text } = await render("agent", { ...JOIN_VALUES, inspect: { enabled } });
+test.each([true, false])("the agent's chart with inspect and workloadMetrics enabled=%s", async (enabled) => {
+  const { pod, text } = await render("agent", { ...JOIN_VALUES, inspect: { enabled }, workloadMetrics: { enabled } });
   expect(pod("Deployment").containers[0].args.includes("--no-inspect")).toBe(!enabled);
+  expect(pod("Deployment").containers[0].args.includes("--no-workload-metrics")).toBe(!enabled);
   expect(text.includes("metrics.k8s.io")).toBe(enabled);
 });

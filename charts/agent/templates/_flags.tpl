@@ -35,6 +35,9 @@
 {{- if not .Values.inspect.enabled }}
 - --no-inspect
 {{- end }}
+{{- if not (dig "workloadMetrics" "enabled" true .Values.AsMap) }}
+- --no-workload-metrics
+{{- end }}
 {{- if .Values.promote.enabled }}
 - --allow-promote
 {{- end }}

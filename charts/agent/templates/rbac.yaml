@@ -95,6 +95,18 @@ rules:
     resources: [jobs]
     verbs: [get]
   {{- end }}
+  {{- if dig "workloadMetrics" "enabled" true .Values.AsMap }}
+  # The load of workloads that have a FederatedHPA, and which pods are theirs.
+  - apiGroups: [metrics.k8s.io]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [custom.metrics.k8s.io, external.metrics.k8s.io]
+    resources: ["*"]
+    verbs: [get, list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  {{- end }}
   {{- if has .Values.proxy.mode (list "read" "full") }}
   # To act as the hub's users.
   - apiGroups: [""]

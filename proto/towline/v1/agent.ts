@@ -17,6 +17,7 @@ import {
 import { ChannelBatch } from "./channel.ts";
 import { CheckupQuestion, Vitals } from "./checkup.ts";
 import { FitAnswer, FitQuestion } from "./fit.ts";
+import { LoadAnswer, LoadQuestion } from "./load.ts";
 import { LookAnswer, LookQuestion } from "./look.ts";
 
 export const protobufPackage = "towline.v1";
@@ -314,6 +315,7 @@ export interface Question {
     | { $case: "logs"; value: LogsQuestion }
     | { $case: "orphans"; value: OrphansQuestion }
     | { $case: "read"; value: ReadQuestion }
+    | { $case: "load"; value: LoadQuestion }
     | { $case: "look"; value: LookQuestion }
     | { $case: "watch"; value: LookQuestion }
     | { $case: "checkup"; value: CheckupQuestion }
@@ -327,6 +329,7 @@ export interface Answer {
     | { $case: "logs"; value: LogsAnswer }
     | { $case: "orphans"; value: OrphansAnswer }
     | { $case: "read"; value: ReadAnswer }
+    | { $case: "load"; value: LoadAnswer }
     | { $case: "look"; value: LookAnswer }
     | { $case: "watch"; value: LookAnswer }
     | { $case: "checkup"; value: Vitals }
@@ -2661,6 +2664,9 @@ export const Question: MessageFns<Question> = {
       case "read":
         ReadQuestion.encode(message.kind.value, writer.uint32(34).fork()).join();
         break;
+      case "load":
+        LoadQuestion.encode(message.kind.value, writer.uint32(98).fork()).join();
+        break;
       case "look":
         LookQuestion.encode(message.kind.value, writer.uint32(66).fork()).join();
         break;
@@ -2720,6 +2726,14 @@ export const Question: MessageFns<Question> = {
             }
 
             message.kind = { $case: "read", value: ReadQuestion.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.kind = { $case: "load", value: LoadQuestion.decode(reader, reader.uint32()) };
             continue;
           }
           case 8: {
@@ -2786,6 +2800,9 @@ export const Answer: MessageFns<Answer> = {
       case "read":
         ReadAnswer.encode(message.kind.value, writer.uint32(34).fork()).join();
         break;
+      case "load":
+        LoadAnswer.encode(message.kind.value, writer.uint32(98).fork()).join();
+        break;
       case "look":
         LookAnswer.encode(message.kind.value, writer.uint32(66).fork()).join();
         break;
@@ -2845,6 +2862,14 @@ export const Answer: MessageFns<Answer> = {
             }
 
             message.kind = { $case: "read", value: ReadAnswer.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 12: {
+            if (tag !== 98) {
+              break;
+            }
+
+            message.kind = { $case: "load", value: LoadAnswer.decode(reader, reader.uint32()) };
             continue;
           }
           case 8: {
