@@ -36,7 +36,9 @@ export function autoscaler() {
     const [, group, namespace = "", rest = ""] =
       /^\/apis\/(.*?)\/.*?\/namespaces\/(.*?)\/(.*)$/.exec(decodeURIComponent(pathname)) ?? [];
     asked.add(decodeURIComponent(`${namespace}/${rest}${search}`));
-    const pods = (await member.list("Pod", namespace)).filter(({ metadata }) => !metadata.deletionTimestamp);
+    // A request may come between two cases, where the helpers that wait cannot be used.
+    const list: Json = await member.cluster.api.get(`/api/v1/namespaces/${namespace}/pods`).catch(() => undefined);
+    const pods: Json[] = (list?.items ?? []).filter(({ metadata }: Json) => !metadata.deletionTimestamp);
     const total = group === "metrics.k8s.io" ? cpu.get(member.cluster.name) : values.get(rest);
     if (total === undefined) return undefined;
     if (!rest.startsWith("pods")) return { items: [{ value: String(total) }] };
