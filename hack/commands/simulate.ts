@@ -31,9 +31,10 @@ async function runMany(scenario: Scenario, from: number, count: number): Promise
 await new Command("npm run simulate --")
   .description("Run hub and agents in memory, under random edits and faults.")
   .addArgument(
-    new Argument("<scenario>", "hand-made Works, templates and policies, those with Bundles, or under a quota").choices(
-      Object.keys(SCENARIOS),
-    ),
+    new Argument(
+      "<scenario>",
+      "hand-made Works, templates and policies, those with Bundles, a quota, or stuck replicas",
+    ).choices(Object.keys(SCENARIOS)),
   )
   .option("--seeds <count>", "how many seeds to run", number, 300)
   .option("--from <seed>", "the first of them", number, 1)

@@ -59,8 +59,8 @@ export class Network {
   }
 
   /** Starts the cluster's agent, which dials the hub over this network. */
-  async startAgent(client: KubeClient): Promise<{ running: Promise<unknown> }> {
-    const { member, running } = await startAgent(client, this.#cluster, log);
+  async startAgent(client: KubeClient, hasNodes = false): Promise<{ running: Promise<unknown> }> {
+    const { member, running } = await startAgent(client, this.#cluster, log, hasNodes);
     return { running: Promise.all([running, this.#dial(member, client.signal)]) };
   }
 

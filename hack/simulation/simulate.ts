@@ -1,17 +1,19 @@
 import { simulateQuota } from "./planner/quota.ts";
 import { simulateBundles, simulatePlanner } from "./planner/scenario.ts";
+import { simulateStuck } from "./planner/stuck.ts";
 import { Random } from "./random.ts";
 import type { Trace } from "./trace.ts";
 import { type Advance, onVirtualTime } from "./virtual-time.ts";
 import { simulateWorks } from "./works/scenario.ts";
 
-export type Scenario = "works" | "planner" | "bundles" | "quota";
+export type Scenario = "works" | "planner" | "bundles" | "quota" | "stuck";
 
 export const SCENARIOS: Record<Scenario, (random: Random, advance: Advance) => Promise<Trace>> = {
   works: simulateWorks,
   planner: simulatePlanner,
   bundles: simulateBundles,
   quota: simulateQuota,
+  stuck: simulateStuck,
 };
 
 const TAIL_LINES = 40;

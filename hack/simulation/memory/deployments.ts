@@ -14,7 +14,7 @@ export const isBroken = (podSpec: unknown): boolean =>
   digObjects(podSpec, "containers").some(({ image }) => image === BROKEN_IMAGE);
 
 /** One Pod stands for all the replicas that run. It is replaced only by a revision that turns ready. */
-function rollOut(objects: MemoryObjects, deployment: Manifest): void {
+function rollOut(objects: MemoryObjects, deployment: Manifest, slots: number): void {
   const { apiVersion, kind, metadata } = deployment;
   const { namespace, name, uid = "", generation } = metadata;
   const [replicas, spec] = [replicasOf(deployment), podSpecOf(deployment)];
@@ -26,7 +26,7 @@ function rollOut(objects: MemoryObjects, deployment: Manifest): void {
     const pod = { namespace, name: `${name}-${uid}-${generation}`, ownerReferences };
     if (replicas > 0) objects.create({ apiVersion: "v1", kind: PODS.kind, metadata: pod, spec }, KUBERNETES);
   }
-  const ready = isStalled && !old ? 0 : replicas;
+  const ready = isStalled && !old ? 0 : Math.min(replicas, slots);
   const status = {
     observedGeneration: generation,
     replicas: isStalled ? ready + 1 : replicas,
@@ -37,8 +37,8 @@ function rollOut(objects: MemoryObjects, deployment: Manifest): void {
   objects.replace({ ...deployment, status }, KUBERNETES, "status");
 }
 
-/** Plays the Deployment controller and the kubelets: each change has rolled out, or stalled, after `delayMs`. */
-export function rollOutDeployments(objects: MemoryObjects, delayMs: DelayMs): void {
+/** Plays the Deployment controller and the kubelets: each change has rolled out, or stalled, after `delayMs`. The nodes take `slots` replicas of each. */
+export function rollOutDeployments(objects: MemoryObjects, delayMs: DelayMs, slots = Number.POSITIVE_INFINITY): void {
   objects.admissions.push((object) => {
     if (Array.isArray(dig(podSpecOf(object), "volumes") ?? [])) return object;
     throw refusal(422, targetOf(object), "is invalid: spec.template.spec.volumes must be a list");
@@ -47,7 +47,7 @@ export function rollOutDeployments(objects: MemoryObjects, delayMs: DelayMs): vo
     if (after?.kind !== DEPLOYMENTS.kind || after.metadata.generation === before?.metadata.generation) return;
     later(objects, after, delayMs(), (live) => {
       const namespace = objects.get({ kind: "Namespace", name: live.metadata.namespace ?? "" });
-      if (!namespace?.metadata.deletionTimestamp) rollOut(objects, live);
+      if (!namespace?.metadata.deletionTimestamp) rollOut(objects, live, slots);
     });
   });
 }

@@ -1,10 +1,12 @@
 import { WorkReconciler } from "../../../agent/apply/reconciler.ts";
 import { answerer } from "../../../agent/calls/answer.ts";
 import type { Member } from "../../../agent/link/session.ts";
+import type { CauseFinder } from "../../../agent/observe/causes/finder.ts";
 import { Watches } from "../../../agent/observe/watches.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
+import { digCount } from "../../../kube/meta/json.ts";
 import { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
 import { MEMBER_KINDS } from "./kinds.ts";
@@ -17,14 +19,26 @@ export function memoryMember(cluster: string): MemoryObjects {
   return new MemoryObjects(cluster, MEMBER_KINDS);
 }
 
+/** No pod stands for a single replica here, so this takes each replica that is not ready for one without a node. */
+const PENDING_PODS: Pick<CauseFinder, "explain" | "forget"> = {
+  explain: (_, statuses) =>
+    statuses.map((each) => {
+      const count = digCount(each.status, "replicas") - digCount(each.status, "readyReplicas");
+      return count > 0 ? { ...each, causes: [{ reason: "Unschedulable", message: "no node fits", count }] } : each;
+    }),
+  forget: () => {},
+};
+
 /**
  * Starts the agent's real store and reconciler, which stop with the client's signal. `member` is what a Link or a
- * Session needs; it reports a healthy cluster that exports nothing.
+ * Session needs; it reports a healthy cluster that exports nothing. With `hasNodes`, it also reports ample capacity,
+ * and the replicas that are not running as unschedulable.
  */
 export async function startAgent(
   client: KubeClient,
   cluster: string,
   log: Logger,
+  hasNodes = false,
 ): Promise<{ member: Member; running: Promise<unknown> }> {
   const [discovery, store] = await Promise.all([
     Discovery.start(client, log),
@@ -33,7 +47,10 @@ export async function startAgent(
   const interpreter = new Interpreter();
   const watches = new Watches(client, log, interpreter);
   const context = { client, log, discovery, interpreter, store, watches, cluster, homeNamespace: AGENT_NAMESPACE };
-  const reconciler = new WorkReconciler(context);
+  const reconciler = new WorkReconciler(
+    hasNodes ? { ...context, causes: { ...PENDING_PODS } as CauseFinder } : context,
+  );
+  const resourceSummary = hasNodes ? { allocatable: { pods: "100" } } : undefined;
   const apiEnablements = Array.from(discovery.served, ([groupVersion, resources]) => ({
     groupVersion,
     resources: resources.map(({ plural, kind }) => ({ name: plural, kind })),
@@ -42,7 +59,7 @@ export async function startAgent(
     interpreter,
     store,
     reports: reconciler.reports,
-    observer: { state: { problem: undefined, facts: { apiEnablements } }, onChange: () => {} },
+    observer: { state: { problem: undefined, facts: { apiEnablements, resourceSummary } }, onChange: () => {} },
     exports: { get: () => undefined, keys: () => [], onChange: () => {} },
     answer: answerer(context, { logs: false, inspect: false }),
   };

@@ -88,7 +88,8 @@ export class World extends Surroundings {
   /** How to take back each edit to a policy, the latest last. */
   readonly undos: (() => void)[] = [];
 
-  constructor(random: Random, trace?: Trace) {
+  /** With `slots`, members report their capacity, and each runs only so many replicas of a Deployment. */
+  constructor(random: Random, trace?: Trace, slots?: ReadonlyMap<string, number>) {
     super(random, trace);
     this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
     this.purgesDirectly = random.chance(0.1);
@@ -97,7 +98,7 @@ export class World extends Surroundings {
     furnishHub(this.hubObjects, this.clusters);
     for (const name of ["default", HUB_NAMESPACE]) this.hubObjects.install(NAMESPACES, name);
     this.hubObjects.install(CLUSTER_ROLES, "edit", { rules: [EDIT_RULE] });
-    this.members = this.clusters.map((name) => this.#join(name));
+    this.members = this.clusters.map((name) => this.#join(name, slots?.get(name)));
     this.oracle = new Oracle(this);
     this.hub = new Process("hub", this, this.hubObjects, (client) => this.#startHub(client));
     this.processes = [this.hub, ...this.members.map(({ agent }) => agent)];
@@ -112,15 +113,20 @@ export class World extends Surroundings {
     });
   }
 
-  #join(name: string): Member {
+  #join(name: string, slots: number | undefined): Member {
     const objects = memoryMember(name);
     this.#runKubernetes(objects);
     objects.install(NAMESPACES, AGENT_NAMESPACE);
     furnishNamespaces(objects, () => this.random.delayMs(100));
     bindClaims(objects, () => this.random.delayMs(1_000));
-    rollOutDeployments(objects, () => this.random.delayMs(5_000));
+    rollOutDeployments(objects, () => this.random.delayMs(5_000), slots);
     const network = new Network(this, name, name);
-    return { name, objects, network, agent: new Process(name, this, objects, (client) => network.startAgent(client)) };
+    return {
+      name,
+      objects,
+      network,
+      agent: new Process(name, this, objects, (client) => network.startAgent(client, slots !== undefined)),
+    };
   }
 
   /** Wires the leader's controllers as hub/leadership.ts does. */

@@ -89,6 +89,17 @@ test("as many move as fit, and none to a cluster that is not Ready", () => {
   expect(wait(1)).toEqual({ a: 1, b: 5 });
 });
 
+test("the time starts anew when a cluster is Ready again, which the plan follows", () => {
+  const { hub, web, report, wait } = fleet({ nodes: { a: 1 } });
+  report();
+  hub.apply(roomy("a", 10, "Unknown"));
+  expect(wait(400)).toEqual({ a: 3, b: 3 });
+  expect(hub.plan(web).recheck.onHealth).toBe(true);
+  hub.apply(roomy("a", 10)).settle();
+  expect(wait(299)).toEqual({ a: 3, b: 3 });
+  expect(wait(1)).toEqual({ a: 1, b: 5 });
+});
+
 test("a cluster that loses its last replica is left as a matter of routine", () => {
   const { hub, report, wait } = fleet({ nodes: { a: 0 } });
   report();

@@ -24,6 +24,8 @@ export interface StuckInput {
   /** Undefined where the policy's annotation is neither seconds nor `never`. */
   readonly patienceMs: number | undefined;
   readonly stuckIn: (target: TargetCluster) => Stuck;
+  /** Whether the cluster last reported such replicas, even if they do not count now. */
+  readonly hasPending: (cluster: string) => boolean;
   readonly isHealthy: (cluster: string) => boolean;
   /** The clusters in which a replica would not start now, whatever their capacity. */
   readonly unavailable: () => readonly string[];
@@ -98,7 +100,8 @@ export function moveStuck(input: StuckInput): Relocation {
   const remembered = new Map(isOver ? [] : Object.entries(memory.full ?? {}));
   const full = fullAmong([...remembered.keys(), ...waiting.keys()]);
   const preferred = relocateFrom(previous, full);
-  if (full.size === 0) return preferred;
+  // A cluster that is Ready again repeats no report, so its readiness has to be followed.
+  if (full.size === 0 && !previous.some(({ name }) => input.hasPending(name))) return preferred;
 
   // New replicas, and those of a lost cluster, are better off trying a full cluster than going nowhere.
   const steady = preferred.targets && !preferred.held ? preferred : relocateFrom(previous, new Map());

@@ -40,7 +40,7 @@ export function stuckFacts(
   template: Template,
   policy: PropagationPolicy,
   { placement = {}, replicas, suspension }: BindingSpec,
-): Pick<StuckInput, "patienceMs" | "stuckIn" | "isHealthy" | "unavailable"> | undefined {
+): Pick<StuckInput, "patienceMs" | "stuckIn" | "hasPending" | "isHealthy" | "unavailable"> | undefined {
   if (!replicas || !needsCapacity(placement) || suspension?.dispatching) return undefined;
   const rules = hub.interpreter.rulesOf(template);
   const seconds = policy.metadata.annotations?.[Annotation.unschedulableSeconds] ?? DEFAULT_SECONDS;
@@ -52,6 +52,7 @@ export function stuckFacts(
     patienceMs: /^\d{1,6}$/.test(seconds) ? Number(seconds) * 1000 : undefined,
     stuckIn: ({ name, replicas: share = 0 }: TargetCluster): Stuck =>
       isAvailable(name) ? stuckIn(works.get(name), template.identity, rules, share) : 0,
+    hasPending: (name) => unschedulableIn(works.get(name)) > 0,
     isHealthy: (name) => healthOf(works.get(name)) === "Healthy",
     unavailable: () => hub.clusters().flatMap(({ metadata: { name } }) => (isAvailable(name) ? [] : name)),
   };
