@@ -73,6 +73,7 @@ test("hostile names and reasons stay text", () => {
     blockers: [why],
     requiredBy: [why],
     judgedBy: [why],
+    scaledBy: [why],
     pending: true,
     leaving: [{ cluster: why, message: why, waitsUntil: why }],
     warnings: [why],
