@@ -1,34 +1,36 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 const INTEGRATION = ["test/integration/**/*.test.ts", "hack/**/*.integration.test.ts"];
+/** They start in this order. Keep the long ones first, so that the run does not end with one of them alone. */
 const SLOW = [
-  "agent",
-  "backup",
-  "bundle-apply",
-  "bundle-cli",
-  "bundle-plans",
-  "causes",
-  "charts-running",
-  "clusters",
-  "content",
-  "corporate",
-  "doctor",
-  "etcd",
-  "interpreters",
-  "links",
-  "look",
   "loss",
-  "package",
-  "proxy",
-  "queries",
-  "reach",
-  "replicas",
   "restore",
-  "scaling",
-  "staging",
+  "queries",
+  "backup",
+  "clusters",
+  "agent",
+  "proxy",
+  "look",
+  "bundle-cli",
+  "package",
+  "links",
+  "content",
   "tenants",
-  "tutorial",
+  "replicas",
+  "interpreters",
+  "scaling",
+  "bundle-apply",
+  "bundle-plans",
+  "etcd",
+  "causes",
+  "doctor",
+  "staging",
   "upgrade",
+  "charts-running",
+  "reach",
+  "tutorial",
+  "corporate",
 ].map((name) => `test/integration/${name}.test.ts`);
 /** Trades memory for CPU in the API servers, which are most of what these tests cost. */
 export const GO_RUNTIME = { GOGC: "400", GOMEMLIMIT: "1GiB" };
@@ -42,10 +44,19 @@ const ON_REAL_SERVERS = {
   expect: { poll: { timeout: 30_000, interval: 100 } },
 };
 
+/** Without earlier results vitest starts the largest files first, but a file that only lists its parts is small and long. */
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => SLOW.findIndex((path) => moduleId.endsWith(`/${path}`));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
     // Each integration file runs API servers of its own.
     maxWorkers: 2,
+    sequence: { sequencer: LongestFirst },
     projects: [
       {
         test: {

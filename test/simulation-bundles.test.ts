@@ -15,10 +15,12 @@ const EXPECTED = [
 
 test(`${SEEDS} seeds with Bundles delete nothing by accident, and converge`, { timeout: 180_000 }, async () => {
   const happened = new Set();
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  const missing = () => EXPECTED.filter((what) => !happened.has(what));
+  // One more request by the hub changes what every seed does, so a rare event may take further seeds.
+  for (let seed = 1; seed <= SEEDS || (missing().length > 0 && seed <= 5 * SEEDS); seed++) {
     const trace = await simulate("bundles", seed);
     if (trace.violation) expect.fail(describeFailure("bundles", seed, trace));
     for (const what of trace.kinds) happened.add(what);
   }
-  expect(EXPECTED.filter((what) => !happened.has(what))).toEqual([]);
+  expect(missing()).toEqual([]);
 });

@@ -9,10 +9,12 @@ test(`in ${SEEDS} seeds, no order of events exceeds a quota or leaves its room u
   timeout: 180_000,
 }, async () => {
   const happened = new Set();
-  for (let seed = 1; seed <= SEEDS; seed++) {
+  const missing = () => EXPECTED.filter((what) => !happened.has(what));
+  // One more request by the hub changes what every seed does, so a rare event may take further seeds.
+  for (let seed = 1; seed <= SEEDS || (missing().length > 0 && seed <= 5 * SEEDS); seed++) {
     const trace = await simulate("quota", seed);
     if (trace.violation) expect.fail(describeFailure("quota", seed, trace));
     for (const what of trace.kinds) happened.add(what);
   }
-  expect(EXPECTED.filter((what) => !happened.has(what))).toEqual([]);
+  expect(missing()).toEqual([]);
 });

@@ -42,6 +42,21 @@ export function cron() {
     expect(await t.hub.kubectl(["create", "--dry-run=server", "-f", "-"], good)).toContain("created");
   });
 
+  test("may be written by an editor, but only for a kind that editors may write", async () => {
+    const namespace = await t.namespace();
+    await t.hub.kubectl(["create", "rolebinding", "team", "-n", namespace, "--clusterrole=edit", "--user=editor"]);
+    const create = (target: Json, counts: Json) => {
+      const object = cronOf(namespace, target, { name: "up", schedule: "@daily", ...counts });
+      return t.hub
+        .kubectl(["create", "--as=editor", "--dry-run=server", "-f", "-"], JSON.stringify(object))
+        .catch(String);
+    };
+    await expect.poll(() => create(WEB, { targetReplicas: 1 })).toContain("hours created");
+    await expect.poll(() => create(AUTOSCALER, { targetMinReplicas: 1 })).toContain("hours created");
+    const guarded = { apiVersion: "v1", kind: "ResourceQuota", name: "web" };
+    expect(await create(guarded, { targetReplicas: 1 })).toContain("needs the right to update resourcequotas");
+  });
+
   test("makes up for the last missed firing, once, and fires when the next time comes", async () => {
     const namespace = await t.namespace();
     const [web, key] = [deployment(namespace, "web", 1), `${namespace}/hours`];
