@@ -22,6 +22,8 @@ export interface Limit {
 /** A limit that keeps a template waiting, with the charge that the template needs. */
 export interface Shortfall extends Limit {
   readonly needed: bigint;
+  /** The part of its present charge that it may use again only within the limit. */
+  readonly unpaid?: bigint;
 }
 
 /** What a plan asks of its namespace's quotas. */
@@ -41,7 +43,7 @@ export function negated(amounts: Amounts): Amounts {
 }
 
 /** Whether a template may have this charge. It may always keep what it holds, even above a limit that was lowered. */
-export function fits({ resource, hard, needed }: Shortfall, held: Amounts, used: Amounts): boolean {
+export function fits({ resource, hard, needed, unpaid = 0n }: Shortfall, held: Amounts, used: Amounts): boolean {
   const growth = needed - amountOf(held, resource);
-  return growth <= 0n || amountOf(used, resource) + growth <= hard;
+  return growth + unpaid <= 0n || amountOf(used, resource) + growth <= hard;
 }

@@ -14,6 +14,8 @@ export interface Question {
   /** The template's charge so far, and that of the whole namespace. */
   readonly held: Amounts;
   readonly used: Amounts;
+  /** The part of `held` that is only counted, and was never granted. */
+  readonly unpaid?: Amounts;
   readonly copies: Copies;
   /** Its clusters share one count, so that what one loses another may be meant to gain. */
   readonly isDivided: boolean;
@@ -70,7 +72,7 @@ function withinCharge(
 }
 
 export function decide(question: Question): Decision {
-  const { limits, held, used, copies } = question;
+  const { limits, held, used, copies, unpaid = new Map() } = question;
   const growing = copies.wanted.filter(({ now, next }) => exceeds(question, next, now));
   const shrinking = copies.wanted.filter(
     ({ now, next }) => exceeds(question, now, next) && !exceeds(question, next, now),
@@ -88,9 +90,12 @@ export function decide(question: Question): Decision {
   ]);
 
   const shortfalls = limits
-    .map((limit) => ({ ...limit, needed: amountOf(needed, limit.resource) }))
+    .map((limit) => ({ ...limit, needed: amountOf(needed, limit.resource), unpaid: amountOf(unpaid, limit.resource) }))
     .filter((each) => !fits(each, held, used));
-  if (shortfalls.length > 0) return { ...withinCharge(question, growing, shrinking), shortfalls };
+  if (shortfalls.length > 0) {
+    const granted = { ...question, held: sumAmounts([held, negated(unpaid)]) };
+    return { ...withinCharge(granted, growing, shrinking), shortfalls };
+  }
   const charge = chargeFor(question, needed, sumAmounts([wanted, copies.leaving]));
   return { charge, shortfalls, refused: [], later, isPassing: hasPeak };
 }

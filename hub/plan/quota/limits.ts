@@ -47,11 +47,11 @@ export function describeShortfalls(
   used: Amounts,
 ): { reason: string; message: string } {
   const clauses = shortfalls.slice(0, MAX_DESCRIBED).map((each) => {
-    const { quota, key, resource, hard, needed } = each;
+    const { quota, key, resource, hard, needed, unpaid = 0n } = each;
     const title = `FederatedResourceQuota ${quota}`;
     if (isUnstated(each)) return `${title} limits ${key}, so every container must set resources.${resourceOf(key)}`;
-    const [more, inUse, limit] = [needed - amountOf(held, resource), amountOf(used, resource), hard].map((millis) =>
-      formatAmount(key, millis),
+    const [more, inUse, limit] = [needed + unpaid - amountOf(held, resource), amountOf(used, resource), hard].map(
+      (millis) => formatAmount(key, millis),
     );
     return `${title} has no room for ${key}: requested ${more} more, used ${inUse}, limited to ${limit}`;
   });

@@ -73,6 +73,15 @@ test("above a lowered limit, what runs stays, may be edited and may shrink, but 
   expect([after(app("web", 3)), hub.cpu]).toEqual([3, 3]);
 });
 
+test("a workload that is deleted in mid-move and made again does not inherit the room of both copies", () => {
+  const hub = new QuotaHub({ cpu: 4 }).place(api, onClusters("c")).place(web, onClusters("a")).report();
+  hub.place(web, onClusters("b")).confirm();
+  expect([hub.where(web), hub.cpu]).toEqual([["a", "b"], 4]);
+  for (const work of hub.worksOf(idOf(web)).values()) work.metadata.deletionTimestamp = "2030-01-01T00:00:00Z";
+  hub.loseBinding(web).apply(app("web", 4));
+  expect(hub.refusal(web)?.message).toContain("requested 4 more, used 6, limited to 4");
+});
+
 test("copies shrink while a further one waits", () => {
   const hub = new QuotaHub({ cpu: 10 }).place(app("web", 5), onClusters("a", "b"));
   hub.place(app("web", 4), onClusters("a", "b", "c"));

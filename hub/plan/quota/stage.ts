@@ -10,7 +10,7 @@ import type { Hold, Plan, PlannedBinding, Recheck } from "../model.ts";
 import type { Rendering } from "../render/render.ts";
 import { modeOf } from "../schedule/model.ts";
 import { copiesOf, type Proposal } from "./copies.ts";
-import { isStaying, usageOfWorks } from "./cost.ts";
+import { isCharged, isStaying, usageOfWorks } from "./cost.ts";
 import { chargeFor, decide, type Question } from "./decide.ts";
 import { describeShortfalls, limitsOf } from "./limits.ts";
 
@@ -42,6 +42,19 @@ function accountOf(
   return limits.length > 0 ? { limits, held: ledger.chargeOf(identity), used: ledger.usedIn(namespace) } : undefined;
 }
 
+/**
+ * Where no charge is recorded, every copy counts, also two that shared their room in a move. So a template that is
+ * deleted in mid-move and made again has no right to all that its departing copies are charged.
+ */
+function unpaidOf(hub: HubSnapshot, { identity }: Template): Amounts {
+  if (hub.bindingOf(identity)?.metadata.annotations?.[Annotation.charge]) return new Map();
+  const works = [...hub.worksOf(identity).values()];
+  return usageOfWorks(
+    hub,
+    works.filter((work) => work.metadata.deletionTimestamp && isCharged(hub, work)),
+  );
+}
+
 /** Blocks the Works that do not fit. `conditions` are those of the stages before. */
 export function limitByQuota(proposal: Proposal, conditions: readonly ConditionDraft[]): Limited {
   const { hub, template, binding } = proposal;
@@ -49,7 +62,8 @@ export function limitByQuota(proposal: Proposal, conditions: readonly ConditionD
   if (!account) return { works: proposal.works };
   const copies = copiesOf(proposal);
   const isDivided = modeOf(binding?.spec.placement ?? {}) !== "Duplicated" || isTrue(conditions, "ReplicasDivided");
-  const { charge, shortfalls, refused, later, isPassing } = decide({ ...account, copies, isDivided });
+  const unpaid = unpaidOf(hub, template);
+  const { charge, shortfalls, refused, later, isPassing } = decide({ ...account, unpaid, copies, isDivided });
   const waiting = [...refused, ...later].map(({ cluster }) => cluster);
   const limited = { waiting, claim: { charge, shortfalls }, recheck: { onHealth: isPassing || copies.mayFall } };
   // To block or defer a Work takes it back, so an old copy that may not count again yet is left out instead.
