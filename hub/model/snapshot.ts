@@ -8,6 +8,7 @@ import type { Rollout, RolloutPolicy } from "../../kube/api/rollout.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import type { BundleEntry } from "./bundle.ts";
 import type { EstimateSource } from "./estimate.ts";
+import type { Peer } from "./peers.ts";
 import type { QuotaLedger } from "./quota.ts";
 import type { StoredRevision } from "./revision.ts";
 import type { Tenancy } from "./tenancy.ts";
@@ -57,6 +58,10 @@ export interface HubSnapshot {
   binding(key: string): Binding | undefined;
   /** A template's binding. */
   bindingOf(identity: string): Binding | undefined;
+  /** The members of a group of `workloadAffinity`, by its `groupKey`. */
+  peersIn(key: string): readonly Peer[];
+  /** The value of a PriorityClass on the hub. */
+  priorityOf(className: string): number | undefined;
   /** A template's Works, by cluster. */
   worksOf(identity: string): ReadonlyMap<string, WorkEntry>;
   /** The Works, in every cluster, whose objects use this one or may still use it. */

@@ -18,6 +18,8 @@ export interface AdmitInput {
   readonly isNeeded: boolean;
   /** The names of the override policies that reach its namespace. */
   readonly overrideNames: () => readonly string[];
+  /** The PriorityClass that its policy names, if there is none of that name. */
+  readonly absentClass?: string | undefined;
 }
 
 /** What places a template. With `binding`, that is a person, or the last word of a policy that has gone. */
@@ -55,7 +57,8 @@ function withoutPolicy({ successionAtMs }: Matched): Refused {
 }
 
 /** Decides whether the template may be placed at all, and by what. */
-export function admit({ interpreter, template, matched, binding, isNeeded, overrideNames }: AdmitInput): Admission {
+export function admit(input: AdmitInput): Admission {
+  const { interpreter, template, matched, binding, isNeeded, overrideNames, absentClass } = input;
   if (isReserved(interpreter, template)) {
     return hold("Reserved", "It belongs to the hub, or every cluster has its own: no policy can select it.");
   }
@@ -63,6 +66,9 @@ export function admit({ interpreter, template, matched, binding, isNeeded, overr
 
   const policy = matched.match?.policy;
   if (policy && !awaitsActivation(template, policy, binding)) {
+    // What runs already must not lose its updates and its failover over a matter of order.
+    if (absentClass && !binding?.spec.clusters && !isNeeded)
+      return hold("MissingPriorityClass", `Waiting for the PriorityClass ${absentClass} to exist on the hub.`);
     const missing = policy.spec.dependentOverrides?.filter((name) => !overrideNames().includes(name)) ?? [];
     if (missing.length === 0) return { action: "admit", by: "policy", policy };
     return hold("MissingOverrides", `Waiting for these override policies to exist: ${missing.join(", ")}.`);

@@ -2,6 +2,7 @@ import type { Binding } from "../../kube/api/binding.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { type KubeObject, keyOf, type StringMap } from "../../kube/meta/objects.ts";
+import { groupKeys, type Peer } from "../model/peers.ts";
 import type { HubSnapshot, RolloutRecords } from "../model/snapshot.ts";
 import { templateOf, type WorkEntry } from "../model/work.ts";
 import type { Plan } from "./model.ts";
@@ -45,6 +46,8 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
   const assumed = new Set<string>();
   /** Their Works, by what they would use. */
   const users = new Map<string, WorkEntry[]>();
+  /** Their bindings, by group of `workloadAffinity`. */
+  const peers = new Map<string, Map<string, Peer>>();
   const ledger = now.ledger && new LedgerForecast(now.ledger);
 
   function assume(identity: string, plan: Plan): void {
@@ -54,6 +57,8 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     const metadata = { namespace, name, annotations: annotations as StringMap };
     bindings.set(keyOf(metadata), { apiVersion: "", kind: "", metadata, spec });
     assumed.add(identity);
+    for (const key of groupKeys(namespace, spec))
+      peers.set(key, (peers.get(key) ?? new Map<string, Peer>()).set(identity, { identity, spec }));
     const existing = now.worksOf(identity);
     for (const [cluster, draft] of plan.works) {
       const work = "blocked" in draft ? existing.get(cluster) : asWritten(cluster, identity, draft);
@@ -90,7 +95,12 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
       const stored = now.worksUsing(identity).filter((work) => !assumed.has(templateOf(work) ?? ""));
       return [...stored, ...(users.get(identity) ?? [])];
     },
+    peersIn: (key) => [
+      ...now.peersIn(key).filter(({ identity }) => !assumed.has(identity)),
+      ...(peers.get(key)?.values() ?? []),
+    ],
     // The rest is as it is now.
+    priorityOf: (className) => now.priorityOf(className),
     interpreter: now.interpreter,
     estimates: now.estimates,
     policyGoneAfter: (key) => now.policyGoneAfter(key),

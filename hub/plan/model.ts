@@ -32,6 +32,7 @@ export type HoldReason =
   | "PolicyGone"
   | "Lazy"
   | "MissingOverrides"
+  | "MissingPriorityClass"
   | "RulesGone"
   | "NotScheduled"
   | "InterpreterFailed"

@@ -68,7 +68,8 @@ function toBinding(input: PlacementInput, own: Pick<OwnPlacement, "spec" | "anno
 /** The binding of a template that is on hold: the one that it has, or else a first one that can say why. */
 export function heldBinding(input: PlacementInput, reason: HoldReason): PlannedBinding | undefined {
   const { matched, current, users } = input;
-  const isSelected = [...BUNDLE_FAULTS, ...TENANT_FAULTS, INTERPRETER_FAILED, "MissingOverrides"].includes(reason);
+  const isAwaited = reason === "MissingOverrides" || reason === "MissingPriorityClass";
+  const isSelected = isAwaited || [...BUNDLE_FAULTS, ...TENANT_FAULTS, INTERPRETER_FAILED].includes(reason);
   const policy = isSelected ? matched.match?.policy : undefined;
   const isOnlyNeeded = !policy && users.length > 0 && (!current || isAttached(current));
   if (isOnlyNeeded && [...TENANT_FAULTS, INTERPRETER_FAILED].includes(reason))

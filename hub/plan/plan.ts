@@ -15,6 +15,7 @@ import { usersOf } from "./dependencies.ts";
 import { deferArrivals } from "./failover/one-at-a-time.ts";
 import { earliest, type Hold, type Plan, type Sync } from "./model.ts";
 import { heldBinding, type Placed, type PlacementInput, place } from "./placement.ts";
+import { missingClass } from "./priority.ts";
 import { limitByQuota, recordCharge } from "./quota/stage.ts";
 import { renderFailures } from "./render/failures.ts";
 import { render } from "./render/render.ts";
@@ -114,7 +115,8 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
   // Leave everything as it is unless the template may be placed now.
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
   const isNeeded = input.users.length > 0;
-  const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames });
+  const absentClass = missingClass(hub, matched.match?.policy);
+  const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames, absentClass });
   // A fault in a Bundle is told even before a policy selects it.
   const isChecked = isBundle(template) && (admission.action === "admit" || admission.reason === "NoPolicy");
   const fault = isChecked && checkBundle(hub, template);

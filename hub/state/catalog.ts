@@ -5,6 +5,7 @@ import type { Content } from "../../kube/api/content.ts";
 import { CRON_AUTOSCALERS, type CronFederatedHpa } from "../../kube/api/cron-autoscaling.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
+import { PRIORITY_CLASSES, type PriorityClass } from "../../kube/api/priority-class.ts";
 import {
   CLUSTER_PROPAGATION_POLICIES,
   PROPAGATION_POLICIES,
@@ -19,6 +20,7 @@ import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runt
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { BundleEntry } from "../model/bundle.ts";
+import type { Peer } from "../model/peers.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { Tenancy } from "../model/tenancy.ts";
 import { clusterOf, type WorkEntry } from "../model/work.ts";
@@ -28,6 +30,7 @@ import { EditableKinds } from "./editable-kinds.ts";
 import { Estimates } from "./estimates.ts";
 import { InterpreterCache } from "./interpreters.ts";
 import { Ledger } from "./ledger.ts";
+import { PeerIndex } from "./peers.ts";
 import { RolloutCache } from "./rollouts.ts";
 import { ScopedCaches } from "./scoped-caches.ts";
 import type { Uses } from "./state.ts";
@@ -56,6 +59,8 @@ export class Catalog implements HubSnapshot {
   readonly autoscalers: Informer<FederatedHpa>;
   readonly cronAutoscalers: Informer<CronFederatedHpa>;
   readonly bindings: ScopedCaches<Binding>;
+  readonly peers: PeerIndex;
+  readonly priorityClasses: Informer<PriorityClass>;
   readonly bundles: BundleCache;
   readonly interpreter: Interpreter;
   readonly interpreters: InterpreterCache;
@@ -87,6 +92,8 @@ export class Catalog implements HubSnapshot {
     this.autoscalers = new Informer(hub.client, AUTOSCALERS, { log: hub.log, watches: hub.watches });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.ledger = new Ledger(hub, this);
+    this.peers = new PeerIndex(this.bindings);
+    this.priorityClasses = new Informer(hub.client, PRIORITY_CLASSES, { log: hub.log, watches: hub.watches });
     this.bundles = new BundleCache(hub);
     this.rollouts = new RolloutCache(hub);
     this.tenants = new TenantCache(hub);
@@ -105,6 +112,7 @@ export class Catalog implements HubSnapshot {
       ...this.bindings.informers,
       ...this.bundles.informers,
       ...this.tenants.informers,
+      this.priorityClasses,
     ];
     const others = [this.replicaSchedulingPolicies, this.quotas, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions, this.interpreters];
@@ -194,6 +202,15 @@ export class Catalog implements HubSnapshot {
       .find(byBoundTemplate, identity)
       .filter((binding) => !binding.metadata.deletionTimestamp || hasFinalizer(binding, Finalizer.binding))
       .sort((a, b) => compareText(rank(a), rank(b)))[0];
+  }
+
+  peersIn(key: string): Peer[] {
+    return this.peers.membersOf(key);
+  }
+
+  priorityOf(className: string): number | undefined {
+    const found = this.priorityClasses.get(className);
+    return found && (found.value ?? 0);
   }
 
   /** The bindings that list this one in `requiredBy`. */

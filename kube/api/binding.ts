@@ -61,6 +61,11 @@ const spec = struct({
   requiredBy: opt(list(requirer), "Bindings whose workloads need this object. Each cluster is named once."),
   gracefulEvictionTasks: opt(list(evictionTask), "Old copies that wait for their replacements."),
   rescheduleTriggeredAt: opt(time, "A new value asks for a rebalance."),
+  schedulePriority: opt(struct({ priority: opt(int32()) }), "The value of its policy's PriorityClass."),
+  workloadAffinityGroups: opt(
+    struct({ affinityGroup: opt(text()), antiAffinityGroup: opt(text()) }),
+    "Its groups under workloadAffinity, each as key=value.",
+  ),
   ...bindingTerms,
   placement: atomic(bindingTerms.placement),
 });

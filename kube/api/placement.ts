@@ -19,17 +19,35 @@ const weight = int64({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
 export const staticWeightList = list(struct({ targetCluster: clusterAffinity, weight }), { maxItems: 2_000 });
 export type StaticWeights = Static<typeof staticWeightList>;
 
+const QUALIFIED_NAME = "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$";
+
+const namedAffinity = struct({
+  affinityName: text({ minLength: 1, maxLength: 32, pattern: QUALIFIED_NAME }),
+  ...clusterAffinity.properties,
+});
+
 const affinityGroup = struct(
   {
-    affinityName: text({
-      minLength: 1,
-      maxLength: 32,
-      pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$",
-    }),
-    ...clusterAffinity.properties,
+    ...namedAffinity.properties,
+    overflowAffinities: opt(
+      list(namedAffinity, { maxItems: 16 }),
+      "Further clusters, in order, for the replicas that this group has no room for.",
+    ),
   },
-  { refused: { overflowAffinities: "array" } },
+  {
+    rules: [
+      {
+        rule: "!has(self.overflowAffinities) || has(self.clusterNames) || has(self.exclude) || has(self.labelSelector) || has(self.fieldSelector)",
+        message: "overflowAffinities needs a group that selects some clusters of its own",
+      },
+      {
+        rule: "!has(self.overflowAffinities) || self.overflowAffinities.all(a, a.affinityName != self.affinityName && self.overflowAffinities.exists_one(b, b.affinityName == a.affinityName))",
+        message: "each affinityName in overflowAffinities must be unique, and differ from its group's",
+      },
+    ],
+  },
 );
+export type AffinityGroup = Static<typeof affinityGroup>;
 
 const affinityGroups = list(affinityGroup, {
   description: "Groups of clusters. The first that can take the whole workload gets it.",
@@ -111,6 +129,33 @@ const replicaScheduling = struct({
   ),
 });
 
+const peerTerm = struct({
+  groupByLabelKey: text({
+    maxLength: 317,
+    pattern: QUALIFIED_NAME,
+    description: "Templates in one namespace with the same value of this label are a group.",
+  }),
+});
+
+const workloadAffinity = struct(
+  {
+    affinity: opt(peerTerm, "Enters only the clusters that have all the others of its group."),
+    antiAffinity: opt(peerTerm, "Enters no cluster that has another of its group."),
+  },
+  {
+    rules: [
+      {
+        rule: "!has(self.affinity) || !has(self.antiAffinity) || self.affinity.groupByLabelKey != self.antiAffinity.groupByLabelKey",
+        message: "affinity and antiAffinity cannot have the same groupByLabelKey",
+      },
+    ],
+  },
+);
+
+/** CEL for "the placement divides replicas by free capacity". */
+const BY_CAPACITY =
+  "has(self.replicaScheduling) && [self.replicaScheduling].all(r, r.replicaSchedulingType == 'Divided' && ((has(r.replicaDivisionPreference) && r.replicaDivisionPreference == 'Aggregated') || (has(r.weightPreference) && has(r.weightPreference.dynamicWeight))))";
+
 export const placement = struct(
   {
     clusterAffinity: opt(clusterAffinity, "Keeps the clusters that meet all of its terms."),
@@ -118,6 +163,7 @@ export const placement = struct(
     clusterTolerations: opt(list(toleration), "Lets the workload into clusters with matching taints."),
     spreadConstraints: opt(spreadConstraints, "Bounds how many clusters, regions or other groups it is in."),
     replicaScheduling: opt(replicaScheduling, "How replicas are divided. Absent means Duplicated."),
+    workloadAffinity: opt(workloadAffinity, "Keeps workloads together, or apart."),
   },
   {
     rules: [
@@ -125,8 +171,11 @@ export const placement = struct(
         rule: "!has(self.clusterAffinity) || !has(self.clusterAffinities)",
         message: "clusterAffinities cannot be used with clusterAffinity",
       },
+      {
+        rule: `!has(self.clusterAffinities) || !self.clusterAffinities.exists(g, has(g.overflowAffinities)) || (${BY_CAPACITY})`,
+        message: "overflowAffinities needs replicas that are divided by dynamicWeight or Aggregated",
+      },
     ],
-    refused: { workloadAffinity: "object" },
   },
 );
 export type Placement = Static<typeof placement>;

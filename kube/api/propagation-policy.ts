@@ -92,18 +92,21 @@ export const bindingTerms = {
   failover: opt(failover, "Opts in to leaving a lost cluster, or one where the workload is not healthy."),
 };
 
-const spec = struct(
-  {
-    resourceSelectors: list(resourceSelector, { minItems: 1, maxItems: 2_000 }),
-    priority: opt(int32({ default: 0 }), "Of the policies that select a template, the highest wins."),
-    preemption: opt(oneOf(["Always", "Never"], { default: "Never" }), "Always takes templates from lower ranks."),
-    activationPreference: opt(oneOf(["Lazy", ""]), "Lazy: the policy reaches a template when that is next written."),
-    dependentOverrides: opt(list(text()), "Nothing is delivered or changed until these override policies exist."),
-    association: opt(flag(), "The older name of propagateDeps."),
-    ...bindingTerms,
-  },
-  { refused: { schedulePriority: "object" } },
-);
+const schedulePriority = struct({
+  priorityClassSource: oneOf(["KubePriorityClass"]),
+  priorityClassName: text({ minLength: 1, maxLength: 253, description: "A PriorityClass on the hub." }),
+});
+
+const spec = struct({
+  resourceSelectors: list(resourceSelector, { minItems: 1, maxItems: 2_000 }),
+  priority: opt(int32({ default: 0 }), "Of the policies that select a template, the highest wins."),
+  preemption: opt(oneOf(["Always", "Never"], { default: "Never" }), "Always takes templates from lower ranks."),
+  activationPreference: opt(oneOf(["Lazy", ""]), "Lazy: the policy reaches a template when that is next written."),
+  dependentOverrides: opt(list(text()), "Nothing is delivered or changed until these override policies exist."),
+  association: opt(flag(), "The older name of propagateDeps."),
+  schedulePriority: opt(schedulePriority, "Of a Tenant's or a namespace's waiting templates, the highest goes first."),
+  ...bindingTerms,
+});
 
 const schema = struct({ spec }, { description: "Which templates go to which clusters." });
 

@@ -26,6 +26,7 @@ export function isScheduledByUs(binding: Binding): boolean {
       "NoPolicy",
       "PolicyGone",
       "MissingOverrides",
+      "MissingPriorityClass",
       "RulesGone",
       "NoTenant",
       "TenantConflict",

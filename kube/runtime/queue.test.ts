@@ -132,3 +132,15 @@ test("a key whose group changes while it waits is served once", async () => {
   for (const key of ["a", "b"]) queue.add(key);
   expect([await queue.take(), await queue.take(), queue.depth]).toEqual(["a", "b", 0]);
 });
+
+test("a rank orders a group's keys, also for an idle worker, and takes no turn from another group", async () => {
+  const ranks = { a1: -1, a2: 0, a3: 5, a4: 9, a5: 5, a6: 0, b1: 0, b2: 0 };
+  queue = new WorkQueue(BACKOFF, { groupOf: (key) => key[0], rankOf: (key) => ranks[key] });
+  const idle = queue.take();
+  for (const key in ranks) queue.add(key);
+  ranks.a6 = 7;
+  queue.add("a6");
+  const order = [await idle];
+  while (queue.depth > 0) order.push(await queue.take());
+  expect(order).toEqual(["a4", "b1", "a6", "b2", "a3", "a5", "a2", "a1"]);
+});

@@ -6,6 +6,8 @@ export type { Priority };
 export interface QueueOptions {
   /** Groups of keys, such as namespaces, take turns. Without it, all keys are one group. */
   readonly groupOf?: (key: string) => string;
+  /** Within a group, a key of a higher rank goes first. Undefined while no key has a rank. */
+  readonly rankOf?: (key: string) => number | undefined;
   /** The most workers that one group may hold, so that another finds one free however slow those keys are. */
   readonly share?: number;
 }
@@ -14,6 +16,7 @@ export interface QueueOptions {
 export class WorkQueue {
   readonly #backoff: Backoff;
   readonly #groupOf: (key: string) => string;
+  readonly #rankOf: QueueOptions["rankOf"];
   readonly #waiting: Turns;
   /** Keys that a worker holds, each with the priority at which it was added again meanwhile. */
   readonly #active = new Map<string, Priority | undefined>();
@@ -22,8 +25,9 @@ export class WorkQueue {
   readonly #takers: ((key: string | undefined) => void)[] = [];
   #closed = false;
 
-  constructor(backoff: Backoff, { groupOf = () => "", share }: QueueOptions = {}) {
+  constructor(backoff: Backoff, { groupOf = () => "", rankOf, share }: QueueOptions = {}) {
     this.#groupOf = groupOf;
+    this.#rankOf = rankOf;
     this.#waiting = new Turns(share);
     this.#backoff = backoff;
   }
@@ -44,8 +48,11 @@ export class WorkQueue {
       if (this.#active.get(key) !== "urgent") this.#active.set(key, priority);
       return;
     }
-    this.#waiting.add(key, priority, this.#groupOf(key));
-    this.#wakeTaker();
+    const rank = this.#rankOf?.(key);
+    this.#waiting.add(key, priority, this.#groupOf(key), rank);
+    // Keys that are added together must all be in line before an idle worker takes the first.
+    if (rank === undefined) this.#wakeTaker();
+    else queueMicrotask(() => this.#wakeTaker());
   }
 
   /** Of several delays for one key, the shortest wins. A run of the key in the meantime cancels it. */

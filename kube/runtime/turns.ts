@@ -15,7 +15,45 @@ class Fifo<T> extends Set<T> {
   }
 }
 
-interface Group extends Record<Priority, Fifo<string>> {
+/** Keys by descending rank, and within a rank the oldest first. There are few ranks, and mostly only 0. */
+class Line {
+  readonly #plain = new Fifo<string>();
+  #ranked: Map<number, Fifo<string>> | undefined;
+  size = 0;
+
+  has(key: string): boolean {
+    return this.#plain.has(key) || Boolean(this.#ranked?.values().some((keys) => keys.has(key)));
+  }
+
+  /** A key keeps its place unless its rank has changed. */
+  add(key: string, rank: number): void {
+    const keys = rank === 0 ? this.#plain : (this.#ranked?.get(rank) ?? new Fifo<string>());
+    if (keys.has(key)) return;
+    this.delete(key);
+    keys.add(key);
+    this.size++;
+    if (rank !== 0) this.#ranked = (this.#ranked ?? new Map()).set(rank, keys);
+  }
+
+  delete(key: string): boolean {
+    const found = this.#plain.delete(key) || Boolean(this.#ranked?.values().some((keys) => keys.delete(key)));
+    if (found) this.size--;
+    return found;
+  }
+
+  /** The line must not be empty. */
+  shift(): string {
+    let [best, first] = [this.#plain.size > 0 ? 0 : -Infinity, this.#plain];
+    for (const [rank, keys] of this.#ranked ?? []) {
+      if (keys.size === 0) this.#ranked?.delete(rank);
+      else if (rank > best) [best, first] = [rank, keys];
+    }
+    this.size--;
+    return first.shift() as string;
+  }
+}
+
+interface Group extends Record<Priority, Line> {
   readonly name: string;
   /** How many of its keys are being served. */
   serving: number;
@@ -24,8 +62,8 @@ interface Group extends Record<Priority, Fifo<string>> {
 /**
  * The order in which waiting keys are served. Groups with urgent keys take turns, and so do the other groups. While
  * both sorts wait, they alternate: an urgent key never waits for a backlog, and a backlog of urgent keys holds up only
- * its own group. A group that has its whole `share` of keys being served stands aside until one is `done`. Every
- * operation takes constant time.
+ * its own group. A group that has its whole `share` of keys being served stands aside until one is `done`. A key's
+ * rank counts only within its group. No operation takes longer for more keys.
  */
 export class Turns {
   readonly #share: number | undefined;
@@ -49,16 +87,16 @@ export class Turns {
     return this.#keys.has(key);
   }
 
-  /** A key that waits already keeps its group, and its place unless it becomes urgent. */
-  add(key: string, priority: Priority, name = ""): void {
+  /** A key that waits already keeps its group, and its place unless it becomes urgent or changes its rank. */
+  add(key: string, priority: Priority, name = "", rank = 0): void {
     const group = this.#keys.get(key) ??
-      this.#groups.get(name) ?? { name, serving: 0, urgent: new Fifo(), normal: new Fifo() };
+      this.#groups.get(name) ?? { name, serving: 0, urgent: new Line(), normal: new Line() };
     if (group.urgent.has(key)) return;
     if (priority === "urgent") {
       group.normal.delete(key);
       this.#lines.normal.delete(group);
     }
-    group[priority].add(key);
+    group[priority].add(key, rank);
     this.#groups.set(group.name, group);
     this.#keys.set(key, group);
     this.#lineUp(group);
@@ -69,7 +107,7 @@ export class Turns {
     const priority = urgent.size === 0 || (this.#lastServed === "urgent" && normal.size > 0) ? "normal" : "urgent";
     const group = this.#lines[priority].shift();
     if (!group) return undefined;
-    const key = group[priority].shift() as string;
+    const key = group[priority].shift();
     this.#lastServed = priority;
     this.#keys.delete(key);
     if (this.#share !== undefined) {

@@ -175,12 +175,6 @@ describe("matching", () => {
   });
 
   test.each([
-    ["workloadAffinity", { placement: { workloadAffinity: { affinity: { groupByLabelKey: "app" } } } }],
-    [
-      "overflowAffinities",
-      { placement: { clusterAffinities: [{ affinityName: "a", overflowAffinities: [{ affinityName: "b" }] }] } },
-    ],
-    ["schedulePriority", { schedulePriority: { priorityClassSource: "KubePriorityClass", priorityClassName: "a" } }],
     ["statePreservation", { failover: { cluster: { statePreservation: { rules: [] } } } }],
     ["clusterAffinities", { placement: { clusterAffinity: {}, clusterAffinities: [{ affinityName: "a" }] } }],
   ])("a policy is refused at apply time: %s", async (words, spec) => {

@@ -5,8 +5,10 @@ import { autoscaler } from "./scaling/autoscaler.ts";
 import { cron } from "./scaling/cron.ts";
 import { fit } from "./scaling/fit.ts";
 import { moves } from "./scaling/moves.ts";
+import { policy } from "./scaling/policy.ts";
 
 describe("what fits", fit);
 describe("a FederatedHPA", autoscaler);
 describe("a CronFederatedHPA", cron);
 describe("moves", moves);
+describe("affinity, overflow and priority", policy);

@@ -1,4 +1,5 @@
 import { bundleTermsOf } from "../../hub/model/bundle.ts";
+import { groupKeys } from "../../hub/model/peers.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
@@ -143,6 +144,11 @@ export class MemoryHub implements HubSnapshot {
   isEditable = () => true;
   binding = (key: string) => this.#bindings.get(key);
   bindingOf = (identity: string) => this.#bindings.values().find((each) => boundIdentity(each) === identity);
+  peersIn = (key: string) =>
+    [...this.#bindings.values()]
+      .filter(({ metadata, spec }) => groupKeys(metadata.namespace, spec).includes(key))
+      .map((binding) => ({ identity: boundIdentity(binding), spec: binding.spec }));
+  priorityOf = (name: string) => this.#objects.get("PriorityClass")?.get(name)?.value;
   worksOf = (identity: string) => new Map(this.#works.get(identity));
   worksUsing = (identity: string) => this.#allWorks().filter((work) => allUses(work).includes(identity));
   worksInside = (holder: string) => this.#allWorks().filter((work) => work.livesIn.includes(holder));

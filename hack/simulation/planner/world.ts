@@ -13,6 +13,7 @@ import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
+import { PRIORITY_CLASSES } from "../../../kube/api/priority-class.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
 import { REPLICA_SCHEDULING_POLICIES } from "../../../kube/api/replica-scheduling-policy.ts";
@@ -43,6 +44,7 @@ const KINDS = [
   ...[BUNDLES, CLUSTER_BUNDLES],
   AUTOSCALERS,
   CRON_AUTOSCALERS,
+  PRIORITY_CLASSES,
   ...[TENANTS, KIND_RULES, CUSTOMIZATIONS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];

@@ -7,11 +7,13 @@ import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { compareText, identityOf, keyOf, nameOfKey, refOf } from "../../../kube/meta/objects.ts";
 import type { ClusterVerdict, OverrideReach, Verdict } from "../../../proto/towline/v1/inspect.ts";
+import { tierFinder } from "../../model/affinity.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { type User, usersOf } from "../../plan/dependencies.ts";
 import { type Match, matchesOf, specificity } from "../../plan/match.ts";
 import type { Plan, Sync } from "../../plan/model.ts";
+import { schedulePriorityOf } from "../../plan/priority.ts";
 import { isQuotaReason } from "../../plan/quota/limits.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { replicasOf } from "../../plan/replicas.ts";
@@ -76,10 +78,12 @@ export function policyVerdicts(
   const matches = matchesOf(template, policies, fitsWildcard(hub, template));
   const rank = matches.findIndex(({ policy }) => policy === chosen.policy);
   const owner = binding && ownerOf(binding);
+  const priority = schedulePriorityOf(hub, chosen.policy, binding)?.priority;
+  const ranked = priority === undefined ? "" : `, with the schedule priority ${priority}`;
   return [
     verdict(
       chosen.policy,
-      `it ${isEnforced(chosen.policy) ? "is enforced, and " : ""}selects the object by ${how(chosen)}`,
+      `it ${isEnforced(chosen.policy) ? "is enforced, and " : ""}selects the object by ${how(chosen)}${ranked}`,
     ),
     ...matches.flatMap((match, at) =>
       at === rank ? [] : verdict(match.policy, whyOutranked(match, chosen, owner, at < rank)),
@@ -94,7 +98,7 @@ const SHARES = {
   Aggregated: "takes replicas that are packed into few clusters",
 };
 
-function whyChosen({ binding, conditions }: Plan, cluster: string, users: readonly User[]): string {
+function whyChosen(hub: HubSnapshot, { binding, conditions }: Plan, cluster: string, users: readonly User[]): string {
   if (!binding) return "every cluster gets the hub's namespaces";
   const { clusters, placement = {}, replicas } = binding.spec;
   if (!clusters?.some(({ name }) => name === cluster)) {
@@ -105,7 +109,11 @@ function whyChosen({ binding, conditions }: Plan, cluster: string, users: readon
   if (!scheduled) return "the binding names it";
   if (scheduled.status !== "True" && !isQuotaReason(scheduled.reason)) return "it keeps the last placement";
   const group = binding.annotations[Annotation.affinity];
-  const fits = group ? `it fits the affinity group ${group}` : "it fits the placement";
+  const terms = placement.clusterAffinities?.find(({ affinityName }) => affinityName === group);
+  const traits = terms?.overflowAffinities && hub.cluster(cluster);
+  const overflow = traits && terms.overflowAffinities?.[tierFinder(terms)(traits) - 1];
+  const within = overflow ? `${overflow.affinityName}, an overflow of the affinity group` : "the affinity group";
+  const fits = group ? `it fits ${within} ${group}` : "it fits the placement";
   return replicas === undefined ? fits : `${fits}, and ${SHARES[modeOf(placement)]}`;
 }
 
@@ -173,7 +181,7 @@ export function clusterVerdicts(hub: HubSnapshot, template: Template, plan: Plan
     return {
       cluster,
       chosen: true,
-      why: whyChosen(plan, cluster, users),
+      why: whyChosen(hub, plan, cluster, users),
       replicas: manifest ? replicasOf(manifest, hub.interpreter.rulesOf(template)) : target?.replicas,
       overrides: overrides.get(effects.get(cluster) ?? []) ?? [],
       variables: variablesIn(cluster),

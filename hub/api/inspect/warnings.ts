@@ -10,10 +10,12 @@ import { manifestOf, type Template } from "../../model/template.ts";
 import { unreadableRules } from "../../plan/failover/state.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
+import { missingClass } from "../../plan/priority.ts";
 import type { Effect } from "../../plan/render/override/apply.ts";
 import { overridesFor, rulesIn } from "../../plan/render/override/select.ts";
 import { choosePolicies } from "../../plan/rollout/choose.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
+import { peerWarnings } from "../../plan/schedule/peers.ts";
 import { fitsWildcard, isWildcard, whyLeftOut } from "../../plan/wildcard.ts";
 import { failoverNotes } from "./failover.ts";
 import { overruled } from "./overruled.ts";
@@ -96,12 +98,20 @@ function* idleOverrideSelectors(hub: HubSnapshot, template: Template): Generator
 function* idlePolicySelectors(hub: HubSnapshot, template: Template, policy: PropagationPolicy): Generator<string> {
   const unknown = unknownClusters(policy, (name) => hub.cluster(name) !== undefined);
   if (unknown) yield unknown;
+  const absent = missingClass(hub, policy);
+  if (absent) yield `${describe(refOf(policy))}: the PriorityClass ${absent} does not exist on the hub.`;
   const { placement = {}, resourceSelectors } = policy.spec;
   const title = describe(refOf(policy));
   const weights = placement.replicaScheduling?.weightPreference?.staticWeightList ?? [];
   const affinities = [
     { path: "clusterAffinity", affinity: placement.clusterAffinity },
     ...(placement.clusterAffinities ?? []).map((affinity, at) => ({ path: `clusterAffinities[${at}]`, affinity })),
+    ...(placement.clusterAffinities ?? []).flatMap(({ overflowAffinities = [] }, group) =>
+      overflowAffinities.map((affinity, at) => ({
+        path: `clusterAffinities[${group}].overflowAffinities[${at}]`,
+        affinity,
+      })),
+    ),
     ...weights.map(({ targetCluster }, at) => ({ path: `staticWeightList[${at}]`, affinity: targetCluster })),
   ];
   for (const { path, affinity } of affinities) {
@@ -142,6 +152,7 @@ function* idleRulePaths(hub: HubSnapshot, template: Template): Generator<string>
 export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, effects: Effects): string[] {
   function* all(): Generator<string> {
     if (plan.match) yield* idlePolicySelectors(hub, template, plan.match.policy);
+    if (plan.binding) yield* peerWarnings(hub, template, plan.binding.spec);
     yield* overruled(hub, template, plan);
     if (plan.binding) yield* unreadableRules(plan.binding.spec);
     yield* failoverNotes(hub.bindingOf(template.identity));

@@ -22,7 +22,9 @@ import { recoverBinding, removeBinding, writeBinding } from "./binding-writer.ts
 import { watchBundles } from "./bundle-triggers.ts";
 import { watchInterpreters } from "./interpreter-triggers.ts";
 import { watchOutputs } from "./output-triggers.ts";
+import { watchPeers } from "./peer-triggers.ts";
 import { watchQuotas } from "./quota-triggers.ts";
+import { rankTemplates } from "./ranks.ts";
 import { hasLostKind, replaceBinding, retire, retireUnlessRestored } from "./retirement.ts";
 import { retireRollout, writeRecords } from "./rollout-writer.ts";
 import { recordStuckMoves } from "./stuck-events.ts";
@@ -98,8 +100,9 @@ export class Propagator {
     const reconcile = (identity: string): Promise<Requeue | undefined> =>
       this.#reconcile(identity).finally(() => this.underWay.delete(identity));
     const groupOf = (identity: string): string => groupOfNamespace(hub.catalog, namespaceOf(identity));
+    const order = { groupOf, rankOf: rankTemplates(hub) };
     // A few keys keep an API server busy. Any more only queue there, ahead of other groups' requests.
-    this.queue = new Controller({ name: "propagation", workers: 28, share: 8, log: hub.log, reconcile, groupOf });
+    this.queue = new Controller({ name: "propagation", workers: 28, share: 8, log: hub.log, reconcile, ...order });
     this.sweeps = new Sweeps(hub, this);
   }
 
@@ -114,7 +117,12 @@ export class Propagator {
     watchBundles(this.#hub, this);
     watchTenants(this.#hub, this);
     watchInterpreters(this.#hub, this);
-    await Promise.all([watchQuotas(this.#hub, this), this.sweeps.run(), this.queue.run(this.#hub.client.signal)]);
+    await Promise.all([
+      watchQuotas(this.#hub, this),
+      watchPeers(this.#hub, this),
+      this.sweeps.run(),
+      this.queue.run(this.#hub.client.signal),
+    ]);
   }
 
   async #reconcile(identity: string, inquiry = new Inquiry(identity)): Promise<Requeue | undefined> {
@@ -141,6 +149,7 @@ export class Propagator {
       this.followsHealth.delete(identity);
       catalog.ledger.drop(identity);
       catalog.estimates.release(identity);
+      catalog.peers.drop(identity);
     }
 
     if (last) {
@@ -195,6 +204,7 @@ export class Propagator {
     const { identity, apiVersion, hash, metadata } = template;
     const current = catalog.bindingOf(identity);
     catalog.ledger.reserve(identity, plan.quota);
+    catalog.peers.reserve(identity, plan.binding);
     // The Works that are no longer wanted, each with its reason, and those that are.
     const departures = departuresOf(catalog, template, plan);
     const drafts = plan.action === "sync" ? draftsOf(hub, template, plan) : reprievesOf(plan);
@@ -209,6 +219,7 @@ export class Propagator {
     await recordDepartures(hub, departures, owner.policyCrdsHash);
     const binding = plan.binding && (await writeBinding(hub, template, current, plan.binding));
     catalog.ledger.release(identity);
+    catalog.peers.release(identity);
     if (binding) recordStuckMoves(hub, template, current, binding);
     if (plan.action === "sync") await writeRecords(hub, identity, plan, binding);
 

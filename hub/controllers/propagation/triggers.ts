@@ -91,6 +91,11 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
     const vain = after && vainSelectors(after, hub.discovery);
     if (vain) hub.events.record(after, { type: "Warning", reason: NEVER_PROPAGATED, message: vain });
   }, signal);
+  catalog.priorityClasses.subscribe((after, before) => {
+    const { name } = latest(after, before).metadata;
+    for (const policy of catalog.propagationPolicies.list())
+      if (policy.spec.schedulePriority?.priorityClassName === name) touchSelected(policy, undefined);
+  }, signal);
   catalog.overridePolicies.subscribe((after, before) => {
     sweeps.request("unscheduled");
     touchSelected(after, before, "urgent");

@@ -26,6 +26,7 @@ const MAY_PASS = [
   "PolicyGone",
   "Lazy",
   "MissingOverrides",
+  "MissingPriorityClass",
   "NoClusterFit",
   "TenantUnknown",
   "ContentMissing",

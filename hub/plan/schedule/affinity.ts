@@ -1,7 +1,7 @@
 import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, StaticWeights } from "../../../kube/api/placement.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import { affinityCheck, tiersOf } from "../../model/affinity.ts";
 
 /** A warning where a placement names clusters that are not in the fleet, which is usually a typo. */
 export function unknownClusters(
@@ -11,10 +11,9 @@ export function unknownClusters(
   const { clusterAffinity, clusterAffinities = [], replicaScheduling } = spec.placement ?? {};
   const weighted =
     replicaScheduling?.weightPreference?.staticWeightList?.map(({ targetCluster }) => targetCluster) ?? [];
-  const named = [clusterAffinity, ...clusterAffinities, ...weighted].flatMap((each) => [
-    ...(each?.clusterNames ?? []),
-    ...(each?.exclude ?? []),
-  ]);
+  const named = [clusterAffinity, ...clusterAffinities.flatMap((group) => tiersOf(group)), ...weighted].flatMap(
+    (each) => [...(each?.clusterNames ?? []), ...(each?.exclude ?? [])],
+  );
   const unknown = [...new Set(named)].filter((name) => !isKnown(name));
   return unknown.length > 0 ? `No cluster has joined under the name ${unknown.join(", ")}.` : undefined;
 }

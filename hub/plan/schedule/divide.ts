@@ -1,5 +1,7 @@
+import { type Tiered, tierFinder } from "../../model/affinity.ts";
 import { divideByCapacity } from "./capacity.ts";
 import { type Candidate, type Division, holding, modeOf, rank, type ScheduleInput, type Score } from "./model.ts";
+import { divideInTiers } from "./overflow.ts";
 import { cover, relax, type Spread, select, spreadProblem } from "./spread.ts";
 import { webster } from "./webster.ts";
 
@@ -19,12 +21,25 @@ function divideByWeight(ranked: readonly Candidate[], spread: Spread, replicas: 
   return { pool, shares: new Map([...shares].filter(([, share]) => share > 0)) };
 }
 
+function firstTier(pool: readonly Candidate[], tier: Score): Candidate[] {
+  const first = pool.reduce((least, each) => Math.min(least, tier(each)), Infinity);
+  return pool.filter((each) => tier(each) === first);
+}
+
 /** Chooses among the candidates and gives each target its replicas; 0 for a kind that has none. */
-export function divide(candidates: readonly Candidate[], spread: Spread, input: ScheduleInput): Division {
+export function divide(
+  candidates: readonly Candidate[],
+  spread: Spread,
+  input: ScheduleInput,
+  affinity?: Tiered,
+): Division {
   const { workload, placement, placementChanged } = input;
   const { replicas } = workload;
   const mode = modeOf(placement);
-  const ranked = rank(candidates, holding, weight);
+  const findTier = affinity?.overflowAffinities?.length ? tierFinder(affinity) : undefined;
+  const tiers = findTier && new Map(candidates.map(({ name, cluster }) => [name, findTier(cluster)]));
+  const tier: Score = ({ name }) => tiers?.get(name) ?? 0;
+  const ranked = rank(candidates, holding, (candidate) => -tier(candidate), weight);
   const unspreadable = (): Division => ({ problem: spreadProblem(spread, ranked) });
 
   if (replicas === undefined || mode === "Duplicated") {
@@ -39,10 +54,10 @@ export function divide(candidates: readonly Candidate[], spread: Spread, input: 
     // Scaling to zero is not deleting: the objects stay where they are.
     const pool = select(isNew ? spread : relaxed, ranked);
     if (!pool) return unspreadable();
-    const staying = pool.some(holding) ? pool.filter(holding) : pool;
+    const staying = pool.some(holding) ? pool.filter(holding) : firstTier(pool, tier);
     return { pool, shares: new Map(staying.slice(0, workload.maxParts).map(({ name }) => [name, 0])) };
   }
-  return mode === "Static"
-    ? divideByWeight(ranked, relaxed, replicas)
-    : divideByCapacity(candidates, { replicas, spread: relaxed, aggregated: mode === "Aggregated", placementChanged });
+  if (mode === "Static") return divideByWeight(ranked, relaxed, replicas);
+  const request = { replicas, spread: relaxed, aggregated: mode === "Aggregated", placementChanged };
+  return tiers ? divideInTiers(candidates, tier, request) : divideByCapacity(candidates, request);
 }

@@ -5,7 +5,7 @@ import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { describe, keyOf, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import { groupCheck } from "../../model/affinity.ts";
 import type { Removal } from "../../model/removal.ts";
 import { spreadOf } from "./spread.ts";
 
@@ -28,7 +28,7 @@ export function clusterRef(name: string): ObjectRef {
 /** Whether the placement could choose a cluster, going by its name, labels and location alone. */
 export function fitCheck({ placement }: BindingSpec): (cluster: Cluster) => boolean {
   const groups = placement?.clusterAffinities?.length ? placement.clusterAffinities : [placement?.clusterAffinity];
-  const mismatches = groups.map((group) => affinityCheck(group));
+  const mismatches = groups.map((group) => groupCheck(group));
   const spread = spreadOf(placement?.spreadConstraints);
   return (cluster) =>
     mismatches.some((mismatch) => !mismatch(cluster)) && spread.every(({ groupsOf }) => groupsOf(cluster).length > 0);

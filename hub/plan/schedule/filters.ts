@@ -1,6 +1,6 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
-import type { ClusterAffinity, Toleration } from "../../../kube/api/placement.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import type { Toleration } from "../../../kube/api/placement.ts";
+import { groupCheck, type Tiered } from "../../model/affinity.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { clusterRefusal, taintRefusal, UNBOUND } from "../../model/tenancy.ts";
 import { isHealthTaint } from "../failover/taints.ts";
@@ -9,7 +9,7 @@ import type { Spread } from "./spread.ts";
 
 export interface FilterInput extends ScheduleInput {
   /** The affinity, or the affinity group, that is being tried. */
-  readonly affinity: ClusterAffinity | undefined;
+  readonly affinity: Tiered | undefined;
   readonly spread: Spread;
 }
 
@@ -55,15 +55,16 @@ export function filterFor(input: FilterInput): (cluster: Cluster, isHolder: bool
   const forHolders: Filter[] = [
     (cluster) => clusterRefusal(tenancy, cluster)?.message,
     ({ metadata }) => (metadata.deletionTimestamp ? "it is being unjoined" : undefined),
-    affinityCheck(affinity),
+    groupCheck(affinity),
     ({ metadata }) => barred?.get(metadata.name),
     (cluster) => spreadObstacle(cluster, spread),
   ];
-  // Neither a taint nor a gap in a member's discovery takes away what runs there.
+  // Neither a taint, a gap in a member's discovery nor another workload takes away what runs there.
   const forOthers: Filter[] = [
     ...forHolders,
     (cluster) => taintObstacle(cluster, input),
     (cluster) => apiObstacle(cluster, workload),
+    ({ metadata }) => input.closedByPeers?.get(metadata.name),
   ];
   return (cluster, isHolder) => {
     for (const filter of isHolder ? forHolders : forOthers) {

@@ -31,6 +31,8 @@ export interface ScheduleInput {
   readonly tenancy?: Tenancy;
   /** Clusters that are out even if the workload is there now, each with the reason. */
   readonly barred?: ReadonlyMap<string, string>;
+  /** Clusters that `workloadAffinity` keeps it from entering, each with the reason. */
+  readonly closedByPeers?: ReadonlyMap<string, string> | undefined;
   /** Where it is now. */
   readonly previous: readonly TargetCluster[];
   /** The group of `clusterAffinities` that gave `previous`. */

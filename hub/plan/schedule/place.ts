@@ -1,6 +1,6 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
+import { type bindingTerms, DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
 import { memoryAnnotation, memoryOf, ownerOf } from "../../../kube/api/scheduling.ts";
 import { replicaRequests } from "../../../kube/kinds/components.ts";
@@ -9,7 +9,7 @@ import { formatAmounts } from "../../../kube/kinds/requests.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText, refOf } from "../../../kube/meta/objects.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import { groupCheck } from "../../model/affinity.ts";
 import { ownerAnnotations } from "../../model/binding.ts";
 import { type Removal, removalOf } from "../../model/removal.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
@@ -21,12 +21,14 @@ import { stateReader } from "../failover/state.ts";
 import { moveStuck } from "../failover/stuck.ts";
 import { stuckFacts } from "../failover/unschedulable.ts";
 import type { PlannedBinding, Recheck } from "../model.ts";
+import { schedulePriorityOf } from "../priority.ts";
 import { replicasInWork } from "../replicas.ts";
 import { placeRefusal } from "../tenancy/bounds.ts";
 import { entryRefusal, namedBy } from "../tenancy/confine.ts";
 import { fitCheck, whyDropped } from "./dropped.ts";
 import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
+import { closedByPeers, groupsOf } from "./peers.ts";
 import { sizingOf } from "./sizing.ts";
 import { findUndo } from "./undo.ts";
 
@@ -56,7 +58,7 @@ export interface OwnPlacement {
 
 const SCHEDULED = condition("Scheduled", true, "Success", "The binding is scheduled.");
 
-type Terms = Omit<BindingSpec, "resource" | "replicas" | "clusters" | "replicaRequirements" | "requiredBy">;
+type Terms = Pick<BindingSpec, keyof typeof bindingTerms>;
 
 function termsOf(source: Terms & { association?: boolean }): Terms {
   const { placement, conflictResolution, preserveResourcesOnDeletion, schedulerName, suspension, failover } = source;
@@ -95,7 +97,7 @@ function presentPlacement({ hub, template, current }: PlaceInput): TargetCluster
 /** The first affinity group that holds all of these clusters, for a binding that has been lost with its record of it. */
 function groupHolding(hub: HubSnapshot, { placement }: Terms, targets: readonly TargetCluster[]): string | undefined {
   const clusters = targets.flatMap(({ name }) => hub.cluster(name) ?? []);
-  return placement?.clusterAffinities?.find((group) => !clusters.some(affinityCheck(group)))?.affinityName;
+  return placement?.clusterAffinities?.find((group) => !clusters.some(groupCheck(group)))?.affinityName;
 }
 
 /** The schedule after an edit has been undone, if that takes the workload back to a cluster that it is leaving. */
@@ -153,10 +155,13 @@ export function unscheduled(
   input: PlaceInput,
   { replicas, requests } = unlessFailing(() => podRequestsOf(input)) ?? NO_NEEDS,
 ): OwnPlacement {
-  const { template, policy, current } = input;
+  const { hub, template, policy, current } = input;
+  const terms = activeTerms(input);
   return {
     spec: {
-      ...activeTerms(input),
+      ...terms,
+      schedulePriority: schedulePriorityOf(hub, policy, current),
+      workloadAffinityGroups: groupsOf(template, terms.placement),
       resource: { ...refOf(template), uid: template.metadata.uid },
       replicas,
       replicaRequirements: requests.size > 0 ? { resourceRequest: formatAmounts(requests) } : undefined,
@@ -198,9 +203,10 @@ export function placeByPolicy(input: PlaceInput): OwnPlacement {
   const works = spec.failover?.application && hub.worksOf(template.identity);
   const workload = { apiVersion, kind, uid: metadata.uid ?? "", sizing: sizingOf(hub, template), ...needs };
   const memory = memoryOf(current);
+  const bounds = { tenancy, closedByPeers: closedByPeers(hub, template, spec) };
   const relocateFrom = (start: Pick<ScheduleInput, "previous" | "previousAffinity" | "full" | "afresh">): Relocation =>
     relocate(
-      { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), tenancy, placementChanged, ...start },
+      { workload, placement: spec.placement ?? {}, clusters: hub.clusters(), ...bounds, placementChanged, ...start },
       {
         spec,
         memory,

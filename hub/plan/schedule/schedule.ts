@@ -1,13 +1,11 @@
-import type { ClusterAffinity } from "../../../kube/api/placement.ts";
+import type { AffinityGroup } from "../../../kube/api/placement.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import { compareText } from "../../../kube/meta/objects.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import { groupCheck, type Tiered, tierFinder } from "../../model/affinity.ts";
 import { screen } from "./candidates.ts";
 import { divide } from "./divide.ts";
 import { modeOf, type Schedule, type ScheduleInput } from "./model.ts";
 import { spreadOf } from "./spread.ts";
-
-type AffinityGroup = ClusterAffinity & { readonly affinityName: string };
 
 const SETTLING_ROUNDS = 8;
 
@@ -16,14 +14,14 @@ function whyNoShare({ workload, placement }: ScheduleInput): string {
   return modeOf(placement) === "Static" ? "its share rounds to no replicas" : "the replicas fit in other clusters";
 }
 
-function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Schedule {
+function place(input: ScheduleInput, affinity: Tiered | undefined): Schedule {
   const spread = spreadOf(input.placement.spreadConstraints);
   const { candidates, reasons: passedOver } = screen(input, affinity, spread);
   if (candidates.length === 0) {
     const problem = input.clusters.length > 0 ? "no cluster fits" : "no cluster has joined";
     return { targets: undefined, passedOver, problem };
   }
-  const division = divide(candidates, spread, input);
+  const division = divide(candidates, spread, input, affinity);
   const unexplained = candidates.filter(({ name }) => !passedOver.has(name));
   if ("problem" in division) {
     for (const { name, held, spare } of unexplained) {
@@ -41,8 +39,11 @@ function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sch
     return { targets: undefined, passedOver, problem };
   }
   const admitted = new Set(division.pool.map(({ name }) => name));
-  for (const { name } of unexplained) {
-    passedOver.set(name, admitted.has(name) ? whyNoShare(input) : "it would exceed a spread constraint's maxGroups");
+  const tierOf = affinity?.overflowAffinities && tierFinder(affinity);
+  for (const { name, cluster } of unexplained) {
+    const overflow = tierOf && affinity.overflowAffinities?.[tierOf(cluster) - 1];
+    const why = overflow ? `no replica overflows to it in ${overflow.affinityName}` : whyNoShare(input);
+    passedOver.set(name, admitted.has(name) ? why : "it would exceed a spread constraint's maxGroups");
   }
   const targets = [...division.shares]
     .map(([name, replicas]) => (input.workload.replicas === undefined ? { name } : { name, replicas }))
@@ -55,7 +56,7 @@ function place(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sch
  * Under `maxGroups`, a cluster whose static share rounds to nothing gives up its place, and the one that takes it
  * changes the shares. That is played out here, rather than in the members over several reconciles.
  */
-function settle(input: ScheduleInput, affinity: ClusterAffinity | undefined): Schedule {
+function settle(input: ScheduleInput, affinity: Tiered | undefined): Schedule {
   let result = place(input, affinity);
   if (modeOf(input.placement) !== "Static" || !input.placement.spreadConstraints?.length) return result;
   let { previous } = input;
@@ -69,7 +70,7 @@ function settle(input: ScheduleInput, affinity: ClusterAffinity | undefined): Sc
 
 /** Adds to `reasons` what a group's result says of its own members. The first group to speak of a cluster stands. */
 function explain(reasons: Map<string, string>, group: AffinityGroup, result: Schedule, input: ScheduleInput): void {
-  const mismatch = affinityCheck(group);
+  const mismatch = groupCheck(group);
   for (const cluster of input.clusters) {
     const { name } = cluster.metadata;
     const why = result.passedOver.get(name);
@@ -82,7 +83,9 @@ function placeInGroups(input: ScheduleInput, groups: readonly AffinityGroup[]): 
     Number(!input.placementChanged && affinityName === input.previousAffinity);
   const reasons = new Map<string, string>();
   const problems: string[] = [];
-  for (const group of groups.toSorted((a, b) => isCurrent(b) - isCurrent(a))) {
+  for (const given of groups.toSorted((a, b) => isCurrent(b) - isCurrent(a))) {
+    // Only replicas overflow.
+    const group = input.workload.replicas === undefined ? { ...given, overflowAffinities: undefined } : given;
     const { affinityName } = group;
     const result = settle(input, group);
     explain(reasons, group, result, input);

@@ -3,7 +3,7 @@ import type { Cluster } from "../../../kube/api/cluster.ts";
 import type { ClusterAffinity, Placement } from "../../../kube/api/placement.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { compareText, splitIdentity } from "../../../kube/meta/objects.ts";
-import { affinityCheck } from "../../model/affinity.ts";
+import { affinityCheck, tiersOf } from "../../model/affinity.ts";
 import { targetsOf } from "../../model/binding.ts";
 import { isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
@@ -55,7 +55,7 @@ export function entryRefusal(hub: HubSnapshot, template: Template, name: string)
 }
 
 function affinitiesOf({ clusterAffinity = {}, clusterAffinities }: Placement = {}): ClusterAffinity[] {
-  return clusterAffinities?.length ? clusterAffinities : [clusterAffinity];
+  return clusterAffinities?.length ? clusterAffinities.flatMap((group) => tiersOf(group)) : [clusterAffinity];
 }
 
 /** The clusters that a binding or its policy names, so that to speak of them gives nothing away. */
