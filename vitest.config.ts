@@ -20,6 +20,7 @@ const SLOW = [
   "replicas",
   "interpreters",
   "scaling",
+  "clusterset",
   "bundle-apply",
   "bundle-plans",
   "etcd",

@@ -34,6 +34,7 @@ export interface HubFlags extends ServiceFlags {
   readonly reconnectGrace: number;
   readonly withdrawalLimit: number;
   readonly tenancy: "optional" | "required";
+  readonly serviceImports: "manual" | "automatic";
 }
 
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
@@ -74,7 +75,13 @@ async function serve(
   // Only one process can hold the port, so no two live replicas share this.
   const replica = `${hostname()}/${flags.listen.port === 0 ? process.pid : formatAddress(flags.listen)}`;
   const requiresTenant = flags.tenancy === "required";
-  const hub = await startState(io, { keepsTemplates, replica, requiresTenant, withdrawalLimit: flags.withdrawalLimit });
+  const hub = await startState(io, {
+    keepsTemplates,
+    replica,
+    requiresTenant,
+    withdrawalLimit: flags.withdrawalLimit,
+    automaticImports: flags.serviceImports === "automatic",
+  });
   const installation = new Installation(hub);
   await installation.install();
 

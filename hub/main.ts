@@ -61,6 +61,14 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseDurationMs("30s"), "30s"),
   )
   .addOption(
+    new Option(
+      "--service-imports <mode>",
+      "automatic: a ServiceExport is all it takes, as in the Multi-Cluster Services API",
+    )
+      .choices(["manual", "automatic"])
+      .default("manual"),
+  )
+  .addOption(
     new Option("--endpoint-grace <duration>", "how long an unreachable cluster's endpoints stay imported")
       .argParser(parseDurationMs)
       .default(parseDurationMs("5m"), "5m"),

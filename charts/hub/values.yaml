@@ -26,6 +26,8 @@ grpc:
 agentChart: ""
 # How long an agent's certificate lasts. The agent renews it at half its life.
 agentCertificateLife: 90d
+# With `automatic`, a ServiceExport is all that a user writes, as in the Multi-Cluster Services API.
+serviceImports: manual
 # How long the endpoints of an unreachable cluster stay imported in the others.
 endpointGrace: 5m
 # How many copies one edit may withdraw from the members. More are held until `towline confirm`.

@@ -35,6 +35,8 @@ export interface Settings {
   readonly withdrawalLimit: number;
   /** A namespace in no Tenant places nothing. */
   readonly requiresTenant?: boolean;
+  /** The Multi-Cluster Services contract: an exported Service is imported wherever its namespace exists. */
+  readonly automaticImports?: boolean;
 }
 
 /** What every replica keeps for as long as it runs. */

@@ -43,6 +43,7 @@ spec:
             - {{ print "--agent-certificate-life=" .Values.agentCertificateLife | quote }}
             - {{ printf "--tenancy=%s" .Values.tenancy | quote }}
             - {{ printf "--withdrawal-limit=%d" (int .Values.withdrawalLimit) | quote }}
+            - {{ printf "--service-imports=%s" .Values.serviceImports | quote }}
             - {{ print "--endpoint-grace=" .Values.endpointGrace | quote }}
             - {{ print "--log-level=" .Values.logLevel | quote }}
             {{- range .Values.extraArgs }}
