@@ -18,6 +18,7 @@ import { runQuotaController } from "./controllers/quotas/controller.ts";
 import { trackQuotas } from "./controllers/quotas/metrics.ts";
 import { runRebalancerController } from "./controllers/rebalancers/controller.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
+import { reportPodRanges } from "./controllers/services/pod-ranges.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
 import { runTenantController } from "./controllers/tenants/controller.ts";
@@ -93,6 +94,7 @@ export class Leadership {
         propagator.run(),
       ]);
     };
+    reportPodRanges(hub);
     await Promise.all([
       runClusterLifecycle(hub),
       runClusterMonitor(hub),

@@ -69,6 +69,10 @@ const schema = struct(
           region: opt(text()),
           zones: opt(list(text())),
           taints: opt(list(taint), "They keep out the workloads that do not tolerate them."),
+          podCIDRs: opt(
+            list(text({ format: "cidr", maxLength: 49 }), { minItems: 1, maxItems: 256 }),
+            "The ranges of its pods' addresses. Endpoints that it exports outside them are dropped.",
+          ),
           link: opt(link, "The timings of the agent's link. They replace those that the agent asks for."),
         },
         { refused: { apiEndpoint: "string", secretRef: "object", proxyURL: "string", resourceModels: "array" } },

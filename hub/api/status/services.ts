@@ -14,7 +14,7 @@ function serviceView({ works, clusters }: Caches, namespace: string, name: strin
   const key = keyOf({ namespace, name });
   const exporting = clustersOf(works.find(byExport, key));
   const reported = works.find(byReported, key).filter((work) => exporting.includes(clusterOf(work)));
-  const slices = reported.map(sliceIn);
+  const slices = reported.map((work) => sliceIn(work, clusters));
   const exporters = exporting.map((cluster) => {
     const endpoints = slices.flatMap((slice) => (slice.cluster === cluster ? slice.body.endpoints : []));
     // Kubernetes reads an unknown readiness as ready.

@@ -12,6 +12,7 @@ import { clusterOf, specOf, templateOf, type WorkDraft, type WorkEntry } from ".
 import type { Uses } from "../../state/state.ts";
 import { syncWorks } from "../../state/sync.ts";
 import { customaryImportName, type Exported, planImport } from "./plan.ts";
+import { followPodRanges } from "./pod-ranges.ts";
 import {
   byExport,
   byImport,
@@ -57,15 +58,12 @@ export async function runServiceController(
   options: ServiceOptions,
 ): Promise<void> {
   const { client, log, works, clusters } = hub;
-  const parsed = new WeakMap<WorkEntry, Exported>();
 
   const rivalsOf = (work: WorkEntry): WorkEntry[] =>
     byImportName(work).flatMap((name) => works.find(byImportName, name));
   const toExported = (work: WorkEntry): Exported => {
-    const known = parsed.get(work) ?? sliceIn(work);
-    parsed.set(work, known);
     return {
-      ...known,
+      ...sliceIn(work, clusters),
       isNameTaken: rivalsOf(work).some((rival) => compareText(keyOf(rival.metadata), keyOf(work.metadata)) < 0),
     };
   };
@@ -140,5 +138,6 @@ export async function runServiceController(
       for (const service of byReported(work)) controller.add(service);
     }
   }, client.signal);
+  followPodRanges(hub, (service) => controller.add(service));
   await controller.run(client.signal);
 }

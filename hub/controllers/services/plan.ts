@@ -6,6 +6,7 @@ import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts
 import { dig, digObjects, hashJson, type JsonObject } from "../../../kube/meta/json.ts";
 import { compareText, nameOfKey } from "../../../kube/meta/objects.ts";
 import type { WorkDraft } from "../../model/work.ts";
+import { sliceSpec } from "./slice-drafts.ts";
 import type { SliceBody } from "./slices.ts";
 
 /** One reported slice of the Service. */
@@ -30,12 +31,11 @@ export function customaryImportName(cluster: string, slice: string): string {
 
 function draftOf(service: string, manifest: JsonObject, serviceAccountName?: string): WorkDraft {
   const spec = { workload: { manifests: [manifest] }, serviceAccountName };
-  return {
-    spec,
-    specHash: hashJson(spec),
-    labels: { [Label.managed]: "true" },
-    annotations: { [Annotation.serviceImport]: service },
-  };
+  return { spec, specHash: hashJson(spec), ...marksOf(service) };
+}
+
+function marksOf(service: string): Pick<WorkDraft, "labels" | "annotations"> {
+  return { labels: { [Label.managed]: "true" }, annotations: { [Annotation.serviceImport]: service } };
 }
 
 function derivedService(service: string, spec: unknown): JsonObject {
@@ -117,7 +117,10 @@ export function planImport(
       ...body,
       ports: portsFor(spec, slice),
     };
-    drafts.set(hashedName(customary, `${identity}/${body.addressType}`), draftOf(service, manifest));
+    drafts.set(hashedName(customary, `${identity}/${body.addressType}`), {
+      ...marksOf(service),
+      ...sliceSpec(manifest),
+    });
   }
   return drafts;
 }

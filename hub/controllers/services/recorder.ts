@@ -7,6 +7,7 @@ import { identityOf, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
 import { forEachBounded } from "../../../kube/meta/timing.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import type { ExportReport, SliceReport, SlicesWanted } from "../../../proto/towline/v1/agent.ts";
+import { groupOfNamespace } from "../../model/fairness.ts";
 import { customaryWorkName } from "../../model/names.ts";
 import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
 import { createWork, updateWork, type WorkStore } from "../../state/work-writer.ts";
@@ -47,6 +48,7 @@ export class SliceRecorder {
     this.#controller = new Controller({
       name: "slice-recorder",
       workers: 8,
+      groupOf: (key) => groupOfNamespace(hub.catalog, key.split("/")[1]),
       log: hub.log,
       reconcile: (key) => this.#reconcile(key),
     });

@@ -3,13 +3,13 @@ import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts"
 import { manifestsIn, WORKS } from "../../../kube/api/work.ts";
 import { objectPath } from "../../../kube/client/resources.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
-import { dig, type JsonObject } from "../../../kube/meta/json.ts";
+import { dig, type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
 import { groupKind, keyOf } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { clusterOf, isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
 import type { WorkStore } from "../../state/work-writer.ts";
 import type { Exported } from "./plan.ts";
-import { cleanServicePorts, cleanSlice } from "./slices.ts";
+import { cleanServicePorts, cleanSlice, confineSlice } from "./slices.ts";
 
 /** What Works say about Services. A Service's key is `namespace/name`. */
 
@@ -75,15 +75,28 @@ export async function releaseSlice({ client, works }: WorkStore, work: WorkEntry
   await client.text({ method: "DELETE", path: objectPath(WORKS, work.metadata), body }).catch(ignoring(404));
 }
 
-/** The slice that a Work records. It is checked again, since anyone who can write Works could have written this one. */
-export function sliceIn(work: WorkEntry): Exported {
-  return {
-    cluster: clusterOf(work),
+/** `outside` holds the addresses that its cluster's pod ranges have dropped. */
+type StoredSlice = Exported & { readonly outside: readonly string[] };
+
+const lastRead = new WeakMap<WorkEntry, { podCIDRs: readonly string[] | undefined; slice: StoredSlice }>();
+
+/**
+ * The slice that a Work records, within its cluster's pod ranges. It is checked again, since anyone who can write Works
+ * could have written this one. The answer is the same object until the Work or the ranges change.
+ */
+export function sliceIn(work: WorkEntry, clusters: Pick<WorkStore["clusters"], "get">): StoredSlice {
+  const cluster = clusterOf(work);
+  const podCIDRs = clusters.get(cluster)?.spec?.podCIDRs;
+  const known = lastRead.get(work);
+  if (known && jsonEqual(known.podCIDRs, podCIDRs)) return known.slice;
+  const manifest = manifestsIn(specOf(work)).find(({ kind }) => kind === "EndpointSlice");
+  const slice = {
+    cluster,
     name: sliceNameOf(work),
     servicePorts: cleanServicePorts(Buffer.from(work.metadata.annotations?.[Annotation.servicePorts] ?? "")),
-    body: cleanSlice(
-      Buffer.from(JSON.stringify(manifestsIn(specOf(work)).find(({ kind }) => kind === "EndpointSlice") ?? null)),
-    ).body,
+    ...confineSlice(cleanSlice(Buffer.from(JSON.stringify(manifest ?? null))).body, podCIDRs),
     isNameTaken: false,
   };
+  lastRead.set(work, { podCIDRs, slice });
+  return slice;
 }

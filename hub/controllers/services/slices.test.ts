@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cleanServicePorts, cleanSlice, MAX_SLICE_BYTES } from "./slices.ts";
+import { cleanServicePorts, cleanSlice, confineSlice, MAX_SLICE_BYTES } from "./slices.ts";
 
 const json = (value: unknown) => Buffer.from(JSON.stringify(value));
 const at = (address: unknown) => ({ addresses: [address], conditions: {} });
@@ -52,4 +52,22 @@ test("an invalid port is dropped alone", () => {
     { port: 80 },
   ];
   expect(cleanServicePorts(json(ports))).toEqual([{ name: "", protocol: "TCP", port: 80 }]);
+});
+
+test.each([
+  { ranges: undefined, type: "IPv4", inside: ["10.0.0.1", "192.0.2.1"], outside: [] },
+  {
+    ranges: ["10.1.0.0/16"],
+    type: "IPv4",
+    inside: ["10.1.0.0", "10.1.255.255"],
+    outside: ["10.0.255.255", "10.2.0.0"],
+  },
+  { ranges: ["10.1.2.3/24", "10.9.0.1/32"], type: "IPv4", inside: ["10.1.2.9", "10.9.0.1"], outside: ["10.9.0.2"] },
+  { ranges: ["fd00:1::/64"], type: "IPv6", inside: ["fd00:1::1", "FD00:1:0::2"], outside: ["fd00:1:0:1::1"] },
+  { ranges: ["0.0.0.0/0"], type: "IPv6", inside: [], outside: ["fd00::1"] },
+  { ranges: ["::/0", "::ffff:0:0/96"], type: "IPv4", inside: [], outside: ["10.0.0.1"] },
+  { ranges: ["010.0.0.0/8", "10.0.0.0/33", "10.0.0.0/", "pods"], type: "IPv4", inside: [], outside: ["10.0.0.1"] },
+])("the pod ranges $ranges keep $inside and drop $outside", ({ ranges, type, inside, outside }) => {
+  const { body } = cleanSlice(json({ addressType: type, endpoints: [...outside, ...inside].map(at) }));
+  expect(confineSlice(body, ranges)).toEqual({ body: { ...body, endpoints: inside.map(at) }, outside });
 });

@@ -19,9 +19,20 @@ export const MAX_SLICE_BYTES = 512 * 1024;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const PROTOCOLS = ["TCP", "UDP", "SCTP"];
 
+/** A test of whether an address lies in one of these ranges. A range that cannot be read holds none. */
+function within(ranges: readonly string[]): (address: string, type: SliceBody["addressType"]) => boolean {
+  // One list would find every IPv4 address in ::/0.
+  const lists = { ipv4: new BlockList(), ipv6: new BlockList() };
+  for (const range of ranges) {
+    const [, network = "", prefix] = /^(.+)\/(\d+)$/.exec(range) ?? [];
+    const [family, bits] = isIP(network) === 4 ? (["ipv4", 32] as const) : (["ipv6", 128] as const);
+    if (isIP(network) && Number(prefix) <= bits) lists[family].addSubnet(network, Number(prefix), family);
+  }
+  return (address, type) => (type === "IPv4" ? lists.ipv4.check(address, "ipv4") : lists.ipv6.check(address, "ipv6"));
+}
+
 /** Addresses that mean something else in each cluster: the host itself, its link (and so cloud metadata), or a group. */
-const LOCAL = { ipv4: new BlockList(), ipv6: new BlockList() };
-for (const range of [
+const isLocal = within([
   "0.0.0.0/8",
   "127.0.0.0/8",
   "169.254.0.0/16",
@@ -31,16 +42,11 @@ for (const range of [
   "::ffff:0:0/96",
   "fe80::/10",
   "ff00::/8",
-]) {
-  const [network = "", prefix] = range.split("/");
-  const family = network.includes(":") ? "ipv6" : "ipv4";
-  LOCAL[family].addSubnet(network, Number(prefix), family);
-}
+]);
 
 function isRoutable(address: unknown, addressType: SliceBody["addressType"]): address is string {
   if (typeof address !== "string" || address.includes("%") || `IPv${isIP(address)}` !== addressType) return false;
-  const family = addressType === "IPv4" ? "ipv4" : "ipv6";
-  return !LOCAL[family].check(address, family);
+  return !isLocal(address, addressType);
 }
 
 function matching(value: unknown, pattern: RegExp): string | undefined {
@@ -102,4 +108,18 @@ export function cleanSlice(json: Buffer): { body: SliceBody; problem?: string } 
 
 export function cleanServicePorts(json: Buffer): ServicePort[] {
   return cleanPorts(parse(json)).flatMap(({ name, protocol = "TCP", port }) => (port ? { name, protocol, port } : []));
+}
+
+/** A clean slice without the endpoints that lie outside its cluster's pod ranges, and the addresses of those. */
+export function confineSlice(
+  body: SliceBody,
+  podCIDRs: readonly string[] | undefined,
+): { body: SliceBody; outside: string[] } {
+  if (!podCIDRs) return { body, outside: [] };
+  const isPod = within(podCIDRs);
+  const addressOf = (endpoint: JsonObject): string => String(dig(endpoint, "addresses", 0));
+  const { inside = [], outside = [] } = Object.groupBy(body.endpoints, (endpoint) =>
+    isPod(addressOf(endpoint), body.addressType) ? "inside" : "outside",
+  );
+  return { body: { ...body, endpoints: inside }, outside: outside.map(addressOf) };
 }
