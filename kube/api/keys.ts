@@ -111,6 +111,14 @@ export const Annotation = {
   servicePorts: "towline.dev/service-ports",
   /** On a Work for a derived Service or an imported slice: the `namespace/name` of the ServiceImport. */
   serviceImport: "towline.dev/service-import",
+  /** On the Work that records one cluster's export: the Service's key, and the conditions that it is to show, as JSON. */
+  exportOf: "towline.dev/export-of",
+  exportConditions: "towline.dev/export-conditions",
+  /** On a ServiceImport that the hub makes, for the agent to fill it in: its exporters and IP families, comma-joined. */
+  exporters: "towline.dev/exporters",
+  ipFamilies: "towline.dev/ip-families",
+  /** In a member, on a CRD that the agent installed: the hash of its spec. */
+  installedSpec: "towline.dev/installed-spec",
   /** On a Secret that holds content, and on a hand-written Work that names some: the identity of its Bundle. */
   contentOwner: "towline.dev/content-owner",
   /** On that Secret: when it was last stored, and since when nothing has needed it. */

@@ -1,5 +1,6 @@
 import { conditionColumn, defineKind } from "./crd.ts";
-import { conditions, int32, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
+import { hashedName } from "./names.ts";
+import { conditions, int32, list, type ObjectOf, oneOf, opt, stringMap, struct, text } from "./schema.ts";
 
 /** The Multi-Cluster Services API, and the labels that tie EndpointSlices to it. */
 
@@ -19,9 +20,20 @@ export interface ServicePort {
   readonly port: number;
 }
 
+/** The Service that bears an import's addresses. Its name must be a DNS label. */
+export function derivedName(name: string): string {
+  const customary = `derived-${name}`;
+  return /^[a-z0-9-]{1,63}$/.test(customary) ? customary : hashedName(customary, name);
+}
+
 const exportSchema = struct(
   {
-    spec: opt(struct({}, { refused: { exportedLabels: "object", exportedAnnotations: "object" } })),
+    spec: opt(
+      struct({
+        exportedLabels: opt(stringMap, "Labels for the ServiceImports that the hub makes."),
+        exportedAnnotations: opt(stringMap, "Annotations for the ServiceImports that the hub makes."),
+      }),
+    ),
     status: opt(struct({ conditions: opt(conditions) })),
   },
   { description: "Offers the Service of the same name to other clusters." },
@@ -40,7 +52,7 @@ const importSchema = struct(
     spec: opt(
       struct({
         type: oneOf(["ClusterSetIP", "Headless"]),
-        ports: list(port, { maxItems: 100 }),
+        ports: list(port, { maxItems: 100, "x-kubernetes-list-type": "atomic" }),
         ips: opt(
           list(text(), {
             maxItems: 2,
@@ -49,10 +61,25 @@ const importSchema = struct(
         ),
         sessionAffinity: opt(oneOf(["None", "ClientIP"])),
         sessionAffinityConfig: opt(struct({ clientIP: opt(struct({ timeoutSeconds: opt(int32()) })) })),
+        ipFamilies: opt(
+          list(oneOf(["IPv4", "IPv6"]), { maxItems: 2 }),
+          "The families of the addresses, in their order.",
+        ),
+        internalTrafficPolicy: opt(oneOf(["Cluster", "Local"]), "As on a Service."),
+        trafficDistribution: opt(text(), "As on a Service."),
       }),
     ),
     status: opt(
-      struct({ clusters: opt(list(struct({ cluster: text() })), "The exporters that have reported slices.") }),
+      struct({
+        clusters: opt(
+          list(struct({ cluster: text() }), {
+            "x-kubernetes-list-type": "map",
+            "x-kubernetes-list-map-keys": ["cluster"],
+          }),
+          "The clusters that export the Service.",
+        ),
+        conditions: opt(conditions),
+      }),
     ),
   },
   { description: "Gives a cluster the Service derived-<name>, with the endpoints of every exporter." },
@@ -65,19 +92,20 @@ export const SERVICE_EXPORTS = defineKind({
   ...shared,
   kind: "ServiceExport",
   plural: "serviceexports",
-  shortNames: ["svcex"],
+  shortNames: ["svcex", "svcexport"],
   schema: exportSchema,
-  columns: [conditionColumn("Conflict")],
+  columns: ["Valid", "Ready", "Conflict"].map(conditionColumn),
 });
 
 export const SERVICE_IMPORTS = defineKind({
   ...shared,
   kind: "ServiceImport",
   plural: "serviceimports",
-  shortNames: ["svcim"],
+  shortNames: ["svcim", "svcimport"],
   schema: importSchema,
   columns: [
     { name: "Type", jsonPath: ".spec.type" },
+    { name: "IP", jsonPath: ".spec.ips" },
     { name: "Exporters", jsonPath: ".status.clusters" },
   ],
 });
