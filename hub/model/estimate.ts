@@ -16,8 +16,10 @@ export interface Estimate {
   readonly fits: number;
   /** For people: why no more do. */
   readonly ranOut: string;
-  /** Why the count comes from the cluster's sum. Absent where its agent counted node by node. */
+  /** Why the agent could not be asked. Absent where it has just counted node by node. */
   readonly fallback?: string | undefined;
+  /** Whether the fallback is the agent's last count, and not the cluster's sum. */
+  readonly isLastCount?: boolean;
 }
 
 export interface Need {
@@ -35,9 +37,10 @@ export interface EstimateSource {
 }
 
 /** In the words that `explain` and the binding's condition use. */
-export function describeEstimate({ fits, ranOut, fallback }: Estimate, isWhole: boolean): string {
+export function describeEstimate({ fits, ranOut, fallback, isLastCount }: Estimate, isWhole: boolean): string {
   const [one, many] = isWhole ? ["set of its components", "sets of its components"] : ["replica", "replicas"];
   const count = `${fits || "no"} more ${fits === 1 ? one : many}`;
-  const basis = fallback ? `, going by the sum of its nodes, since it could not be asked: ${fallback}` : "";
+  const source = isLastCount ? "its agent's last count" : "the sum of its nodes";
+  const basis = fallback ? `, going by ${source}, since it could not be asked: ${fallback}` : "";
   return `it has room for ${count} (${ranOut})${basis}`;
 }

@@ -140,6 +140,32 @@ test("a cluster that cannot be asked goes by its sum, less what was just placed,
   expect(await explain(web, "a")).toMatch(/no more replicas \(cpu ran out\), going by the sum .* too old/);
 });
 
+test.each([
+  ["is not Ready", ({ hub }) => Object.assign(hub.cluster("a").status.conditions[0], { status: "Unknown" })],
+  ["gives no count", ({ ask }) => ask.mockRejectedValue(new Error("the agent is not connected"))],
+])("a workload that waits for room does not go to a cluster because it %s", async (_, silence) => {
+  const rig = fleet({ a: Array(10).fill(1) });
+  const web = sized("web", 1, 4);
+  expect(await rig.place(web)).toBeUndefined();
+  silence(rig);
+  for (let retry = 0; retry < 3; retry++) {
+    vi.setSystemTime(Date.now() + ESTIMATES.retryMs);
+    expect(await rig.place(web)).toBeUndefined();
+  }
+  expect(await rig.explain(web, "a")).toMatch(/no more replicas \(cpu ran out\), going by its agent's last count/);
+});
+
+test("the last count is dropped once an agent that no longer counts reports another sum", async () => {
+  const { hub, place, ask } = fleet({ a: Array(10).fill(1) });
+  const web = sized("web", 1, 4);
+  await place(web);
+  ask.mockRejectedValue(new Error("the agent is too old for fit calls; upgrade it"));
+  vi.setSystemTime(Date.now() + ESTIMATES.retryMs);
+  expect(await place(web)).toBeUndefined();
+  hub.cluster("a").status.resourceSummary.allocatable.cpu = 18;
+  expect(await place(web)).toEqual({ a: 1 });
+});
+
 test("an agent that lets one question time out is not waited for again", async () => {
   const { place, ask } = fleet({ a: [8] });
   const timeout = vi.spyOn(AbortSignal, "timeout").mockReturnValue(AbortSignal.abort());

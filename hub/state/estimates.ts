@@ -35,13 +35,27 @@ const asked = new Counter({
 });
 for (const result of ["answered", "failed"]) asked.inc({ result }, 0);
 
-interface Answer {
-  /** Text says why the agent gave no count. */
-  readonly result: FitAnswer | string;
-  readonly atMs: number;
+interface Count extends FitAnswer {
   /** The last arrival that the question told of. */
   readonly upTo: number;
+}
+
+interface Answer {
+  /** Text says why the agent gave no count. */
+  readonly result: Count | string;
+  /** Where it gave none, the one that it gave last. */
+  readonly earlier?: Count | undefined;
+  readonly atMs: number;
   readonly summary: string;
+}
+
+/**
+ * The count that still says something of a cluster that cannot be asked. An agent that goes on reporting new sums but no
+ * longer counts, such as one that has lost a right, outdates it.
+ */
+function lastCount(answer: Answer | undefined, summary: string): Count | undefined {
+  if (typeof answer?.result === "object") return answer.result;
+  return answer?.summary === summary ? answer.earlier : undefined;
 }
 
 /** The estimates that one template's plan reads, over the rounds that it takes. */
@@ -152,30 +166,44 @@ export class Estimates implements EstimateSource {
   ): { estimate: Estimate; isWorthAsking?: boolean } {
     const { name } = cluster.metadata;
     const summary = summaryOf(cluster);
+    const answer = this.#answers.get(`${name} ${unit.key}`);
+    const arrivedSince = ({ upTo }: Count): Arrival[] => this.#arrivals.in(name).filter(({ number }) => number > upTo);
+    const leftOf = (count: Count): Estimate => {
+      const costs = arrivedSince(count).map((each) => (each.to - each.from) * displacement(unit, each.unit));
+      return {
+        fits: Math.max(
+          0,
+          costs.reduce((left, cost) => left - cost, count.fits),
+        ),
+        ranOut: count.ranOut,
+      };
+    };
     const bySum = (fallback: string): Estimate => {
       // Sums that have not changed since an arrival do not hold its pods, whatever its status says.
       const unsummed = (each: Arrival): number =>
         each.summary === summary ? each.to - each.from : this.#outstanding(name, each);
       const taken = totalOf(podsOf(this.#arrivals.in(name), unsummed));
-      return { ...fitInSum(cluster, totalOf(unit.sets), taken), fallback };
+      const summed = fitInSum(cluster, totalOf(unit.sets), taken);
+      // A cluster gains no room by falling silent, or each workload that waits for room would go there.
+      const count = lastCount(answer, summary);
+      const left = count && leftOf(count);
+      return left && left.fits < summed.fits ? { ...left, fallback, isLastCount: true } : { ...summed, fallback };
     };
     if (!this.askAgent || !isReady(cluster)) return { estimate: bySum("it is not Ready") };
     if (unit.size > MAX_UNIT_SIZE) return { estimate: bySum("the workload's affinity and tolerations are too long") };
     if (Date.now() < (this.#silentMs.get(name) ?? -Infinity) + ESTIMATES.silenceMs) return { estimate: bySum(SILENT) };
 
-    const answer = this.#answers.get(`${name} ${unit.key}`);
     const isRecent = answer && answer.atMs > inquiry.startedMs - ESTIMATES.freshMs;
     if (!isRecent || (inquiry.rounds === 0 && answer.summary !== summary))
       return { estimate: bySum("too many other clusters were tried first"), isWorthAsking: true };
     if (typeof answer.result === "string") return { estimate: bySum(answer.result) };
 
-    const since = this.#arrivals.in(name).filter(({ number }) => number > answer.upTo);
-    const lost = since.reduce((total, each) => total + (each.to - each.from) * displacement(unit, each.unit), 0);
-    const fits = Math.max(0, answer.result.fits - lost);
+    const estimate = leftOf(answer.result);
     // Pods of another shape are counted at their worst. Where that may decide, the agent counts them node by node.
     const isWorthAsking =
-      fits < Math.min(wanted, answer.result.fits) && since.some((each) => each.unit.key !== unit.key);
-    return { estimate: { fits, ranOut: answer.result.ranOut }, isWorthAsking };
+      estimate.fits < Math.min(wanted, answer.result.fits) &&
+      arrivedSince(answer.result).some((each) => each.unit.key !== unit.key);
+    return { estimate, isWorthAsking };
   }
 
   #outstanding(cluster: string, arrival: Arrival): number {
@@ -188,8 +216,10 @@ export class Estimates implements EstimateSource {
     const asking =
       this.#asking.get(key) ??
       this.#ask(cluster, unit).then((answer) => {
-        asked.inc({ result: typeof answer.result === "string" ? "failed" : "answered" });
-        this.#answers.set(key, answer);
+        const hasFailed = typeof answer.result === "string";
+        asked.inc({ result: hasFailed ? "failed" : "answered" });
+        const earlier = hasFailed ? lastCount(this.#answers.get(key), answer.summary) : undefined;
+        this.#answers.set(key, { ...answer, earlier });
         this.#asking.delete(key);
       });
     this.#asking.set(key, asking);
@@ -197,21 +227,21 @@ export class Estimates implements EstimateSource {
   }
 
   async #ask(cluster: string, unit: Unit): Promise<Answer> {
-    const basis = { upTo: this.#arrivals.lastNumber, summary: summaryOf(this.#hub.cluster(cluster)) };
+    const [upTo, summary] = [this.#arrivals.lastNumber, summaryOf(this.#hub.cluster(cluster))];
     const told = newestWithin(this.#arrivals.in(cluster), MAX_SIZE_AHEAD);
     const question = { unit: [...unit.sets], justPlaced: podsOf(told, (each) => this.#outstanding(cluster, each)) };
     const timeout = AbortSignal.timeout(ESTIMATES.timeoutMs);
     for (; ; await pause(ESTIMATES.redialPollMs, timeout)) {
       try {
         const { fits, ranOut } = await (this.askAgent as AskAgent)(cluster, question, timeout);
-        return { ...basis, atMs: Date.now(), result: { fits, ranOut: truncate(ranOut, MAX_WORDS_LENGTH) } };
+        return { summary, atMs: Date.now(), result: { fits, ranOut: truncate(ranOut, MAX_WORDS_LENGTH), upTo } };
       } catch (error) {
         // Agents are still dialling a hub that has just started, and the sum could misplace a workload for good.
         const isStarting = Date.now() < (this.#hub.clock().leadingSinceMs ?? 0) + ESTIMATES.timeoutMs;
         if (timeout.aborted) this.#silentMs.set(cluster, Date.now());
         else if (isStarting) continue;
         const result = timeout.aborted ? SILENT : truncate(messageOf(error), MAX_WORDS_LENGTH);
-        return { ...basis, atMs: Date.now(), result };
+        return { summary, atMs: Date.now(), result };
       }
     }
   }
