@@ -6,7 +6,10 @@ import type { Inquiry } from "../../state/estimates.ts";
 export function withRoom(verdicts: readonly ClusterVerdict[], { read }: Inquiry): ClusterVerdict[] {
   return verdicts.map((verdict) => {
     const estimate = read.get(verdict.cluster);
-    const room = estimate && describeEstimate(estimate, estimate.unit.isWhole);
-    return room && !verdict.why.includes(room) ? { ...verdict, why: `${verdict.why}; ${room}` } : verdict;
+    if (!estimate) return verdict;
+    const room = describeEstimate(estimate, estimate.unit.isWhole);
+    // The scheduler names the bare figure for a cluster that has some room, but too little.
+    const why = verdict.why.replace(new RegExp(`^it has room for ${estimate.fits}(?=$| \\()`), () => room);
+    return { ...verdict, why: why.includes(room) ? why : `${why}; ${room}` };
   });
 }
