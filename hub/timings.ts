@@ -18,6 +18,8 @@ export const ANSWERS_QUIET_MS = 1_000;
 export const STATUS_DEADLINE_MS = 600_000;
 /** The same for the answer to an edit. It is shorter, so that this answer goes before those to new Works. */
 export const EDIT_STATUS_DEADLINE_MS = 300_000;
+/** While many endpoints change, an imported slice's "applied" waits this long, so that one write answers several changes. */
+export const ENDPOINT_STATUS_DEADLINE_MS = 30_000;
 /** A Foo has a Work for each manifest and cluster, so the changes that come within this time are taken in together. */
 export const FOO_BATCH_MS = 200;
 /** Changes to what a namespace uses within this time share one status write, and one look at what waits for room. */

@@ -3,6 +3,7 @@ import { drawChart } from "./chart.ts";
 import { Display } from "./display.ts";
 import { samplesOf } from "./meters.ts";
 import { mergeReports, readReport } from "./results.ts";
+import { endpointsAt, PODS, progressOf, STEPS } from "./rolling-restart.ts";
 import { addStates } from "./swarm/protocol.ts";
 import { findingsOf, formatReport } from "./table.ts";
 
@@ -74,4 +75,13 @@ test("simulated agents in several processes are counted together, and the last o
     orders: 7,
     images: { old: at(2, 10), new: at(2, 60), newer: at(1, 80) },
   });
+});
+
+test("a rolling restart replaces every pod, keeps as many ready, and shows progress at each step", () => {
+  const steps = Array.from({ length: STEPS + 1 }, (_, step) => endpointsAt(7, step));
+  expect(steps.map((each) => each.filter(({ conditions }) => conditions.ready).length)).toEqual(steps.map(() => PODS));
+  expect(steps.map(progressOf)).toEqual([0, 25, 50, 100, 125, 175, 200, 250, 275, 300]);
+  expect(steps.at(-1)?.filter(({ addresses }) => steps[0]?.some((old) => old.addresses[0] === addresses[0]))).toEqual(
+    [],
+  );
 });

@@ -13,6 +13,7 @@ import { growth } from "./growth.ts";
 import { links } from "./links.ts";
 import { describeMachine, mergeReports, type Report, type ScenarioName } from "./results.ts";
 import type { Settings } from "./rig.ts";
+import { services } from "./services.ts";
 import { speed } from "./speed.ts";
 import { SWARM_BUNDLE } from "./swarm/swarm.ts";
 import { tenants } from "./tenants.ts";
@@ -24,7 +25,7 @@ export interface BenchOptions extends Settings {
 
 /** In the checkout, since the temporary directory is often in memory, where fsync costs nothing. */
 const BENCH_DIR = join(ROOT, ".bench");
-const BY_NAME = { speed, growth, tenants, fleet, links };
+const BY_NAME = { speed, growth, tenants, fleet, links, services };
 
 /** The benchmark has bundles of its own, so that a build meanwhile does not change what it restarts. */
 async function buildInto(distDir: string): Promise<void> {

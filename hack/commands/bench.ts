@@ -19,7 +19,7 @@ const program = new Command("npm run bench --")
   .addArgument(new Argument("[scenarios...]", "which to run; the default is all").choices(SCENARIOS))
   .option(
     "--workloads <count>",
-    "speed: 500; growth: 5000, against a tenth of that; tenants: 2000; fleet: 10 for each agent",
+    "speed: 500; growth: 5000, against a tenth of that; tenants: 2000; fleet: 10 for each agent; services: 200",
     count,
   )
   .option("--agents <count>", "fleet: how many simulated agents", count, 1_000)

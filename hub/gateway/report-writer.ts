@@ -1,16 +1,17 @@
 import { Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
-import { type ConditionDraft, findCondition, stampConditions } from "../../kube/meta/conditions.ts";
+import { type ConditionDraft, findCondition, isTrue, stampConditions } from "../../kube/meta/conditions.ts";
 import { hasStatus, ignoring, isRejection, messageOf, truncate } from "../../kube/meta/errors.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { setFinalizer } from "../../kube/runtime/finalizers.ts";
 import type { WorkRemoved, WorkReport } from "../../proto/towline/v1/agent.ts";
+import { isEndpointWork } from "../model/fairness.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { timeStatuses } from "../state/metrics.ts";
 import type { Uses } from "../state/state.ts";
 import type { WriteQueue } from "../state/write-scheduler.ts";
-import { EDIT_STATUS_DEADLINE_MS, STATUS_DEADLINE_MS } from "../timings.ts";
+import { EDIT_STATUS_DEADLINE_MS, ENDPOINT_STATUS_DEADLINE_MS, STATUS_DEADLINE_MS } from "../timings.ts";
 
 /** The agent's latest report on a Work. No status means that it has removed the Work's objects. */
 interface Pending {
@@ -44,6 +45,12 @@ function answers({ statusJson }: Pending, { metadata }: WorkEntry): boolean {
   return conditions.some(({ observedGeneration }) => observedGeneration === metadata.generation);
 }
 
+/** Whether the Work was applied, and the report says that it is. */
+function isStillApplied({ statusJson }: Pending, work: WorkEntry): boolean {
+  const conditions = statusJson === undefined ? [] : parseReport(statusJson).conditions;
+  return isTrue(work.status?.conditions, "Applied") && findCondition(conditions, "Applied")?.status === "True";
+}
+
 /**
  * Stores what agents report: a Work's status, or the removal that releases its finalizer. A report waits in `#pending`
  * until the scheduler of writes lets it go, and a newer one replaces it meanwhile. Only Works that exist have one.
@@ -61,6 +68,7 @@ export class ReportWriter {
     this.#writes = hub.writes.queue({
       name: "work-status",
       workers: 8,
+      groupOf: (key) => (isEndpointWork(hub.works.get(key)?.metadata ?? { name: key }) ? "endpoints" : ""),
       log: hub.log,
       reconcile: (key) => this.#reconcile(key),
     });
@@ -83,7 +91,10 @@ export class ReportWriter {
     if (work?.metadata.uid !== pending.uid) return;
     this.#pending.set(key, pending);
     this.#statuses.start(key);
-    if (this.#hub.writes.awaitsAnswer(key) && answers(pending, work)) {
+    if (isEndpointWork(work.metadata)) {
+      const canWait = this.#hub.writes.isChurning && isStillApplied(pending, work);
+      this.#writes.enqueue(key, canWait ? { priority: "batch", deadlineMs: ENDPOINT_STATUS_DEADLINE_MS } : undefined);
+    } else if (this.#hub.writes.awaitsAnswer(key) && answers(pending, work)) {
       this.#hub.writes.noteAnswer(key);
       const deadlineMs = work.status ? EDIT_STATUS_DEADLINE_MS : STATUS_DEADLINE_MS;
       const passesBurst = this.#hub.writes.isBystander(work) && this.#hub.writes.isBurst;

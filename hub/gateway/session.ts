@@ -324,8 +324,8 @@ export class Session {
     this.#versions.set(name, offered?.metadata.resourceVersion);
     const takesDefinitions = this.#can(DEFINITIONS_CAPABILITY);
     if (offered && takesDefinitions) this.#definitions.offerFor(offered);
-    // A change to what is running goes ahead of a backlog of new Works.
-    const lane = isUrgent(offered) ? Lane.endpoints : this.#held.has(name) ? Lane.urgent : Lane.bulk;
+    // Endpoints, and a change to what is running, go ahead of a backlog of new Works. Those two take turns, as groups.
+    const lane = isUrgent(offered) || this.#held.has(name) ? Lane.urgent : Lane.bulk;
     const make = (): SyncResponse[] => {
       const work = this.#ports.work(name);
       const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());

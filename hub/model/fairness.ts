@@ -13,14 +13,23 @@ type Tenancies = Pick<HubSnapshot, "tenancyOf"> | undefined;
 /** No namespace's name holds a slash. */
 const TENANT_PREFIX = "Tenant/";
 
+/** Shared Services change whenever a pod does. They are one group, so together they get only one group's share. */
+const ENDPOINTS_GROUP = "Endpoints/";
+
 /** What is cluster-scoped is in the group "". */
 export function groupOfNamespace(hub: Tenancies, namespace: string | undefined): string {
   const [claim] = hub?.tenancyOf(namespace).claims ?? [];
   return claim ? TENANT_PREFIX + claim.tenant : (namespace ?? "");
 }
 
-export function groupOfWork(hub: Tenancies, { annotations }: ObjectMeta): string {
-  return groupOfNamespace(hub, annotations?.[Annotation.bindingNamespace]);
+/** Whether the Work records an exported slice, or delivers a part of an imported Service. */
+export function isEndpointWork({ annotations }: ObjectMeta): boolean {
+  return annotations?.[Annotation.sliceName] !== undefined || annotations?.[Annotation.serviceImport] !== undefined;
+}
+
+export function groupOfWork(hub: Tenancies, metadata: ObjectMeta): string {
+  if (isEndpointWork(metadata)) return ENDPOINTS_GROUP;
+  return groupOfNamespace(hub, metadata.annotations?.[Annotation.bindingNamespace]);
 }
 
 export function isTenantGroup(group: string): boolean {

@@ -61,3 +61,23 @@ test("a Tenant's answers wait only for a burst in which it has a part", () => {
   changed(work("busy"));
   expect(writes.isBystander(work("busy"))).toBe(true);
 });
+
+test("endpoints that keep changing are churn, and no burst that a template's status would wait for", () => {
+  vi.useFakeTimers();
+  let changed = (_after, _before) => {};
+  const subscribe = (handler) => {
+    changed = handler;
+  };
+  const writes = new WriteScheduler({ works: { subscribe }, client: {} });
+  const annotations = { [Annotation.serviceImport]: "shop/web" };
+  const slice = (generation) => ({ metadata: { name: "slice", generation, annotations } });
+  const change = (times) => {
+    for (let count = 1; count <= times; count++) changed(slice(count + 1), slice(count));
+    return { isBurst: writes.isBurst, isChurning: writes.isChurning };
+  };
+  writes.start(() => true);
+  expect(change(3)).toEqual({ isBurst: false, isChurning: false });
+  expect(change(30)).toEqual({ isBurst: false, isChurning: true });
+  vi.advanceTimersByTime(60_000);
+  expect(change(1)).toEqual({ isBurst: false, isChurning: false });
+});

@@ -1,8 +1,8 @@
 import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import { nameOfKey } from "../../kube/meta/objects.ts";
-import { changedKey } from "../../kube/runtime/cache.ts";
+import { changedKey, latest } from "../../kube/runtime/cache.ts";
 import { Controller, type ControllerOptions, type Requeue } from "../../kube/runtime/controller.ts";
-import { groupOfWork, isTenantGroup } from "../model/fairness.ts";
+import { groupOfWork, isEndpointWork, isTenantGroup } from "../model/fairness.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { BURST_LULL_MS, BURST_WRITE_GAP_MS, STATUS_GAP_MS } from "../timings.ts";
 import { deliverySeconds } from "./metrics.ts";
@@ -28,6 +28,8 @@ export class WriteScheduler implements Load {
   /** When a Work last got a new generation, or an answer. */
   #activeAtMs = Number.NEGATIVE_INFINITY;
   #answerStoredAtMs = Number.NEGATIVE_INFINITY;
+  /** How often imported endpoints have changed since their last lull, and when they last did. */
+  #churn = { count: 0, atMs: Number.NEGATIVE_INFINITY };
 
   constructor(hub: Watched) {
     this.#hub = hub;
@@ -42,6 +44,11 @@ export class WriteScheduler implements Load {
       const key = changedKey(after, before);
       const isAwaited = after && !isReported(after) && !isSuppressed(after) && !after.metadata.deletionTimestamp;
       const isNewGeneration = after?.metadata.generation !== before?.metadata.generation;
+      // Endpoints may never come to rest, so they make no burst that a template's status would wait for.
+      if (isEndpointWork(latest(after, before).metadata)) {
+        if (isAwaited && before && isNewGeneration) this.#noteChurn();
+        return;
+      }
       if (after && before && isReported(after) && !isReported(before)) this.#answerStoredAtMs = performance.now();
       if (isNewGeneration || !isAwaited) this.#unanswered.delete(key);
       if (!isNewGeneration || !isAwaited || !isLive) return;
@@ -80,8 +87,18 @@ export class WriteScheduler implements Load {
     return performance.now() < this.#activeAtMs + BURST_LULL_MS && (this.#hasBacklog() || this.#awaitsMany());
   }
 
+  /** Whether imported endpoints keep changing, as they do while many pods restart. */
+  get isChurning(): boolean {
+    return performance.now() < this.#churn.atMs + BURST_LULL_MS && this.#churn.count >= BURST_SIZE;
+  }
+
   get quietMs(): number {
     return performance.now() - this.#answerStoredAtMs;
+  }
+
+  #noteChurn(): void {
+    const atMs = performance.now();
+    this.#churn = { count: atMs < this.#churn.atMs + BURST_LULL_MS ? this.#churn.count + 1 : 1, atMs };
   }
 
   /** A Work whose cluster is away, or is served by another replica, says nothing of the load here. */
