@@ -67,7 +67,12 @@ class Autoscaling {
       return undefined;
     }
     const outcome = await this.#look(autoscaler);
-    if (this.#isCurrent(autoscaler)) await this.#report(autoscaler, outcome);
+    try {
+      if (this.#isCurrent(autoscaler)) await this.#report(autoscaler, outcome);
+    } catch (error) {
+      // It has been deleted, and the cache is about to say so.
+      if (!hasStatus(error, 404)) throw error;
+    }
     return { afterMs: this.#options.autoscalerPeriodMs };
   }
 
