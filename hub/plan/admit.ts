@@ -1,8 +1,10 @@
+import { AUTOSCALERS } from "../../kube/api/autoscaling.ts";
 import type { Binding } from "../../kube/api/binding.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
+import { splitApiVersion } from "../../kube/meta/objects.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { isAttached } from "../model/binding.ts";
 import { goesEverywhere, isReserved, type Template } from "../model/template.ts";
@@ -60,7 +62,11 @@ function withoutPolicy({ successionAtMs }: Matched): Refused {
 export function admit(input: AdmitInput): Admission {
   const { interpreter, template, matched, binding, isNeeded, overrideNames, absentClass } = input;
   if (isReserved(interpreter, template)) {
-    return hold("Reserved", "It belongs to the hub, or every cluster has its own: no policy can select it.");
+    const isScaler = splitApiVersion(template.apiVersion).group === splitApiVersion(AUTOSCALERS.apiVersion).group;
+    const why = isScaler
+      ? "An autoscaler stays on the hub. To see what it does, explain the workload that it scales."
+      : "It belongs to the hub, or every cluster has its own: no policy can select it.";
+    return hold("Reserved", why);
   }
   if (goesEverywhere(interpreter, template)) return { action: "admit", by: "everywhere" };
 

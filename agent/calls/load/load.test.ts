@@ -50,6 +50,7 @@ test("requests are those of the containers and sidecars, of the one that is name
     150, 50, 2_000,
   ]);
   expect(() => requests({ containers: [{ name: "web" }] })).toThrow("the container web requests no cpu");
+  expect(() => tally(utilization("CPU"), [factsOf(pod({}))], samples, NOW)).toThrow("no CPU (the name is spelt cpu)");
 });
 
 function sources(items) {

@@ -67,7 +67,11 @@ function requestOf(pod: PodFacts, resource: string, container: string | undefine
   for (const { name, requests } of pod.containers) {
     if (container && name !== container) continue;
     const request = dig(requests, resource);
-    if (request === undefined) throw new Error(`the container ${name} requests no ${resource}`);
+    if (request === undefined) {
+      const meant = resource.toLowerCase();
+      const hint = dig(requests, meant) === undefined ? "" : ` (the name is spelt ${meant})`;
+      throw new Error(`the container ${name} requests no ${resource}${hint}`);
+    }
     sum += millisOf(request);
   }
   return sum;

@@ -92,3 +92,28 @@ test.each([
   hub.interpreter.addSource(({ kind }) => (kind === "Widget" ? layer : undefined));
   expect(explain(hub.settle(), hub.template(widget), hub.plan(widget)).warnings).toEqual(expected);
 });
+
+test.each([
+  ["a Deployment, whose replicas move", "Deployment", "60", 1, []],
+  ["a mistyped time, before any is stuck", "Deployment", "5m", 0, ["is neither a whole number"]],
+  ["a StatefulSet that runs", "StatefulSet", "60", 0, []],
+  ["a StatefulSet that is stuck", "StatefulSet", "60", 1, ["in a stay there, since lowering a StatefulSet's count"]],
+  ["one that was never to move", "StatefulSet", "never", 1, []],
+])("the warnings about stuck replicas for %s", (_, kind, seconds, count, expected) => {
+  const workload = { ...deployment("shop", "web", 2), kind };
+  const packed = policyFor(workload, { placement: { replicaScheduling: { replicaDivisionPreference: "Aggregated" } } });
+  packed.metadata.annotations = { "towline.dev/unschedulable-seconds": seconds };
+  const hub = new MemoryHub(workload, packed);
+  Object.assign(hub.cluster("a").status, {
+    apiEnablements: [{ groupVersion: "apps/v1", resources: [{ kind }] }],
+    resourceSummary: { allocatable: { pods: 9 } },
+  });
+  const template = hub.template(workload);
+  hub.reconcile(workload).reportStatus(workload, "a", {});
+  const [reported] = hub.worksOf(template.identity).get("a").status.manifestStatuses;
+  if (count > 0)
+    Object.assign(reported, { health: "Unhealthy", causes: [{ reason: "Unschedulable", message: "", count }] });
+  expect(explain(hub, template, hub.plan(workload)).warnings).toEqual(
+    expected.map((each) => expect.stringContaining(each)),
+  );
+});

@@ -8,6 +8,7 @@ import { affinityCheck } from "../../model/affinity.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { unreadableRules } from "../../plan/failover/state.ts";
+import { stuckWarnings } from "../../plan/failover/unschedulable.ts";
 import { selects } from "../../plan/match.ts";
 import type { Plan } from "../../plan/model.ts";
 import { missingClass } from "../../plan/priority.ts";
@@ -155,6 +156,7 @@ export function warningsFor(hub: HubSnapshot, template: Template, plan: Plan, ef
     if (plan.binding) yield* peerWarnings(hub, template, plan.binding.spec);
     yield* overruled(hub, template, plan);
     if (plan.binding) yield* unreadableRules(plan.binding.spec);
+    if (plan.match && plan.binding) yield* stuckWarnings(hub, template, plan.match.policy, plan.binding.spec);
     yield* failoverNotes(hub.bindingOf(template.identity));
     yield* idleStages(hub, template);
     yield* idleRulePaths(hub, template);

@@ -8,6 +8,7 @@ import { unschedulableIn } from "../../model/causes.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import type { Template } from "../../model/template.ts";
 import { healthOf, isApplied, statusIn, type WorkEntry } from "../../model/work.ts";
+import { named } from "../model.ts";
 import { replicasInWork } from "../replicas.ts";
 import { needsCapacity } from "../schedule/model.ts";
 import type { Stuck, StuckInput } from "./stuck.ts";
@@ -16,6 +17,7 @@ import type { Stuck, StuckInput } from "./stuck.ts";
 
 /** As in Karmada. It leaves a node autoscaler the time to act first. */
 const DEFAULT_SECONDS = "300";
+const SECONDS = /^\d{1,6}$/;
 
 /** How many of a share can be taken away without ending a pod that has a node. */
 function stuckIn(work: WorkEntry | undefined, identity: string, rules: KindRules, share: number): Stuck {
@@ -49,11 +51,29 @@ export function stuckFacts(
   const isAvailable = (name: string): boolean =>
     isReady(hub.cluster(name)) && !suspension?.dispatchingOnClusters?.clusterNames?.includes(name);
   return {
-    patienceMs: /^\d{1,6}$/.test(seconds) ? Number(seconds) * 1000 : undefined,
+    patienceMs: SECONDS.test(seconds) ? Number(seconds) * 1000 : undefined,
     stuckIn: ({ name, replicas: share = 0 }: TargetCluster): Stuck =>
       isAvailable(name) ? stuckIn(works.get(name), template.identity, rules, share) : 0,
     hasPending: (name) => unschedulableIn(works.get(name)) > 0,
     isHealthy: (name) => healthOf(works.get(name)) === "Healthy",
     unavailable: () => hub.clusters().flatMap(({ metadata: { name } }) => (isAvailable(name) ? [] : name)),
   };
+}
+
+/** For `explain`: why replicas that are divided by capacity will not move, where a user would expect them to. */
+export function* stuckWarnings(
+  hub: HubSnapshot,
+  template: Template,
+  policy: PropagationPolicy,
+  { placement = {}, replicas }: BindingSpec,
+): Generator<string> {
+  if (!replicas || !needsCapacity(placement)) return;
+  const seconds = policy.metadata.annotations?.[Annotation.unschedulableSeconds] ?? DEFAULT_SECONDS;
+  if (seconds === "never") return;
+  if (!SECONDS.test(seconds))
+    yield `The policy's ${Annotation.unschedulableSeconds} is neither a whole number nor "never", so stuck replicas do not move.`;
+  if (hub.interpreter.rulesOf(template).removesPendingFirst) return;
+  const stuck = [...hub.worksOf(template.identity)].flatMap(([name, work]) => (unschedulableIn(work) > 0 ? name : []));
+  if (stuck.length > 0)
+    yield `The replicas that cannot be scheduled in ${named(stuck.sort())} stay there, since lowering a ${template.kind}'s count could end a running pod.`;
 }
