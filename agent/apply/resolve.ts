@@ -80,7 +80,7 @@ export function* resolveEach(
         return { ...item, failure: { reason: "ReservedNamespace", message, retry: false } };
       }
       // An import's Service is as its user declared it. Its endpoints are the hub's own.
-      const isDeclared = isImport ? !wanted.rules.listsEndpoints : isFromNamespacedTemplate(wanted);
+      const isDeclared = isImport ? wanted.ref.kind === "Service" : isFromNamespacedTemplate(wanted);
       const isFromNamespace = bundle ? Boolean(bundle.confined) : isDeclared;
       const refusal = accountFailure(spec, wanted.ref, requiresAccount && isFromNamespace);
       if (refusal) return { ...item, failure: refusal };

@@ -14,6 +14,7 @@ const bare = {
   warnings: [],
   judgedBy: [],
   scaledBy: [],
+  shared: [],
 };
 
 test("what was chosen comes first, with its reason and overrides", () => {
@@ -74,6 +75,7 @@ test("hostile names and reasons stay text", () => {
     requiredBy: [why],
     judgedBy: [why],
     scaledBy: [why],
+    shared: [why],
     pending: true,
     leaving: [{ cluster: why, message: why, waitsUntil: why }],
     warnings: [why],

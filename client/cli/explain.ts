@@ -63,6 +63,7 @@ export function describeExplanation(answer: ExplainResponse, style: Style): stri
     ...section("Required by", answer.requiredBy.map(printable)),
     ...section("Judged by", answer.judgedBy.map(printable)),
     ...section("Scaled by", answer.scaledBy.map(printable)),
+    ...section("Shared", answer.shared.map(printable)),
     ...section("Rollout", rollout.map(printable)),
     ...section("Clusters", choiceLines(answer.clusters.map(clusterChoice), style)),
     ...section("Leaving", answer.leaving.map(leavingLine).map(printable).map(style.yellow)),

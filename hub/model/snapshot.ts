@@ -38,6 +38,8 @@ export interface HubSnapshot {
   readonly ledger?: QuotaLedger | undefined;
   /** Absent where only the sums in the Clusters' status are known. */
   readonly estimates?: EstimateSource | undefined;
+  /** `--service-imports=automatic`. */
+  readonly automaticImports?: boolean | undefined;
   readonly interpreter: Interpreter;
   clock(): Clock;
   clusters(): readonly Cluster[];

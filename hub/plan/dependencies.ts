@@ -8,6 +8,7 @@ import type { Template } from "../model/template.ts";
 import { kindRefusal } from "../model/tenancy.ts";
 import { isSelectedBy, selectionKey } from "../model/uses.ts";
 import { allUses, bindingKeyOf, clusterOf, healthOf, objectsIn, templateOf, type WorkEntry } from "../model/work.ts";
+import { followedCopies } from "./exports.ts";
 import type { RenderedWork } from "./render/render.ts";
 import { placeRefusal } from "./tenancy/bounds.ts";
 
@@ -57,6 +58,8 @@ export function usersOf(hub: HubSnapshot, template: Template, binding: Binding |
     const user = key && hub.binding(key);
     return key && (user ? user.spec.propagateDeps : former.has(key)) ? { key, cluster: clusterOf(work) } : [];
   });
+
+  needs.push(...followedCopies(hub, template, binding));
 
   const needed = new Set(needs.map(({ cluster }) => cluster));
   const spare = [...hub.worksOf(template.identity)].flatMap(([name, work]) =>

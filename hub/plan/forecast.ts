@@ -103,6 +103,7 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     priorityOf: (className) => now.priorityOf(className),
     interpreter: now.interpreter,
     estimates: now.estimates,
+    automaticImports: now.automaticImports,
     policyGoneAfter: (key) => now.policyGoneAfter(key),
     tenancyOf: (namespace) => now.tenancyOf(namespace),
     isEditable: (type) => now.isEditable(type),

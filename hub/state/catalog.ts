@@ -38,7 +38,15 @@ import { TenantCache } from "./tenants.ts";
 import { byBinding, byHolder, byTemplate, byUse, byWorkloadPlace } from "./work-cache.ts";
 
 type Sources = Uses<
-  "contents" | "discovery" | "crds" | "clusters" | "works" | "watches" | "interpreter" | "requiresTenant"
+  | "contents"
+  | "discovery"
+  | "crds"
+  | "clusters"
+  | "works"
+  | "watches"
+  | "interpreter"
+  | "requiresTenant"
+  | "automaticImports"
 >;
 
 const MAX_REMEMBERED = 10_000;
@@ -67,6 +75,7 @@ export class Catalog implements HubSnapshot {
   readonly editableKinds: EditableKinds;
   readonly rollouts: RolloutCache;
   readonly tenants: TenantCache;
+  readonly automaticImports: boolean | undefined;
   /** The leader sets this at the start of each term. */
   term: Omit<Clock, "nowMs"> = { judgingFromMs: 0 };
   /**
@@ -81,6 +90,7 @@ export class Catalog implements HubSnapshot {
 
   constructor(hub: Sources) {
     this.#hub = hub;
+    this.automaticImports = hub.automaticImports;
     this.propagationPolicies = new ScopedCaches(hub, PROPAGATION_POLICIES, CLUSTER_PROPAGATION_POLICIES);
     this.overridePolicies = new ScopedCaches(hub, OVERRIDE_POLICIES, CLUSTER_OVERRIDE_POLICIES);
     this.replicaSchedulingPolicies = new Informer(hub.client, REPLICA_SCHEDULING_POLICIES, {

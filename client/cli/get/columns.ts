@@ -95,6 +95,10 @@ export const SERVICE_COLUMNS: readonly Column<Service>[] = [
   column("EXPORTERS", ({ exporters }) => clusterList(exporters)),
   column("IMPORTERS", ({ importers }) => clusterList(importers.map((cluster) => ({ cluster })))),
   column("CONFLICT", ({ conflict }) => conflict),
+  column(
+    "PROBLEM",
+    ({ exporters }) => exporters.flatMap(({ cluster, problem }) => (problem ? `${cluster}: ${problem}` : []))[0] ?? "",
+  ),
 ];
 
 export const RETAINED_COLUMNS: readonly Column<Retained>[] = [

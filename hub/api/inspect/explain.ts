@@ -136,6 +136,7 @@ export function explain(
     warnings: [...(unsummed ? [unsummed.message] : []), ...warningsFor(hub, template, plan, effects)],
     judgedBy: judgesOf(hub, template),
     scaledBy: [],
+    shared: [],
     failure: isBundle(template) ? bundleFailure(hub, template, plan) : "",
   };
   if (isDeleted(hub.interpreter, template)) return { ...answer, blockers: ["It is being deleted.", ...errors] };

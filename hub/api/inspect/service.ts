@@ -24,6 +24,7 @@ import { Inquiry } from "../../state/estimates.ts";
 import type { Io } from "../../state/state.ts";
 import { DIFF_TIMEOUT_MS } from "../../timings.ts";
 import { lookHandler } from "../look/handler.ts";
+import { sightOf } from "../sight.ts";
 import { isFoo } from "../status/foos.ts";
 import { workloadView } from "../status/workloads.ts";
 import { readBundleInput } from "./bundle-proposal.ts";
@@ -38,6 +39,7 @@ import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
 import { withRoom } from "./room.ts";
 import { scalersOf } from "./scalers.ts";
+import { sharingOf } from "./sharing.ts";
 
 const MAX_DIFFS = 4;
 
@@ -99,6 +101,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     const scalers = scalersOf(catalog, template.identity);
     const seesScalers = access("get", AUTOSCALERS, { namespace: name.namespace });
     if (scalers.length > 0 && (await callers.may(user, seesScalers))) answer.scaledBy = scalers;
+    answer.shared = await sharingOf(hub, template, () => sightOf(hub, callers, user));
     answer.clusters = withRoom(answer.clusters, inquiry);
     const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
     if (vain) answer.warnings.unshift(vain.message);

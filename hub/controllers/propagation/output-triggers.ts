@@ -16,6 +16,7 @@ import {
   type WorkEntry,
   workloadNamespaces,
 } from "../../model/work.ts";
+import { exportOf } from "../../plan/exports.ts";
 import { isDrained } from "../../plan/failover/causes.ts";
 import type { Plan } from "../../plan/model.ts";
 import { byTemplate } from "../../state/work-cache.ts";
@@ -98,6 +99,8 @@ export function watchOutputs(hub: Ports, propagator: Propagator): void {
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
+    const follower = !(after && before) && exportOf(templateOf(latest(after, before)));
+    if (follower && hub.templates.get(follower)) queue.add(follower);
     // What a drain left in a cluster for the sake of its workloads may now follow them.
     const wasWorkload = before && workloadNamespaces(before).length > 0;
     if (wasWorkload && (!after || after.metadata.deletionTimestamp) && isDrained(hub.clusters.get(clusterOf(before))))

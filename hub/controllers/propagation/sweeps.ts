@@ -9,6 +9,7 @@ import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
 import { isSelection } from "../../model/uses.ts";
 import { allUses, bindingKeyOf, objectsIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { EXPORT_KIND } from "../../plan/exports.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Need } from "../../state/template-store.ts";
@@ -45,6 +46,7 @@ function neededKinds(hub: Ports): Need[] {
   return [
     // A Bundle has a status even where no policy selects it.
     ...["Namespace", ...BUNDLE_KINDS].map((kind) => ({ groupKind: kind })),
+    ...(hub.catalog.automaticImports ? [{ groupKind: EXPORT_KIND }] : []),
     ...named.map((type) => ({ groupKind: groupKind(type), apiVersion: type.apiVersion })),
     ...Array.from(placedIdentities(hub), splitIdentity),
   ];

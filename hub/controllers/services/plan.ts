@@ -8,6 +8,7 @@ import { compareText, nameOfKey } from "../../../kube/meta/objects.ts";
 import type { WorkDraft } from "../../model/work.ts";
 import { sliceSpec } from "./slice-drafts.ts";
 import type { SliceBody } from "./slices.ts";
+import { endpointsFor } from "./traffic.ts";
 
 /** One reported slice of the Service. */
 export interface Exported {
@@ -40,9 +41,11 @@ function marksOf(service: string): Pick<WorkDraft, "labels" | "annotations"> {
 
 function derivedService(service: string, spec: unknown): JsonObject {
   const { namespace, name } = nameOfKey(service);
-  const ips = dig(spec, "ips");
-  const clusterIPs =
-    dig(spec, "type") === "Headless" ? ["None"] : Array.isArray(ips) && ips.length > 0 ? ips : undefined;
+  const [ips, families] = ["ips", "ipFamilies"].map((field) => {
+    const listed = dig(spec, field);
+    return Array.isArray(listed) && listed.length > 0 ? listed : undefined;
+  });
+  const clusterIPs = dig(spec, "type") === "Headless" ? ["None"] : ips;
   return {
     apiVersion: "v1",
     kind: "Service",
@@ -51,8 +54,9 @@ function derivedService(service: string, spec: unknown): JsonObject {
       type: "ClusterIP",
       clusterIP: clusterIPs?.[0],
       clusterIPs,
-      // Exporters may be of either family.
-      ipFamilyPolicy: "PreferDualStack",
+      // Unless the import says otherwise, exporters may be of either family.
+      ipFamilyPolicy: families?.length === 1 ? "SingleStack" : "PreferDualStack",
+      ipFamilies: families,
       ports: digObjects(spec, "ports").map(({ name, protocol = "TCP", port, appProtocol }) => ({
         name,
         protocol,
@@ -61,6 +65,8 @@ function derivedService(service: string, spec: unknown): JsonObject {
       })),
       sessionAffinity: dig(spec, "sessionAffinity"),
       sessionAffinityConfig: dig(spec, "sessionAffinityConfig"),
+      internalTrafficPolicy: dig(spec, "internalTrafficPolicy"),
+      trafficDistribution: dig(spec, "trafficDistribution"),
     },
   };
 }
@@ -77,6 +83,15 @@ function portsFor(spec: unknown, { body, servicePorts }: Exported): SliceBody["p
   return renamed.length > 0 ? renamed : body.ports;
 }
 
+/** Under the contract, a call to a port reaches only the exporters whose Services have that number and protocol. */
+function exposedPorts(spec: unknown, { body, servicePorts }: Exported): SliceBody["ports"] {
+  return digObjects(spec, "ports").flatMap(({ name = "", protocol, port }) => {
+    const own = servicePorts.find((each) => each.port === port && each.protocol === protocol);
+    const source = body.ports.find((each) => each.name === own?.name);
+    return source ? { ...source, name: String(name) } : [];
+  });
+}
+
 /**
  * The Works that one ServiceImport gives its cluster, by name. `spec` is the import's, as that cluster has it. The
  * Service is written as the import's `account`. The slices are not: no user declares them, and `edit` may write none.
@@ -86,14 +101,13 @@ export function planImport(
   spec: unknown,
   slices: readonly Exported[],
   account?: string,
+  { importer, pairPorts = portsFor }: { importer?: string | undefined; pairPorts?: typeof portsFor } = {},
 ): Map<string, WorkDraft> {
   const { namespace, name } = nameOfKey(service);
   const derived = derivedService(service, spec);
   // A Service's addresses cannot change, so other addresses make another Work, which waits until the first has gone.
-  const serviceWork = hashedName(
-    derivedName(name),
-    `${service}/${shortHash(String(dig(derived, "spec", "clusterIPs")))}`,
-  );
+  const addresses = `${dig(derived, "spec", "clusterIPs")}${dig(derived, "spec", "ipFamilies", 0) ?? ""}`;
+  const serviceWork = hashedName(derivedName(name), `${service}/${shortHash(addresses)}`);
   const drafts = new Map([[serviceWork, draftOf(service, derived, account)]]);
   for (const slice of slices) {
     const { cluster, body } = slice;
@@ -115,7 +129,8 @@ export function planImport(
       kind: ENDPOINT_SLICES.kind,
       metadata,
       ...body,
-      ports: portsFor(spec, slice),
+      endpoints: endpointsFor(spec, body.endpoints, cluster === importer),
+      ports: pairPorts(spec, slice),
     };
     drafts.set(hashedName(customary, `${identity}/${body.addressType}`), {
       ...marksOf(service),
@@ -123,6 +138,21 @@ export function planImport(
     });
   }
   return drafts;
+}
+
+/** The same for a ServiceImport that the hub makes, with that too. Like the slices, it is written by the agent itself. */
+export function planAutomaticImport(
+  service: string,
+  manifest: JsonObject,
+  slices: readonly Exported[],
+  account?: string,
+  importer?: string,
+): Map<string, WorkDraft> {
+  const name = hashedName(`import-${nameOfKey(service).name}`, `import/${service}`);
+  return planImport(service, manifest.spec, slices, account, { importer, pairPorts: exposedPorts }).set(
+    name,
+    draftOf(service, manifest),
+  );
 }
 
 /** Exporters must agree on their Services' ports, and on the names in their slices. The pods' own ports may differ. */

@@ -95,6 +95,8 @@ export interface ExplainResponse {
   judgedBy: string[];
   /** The autoscalers that set its count, and why the count is what it is, as lines for people. */
   scaledBy: string[];
+  /** For a Service, ServiceExport or ServiceImport: who exports and imports it, as lines for people. */
+  shared: string[];
 }
 
 export interface Verdict {
@@ -333,6 +335,7 @@ function createBaseExplainResponse(): ExplainResponse {
     failure: "",
     judgedBy: [],
     scaledBy: [],
+    shared: [],
   };
 }
 
@@ -373,6 +376,9 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
     }
     for (const v of message.scaledBy) {
       writer.uint32(122).string(v!);
+    }
+    for (const v of message.shared) {
+      writer.uint32(178).string(v!);
     }
     return writer;
   },
@@ -484,6 +490,14 @@ export const ExplainResponse: MessageFns<ExplainResponse> = {
             }
 
             message.scaledBy.push(reader.string());
+            continue;
+          }
+          case 22: {
+            if (tag !== 178) {
+              break;
+            }
+
+            message.shared.push(reader.string());
             continue;
           }
         }

@@ -303,7 +303,7 @@ export interface Service {
   name: string;
   exporters: Exporter[];
   importers: string[];
-  /** How the exporters' ports disagree. Empty where they agree. */
+  /** How the exporters disagree. Empty where they agree. */
   conflict: string;
 }
 
@@ -311,7 +311,11 @@ export interface Exporter {
   cluster: string;
   endpoints: number;
   readyEndpoints: number;
-  stale: Stale | undefined;
+  stale:
+    | Stale
+    | undefined;
+  /** Why its export is not ready, or why endpoints of it are dropped. Empty where all is well. */
+  problem: string;
 }
 
 /** A team's namespaces, what they may use, and what they do use. */
@@ -2610,7 +2614,7 @@ export const Service: MessageFns<Service> = {
 };
 
 function createBaseExporter(): Exporter {
-  return { cluster: "", endpoints: 0, readyEndpoints: 0, stale: undefined };
+  return { cluster: "", endpoints: 0, readyEndpoints: 0, stale: undefined, problem: "" };
 }
 
 export const Exporter: MessageFns<Exporter> = {
@@ -2626,6 +2630,9 @@ export const Exporter: MessageFns<Exporter> = {
     }
     if (message.stale !== undefined) {
       Stale.encode(message.stale, writer.uint32(34).fork()).join();
+    }
+    if (message.problem !== "") {
+      writer.uint32(42).string(message.problem);
     }
     return writer;
   },
@@ -2673,6 +2680,14 @@ export const Exporter: MessageFns<Exporter> = {
             }
 
             message.stale = Stale.decode(reader, reader.uint32());
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.problem = reader.string();
             continue;
           }
         }

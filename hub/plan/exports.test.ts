@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { onClusters, policyFor } from "../../test/support/manifests.ts";
+import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+
+const metadata = { namespace: "shop", name: "web" };
+const web = { apiVersion: "v1", kind: "Service", metadata, spec: { ports: [{ port: 80 }] } };
+const offer = { apiVersion: "multicluster.x-k8s.io/v1alpha1", kind: "ServiceExport", metadata };
+const serving = structuredClone(cluster("a"));
+serving.status.apiEnablements.push({ groupVersion: offer.apiVersion, resources: [{ kind: offer.kind }] });
+const place = (...clusters: string[]) => policyFor(web, onClusters(...clusters));
+const narrow = policyFor(offer, onClusters("a"), "export");
+
+/** The hub in memory does not serve ServiceExports, so `settle` leaves this one out. */
+function settle(hub: MemoryHub): MemoryHub {
+  for (let round = 0; round < 3; round++) hub.settle().reconcile(offer).report().confirm();
+  return hub;
+}
+
+const switched = (hub: MemoryHub, automaticImports: boolean) => settle(Object.assign(hub, { automaticImports }));
+const on = (...more: object[]) => switched(new MemoryHub(serving, web, offer, place("a", "b"), ...more), true);
+
+test.each([
+  ["goes nowhere by default", () => settle(new MemoryHub(web, offer, place("a", "b"))), ""],
+  ["follows its Service", () => on(), "ab"],
+  ["leaves with its Service", () => settle(on().apply(place("a"))), "a"],
+  ["keeps to a policy of its own", () => on(narrow), "a"],
+  ["is taken over by a later policy", () => settle(on().apply(narrow)), "a"],
+  ["spreads no further when that is deleted", () => settle(on(narrow).delete(narrow)), "a"],
+  ["stays when the option is switched off", () => switched(on(), false), "ab"],
+])("a ServiceExport %s", (_name, build, clusters) => {
+  expect(build().where(offer).join("")).toBe(clusters);
+});
