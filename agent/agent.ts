@@ -33,8 +33,7 @@ import { CauseFinder } from "./observe/causes/finder.ts";
 import { ClusterObserver } from "./observe/cluster.ts";
 import { AGENT_LEASE } from "./observe/rights.ts";
 import { Watches } from "./observe/watches.ts";
-import { keepServiceCrds } from "./services/crds.ts";
-import { Exports } from "./services/exports.ts";
+import { Services } from "./services/services.ts";
 import { KeptDefinitions } from "./store/definitions.ts";
 import { WorkStore } from "./store/store.ts";
 
@@ -49,6 +48,7 @@ export interface AgentFlags extends ServiceFlags, ProxySettings {
   readonly inspect: boolean;
   readonly workloadMetrics: boolean;
   readonly allowPromote?: boolean;
+  readonly allowServiceExports?: boolean;
   readonly requireServiceAccount?: boolean;
   readonly heartbeatSeconds?: number;
   readonly timeoutSeconds?: number;
@@ -188,12 +188,14 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     readToken: () => readToken(flags),
     log,
   });
-  const exports = new Exports(member);
+  const services = new Services(member, flags.allowServiceExports);
+  const { exports } = services;
+  reconciler.onUnserved = (type) => services.crds.need(type);
   const { reports } = reconciler;
   const link = new Link(
     enrolment,
     { hub, memberId, timings: completeTimings(flags), log },
-    { interpreter, store, reports, observer, exports, answer, proxy, definitions },
+    { interpreter, store, reports, observer, exports, exportFacts: exports, answer, proxy, definitions },
   );
 
   setReadiness(() => link.problem);
@@ -204,8 +206,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     store.run(signal),
     observer.run(),
     causes.run(),
-    exports.run(),
-    keepServiceCrds(client, discovery, log),
+    services.run(),
     link.run(signal),
   ];
   await Promise.all(parts.map((part) => part.catch(fail)));

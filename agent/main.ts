@@ -45,6 +45,7 @@ const command = createServiceCommand(
   .option("--no-inspect", "refuse to show the hub delivered objects, and their pods, events and usage")
   .option("--no-workload-metrics", "refuse to read metrics for the hub's FederatedHPAs")
   .option("--allow-promote", "let `towline promote` read objects that the hub did not deliver")
+  .option("--allow-service-exports", "export a Service whose ServiceExport was made in this cluster")
   .option("--require-service-account", "refuse a namespaced template or Bundle whose Tenant names no ServiceAccount")
   .addOption(
     new Option("--proxy-mode <mode>", "what the hub's users may send to this cluster's API server, under its RBAC")

@@ -76,3 +76,6 @@ export const SURVEY = { every: { baseMs: 5_000, maxMs: 20_000 }, gapMs: 1_000, t
 export const SLOW_START_MS = 30_000;
 /** A container that has run for this long is out of its crash loop. The kubelet resets its back-off then too. */
 export const CRASH_MEMORY_MS = 600_000;
+
+/** How long the fields that we fill in on an export or an import stay as someone else set them. It slows any fight. */
+export const STATUS_REPAIR_MS = 5_000;

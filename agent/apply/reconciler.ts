@@ -8,7 +8,7 @@
 import { type ManifestStatus, mightMean } from "../../kube/api/work.ts";
 import type { KindRules } from "../../kube/kinds/rules.ts";
 import { causeOf, TerminalError } from "../../kube/meta/errors.ts";
-import { groupKind, identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
 import type { StoredWork } from "../store/record.ts";
 import { TRANSIENT_FAILURE, WORK_RETRY } from "../timings.ts";
@@ -36,6 +36,8 @@ function unreadable({ name }: StoredWork, error: unknown): PassResult {
 /** Makes the cluster match each stored Work, and says how that went. Its key is the Work's name. */
 export class WorkReconciler {
   readonly reports = new Reports();
+  /** Called on each pass, for each manifest whose kind the member does not serve. */
+  onUnserved: (manifest: Manifest) => void = () => {};
   readonly #member: MemberContext;
   readonly #objects: Objects;
   readonly #readings: Readings;
@@ -133,6 +135,8 @@ export class WorkReconciler {
     if (!deleting || !this.#failingSinceMs.has(name)) {
       for (const { wanted } of items) if (wanted) enlist(inventory, wanted);
     }
+    for (const item of deleting ? [] : items)
+      if (item.failure?.reason === "UnknownKind") this.onUnserved(item.raw as Manifest);
     this.#objects.save(name, inventory);
     this.#objects.watch(name, inventory);
   }

@@ -1,11 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { Annotation } from "../../kube/api/keys.ts";
+import { isInstalledOnDemand } from "../../kube/api/services.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
 import { type Hook, hookOf } from "../../kube/kinds/helm.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { TerminalError } from "../../kube/meta/errors.ts";
 import { dig, type JsonObject } from "../../kube/meta/json.ts";
-import { describe } from "../../kube/meta/objects.ts";
+import { describe, groupKind } from "../../kube/meta/objects.ts";
 import type { Discovery } from "../../kube/runtime/discovery.ts";
 import { fullSpecOf } from "../store/content.ts";
 import type { StoredWork } from "../store/record.ts";
@@ -26,7 +27,7 @@ export type Item = {
 );
 
 interface ResolveContext {
-  readonly discovery: Pick<Discovery, "find" | "definitionOf">;
+  readonly discovery: Pick<Discovery, "find" | "definitionOf" | "versionsOf">;
   readonly interpreter: Interpreter;
   readonly homeNamespace: string;
   readonly requiresAccount?: boolean | undefined;
@@ -63,6 +64,8 @@ export function* resolveEach(
     if (hook?.events.length === 0) return { ...item, failure: LEFT_OUT };
     try {
       checkShape(raw);
+      const anyVersion = isInstalledOnDemand(raw) ? discovery.versionsOf(groupKind(raw))[0] : undefined;
+      if (anyVersion && !discovery.find(raw)) raw.apiVersion = anyVersion.apiVersion;
       const resource = discovery.find(raw);
       if (!resource) {
         const message = `this cluster does not serve ${raw.kind} in ${raw.apiVersion}`;

@@ -8,6 +8,7 @@ import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import { type Acceptor, Channels } from "../../kube/api/channels.ts";
 import { MAX_RETAINED_NAMED } from "../../kube/api/cluster.ts";
 import { DEFINITIONS_CAPABILITY } from "../../kube/api/definitions.ts";
+import { EXPORT_FACTS_CAPABILITY } from "../../kube/api/export-facts.ts";
 import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError } from "../../kube/api/proxy.ts";
 import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
@@ -31,6 +32,7 @@ import type { Reports } from "../apply/report.ts";
 import { type Answerer, CAPABILITIES, Calls } from "../calls/calls.ts";
 import { describeOrphan } from "../calls/orphans.ts";
 import type { ClusterObserver } from "../observe/cluster.ts";
+import { FactsSender, type FactsSource } from "../services/facts-sender.ts";
 import { ExportSender, type ExportSource } from "../services/sender.ts";
 import { admit } from "../store/admit.ts";
 import { lacksContent } from "../store/content.ts";
@@ -47,6 +49,8 @@ export interface Member {
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
+  /** Absent in a simulated member, which has no Services. */
+  readonly exportFacts?: FactsSource;
   readonly answer: Answerer;
   /** Absent in a simulated member, which has no API server to pass requests to. */
   readonly proxy?: Acceptor;
@@ -95,6 +99,7 @@ export class Session {
   #hubHas: Map<string, Pick<DigestEntry, "uid" | "hash">> | undefined;
   /** Undefined until the hub has taken up the stream. */
   #exports: ExportSender | undefined;
+  #exportFacts: FactsSender | undefined;
   #chunks: DigestEntry[] = [];
   #orphans = new Set<string>();
   /** The Works that this stream has brought an order for. */
@@ -118,6 +123,7 @@ export class Session {
         ACCOUNT_CAPABILITY,
         CONTENT_CAPABILITY,
         PIECES_CAPABILITY,
+        ...(member.exportFacts ? [EXPORT_FACTS_CAPABILITY] : []),
         ...(member.proxy ? [PROXY_CAPABILITY] : []),
         ...(member.definitions ? [DEFINITIONS_CAPABILITY] : []),
       ],
@@ -159,6 +165,7 @@ export class Session {
     else if (message?.$case === "work") this.#fetcher.offer(message.value);
     else if (message?.$case === "blobPieces") this.#fetcher.receive(message.value);
     else if (message?.$case === "slicesWanted") this.#exports?.resend(message.value);
+    else if (message?.$case === "exportVerdict") this.#exportFacts?.receive(message.value);
     else if (message?.$case === "call") this.#calls.start(message.value);
     else if (message?.$case === "progress") this.#calls.progress(message.value);
     else if (message?.$case === "channels") this.#channels.receive(message.value);
@@ -178,6 +185,7 @@ export class Session {
     const orphans = new Set<string>();
     this.#hubHas = known;
     this.#fetcher.keepOnly(known);
+    if (this.#member.exportFacts) this.#exportFacts ??= new FactsSender(this.#outbox, this.#member.exportFacts);
     this.#exports ??= new ExportSender(this.#outbox, this.#member.exports);
     for (const { name, uid, generation, heldBack, retainedBecause } of this.#member.store.list()) {
       if (retainedBecause) continue;

@@ -1,9 +1,5 @@
-/**
- * This folder is the agent's part in services that span clusters. It watches the EndpointSlices of exported Services,
- * and `sender.ts` reports them to the hub. Imports arrive as ordinary Works.
- */
-
-import { IMPORTER, SERVICE_EXPORTS, type ServicePort, SliceLabel } from "../../kube/api/services.ts";
+import { type ServiceFacts, toServiceFacts, type Verdict } from "../../kube/api/export-facts.ts";
+import { IMPORTER, type ServicePort, SliceLabel } from "../../kube/api/services.ts";
 import { ENDPOINT_SLICES, SERVICES } from "../../kube/client/builtin.ts";
 import { digObjects, hashJson } from "../../kube/meta/json.ts";
 import {
@@ -19,11 +15,14 @@ import { Controller } from "../../kube/runtime/controller.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { MemberContext } from "../apply/context.ts";
 import { entryFor } from "../store/record.ts";
+import { EXPORT_KIND, ExportObjects } from "./export-objects.ts";
+import type { FactsSource } from "./facts-sender.ts";
 import type { Export, ExportSource, Slice } from "./sender.ts";
 
-interface ServiceSummary {
+export interface ServiceSummary {
   readonly metadata: ObjectMeta;
   readonly ports: readonly ServicePort[];
+  readonly facts: ServiceFacts;
 }
 
 function toBare({ metadata }: Manifest): { metadata: ObjectMeta } {
@@ -47,37 +46,42 @@ export function toSlice(slice: Manifest): Slice {
   return { ...toBare(slice), service: isImported ? undefined : labels[SliceLabel.service], json, hash: hashJson(json) };
 }
 
-function toServiceSummary(service: Manifest): ServiceSummary {
+export function toServiceSummary(service: Manifest): ServiceSummary {
   const ports = digObjects(service, "spec", "ports").map(
     ({ name = "", protocol, port }) => ({ name, protocol, port }) as ServicePort,
   );
-  return { ...toBare(service), ports };
+  return { ...toBare(service), ports, facts: toServiceFacts(service.spec) };
 }
 
 interface NamespaceWatch {
-  readonly exports: Informer<Manifest, { metadata: ObjectMeta }>;
   readonly services: Informer<Manifest, ServiceSummary>;
   readonly slices: Informer<Manifest, Slice>;
-  /** The Services in it that Works export. */
+  /** The Services in it that are exported. */
   readonly names: Set<string>;
   readonly stop: AbortController;
 }
 
-const EXPORT_KIND = groupKind(SERVICE_EXPORTS);
 const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
 
-/** The Services that applied Works export, with their slices. It watches only the namespaces that have one. */
-export class Exports implements ExportSource {
+/** The exported Services, with their slices. It watches only the namespaces that have one. */
+export class Exports implements ExportSource, FactsSource {
   onChange: (key: string) => void = () => {};
+  onFacts: (key: string, json: string) => void = () => {};
+  readonly facts = new Map<string, string>();
   readonly #member: MemberContext;
+  readonly #allowsMemberMade: boolean;
+  readonly #objects: ExportObjects;
   readonly #watches = new Map<string, NamespaceWatch>();
   readonly #exports = new Map<string, Export>();
   readonly #controller: Controller;
 
-  constructor(member: MemberContext) {
+  constructor(member: MemberContext, allowsMemberMade: boolean) {
     const { log } = member;
     this.#member = member;
+    this.#allowsMemberMade = allowsMemberMade;
+    this.#objects = new ExportObjects(member);
     this.#controller = new Controller({ name: "export", workers: 4, log, reconcile: (key) => this.#reconcile(key) });
+    this.#objects.onChange = (key) => this.#controller.add(key);
   }
 
   keys(): Iterable<string> {
@@ -88,49 +92,83 @@ export class Exports implements ExportSource {
     return this.#exports.get(key);
   }
 
-  run(): Promise<void> {
-    const touch = (ref: ObjectRef): void => {
-      if (groupKind(ref) === EXPORT_KIND) this.#controller.add(keyOf(ref));
-    };
-    this.#member.store.onObject = touch;
-    for (const work of this.#member.store.list()) work.inventory.forEach(touch);
-    return this.#controller.run(this.#member.client.signal);
+  /** A Work that holds this object has changed. */
+  touch(ref: ObjectRef): void {
+    if (groupKind(ref) === EXPORT_KIND) this.#controller.add(keyOf(ref));
+  }
+
+  takeVerdict(key: string, verdict: Verdict | undefined): void {
+    if (verdict) this.#objects.take(key, verdict);
+    this.#controller.add(key);
+  }
+
+  async run(): Promise<void> {
+    const { client, discovery } = this.#member;
+    if (this.#allowsMemberMade) {
+      discovery.onChange(() => this.#objects.watch(), client.signal);
+      this.#objects.watch();
+    }
+    await Promise.all([this.#objects.run(), this.#controller.run(client.signal)]);
+  }
+
+  #isDelivered(key: string): boolean {
+    const identity = `${EXPORT_KIND}/${key}`;
+    return this.#member.store.holdersOf(identity).some((work) => !work.deleting && entryFor(work, identity)?.uid);
   }
 
   async #reconcile(key: string): Promise<void> {
     const { namespace = "", name } = nameOfKey(key);
-    const identity = `${EXPORT_KIND}/${key}`;
-    if (!this.#member.store.holdersOf(identity).some((work) => !work.deleting && entryFor(work, identity)?.uid)) {
-      // Nothing is said: the hub sees from its own Works that the export has gone.
-      this.#release(namespace, name);
-      if (this.#exports.delete(key)) this.onChange(key);
-      return;
-    }
-    const watch = this.#watches.get(namespace) ?? this.#watch(namespace);
-    watch.names.add(name);
+    const isDelivered = this.#isDelivered(key);
+    // Its namespace is watched first, so that the watch of exports is not stopped meanwhile for want of a user.
+    if (isDelivered) this.#watchFor(namespace, name);
+    const object = isDelivered || this.#allowsMemberMade ? await this.#objects.get(key) : undefined;
+    if (!isDelivered && !object?.facts?.isMemberMade) return this.#drop(key);
+
+    const watch = this.#watchFor(namespace, name);
     // A cold cache would report that the Service has no slices.
-    await Promise.all([watch.exports, watch.services, watch.slices].map((cache) => cache.requireSynced()));
-    const live = watch.exports.get(key);
-    const slices = live && !live.metadata.deletionTimestamp ? watch.slices.find(byService, name) : [];
-    this.#exports.set(key, { portsJson: JSON.stringify(watch.services.get(key)?.ports ?? []), slices });
+    await Promise.all([watch.services, watch.slices].map((cache) => cache.requireSynced()));
+    const service = watch.services.get(key);
+    const facts = object?.facts && { ...object.facts, isMemberMade: !isDelivered, service: service?.facts };
+    this.#setFacts(key, facts ? JSON.stringify(facts) : "");
+    const slices = object ? watch.slices.find(byService, name) : [];
+    this.#exports.set(key, { portsJson: JSON.stringify(service?.ports ?? []), slices });
     this.onChange(key);
   }
 
-  #release(namespace: string, name: string): void {
+  #setFacts(key: string, json: string): void {
+    if (json) this.facts.set(key, json);
+    else this.facts.delete(key);
+    this.onFacts(key, json);
+  }
+
+  /** Nothing is said of the slices: the hub withdraws them along with the export. */
+  async #drop(key: string): Promise<void> {
+    const { namespace = "", name } = nameOfKey(key);
+    const wasExported = this.#exports.delete(key);
+    if (wasExported) this.onChange(key);
+    this.#setFacts(key, "");
     const watch = this.#watches.get(namespace);
-    if (!watch?.names.delete(name) || watch.names.size > 0) return;
-    watch.stop.abort();
-    this.#watches.delete(namespace);
+    if (watch?.names.delete(name) && watch.names.size === 0) {
+      watch.stop.abort();
+      this.#watches.delete(namespace);
+    }
+    if (!this.#allowsMemberMade && this.#watches.size === 0) this.#objects.stopWatching();
+    // The hub remembers an export that was made here while the member's admin still allowed that.
+    if (!this.#allowsMemberMade && !wasExported) await this.#objects.retract(key);
+    this.#objects.forget(key);
+  }
+
+  #watchFor(namespace: string, name: string): NamespaceWatch {
+    const watch = this.#watches.get(namespace) ?? this.#watch(namespace);
+    watch.names.add(name);
+    return watch;
   }
 
   #watch(namespace: string): NamespaceWatch {
-    const [exportResource] = this.#member.discovery.versionsOf(EXPORT_KIND);
-    if (!exportResource) throw new Error("this cluster does not serve ServiceExports");
     const stop = new AbortController();
     const client = this.#member.client.until(stop.signal);
     const scope = { log: this.#member.log, namespace };
     const watch: NamespaceWatch = {
-      exports: new Informer(client, exportResource, { ...scope, transform: toBare }),
       services: new Informer(client, SERVICES, { ...scope, transform: toServiceSummary }),
       slices: new Informer(client, ENDPOINT_SLICES, {
         ...scope,
@@ -143,7 +181,6 @@ export class Exports implements ExportSource {
     const touch = (name: string | undefined): void => {
       if (name && watch.names.has(name)) this.#controller.add(keyOf({ namespace, name }));
     };
-    watch.exports.subscribe((after, before) => touch(latest(after, before).metadata.name), client.signal);
     watch.services.subscribe((after, before) => touch(latest(after, before).metadata.name), client.signal);
     watch.slices.subscribe((after, before) => {
       for (const slice of [after, before]) touch(slice?.service);

@@ -56,6 +56,11 @@ workloadMetrics:
   # Whether the agent reads the metrics APIs for workloads that have a FederatedHPA.
   enabled: true
 
+serviceExports:
+  # Whether a ServiceExport that is made in this cluster counts. Whoever may write one can then take a share of the
+  # calls to that Service from other clusters.
+  enabled: false
+
 promote:
   # Whether `towline promote` may read objects that the hub did not deliver, Secrets among them.
   enabled: false

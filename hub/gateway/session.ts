@@ -5,6 +5,7 @@ import type { Channel } from "../../kube/api/channel.ts";
 import { Channels } from "../../kube/api/channels.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
 import { DEFINITIONS_CAPABILITY } from "../../kube/api/definitions.ts";
+import { EXPORT_FACTS_CAPABILITY } from "../../kube/api/export-facts.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
@@ -23,7 +24,9 @@ import {
   type ClusterReport,
   type Digest,
   type DigestEntry,
+  type ExportFactsReport,
   type ExportReport,
+  type ExportVerdict,
   type Hello,
   type RetainedObject as RetainedReport,
   type SlicesWanted,
@@ -57,6 +60,9 @@ export interface SessionPorts extends ContentPorts {
   onReport(): void;
   onRemoved(removed: WorkRemoved): void;
   onExport(report: ExportReport): void;
+  onExportFacts?(report: ExportFactsReport): void;
+  /** The agent has been sent our digest, and takes any message from now on. */
+  onSynced?(reportsExports: boolean): void;
 }
 
 /** Connects a session to its cluster's Works in the cache, and to the writer of their status. */
@@ -193,6 +199,7 @@ export class Session {
     else if (message?.$case === "reply") this.calls.receive(message.value);
     else if (message?.$case === "channels") this.#channels.receive(message.value);
     else if (message?.$case === "export" && this.#claimed) this.#ports.onExport(message.value);
+    else if (message?.$case === "exportFacts" && this.#claimed) this.#ports.onExportFacts?.(message.value);
   }
 
   /** The Cluster's status names this replica. Nothing is served before that. */
@@ -207,6 +214,7 @@ export class Session {
     if (!this.#claimed || !this.#hasDigest) return;
     this.#sendDigest();
     for (const { metadata } of this.#ports.works()) this.#offer(metadata.name);
+    this.#ports.onSynced?.(this.#can(EXPORT_FACTS_CAPABILITY));
   }
 
   workChanged(name: string): void {
@@ -235,6 +243,12 @@ export class Session {
   askForSlices(value: SlicesWanted): void {
     const key = `slices/${value.namespace}/${value.service}`;
     this.#outbox.mark(key, Lane.endpoints, () => [{ message: { $case: "slicesWanted", value } }]);
+  }
+
+  tellExporter(value: ExportVerdict): void {
+    if (!this.#hasDigest || !this.#can(EXPORT_FACTS_CAPABILITY)) return;
+    const key = `verdict/${value.namespace}/${value.service}`;
+    this.#outbox.mark(key, Lane.urgent, () => [{ message: { $case: "exportVerdict", value } }]);
   }
 
   /** Throws a ProxyError where the stream cannot take it. */

@@ -11,6 +11,7 @@ import { isNewer } from "../../kube/runtime/informer.ts";
 import { bytesOf, type Unfinished } from "../../kube/runtime/pieces.ts";
 import { linkTimeouts } from "../../kube/telemetry/link-metrics.ts";
 import type { SyncRequest, SyncResponse } from "../../proto/towline/v1/agent.ts";
+import { ExportKeeper } from "../controllers/services/export-keeper.ts";
 import { SliceRecorder } from "../controllers/services/recorder.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent, untilExpired } from "../server/agent-auth.ts";
@@ -26,7 +27,9 @@ import type { ReportWriter } from "./report-writer.ts";
 import { clusterPorts, Session, type SessionPorts } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
 
-type StreamsContext = Uses<"caches" | "catalog" | "clusters" | "contents" | "interpreter" | "replica" | "works">;
+type StreamsContext = Uses<
+  "automaticImports" | "caches" | "catalog" | "clusters" | "contents" | "interpreter" | "replica" | "works"
+>;
 
 type Call = ServerDuplexStream<SyncRequest, SyncResponse>;
 
@@ -53,6 +56,7 @@ export class Streams {
   readonly #hub: StreamsContext;
   readonly #reports: ReportWriter;
   readonly #slices: SliceRecorder;
+  readonly #exports: ExportKeeper;
   readonly #connections: Connections;
   readonly #limits = new StreamLimits();
   /** By cluster, oldest first. A list is replaced, never changed. */
@@ -68,6 +72,7 @@ export class Streams {
     this.#hub = hub;
     this.#reports = reports;
     this.#connections = new Connections(hub, (cluster) => this.#of(cluster));
+    this.#exports = new ExportKeeper(hub, (cluster, verdict) => this.sessionOf(cluster)?.tellExporter(verdict));
     this.#slices = new SliceRecorder(hub, (cluster, wanted) =>
       this.#connections.incumbentOf(cluster)?.session.askForSlices(wanted),
     );
@@ -90,7 +95,7 @@ export class Streams {
         else session.workChanged(name);
       }
     }, client.signal);
-    await Promise.all([this.#connections.run(), this.#slices.run(), this.#checkSelf()]);
+    await Promise.all([this.#connections.run(), this.#slices.run(), this.#exports.run(), this.#checkSelf()]);
     this.#endAll("the hub is stopping");
   }
 
@@ -159,6 +164,7 @@ export class Streams {
       this.#connections.closed(name, stream);
       if (!session.claimed) return;
       this.#slices.forget(name);
+      this.#exports.forget(name);
       connectedAgents.dec();
       log.info({ cluster: name, timedOut: line?.timedOut }, "agent disconnected");
     };
@@ -172,6 +178,8 @@ export class Streams {
       ...clusterPorts(this.#hub, this.#reports, name),
       onReport: () => this.#connections.touch(name),
       onExport: (report) => this.#slices.accept(name, report),
+      onExportFacts: (report) => this.#exports.accept(name, report),
+      onSynced: (reportsExports) => this.#exports.greet(name, reportsExports),
     };
     const session = new Session(agent, call, ports, inherited);
     const link = new LinkWatch(line, session);

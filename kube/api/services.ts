@@ -1,3 +1,4 @@
+import { groupKind } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import { hashedName } from "./names.ts";
 import { conditions, int32, list, type ObjectOf, oneOf, opt, stringMap, struct, text } from "./schema.ts";
@@ -109,3 +110,10 @@ export const SERVICE_IMPORTS = defineKind({
     { name: "Exporters", jsonPath: ".status.clusters" },
   ],
 });
+
+const KINDS = new Set([SERVICE_EXPORTS, SERVICE_IMPORTS].map(groupKind));
+
+/** An agent installs these kinds when it first needs them. Their versions are alike, so any that a member serves will do. */
+export function isInstalledOnDemand(type: { apiVersion: string; kind: string }): boolean {
+  return KINDS.has(groupKind(type));
+}

@@ -2,5 +2,7 @@
 
 import { describe } from "vitest";
 import { contract } from "./clusterset/contract.ts";
+import { member } from "./clusterset/member.ts";
 
 describe("the contract", contract);
+describe("exports that are made in a member", member);

@@ -131,34 +131,38 @@ async function speakFor(number: number) {
 }
 
 describe("the CRDs", () => {
-  test("the hub and each member serve both versions", async () => {
+  test("the hub serves both versions, and a member gets a CRD only with the first object of its kind", async () => {
+    const [exports, imports] = CRDS as [string, string];
     const versions = ["v1alpha1", "v1beta1"].map((name) => expect.objectContaining({ name, served: true }));
-    for (const server of [t.hub, t.member(1), t.member(2)]) {
-      for (const name of CRDS) {
-        await server.until("CustomResourceDefinition", name, { spec: { versions: expect.arrayContaining(versions) } });
-      }
-    }
+    for (const name of CRDS) await t.hub.until("CustomResourceDefinition", name, { spec: { versions } });
+    const ns = await t.namespace();
+    expect(await t.member(1).list("CustomResourceDefinition")).toEqual([]);
+
+    const spec = { exportedLabels: { tier: "front" }, exportedAnnotations: { note: "a b" } };
+    await propagate({ ...serviceExport(ns, "web"), spec }, 1);
+    await t.member(1).until("ServiceExport", `${ns}/web`, { spec });
+    await t.member(1).until("CustomResourceDefinition", exports, { spec: { versions } });
+    expect(await t.member(1).get("CustomResourceDefinition", imports)).toBeUndefined();
   });
 
-  test("an agent installs the CRD that is missing, and leaves someone else's alone", async () => {
-    const [exports, imports] = CRDS as [string, string];
-    await agentOf(2).stop();
-    for (const name of CRDS) {
-      await t.member(2).delete("CustomResourceDefinition", name);
-      await t.member(2).untilGone("CustomResourceDefinition", name);
-    }
-    const { spec, ...rest } = crd("ServiceExport", { name: "v1alpha1" });
+  test("an agent leaves someone else's CRD alone, and uses the version that it serves", async () => {
+    const [exports] = CRDS as [string];
+    const { spec, ...rest } = crd("ServiceExport", { name: "v1beta1" });
     await t.member(2).create({ ...rest, metadata: { name: exports }, spec: { ...spec, group: GROUP } });
     const established = { type: "Established", status: "True" };
     const theirs = await t.member(2).untilCondition("CustomResourceDefinition", exports, established);
 
-    await agentOf(2).start();
-    await t.member(2).until("CustomResourceDefinition", imports);
+    await agentOf(2).restart({ flags: ["--allow-service-exports"] });
     const ns = await t.namespace();
     await t.member(2).create(slice(ns, "web", "web-a", ["10.2.0.1"]));
     await propagate(serviceExport(ns, "web"), 2);
     await untilReported(2, ns, "10.2.0.1");
     expect(await t.member(2).get("CustomResourceDefinition", exports)).toEqual(theirs);
+
+    // This hub does not follow the contract, so the member's leave is not enough.
+    await t.member(2).create(serviceExport(ns, "local", "v1beta1"));
+    const refused = { type: "Ready", status: "False", message: expect.stringContaining("--service-imports") };
+    await t.member(2).untilCondition("ServiceExport", `${ns}/local`, refused);
 
     await t.member(2).delete("CustomResourceDefinition", exports);
     await t.member(2).until("CustomResourceDefinition", exports, { spec: { versions: [{}, {}] } });

@@ -22,6 +22,7 @@ const MEMBER_KINDS = [
   "ServiceImport",
   "EndpointSlice",
 ];
+const AGENTS_CRDS = ["serviceexports.multicluster.x-k8s.io", "serviceimports.multicluster.x-k8s.io"];
 /** An agent that joined again would have a new key and certificate in this. */
 const CREDENTIALS = "Secret towline-agent/towline-agent-credentials";
 
@@ -35,7 +36,9 @@ async function objectsIn(member: Server) {
       // An agent may rewrite its store.
       if (namespace === "towline-agent" && key !== CREDENTIALS) continue;
       const content = kind === "CustomResourceDefinition" ? {} : { spec, data, rules };
-      objects[key] = { uid, generation, deletionTimestamp, ...content };
+      // An agent upgrades the CRDs that it installed.
+      const isUpgraded = kind === "CustomResourceDefinition" && AGENTS_CRDS.includes(name);
+      objects[key] = { uid, generation: isUpgraded ? undefined : generation, deletionTimestamp, ...content };
     }
   }
   return objects;
@@ -114,6 +117,13 @@ describe.each(releases)("from release %s", (_, releaseDir) => {
 
   test("upgrading the agents changes nothing in any member", () =>
     expectUnchangedBy(() => Promise.all([...t.fleet.agents.values()].map((agent) => agent.restart()))));
+
+  test("the new agents upgrade the CRDs that the release installed", async () => {
+    for (const name of AGENTS_CRDS) {
+      const { spec } = await t.hub.get("CustomResourceDefinition", name);
+      for (const member of [t.member(1), t.member(2)]) await member.until("CustomResourceDefinition", name, { spec });
+    }
+  });
 
   test("edits, an approval and deletions reach the new agents", () => expectToFollow(late));
 });

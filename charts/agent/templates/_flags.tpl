@@ -41,6 +41,9 @@
 {{- if .Values.promote.enabled }}
 - --allow-promote
 {{- end }}
+{{- if dig "serviceExports" "enabled" false .Values.AsMap }}
+- --allow-service-exports
+{{- end }}
 {{- if dig "tenants" "requireServiceAccount" false .Values.AsMap }}
 - --require-service-account
 {{- end }}

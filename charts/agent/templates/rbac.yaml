@@ -107,6 +107,21 @@ rules:
     resources: [replicasets]
     verbs: [get]
   {{- end }}
+  {{- if dig "serviceExports" "enabled" false .Values.AsMap }}
+  # ServiceExports that are made in this cluster, and what they export.
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports]
+    verbs: [get, list, watch]
+  - apiGroups: [multicluster.x-k8s.io]
+    resources: [serviceexports/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  {{- end }}
   {{- if has .Values.proxy.mode (list "read" "full") }}
   # To act as the hub's users.
   - apiGroups: [""]

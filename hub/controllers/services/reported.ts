@@ -8,6 +8,7 @@ import { groupKind, keyOf } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { clusterOf, isSuppressed, specOf, type WorkEntry } from "../../model/work.ts";
 import type { WorkStore } from "../../state/work-writer.ts";
+import { byMemberExport, memberRefusal } from "./exporters.ts";
 import type { Exported } from "./plan.ts";
 import { cleanServicePorts, cleanSlice, confineSlice } from "./slices.ts";
 
@@ -34,7 +35,9 @@ function held(work: WorkEntry, type: { apiVersion: string; kind: string }): Map<
 
 export const importsIn = (work: WorkEntry): Map<string, JsonObject> => held(work, SERVICE_IMPORTS);
 export const byImport: Indexer<WorkEntry> = (work) => [...importsIn(work).keys()];
-export const byExport: Indexer<WorkEntry> = (work) => [...held(work, SERVICE_EXPORTS).keys()];
+export const byDeliveredExport: Indexer<WorkEntry> = (work) => [...held(work, SERVICE_EXPORTS).keys()];
+/** Works that deliver a ServiceExport, and the records of those that were made in a member. */
+export const byExport: Indexer<WorkEntry> = (work) => [...byDeliveredExport(work), ...byMemberExport(work)];
 
 export function managersOf(work: WorkEntry | undefined): string[] {
   return work?.metadata.labels?.[Label.sliceManagers]?.split(".").filter(Boolean) ?? [];
@@ -56,9 +59,11 @@ export function sliceNameOf(work: WorkEntry): string {
   return work.metadata.annotations?.[Annotation.sliceName] ?? work.metadata.name;
 }
 
-export function exportsFrom({ works, clusters }: WorkStore, cluster: string, service: string): boolean {
+export function exportsFrom(hub: WorkStore, cluster: string, service: string): boolean {
+  const { works, clusters } = hub;
+  const counts = (work: WorkEntry): boolean => !isSuppressed(work) || !memberRefusal(hub, cluster, service);
   const isStaying = clusters.get(cluster) !== undefined && !clusters.get(cluster)?.metadata.deletionTimestamp;
-  return isStaying && works.find(byExport, service).some((work) => clusterOf(work) === cluster);
+  return isStaying && works.find(byExport, service).some((work) => clusterOf(work) === cluster && counts(work));
 }
 
 /** Takes our entry out of the Work's managers, and deletes the Work if it was the last. */

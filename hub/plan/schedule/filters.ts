@@ -1,5 +1,6 @@
 import type { Cluster, Taint } from "../../../kube/api/cluster.ts";
 import type { Toleration } from "../../../kube/api/placement.ts";
+import { isInstalledOnDemand } from "../../../kube/api/services.ts";
 import { groupCheck, type Tiered } from "../../model/affinity.ts";
 import { isBundle } from "../../model/bundle.ts";
 import { clusterRefusal, taintRefusal, UNBOUND } from "../../model/tenancy.ts";
@@ -40,6 +41,7 @@ function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): strin
   if (!status?.apiEnablements) return "its agent has not reported yet";
   // A Bundle is never an object in a member, and may bring the kinds that it needs.
   if (isBundle({ apiVersion, kind })) return undefined;
+  if (isInstalledOnDemand({ apiVersion, kind })) return undefined;
   const api = status.apiEnablements.find(({ groupVersion }) => groupVersion === apiVersion);
   return api?.resources?.some((each) => each.kind === kind) ? undefined : `it does not serve ${kind} in ${apiVersion}`;
 }

@@ -40,6 +40,7 @@ export interface SyncRequest {
     | //
     /** The kinds whose definitions the agent holds, each with their hash. If there are any, it comes before the digest. */
     { $case: "definitions"; value: Digest }
+    | { $case: "exportFacts"; value: ExportFactsReport }
     | { $case: "carriage"; value: Carriage }
     | undefined;
 }
@@ -57,6 +58,7 @@ export interface SyncResponse {
     | { $case: "blobPieces"; value: BlobPieces }
     | { $case: "channels"; value: ChannelBatch }
     | { $case: "definitions"; value: KindDefinitions }
+    | { $case: "exportVerdict"; value: ExportVerdict }
     | //
     /** The timings that the hub keeps to for this cluster, whenever they change. */
     { $case: "timings"; value: LinkTimings }
@@ -71,6 +73,7 @@ export interface Hello {
    * if it can retain objects, and `content` if it can fetch the content that a Work names.
    * `service-account` says that it writes as the account that a Work's spec names.
    * `definitions` says that it takes KindDefinitions.
+   * `export-facts` says that it sends ExportFactsReport and takes ExportVerdict.
    * `proxy` says that it knows channels, also where its proxy is off.
    * From either end: `pieces` says that it knows Carriage and LinkTimings. A hub says so only to an agent that has.
    */
@@ -281,6 +284,25 @@ export interface SlicesWanted {
   slices: string[];
 }
 
+/** What one ServiceExport and its Service are. It is sent for each export on a new stream, and whenever that changes. */
+export interface ExportFactsReport {
+  namespace: string;
+  service: string;
+  /**
+   * The export's UID, age and spec, whether it was made in the member, and what counts of its Service's spec.
+   * Empty where the agent knows for certain that there is no such export.
+   */
+  factsJson: Buffer;
+}
+
+/** The hub has a record of this export, or refuses to keep one. An agent that has no such export says so. */
+export interface ExportVerdict {
+  namespace: string;
+  service: string;
+  /** The export's UID, and the conditions that it is to show. Empty until the hub has decided. */
+  verdictJson: Buffer;
+}
+
 /**
  * The hub asks. The agent sends answers, at most eight ahead of those taken, and then an end.
  * A call lasts no longer than its stream.
@@ -468,6 +490,9 @@ export const SyncRequest: MessageFns<SyncRequest> = {
       case "definitions":
         Digest.encode(message.message.value, writer.uint32(82).fork()).join();
         break;
+      case "exportFacts":
+        ExportFactsReport.encode(message.message.value, writer.uint32(90).fork()).join();
+        break;
       case "carriage":
         Carriage.encode(message.message.value, writer.uint32(122).fork()).join();
         break;
@@ -568,6 +593,14 @@ export const SyncRequest: MessageFns<SyncRequest> = {
             message.message = { $case: "definitions", value: Digest.decode(reader, reader.uint32()) };
             continue;
           }
+          case 11: {
+            if (tag !== 90) {
+              break;
+            }
+
+            message.message = { $case: "exportFacts", value: ExportFactsReport.decode(reader, reader.uint32()) };
+            continue;
+          }
           case 15: {
             if (tag !== 122) {
               break;
@@ -622,6 +655,9 @@ export const SyncResponse: MessageFns<SyncResponse> = {
         break;
       case "definitions":
         KindDefinitions.encode(message.message.value, writer.uint32(74).fork()).join();
+        break;
+      case "exportVerdict":
+        ExportVerdict.encode(message.message.value, writer.uint32(82).fork()).join();
         break;
       case "timings":
         LinkTimings.encode(message.message.value, writer.uint32(114).fork()).join();
@@ -716,6 +752,14 @@ export const SyncResponse: MessageFns<SyncResponse> = {
             }
 
             message.message = { $case: "definitions", value: KindDefinitions.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 10: {
+            if (tag !== 82) {
+              break;
+            }
+
+            message.message = { $case: "exportVerdict", value: ExportVerdict.decode(reader, reader.uint32()) };
             continue;
           }
           case 14: {
@@ -2437,6 +2481,142 @@ export const SlicesWanted: MessageFns<SlicesWanted> = {
             }
 
             message.slices.push(reader.string());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseExportFactsReport(): ExportFactsReport {
+  return { namespace: "", service: "", factsJson: Buffer.alloc(0) };
+}
+
+export const ExportFactsReport: MessageFns<ExportFactsReport> = {
+  encode(message: ExportFactsReport, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.service !== "") {
+      writer.uint32(18).string(message.service);
+    }
+    if (message.factsJson.length !== 0) {
+      writer.uint32(26).bytes(message.factsJson);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExportFactsReport {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExportFactsReport();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.service = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.factsJson = Buffer.from(reader.bytes());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseExportVerdict(): ExportVerdict {
+  return { namespace: "", service: "", verdictJson: Buffer.alloc(0) };
+}
+
+export const ExportVerdict: MessageFns<ExportVerdict> = {
+  encode(message: ExportVerdict, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.namespace !== "") {
+      writer.uint32(10).string(message.namespace);
+    }
+    if (message.service !== "") {
+      writer.uint32(18).string(message.service);
+    }
+    if (message.verdictJson.length !== 0) {
+      writer.uint32(26).bytes(message.verdictJson);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ExportVerdict {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseExportVerdict();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.namespace = reader.string();
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.service = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.verdictJson = Buffer.from(reader.bytes());
             continue;
           }
         }
