@@ -23,6 +23,7 @@ const WRITE_GAP_MS = 50;
 /** Longer than any coalescing, so that each sample is a change after a quiet spell. */
 const SAMPLE_GAP_MS = 400;
 const CALM_SAMPLES = 15;
+const OUTAGE = /no longer leading|agent disconnected/g;
 
 const servicesOf = ({ workloads = 200 }: Settings): number => workloads;
 
@@ -196,6 +197,8 @@ async function measure(rig: Rig): Promise<Run> {
     largeCpuMs: large.hubCpuMs,
     largeWrites: totalOf(large.writes, /^works/) / CALM_SAMPLES,
     hubMiB,
+    // An overloaded machine loses streams and Leases, which explains a long delay.
+    outages: [hub, ...memberAgents].flatMap((each) => each.log().match(OUTAGE) ?? []).length,
     ...spent,
   };
   return { figures, writes: { restart: writes, small: small.writes, large: large.writes } };

@@ -99,6 +99,7 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "editDelayS", label: "longest delay to a template's edit, s", target: 2 },
     { key: "writesEach", label: "writes of Works per changed slice, the edits' too", target: 3 },
     { key: "largeWrites", label: "writes of Works for one endpoint of the large Service", target: 3 },
+    never("outages", "streams and Leases lost"),
     { key: "delayS", label: "exporter to importer, median, s" },
     { key: "editMs", label: "median edit during the restart, ms" },
     { key: "calmEditMs", label: "median edit on a quiet hub, ms" },
