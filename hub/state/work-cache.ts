@@ -30,6 +30,7 @@ import type { HubState, Uses } from "./state.ts";
 
 const KEY = "all";
 const PARALLEL_READS = 8;
+const PARALLEL_ENDPOINT_WRITES = 4;
 
 type StoredSpec = Pick<WorkEntry, "specJson" | "specHash"> & Links;
 type Sources = Pick<HubState, "interpreter" | "contents">;
@@ -83,6 +84,8 @@ function toEntry(
 export class WorkCache extends Informer<Work, WorkEntry> {
   /** One group's writes of Works take at most half of the connections, so another's queue for none. */
   readonly writeShares = new Shares(MAX_CALL_CONNECTIONS / 2);
+  /** Endpoints can keep an API server busy for good, and each write under way then makes a template's take longer. */
+  readonly endpointShares = new Shares(PARALLEL_ENDPOINT_WRITES);
   constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
     const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();

@@ -3,7 +3,7 @@ import { WORKS, type Work } from "../../kube/api/work.ts";
 import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import { groupOfWork } from "../model/fairness.ts";
+import { groupOfWork, isEndpointWork } from "../model/fairness.ts";
 import { extendLineage, isRestored, lineageOf, policyCrdsHashOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
 import type { HubState, Uses } from "./state.ts";
@@ -52,7 +52,8 @@ async function store(
 ): Promise<WorkEntry> {
   // Creates have connections of their own, so a group's edit does not wait for its new Works either.
   const line = `${draft.metadata.resourceVersion ? "update" : "create"} ${groupOfWork(catalog, draft.metadata)}`;
-  const metadata = await works.writeShares.run(line, () => client.store(WORKS, draft));
+  const shares = isEndpointWork(draft.metadata) ? works.endpointShares : works.writeShares;
+  const metadata = await shares.run(line, () => client.store(WORKS, draft));
   return works.absorb({ apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata, spec: draft.spec, status });
 }
 
