@@ -33,6 +33,7 @@ import { CauseFinder } from "./observe/causes/finder.ts";
 import { ClusterObserver } from "./observe/cluster.ts";
 import { AGENT_LEASE } from "./observe/rights.ts";
 import { Watches } from "./observe/watches.ts";
+import { Providers } from "./services/providers.ts";
 import { Services } from "./services/services.ts";
 import { KeptDefinitions } from "./store/definitions.ts";
 import { WorkStore } from "./store/store.ts";
@@ -190,12 +191,13 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
   });
   const services = new Services(member, flags.allowServiceExports);
   const { exports } = services;
+  const providers = new Providers(member, exports);
   reconciler.onUnserved = (type) => services.crds.need(type);
   const { reports } = reconciler;
   const link = new Link(
     enrolment,
     { hub, memberId, timings: completeTimings(flags), log },
-    { interpreter, store, reports, observer, exports, exportFacts: exports, answer, proxy, definitions },
+    { interpreter, store, reports, observer, exports: providers, exportFacts: exports, answer, proxy, definitions },
   );
 
   setReadiness(() => link.problem);
@@ -207,6 +209,7 @@ async function lead(flags: AgentFlags, { log, signal, lasting, forCalls, fail, s
     observer.run(),
     causes.run(),
     services.run(),
+    providers.run(),
     link.run(signal),
   ];
   await Promise.all(parts.map((part) => part.catch(fail)));

@@ -18,6 +18,7 @@ import { runQuotaController } from "./controllers/quotas/controller.ts";
 import { trackQuotas } from "./controllers/quotas/metrics.ts";
 import { runRebalancerController } from "./controllers/rebalancers/controller.ts";
 import { runServiceController, type ServiceOptions } from "./controllers/services/controller.ts";
+import { runMultiClusterServiceController } from "./controllers/services/multi-cluster-controller.ts";
 import { reportPodRanges } from "./controllers/services/pod-ranges.ts";
 import { runStatusController } from "./controllers/status/controller.ts";
 import { type FailoverOptions, runTaintController } from "./controllers/taints/controller.ts";
@@ -89,6 +90,7 @@ export class Leadership {
         runCronController(state),
         runRebalancerController(state),
         runQuotaController(state),
+        runMultiClusterServiceController(state, this.#options),
         runInterpreterController(state),
         runAutoscalingController(state, this.#options),
         propagator.run(),

@@ -4,7 +4,9 @@
  */
 
 import type { Packed } from "../../kube/api/blobs.ts";
+import { isProviderWork } from "../../kube/api/multi-cluster-service.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
+import { endpointsAskedIn } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
@@ -78,6 +80,8 @@ export class WorkStore {
   onChange: (name: string) => void = () => {};
   /** Called for each object of a Work that has changed in any way, or gone. */
   onObject: (ref: ObjectRef) => void = () => {};
+  /** Called with the Service's key when a Work that asks for its endpoints has changed, or gone. */
+  onEndpointsAsked: (service: string) => void = () => {};
   /** Called when the record of a retained object has come or gone. */
   onRetained: () => void = () => {};
   /** By Work, what has arrived of the content that its next order names. It outlasts a stream, but is not written. */
@@ -226,8 +230,10 @@ export class WorkStore {
   /** Nothing is applied until an `essential` change is written. A `recoverable` one may wait out a burst. */
   #change(name: string, work: StoredWork | undefined, weight: "essential" | "ordinary" | "recoverable"): void {
     const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
+    const service = isProviderWork(name) && endpointsAskedIn((work ?? this.get(name))?.specJson ?? "");
     this.#set(name, work);
     for (const ref of objects) this.onObject(ref);
+    if (service) this.onEndpointsAsked(service);
     if (isRetentionRecord(name)) this.onRetained();
     if (weight !== "recoverable") this.#dirty.add(name);
     else if (!this.#recoverable.has(name)) this.#recoverable.set(name, performance.now());

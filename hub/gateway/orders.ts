@@ -9,13 +9,13 @@ import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import type { DigestEntry, ObjectId, WorkOrder } from "../../proto/towline/v1/agent.ts";
 import { contentRefOf } from "../model/content.ts";
 import { lineageOf } from "../model/provenance.ts";
-import { reportedRef, specOf, type WorkEntry } from "../model/work.ts";
+import { reportedRef, sharesService, specOf, type WorkEntry } from "../model/work.ts";
 
 /** What an agent is told of a Work, without the spec itself. */
 export type OrderHead = Omit<WorkOrder, "specJson" | "reported">;
 
 export function isUrgent(work: WorkEntry | undefined): boolean {
-  return work?.metadata.annotations?.[Annotation.serviceImport] !== undefined;
+  return work !== undefined && sharesService(work);
 }
 
 function retentionOf(interpreter: Interpreter, work: WorkEntry): WorkOrder["retention"] {

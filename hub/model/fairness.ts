@@ -16,6 +16,8 @@ const TENANT_PREFIX = "Tenant/";
 /** Shared Services change whenever a pod does. They are one group, so together they get only one group's share. */
 const ENDPOINTS_GROUP = "Endpoints/";
 
+const ENDPOINT_MARKS = [Annotation.sliceName, Annotation.serviceImport, Annotation.multiClusterService];
+
 /** What is cluster-scoped is in the group "". */
 export function groupOfNamespace(hub: Tenancies, namespace: string | undefined): string {
   const [claim] = hub?.tenancyOf(namespace).claims ?? [];
@@ -24,7 +26,7 @@ export function groupOfNamespace(hub: Tenancies, namespace: string | undefined):
 
 /** Whether the Work records an exported slice, or delivers a part of an imported Service. */
 export function isEndpointWork({ annotations }: ObjectMeta): boolean {
-  return annotations?.[Annotation.sliceName] !== undefined || annotations?.[Annotation.serviceImport] !== undefined;
+  return ENDPOINT_MARKS.some((mark) => annotations?.[mark] !== undefined);
 }
 
 export function groupOfWork(hub: Tenancies, metadata: ObjectMeta): string {

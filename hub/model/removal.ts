@@ -4,7 +4,7 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { dig, isObject } from "../../kube/meta/json.ts";
 import { identityOf, jsonAnnotation, type ObjectMeta, type ObjectRef } from "../../kube/meta/objects.ts";
 import type { OutlinedObject } from "./outline.ts";
-import { isSuppressed, objectsIn, type WorkEntry } from "./work.ts";
+import { isSuppressed, objectsIn, sharesService, type WorkEntry } from "./work.ts";
 
 /**
  * Every removal from a member is an *order* or a *withdrawal*. An order names the object: someone deleted its template,
@@ -102,7 +102,7 @@ export function mergeRemoval(next: Removal, stored: Removal | undefined, now: st
 
 /** Records and imported endpoints are routine, and an unjoin removes no Namespace or CRD. */
 export function isCountedOnUnjoin(interpreter: Interpreter, work: WorkEntry): boolean {
-  if (isSuppressed(work) || work.metadata.annotations?.[Annotation.serviceImport]) return false;
+  if (isSuppressed(work) || sharesService(work)) return false;
   return objectsIn(interpreter, work)?.some((object) => !interpreter.rulesOf(object).holdsOthers) ?? true;
 }
 

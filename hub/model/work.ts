@@ -89,6 +89,11 @@ export function isSuppressed({ metadata }: WorkEntry): boolean {
   return metadata.labels?.[Label.instruction] === "suppressed";
 }
 
+/** Whether the hub made the Work in order to share a Service between clusters. */
+export function sharesService({ metadata: { annotations = {} } }: WorkEntry): boolean {
+  return Annotation.serviceImport in annotations || Annotation.multiClusterService in annotations;
+}
+
 export function clusterOf({ metadata }: Pick<WorkEntry, "metadata">): string {
   return clusterOfNamespace(metadata.namespace) ?? "";
 }

@@ -73,7 +73,9 @@ export function forecastOf(now: HubSnapshot, { policies = [], aheadMs = 0, rollo
     const proposed = policies.filter(
       ({ kind, metadata }) => kinds.test(kind) && (!metadata.namespace || metadata.namespace === namespace),
     ) as T[];
-    return [...new Map([...stored, ...proposed].map((each) => [keyOf(each.metadata), each])).values()];
+    return [
+      ...new Map([...stored, ...proposed].map((each) => [`${each.kind}/${keyOf(each.metadata)}`, each])).values(),
+    ];
   }
 
   return {

@@ -4,6 +4,7 @@ import type { Cluster } from "../../kube/api/cluster.ts";
 import type { Content } from "../../kube/api/content.ts";
 import { CRON_AUTOSCALERS, type CronFederatedHpa } from "../../kube/api/cron-autoscaling.ts";
 import { Finalizer } from "../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES, type MultiClusterService } from "../../kube/api/multi-cluster-service.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES, type OverridePolicy } from "../../kube/api/override-policy.ts";
 import { PRIORITY_CLASSES, type PriorityClass } from "../../kube/api/priority-class.ts";
 import {
@@ -20,6 +21,7 @@ import { byNamespace, changedKey, type Indexer, lruCache } from "../../kube/runt
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { BundleEntry } from "../model/bundle.ts";
+import { asPolicy } from "../model/multi-cluster-service.ts";
 import type { Peer } from "../model/peers.ts";
 import type { Clock, HubSnapshot } from "../model/snapshot.ts";
 import type { Tenancy } from "../model/tenancy.ts";
@@ -56,6 +58,15 @@ const bySelectedKind: Indexer<PropagationPolicy> = ({ spec }) => [...new Set(spe
 const byScaleTarget: Indexer<FederatedHpa | CronFederatedHpa> = (autoscaler) => [targetOf(autoscaler)];
 const byRequirer: Indexer<Binding> = ({ spec }) => spec.requiredBy?.map(keyOf) ?? [];
 
+const servicePolicies = new WeakMap<MultiClusterService, PropagationPolicy>();
+
+/** Every plan in the namespace reads it, so it is made once. */
+function policyOf(service: MultiClusterService): PropagationPolicy {
+  const policy = servicePolicies.get(service) ?? asPolicy(service);
+  servicePolicies.set(service, policy);
+  return policy;
+}
+
 /** The policies and bindings on the hub, from caches. */
 export class Catalog implements HubSnapshot {
   readonly propagationPolicies: ScopedCaches<PropagationPolicy>;
@@ -66,6 +77,7 @@ export class Catalog implements HubSnapshot {
   readonly estimates: Estimates = new Estimates(this);
   readonly autoscalers: Informer<FederatedHpa>;
   readonly cronAutoscalers: Informer<CronFederatedHpa>;
+  readonly multiClusterServices: Informer<MultiClusterService>;
   readonly bindings: ScopedCaches<Binding>;
   readonly peers: PeerIndex;
   readonly priorityClasses: Informer<PriorityClass>;
@@ -100,6 +112,10 @@ export class Catalog implements HubSnapshot {
     this.quotas = new Informer(hub.client, QUOTAS, { log: hub.log, watches: hub.watches });
     this.cronAutoscalers = new Informer(hub.client, CRON_AUTOSCALERS, { log: hub.log, watches: hub.watches });
     this.autoscalers = new Informer(hub.client, AUTOSCALERS, { log: hub.log, watches: hub.watches });
+    this.multiClusterServices = new Informer(hub.client, MULTI_CLUSTER_SERVICES, {
+      log: hub.log,
+      watches: hub.watches,
+    });
     this.bindings = new ScopedCaches(hub, RESOURCE_BINDINGS, CLUSTER_RESOURCE_BINDINGS);
     this.ledger = new Ledger(hub, this);
     this.peers = new PeerIndex(this.bindings);
@@ -123,6 +139,7 @@ export class Catalog implements HubSnapshot {
       ...this.bundles.informers,
       ...this.tenants.informers,
       this.priorityClasses,
+      this.multiClusterServices,
     ];
     const others = [this.replicaSchedulingPolicies, this.quotas, this.editableKinds.roles, hub.contents, hub.crds];
     this.#caches = [...scoped, ...others, ...policies.informers, ...rollouts.informers, revisions, this.interpreters];
@@ -160,7 +177,8 @@ export class Catalog implements HubSnapshot {
   }
 
   policies(namespace: string | undefined): PropagationPolicy[] {
-    return this.propagationPolicies.reaching(namespace);
+    const ofServices = this.multiClusterServices.find(byNamespace, namespace ?? "").map(policyOf);
+    return [...this.propagationPolicies.reaching(namespace), ...ofServices];
   }
 
   /** The policies whose authors may mean this object. For a cluster-scoped one, they include some that cannot reach it. */

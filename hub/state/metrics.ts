@@ -3,8 +3,9 @@ import { CAUSE_REASONS } from "../../kube/api/causes.ts";
 import { isReady } from "../../kube/api/cluster.ts";
 import { CUSTOMIZATIONS } from "../../kube/api/customization.ts";
 import { KIND_RULES } from "../../kube/api/kind-rule.ts";
+import { SERVICE_APPLIED, SLICES_DISPATCHED } from "../../kube/api/multi-cluster-service.ts";
 import { ROLLOUT_PHASES } from "../../kube/api/rollout.ts";
-import { findCondition } from "../../kube/meta/conditions.ts";
+import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { Stopwatches } from "../../kube/telemetry/metrics.ts";
 import { isHeld } from "../model/removal.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
@@ -110,6 +111,19 @@ export function trackFleet({
     labelNames: ["state"],
     collect(): void {
       for (const state of BUNDLE_STATES) this.set({ state }, catalog?.bundles.count(state) ?? 0);
+    },
+  });
+  new Gauge({
+    name: "towline_multi_cluster_services",
+    help: "MultiClusterServices, by whether both of their conditions are True.",
+    labelNames: ["ready"],
+    collect(): void {
+      const all = catalog?.multiClusterServices.list() ?? [];
+      const ready = all.filter(({ status }) =>
+        [SERVICE_APPLIED, SLICES_DISPATCHED].every((type) => isTrue(status?.conditions, type)),
+      ).length;
+      this.set({ ready: "true" }, ready);
+      this.set({ ready: "false" }, all.length - ready);
     },
   });
   new Gauge({

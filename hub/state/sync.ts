@@ -50,7 +50,13 @@ export interface Synced {
 /** In host mode there is no catalog, and no Tenant. Nor do the owners that no Tenant binds need one. */
 type Ports = WorkStore & { readonly catalog?: TenancyReader | undefined };
 
-const OWNER_ANNOTATIONS = [Annotation.template, Annotation.foo, Annotation.serviceImport, Annotation.quota] as const;
+const OWNER_ANNOTATIONS = [
+  Annotation.template,
+  Annotation.foo,
+  Annotation.serviceImport,
+  Annotation.multiClusterService,
+  Annotation.quota,
+] as const;
 const PARALLEL_WRITES = 16;
 
 /** For a caller that reports failures by throwing. A Work that the hub's API server rejects is not tried again. */

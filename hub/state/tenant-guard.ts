@@ -1,4 +1,5 @@
 import { Annotation } from "../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../kube/api/multi-cluster-service.ts";
 import { SERVICE_IMPORTS } from "../../kube/api/services.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
 import { nameOfKey } from "../../kube/meta/objects.ts";
@@ -14,6 +15,12 @@ import {
 
 export type TenancyReader = Pick<HubSnapshot, "tenancyOf" | "cluster" | "content" | "interpreter">;
 
+/** By its owner annotation, the kind for which the hub makes Works that share a Service. */
+const SHARING_KINDS = new Map<string, { apiVersion: string; kind: string }>([
+  [Annotation.serviceImport, SERVICE_IMPORTS],
+  [Annotation.multiClusterService, MULTI_CLUSTER_SERVICES],
+]);
+
 /**
  * Why a Tenant forbids this Work to be written. Its owner has planned within the same bounds, so this catches a plan
  * that a narrowing has overtaken, and any route that forgets to ask. Only admins write Foos and quotas, so no Tenant
@@ -25,14 +32,14 @@ export function whyForbidden(
   cluster: string,
   spec: WorkSpec,
 ): string | undefined {
-  const isImport = annotation === Annotation.serviceImport;
-  if (!isImport && annotation !== Annotation.template) return undefined;
-  const tenancy = hub.tenancyOf(isImport ? nameOfKey(key).namespace : namespaceOfIdentity(key));
+  const sharedBy = SHARING_KINDS.get(annotation);
+  if (!sharedBy && annotation !== Annotation.template) return undefined;
+  const tenancy = hub.tenancyOf(sharedBy ? nameOfKey(key).namespace : namespaceOfIdentity(key));
   if (!isBound(tenancy)) return undefined;
   const refusal = tenancy.refusal ?? placeRefusal(hub, tenancy, cluster);
   if (refusal) return refusal.message;
   // The hub makes an import's Service and slices, so they are allowed wherever the import is.
-  if (isImport) return kindRefusal(tenancy, SERVICE_IMPORTS)?.message;
+  if (sharedBy) return kindRefusal(tenancy, sharedBy)?.message;
   if (spec.serviceAccountName !== tenancy.serviceAccountName) return "its Tenant's serviceAccountName has just changed";
   if (!limitsKinds(tenancy)) return undefined;
   const objects = objectsOfDraft(hub, { identity: key }, spec);

@@ -35,6 +35,10 @@ export const Annotation = {
   appliedClusterOverrides: "policy.karmada.io/applied-cluster-overrides",
   policyNamespace: "propagationpolicy.karmada.io/namespace",
   policyName: "propagationpolicy.karmada.io/name",
+  /** On a Service's binding: the MultiClusterService that stands in for its policy. */
+  multiClusterServiceName: "multiclusterservice.karmada.io/name",
+  /** On a provider's Work, and on a consumer's for a slice: the `namespace/name` of the MultiClusterService. */
+  multiClusterService: "towline.dev/multi-cluster-service",
   /** On a Work: the identity of the template that it was rendered from. */
   template: "towline.dev/template",
   /** On a binding under a lazy policy: the hash of the template for which the policy's terms were last taken. */

@@ -42,11 +42,19 @@ export interface Rule {
   readonly fieldPath?: string;
 }
 
+const REFUSED_SHAPES = {
+  string: { type: "string" },
+  boolean: { type: "boolean" },
+  object: anyObject,
+  array: { type: "array", items: anyObject },
+  strings: { type: "array", items: { type: "string" } },
+};
+
 export interface StructOptions {
   readonly description?: string;
   readonly rules?: readonly Rule[];
   /** Karmada's fields that we do not act on. They are in the schema so that they are refused by name, not dropped. */
-  readonly refused?: Readonly<Record<string, "string" | "boolean" | "object" | "array">>;
+  readonly refused?: Readonly<Record<string, keyof typeof REFUSED_SHAPES>>;
 }
 
 export function struct<P extends TProperties>(properties: P, options: StructOptions = {}): TObject<P> {
@@ -54,8 +62,7 @@ export function struct<P extends TProperties>(properties: P, options: StructOpti
   const all = [...rules];
   const placeholders: JsonObject = {};
   for (const [name, type] of Object.entries(refused)) {
-    const shape = type === "object" ? anyObject : { type, items: type === "array" ? anyObject : undefined };
-    placeholders[name] = { ...shape, description: "Not supported by Towline." };
+    placeholders[name] = { ...REFUSED_SHAPES[type], description: "Not supported by Towline." };
     all.push({ rule: `!has(self.${name})`, message: `${name} is not supported by Towline`, fieldPath: `.${name}` });
   }
   const schema = Type.Object(properties, { description, "x-kubernetes-validations": all.length ? all : undefined });

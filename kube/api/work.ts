@@ -34,6 +34,7 @@ const spec = struct({
   bundle: opt(bundle, "Set where the manifests are a Bundle's: they are applied in phases, and Helm's hooks run."),
   suspendDispatching: opt(flag(), "Nothing is applied, repaired or pruned. Status flows, and deletion goes ahead."),
   preserveResourcesOnDeletion: opt(flag(), "When the Work is deleted, its objects stay, unmanaged."),
+  reportEndpointsOf: opt(text(), "The namespace/name of a delivered Service, whose EndpointSlices the agent reports."),
   serviceAccountName: opt(
     text({ maxLength: 253, pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$" }),
     "The agent writes each object as this ServiceAccount of the object's namespace, and refuses cluster-scoped ones.",
@@ -47,6 +48,11 @@ export const ACCOUNT_CAPABILITY = "service-account";
 /** The account that a spec names. Most name none, and are not parsed to find that out. */
 export function accountIn(specJson: string): string | undefined {
   return specJson.includes('"serviceAccountName"') ? parseJson<WorkSpec>(specJson).serviceAccountName : undefined;
+}
+
+/** The Service whose endpoints a spec asks for. */
+export function endpointsAskedIn(specJson: string): string | undefined {
+  return specJson.includes('"reportEndpointsOf"') ? parseJson<WorkSpec>(specJson).reportEndpointsOf : undefined;
 }
 
 /** The manifests of a spec that say which object they are. A hand-written Work may hold others. */

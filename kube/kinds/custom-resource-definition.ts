@@ -5,7 +5,9 @@ import { conditionOf } from "./status.ts";
 
 /** Whether a kind, or a CRD, of this name is in one of Towline's own API groups. */
 export function isOurKind(name: string): boolean {
-  return /\.((apps|policy|work|cluster|autoscaling|config)\.karmada\.io|toolkit\.firefly\.io|towline\.dev)$/.test(name);
+  return /\.((apps|policy|work|cluster|autoscaling|config|networking)\.karmada\.io|toolkit\.firefly\.io|towline\.dev)$/.test(
+    name,
+  );
 }
 
 /** The kind that a CRD defines, as in `Widget.example.com`. */

@@ -3,6 +3,8 @@
 import { describe } from "vitest";
 import { contract } from "./clusterset/contract.ts";
 import { member } from "./clusterset/member.ts";
+import { multiClusterServices } from "./clusterset/multi-cluster-service.ts";
 
 describe("the contract", contract);
 describe("exports that are made in a member", member);
+describe("a MultiClusterService", multiClusterServices);

@@ -12,6 +12,7 @@ import { CRON_AUTOSCALERS } from "../../../kube/api/cron-autoscaling.ts";
 import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { HUB_NAMESPACE } from "../../../kube/api/keys.ts";
 import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { PRIORITY_CLASSES } from "../../../kube/api/priority-class.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
@@ -44,6 +45,7 @@ const KINDS = [
   ...[BUNDLES, CLUSTER_BUNDLES],
   AUTOSCALERS,
   CRON_AUTOSCALERS,
+  MULTI_CLUSTER_SERVICES,
   PRIORITY_CLASSES,
   ...[TENANTS, KIND_RULES, CUSTOMIZATIONS],
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],

@@ -1,5 +1,6 @@
 import { type ServerDuplexStream, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
 import type { StringMap } from "../../../kube/meta/objects.ts";
@@ -34,6 +35,7 @@ import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
 import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { sharingWarnings } from "./multi-cluster-service.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
@@ -102,6 +104,9 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     const seesScalers = access("get", AUTOSCALERS, { namespace: name.namespace });
     if (scalers.length > 0 && (await callers.may(user, seesScalers))) answer.scaledBy = scalers;
     answer.shared = await sharingOf(hub, template, () => sightOf(hub, callers, user));
+    const unshared = sharingWarnings(catalog, template);
+    const seesSharing = access("get", MULTI_CLUSTER_SERVICES, { namespace: name.namespace });
+    if (unshared.length > 0 && (await callers.may(user, seesSharing))) answer.warnings.unshift(...unshared);
     answer.clusters = withRoom(answer.clusters, inquiry);
     const vain = selectedInVain(catalog, template, plan, () => catalog.policiesAimedAt(template));
     if (vain) answer.warnings.unshift(vain.message);

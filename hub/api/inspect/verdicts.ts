@@ -1,6 +1,7 @@
 import type { Binding } from "../../../kube/api/binding.ts";
 import { isEnforced } from "../../../kube/api/enforce.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import type { PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { followedPolicy } from "../../../kube/api/rollout.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
@@ -42,6 +43,7 @@ function whyOutranked(loser: Match, winner: Match, owner: string | undefined, is
   const { name } = won.metadata;
   if (isEnforced(won) && !isEnforced(loser.policy))
     return `${name} is enforced, which outranks every policy that is not`;
+  if (won.kind === MULTI_CLUSTER_SERVICES.kind) return `the MultiClusterService ${name} places its Service itself`;
   if (isBetter && keyOf(won.metadata) === owner) return `${name} placed it first, and this one does not preempt it`;
   if (won.metadata.namespace && !metadata.namespace)
     return `${name} is namespaced, which outranks a cluster-wide policy`;

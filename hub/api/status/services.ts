@@ -6,7 +6,14 @@ import { judgeExports } from "../../controllers/services/contract.ts";
 import { byExporter } from "../../controllers/services/exporters.ts";
 import { exportsOf } from "../../controllers/services/importers.ts";
 import { conflictOf } from "../../controllers/services/plan.ts";
-import { byExport, byImport, byReported, sliceIn } from "../../controllers/services/reported.ts";
+import {
+  byConsumer,
+  byExport,
+  byImport,
+  byProvider,
+  byRecorded,
+  sliceIn,
+} from "../../controllers/services/reported.ts";
 import { clusterOf, type WorkEntry } from "../../model/work.ts";
 import type { HubState } from "../../state/state.ts";
 import type { WorkStore } from "../../state/work-writer.ts";
@@ -21,8 +28,8 @@ export function serviceView(hub: ServiceSources, namespace: string, name: string
   const clustersOf = (found: readonly WorkEntry[]): string[] =>
     [...new Set(found.map(clusterOf))].filter((each) => each && sight.shows(namespace, each)).sort(compareText);
   const key = keyOf({ namespace, name });
-  const exporting = clustersOf(works.find(byExport, key));
-  const reported = works.find(byReported, key).filter((work) => exporting.includes(clusterOf(work)));
+  const exporting = clustersOf([...works.find(byExport, key), ...works.find(byProvider, key)]);
+  const reported = works.find(byRecorded, key).filter((work) => exporting.includes(clusterOf(work)));
   const slices = reported.map((work) => sliceIn(work, clusters));
   const judgement = hub.automaticImports
     ? judgeExports(exportsOf(hub, key).filter(({ cluster }) => exporting.includes(cluster)))
@@ -46,7 +53,7 @@ export function serviceView(hub: ServiceSources, namespace: string, name: string
     };
   });
   const { status, message } = judgement?.merged?.conflict ?? conflictOf(slices);
-  const importers = clustersOf(works.find(byImport, key));
+  const importers = clustersOf([...works.find(byImport, key), ...works.find(byConsumer, key)]);
   return { namespace, name, exporters, importers, conflict: status === "True" ? message : "" };
 }
 
@@ -56,7 +63,7 @@ export function serviceListing(
   sight: Sight,
 ): Listing<Service> {
   const keysOf = (work: WorkEntry | undefined): string[] =>
-    (work ? [byExport, byExporter, byImport, byReported].flatMap((index) => index(work)) : [])
+    (work ? [byExport, byExporter, byImport, byProvider, byConsumer, byRecorded].flatMap((index) => index(work)) : [])
       .map(nameOfKey)
       .filter((service) => !namespace || service.namespace === namespace)
       .map((service) => joinKey(service.namespace ?? "", service.name));

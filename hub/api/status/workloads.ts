@@ -1,5 +1,6 @@
 import { type Binding, boundIdentity, failureIn, type TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../../kube/api/scheduling.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
@@ -117,6 +118,8 @@ function policyOf(binding: Binding): ObjectRef | undefined {
   const owner = ownerOf(binding);
   if (!owner) return undefined;
   const name = nameOfKey(owner);
+  if (binding.metadata.annotations?.[Annotation.multiClusterServiceName])
+    return refView({ ...MULTI_CLUSTER_SERVICES, ...name });
   return refView({ ...(name.namespace ? PROPAGATION_POLICIES : CLUSTER_PROPAGATION_POLICIES), ...name });
 }
 

@@ -7,6 +7,7 @@ import { CRON_AUTOSCALERS } from "../../../kube/api/cron-autoscaling.ts";
 import { CUSTOMIZATIONS } from "../../../kube/api/customization.ts";
 import { FOOS } from "../../../kube/api/foo.ts";
 import { KIND_RULES } from "../../../kube/api/kind-rule.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { CLUSTER_OVERRIDE_POLICIES, OVERRIDE_POLICIES } from "../../../kube/api/override-policy.ts";
 import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
@@ -29,6 +30,7 @@ const CORE_KINDS = [CLUSTERS, WORKS, FOOS];
 const TEMPLATE_KINDS = [
   SERVICE_EXPORTS,
   SERVICE_IMPORTS,
+  MULTI_CLUSTER_SERVICES,
   PROPAGATION_POLICIES,
   CLUSTER_PROPAGATION_POLICIES,
   OVERRIDE_POLICIES,

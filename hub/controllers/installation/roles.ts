@@ -18,6 +18,7 @@ const READ = ["get", "list", "watch"];
 const EDIT = [...READ, "create", "update", "patch", "delete", "deletecollection"];
 
 const SERVICES = { apiGroups: ["multicluster.x-k8s.io"], resources: ["serviceexports", "serviceimports"] };
+const MULTI_CLUSTER_SERVICES = { apiGroups: ["networking.karmada.io"], resources: ["multiclusterservices"] };
 const AUTOSCALERS = { apiGroups: ["autoscaling.karmada.io"], resources: ["federatedhpas", "cronfederatedhpas"] };
 const ROLLOUT_POLICIES = { apiGroups: ["towline.dev"], resources: ["rolloutpolicies"] };
 const ROLLOUTS = { apiGroups: ["towline.dev"], resources: ["workloadrollouts"] };
@@ -26,6 +27,7 @@ const READ_PLACEMENT: readonly Rule[] = [
   { apiGroups: ["policy.karmada.io"], resources: ["propagationpolicies", "replicaschedulingpolicies"], verbs: READ },
   { apiGroups: ["policy.karmada.io"], resources: ["federatedresourcequotas"], verbs: READ },
   { ...SERVICES, verbs: READ },
+  { ...MULTI_CLUSTER_SERVICES, verbs: READ },
   { ...AUTOSCALERS, verbs: READ },
   { apiGroups: ["work.karmada.io"], resources: ["resourcebindings"], verbs: READ },
   { ...ROLLOUT_POLICIES, verbs: READ },
@@ -116,6 +118,7 @@ export function roleFixtures(keepsTemplates: boolean): Fixture[] {
         READ_LOGS,
         REBALANCE,
         { ...SERVICES, verbs: EDIT },
+        { ...MULTI_CLUSTER_SERVICES, verbs: EDIT },
       ]
     : view;
   const extending = (into: string, name: string, rules: readonly Rule[]): Fixture => {

@@ -5,6 +5,7 @@ import type { Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
 import { BUNDLE_KINDS } from "../../model/bundle.ts";
+import { asPolicy } from "../../model/multi-cluster-service.ts";
 import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
 import { isSelection } from "../../model/uses.ts";
@@ -35,7 +36,11 @@ export function placedIdentities({ works, catalog }: Ports): Set<string> {
 }
 
 function neededKinds(hub: Ports): Need[] {
-  const selectors = hub.catalog.propagationPolicies.list().flatMap(({ spec }) => spec.resourceSelectors);
+  const policies = [
+    ...hub.catalog.propagationPolicies.list(),
+    ...hub.catalog.multiClusterServices.list().map(asPolicy),
+  ];
+  const selectors = policies.flatMap(({ spec }) => spec.resourceSelectors);
   const wild = [...kindsReached(hub.catalog, selectors.filter(isWildcard), hub.discovery.served).keys()];
   const named = [
     ...selectors.filter((selector) => !isWildcard(selector)),

@@ -4,6 +4,7 @@ import { jsonEqual } from "../../../kube/meta/json.ts";
 import { type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
+import { asPolicy } from "../../model/multi-cluster-service.ts";
 import { isHealthTaint } from "../../plan/failover/taints.ts";
 import { selects } from "../../plan/match.ts";
 import { NEVER_PROPAGATED, vainSelectors } from "../../plan/never-propagated.ts";
@@ -90,6 +91,11 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
     if (message) hub.events.record(after, { type: "Warning", reason: "UnknownCluster", message });
     const vain = after && vainSelectors(after, hub.discovery);
     if (vain) hub.events.record(after, { type: "Warning", reason: NEVER_PROPAGATED, message: vain });
+  }, signal);
+  catalog.multiClusterServices.subscribe((after, before) => {
+    if (!declarationChanged(after, before)) return;
+    sweeps.request("kinds");
+    touchSelected(asPolicy(latest(after, before)), undefined);
   }, signal);
   catalog.priorityClasses.subscribe((after, before) => {
     const { name } = latest(after, before).metadata;

@@ -41,7 +41,7 @@ const bySharedNamespace: Indexer<WorkEntry> = (work) => [
 const servicesIn = (work: WorkEntry): string[] => [...byImport(work), ...byExport(work)];
 
 /** When the cluster's stream was found lost. Its pods usually go on serving, so that alone withdraws nothing. */
-function lostAtMs(cluster: Cluster | undefined): number {
+export function lostAtMs(cluster: Cluster | undefined): number {
   const ready = findCondition(cluster?.status?.conditions, "Ready");
   return ready?.status === "Unknown" ? Date.parse(ready.lastTransitionTime) : Number.POSITIVE_INFINITY;
 }

@@ -13,10 +13,11 @@ import { clusterOf, isUpToDate, specOf, type WorkDraft, type WorkEntry } from ".
 import { createWork, updateWork, type WorkStore } from "../../state/work-writer.ts";
 import {
   byExport,
-  byReported,
-  exportsFrom,
-  MANAGER,
+  byProvider,
+  byRecorded,
+  keepersOf,
   managersOf,
+  OUR_MANAGERS,
   releaseSlice,
   serviceOf,
   sliceNameOf,
@@ -58,7 +59,7 @@ export class SliceRecorder {
     const { works, client } = this.#hub;
     works.subscribe((after, before) => {
       for (const work of [after ?? [], before ?? []].flat()) {
-        for (const service of [...byExport(work), ...byReported(work)])
+        for (const service of [...byExport(work), ...byProvider(work), ...byRecorded(work)])
           this.#controller.add(`${clusterOf(work)}/${service}`);
       }
     }, client.signal);
@@ -67,7 +68,7 @@ export class SliceRecorder {
 
   accept(cluster: string, report: ExportReport): void {
     const service = keyOf({ namespace: report.namespace, name: report.service });
-    if (!exportsFrom(this.#hub, cluster, service)) return;
+    if (keepersOf(this.#hub, cluster, service).length === 0) return;
     const key = `${cluster}/${service}`;
     const valid = report.slices.filter(({ name, hash }) => isSubdomain(name) && /^[\w-]{1,64}$/.test(hash));
     const kept = valid.slice(0, MAX_SLICES);
@@ -96,10 +97,11 @@ export class SliceRecorder {
     const { namespace = "", name } = nameOfKey(service);
     const heard = this.#heard.get(key);
     // The leader withdraws the slices of what is no longer exported.
-    if (!exportsFrom(hub, cluster, service)) return void this.#heard.delete(key);
+    const keepers = keepersOf(hub, cluster, service);
+    if (keepers.length === 0) return void this.#heard.delete(key);
     if (!heard) return this.#ask(cluster, { namespace, service: name, slices: [] });
 
-    const own = hub.works.find(byReported, service).filter((work) => clusterOf(work) === cluster);
+    const own = hub.works.find(byRecorded, service).filter((work) => clusterOf(work) === cluster);
     const stored = new Map(own.map((work) => [sliceNameOf(work), work]));
     const wanted: string[] = [];
     const failures = await forEachBounded([...heard.slices.values()], PARALLEL_WRITES, async (slice) => {
@@ -107,7 +109,8 @@ export class SliceRecorder {
       const isStored = work?.metadata.annotations?.[Annotation.sliceHash] === slice.hash;
       if (!isStored && slice.bodyJson.length === 0) return void wanted.push(slice.name);
       const isCurrent = isStored && work.metadata.annotations?.[Annotation.servicePorts] === heard.portsJson;
-      if (!isCurrent) await this.#write({ cluster, service, portsJson: heard.portsJson }, slice, work);
+      const isKept = keepers.every((keeper) => managersOf(work).includes(keeper));
+      if (!isCurrent || !isKept) await this.#write({ cluster, service, portsJson: heard.portsJson }, slice, work);
       slice.bodyJson = NO_BODY;
     });
     // A newer report has its own pass coming, and may hold those bodies.
@@ -117,7 +120,7 @@ export class SliceRecorder {
     const gone = wanted.length + failures.length > 0 ? [] : own.filter((work) => !heard.slices.has(sliceNameOf(work)));
     const [failure] = [
       ...failures,
-      ...(await forEachBounded(gone, PARALLEL_WRITES, (work) => releaseSlice(hub, work))),
+      ...(await forEachBounded(gone, PARALLEL_WRITES, (work) => releaseSlice(hub, work, OUR_MANAGERS))),
     ];
     if (failure) throw failure.error;
   }
@@ -153,7 +156,7 @@ export class SliceRecorder {
         [Label.instruction]: "suppressed",
         [Label.sliceNamespace]: namespace,
         [Label.sliceService]: name,
-        [Label.sliceManagers]: [...new Set([...managersOf(work), MANAGER])].join("."),
+        [Label.sliceManagers]: [...new Set([...managersOf(work), ...keepersOf(hub, cluster, service)])].join("."),
       },
       annotations: {
         [Annotation.sliceName]: slice.name,
@@ -161,6 +164,8 @@ export class SliceRecorder {
         [Annotation.servicePorts]: portsJson,
       },
     };
+    // Its last keeper may have left since this pass began, and nobody would remove a slice that has none.
+    if (!draft.labels[Label.sliceManagers]) return;
     if (!work) await createWork(hub, { namespace: executionNamespace(cluster), name: workName }, draft);
     else if (!isUpToDate(work, draft)) await updateWork(hub, work, draft);
   }

@@ -1,6 +1,7 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
-import { manifestsIn, WORKS } from "../../../kube/api/work.ts";
+import { endpointsAskedIn, manifestsIn, WORKS } from "../../../kube/api/work.ts";
 import { objectPath } from "../../../kube/client/resources.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { dig, type JsonObject, jsonEqual } from "../../../kube/meta/json.ts";
@@ -16,6 +17,9 @@ import { cleanServicePorts, cleanSlice, confineSlice } from "./slices.ts";
 
 /** Our entry in a reported slice's set of managers. It is Karmada's word. */
 export const MANAGER = "ServiceExport";
+/** The entry of a MultiClusterService, which shares the slice. */
+export const MULTI_CLUSTER_MANAGER = MULTI_CLUSTER_SERVICES.kind;
+export const OUR_MANAGERS = [MANAGER, MULTI_CLUSTER_MANAGER];
 
 /** The manifests of one multi-cluster kind that a Work delivers, by Service. */
 function held(work: WorkEntry, type: { apiVersion: string; kind: string }): Map<string, JsonObject> {
@@ -49,11 +53,33 @@ export function serviceOf(work: WorkEntry): string | undefined {
   return isSuppressed(work) && namespace && name ? keyOf({ namespace, name }) : undefined;
 }
 
-/** Reported slices that we keep, by Service. */
-export const byReported: Indexer<WorkEntry> = (work) => {
-  const service = serviceOf(work);
-  return service && managersOf(work).includes(MANAGER) && !work.metadata.deletionTimestamp ? [service] : [];
+function keptBy(managers: readonly string[]): Indexer<WorkEntry> {
+  return (work) => {
+    const service = serviceOf(work);
+    const isKept =
+      service && !work.metadata.deletionTimestamp && managersOf(work).some((each) => managers.includes(each));
+    return isKept ? [service] : [];
+  };
+}
+
+/** Reported slices by Service: those of a ServiceExport, those of a MultiClusterService, and those of either. */
+export const byReported = keptBy([MANAGER]);
+export const byProvided = keptBy([MULTI_CLUSTER_MANAGER]);
+export const byRecorded = keptBy(OUR_MANAGERS);
+
+/** The Works that the hub makes for a MultiClusterService: one for each provider, and each consumer's slices. */
+export const byMultiClusterService: Indexer<WorkEntry> = ({ metadata }) =>
+  [metadata.annotations?.[Annotation.multiClusterService] ?? []].flat();
+
+/** The Works that make their clusters providers of a MultiClusterService. */
+export const byProvider: Indexer<WorkEntry> = (work) => {
+  const service = work.metadata.annotations?.[Annotation.multiClusterService];
+  return service && !work.metadata.deletionTimestamp && endpointsAskedIn(work.specJson) === service ? [service] : [];
 };
+
+/** The Works that give a MultiClusterService's slices to its consumers. */
+export const byConsumer: Indexer<WorkEntry> = (work) =>
+  work.metadata.deletionTimestamp || byProvider(work).length > 0 ? [] : byMultiClusterService(work);
 
 export function sliceNameOf(work: WorkEntry): string {
   return work.metadata.annotations?.[Annotation.sliceName] ?? work.metadata.name;
@@ -66,10 +92,22 @@ export function exportsFrom(hub: WorkStore, cluster: string, service: string): b
   return isStaying && works.find(byExport, service).some((work) => clusterOf(work) === cluster && counts(work));
 }
 
+/** Those of our managers that want this cluster's slices of the Service. */
+export function keepersOf(hub: WorkStore, cluster: string, service: string): string[] {
+  const { works, clusters } = hub;
+  const isStaying = clusters.get(cluster) !== undefined && !clusters.get(cluster)?.metadata.deletionTimestamp;
+  const provides = isStaying && works.find(byProvider, service).some((work) => clusterOf(work) === cluster);
+  return [exportsFrom(hub, cluster, service) ? MANAGER : [], provides ? MULTI_CLUSTER_MANAGER : []].flat();
+}
+
 /** Takes our entry out of the Work's managers, and deletes the Work if it was the last. */
-export async function releaseSlice({ client, works }: WorkStore, work: WorkEntry): Promise<void> {
+export async function releaseSlice(
+  { client, works }: WorkStore,
+  work: WorkEntry,
+  leaving: readonly string[] = [MANAGER],
+): Promise<void> {
   const { uid, resourceVersion } = work.metadata;
-  const others = managersOf(work).filter((manager) => manager !== MANAGER);
+  const others = managersOf(work).filter((manager) => !leaving.includes(manager));
   if (others.length > 0) {
     const patch = { metadata: { resourceVersion, labels: { [Label.sliceManagers]: others.join(".") } } };
     works.absorb(await client.patch(WORKS, work.metadata, patch));

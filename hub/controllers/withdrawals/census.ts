@@ -1,4 +1,5 @@
 import { executionNamespace } from "../../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { groupKind, keyOf, splitIdentity } from "../../../kube/meta/objects.ts";
 import { timeSlicer } from "../../../kube/meta/timing.ts";
 import { byNamespace } from "../../../kube/runtime/cache.ts";
@@ -48,6 +49,7 @@ function suspects(hub: Ports, { reason, cause }: Removal, marked: WorkEntry): Se
     const bound = new Set<string | undefined>(hub.catalog?.tenants.namespacesOf(cause.name));
     return new Set(hub.works.list().flatMap((work) => (bound.has(ownerNamespaceOf(work)) && templateOf(work)) || []));
   }
+  if (cause.kind === MULTI_CLUSTER_SERVICES.kind) return new Set([`Service/${keyOf(cause)}`]);
   const policy = hub.catalog?.propagationPolicies.cacheFor(cause.namespace).get(keyOf(cause));
   const kinds = new Set(policy?.spec.resourceSelectors.map(groupKind));
   const takesAny = policy?.spec.resourceSelectors.some(isWildcard);

@@ -1,6 +1,6 @@
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { TENANTS } from "../../../kube/api/tenant.ts";
-import { describe, keyOf } from "../../../kube/meta/objects.ts";
+import { describe } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { causeKeyOf, isHeld, type Removal, removalOf } from "../../model/removal.ts";
@@ -19,7 +19,7 @@ function announce(hub: Ports, { cause, message }: Removal): void {
       ? hub.clusters.get(name)
       : kind === TENANTS.kind
         ? hub.catalog?.tenants.tenants.get(name)
-        : hub.catalog?.propagationPolicies.cacheFor(namespace).get(keyOf(cause));
+        : hub.catalog?.policies(namespace).find((each) => each.kind === kind && each.metadata.name === name);
   const metadata = { namespace, name, uid: live?.kind === kind ? live.metadata.uid : undefined };
   const text = `This withdraws more than ${hub.withdrawalLimit} copies, so all stay until someone runs towline confirm: ${message}.`;
   hub.log.warn({ cause: describe(cause) }, "a withdrawal is held until someone runs towline confirm");

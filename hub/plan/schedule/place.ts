@@ -1,5 +1,6 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { type bindingTerms, DEFAULT_SCHEDULER, type PropagationPolicy } from "../../../kube/api/propagation-policy.ts";
 import { retainOf } from "../../../kube/api/retain.ts";
 import { memoryAnnotation, memoryOf, ownerOf } from "../../../kube/api/scheduling.ts";
@@ -171,6 +172,8 @@ export function unscheduled(
     },
     annotations: {
       ...ownerAnnotations(policy.metadata),
+      [Annotation.multiClusterServiceName]:
+        policy.kind === MULTI_CLUSTER_SERVICES.kind ? policy.metadata.name : undefined,
       [Annotation.activatedFor]: policy.spec.activationPreference === "Lazy" ? template.hash : undefined,
       [Annotation.retain]: retainOf(policy),
       [Annotation.statusView]: policy.metadata.annotations?.[Annotation.statusView],

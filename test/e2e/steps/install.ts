@@ -8,7 +8,7 @@ import { webDeployment } from "../support/web.ts";
 
 export function install() {
   test("the hub serves its API as soon as helm returns", async () => {
-    await installHub(east);
+    await installHub(east, "--set=serviceImports=automatic");
 
     expect(await pods(east, HUB_PODS)).toMatchObject([{ ready: true }]);
     expect(await pods(east, CONTROL_PLANE_PODS)).toMatchObject([{ ready: true }]);

@@ -37,6 +37,18 @@ export function webDeployment(name: string, replicas: number) {
 }
 
 /** Fetches a URL from inside one of these pods. */
-export async function fetchFrom(cluster: Cluster, pod: string, url: string) {
-  return (await cluster.kubectl("exec", "--namespace=default", pod, "--", "timeout", "10", "wget", "-qO-", url)).trim();
+export async function fetchFrom(cluster: Cluster, pod: string, url: string, timeoutSeconds = 10) {
+  return (
+    await cluster.kubectl(
+      "exec",
+      "--namespace=default",
+      pod,
+      "--",
+      "timeout",
+      String(timeoutSeconds),
+      "wget",
+      "-qO-",
+      url,
+    )
+  ).trim();
 }
