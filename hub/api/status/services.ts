@@ -6,6 +6,7 @@ import { judgeExports } from "../../controllers/services/contract.ts";
 import { byExporter } from "../../controllers/services/exporters.ts";
 import { exportsOf } from "../../controllers/services/importers.ts";
 import { conflictOf } from "../../controllers/services/plan.ts";
+import { followPodRanges } from "../../controllers/services/pod-ranges.ts";
 import {
   byConsumer,
   byExport,
@@ -83,6 +84,11 @@ export function serviceListing(
     follow(changed, signal) {
       caches.works.subscribe((after, before) => [before, after].flatMap(keysOf).forEach(changed), signal);
       followStaleness(caches, (name) => worksIn(caches, name).flatMap(keysOf).forEach(changed), signal);
+      followPodRanges(
+        caches,
+        (key) => caches.works.find(byRecorded, key).slice(0, 1).flatMap(keysOf).forEach(changed),
+        signal,
+      );
       followSight(caches, () => keys().forEach(changed), signal);
     },
   };

@@ -40,11 +40,15 @@ new Gauge({
 });
 
 /** Calls `replan` for each Service whose exporter's ranges have changed. */
-export function followPodRanges(hub: Sources, replan: (service: string) => void): void {
+export function followPodRanges(
+  hub: Sources,
+  replan: (service: string) => void,
+  signal: AbortSignal = hub.client.signal,
+): void {
   hub.clusters.subscribe((after, before) => {
     if (!before || jsonEqual(after?.spec?.podCIDRs, before.spec?.podCIDRs)) return;
     for (const work of slicesFrom(hub, latest(after, before))) replan(serviceOf(work) ?? "");
-  }, hub.client.signal);
+  }, signal);
 }
 
 /** For the leader. An event comes when a slice begins to lose endpoints or the ranges change, not with each report. */
