@@ -15,7 +15,16 @@ import { automaticImports, byNamespaceGiven, exportsOf } from "./importers.ts";
 import { judgements } from "./metrics.ts";
 import { conflictOf, customaryImportName, type Exported } from "./plan.ts";
 import { followPodRanges } from "./pod-ranges.ts";
-import { byExport, byImport, byReported, releaseSlice, serviceOf, sliceIn, sliceNameOf } from "./reported.ts";
+import {
+  byExport,
+  byImport,
+  byReported,
+  exportsFrom,
+  releaseSlice,
+  serviceOf,
+  sliceIn,
+  sliceNameOf,
+} from "./reported.ts";
 import { serviceStatusWriter } from "./status.ts";
 
 /**
@@ -68,7 +77,9 @@ export async function runServiceController(
     const nowMs = Date.now();
     const leftMs = (cluster: string): number => lostAtMs(clusters.get(cluster)) + options.endpointGraceMs - nowMs;
     const exports = exportsOf(hub, service).map((each) => ({ ...each, isLost: leftMs(each.cluster) <= 0 }));
-    const reachable = new Set(exports.flatMap(({ cluster, isLost }) => (isLost ? [] : cluster)));
+    const reachable = new Set(
+      exports.flatMap(({ cluster, isLost }) => (isLost || !exportsFrom(hub, cluster, service) ? [] : cluster)),
+    );
     const { serving = [], over = [] } = Object.groupBy(works.find(byReported, service), (work) =>
       reachable.has(clusterOf(work)) ? "serving" : "over",
     );

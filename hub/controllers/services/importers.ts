@@ -39,7 +39,10 @@ export function exportsOf(hub: WorkStore, service: string): Export[] {
   const recorded = new Map(exportersOf(hub, service).map((facts) => [facts.cluster, facts]));
   const clusters = new Set([...recorded.keys(), ...hub.works.find(byExport, service).map(clusterOf).sort()]);
   return [...clusters].flatMap((cluster) =>
-    exportsFrom(hub, cluster, service) ? { cluster, facts: recorded.get(cluster) } : [],
+    // One that is refused exports nothing, but is still told why.
+    exportsFrom(hub, cluster, service) || recorded.get(cluster)?.refusal
+      ? { cluster, facts: recorded.get(cluster) }
+      : [],
   );
 }
 

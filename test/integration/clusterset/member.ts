@@ -75,6 +75,7 @@ export function member() {
     await untilImported(theirs, "web");
     await t.hub.patch("Tenant", theirs, { spec: { clusters: null } });
     await untilImported(theirs, "web", "10.1.0.2");
+    await untilExport(`${theirs}/web`, { type: "Ready", status: "True" });
     await t.member(1).delete("ServiceExport", `${theirs}/web`);
     await untilImported(theirs, "web");
   });
