@@ -30,7 +30,7 @@ function toBare({ metadata }: Manifest): { metadata: ObjectMeta } {
   return { metadata: { name, namespace, uid, resourceVersion, deletionTimestamp } };
 }
 
-/** Node names, pod references and hints mean nothing in another cluster, so they neither travel nor count as change. */
+/** Pod references and hints mean nothing in another cluster, so they neither travel nor count as change. */
 export function toSlice(slice: Manifest): Slice {
   const labels = slice.metadata.labels ?? {};
   const isImported = labels[SliceLabel.manager] === IMPORTER || SliceLabel.sourceCluster in labels;
@@ -43,7 +43,23 @@ export function toSlice(slice: Manifest): Slice {
   const json = isImported
     ? ""
     : JSON.stringify({ addressType: slice.addressType, ports: slice.ports ?? [], endpoints });
-  return { ...toBare(slice), service: isImported ? undefined : labels[SliceLabel.service], json, hash: hashJson(json) };
+  const nodeNames = isImported ? [] : digObjects(slice, "endpoints").map(({ nodeName }) => nodeName);
+  const service = isImported ? undefined : labels[SliceLabel.service];
+  return { ...toBare(slice), service, json, hash: hashJson(json), nodeNames };
+}
+
+const withNodes = new WeakMap<Slice, Slice>();
+
+/** Node names travel only for a Service whose traffic stays on the node. They come back in this cluster's import. */
+function toNodeLocal(slice: Slice): Slice {
+  const known = withNodes.get(slice);
+  if (known) return known;
+  const body = JSON.parse(slice.json);
+  const endpoints = digObjects(body, "endpoints").map((each, at) => ({ ...each, nodeName: slice.nodeNames?.[at] }));
+  const json = JSON.stringify({ ...body, endpoints });
+  const made = { ...slice, json, hash: hashJson(json) };
+  withNodes.set(slice, made);
+  return made;
 }
 
 export function toServiceSummary(service: Manifest): ServiceSummary {
@@ -130,7 +146,8 @@ export class Exports implements ExportSource, FactsSource {
     const service = watch.services.get(key);
     const facts = object?.facts && { ...object.facts, isMemberMade: !isDelivered, service: service?.facts };
     this.#setFacts(key, facts ? JSON.stringify(facts) : "");
-    const slices = object ? watch.slices.find(byService, name) : [];
+    const own = object ? watch.slices.find(byService, name) : [];
+    const slices = service?.facts.internalTrafficPolicy === "Local" ? own.map(toNodeLocal) : own;
     this.#exports.set(key, { portsJson: JSON.stringify(service?.ports ?? []), slices });
     this.onChange(key);
   }

@@ -8,6 +8,8 @@ export interface Slice {
   readonly service: string | undefined;
   readonly json: string;
   readonly hash: string;
+  /** Of the endpoints, in their order. They are no part of `json`. */
+  readonly nodeNames?: readonly unknown[];
 }
 
 export interface Export {

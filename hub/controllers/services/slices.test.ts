@@ -33,7 +33,8 @@ test("only known, valid fields are taken over", () => {
     conditions: { ready: false, serving: "yes" },
     hostname: "Not a label",
     zone: "north",
-    nodeName: "node",
+    nodeName: "Not a name",
+    targetRef: { name: "pod" },
   };
   expect(cleanSlice(json({ addressType: "IPv4", metadata: { name: "other" }, endpoints: [endpoint] }))).toEqual({
     body: {

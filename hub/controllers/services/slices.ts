@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { isSubdomain } from "../../../kube/api/names.ts";
 import type { ServicePort } from "../../../kube/api/services.ts";
 import { dig, digObjects, isObject, type JsonObject } from "../../../kube/meta/json.ts";
 
@@ -82,6 +83,7 @@ function cleanEndpoint(endpoint: JsonObject, addressType: SliceBody["addressType
       conditions: Object.fromEntries(conditions.filter(([, value]) => typeof value === "boolean")),
       hostname: matching(endpoint.hostname, DNS_LABEL),
       zone: matching(endpoint.zone, /^[\w.-]{1,63}$/),
+      nodeName: typeof endpoint.nodeName === "string" && isSubdomain(endpoint.nodeName) ? endpoint.nodeName : undefined,
     },
   ];
 }
