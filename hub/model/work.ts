@@ -195,6 +195,25 @@ export function isApplied(work: WorkEntry): boolean {
   return !work.metadata.deletionTimestamp && isReported(work) && isTrue(work.status?.conditions, "Applied");
 }
 
+/** The agent's reasons for leaving alone an object of the same name. */
+const FOREIGN = ["AlreadyExists", "OwnedByAnotherWork"];
+
+/** Whether the member last said that it has the Work's objects from us, or from someone else. Often it has said neither. */
+export function originOf({ status }: WorkEntry): "ours" | "foreign" | undefined {
+  const applied = findCondition(status?.conditions, "Applied");
+  if (applied?.status === "True") return "ours";
+  return FOREIGN.includes(applied?.reason ?? "") ? "foreign" : undefined;
+}
+
+/**
+ * Endpoints are read from a Work's Service, and added to it, only once it is known to be ours. After that, an edit that
+ * the member rejects, or a status that a restore has lost, cuts off no caller.
+ */
+export function mayShare(work: WorkEntry, isSharedAlready: boolean): boolean {
+  const origin = originOf(work);
+  return origin ? origin === "ours" : isSharedAlready;
+}
+
 /** How one object fares. Until its own controller has seen it, its status is about an older spec. */
 export function healthIn(reported: ManifestStatus | undefined): Health {
   return reported?.observed === false ? "Progressing" : (reported?.health ?? "Unknown");

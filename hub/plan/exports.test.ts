@@ -19,7 +19,25 @@ function settle(hub: MemoryHub): MemoryHub {
 const switched = (hub: MemoryHub, automaticImports: boolean) => settle(Object.assign(hub, { automaticImports }));
 const on = (...more: object[]) => switched(new MemoryHub(serving, web, offer, place("a", "b"), ...more), true);
 
+/** Every other copy is applied. That of the Service in `b` is not, for this reason. */
+function refused(hub: MemoryHub, reason: string): MemoryHub {
+  Object.assign(hub, { automaticImports: true });
+  for (let round = 0; round < 3; round++) {
+    hub.settle().report();
+    const work = hub.worksOf("Service/shop/web").get("b");
+    const conditions = [{ type: "Applied", status: "False", reason }];
+    Object.assign(work ?? {}, { status: { conditions } });
+    hub.reconcile(offer).confirm();
+  }
+  return hub;
+}
+const fresh = () => new MemoryHub(web, offer, place("a", "b"));
+
 test.each([
+  ["passes over a member's own Service of that name", () => refused(fresh(), "AlreadyExists"), "a"],
+  ["waits until the Service is known to be ours", () => refused(fresh(), "Invalid"), "a"],
+  ["stays when an edit of the Service is rejected", () => refused(on(), "Invalid"), "ab"],
+  ["leaves when the Service is replaced by a foreign one", () => refused(on(), "AlreadyExists"), "a"],
   ["goes nowhere by default", () => settle(new MemoryHub(web, offer, place("a", "b"))), ""],
   ["follows its Service", () => on(), "ab"],
   ["leaves with its Service", () => settle(on().apply(place("a"))), "a"],

@@ -4,7 +4,7 @@ import { groupKind, keyOf, splitIdentity } from "../../kube/meta/objects.ts";
 import { isAttached } from "../model/binding.ts";
 import type { HubSnapshot } from "../model/snapshot.ts";
 import type { Template } from "../model/template.ts";
-import { bindingKeyOf, clusterOf } from "../model/work.ts";
+import { bindingKeyOf, clusterOf, mayShare } from "../model/work.ts";
 import { matchOf } from "./match.ts";
 import { fitsWildcard } from "./wildcard.ts";
 
@@ -31,8 +31,10 @@ export function followedCopies(
   const isWild = fitsWildcard(hub, template);
   if (hub.policies(template.metadata.namespace).some((policy) => matchOf(policy, template, isWild))) return [];
   const followed = new Set(binding?.spec.requiredBy?.map(keyOf));
+  const exported = hub.worksOf(template.identity);
   return [...hub.worksOf(`Service/${keyOf(template.metadata)}`).values()].flatMap((work) => {
-    const key = bindingKeyOf(work);
+    // A member's own Service of that name is not the hub's to export.
+    const key = mayShare(work, exported.has(clusterOf(work))) && bindingKeyOf(work);
     return key && (hub.automaticImports || followed.has(key)) ? { key, cluster: clusterOf(work) } : [];
   });
 }

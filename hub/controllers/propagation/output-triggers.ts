@@ -12,6 +12,7 @@ import {
   clusterOf,
   isApplied,
   isUpToDate,
+  originOf,
   templateOf,
   type WorkEntry,
   workloadNamespaces,
@@ -99,8 +100,9 @@ export function watchOutputs(hub: Ports, propagator: Propagator): void {
   };
   hub.works.subscribe((after, before) => {
     touchUsed(after, before);
-    const follower = !(after && before) && exportOf(templateOf(latest(after, before)));
-    if (follower && hub.templates.get(follower)) queue.add(follower);
+    const follower = exportOf(templateOf(latest(after, before)));
+    if (follower && hub.templates.get(follower) && !(after && before && originOf(after) === originOf(before)))
+      queue.add(follower);
     // What a drain left in a cluster for the sake of its workloads may now follow them.
     const wasWorkload = before && workloadNamespaces(before).length > 0;
     if (wasWorkload && (!after || after.metadata.deletionTimestamp) && isDrained(hub.clusters.get(clusterOf(before))))

@@ -3,10 +3,9 @@ import { type MultiClusterService, providerWorkName } from "../../../kube/api/mu
 import { hashedName } from "../../../kube/api/names.ts";
 import { IMPORTER, SliceLabel } from "../../../kube/api/services.ts";
 import { ENDPOINT_SLICES } from "../../../kube/client/builtin.ts";
-import { findCondition } from "../../../kube/meta/conditions.ts";
 import { hashJson } from "../../../kube/meta/json.ts";
 import { compareText, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
-import type { WorkDraft, WorkEntry } from "../../model/work.ts";
+import { mayShare, type WorkDraft, type WorkEntry } from "../../model/work.ts";
 import type { Exported } from "./plan.ts";
 import { sliceSpec } from "./slice-drafts.ts";
 import { endpointsFor } from "./traffic.ts";
@@ -34,18 +33,10 @@ export interface Sharing {
   readonly works: readonly SharedWork[];
 }
 
-/** The agent's reasons for leaving alone an object of the same name. */
-const FOREIGN = ["AlreadyExists", "OwnedByAnotherWork"];
-
-/**
- * Endpoints are read from a Service, and added to one, only once it is known to be ours. After that, an edit that the
- * member rejects, or a status that a restore has lost, cuts off no caller.
- */
 function takesPart({ placed, joined }: SharingInput, cluster: string): boolean {
   const work = placed.get(cluster);
   if (!work || work.metadata.deletionTimestamp) return false;
-  const applied = findCondition(work.status?.conditions, "Applied");
-  return applied?.status === "True" || (joined.has(cluster) && !FOREIGN.includes(applied?.reason ?? ""));
+  return mayShare(work, joined.has(cluster));
 }
 
 /** The clusters that one of the two lists stands for. An empty one means wherever the Service is. */
