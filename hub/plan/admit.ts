@@ -1,10 +1,11 @@
 import { AUTOSCALERS } from "../../kube/api/autoscaling.ts";
 import type { Binding } from "../../kube/api/binding.ts";
+import { MULTI_CLUSTER_SERVICES } from "../../kube/api/multi-cluster-service.ts";
 import type { PropagationPolicy } from "../../kube/api/propagation-policy.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
 import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { type ConditionDraft, condition, timestamp } from "../../kube/meta/conditions.ts";
-import { splitApiVersion } from "../../kube/meta/objects.ts";
+import { groupKind, splitApiVersion } from "../../kube/meta/objects.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { isAttached } from "../model/binding.ts";
 import { goesEverywhere, isReserved, type Template } from "../model/template.ts";
@@ -58,16 +59,18 @@ function withoutPolicy({ successionAtMs }: Matched): Refused {
   return hold("PolicyGone", `Its policy has gone. Unless that is back by ${when}, the next best one takes over.`);
 }
 
+function whyReserved(template: Template): string {
+  if (splitApiVersion(template.apiVersion).group === splitApiVersion(AUTOSCALERS.apiVersion).group)
+    return "An autoscaler stays on the hub. To see what it does, explain the workload that it scales.";
+  if (groupKind(template) === groupKind(MULTI_CLUSTER_SERVICES))
+    return `A MultiClusterService stays on the hub. To see what it does, explain service/${template.metadata.name}.`;
+  return "It belongs to the hub, or every cluster has its own: no policy can select it.";
+}
+
 /** Decides whether the template may be placed at all, and by what. */
 export function admit(input: AdmitInput): Admission {
   const { interpreter, template, matched, binding, isNeeded, overrideNames, absentClass } = input;
-  if (isReserved(interpreter, template)) {
-    const isScaler = splitApiVersion(template.apiVersion).group === splitApiVersion(AUTOSCALERS.apiVersion).group;
-    const why = isScaler
-      ? "An autoscaler stays on the hub. To see what it does, explain the workload that it scales."
-      : "It belongs to the hub, or every cluster has its own: no policy can select it.";
-    return hold("Reserved", why);
-  }
+  if (isReserved(interpreter, template)) return hold("Reserved", whyReserved(template));
   if (goesEverywhere(interpreter, template)) return { action: "admit", by: "everywhere" };
 
   const policy = matched.match?.policy;

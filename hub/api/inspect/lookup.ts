@@ -1,5 +1,6 @@
 import { status } from "@grpc/grpc-js";
 import { BUNDLES } from "../../../kube/api/bundle.ts";
+import { isInstalledOnDemand } from "../../../kube/api/services.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { ServedResource } from "../../../kube/client/served.ts";
 import {
@@ -69,9 +70,11 @@ export function notFound({ works, interpreter }: Uses<"works" | "interpreter">, 
       ?.replace(/\..*\//, "/")
       .toLowerCase();
   const other = ref.kind === BUNDLES.kind ? `; a ClusterBundle is named as clusterbundle/${ref.name}` : "";
+  // Neither an automatic import nor an export that was made in a member is on the hub.
+  const shared = isInstalledOnDemand(ref) ? "; for one that exists only in members, see: towline get services" : "";
   const message = bundle
     ? `${describe(ref)} is delivered as part of ${bundle}; ask about that, and for its logs add --object`
-    : `${describe(ref)} ${absence}${other}`;
+    : `${describe(ref)} ${absence}${other}${shared}`;
   return new Refusal(status.NOT_FOUND, message);
 }
 
