@@ -49,7 +49,7 @@ export interface Member {
   readonly reports: Reports;
   readonly observer: Pick<ClusterObserver, "state" | "onChange">;
   readonly exports: ExportSource;
-  /** Absent in a simulated member, which has no Services. */
+  /** Absent in a simulated member that has no Services. */
   readonly exportFacts?: FactsSource;
   readonly answer: Answerer;
   /** Absent in a simulated member, which has no API server to pass requests to. */

@@ -33,7 +33,7 @@ await new Command("npm run simulate --")
   .addArgument(
     new Argument(
       "<scenario>",
-      "hand-made Works, templates and policies, those with Bundles, a quota, or stuck replicas",
+      "hand-made Works, templates and policies, those with Bundles, a quota, stuck replicas, or shared Services",
     ).choices(Object.keys(SCENARIOS)),
   )
   .option("--seeds <count>", "how many seeds to run", number, 300)

@@ -2,7 +2,7 @@ import { runWorkFinalizers } from "../../hub/controllers/work-finalizers/control
 import { ReportWriter } from "../../hub/gateway/report-writer.ts";
 import { Streams } from "../../hub/gateway/streams.ts";
 import { crdName } from "../../hub/state/cascade.ts";
-import { type HubState, type Io, startState } from "../../hub/state/state.ts";
+import { type HubState, type Io, type Settings, startState } from "../../hub/state/state.ts";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import { WORKS } from "../../kube/api/work.ts";
@@ -21,7 +21,7 @@ export const HUB_KINDS: readonly Resource[] = [WORKS, CLUSTERS, EVENTS, CRDS, NA
 export async function startHub(
   client: KubeClient,
   networks: readonly Network[],
-  settings = { keepsTemplates: false, withdrawalLimit: 20 },
+  settings: Omit<Settings, "replica"> = { keepsTemplates: false, withdrawalLimit: 20 },
 ): Promise<{ hub: Io & HubState; running: Promise<unknown> }> {
   const io = { client, log, events: new EventRecorder(client, "towline-hub", log) };
   const hub = await startState(io, { replica: "hub", ...settings });

@@ -1,12 +1,13 @@
 import { simulateQuota } from "./planner/quota.ts";
 import { simulateBundles, simulatePlanner } from "./planner/scenario.ts";
+import { simulateServices } from "./planner/services.ts";
 import { simulateStuck } from "./planner/stuck.ts";
 import { Random } from "./random.ts";
 import type { Trace } from "./trace.ts";
 import { type Advance, onVirtualTime } from "./virtual-time.ts";
 import { simulateWorks } from "./works/scenario.ts";
 
-export type Scenario = "works" | "planner" | "bundles" | "quota" | "stuck";
+export type Scenario = "works" | "planner" | "bundles" | "quota" | "stuck" | "services";
 
 export const SCENARIOS: Record<Scenario, (random: Random, advance: Advance) => Promise<Trace>> = {
   works: simulateWorks,
@@ -14,6 +15,7 @@ export const SCENARIOS: Record<Scenario, (random: Random, advance: Advance) => P
   bundles: simulateBundles,
   quota: simulateQuota,
   stuck: simulateStuck,
+  services: simulateServices,
 };
 
 const TAIL_LINES = 40;

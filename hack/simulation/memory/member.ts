@@ -3,20 +3,23 @@ import { answerer } from "../../../agent/calls/answer.ts";
 import type { Member } from "../../../agent/link/session.ts";
 import type { CauseFinder } from "../../../agent/observe/causes/finder.ts";
 import { Watches } from "../../../agent/observe/watches.ts";
+import { Providers } from "../../../agent/services/providers.ts";
+import { Services } from "../../../agent/services/services.ts";
 import { WorkStore } from "../../../agent/store/store.ts";
+import { SERVICES } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { Interpreter } from "../../../kube/kinds/interpreter.ts";
 import { digCount } from "../../../kube/meta/json.ts";
 import { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
-import { MEMBER_KINDS } from "./kinds.ts";
+import { MEMBER_KINDS, SERVICE_KINDS } from "./kinds.ts";
 import { MemoryObjects } from "./objects.ts";
 
 export const AGENT_NAMESPACE = "towline-agent";
 
 /** An empty member cluster. */
-export function memoryMember(cluster: string): MemoryObjects {
-  return new MemoryObjects(cluster, MEMBER_KINDS);
+export function memoryMember(cluster: string, hasServices = false): MemoryObjects {
+  return new MemoryObjects(cluster, hasServices ? [...MEMBER_KINDS, ...SERVICE_KINDS] : MEMBER_KINDS);
 }
 
 /** No pod stands for a single replica here, so this takes each replica that is not ready for one without a node. */
@@ -31,8 +34,8 @@ const PENDING_PODS: Pick<CauseFinder, "explain" | "forget"> = {
 
 /**
  * Starts the agent's real store and reconciler, which stop with the client's signal. `member` is what a Link or a
- * Session needs; it reports a healthy cluster that exports nothing. With `hasNodes`, it also reports ample capacity,
- * and the replicas that are not running as unschedulable.
+ * Session needs; it reports a healthy cluster, which shares Services if it serves them. With `hasNodes`, it also reports
+ * ample capacity, and the replicas that are not running as unschedulable.
  */
 export async function startAgent(
   client: KubeClient,
@@ -55,15 +58,19 @@ export async function startAgent(
     groupVersion,
     resources: resources.map(({ plural, kind }) => ({ name: plural, kind })),
   }));
+  const services = discovery.find(SERVICES) && new Services(context, true);
+  const providers = services && new Providers(context, services.exports);
   const member: Member = {
     interpreter,
     store,
     reports: reconciler.reports,
     observer: { state: { problem: undefined, facts: { apiEnablements, resourceSummary } }, onChange: () => {} },
-    exports: { get: () => undefined, keys: () => [], onChange: () => {} },
+    exports: providers ?? { get: () => undefined, keys: () => [], onChange: () => {} },
+    ...(services && { exportFacts: services.exports }),
     answer: answerer(context, { logs: false, inspect: false }),
   };
-  const running = Promise.all([reconciler.run(), store.run(client.signal)]).catch((error: unknown) => {
+  const parts = [reconciler.run(), store.run(client.signal), services?.run(), providers?.run()];
+  const running = Promise.all(parts).catch((error: unknown) => {
     // The store's last write fails, as in a crash, since its client has ended.
     if (!client.signal.aborted) throw error;
   });

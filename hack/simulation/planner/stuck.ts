@@ -87,5 +87,5 @@ async function crowd(world: World, advance: Advance, slots: ReadonlyMap<string, 
 
 export function simulateStuck(random: Random, advance: Advance): Promise<Trace> {
   const slots = new Map(["east", "west", "north"].map((name) => [name, random.between(0, 5)]));
-  return play(new World(random, undefined, slots), advance, (world) => crowd(world, advance, slots));
+  return play(new World(random, undefined, { slots }), advance, (world) => crowd(world, advance, slots));
 }

@@ -1,5 +1,7 @@
 import { Propagator } from "../../../hub/controllers/propagation/propagator.ts";
 import { runQuotaController } from "../../../hub/controllers/quotas/controller.ts";
+import { runServiceController } from "../../../hub/controllers/services/controller.ts";
+import { runMultiClusterServiceController } from "../../../hub/controllers/services/multi-cluster-controller.ts";
 import { runStatusController } from "../../../hub/controllers/status/controller.ts";
 import { runTenantController } from "../../../hub/controllers/tenants/controller.ts";
 import { runWithdrawalController } from "../../../hub/controllers/withdrawals/controller.ts";
@@ -26,7 +28,7 @@ import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
 import { nameOf } from "../manifests.ts";
 import { bindClaims, collectGarbage, furnishNamespaces, runNamespaces } from "../memory/controllers.ts";
 import { rollOutDeployments } from "../memory/deployments.ts";
-import { CLAIMS, CLUSTER_ROLES, DEPLOYMENTS } from "../memory/kinds.ts";
+import { CLAIMS, CLUSTER_ROLES, DEPLOYMENTS, SERVICE_KINDS } from "../memory/kinds.ts";
 import { AGENT_NAMESPACE, memoryMember } from "../memory/member.ts";
 import { MemoryObjects } from "../memory/objects.ts";
 import { Network } from "../network.ts";
@@ -51,6 +53,14 @@ const KINDS = [
   ...[DEPLOYMENTS, CONFIG_MAPS, CLAIMS, CLUSTER_ROLES],
 ];
 const RECONNECT_GRACE_MS = 5_000;
+const SERVICE_OPTIONS = { endpointGraceMs: 300_000 };
+
+interface Extras {
+  /** With these, members report their capacity, and each runs only so many replicas of a Deployment. */
+  readonly slots?: ReadonlyMap<string, number>;
+  /** The hub imports Services by itself, and the members may export their own. */
+  readonly hasServices?: boolean;
+}
 
 export interface Member {
   readonly name: string;
@@ -74,7 +84,7 @@ export class World extends Surroundings {
   readonly withdrawalLimit: number;
   /** Whether the second Bundle depends on the first. */
   chainsBundles = false;
-  readonly hubObjects = new MemoryObjects("hub", KINDS);
+  readonly hubObjects: MemoryObjects;
   readonly members: readonly Member[];
   readonly oracle: Oracle;
   readonly hub: Process;
@@ -91,10 +101,12 @@ export class World extends Surroundings {
   readonly lately = { unbound: new Set<string>(), unselected: new Set<string>() };
   /** How to take back each edit to a policy, the latest last. */
   readonly undos: (() => void)[] = [];
+  readonly #hasServices: boolean;
 
-  /** With `slots`, members report their capacity, and each runs only so many replicas of a Deployment. */
-  constructor(random: Random, trace?: Trace, slots?: ReadonlyMap<string, number>) {
+  constructor(random: Random, trace?: Trace, { slots, hasServices = false }: Extras = {}) {
     super(random, trace);
+    this.#hasServices = hasServices;
+    this.hubObjects = new MemoryObjects("hub", hasServices ? [...KINDS, ...SERVICE_KINDS] : KINDS);
     this.clusters = random.chance(0.3) ? ["east", "west", "north"] : ["east", "west"];
     this.purgesDirectly = random.chance(0.1);
     this.withdrawalLimit = random.pick([1, 2, 20]);
@@ -118,7 +130,7 @@ export class World extends Surroundings {
   }
 
   #join(name: string, slots: number | undefined): Member {
-    const objects = memoryMember(name);
+    const objects = memoryMember(name, this.#hasServices);
     this.#runKubernetes(objects);
     objects.install(NAMESPACES, AGENT_NAMESPACE);
     furnishNamespaces(objects, () => this.random.delayMs(100));
@@ -139,6 +151,7 @@ export class World extends Surroundings {
     const { hub, running } = await startHub(client, networks, {
       keepsTemplates: true,
       withdrawalLimit: this.withdrawalLimit,
+      automaticImports: this.#hasServices,
     });
     const state = { ...hub, ...startTemplateState(hub, hub.catalog as Catalog) };
     state.catalog.term = { leadingSinceMs: Date.now(), judgingFromMs: Date.now() + RECONNECT_GRACE_MS };
@@ -150,6 +163,11 @@ export class World extends Surroundings {
       runWithdrawalController(state),
       runQuotaController(state),
     ];
+    if (this.#hasServices)
+      controllers.push(
+        runServiceController(state, SERVICE_OPTIONS),
+        runMultiClusterServiceController(state, SERVICE_OPTIONS),
+      );
     return { running: Promise.all([running, ...controllers]) };
   }
 }
