@@ -69,7 +69,8 @@ export class ServiceOracle {
   }
 
   hasConflict(): boolean {
-    return HUB_NAMES.some((name) => this.#isBlocked(name));
+    const hasDerived = (member: Member): boolean => this.#isTaken(member, `derived-${LOCAL_NAME}`);
+    return HUB_NAMES.some((name) => this.#isBlocked(name)) || this.#world.members.some(hasDerived);
   }
 
   #isBlocked(name: string): boolean {
@@ -151,7 +152,7 @@ export class ServiceOracle {
       const reasons = exporters.filter((each) => !lingering.includes(each)).map((each) => `${each.name} exports it`);
       if (find(hubObjects, "ServiceImport", name) && this.#chosenBy(`${name}-serviceimport`).includes(member))
         reasons.push("it is imported there");
-      if (reasons.length + exporters.length > 0)
+      if (reasons.length + exporters.length > 0 && !this.#isTaken(member, `derived-${name}`))
         wanted.set(`derived-${name}`, { reasons, addresses: podsOf(exporters) });
     }
     return wanted;

@@ -101,7 +101,7 @@ const OPTIONAL: [number, Action][] = [
 function populate(world: World): void {
   const { random, hubObjects, members } = world;
   for (const { objects } of members)
-    for (const name of [LOCAL_NAME, ...HUB_NAMES.filter(() => random.chance(0.15))])
+    for (const name of [LOCAL_NAME, ...[...HUB_NAMES, `derived-${LOCAL_NAME}`].filter(() => random.chance(0.15))])
       write(world, objects, service(name));
   for (const name of HUB_NAMES) {
     for (const kind of [SERVICES, SERVICE_IMPORTS]) place(world, kind, name);

@@ -6,7 +6,7 @@ import { compareText, keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
 import { forEachBounded } from "../../../kube/meta/timing.ts";
 import { byNamespace, type Indexer } from "../../../kube/runtime/cache.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
-import { clusterOf, templateOf, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, originOf, templateOf, type WorkEntry } from "../../model/work.ts";
 import type { Uses } from "../../state/state.ts";
 import { judgeExports, summarise } from "./contract.ts";
 import { byDerived, deliverImports } from "./deliver.ts";
@@ -133,6 +133,9 @@ export async function runServiceController(
     if (!isStatusOnly || after.objects !== before.objects) {
       const [now, then] = [new Set(after && byNamespaceGiven(after)), new Set(before && byNamespaceGiven(before))];
       for (const namespace of now.symmetricDifference(then)) touchNamespace(namespace);
+    }
+    if (isStatusOnly && originOf(after) !== originOf(before)) {
+      for (const service of byDerived(after)) controller.add(service);
     }
     for (const work of isStatusOnly ? [] : [after ?? [], before ?? []].flat()) {
       const services = [byExport, byExporter, byImport, byReported, byDerived].flatMap((index) => index(work));

@@ -1,10 +1,11 @@
 import { Annotation, executionNamespace } from "../../../kube/api/keys.ts";
 import { manifestsIn, type WorkSpec } from "../../../kube/api/work.ts";
+import { ENDPOINT_SLICES } from "../../../kube/client/builtin.ts";
 import type { JsonObject } from "../../../kube/meta/json.ts";
 import { keyOf, nameOfKey } from "../../../kube/meta/objects.ts";
 import type { Indexer } from "../../../kube/runtime/cache.ts";
 import type { Removal } from "../../model/removal.ts";
-import { clusterOf, specOf, templateOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
+import { clusterOf, mayShare, specOf, templateOf, type WorkDraft, type WorkEntry } from "../../model/work.ts";
 import { type Draft, syncWorks } from "../../state/sync.ts";
 import type { WorkStore } from "../../state/work-writer.ts";
 import { isAutomatic } from "./importers.ts";
@@ -17,6 +18,7 @@ export const byDerived: Indexer<WorkEntry> = ({ metadata }) =>
   [metadata.annotations?.[Annotation.serviceImport] ?? []].flat();
 
 const holdsService = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind }) => kind === "Service");
+const holdsSlice = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind }) => kind === ENDPOINT_SLICES.kind);
 const NOT_IMPORTED: Removal = { reason: "NotImported", message: "it is no longer imported" };
 
 export interface Imports {
@@ -46,8 +48,15 @@ export async function deliverImports(
         : planImport(service, spec, slices, account, { importer });
     const drafts = plans.get(variant) ?? plan();
     plans.set(variant, drafts);
-    for (const [name, content] of drafts)
-      wanted.set(keyOf({ namespace: executionNamespace(cluster), name }), { cluster, name, content });
+    const keyFor = (name: string): string => keyOf({ namespace: executionNamespace(cluster), name });
+    const { slices: ofSlices = [], others = [] } = Object.groupBy(drafts, ([, { spec }]) =>
+      holdsSlice(spec) ? "slices" : "others",
+    );
+    // The slices name the derived Service, and would add their endpoints to a member's own Service of that name.
+    const [derived] = others.flatMap(([name, { spec }]) => (holdsService(spec) && works.get(keyFor(name))) || []);
+    const isShared = ofSlices.some(([name]) => works.get(keyFor(name)));
+    const isOurs = derived ? mayShare(derived, isShared) : isShared;
+    for (const [name, content] of isOurs ? drafts : others) wanted.set(keyFor(name), { cluster, name, content });
   };
   const isStaying = (work: WorkEntry): boolean =>
     clusters.get(clusterOf(work))?.metadata.deletionTimestamp === undefined;
