@@ -28,7 +28,9 @@ export function complete<In>(method: Pick<MethodDefinition<In, never>, "requestD
 /** On the wire, a unary call is a stream of one answer. */
 export function unary<In, Out>(channel: Channel, method: MethodDefinition<In, Out>): Call<Promise<Out>> {
   return async (request, { signal, timeoutMs = UNARY_TIMEOUT_MS } = {}) => {
-    const [answer] = await Array.fromAsync(stream(channel, method)(request, { signal, timeoutMs }));
+    let answer: Out | undefined;
+    // The client runs on its user's Node, and Node 20 has no Array.fromAsync.
+    for await (const each of stream(channel, method)(request, { signal, timeoutMs })) answer ??= each;
     if (answer === undefined) throw new TowlineError("UNIMPLEMENTED", "the hub ended the call without an answer");
     return answer;
   };

@@ -3,7 +3,8 @@ import { cutNesting } from "./nesting.ts";
 
 export type JsonObject = Record<string, unknown>;
 
-const raw = JSON as unknown as { rawJSON(text: string): unknown; isRawJSON(value: unknown): boolean };
+/** The exported client also runs on Node 20, which has no raw values. */
+const raw = JSON as unknown as { rawJSON(text: string): unknown; isRawJSON?(value: unknown): boolean };
 const LONG_NUMBER = /(?:^|[:,[])\s*-?\d{16}/;
 
 function keepDigits(_key: string, value: unknown, context?: { source?: string }): unknown {
@@ -24,7 +25,7 @@ export function parseJson<T = unknown>(whole: string): T {
 }
 
 export function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value) && !raw.isRawJSON(value);
+  return typeof value === "object" && value !== null && !Array.isArray(value) && !raw.isRawJSON?.(value);
 }
 
 export function cloneJson<T>(value: T): T {

@@ -58,16 +58,18 @@ async function expectClient(cwd: string, kubeconfig: string) {
   const [{ user }] = JSON.parse(await kubectl("config", "view", "--raw", "-o", "json")).users;
   const [certificate, key] = ["certificate", "key"].map((part) => atob(user[`client-${part}-data`]));
   const program = `
-    import { connect, Health } from "towline";
+    import { connect, findPods, Health } from "towline";
     const hub = connect(${JSON.stringify({ address: data.address, ca: data["ca.crt"], certificate, key })});
     const { workloads } = await hub.listWorkloads({ kind: "Deployment" });
     console.log(workloads.map(({ health, replicas }) => [health === Health.HEALTH_HEALTHY, replicas?.ready]).join());
+    const { items } = await findPods(hub, { namespace: "default" });
+    console.log(items.map(({ cluster, object }) => [cluster, object.metadata.namespace]).join(" "));
     // @ts-expect-error
     workloads[0]?.nonsense;
     hub.close();`;
   writeFileSync(join(cwd, "use.mts"), program);
   await run(cwd, join(ROOT, "node_modules/.bin/tsc"), "--strict", "--module", "nodenext", "use.mts");
-  expect(await run(cwd, "node", "use.mjs")).toBe("true,3\n");
+  expect(await run(cwd, "node", "use.mjs")).toBe("true,3\nmember1,default member1,default member2,default\n");
 }
 
 beforeAll(async () => {
