@@ -214,8 +214,8 @@ const changeTenant: Drill = async (world, endure) => {
     return hubObjects.put({ apiVersion, kind, metadata: { name: "team" }, spec }, OPERATOR);
   };
   const confirmAll = async (): Promise<void> => {
-    // A fault may swallow a confirmation.
-    for (let tries = 0; tries < 5 && world.leader && heldWithdrawals(world.leader, world.leader.catalog)[0]; tries++) {
+    // A fault may swallow a confirmation, and many in a row. The bound only ends a hold that never clears.
+    for (let tries = 0; tries < 20 && world.leader && heldWithdrawals(world.leader, world.leader.catalog)[0]; tries++) {
       confirm(world);
       await endure();
     }
