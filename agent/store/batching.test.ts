@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Batching } from "./store.ts";
+import { Batching } from "./batching.ts";
 
 test.each([
   ["the least gap after a lone Work", 1, false, 100, 100],
