@@ -55,6 +55,11 @@ export class WorkQueue {
     else queueMicrotask(() => this.#wakeTaker());
   }
 
+  /** Adds again each key that is with a worker now. */
+  repeatActive(): void {
+    for (const key of this.#active.keys()) this.add(key);
+  }
+
   /** Of several delays for one key, the shortest wins. A run of the key in the meantime cancels it. */
   addAfter(key: string, delayMs: number): void {
     const dueMs = Date.now() + delayMs;

@@ -57,7 +57,12 @@ function neededKinds(hub: Ports): Need[] {
   ];
 }
 
-/** The passes over all templates that some changes call for. Each is costly, so a burst of changes shares one. */
+/**
+ * The passes over all templates that some changes call for. Each is costly, so a burst of changes shares one.
+ *
+ * A pass finds its templates by what their plans have left: bindings, Works and outcomes. A plan that is being carried
+ * out may be from before the change and have left nothing yet, so each pass also repeats those.
+ */
 export class Sweeps {
   readonly #hub: Ports;
   readonly #queue: Controller;
@@ -100,7 +105,10 @@ export class Sweeps {
         }
       },
     };
-    const reconcile = async (sweep: string): Promise<void> => sweeps[sweep as Sweep]();
+    const reconcile = async (sweep: string): Promise<void> => {
+      if (sweep !== "kinds") queue.repeatActive();
+      sweeps[sweep as Sweep]();
+    };
     this.#pending = new Controller({ name: "propagation-chores", workers: 1, log: hub.log, reconcile });
   }
 
@@ -134,6 +142,7 @@ export class Sweeps {
   /** Queues at once every template that is placed: in one namespace, or else in all, and the Namespaces too. */
   placed(namespace?: string, priority?: Priority): void {
     const { catalog, templates, interpreter } = this.#hub;
+    this.#queue.repeatActive();
     for (const binding of catalog.bindings.list()) {
       if (!namespace || binding.metadata.namespace === namespace) this.#queue.add(boundIdentity(binding), priority);
     }

@@ -4,12 +4,12 @@ import { namespaceOfIdentity } from "../../plan/tenancy/bounds.ts";
 import type { Ports, Propagator } from "./propagator.ts";
 
 /** Queues all that is placed from a namespace when what its Tenants allow changes. */
-export function watchTenants({ catalog, client }: Ports, { queue, underWay, followsHealth }: Propagator): void {
+export function watchTenants({ catalog, client }: Ports, { queue, followsHealth }: Propagator): void {
   catalog.tenants.subscribe((namespace) => {
     queue.add(`Namespace/${namespace}`);
     for (const binding of catalog.bindings.find(byNamespace, namespace)) queue.add(boundIdentity(binding));
     // A plan that is being carried out may not have stored its first binding yet.
-    for (const identity of [...underWay.keys(), ...followsHealth])
-      if (namespaceOfIdentity(identity) === namespace) queue.add(identity);
+    queue.repeatActive();
+    for (const identity of followsHealth) if (namespaceOfIdentity(identity) === namespace) queue.add(identity);
   }, client.signal);
 }
