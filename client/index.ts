@@ -19,8 +19,10 @@ export type { CertificateLife, Vitals } from "../proto/towline/v1/checkup.ts";
 export type {
   CheckupResponse,
   ClusterVerdict,
+  ComparedObject,
   DiffResponse,
   ExplainResponse,
+  GetManifestResponse,
   LogsResponse,
   LookResponse,
   OrphansResponse,
@@ -117,6 +119,7 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     listQuotas: unary(channel, STATUS.listQuotas),
     watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
     explain: unary(channel, INSPECT.explain),
+    getManifest: unary(channel, INSPECT.getManifest),
     diff: stream(channel, INSPECT.diff),
     diffBundle: diffBundle(channel),
     logs: stream(channel, INSPECT.logs),

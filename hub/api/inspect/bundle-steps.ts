@@ -21,7 +21,7 @@ function partOf(content: Content, object: OutlinedObject, edits: readonly Edit[]
 }
 
 /** Undefined where the hub does not have the content. */
-function partsOf(hub: Hub, template: Template, { workload, bundle }: WorkSpec): Part[] | undefined {
+export function partsOf(hub: Hub, template: Template, { workload, bundle }: WorkSpec): Part[] | undefined {
   const { hash = "", edits = [] } = workload?.content ?? {};
   const content = template.inline?.hash === hash ? template.inline : hub.content(template.identity, hash);
   if (!content) return undefined;

@@ -35,6 +35,7 @@ import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
 import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { manifestHandler } from "./manifest.ts";
 import { sharingWarnings } from "./multi-cluster-service.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
@@ -139,6 +140,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
 
   return {
     explain: unary(hub.log, answerExplain),
+    getManifest: manifestHandler(hub),
     diff: pacedStream(hub.log, (call, responder) =>
       runDiff(call, responder, () => ({ proposals: readProposals(hub, call.request) })),
     ),

@@ -135,6 +135,34 @@ export interface OverrideReach {
   count: number;
 }
 
+export interface GetManifestRequest {
+  ref: ObjectRef | undefined;
+  cluster: string;
+  /** For a Bundle: which of its objects. Absent means the first that differs, or else the first. */
+  object: ObjectRef | undefined;
+}
+
+export interface GetManifestResponse {
+  /** The template alone, or every object that a Bundle holds now or has in this cluster. */
+  objects: ComparedObject[];
+  /** The one that the manifests are of. Absent for an empty Bundle. */
+  object:
+    | ComparedObject
+    | undefined;
+  /** As it is declared on the hub now. Empty where it has left the Bundle. */
+  templateJson: string;
+  /** As the cluster gets it, less the annotations that name its binding. Empty where it has yet to get it. */
+  renderedJson: string;
+}
+
+export interface ComparedObject {
+  ref:
+    | ObjectRef
+    | undefined;
+  /** The cluster gets something other than what is declared, if only in a hidden value. */
+  differs: boolean;
+}
+
 export interface DiffRequest {
   /** Templates and policies, each as JSON. At most 1,000. */
   objectsJson: Buffer[];
@@ -778,6 +806,210 @@ export const OverrideReach: MessageFns<OverrideReach> = {
             }
 
             message.count = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseGetManifestRequest(): GetManifestRequest {
+  return { ref: undefined, cluster: "", object: undefined };
+}
+
+export const GetManifestRequest: MessageFns<GetManifestRequest> = {
+  encode(message: GetManifestRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.cluster !== "") {
+      writer.uint32(18).string(message.cluster);
+    }
+    if (message.object !== undefined) {
+      ObjectRef.encode(message.object, writer.uint32(26).fork()).join();
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetManifestRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetManifestRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.cluster = reader.string();
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.object = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseGetManifestResponse(): GetManifestResponse {
+  return { objects: [], object: undefined, templateJson: "", renderedJson: "" };
+}
+
+export const GetManifestResponse: MessageFns<GetManifestResponse> = {
+  encode(message: GetManifestResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.objects) {
+      ComparedObject.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.object !== undefined) {
+      ComparedObject.encode(message.object, writer.uint32(18).fork()).join();
+    }
+    if (message.templateJson !== "") {
+      writer.uint32(26).string(message.templateJson);
+    }
+    if (message.renderedJson !== "") {
+      writer.uint32(34).string(message.renderedJson);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): GetManifestResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseGetManifestResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.objects.push(ComparedObject.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 18) {
+              break;
+            }
+
+            message.object = ComparedObject.decode(reader, reader.uint32());
+            continue;
+          }
+          case 3: {
+            if (tag !== 26) {
+              break;
+            }
+
+            message.templateJson = reader.string();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.renderedJson = reader.string();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseComparedObject(): ComparedObject {
+  return { ref: undefined, differs: false };
+}
+
+export const ComparedObject: MessageFns<ComparedObject> = {
+  encode(message: ComparedObject, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.differs !== false) {
+      writer.uint32(16).bool(message.differs);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): ComparedObject {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseComparedObject();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.differs = reader.bool();
             continue;
           }
         }
@@ -1885,6 +2117,16 @@ export const InspectServiceService = {
     responseSerialize: (value: ExplainResponse): Buffer => Buffer.from(ExplainResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): ExplainResponse => ExplainResponse.decode(value),
   },
+  /** What one cluster's Work holds, beside its template. Needs what Explain needs. A Secret's values are hidden. */
+  getManifest: {
+    path: "/towline.v1.InspectService/GetManifest" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: GetManifestRequest): Buffer => Buffer.from(GetManifestRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): GetManifestRequest => GetManifestRequest.decode(value),
+    responseSerialize: (value: GetManifestResponse): Buffer => Buffer.from(GetManifestResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): GetManifestResponse => GetManifestResponse.decode(value),
+  },
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff: {
     path: "/towline.v1.InspectService/Diff" as const,
@@ -1969,6 +2211,8 @@ export const InspectServiceService = {
 export interface InspectServiceServer extends UntypedServiceImplementation {
   /** Why an object is where it is, or is nowhere. Needs `get` on the object and on its kind of binding. */
   explain: handleUnaryCall<ExplainRequest, ExplainResponse>;
+  /** What one cluster's Work holds, beside its template. Needs what Explain needs. A Secret's values are hidden. */
+  getManifest: handleUnaryCall<GetManifestRequest, GetManifestResponse>;
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff: handleServerStreamingCall<DiffRequest, DiffResponse>;
   /** The same for one Bundle and its policy, with manifests that may be too many for one message. */
@@ -2010,6 +2254,22 @@ export interface InspectServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: ExplainResponse) => void,
+  ): ClientUnaryCall;
+  /** What one cluster's Work holds, beside its template. Needs what Explain needs. A Secret's values are hidden. */
+  getManifest(
+    request: GetManifestRequest,
+    callback: (error: ServiceError | null, response: GetManifestResponse) => void,
+  ): ClientUnaryCall;
+  getManifest(
+    request: GetManifestRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: GetManifestResponse) => void,
+  ): ClientUnaryCall;
+  getManifest(
+    request: GetManifestRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: GetManifestResponse) => void,
   ): ClientUnaryCall;
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff(request: DiffRequest, options?: Partial<CallOptions>): ClientReadableStream<DiffResponse>;
