@@ -1,10 +1,14 @@
+import { join } from "node:path";
 import { Command, Option } from "commander";
-import { reportFailure } from "../bootstrap/progress.mjs";
+import { shellWord } from "../../kube/program/terminal.ts";
+import { progress, reportFailure } from "../bootstrap/progress.mjs";
 import { build } from "../build/build.ts";
-import { DIST_DIR, FLEET_DIR } from "../checkout.mjs";
+import { DIST_DIR, FLEET_DIR, ROOT } from "../checkout.mjs";
 import { userPath, wholeNumber } from "../flags.ts";
 import { MAX_MEMBERS } from "../fleet/cluster.ts";
 import { stopFleet } from "../fleet/down.ts";
+import type { Fleet } from "../fleet/fleet.ts";
+import { fillShowcase, SHOWCASE_MEMBERS, TENANT_USER } from "../fleet/showcase/showcase.ts";
 import { SIMULATION_NOTICE, up } from "../fleet/up.ts";
 
 const dirOption = new Option("--dir <dir>", "the fleet's directory").argParser(userPath).default(FLEET_DIR, ".fleet");
@@ -16,14 +20,27 @@ program
   .option("--members <count>", "how many member clusters", wholeNumber(0, MAX_MEMBERS), 2)
   .addOption(dirOption)
   .option("--bare", "run no controllers or nodes in the members", false)
-  .action(async (flags: { members: number; dir: string; bare: boolean }) => {
+  .addOption(
+    new Option(
+      "--showcase",
+      "start four members, and fill them with workloads, failures, rollouts and tenants",
+    ).conflicts(["members", "bare"]),
+  )
+  .action(async (flags: { members: number; dir: string; bare: boolean; showcase?: boolean }) => {
     await build();
-    const { plane } = await up({ ...flags, distDir: DIST_DIR });
+    const showcase = { members: SHOWCASE_MEMBERS, fill: (fleet: Fleet) => fillShowcase(fleet, progress) };
+    const { plane } = await up({ ...flags, ...(flags.showcase && showcase), distDir: DIST_DIR });
     console.log(`The fleet is up in ${plane.dir}`);
     for (const { name, api, kubeconfig } of [plane.hub, ...plane.members]) {
       console.log(`  ${name.padEnd(9)} ${api.server}  ${kubeconfig}`);
     }
     console.log(flags.bare ? "Members run no controllers and have no nodes." : SIMULATION_NOTICE);
+    if (!flags.showcase) return;
+    const launcher = shellWord(join(ROOT, "hack/bin/towline.mjs"));
+    const ui = (user: string): string =>
+      `  node ${launcher} ui --kubeconfig ${shellWord(plane.supervisor.directory.kubeconfig(user))}`;
+    console.log(`member4 is stopped, to show a lost cluster. See the fleet as its admin, or as a tenant's user:`);
+    console.log([ui("hub"), ui(TENANT_USER)].join("\n"));
   });
 
 program

@@ -2,14 +2,12 @@ import type { IncomingMessage } from "node:http";
 import { Agent, request } from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import type { Access } from "./kubeconfig.ts";
+import type { Access, TokenAccess } from "./kubeconfig.ts";
 
 export interface WatchEvent<T> {
   readonly type: "ADDED" | "MODIFIED" | "DELETED";
   readonly object: T;
 }
-
-type TokenAccess = Pick<Access, "server" | "ca"> & { readonly token: string };
 
 export class ApiError extends Error {
   override readonly name = "ApiError";

@@ -53,6 +53,8 @@ export async function startCluster(
   const kubeconfig = directory.kubeconfig(name);
   writeKubeconfig(kubeconfig, name, access);
   const caFile = directory.writeState(`${name}-ca.crt`, ca);
+  const certFile = directory.writeState(`${name}-server.crt`, server.cert);
+  const keyFile = directory.writeState(`${name}-server.key`, server.key);
   const serviceAccountKeyFile = directory.writeState(`${name}-service-account.key`, serviceAccountKey);
 
   const disabled = disabledAdmission(isHub, spec.controllers);
@@ -64,8 +66,8 @@ export async function startCluster(
     "secure-port": port,
     // A loopback address is not a valid endpoint of the "kubernetes" Service.
     "endpoint-reconciler-type": "none",
-    "tls-cert-file": directory.writeState(`${name}-server.crt`, server.cert),
-    "tls-private-key-file": directory.writeState(`${name}-server.key`, server.key),
+    "tls-cert-file": certFile,
+    "tls-private-key-file": keyFile,
     "client-ca-file": caFile,
     "authorization-mode": "RBAC",
     "service-account-key-file": serviceAccountKeyFile,
@@ -96,6 +98,6 @@ export async function startCluster(
   const kubectl = (args: readonly string[], input?: string): Promise<string> =>
     outputOf(programs.kubectl, [...kubectlFlags, ...args], { input });
   const cluster = { name, kubeconfig, api, podRange, apiServer, kubectl };
-  const controllers = { which: spec.controllers, isHub, caFile, serviceAccountKeyFile };
+  const controllers = { which: spec.controllers, isHub, caFile, certFile, keyFile, serviceAccountKeyFile };
   return { ...cluster, controllerManager: await startControllers(supervisor, programs, cluster, controllers) };
 }

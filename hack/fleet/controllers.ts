@@ -20,6 +20,9 @@ interface ControllerSpec {
   readonly which: Controllers;
   readonly isHub: boolean;
   readonly caFile: string;
+  /** The API server's certificate and key. The simulated nodes serve under them too. */
+  readonly certFile: string;
+  readonly keyFile: string;
   readonly serviceAccountKeyFile: string;
 }
 
@@ -38,7 +41,7 @@ export async function startControllers(
   supervisor: Supervisor,
   programs: Programs,
   { name, kubeconfig, api, podRange }: LocalCluster,
-  { which, isHub, caFile, serviceAccountKeyFile }: ControllerSpec,
+  { which, isHub, caFile, certFile, keyFile, serviceAccountKeyFile }: ControllerSpec,
 ): Promise<FleetProcess | undefined> {
   if (which === "none") return undefined;
   const start = (role: string, command: CommandLine): Promise<FleetProcess> =>
@@ -56,7 +59,13 @@ export async function startControllers(
     return manager;
   }
 
-  const simulatorFlags = toFlags({ kubeconfig, cluster: name, "pod-range": podRange });
+  const simulatorFlags = toFlags({
+    kubeconfig,
+    cluster: name,
+    "pod-range": podRange,
+    "tls-cert-file": certFile,
+    "tls-key-file": keyFile,
+  });
   const processes = await Promise.all([
     startManager({
       "root-ca-file": caFile,

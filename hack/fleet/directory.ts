@@ -19,7 +19,7 @@ export interface ProcessRecord {
 const PIDS = "pids.json";
 /** The other processes: etcd, Kubernetes and the simulators. It also marks the directory as a fleet's. */
 const SERVERS = "servers.json";
-const OWN_ENTRY = /^(pids\.json|logs|state|(hub|member\d+)\.kubeconfig)$/;
+const OWN_ENTRY = /^(pids\.json|logs|state|(hub|tenant|member\d+)\.kubeconfig)$/;
 
 /** The files of one fleet. Whatever else is in the directory is left alone. */
 export class FleetDirectory {

@@ -8,15 +8,21 @@ export interface Access {
   readonly key: string;
 }
 
+export type TokenAccess = Pick<Access, "server" | "ca"> & { readonly token: string };
+
 /** Writes a self-contained kubeconfig as JSON, which tools without a YAML parser can read too. */
-export function writeKubeconfig(file: string, name: string, { server, ca, cert, key }: Access): void {
-  const user = `${name}-admin`;
+export function writeKubeconfig(file: string, name: string, access: Access | TokenAccess, namespace?: string): void {
+  const { server, ca } = access;
+  const [user, credentials] =
+    "token" in access
+      ? [name, { token: access.token }]
+      : [`${name}-admin`, { "client-certificate-data": btoa(access.cert), "client-key-data": btoa(access.key) }];
   const config = {
     apiVersion: "v1",
     kind: "Config",
     clusters: [{ name, cluster: { server, "certificate-authority-data": btoa(ca) } }],
-    users: [{ name: user, user: { "client-certificate-data": btoa(cert), "client-key-data": btoa(key) } }],
-    contexts: [{ name, context: { cluster: name, user } }],
+    users: [{ name: user, user: credentials }],
+    contexts: [{ name, context: { cluster: name, user, namespace } }],
     "current-context": name,
   };
   writeFileSync(file, `${JSON.stringify(config, null, 2)}\n`, { mode: 0o600 });

@@ -2,10 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { V1Node } from "@kubernetes/client-node";
 import { explain } from "../bootstrap/progress.mjs";
 import type { Api } from "../fleet/api.ts";
+import { LOOPBACK } from "../fleet/ports.ts";
 
 export interface SimulatedNode {
   readonly name: string;
   readonly address: string;
+  /** Where its logs are served, on loopback. */
+  readonly port: number;
 }
 
 /** How many each cluster has. */
@@ -35,7 +38,7 @@ async function heartbeat(api: Api, node: SimulatedNode): Promise<void> {
     const labels = { "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64" };
     const metadata = { name, labels: { ...labels, "towline.dev/simulated": "true" } };
     await api.create("/api/v1/nodes", { metadata, status: await healthyStatus(api, node) });
-  } else if (!existing.status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True")) {
+  } else if (!isServedBy(existing, node)) {
     await api.patch(`/api/v1/nodes/${name}/status`, { status: await healthyStatus(api, node) });
   }
 
@@ -54,7 +57,12 @@ async function heartbeat(api: Api, node: SimulatedNode): Promise<void> {
   );
 }
 
-async function healthyStatus(api: Api, { name, address }: SimulatedNode): Promise<object> {
+function isServedBy({ status }: V1Node, { port }: SimulatedNode): boolean {
+  const isReady = status?.conditions?.some((each) => each.type === "Ready" && each.status === "True") ?? false;
+  return isReady && status?.daemonEndpoints?.kubeletEndpoint?.Port === port;
+}
+
+async function healthyStatus(api: Api, { address, port }: SimulatedNode): Promise<object> {
   const version = await api.get<{ gitVersion: string }>("/version");
   const now = new Date().toISOString();
   const condition = (type: string, status: string): object => ({
@@ -69,8 +77,10 @@ async function healthyStatus(api: Api, { name, address }: SimulatedNode): Promis
     allocatable: CAPACITY,
     addresses: [
       { type: "InternalIP", address },
-      { type: "Hostname", address: name },
+      // The API server dials this one for logs.
+      { type: "Hostname", address: LOOPBACK },
     ],
+    daemonEndpoints: { kubeletEndpoint: { Port: port } },
     nodeInfo: {
       kubeletVersion: version?.gitVersion,
       operatingSystem: "linux",

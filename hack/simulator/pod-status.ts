@@ -1,9 +1,11 @@
 import type { V1Container, V1Pod } from "@kubernetes/client-node";
+import { failureOf } from "./failures.ts";
 
 export type PodStep = "start" | "finish" | "remove";
 
 /** What a kubelet would do next with a pod of its node, if its containers started at once and Jobs took no time. */
-export function nextStep({ metadata, status }: V1Pod): PodStep | undefined {
+export function nextStep(pod: V1Pod): PodStep | undefined {
+  const { metadata, status } = pod;
   const finished = status?.phase === "Succeeded" || status?.phase === "Failed";
   if (metadata?.deletionTimestamp) {
     if (!finished) return "finish";
@@ -11,6 +13,7 @@ export function nextStep({ metadata, status }: V1Pod): PodStep | undefined {
     return metadata.deletionGracePeriodSeconds === 0 ? undefined : "remove";
   }
   if (finished) return undefined;
+  if (failureOf(pod)) return status?.containerStatuses ? undefined : "start";
   if (!status?.conditions?.some((each) => each.type === "Ready" && each.status === "True")) return "start";
   return metadata?.ownerReferences?.some(({ kind }) => kind === "Job") ? "finish" : undefined;
 }

@@ -1,6 +1,7 @@
 import type { V1Pod } from "@kubernetes/client-node";
 import type { Api } from "../fleet/api.ts";
 import type { AddressPool } from "./addresses.ts";
+import { failingStatus, failureOf } from "./failures.ts";
 import { follow } from "./follow.ts";
 import type { SimulatedNode } from "./nodes.ts";
 import { finishedStatus, nextStep, runningStatus } from "./pod-status.ts";
@@ -27,7 +28,10 @@ async function advance(api: Api, pod: V1Pod, node: SimulatedNode, addresses: Add
 
   const now = new Date().toISOString();
   const podIP = (): string => (pod.spec?.hostNetwork ? node.address : addresses.assign(uidOf(pod)));
-  const status = step === "start" ? runningStatus(pod, podIP(), node.address, now) : finishedStatus(pod, now);
+  const failure = failureOf(pod);
+  const started = (): object =>
+    failure ? failingStatus(pod, failure, now) : runningStatus(pod, podIP(), node.address, now);
+  const status = step === "finish" ? finishedStatus(pod, now) : started();
   await api.patch(`${path}/status`, { metadata: { resourceVersion }, status }, "strategic-merge");
 }
 
