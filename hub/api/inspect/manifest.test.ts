@@ -19,7 +19,7 @@ const secret = {
 };
 
 function delivered(object: Json, ...others: Json[]) {
-  const hub = new MemoryHub(object, policyFor(object, onClusters("a", "b")), ...others).settle();
+  const hub = new MemoryHub(object, policyFor(object, onClusters("a", "b")), ...others).settle().reconcile(object);
   const compare = (name: string, wanted?: Json) => {
     const template = hub.template(object);
     return compareManifests(hub, template, specOf(hub.worksOf(template.identity).get(name)), wanted);
