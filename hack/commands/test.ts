@@ -25,6 +25,7 @@ const projects = args.some((arg) => arg.startsWith("--project")) ? [] : ["--proj
 const checks: Record<string, () => Promise<void>> = {
   biome: () => tool("biome", "ci"),
   tsc: () => tool("tsc"),
+  "tsc of the page": () => tool("tsc", "--project", "client/web"),
   "buf lint": () => tool("buf", "lint"),
   "buf breaking": checkBreaking,
   actionlint: async () =>
