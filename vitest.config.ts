@@ -36,6 +36,7 @@ const SLOW = [
   "tutorial",
   "corporate",
 ].map((name) => `test/integration/${name}.test.ts`);
+const BROWSER = "test/browser/**/*.test.ts";
 /** Trades memory for CPU in the API servers, which are most of what these tests cost. */
 export const GO_RUNTIME = { GOGC: "400", GOMEMLIMIT: "1GiB" };
 const ON_REAL_SERVERS = {
@@ -66,12 +67,13 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["**/*.test.ts"],
-          exclude: [...INTEGRATION, "test/e2e/**", "**/node_modules/**"],
+          exclude: [...INTEGRATION, BROWSER, "test/e2e/**", "**/node_modules/**"],
           testTimeout: 20_000,
         },
       },
       { test: { name: "integration", include: INTEGRATION, exclude: SLOW, ...ON_REAL_SERVERS } },
       { test: { name: "slow", include: SLOW, ...ON_REAL_SERVERS } },
+      { test: { name: "browser", include: [BROWSER], ...ON_REAL_SERVERS, hookTimeout: 400_000 } },
     ],
   },
 });

@@ -25,6 +25,19 @@ jobs:
       - run: npm test
       - run: npm run test:slow
 
+  browser:
+    # Its image has Chrome.
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+      - run: npm run test:browser
+        env:
+          TOWLINE_CHROMIUM: /usr/bin/google-chrome
+
   e2e:
     runs-on: ubuntu-24.04
     timeout-minutes: 30
