@@ -1,10 +1,11 @@
 import type { Command } from "commander";
-import { FILE_HEADERS_ONLY, formatPatch, type StructuredPatchHunk, structuredPatch } from "diff";
+import { FILE_HEADERS_ONLY, formatPatch } from "diff";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { type JsonObject, parseJson } from "../../kube/meta/json.ts";
 import { compareText, describe } from "../../kube/meta/objects.ts";
 import { ExitError } from "../../kube/program/run.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { hunksOf } from "../hunks.ts";
 import { Change, type DiffResponse } from "../index.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
 import { type FileFlags, filenameOption, loadSources } from "./manifests/manifests.ts";
@@ -26,8 +27,6 @@ const CHANGES: Partial<Record<Change, { word: string; exit: number }>> = {
   [Change.CHANGE_UNANSWERED]: { word: "unanswered", exit: Exit.failed },
   [Change.CHANGE_NONE]: { word: "unchanged", exit: Exit.same },
 };
-/** The search for the shortest diff is quadratic in this. Beyond it, the whole object is shown as replaced. */
-const MAX_EDITS = 2_000;
 
 /** A kind of answer from a newer hub counts as a failure, so that a pipeline cannot take it for "no change". */
 const exitOf = ({ change }: DiffResponse): number => CHANGES[change]?.exit ?? Exit.failed;
@@ -43,14 +42,6 @@ function inOrder(answers: readonly DiffResponse[]): DiffResponse[] {
   const keyOf = ({ cluster, ref, change, message }: DiffResponse): string =>
     [cluster, ref?.namespace, ref?.kind, ref?.name, ref?.apiVersion, change, message].join("\0");
   return answers.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
-}
-
-function hunksOf(before: string, after: string): StructuredPatchHunk[] {
-  const patch = structuredPatch("", "", before, after, "", "", { context: 3, maxEditLength: MAX_EDITS });
-  if (patch) return patch.hunks;
-  const [old = [], next = []] = [before, after].map((text) => text.split("\n").slice(0, -1));
-  const lines = [...old.map((line) => `-${line}`), ...next.map((line) => `+${line}`)];
-  return [{ oldStart: 1, oldLines: old.length, newStart: 1, newLines: next.length, lines }];
 }
 
 function linesOf(answer: DiffResponse, style: Style): string[] {

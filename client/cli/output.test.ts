@@ -2,8 +2,9 @@ import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { printable } from "../../kube/program/terminal.ts";
+import { duration } from "../duration.ts";
 import { serialise, Table } from "./output.ts";
-import { COLOURED, duration, PLAIN, styleFor } from "./text.ts";
+import { COLOURED, PLAIN, styleFor } from "./text.ts";
 
 const awkward = fc.string({ unit: fc.constantFrom(..."\u001b\u009b\u0085\u202e\u007f\n\r\t\\\"' :#-é😀a0") });
 

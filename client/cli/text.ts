@@ -3,6 +3,7 @@
 import { styleText } from "node:util";
 import { describe } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
+import { duration } from "../duration.ts";
 import { Health, type Leaving, type ObjectRef, type Replicas } from "../index.ts";
 
 const STYLES = ["bold", "dim", "red", "green", "yellow", "cyan", "magenta", "blue"] as const;
@@ -26,18 +27,6 @@ export function isTerminal(stream: { isTTY?: boolean }, env: NodeJS.ProcessEnv =
 /** Colour on a terminal, unless NO_COLOR is set. */
 export function styleFor(stream: { isTTY?: boolean } = process.stdout, env: NodeJS.ProcessEnv = process.env): Style {
   return isTerminal(stream, env) && !env.NO_COLOR ? COLOURED : PLAIN;
-}
-
-const UNITS = [
-  ["d", 86_400],
-  ["h", 3_600],
-  ["m", 60],
-] as const;
-
-/** In the largest unit that fits twice: `119s`, `2m`, `47h`, `2d`. */
-export function duration(seconds: number): string {
-  const [unit, size] = UNITS.find(([, each]) => seconds >= 2 * each) ?? ["s", 1];
-  return `${Math.floor(Math.max(seconds, 0) / size)}${unit}`;
 }
 
 export function ageOf(time: Date | undefined, nowMs: number): string {

@@ -2,6 +2,7 @@ import type { Static } from "@sinclair/typebox";
 import { identityOf } from "../meta/objects.ts";
 import { causeGroup } from "./causes.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
+import { AWAITING_AGENT } from "./keys.ts";
 import { bindingTerms } from "./propagation-policy.ts";
 import {
   anyObject,
@@ -79,12 +80,6 @@ const clusterStatus = struct({
   status: opt(anyObject),
 });
 export type AggregatedStatus = Static<typeof clusterStatus>;
-
-/**
- * The `appliedMessage` of a cluster that has yet to report. Karmada's entry has no field for a reason, so this value
- * stands for one, and is stored: never reword it.
- */
-export const AWAITING_AGENT = "waiting for the agent";
 
 /** Why the leader found a cluster's Work not applied. Undefined where it is applied, or only awaited. */
 export function failureIn({ status }: Binding, cluster: string): string | undefined {

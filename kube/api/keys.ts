@@ -188,3 +188,9 @@ export function clusterNameProblem(name: string): string | undefined {
   if (/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(name)) return undefined;
   return "must be lower-case letters, digits and '-', and start and end with a letter or digit";
 }
+
+/**
+ * The `appliedMessage` of a cluster that has yet to report. Karmada's entry has no field for a reason, so this value
+ * stands for one, and is stored: never reword it.
+ */
+export const AWAITING_AGENT = "waiting for the agent";

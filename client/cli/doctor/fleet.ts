@@ -9,8 +9,9 @@ import {
   orPassed,
 } from "../../../kube/program/findings.ts";
 import type { CertificateLife } from "../../../kube/telemetry/certificate-expiry.ts";
+import { duration } from "../../duration.ts";
 import type { CheckupResponse, Cluster } from "../../index.ts";
-import { counted, duration } from "../text.ts";
+import { counted } from "../text.ts";
 import { type Case, collect, failure, warning } from "./problems.ts";
 import type { Checkup } from "./readings.ts";
 

@@ -2,7 +2,7 @@
 
 import type { Lease } from "../../../kube/client/builtin.ts";
 import { type Finding, passed } from "../../../kube/program/findings.ts";
-import { duration } from "../text.ts";
+import { duration } from "../../duration.ts";
 import type { Dialled } from "./readings.ts";
 
 /** Who alone can dial this address, if it is of no use to other clusters. */

@@ -1,6 +1,7 @@
+import { duration } from "../../duration.ts";
 import type { Cluster, Retained, Service, Stale, Work, Workload } from "../../index.ts";
 import { typedName } from "../refs.ts";
-import { ageOf, duration, healthOf, readyOf, titleOf } from "../text.ts";
+import { ageOf, healthOf, readyOf, titleOf } from "../text.ts";
 
 export interface Column<T> {
   readonly title: string;

@@ -2,6 +2,7 @@ import { describeCause, describeGroup } from "../../../kube/api/causes.ts";
 import { policyRefOf } from "../../../kube/api/rollout.ts";
 import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
+import { duration } from "../../duration.ts";
 import {
   type ExplainResponse,
   Health,
@@ -16,7 +17,6 @@ import {
 import {
   counted,
   drawn,
-  duration,
   healthOf,
   joined,
   leavingLine,

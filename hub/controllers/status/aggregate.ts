@@ -1,5 +1,5 @@
-import { type AggregatedStatus, AWAITING_AGENT, type Binding, type BindingStatus } from "../../../kube/api/binding.ts";
-import { Annotation } from "../../../kube/api/keys.ts";
+import type { AggregatedStatus, Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import { Annotation, AWAITING_AGENT } from "../../../kube/api/keys.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/meta/conditions.ts";
 import { hasStatus, messageOf, truncate } from "../../../kube/meta/errors.ts";

@@ -1,0 +1,6 @@
+import type { ReactNode } from "react";
+import { Page } from "../components/index.ts";
+
+export function TenantsPage(): ReactNode {
+  return <Page title="Tenants" />;
+}
