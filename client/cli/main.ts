@@ -28,6 +28,7 @@ import { addStatusCommand } from "./status/status.ts";
 import { addTokenCommands } from "./token.ts";
 import { addExecCommands } from "./tools/exec.ts";
 import { addKubectlCommands } from "./tools/kubectl.ts";
+import { addUiCommand } from "./ui/command.ts";
 import { addUnjoinCommand } from "./unjoin.ts";
 
 const args = process.argv.slice(2);
@@ -51,6 +52,7 @@ function main(signal: AbortSignal): Promise<unknown> {
   addTopCommand(program, signal);
   addStatusCommand(program, signal);
   addExplainCommand(program, signal);
+  addUiCommand(program, signal);
   addBundleCommands(program, signal);
   addRolloutCommands(program, signal);
   addDiffCommand(program, signal);

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { type BuildOptions, build as esbuild } from "esbuild";
 import { progress } from "../bootstrap/progress.mjs";
@@ -9,19 +9,14 @@ import { writeClientTypes } from "./client-types.ts";
 import { licensesOf } from "./licenses.ts";
 import { copyLuaEngine } from "./lua.ts";
 import { embedProtos } from "./protos.ts";
+import { isFresh, writeStamp } from "./stamps.ts";
+import { bundleWebPage } from "./web.ts";
 
 export interface BundleRequest {
   readonly root: string;
   /** Relative to `root`. */
   readonly entry: string;
   readonly outFile: string;
-}
-
-/** What a bundle was last made from and into. Paths are relative to the root. */
-interface Stamp {
-  readonly startedMs: number;
-  readonly inputs: readonly string[];
-  readonly outputs: readonly string[];
 }
 
 const OPTIONS = {
@@ -47,23 +42,13 @@ const OPTIONS = {
   logLevel: "error",
 } as const satisfies BuildOptions;
 
-/** Changes to these make every bundle stale. The lock file stands in for node_modules. */
-const SETTINGS = [
-  "package.json",
-  "package-lock.json",
-  "tsconfig.json",
-  "hack/build/build.ts",
-  "hack/build/lua.ts",
-  "hack/build/protos.ts",
-  "hack/build/client-types.ts",
-];
-
-/** Brings the programs and the client in dist/ up to date. */
+/** Brings the programs, the web page and the client in dist/ up to date. */
 export async function build(): Promise<void> {
   for (const name of Object.keys(BUNDLES) as BundleName[]) {
     const outFile = bundleFile(DIST_DIR, name);
     if (await bundle({ root: ROOT, entry: BUNDLES[name], outFile })) progress(`Built ${relative(ROOT, outFile)}`);
   }
+  if (await bundleWebPage(ROOT, DIST_DIR)) progress("Built dist/web");
   const types = join(DIST_DIR, "types");
   const isRebuilt = await bundle({ root: ROOT, entry: "client/index.ts", outFile: join(DIST_DIR, "client.js") });
   if (isRebuilt || !existsSync(types)) {
@@ -104,25 +89,9 @@ export async function bundle({ root, entry, outFile }: BundleRequest): Promise<b
 
   replaceFile(join(outdir, `${name}.licenses.txt`), licensesOf(root, Object.keys(metafile.inputs)));
 
-  const sources = Object.keys(metafile.inputs).filter((file) => !file.includes("node_modules/"));
-  const stamp: Stamp = {
-    startedMs,
-    inputs: [...sources, ...SETTINGS].filter((file) => existsSync(resolve(root, file))),
-    outputs: outputFiles.map(({ path }) => relative(root, path)),
-  };
-  replaceFile(stampFile, JSON.stringify(stamp));
+  const outputs = outputFiles.map(({ path }) => path);
+  writeStamp(root, stampFile, { startedMs, inputs: Object.keys(metafile.inputs), outputs });
   return true;
-}
-
-function isFresh(root: string, stampFile: string): boolean {
-  if (!existsSync(stampFile)) return false;
-  const { startedMs, inputs, outputs }: Stamp = JSON.parse(readFileSync(stampFile, "utf8"));
-  // ctime, unlike mtime, also moves when an older file is put in a newer one's place.
-  const changedMs = (file: string): number =>
-    statSync(resolve(root, file), { throwIfNoEntry: false })?.ctimeMs ?? Number.POSITIVE_INFINITY;
-  return (
-    inputs.every((file) => changedMs(file) < startedMs) && outputs.every((file) => existsSync(resolve(root, file)))
-  );
 }
 
 /**

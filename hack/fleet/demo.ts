@@ -115,6 +115,7 @@ function report(
     "",
     "The fleet is still running. Try:",
     "",
+    `  ${towline} ui   # the fleet in a browser`,
     `  ${towline} get clusters`,
     `  ${on("hub")} scale deployment ${DEPLOYMENT} --replicas 9`,
     `  ${towline} status deploy/${DEPLOYMENT} --wait`,

@@ -124,7 +124,7 @@ function inCluster(env: NodeJS.ProcessEnv): KubeContext | undefined {
 export async function findContext(
   options: { readonly kubeconfig?: string | undefined; readonly context?: string | undefined },
   env: NodeJS.ProcessEnv = process.env,
-): Promise<{ context: KubeContext; userSource?: UserSource | undefined }> {
+): Promise<{ context: KubeContext; name?: string; userSource?: UserSource | undefined }> {
   const candidates = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), ".kube", "config")];
   const paths = options.kubeconfig === undefined ? candidates.filter(existsSync) : [options.kubeconfig];
   if (paths.length === 0) {
@@ -149,6 +149,7 @@ export async function findContext(
   if (context.user && !user) throw new Error(`${source} has no user "${context.user}"`);
   return {
     context: { cluster, user: user?.user ?? {}, namespace: context.namespace },
+    name,
     userSource: user && { files: paths.map((path) => resolve(path)), name: user.name },
   };
 }

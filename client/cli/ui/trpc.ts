@@ -4,6 +4,8 @@ import type { Static, TSchema } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { initTRPC } from "@trpc/server";
 import type { Hub, HubFlags } from "../connection.ts";
+import type { HubLink } from "./hub-link.ts";
+import type { Lists } from "./lists.ts";
 import { problemOf } from "./problems.ts";
 import { transformer } from "./wire.ts";
 
@@ -12,6 +14,8 @@ export interface Context {
   /** The connections as they are now, with the caller's own rights. They are replaced when the hub is lost. */
   readonly hub: Hub;
   readonly flags: HubFlags;
+  readonly link: HubLink;
+  readonly lists: Lists;
   /** Resolves once the tab has taken what was sent. A subscription awaits it before each `yield`. */
   readonly drained: () => Promise<void>;
 }

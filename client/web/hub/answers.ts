@@ -1,5 +1,5 @@
 import { type QueryKey, type UseQueryOptions, useQuery } from "@tanstack/react-query";
-import type { Right } from "../../cli/ui/procedures/session.ts";
+import type { Right } from "../../cli/ui/rights.ts";
 import type { Problem } from "../../cli/ui/wire.ts";
 import { problemOf, trpc } from "./client.tsx";
 import { useConnection } from "./connection.ts";

@@ -1,18 +1,40 @@
 import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
-import { createTRPCClient, createWSClient, isTRPCClientError, wsLink } from "@trpc/client";
+import {
+  createTRPCClient,
+  createWSClient,
+  isTRPCClientError,
+  TRPCClientError,
+  type TRPCLink,
+  wsLink,
+} from "@trpc/client";
 import type { inferRouterInputs, inferRouterOutputs } from "@trpc/server";
+import { observable } from "@trpc/server/observable";
 import { createTRPCOptionsProxy } from "@trpc/tanstack-react-query";
 import type { ReactNode } from "react";
 import type { PageRouter } from "../../cli/ui/router.ts";
 import { type Problem, SOCKET_PATH, transformer } from "../../cli/ui/wire.ts";
+import { socketKey } from "./key.ts";
 
 export type Inputs = inferRouterInputs<PageRouter>;
 export type Outputs = inferRouterOutputs<PageRouter>;
 
-export const socket = createWSClient({ url: `ws://${location.host}${SOCKET_PATH}` });
+export const UI_LOST: Problem = { kind: "unavailable", message: "the connection to towline ui was lost" };
+
+export const socket = createWSClient({
+  url: () => `ws://${location.host}${SOCKET_PATH}?key=${socketKey()}`,
+  retryDelayMs: (attempt) => Math.min(attempt * 250, 2_000),
+});
+
+/** The socket would keep a call until it is back, and an action must not happen long after its click. */
+const failWhileLost: TRPCLink<PageRouter> =
+  () =>
+  ({ op, next }) =>
+    op.type !== "subscription" && socket.connectionState.get().error
+      ? observable((observer) => observer.error(new TRPCClientError(UI_LOST.message)))
+      : next(op);
 
 /** Calls a procedure at once, as in `api.clusters.cordon.mutate(…)`. */
-export const api = createTRPCClient<PageRouter>({ links: [wsLink({ client: socket, transformer })] });
+export const api = createTRPCClient<PageRouter>({ links: [failWhileLost, wsLink({ client: socket, transformer })] });
 
 // Loopback works while the browser thinks itself offline.
 const queryClient = new QueryClient({
@@ -31,7 +53,7 @@ export function problemOf(error: unknown): Problem {
   if (!isTRPCClientError<PageRouter>(error)) {
     return { kind: "failed", message: error instanceof Error ? error.message : String(error) };
   }
-  return error.data?.problem ?? { kind: "unavailable", message: "the connection to towline ui was lost" };
+  return error.data?.problem ?? UI_LOST;
 }
 
 export function HubProvider({ children }: { readonly children: ReactNode }): ReactNode {

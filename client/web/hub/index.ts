@@ -1,6 +1,6 @@
 // The page's only way to data: one socket to `towline ui`, which asks the hub with the user's own rights.
 
-export type { Right } from "../../cli/ui/procedures/session.ts";
+export type { Right } from "../../cli/ui/rights.ts";
 export type { Problem } from "../../cli/ui/wire.ts";
 export { type Answer, type Source, useAnswer, useMay } from "./answers.ts";
 export { api, HubProvider, type Inputs, type Outputs, problemOf, refresh, trpc } from "./client.tsx";

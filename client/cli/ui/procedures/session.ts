@@ -1,31 +1,22 @@
-import { type Static, Type } from "@sinclair/typebox";
-import type { KubeClient } from "../../../../kube/client/client.ts";
+import { Type } from "@sinclair/typebox";
+import { VERSION } from "../../../../kube/program/run.ts";
+import { whoAmI } from "../../rollout/record.ts";
+import { may, Right } from "../rights.ts";
 import { procedure, router, shaped } from "../trpc.ts";
 
-const Right = Type.Object(
-  {
-    verb: Type.String(),
-    group: Type.Optional(Type.String()),
-    /** The plural, as in a Role. */
-    resource: Type.String(),
-    subresource: Type.Optional(Type.String()),
-    namespace: Type.Optional(Type.String()),
-    name: Type.Optional(Type.String()),
-  },
-  { additionalProperties: false },
-);
-export type Right = Static<typeof Right>;
-
-export async function may(kube: KubeClient, resourceAttributes: Right): Promise<boolean> {
-  const { status } = await kube.request<{ status: { allowed: boolean } }>({
-    method: "POST",
-    path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-    body: { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec: { resourceAttributes } },
-  });
-  return status.allowed;
-}
+export { may };
 
 export const sessionProcedures = router({
+  about: procedure.query(async ({ ctx: { hub } }) => ({
+    user: await whoAmI(hub.kube),
+    /** The address of the hub's API server. */
+    server: hub.kube.server,
+    namespace: hub.namespace,
+    version: VERSION,
+  })),
+
+  hubState: procedure.subscription(({ ctx, signal }) => ctx.link.states(signal as AbortSignal)),
+
   /** Whether the caller has all of these rights. */
   may: procedure
     .input(shaped(Type.Array(Right, { maxItems: 16 })))
