@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { compareText, groupKind } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { Held, ObjectRef } from "../index.ts";
+import type { Client, Held, ObjectRef } from "../index.ts";
 import { type Hub, type HubFlags, openHub } from "./connection.ts";
 import { type ConsentFlags, consents, withConsentOptions } from "./conventions.ts";
 import { printLines } from "./output.ts";
@@ -38,11 +38,24 @@ export function heldLines(held: readonly Held[]): string[] {
     .map(printable);
 }
 
+export async function listHeld(api: Client, namespace: string, signal?: AbortSignal): Promise<Held[]> {
+  return (await Array.fromAsync(api.listHeld({ namespace }, { signal }))).flatMap(({ held }) => held);
+}
+
+/** Resolves to the ids that are no longer held as they were listed, and so were not confirmed. */
+export async function confirmHeld(api: Client, ids: readonly string[], signal?: AbortSignal): Promise<Set<string>> {
+  const stale = new Set<string>();
+  for (let at = 0; at < ids.length; at += IDS_PER_CALL) {
+    const { staleIds } = await api.confirm({ ids: ids.slice(at, at + IDS_PER_CALL) }, { signal });
+    for (const id of staleIds) stale.add(id);
+  }
+  return stale;
+}
+
 async function choose(hub: Hub, args: readonly string[], flags: ConfirmFlags): Promise<Held[]> {
   const refs = await Promise.all(args.map((arg) => resolveRef(hub.kube, hub.namespace, [arg])));
   const isEverywhere = Boolean(flags.allNamespaces) || refs.some(({ namespace }) => !namespace);
-  const call = hub.api.listHeld({ namespace: isEverywhere ? "" : hub.namespace }, { signal: hub.kube.signal });
-  const listed = (await Array.fromAsync(call)).flatMap(({ held }) => held);
+  const listed = await listHeld(hub.api, isEverywhere ? "" : hub.namespace, hub.kube.signal);
   const held = listed.filter(({ cluster }) => !flags.cluster || flags.cluster.includes(cluster));
   const isMeant = (each: Held, ref: ObjectRef): boolean => concerns(each, ref, Boolean(flags.allNamespaces));
   const stranger = refs.find((ref) => !held.some((each) => isMeant(each, ref)));
@@ -66,11 +79,8 @@ async function confirm(args: readonly string[], flags: ConfirmFlags, signal: Abo
   }
   if (!(await consents(`Go ahead with ${held.length === 1 ? "this" : `these ${held.length}`}?`, flags, signal))) return;
 
-  const stale = new Set<string>();
-  for (let at = 0; at < held.length; at += IDS_PER_CALL) {
-    const ids = held.slice(at, at + IDS_PER_CALL).map(({ id }) => id);
-    for (const id of (await hub.api.confirm({ ids }, { signal })).staleIds) stale.add(id);
-  }
+  const ids = held.map(({ id }) => id);
+  const stale = await confirmHeld(hub.api, ids, signal);
   console.log(`${held.length - stale.size} confirmed`);
   if (stale.size > 0)
     throw new Error(

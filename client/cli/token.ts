@@ -11,6 +11,7 @@ import {
   type StoredToken,
 } from "../../kube/api/join.ts";
 import { clusterNameProblem } from "../../kube/api/keys.ts";
+import type { KubeClient } from "../../kube/client/client.ts";
 import type { StringMap } from "../../kube/meta/objects.ts";
 import { checkedBy, durationOption } from "../../kube/program/flags.ts";
 import { type KubeFlags, VERSION } from "../../kube/program/run.ts";
@@ -52,8 +53,23 @@ function imageValues(image: string | undefined, chartVersion: string): StringMap
   return { "image.repository": repository, ...(tag !== chartVersion && { "image.tag": tag }) };
 }
 
-export function describeInvitation(invitation: Invitation): string {
-  const { token, cluster, address, caFingerprint, expires, image, agentChart, version = VERSION } = invitation;
+export async function invite(client: KubeClient, cluster: string, ttlMs: number): Promise<Invitation> {
+  const { address, caBundle, image, agentChart, version } = await readHubInfo(client);
+  const { token, expires } = await createToken(client, cluster, ttlMs);
+  return { token, cluster, address, caFingerprint: fingerprintOf(caBundle), image, agentChart, version, expires };
+}
+
+/** What would keep the Helm command from working as it stands. */
+export function warningsAbout({ image, address }: Invitation): string[] {
+  const reach = limitedReach(address);
+  return [
+    ...(image ? [] : ["the hub has no --image, so add --set image.repository=… to the command"]),
+    ...(reach ? [`only ${reach} can dial ${address}; for others, set grpc.publicAddress in the hub's chart`] : []),
+  ];
+}
+
+export function helmCommand(invitation: Invitation): string {
+  const { token, cluster, address, caFingerprint, image, agentChart, version = VERSION } = invitation;
   const chart = agentChart ? [agentChart, "--version", version] : [localChart()];
   const values = {
     ...imageValues(image, agentChart ? version : VERSION),
@@ -64,8 +80,16 @@ export function describeInvitation(invitation: Invitation): string {
   };
   const settings = Object.entries(values).map(
     // Helm reads a comma as the start of another value.
-    ([key, value]) => `    --set-string ${shellWord(`${key}=${printable(value).replace(/[\\,]/g, "\\$&")}`)}`,
+    ([key, value]) => `  --set-string ${shellWord(`${key}=${printable(value).replace(/[\\,]/g, "\\$&")}`)}`,
   );
+  return [
+    `helm install towline-agent ${chart.map((word) => shellWord(printable(word))).join(" ")} --namespace towline-agent --create-namespace --wait`,
+    ...settings,
+  ].join(" \\\n");
+}
+
+export function describeInvitation(invitation: Invitation): string {
+  const { token, cluster, address, caFingerprint, expires } = invitation;
   return [
     `Token:           ${token}`,
     `CA fingerprint:  ${caFingerprint}`,
@@ -74,10 +98,7 @@ export function describeInvitation(invitation: Invitation): string {
     "",
     `It joins one cluster, once, as "${cluster}". With that cluster's kubeconfig, run:`,
     "",
-    [
-      `  helm install towline-agent ${chart.map((word) => shellWord(printable(word))).join(" ")} --namespace towline-agent --create-namespace --wait`,
-      ...settings,
-    ].join(" \\\n"),
+    helmCommand(invitation).replace(/^/gm, "  "),
   ].join("\n");
 }
 
@@ -95,16 +116,9 @@ export function addTokenCommands(program: Command, signal: AbortSignal): void {
     .addOption(durationOption("--ttl", "how long the token lasts", "24h"))
     .addOption(outputOption())
     .action(async (flags: CreateFlags) => {
-      const client = await openKube(flags, signal);
-      const { address, caBundle, image, agentChart, version } = await readHubInfo(client);
-      const { token, expires } = await createToken(client, flags.cluster, flags.ttl);
-      const hub = { address, caFingerprint: fingerprintOf(caBundle), image, agentChart, version };
-      const invitation = { token, cluster: flags.cluster, ...hub, expires };
+      const invitation = await invite(await openKube(flags, signal), flags.cluster, flags.ttl);
       console.log(flags.output ? serialise(invitation, flags.output) : describeInvitation(invitation));
-      if (flags.output) return;
-      if (!hub.image) warn("the hub has no --image, so add --set image.repository=… to the command");
-      const reach = limitedReach(hub.address);
-      if (reach) warn(`only ${reach} can dial ${hub.address}; for others, set grpc.publicAddress in the hub's chart`);
+      if (!flags.output) for (const warning of warningsAbout(invitation)) warn(warning);
     });
   tokens
     .command("list")

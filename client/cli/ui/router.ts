@@ -1,5 +1,8 @@
+import { clusterProcedures } from "./procedures/clusters.ts";
 import { listProcedures } from "./procedures/lists.ts";
+import { removalProcedures } from "./procedures/removals.ts";
 import { sessionProcedures } from "./procedures/session.ts";
+import { tokenProcedures } from "./procedures/tokens.ts";
 import { router } from "./trpc.ts";
 
 /** All that the page can ask. Each topic has a file in procedures/. */
@@ -7,6 +10,9 @@ export const pageRouter = router({
   session: sessionProcedures,
 
   lists: listProcedures,
+  clusters: clusterProcedures,
+  removals: removalProcedures,
+  tokens: tokenProcedures,
 });
 
 export type PageRouter = typeof pageRouter;

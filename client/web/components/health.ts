@@ -70,9 +70,10 @@ export function hasTaint({ taints }: Cluster, key: string): boolean {
   return taints.some((taint) => taint.key === key);
 }
 
-export function clusterState(cluster: Cluster): State {
+/** `isEmpty` says that no workload is left in it, which ends a drain. */
+export function clusterState(cluster: Cluster, isEmpty = false): State {
   if (cluster.unjoining) return { tone: "warn", word: "Unjoining" };
   if (!cluster.ready) return { tone: "bad", word: "Not Ready" };
-  if (hasTaint(cluster, TaintKey.drain)) return { tone: "warn", word: cluster.works > 0 ? "Draining" : "Drained" };
+  if (hasTaint(cluster, TaintKey.drain)) return { tone: "warn", word: isEmpty ? "Drained" : "Draining" };
   return hasTaint(cluster, TaintKey.cordon) ? { tone: "warn", word: "Cordoned" } : { tone: "good", word: "Ready" };
 }

@@ -1,13 +1,9 @@
 import { status } from "@grpc/grpc-js";
 import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
-import { CLUSTERS, type Cluster, type RetainedObject } from "../../../kube/api/cluster.ts";
-import { CLUSTER_PROPAGATION_POLICIES, PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
-import { CLUSTER_ROLLOUT_POLICIES, ROLLOUT_POLICIES } from "../../../kube/api/rollout.ts";
-import { TENANTS } from "../../../kube/api/tenant.ts";
-import { WORKS } from "../../../kube/api/work.ts";
-import { CRDS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import type { Cluster, RetainedObject } from "../../../kube/api/cluster.ts";
+import { resourceOfCause } from "../../../kube/api/withdrawal.ts";
 import { messageOf } from "../../../kube/meta/errors.ts";
-import { compareText, describe, groupKind } from "../../../kube/meta/objects.ts";
+import { compareText, describe } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import type { Held as HeldView, RemovalServiceServer } from "../../../proto/towline/v1/removal.ts";
 import { type Attributes, access, type User } from "../../server/callers.ts";
@@ -22,20 +18,6 @@ const MAX_IDS = 500;
 const CHUNK = 200;
 const PARALLEL_WRITES = 16;
 const OUTCOMES = { retained: "retain", preserved: "preserve" } as const;
-
-/** Every kind that a withdrawal can name as its cause. */
-const CAUSES = [
-  PROPAGATION_POLICIES,
-  CLUSTER_PROPAGATION_POLICIES,
-  ROLLOUT_POLICIES,
-  CLUSTER_ROLLOUT_POLICIES,
-  RESOURCE_BINDINGS,
-  CLUSTER_RESOURCE_BINDINGS,
-  CLUSTERS,
-  NAMESPACES,
-  CRDS,
-  TENANTS,
-];
 
 function heldView({ id, objects, cluster, reason, message, cause, since, staying, subject }: Held): HeldView {
   const withoutCluster = "release" in subject ? "release" : "roll out";
@@ -108,10 +90,7 @@ export function removalService(hub: InspectContext): RemovalServiceServer {
       if (ids.size > MAX_IDS) throw new Refusal(status.RESOURCE_EXHAUSTED, `one call may confirm at most ${MAX_IDS}`);
       const chosen = heldWithdrawals(hub, catalog).filter(({ id }) => ids.has(id));
       // All rights first, so that a refusal leaves everything held.
-      for (const { cause } of chosen) {
-        const resource = CAUSES.find((each) => groupKind(each) === groupKind(cause)) ?? WORKS;
-        await callers.require(user, access("update", resource, cause));
-      }
+      for (const { cause } of chosen) await callers.require(user, access("update", resourceOfCause(cause), cause));
       await forEachOrThrow(chosen, PARALLEL_WRITES, async (held) => {
         if (await confirmWithdrawal(hub, held)) ids.delete(held.id);
       });
