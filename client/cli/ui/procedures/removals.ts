@@ -3,8 +3,8 @@ import { resourceOfCause } from "../../../../kube/api/withdrawal.ts";
 import { compareText, identityOf, splitApiVersion } from "../../../../kube/meta/objects.ts";
 import type { Held, ObjectRef, Retained } from "../../../index.ts";
 import { confirmHeld, listHeld } from "../../confirm.ts";
+import type { Right } from "../rights.ts";
 import { procedure, router, shaped } from "../trpc.ts";
-import type { Right } from "./session.ts";
 
 const MAX_RETAINED = 1_000;
 
