@@ -17,6 +17,7 @@ import { services } from "./services.ts";
 import { speed } from "./speed.ts";
 import { SWARM_BUNDLE } from "./swarm/swarm.ts";
 import { tenants } from "./tenants.ts";
+import { web } from "./web.ts";
 
 export interface BenchOptions extends Settings {
   readonly runs: number;
@@ -25,7 +26,7 @@ export interface BenchOptions extends Settings {
 
 /** In the checkout, since the temporary directory is often in memory, where fsync costs nothing. */
 const BENCH_DIR = join(ROOT, ".bench");
-const BY_NAME = { speed, growth, tenants, fleet, links, services };
+const BY_NAME = { speed, growth, tenants, fleet, links, services, web };
 
 /** The benchmark has bundles of its own, so that a build meanwhile does not change what it restarts. */
 async function buildInto(distDir: string): Promise<void> {

@@ -116,4 +116,16 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "agentsCpuS", label: "CPU for the restart: agents, s" },
     { key: "serversCpuS", label: "CPU for the restart: API servers and etcd, s" },
   ],
+  web: [
+    { key: "firstS", label: "the overview, from a command that has just started, s", target: 2 },
+    { key: "overviewS", label: "the overview, loaded again, s", target: 2 },
+    { key: "clustersS", label: "the list of clusters, s", target: 2 },
+    { key: "workloadsS", label: "the matrix of workloads, s", target: 2 },
+    // A frame lasts 16.7 ms, so these allow one to be missed.
+    { key: "clustersSlowFrameMs", label: "scrolling the clusters: frame, 95th percentile, ms", target: 34 },
+    { key: "workloadsSlowFrameMs", label: "scrolling the matrix: frame, 95th percentile, ms", target: 34 },
+    { key: "clustersFrameMs", label: "scrolling the clusters: median frame, ms" },
+    { key: "workloadsFrameMs", label: "scrolling the matrix: median frame, ms" },
+    { key: "uiMiB", label: "peak memory of towline ui, MiB" },
+  ],
 };
