@@ -20,6 +20,7 @@ export type {
   CheckupResponse,
   ClusterVerdict,
   ComparedObject,
+  CompareRevisionsResponse,
   DiffResponse,
   ExplainResponse,
   GetManifestResponse,
@@ -28,6 +29,7 @@ export type {
   OrphansResponse,
   OverrideReach,
   PromoteResponse,
+  RevisionChange,
   Verdict,
 } from "../proto/towline/v1/inspect.ts";
 export { Change } from "../proto/towline/v1/inspect.ts";
@@ -120,6 +122,7 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
     explain: unary(channel, INSPECT.explain),
     getManifest: unary(channel, INSPECT.getManifest),
+    compareRevisions: unary(channel, INSPECT.compareRevisions),
     diff: stream(channel, INSPECT.diff),
     diffBundle: diffBundle(channel),
     logs: stream(channel, INSPECT.logs),

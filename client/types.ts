@@ -80,6 +80,7 @@ export interface Client {
   readonly watch: Stream<WatchTarget, status.WatchResponse>;
   readonly explain: Unary<inspect.ExplainRequest, inspect.ExplainResponse>;
   readonly getManifest: Unary<inspect.GetManifestRequest, inspect.GetManifestResponse>;
+  readonly compareRevisions: Unary<inspect.CompareRevisionsRequest, inspect.CompareRevisionsResponse>;
   readonly diff: Stream<Given<inspect.DiffRequest>, inspect.DiffResponse>;
   readonly diffBundle: Stream<BundleDiffRequest, inspect.DiffResponse>;
   readonly logs: Stream<Given<inspect.LogsRequest>, inspect.LogsResponse>;

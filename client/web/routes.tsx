@@ -7,7 +7,9 @@ import { OverviewPage } from "./overview/overview.tsx";
 import { RolloutsPage } from "./rollouts/list.tsx";
 import { RolloutPage } from "./rollouts/rollout.tsx";
 import { ServicesPage } from "./services/list.tsx";
+import { ServicePage } from "./services/service.tsx";
 import { TenantsPage } from "./tenants/list.tsx";
+import { TenantPage } from "./tenants/tenant.tsx";
 import { WorkloadsPage } from "./workloads/list.tsx";
 import { WorkloadPage } from "./workloads/workload.tsx";
 
@@ -43,7 +45,9 @@ export function Screens(): ReactNode {
       <Route path="/rollouts" element={<RolloutsPage />} />
       <Route path="/rollouts/:namespace/:kind/:name" element={<RolloutPage />} />
       <Route path="/services" element={<ServicesPage />} />
+      <Route path="/services/:namespace/:name" element={<ServicePage />} />
       <Route path="/tenants" element={<TenantsPage />} />
+      <Route path="/tenants/:name" element={<TenantPage />} />
       <Route path="*" element={<NotFoundPage />} />
     </Routes>
   );

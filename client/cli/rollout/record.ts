@@ -2,7 +2,7 @@ import { type Rollout, type RolloutStatus, rolledIdentity, rolloutsIn } from "..
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { hasStatus } from "../../../kube/meta/errors.ts";
 import { parseJson } from "../../../kube/meta/json.ts";
-import { identityOf } from "../../../kube/meta/objects.ts";
+import { identityOf, type ObjectName } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import type { ObjectRef } from "../../index.ts";
 import { timedOut } from "../conventions.ts";
@@ -10,6 +10,8 @@ import { titleOf } from "../text.ts";
 import { currentControls, patchFor, type Steer } from "./controls.ts";
 
 export type StartedRollout = Rollout & { readonly status: RolloutStatus };
+
+type Known = { readonly metadata: ObjectName };
 
 const ATTEMPTS = 10;
 const POLL_MS = 200;
@@ -24,7 +26,7 @@ export function noRollout(ref: ObjectRef): Error {
 export async function findRollout(
   kube: KubeClient,
   ref: ObjectRef,
-  known?: Rollout,
+  known?: Known,
 ): Promise<StartedRollout | undefined> {
   const records = rolloutsIn(ref.namespace);
   const isIt = (each: Rollout | undefined): each is StartedRollout =>
@@ -33,7 +35,7 @@ export async function findRollout(
   return isIt(again) ? again : (await kube.list(records, { namespace: ref.namespace || undefined })).find(isIt);
 }
 
-export async function getRollout(kube: KubeClient, ref: ObjectRef, known?: Rollout): Promise<StartedRollout> {
+export async function getRollout(kube: KubeClient, ref: ObjectRef, known?: Known): Promise<StartedRollout> {
   const rollout = await findRollout(kube, ref, known);
   if (!rollout) throw noRollout(ref);
   return rollout;

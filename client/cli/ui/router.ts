@@ -1,6 +1,7 @@
 import { clusterProcedures } from "./procedures/clusters.ts";
 import { listProcedures } from "./procedures/lists.ts";
 import { removalProcedures } from "./procedures/removals.ts";
+import { rolloutProcedures } from "./procedures/rollouts.ts";
 import { sessionProcedures } from "./procedures/session.ts";
 import { tokenProcedures } from "./procedures/tokens.ts";
 import { router } from "./trpc.ts";
@@ -13,6 +14,8 @@ export const pageRouter = router({
   clusters: clusterProcedures,
   removals: removalProcedures,
   tokens: tokenProcedures,
+
+  rollouts: rolloutProcedures,
 });
 
 export type PageRouter = typeof pageRouter;

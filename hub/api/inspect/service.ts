@@ -40,6 +40,7 @@ import { sharingWarnings } from "./multi-cluster-service.ts";
 import { orphansHandler } from "./orphans.ts";
 import { promoteHandler } from "./promote.ts";
 import { readProposals } from "./proposal.ts";
+import { revisionsHandler } from "./revisions.ts";
 import { withRoom } from "./room.ts";
 import { scalersOf } from "./scalers.ts";
 import { sharingOf } from "./sharing.ts";
@@ -141,6 +142,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
   return {
     explain: unary(hub.log, answerExplain),
     getManifest: manifestHandler(hub),
+    compareRevisions: revisionsHandler(hub),
     diff: pacedStream(hub.log, (call, responder) =>
       runDiff(call, responder, () => ({ proposals: readProposals(hub, call.request) })),
     ),

@@ -163,6 +163,45 @@ export interface ComparedObject {
   differs: boolean;
 }
 
+export interface CompareRevisionsRequest {
+  ref:
+    | ObjectRef
+    | undefined;
+  /** Numbers from the rollout's history. */
+  from: number;
+  to: number;
+}
+
+export interface CompareRevisionsResponse {
+  /** At most 50, or about 1 MiB. */
+  changes: RevisionChange[];
+  /** How many more objects differ. */
+  omitted: number;
+  /**
+   * One of the two is what the clusters ran before a policy staged the workload. One cluster's copy stands for it,
+   * and only the template is compared.
+   */
+  found: boolean;
+}
+
+/**
+ * The template, an object of a Bundle, an override policy, a ConfigMap or Secret that the workload brings, or as much
+ * of a Cluster as its variables and overrides read.
+ */
+export interface RevisionChange {
+  ref:
+    | ObjectRef
+    | undefined;
+  /** Only `to` has it, or only `from`. */
+  added: boolean;
+  removed: boolean;
+  /** The two are equal where it differs only in what is hidden. */
+  beforeJson: string;
+  afterJson: string;
+  /** Why neither side is given, for people. Empty where they are. */
+  withheld: string;
+}
+
 export interface DiffRequest {
   /** Templates and policies, each as JSON. At most 1,000. */
   objectsJson: Buffer[];
@@ -1010,6 +1049,243 @@ export const ComparedObject: MessageFns<ComparedObject> = {
             }
 
             message.differs = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCompareRevisionsRequest(): CompareRevisionsRequest {
+  return { ref: undefined, from: 0, to: 0 };
+}
+
+export const CompareRevisionsRequest: MessageFns<CompareRevisionsRequest> = {
+  encode(message: CompareRevisionsRequest, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.from !== 0) {
+      writer.uint32(16).uint32(message.from);
+    }
+    if (message.to !== 0) {
+      writer.uint32(24).uint32(message.to);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CompareRevisionsRequest {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompareRevisionsRequest();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.from = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.to = reader.uint32();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseCompareRevisionsResponse(): CompareRevisionsResponse {
+  return { changes: [], omitted: 0, found: false };
+}
+
+export const CompareRevisionsResponse: MessageFns<CompareRevisionsResponse> = {
+  encode(message: CompareRevisionsResponse, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    for (const v of message.changes) {
+      RevisionChange.encode(v!, writer.uint32(10).fork()).join();
+    }
+    if (message.omitted !== 0) {
+      writer.uint32(16).uint32(message.omitted);
+    }
+    if (message.found !== false) {
+      writer.uint32(24).bool(message.found);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): CompareRevisionsResponse {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseCompareRevisionsResponse();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.changes.push(RevisionChange.decode(reader, reader.uint32()));
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.omitted = reader.uint32();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.found = reader.bool();
+            continue;
+          }
+        }
+        if ((tag & 7) === 4 || tag === 0) {
+          break;
+        }
+        reader.skip(tag & 7);
+      }
+      return message;
+    } finally {
+      (reader as any).__tsProtoDecodeDepth = previousRecursionDepth;
+    }
+  },
+};
+
+function createBaseRevisionChange(): RevisionChange {
+  return { ref: undefined, added: false, removed: false, beforeJson: "", afterJson: "", withheld: "" };
+}
+
+export const RevisionChange: MessageFns<RevisionChange> = {
+  encode(message: RevisionChange, writer: BinaryWriter = new BinaryWriter()): BinaryWriter {
+    if (message.ref !== undefined) {
+      ObjectRef.encode(message.ref, writer.uint32(10).fork()).join();
+    }
+    if (message.added !== false) {
+      writer.uint32(16).bool(message.added);
+    }
+    if (message.removed !== false) {
+      writer.uint32(24).bool(message.removed);
+    }
+    if (message.beforeJson !== "") {
+      writer.uint32(34).string(message.beforeJson);
+    }
+    if (message.afterJson !== "") {
+      writer.uint32(42).string(message.afterJson);
+    }
+    if (message.withheld !== "") {
+      writer.uint32(50).string(message.withheld);
+    }
+    return writer;
+  },
+
+  decode(input: BinaryReader | Uint8Array, length?: number): RevisionChange {
+    const reader = input instanceof BinaryReader ? input : new BinaryReader(input);
+    const previousRecursionDepth = (reader as any).__tsProtoDecodeDepth ?? 0;
+    if (previousRecursionDepth >= 100) {
+      throw new globalThis.Error("protobuf decode recursion limit exceeded");
+    }
+    (reader as any).__tsProtoDecodeDepth = previousRecursionDepth + 1;
+    try {
+      const end = length === undefined ? reader.len : reader.pos + length;
+      const message = createBaseRevisionChange();
+      while (reader.pos < end) {
+        const tag = reader.uint32();
+        switch (tag >>> 3) {
+          case 1: {
+            if (tag !== 10) {
+              break;
+            }
+
+            message.ref = ObjectRef.decode(reader, reader.uint32());
+            continue;
+          }
+          case 2: {
+            if (tag !== 16) {
+              break;
+            }
+
+            message.added = reader.bool();
+            continue;
+          }
+          case 3: {
+            if (tag !== 24) {
+              break;
+            }
+
+            message.removed = reader.bool();
+            continue;
+          }
+          case 4: {
+            if (tag !== 34) {
+              break;
+            }
+
+            message.beforeJson = reader.string();
+            continue;
+          }
+          case 5: {
+            if (tag !== 42) {
+              break;
+            }
+
+            message.afterJson = reader.string();
+            continue;
+          }
+          case 6: {
+            if (tag !== 50) {
+              break;
+            }
+
+            message.withheld = reader.string();
             continue;
           }
         }
@@ -2127,6 +2403,21 @@ export const InspectServiceService = {
     responseSerialize: (value: GetManifestResponse): Buffer => Buffer.from(GetManifestResponse.encode(value).finish()),
     responseDeserialize: (value: Buffer): GetManifestResponse => GetManifestResponse.decode(value),
   },
+  /**
+   * What differs between two revisions of a staged workload. Needs `get` on the object and on its kind of rollout.
+   * A Secret's values are hidden.
+   */
+  compareRevisions: {
+    path: "/towline.v1.InspectService/CompareRevisions" as const,
+    requestStream: false as const,
+    responseStream: false as const,
+    requestSerialize: (value: CompareRevisionsRequest): Buffer =>
+      Buffer.from(CompareRevisionsRequest.encode(value).finish()),
+    requestDeserialize: (value: Buffer): CompareRevisionsRequest => CompareRevisionsRequest.decode(value),
+    responseSerialize: (value: CompareRevisionsResponse): Buffer =>
+      Buffer.from(CompareRevisionsResponse.encode(value).finish()),
+    responseDeserialize: (value: Buffer): CompareRevisionsResponse => CompareRevisionsResponse.decode(value),
+  },
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff: {
     path: "/towline.v1.InspectService/Diff" as const,
@@ -2213,6 +2504,11 @@ export interface InspectServiceServer extends UntypedServiceImplementation {
   explain: handleUnaryCall<ExplainRequest, ExplainResponse>;
   /** What one cluster's Work holds, beside its template. Needs what Explain needs. A Secret's values are hidden. */
   getManifest: handleUnaryCall<GetManifestRequest, GetManifestResponse>;
+  /**
+   * What differs between two revisions of a staged workload. Needs `get` on the object and on its kind of rollout.
+   * A Secret's values are hidden.
+   */
+  compareRevisions: handleUnaryCall<CompareRevisionsRequest, CompareRevisionsResponse>;
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff: handleServerStreamingCall<DiffRequest, DiffResponse>;
   /** The same for one Bundle and its policy, with manifests that may be too many for one message. */
@@ -2270,6 +2566,25 @@ export interface InspectServiceClient extends Client {
     metadata: Metadata,
     options: Partial<CallOptions>,
     callback: (error: ServiceError | null, response: GetManifestResponse) => void,
+  ): ClientUnaryCall;
+  /**
+   * What differs between two revisions of a staged workload. Needs `get` on the object and on its kind of rollout.
+   * A Secret's values are hidden.
+   */
+  compareRevisions(
+    request: CompareRevisionsRequest,
+    callback: (error: ServiceError | null, response: CompareRevisionsResponse) => void,
+  ): ClientUnaryCall;
+  compareRevisions(
+    request: CompareRevisionsRequest,
+    metadata: Metadata,
+    callback: (error: ServiceError | null, response: CompareRevisionsResponse) => void,
+  ): ClientUnaryCall;
+  compareRevisions(
+    request: CompareRevisionsRequest,
+    metadata: Metadata,
+    options: Partial<CallOptions>,
+    callback: (error: ServiceError | null, response: CompareRevisionsResponse) => void,
   ): ClientUnaryCall;
   /** What applying these objects would change in each member. Needs the right to apply each of them. */
   diff(request: DiffRequest, options?: Partial<CallOptions>): ClientReadableStream<DiffResponse>;
