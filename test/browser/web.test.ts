@@ -1,9 +1,13 @@
 // The web page in a real browser. All parts share one showcase fleet, and leave its own objects as they are.
 
 import { describe } from "vitest";
+import { rolloutTests } from "./parts/rollouts.ts";
 import { serviceTests } from "./parts/services.ts";
+import { tenantTests } from "./parts/tenants.ts";
 import { Web } from "./rig.ts";
 
 const web = new Web();
 
+describe("rollouts", () => rolloutTests(web));
 describe("services", () => serviceTests(web));
+describe("tenants", () => tenantTests(web));

@@ -19,9 +19,15 @@ const stagesFor = ({ apiVersion, kind, metadata }: Json): Json => ({
 function revised(first: Json[], edits: Json[]) {
   const [object] = first;
   const placed = policyFor(object, { ...onClusters("a", "b"), propagateDeps: true });
-  const hub = new MemoryHub(...first, placed, stagesFor(object)).settle();
-  for (const edit of edits) hub.apply(edit);
-  hub.settle();
+  const hub = new MemoryHub(...first, placed, stagesFor(object));
+  const settle = (objects: Json[]): void => {
+    hub.apply(...objects).settle();
+    // It does not plan Secrets by itself.
+    for (const each of objects) if (each.kind === "Secret") hub.reconcile(each);
+    hub.settle();
+  };
+  settle(first);
+  settle(edits);
   return (viewer = ADMIN, from = 1, to = 2) => compareRevisions(hub, hub.template(object), { from, to }, viewer);
 }
 
