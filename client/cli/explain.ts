@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { policyRefOf } from "../../kube/api/rollout.ts";
 import { printable } from "../../kube/program/terminal.ts";
-import type { ClusterVerdict, ExplainResponse, ObjectRef } from "../index.ts";
+import { notesOf } from "../findings.ts";
+import type { ClusterVerdict, ExplainResponse } from "../index.ts";
 import { type HubFlags, openHub } from "./connection.ts";
 import { asData, type DataFormat, outputOption, printLines, serialise } from "./output.ts";
 import { resolveRef } from "./refs.ts";
@@ -24,23 +25,10 @@ function choiceLines(choices: readonly Choice[], style: Style): string[] {
     ]);
 }
 
-/** Which of a Bundle's manifests an override changed. */
-function reachOf(override: ObjectRef, reaches: ClusterVerdict["reaches"] = []): string {
-  const reach = reaches.find(({ policy }) => titleOf(policy) === titleOf(override));
-  if (!reach) return "";
-  const more = reach.count - reach.manifests.length;
-  return `: ${reach.manifests.map(titleOf).join(", ")}${more > 0 ? ` and ${more} more` : ""}`;
-}
-
 function clusterChoice(verdict: ClusterVerdict): Choice {
-  const { cluster, chosen, why, replicas, overrides, reaches, stage, revision, variables } = verdict;
+  const { cluster, chosen, why, replicas } = verdict;
   const share = chosen && replicas !== undefined && counted(replicas, "replica");
-  const notes = [
-    ...(stage ? [`stage ${stage}, revision ${revision}`] : []),
-    ...overrides.map((override) => `overridden by ${titleOf(override)}${reachOf(override, reaches)}`),
-    ...(variables.length > 0 ? [`variables: ${variables.join(", ")}`] : []),
-  ];
-  return { name: cluster, chosen, why: [share, why].filter(Boolean).join(": "), notes };
+  return { name: cluster, chosen, why: [share, why].filter(Boolean).join(": "), notes: notesOf(verdict) };
 }
 
 export function describeExplanation(answer: ExplainResponse, style: Style): string[] {

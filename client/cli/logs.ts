@@ -30,7 +30,7 @@ function sourceOf({ cluster, pod }: LogsResponse): string {
 }
 
 /** A pod's own colours are dropped, and its tabs kept. No other control character gets through. */
-function safeLine(line: Buffer): string {
+export function safeLine(line: Buffer): string {
   // biome-ignore lint/suspicious/noControlCharactersInRegex: it matches the escape sequence that sets a colour
   const text = line.toString().replace(/\u001b\[[\d;]*m|\r$/g, "");
   return text.split("\t").map(printable).join("\t");

@@ -4,6 +4,7 @@ import { styleText } from "node:util";
 import { describe } from "../../kube/meta/objects.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { duration } from "../duration.ts";
+import { describeLeaving } from "../findings.ts";
 import { Health, type Leaving, type ObjectRef, type Replicas } from "../index.ts";
 
 const STYLES = ["bold", "dim", "red", "green", "yellow", "cyan", "magenta", "blue"] as const;
@@ -53,10 +54,7 @@ export function counted(count: number, noun: string): string {
 }
 
 /** `east  held until towline confirm: …` */
-export function leavingLine({ cluster, message, held, waitsUntil }: Leaving): string {
-  const state = held ? "held until someone runs towline confirm" : waitsUntil ? `leaves once ${waitsUntil}` : "leaving";
-  return `${cluster}  ${state}: ${message}`;
-}
+export const leavingLine = (leaving: Leaving): string => `${leaving.cluster}  ${describeLeaving(leaving)}`;
 
 interface Phased {
   readonly phase: string;

@@ -46,15 +46,17 @@ export const POD_VIEW: View = {
 };
 
 /** The older and the newer API for events fill different fields. */
-function lastSeen(event: Manifest): string {
+export function lastSeen(event: Manifest): string {
   const paths = [["series", "lastObservedTime"], ["lastTimestamp"], ["eventTime"], ["metadata", "creationTimestamp"]];
   return paths.map((path) => textAt(event, ...path)).find(Boolean) ?? "";
 }
 
-function subjectOf(event: Manifest): string {
+export function subjectOf(event: Manifest): string {
   const about = dig(event, "involvedObject");
   return `${textAt(about, "kind").toLowerCase()}/${textAt(about, "name")}`;
 }
+
+export const countOf = (event: Manifest): number => digCount(event, "series", "count") || digCount(event, "count") || 1;
 
 export const EVENT_VIEW: View = {
   orderOf: (item) => `${lastSeen(item.object).slice(0, 19)} ${byPlace(item)}`,
@@ -65,7 +67,7 @@ export const EVENT_VIEW: View = {
     column("REASON", (event) => textAt(event, "reason")),
     column("OBJECT", subjectOf),
     column("SOURCE", (event) => textAt(event, "source", "component") || textAt(event, "reportingComponent"), "wide"),
-    column("COUNT", (event) => String(digCount(event, "series", "count") || digCount(event, "count") || 1), "wide"),
+    column("COUNT", (event) => String(countOf(event)), "wide"),
     column("MESSAGE", (event) => textAt(event, "message").replace(/\s+/g, " ").trim()),
   ],
 };

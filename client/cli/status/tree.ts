@@ -1,8 +1,8 @@
-import { describeCause, describeGroup } from "../../../kube/api/causes.ts";
 import { policyRefOf } from "../../../kube/api/rollout.ts";
 import { describe } from "../../../kube/meta/objects.ts";
 import { printable } from "../../../kube/program/terminal.ts";
 import { duration } from "../../duration.ts";
+import { detailsOf, problemsOf, sharedCauses, tallyOf } from "../../findings.ts";
 import {
   type ExplainResponse,
   Health,
@@ -11,11 +11,9 @@ import {
   type PlacedObject,
   type Placement,
   type Rollout,
-  type Tally,
   type Workload,
 } from "../../index.ts";
 import {
-  counted,
   drawn,
   healthOf,
   joined,
@@ -78,44 +76,10 @@ function stateOf({ applied, observed, health, replicas, stale, tally }: Placemen
   return joined(paint(word), replicas && `${readyOf(replicas)} ready${behind}`, tally && tallyOf(tally));
 }
 
-/** `16/18 objects healthy, 2 progressing` */
-function tallyOf({ healthy, progressing, unhealthy, unknown }: Tally): string {
-  const others = Object.entries({ unhealthy, progressing, unknown }).filter(([, count]) => count > 0);
-  const total = counted(healthy + progressing + unhealthy + unknown, "object");
-  return [`${healthy}/${total} healthy`, ...others.map(([word, count]) => `${count} ${word}`)].join(", ");
-}
-
 function objectLine({ ref, health, replicas, error }: PlacedObject, style: Style): string {
   const paint = health === Health.HEALTH_HEALTHY ? style.green : style.yellow;
   const ready = replicas && `${readyOf(replicas)} ready`;
   return joined(printable(titleOf(ref)), paint(healthOf(health)), ready, error && style.red(printable(error)));
-}
-
-/** Where a Bundle's objects tell what is wrong, its own message would only repeat them. */
-function errorOf({ error, applied, objects = [] }: Placement): string {
-  return applied && objects.some((each) => each.error) ? "" : error;
-}
-
-/** A cause that several clusters report is said once, for all of them. */
-function sharedCauses({ workload }: View): string[] {
-  return (workload?.causes ?? [])
-    .filter(({ clusterCount }) => clusterCount > 1)
-    .map(describeGroup)
-    .map(printable);
-}
-
-/** What to say under one cluster: its messages and its objects, with none that repeats a cause. */
-function detailsOf({ workload }: View, placement: Placement): { messages: string[]; objects: PlacedObject[] } {
-  const { cluster, applied, objects = [] } = placement;
-  const causes = (workload?.causes ?? []).filter(({ clusters }) => clusters.includes(cluster));
-  const error = applied && causes.length > 0 && !workload?.failure ? "" : errorOf(placement);
-  const own = causes.filter(({ clusterCount }) => clusterCount === 1).map(describeCause);
-  return {
-    messages: [error, ...own.filter((line) => !error.includes(line))].filter(Boolean),
-    objects: objects.map((each) =>
-      causes.some(({ object }) => object === titleOf(each.ref)) ? { ...each, error: "" } : each,
-    ),
-  };
 }
 
 function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): string {
@@ -126,15 +90,6 @@ function rolloutLine(rollout: Rollout, { namespace }: ObjectRef, style: Style): 
 }
 
 const revisionOf = ({ revision }: Placement): string => (revision ? `revision ${revision}` : "");
-
-/** What is wrong with the workload as a whole, less what its placements and its rollout say already. */
-function problemsOf({ workload, explanation }: View): string[] {
-  if (explanation?.blockers.length && (!workload || workload.ready)) return explanation.blockers.map(printable);
-  return (workload?.conditions ?? [])
-    .filter(({ type, status }) => status === "False" && type !== "FullyApplied")
-    .filter(({ type, reason }) => type !== "RolledOut" || !workload?.rollout || reason === "RevisionTooLarge")
-    .map(({ reason, message }) => printable(`${reason}: ${message}`));
-}
 
 /** From the policy, to each cluster, to the object there. It needs no Work, which few users may read. */
 export function treeOf(view: View, style: Style): string[] {

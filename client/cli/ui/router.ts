@@ -4,6 +4,7 @@ import { removalProcedures } from "./procedures/removals.ts";
 import { rolloutProcedures } from "./procedures/rollouts.ts";
 import { sessionProcedures } from "./procedures/session.ts";
 import { tokenProcedures } from "./procedures/tokens.ts";
+import { workloadProcedures } from "./procedures/workloads.ts";
 import { router } from "./trpc.ts";
 
 /** All that the page can ask. Each topic has a file in procedures/. */
@@ -16,6 +17,7 @@ export const pageRouter = router({
   tokens: tokenProcedures,
 
   rollouts: rolloutProcedures,
+  workloads: workloadProcedures,
 });
 
 export type PageRouter = typeof pageRouter;

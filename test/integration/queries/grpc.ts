@@ -178,6 +178,8 @@ export function grpc(t: TestFleet) {
       () => tenant.getWorkload({ ref: { ...web, namespace: "default" } }),
       () => tenant.getWorkload({ ref: { kind: "ClusterRole", name: "grpc-wide" } }),
       () => tenant.getWorkload({ ref: { kind: "Deployment", name: `${namespace}/web` } }),
+      () => tenant.getManifest({ ref: { kind: "ClusterRole", name: "grpc-wide" }, cluster: "member1" }),
+      () => tenant.getManifest({ ref: { kind: "Secret", namespace, name: "any" }, cluster: "member1" }),
       () => tenant.getCluster({ name: "member1" }),
       () => tenant.listWorks({ cluster: "member1" }),
       () => tenant.getWork({ cluster: "member1", name: "any" }),
