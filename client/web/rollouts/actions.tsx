@@ -18,6 +18,9 @@ function sentenceOf(order: Order, { effect: { toRevision, clusters, retry }, sta
     return `Stage ${order.stage} may start, in your name. It lets revision ${toRevision} go to ${some}.`;
   if (order.verb === "skip")
     return `Revision ${toRevision} goes on without waiting for ${some}. A skipped cluster gets it once its stage has passed.`;
+  if (order.verb === "undo" && toRevision === 0) {
+    return `The workload has no earlier revision, so its first placement is called off. It has reached ${some}.`;
+  }
   if (order.verb === "undo") {
     const gated = status.guard
       ? " A cluster in or behind a Manual stage goes only if that revision was approved for it."

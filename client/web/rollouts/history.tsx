@@ -50,7 +50,7 @@ export function History({ progress }: { readonly progress: Progress }): ReactNod
                 <StateBadge state={OUTCOMES[outcome]} />
                 {revision === stableRevision && <Badge>Last good</Badge>}
                 {revision === latest && <Badge>Template</Badge>}
-                <span className="muted item-text">
+                <span className="muted rollout-age">
                   <Ago time={startedAt} />
                 </span>
                 {earlier !== undefined && (

@@ -56,7 +56,7 @@ const COLUMNS: readonly Column<Staged>[] = [
   {
     id: "state",
     title: "State",
-    width: 165,
+    width: 185,
     cell: ({ rollout }) => <StateBadge state={rolloutState(rollout)} />,
     sortBy: ({ rollout }) => SEVERITY[rolloutState(rollout).tone],
   },

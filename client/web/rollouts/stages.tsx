@@ -3,6 +3,7 @@ import type { Placement } from "../../index.ts";
 import {
   Ago,
   Badge,
+  Chips,
   ClusterLink,
   counted,
   Items,
@@ -15,7 +16,7 @@ import {
 } from "../components/index.ts";
 import { OrderButton } from "./actions.tsx";
 import { Causes } from "./history.tsx";
-import { isManual, isUnderWay, type Progress, type Stage, useRights } from "./model.ts";
+import { type Entry, isManual, isUnderWay, type Progress, type Stage, useRights } from "./model.ts";
 
 interface Props {
   readonly progress: Progress;
@@ -93,7 +94,7 @@ function stageState({ status, controls }: Progress, { name, state }: Stage): Sta
   if (name === status.stage && status.phase === "AwaitingApproval") return { tone: "warn", word: "Awaiting approval" };
   if (state === "Passed") return { tone: "good", word: "Passed" };
   if (state === "Waiting") {
-    const asks = isManual(status, name) && (controls.approved?.includes(name) ? "Approved" : "Will need approval");
+    const asks = isManual(status, name) && (controls.approved?.includes(name) ? "Approved" : "Manual");
     return { tone: "neutral", word: asks || "Not started" };
   }
   if (status.phase === "Paused" || status.phase === "Blocked") return { tone: "warn", word: status.phase };
@@ -129,7 +130,7 @@ function StageCard({
           used={healthy}
           total={clusters.length}
           tone={stage.state === "Passed" ? "good" : "busy"}
-          text={`${updated}/${clusters.length} updated, ${healthy} healthy`}
+          text={`${updated}/${clusters.length} updated${updated > 0 ? `, ${healthy} healthy` : ""}`}
         />
         {healthySince && (
           <p className="muted small">
@@ -147,6 +148,23 @@ function StageCard({
   );
 }
 
+/** What a revision's number stands for. */
+function RevisionCard({ title, entry }: { title: string; entry: Entry | undefined }): ReactNode {
+  if (!entry) return null;
+  const { revision, startedAt, images = [] } = entry;
+  return (
+    <Section title={title}>
+      <div className="row">
+        <strong>Revision {revision}</strong>
+        {images.length > 0 && <Chips texts={images} />}
+        <span className="muted">
+          <Ago time={startedAt} />
+        </span>
+      </div>
+    </Section>
+  );
+}
+
 export function Stages({ progress, placements }: Props): ReactNode {
   const { status } = progress;
   const placed = new Map(placements.map((placement) => [placement.cluster, placement]));
@@ -156,9 +174,16 @@ export function Stages({ progress, placements }: Props): ReactNode {
     revision: revisions.get(name) ?? status.stableRevision,
     placement: placed.get(name),
   });
-  const causes = status.history.find(({ revision }) => revision === status.revision)?.causes;
+  const entryOf = (wanted: number): Entry | undefined => status.history.find(({ revision }) => revision === wanted);
+  const causes = entryOf(status.revision)?.causes;
   return (
     <>
+      <div className="rollout-stages">
+        <RevisionCard title="The template" entry={entryOf(status.revision)} />
+        {status.phase !== "Complete" && (
+          <RevisionCard title="The last good revision" entry={entryOf(status.stableRevision)} />
+        )}
+      </div>
       {causes && causes.length > 0 && (
         <Section title={`Why revision ${status.revision} ${status.phase === "RolledBack" ? "did" : "does"} not run`}>
           <Causes causes={causes} />

@@ -44,7 +44,7 @@ const COLUMNS: readonly Column<Service>[] = [
   {
     id: "state",
     title: "State",
-    width: 140,
+    width: 150,
     cell: (item) => <StateBadge state={serviceState(item)} />,
     sortBy: (item) => SEVERITY[serviceState(item).tone],
   },

@@ -37,7 +37,7 @@ const COLUMNS: readonly Column<Tenant>[] = [
   {
     id: "state",
     title: "State",
-    width: 140,
+    width: 150,
     cell: (item) => <StateBadge state={tenantState(item)} />,
     sortBy: (item) => SEVERITY[tenantState(item).tone],
   },

@@ -1,16 +1,17 @@
 import { Fragment, type ReactNode, useState } from "react";
 import { keyOf } from "../../../kube/meta/objects.ts";
 import type { Quota, ResourceUse } from "../../index.ts";
-import { Badge, Button, ClusterLink, counted, Items, Meter, Notice, Section } from "../components/index.ts";
-import { fullness, shareOf } from "./use.ts";
+import { Badge, Button, ClusterLink, counted, Items, Meter, Notice, Section, StaleMark } from "../components/index.ts";
+import { useClusters } from "../hub/index.ts";
+import { amountText, fullness, shareOf } from "./use.ts";
 import "./tenants.css";
 
 const CARDS_AT_A_TIME = 12;
 const FIRST_CLUSTERS = 5;
 
 export function UseMeter({ use, named }: { readonly use: ResourceUse; readonly named?: boolean }): ReactNode {
-  const { resource, used, limit } = use;
-  const text = `${named ? `${resource} ` : ""}${used || "?"} of ${limit}`;
+  const { resource } = use;
+  const text = `${named ? `${resource} ` : ""}${amountText(use)}`;
   return <Meter label={`Use of ${resource}`} used={shareOf(use) ?? 0} total={1} text={text} />;
 }
 
@@ -27,6 +28,10 @@ function Uses({ resources }: { resources: readonly ResourceUse[] }): ReactNode {
       ))}
     </dl>
   );
+}
+
+function Staleness({ cluster }: { cluster: string }): ReactNode {
+  return <StaleMark stale={useClusters().items.find(({ name }) => name === cluster)?.stale} />;
 }
 
 /** One quota's use against its limits: across all clusters, and then in each that has limits of its own. */
@@ -48,7 +53,7 @@ function QuotaCard({ quota, brief }: { readonly quota: Quota; readonly brief?: b
             {({ cluster, resources }) => (
               <div className="item-text stack">
                 <span>
-                  In <ClusterLink name={cluster} />
+                  In <ClusterLink name={cluster} /> <Staleness cluster={cluster} />
                 </span>
                 <Uses resources={resources} />
               </div>

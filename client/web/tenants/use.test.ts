@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { fullest, shareOf } from "./use.ts";
+import { amountText, fullest, shareOf } from "./use.ts";
 
 test.each([
   ["500m", "2", 0.25],
@@ -10,6 +10,17 @@ test.each([
   ["", "2", undefined],
 ])("%j of %j is the share %s", (used, limit, share) => {
   expect(shareOf({ used, limit })).toBe(share);
+});
+
+test.each([
+  ["7250m", "8", "7.25 of 8"],
+  ["4608Mi", "16Gi", "4.5Gi of 16Gi"],
+  ["1Mi", "16Ti", "1Mi of 16Ti"],
+  ["1", "0", "1 of 0"],
+  ["5", "1e3", "5 of 1e3"],
+  ["", "2", "? of 2"],
+])("%j of %j reads as %s", (used, limit, text) => {
+  expect(amountText({ used, limit })).toBe(text);
 });
 
 test("the fullest resource is found across quotas, by its share and not its amount", () => {

@@ -11,6 +11,14 @@ export function shareOf({ used, limit }: ResourceUse): number | undefined {
   return whole > 0 ? part / whole : Number(part > 0);
 }
 
+/** `7.25 of 8` or `4.5Gi of 16Gi`: the use is given in the unit of its limit, unless it would then read as none. */
+export function amountText(use: ResourceUse): string {
+  const { used, limit } = use;
+  const [, number, unit] = /^([\d.]+)([a-zA-Z]*)$/.exec(limit) ?? [];
+  const amount = Number(((shareOf(use) ?? 0) * Number(number)).toFixed(2));
+  return `${amount > 0 ? `${amount}${unit}` : used || "?"} of ${limit}`;
+}
+
 /** The resource that is nearest to its limit. Quotas limit one namespace each, so they are never summed. */
 export function fullest(quotas: readonly Quota[]): ResourceUse | undefined {
   return quotas.flatMap(({ overall }) => overall).toSorted((a, b) => (shareOf(b) ?? -1) - (shareOf(a) ?? -1))[0];

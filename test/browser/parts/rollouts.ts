@@ -1,6 +1,6 @@
 import type { Page } from "playwright-core";
-import { expect, test } from "vitest";
-import { type Manifest, object, placed, staging } from "../../../hack/fleet/showcase/objects.ts";
+import { expect, onTestFinished, test } from "vitest";
+import { type Manifest, object, placed, placing, staging, TOWLINE } from "../../../hack/fleet/showcase/objects.ts";
 import { shows } from "../checks.ts";
 import type { Web } from "../rig.ts";
 
@@ -126,8 +126,8 @@ export function rolloutTests(web: Web): void {
     await has("member1", "<b>three</b>");
   });
 
-  test("a cluster that blocks its stage is skipped", async () => {
-    const { namespace, page, main, edit } = await staged();
+  test("a later stage is approved ahead, and a cluster that blocks its own is skipped", async () => {
+    const { namespace, page, main, edit, has } = await staged();
     const suspension = { dispatchingOnClusters: { clusterNames: ["member1"] } };
     await web.hub.patch("PropagationPolicy", `${namespace}/banner`, { spec: { suspension } });
     await web.hub.until("ResourceBinding", `${namespace}/banner-configmap`, { spec: { suspension } });
@@ -135,8 +135,41 @@ export function rolloutTests(web: Web): void {
     await shows(page.getByRole("region", { name: "1. canary" }), /Blocked.*member1.*Blocks the stage/);
     await web.check(page, "rollout-blocked");
 
+    await begin(page, "Approve ahead", "revision 2 go to 1 cluster. member2");
+    await finish(page, "Approve", "stage production approved for revision 2");
+    await shows(main, "Approved by admin");
     await begin(page, "Skip what blocks it", "without waiting for 1 cluster");
     await finish(page, "Skip", "member1 skipped for revision 2");
-    await shows(main, "Stage production waits for approval.");
+    await has("member2", "two");
+  });
+
+  test("a ClusterBundle goes back to a chosen revision, and its Secret's values never reach the browser", async () => {
+    const namespace = await web.namespace("rollouts");
+    const version = (word: string): Manifest => {
+      const manifests = [object("v1", "Secret", `${namespace}/key`, { stringData: { word } })];
+      return object(TOWLINE, "ClusterBundle", namespace, { spec: { manifests } });
+    };
+    // A client-side apply keeps a copy of the values in an annotation.
+    const release = (word: string) =>
+      web.hub.kubectl(["apply", "--validate=false", "-f", "-"], JSON.stringify(version(word)));
+    const policies = [staging(version(""), [{ name: "all" }]), placing(version(""), ["member1"])];
+    onTestFinished(async () => {
+      for (const { kind } of [version(""), ...policies]) await web.hub.delete(kind, namespace);
+    });
+    await web.apply(...policies);
+    await release("sesame-one");
+    await web.cluster("member1").until("Secret", `${namespace}/key`);
+    await release("sesame-two");
+
+    const page = await web.open("/rollouts");
+    const frames: string[] = [];
+    page.on("websocket", (socket) => socket.on("framereceived", ({ payload }) => frames.push(String(payload))));
+    await page.goto(`/rollouts/-/ClusterBundle.towline.dev/${namespace}?tab=history`);
+    await shows(page.getByRole("main"), "Revision 2 is rolled out.");
+    await begin(page, "Go back to 1", /Secret \S+\/key Changed It differs only in what is not shown/);
+    await finish(page, "Undo", "rolled back to revision 1");
+    await web.cluster("member1").until("Secret", `${namespace}/key`, { data: { word: btoa("sesame-one") } });
+    expect(frames.join()).toContain("stringData");
+    expect(frames.join()).not.toContain("sesame");
   });
 }

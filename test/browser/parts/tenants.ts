@@ -6,7 +6,7 @@ import type { Web } from "../rig.ts";
 export function tenantTests(web: Web): void {
   test("each Tenant shows its use against its quota", async () => {
     const page = await web.open("/tenants");
-    await shows(page.getByRole("table"), /data Out of room data 2 4\/5 cpu 7250m of 8 .*shop Ready shop 3/);
+    await shows(page.getByRole("table"), /data Out of room data 2 4\/5 cpu 7\.25 of 8 .*shop Ready shop 3/);
     await shows(
       page.getByRole("region", { name: "Quota data/budget" }),
       /1 workload waits for room.*memory 2Gi of 8Gi/,

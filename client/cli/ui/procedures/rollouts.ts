@@ -30,7 +30,7 @@ const Effect = Type.Object({
   retry: Type.Optional(Type.Union([Type.Literal("restart"), Type.Literal("deadline")])),
 });
 
-/** A rollout under way knows its clusters, so it can be paused while the hub is away. */
+/** Only a rollout under way lists its clusters. */
 async function placedIn({ api }: Hub, ref: ObjectRef, known?: readonly { name: string }[]): Promise<string[]> {
   if (known) return known.map(({ name }) => name);
   const { workload } = await api.getWorkload({ ref });
