@@ -8,6 +8,11 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
   return `${formatCount(count)} ${count === 1 ? noun : plural}`;
 }
 
+/** For a toolbar: `40 clusters`, or `12 of 40 clusters` under a filter. */
+export function shownOf(shown: number, total: number, noun: string): string {
+  return `${shown === total ? "" : `${formatCount(shown)} of `}${counted(total, noun)}`;
+}
+
 /** `east, west and 3 more`. Give `total` where the names are only the first of them. */
 export function listed(names: readonly string[], most = 3, total = names.length): string {
   const shown = names.slice(0, most);

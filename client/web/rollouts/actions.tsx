@@ -19,7 +19,7 @@ function sentenceOf(order: Order, { effect: { toRevision, clusters, retry }, sta
   if (order.verb === "skip")
     return `Revision ${toRevision} goes on without waiting for ${some}. A skipped cluster gets it once its stage has passed.`;
   if (order.verb === "undo" && toRevision === 0) {
-    return `The workload has no earlier revision, so its first placement is called off. It has reached ${some}.`;
+    return `The workload has no earlier revision, so no further cluster gets it. It stays in the ${some} that it has reached.`;
   }
   if (order.verb === "undo") {
     const gated = status.guard

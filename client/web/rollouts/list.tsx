@@ -3,10 +3,8 @@ import { identityOf, keyOf } from "../../../kube/meta/objects.ts";
 import type { ObjectRef, Rollout, Workload } from "../../index.ts";
 import {
   type Column,
-  counted,
   DataTable,
   Empty,
-  formatCount,
   Loaded,
   Meter,
   matchesSearch,
@@ -17,6 +15,7 @@ import {
   SearchBox,
   Select,
   StateBadge,
+  shownOf,
   Toolbar,
   useParam,
   WorkloadLink,
@@ -104,7 +103,7 @@ export function RolloutsPage(): ReactNode {
           </Empty>
         ) : (
           <>
-            <Toolbar summary={`${formatCount(rows.length)} of ${counted(all.length, "rollout")}`}>
+            <Toolbar summary={shownOf(rows.length, all.length, "rollout")}>
               <SearchBox label="Search rollouts" value={search} onChange={setSearch} />
               <Select label="State" value={tone} options={SHOWN} onChange={setTone} />
             </Toolbar>

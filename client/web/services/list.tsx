@@ -4,7 +4,6 @@ import { keyOf } from "../../../kube/meta/objects.ts";
 import type { Exporter, Service } from "../../index.ts";
 import {
   type Column,
-  counted,
   DataTable,
   Empty,
   formatCount,
@@ -16,6 +15,7 @@ import {
   SEVERITY,
   SearchBox,
   StateBadge,
+  shownOf,
   Toolbar,
   useParam,
 } from "../components/index.ts";
@@ -89,7 +89,7 @@ export function ServicesPage(): ReactNode {
           </Empty>
         ) : (
           <>
-            <Toolbar summary={`${formatCount(rows.length)} of ${counted(all.length, "Service")}`}>
+            <Toolbar summary={shownOf(rows.length, all.length, "Service")}>
               <SearchBox label="Search Services and clusters" value={search} onChange={setSearch} />
             </Toolbar>
             <DataTable label="Services" rows={rows} columns={COLUMNS} rowKey={keyOf} defaultSort="name" />

@@ -4,7 +4,6 @@ import { keyOf } from "../../../kube/meta/objects.ts";
 import type { Tenant } from "../../index.ts";
 import {
   type Column,
-  counted,
   DataTable,
   Empty,
   formatCount,
@@ -15,6 +14,7 @@ import {
   SEVERITY,
   SearchBox,
   StateBadge,
+  shownOf,
   Toolbar,
   useParam,
 } from "../components/index.ts";
@@ -70,7 +70,7 @@ const COLUMNS: readonly Column<Tenant>[] = [
   {
     id: "quota",
     title: "Nearest limit",
-    width: 300,
+    width: 320,
     optional: true,
     cell: (item) => <Fullest {...item} />,
     sortBy: ({ quotas }) => fullness(quotas),
@@ -100,7 +100,7 @@ export function TenantsPage(): ReactNode {
           </Empty>
         ) : (
           <>
-            <Toolbar summary={`${formatCount(rows.length)} of ${counted(all.length, "tenant")}`}>
+            <Toolbar summary={shownOf(rows.length, all.length, "tenant")}>
               <SearchBox label="Search tenants and namespaces" value={search} onChange={setSearch} />
             </Toolbar>
             <DataTable

@@ -13,14 +13,11 @@ test.each([
 });
 
 test.each([
-  ["7250m", "8", "7.25 of 8"],
-  ["4608Mi", "16Gi", "4.5Gi of 16Gi"],
-  ["1Mi", "16Ti", "1Mi of 16Ti"],
-  ["1", "0", "1 of 0"],
-  ["5", "1e3", "5 of 1e3"],
-  ["", "2", "? of 2"],
-])("%j of %j reads as %s", (used, limit, text) => {
-  expect(amountText({ used, limit })).toBe(text);
+  ["requests.cpu", "7500m", "8", "7.5 of 8 cores"],
+  ["limits.memory", "4608Mi", "16Gi", "4.5 of 16 GiB"],
+  ["pods", "", "2", "? of 2"],
+])("%s at %j of %j reads as %s", (resource, used, limit, text) => {
+  expect(amountText({ resource, used, limit })).toBe(text);
 });
 
 test("the fullest resource is found across quotas, by its share and not its amount", () => {

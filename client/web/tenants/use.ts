@@ -1,5 +1,6 @@
 import { isQuantity, parseMillis } from "../../../kube/meta/quantity.ts";
 import type { Quota, ResourceUse, Tenant } from "../../index.ts";
+import { describeUse } from "../clusters/facts.ts";
 import type { State } from "../components/index.ts";
 
 export const tenantPath = (name: string): string => `/tenants/${encodeURIComponent(name)}`;
@@ -11,12 +12,10 @@ export function shareOf({ used, limit }: ResourceUse): number | undefined {
   return whole > 0 ? part / whole : Number(part > 0);
 }
 
-/** `7.25 of 8` or `4.5Gi of 16Gi`: the use is given in the unit of its limit, unless it would then read as none. */
-export function amountText(use: ResourceUse): string {
-  const { used, limit } = use;
-  const [, number, unit] = /^([\d.]+)([a-zA-Z]*)$/.exec(limit) ?? [];
-  const amount = Number(((shareOf(use) ?? 0) * Number(number)).toFixed(2));
-  return `${amount > 0 ? `${amount}${unit}` : used || "?"} of ${limit}`;
+export function amountText({ resource, used, limit }: ResourceUse): string {
+  if (!isQuantity(used)) return `? of ${limit}`;
+  const amountOf = (quantity: string): number => Number(parseMillis(quantity)) / 1000;
+  return describeUse(resource.replace(/^(requests|limits)\./, ""), { used: amountOf(used), total: amountOf(limit) });
 }
 
 /** The resource that is nearest to its limit. Quotas limit one namespace each, so they are never summed. */

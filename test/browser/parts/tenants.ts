@@ -6,10 +6,10 @@ import type { Web } from "../rig.ts";
 export function tenantTests(web: Web): void {
   test("each Tenant shows its use against its quota", async () => {
     const page = await web.open("/tenants");
-    await shows(page.getByRole("table"), /data Out of room data 2 4\/5 cpu 7\.25 of 8 .*shop Ready shop 3/);
+    await shows(page.getByRole("table"), /data Out of room data 2 4\/5 cpu 7\.3 of 8 cores .*shop Ready shop 3/);
     await shows(
       page.getByRole("region", { name: "Quota data/budget" }),
-      /1 workload waits for room.*memory 2Gi of 8Gi/,
+      /1 workload waits for room.*memory 2 of 8 GiB/,
     );
     await web.check(page, "tenants");
 
@@ -22,7 +22,7 @@ export function tenantTests(web: Web): void {
   test("a tenant's user sees its own Tenant, and no other", async () => {
     const page = await web.open("/tenants", { as: "tenant" });
     await shows(page.getByRole("region", { name: "Quota shop/budget" }), "of 12");
-    await shows(page.getByRole("main"), "1 of 1 tenant");
+    await shows(page.getByRole("main"), "1 tenant");
     expect(await page.getByRole("main").innerText()).not.toContain("data");
     await page.goto("/tenants/data");
     await shows(page.getByRole("main"), "No such Tenant");
