@@ -1,12 +1,13 @@
 import type { Static } from "@sinclair/typebox";
 import { groupKind, type KubeObject } from "../meta/objects.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
+import { DNS_LABEL } from "./names.ts";
 import { anyObject, conditions, int32, int64, list, type ObjectOf, opt, struct, text } from "./schema.ts";
 
 const spec = struct(
   {
     defaultNamespace: opt(
-      text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }),
+      text({ maxLength: 63, pattern: `^${DNS_LABEL}$` }),
       "For namespaced manifests that name none. It is created where it is missing. A Bundle's is its own namespace.",
     ),
     dependsOn: opt(

@@ -1,9 +1,8 @@
 import type { Static } from "@sinclair/typebox";
 import { type Manifest, splitApiVersion } from "../meta/objects.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
+import { DNS_LABEL } from "./names.ts";
 import { conditions, int32, int64, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
-
-const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 
 const path = text({ maxLength: 256, pattern: "^[.\\[]" });
 const expression = text({ minLength: 1, maxLength: 4_096 });

@@ -1,10 +1,10 @@
 import { conditionColumn, defineKind } from "./crd.ts";
-import { hashedName } from "./names.ts";
+import { DNS_LABEL, hashedName } from "./names.ts";
 import { conditions, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
 
 /** Karmada's MultiClusterService: callers in one cluster reach another's pods under the Service's own name. */
 
-const clusters = list(struct({ name: text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }) }), {
+const clusters = list(struct({ name: text({ maxLength: 63, pattern: `^${DNS_LABEL}$` }) }), {
   maxItems: 5_000,
 });
 

@@ -1,6 +1,10 @@
 import { hash } from "node:crypto";
 
-const SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+/** Patterns for schemas, without anchors. */
+export const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+export const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;
+
+const SUBDOMAIN = new RegExp(`^${DNS_NAME}$`);
 
 /** 64 bits, in characters that any name may hold. Names are stored, so the recipe must never change. */
 export function shortHash(text: string): string {

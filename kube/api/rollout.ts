@@ -2,6 +2,7 @@ import { type Static, Type } from "@sinclair/typebox";
 import { identityOf, type ObjectRef } from "../meta/objects.ts";
 import { causeGroup } from "./causes.ts";
 import { clusterTwin, defineKind, type KindDefinition } from "./crd.ts";
+import { DNS_LABEL } from "./names.ts";
 import { clusterAffinity } from "./placement.ts";
 import { resourceSelector } from "./propagation-policy.ts";
 import { flag, int32, list, type ObjectOf, oneOf, opt, stringMap, struct, text, time } from "./schema.ts";
@@ -12,7 +13,7 @@ export const APPROVE_VERB = "approve";
 export const NO_REVISION = 0;
 
 const stage = struct({
-  name: text({ maxLength: 63, pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$" }),
+  name: text({ maxLength: 63, pattern: `^${DNS_LABEL}$` }),
   clusters: opt(clusterAffinity, "Absent means all that no earlier stage names."),
   maxConcurrent: opt(
     Type.Unsafe<number | string>({

@@ -1,10 +1,8 @@
 import type { Static } from "@sinclair/typebox";
 import { conditionColumn, defineKind } from "./crd.ts";
+import { DNS_LABEL, DNS_NAME } from "./names.ts";
 import { clusterAffinity } from "./placement.ts";
 import { conditions, int32, int64, labelSelector, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
-
-const DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
-const DNS_NAME = `${DNS_LABEL}(\\.${DNS_LABEL})*`;
 
 const kindRule = struct({
   group: opt(
