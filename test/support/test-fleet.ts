@@ -1,9 +1,9 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFailed } from "vitest";
 import { type Fleet, type FleetOptions, startFleet } from "../../hack/fleet/fleet.ts";
-import { Server } from "./server.ts";
+import { type Json, Server } from "./server.ts";
 
 /** A real fleet for the test file that constructs this. Tests keep out of each other's way by namespace. */
 export class TestFleet {
@@ -27,6 +27,13 @@ export class TestFleet {
 
   member(number: number) {
     return new Server(this.fleet.plane.member(`member${number}`));
+  }
+
+  /** Writes the objects to a new YAML file, for `-f`, and returns its path. */
+  fileOf(...objects: Json[]) {
+    const path = join(mkdtempSync(join(this.dir, "file-")), "file.yaml");
+    writeFileSync(path, objects.map((each) => JSON.stringify(each)).join("\n---\n"));
+    return path;
   }
 
   /** Makes a namespace on the hub, and waits until every member with a running agent has it. */

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { configMap, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
-import { custom, customization, fileOf, installKinds, t, towline } from "./rig.ts";
+import { custom, customization, installKinds, t, towline } from "./rig.ts";
 
 /** Each function fails, on its second line, for an object whose `spec.fail` names it. */
 const script = (name: string, parameters: string, body: string) =>
@@ -76,7 +76,7 @@ export function answers() {
 
     const fresh = custom("Picky", namespace, "new", {});
     const [diff, promoted] = await Promise.all([
-      towline("diff", "-f", fileOf(fresh, policyFor(fresh, { propagateDeps: true, ...onClusters("member1") }))),
+      towline("diff", "-f", t.fileOf(fresh, policyFor(fresh, { propagateDeps: true, ...onClusters("member1") }))),
       towline("promote", "picky/old", "-n", namespace, "--cluster", "member1", "--dependencies"),
     ]);
     const named = ({ stdout }: Json) => [...new Set(stdout.match(/for-\w+/g))];

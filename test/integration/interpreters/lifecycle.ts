@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { byWeights, configMap, onClusters, policyFor } from "../../support/manifests.ts";
 import { metricOf } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
-import { custom, customization, fileOf, installKinds, t, towline } from "./rig.ts";
+import { custom, customization, installKinds, t, towline } from "./rig.ts";
 
 const SCRIPTS = {
   replicaResource: "function GetReplicas(object) return object.spec.size, nil end",
@@ -119,7 +119,7 @@ export function lifecycle() {
     await t.hub.untilCondition("KindRule", "swarm", { type: "Shadowed", status: "True" });
     await t.hub.untilCondition("ResourceBinding", bound, { status: "False", message });
     expect(await metricOf(t.fleet.hubs[0], `towline_kind_definitions{kind="${SCRIPT}",valid="false"}`)).toBe(1);
-    const offline = await towline("interpret", "-f", fileOf(web), "--rules", fileOf(rule("Swarm"), broken));
+    const offline = await towline("interpret", "-f", t.fileOf(web), "--rules", t.fileOf(rule("Swarm"), broken));
     expect(offline).toMatchObject({ code: 1, stderr: message, stdout: expect.stringContaining("name: conf") });
 
     await t.hub.delete(SCRIPT, "swarm");

@@ -1,5 +1,3 @@
-import { mkdtempSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { expect } from "vitest";
 import { crd } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
@@ -42,9 +40,3 @@ export function customization(kind: string, scripts: Record<string, string>, nam
 /** Runs `towline` as the hub's admin. Resolves with `code`, `stdout` and `stderr`. */
 export const towline = (...args: string[]) =>
   runToEnd(t.fleet.plane.programs, "towline", { kubeconfig: t.hub.cluster.kubeconfig }, ...args);
-
-export function fileOf(...objects: Json[]) {
-  const path = join(mkdtempSync(join(t.dir, "file-")), "file.yaml");
-  writeFileSync(path, objects.map((each) => JSON.stringify(each)).join("\n---\n"));
-  return path;
-}

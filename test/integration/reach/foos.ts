@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { configMap, deployment, deploymentStatus } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
-import { explain, fileOf, object, t, towline } from "./rig.ts";
+import { explain, object, t, towline } from "./rig.ts";
 
 const foo = (key: string, ...manifests: Json[]) =>
   object("toolkit.firefly.io/v1alpha1", "Foo", key, { spec: { manifests } });
@@ -27,7 +27,7 @@ export function foos() {
       stdout: expect.stringContaining("is unhealthy: it timed out"),
     });
 
-    const waiting = towline("status", "-f", fileOf(kit), "--wait");
+    const waiting = towline("status", "-f", t.fileOf(kit), "--wait");
     await report(2, (live) => ({ status: { ...deploymentStatus(live).status, conditions: null } }));
     expect(await waiting).toMatchObject({ code: 0, stdout: expect.stringMatching(/Foo \S+kit +Ready/) });
     const { status } = await t.hub.untilCondition("Foo", key, { type: "Ready", status: "True" });
@@ -48,10 +48,10 @@ export function foos() {
     const before = foo(key, configMap(ns, "same"), configMap(ns, "changed"), secret);
     await t.hub.create(before);
     await t.hub.untilCondition("Foo", key, { type: "Ready", status: "True" });
-    expect(await towline("diff", "-f", fileOf(before))).toMatchObject({ code: 0, stdout: "" });
+    expect(await towline("diff", "-f", t.fileOf(before))).toMatchObject({ code: 0, stdout: "" });
 
     const after = foo(key, configMap(ns, "same"), configMap(ns, "changed", { key: "other" }), configMap(ns, "new"));
-    const { code, stdout } = await towline("diff", "-f", fileOf(after));
+    const { code, stdout } = await towline("diff", "-f", t.fileOf(after));
     expect([code, stdout.match(/(?<=^# cluster member2, )[^:\n]+/gm)?.sort()]).toEqual([
       1,
       [`ConfigMap ${ns}/changed`, `ConfigMap ${ns}/new`, `Secret ${ns}/keys`],

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { configMap } from "../../support/manifests.ts";
-import { explain, fileOf, object, policy, RBAC, t, towline } from "./rig.ts";
+import { explain, object, policy, RBAC, t, towline } from "./rig.ts";
 
 async function warnings() {
   const events = (await t.hub.list("Event")).filter(({ reason }) => reason === "NeverPropagated");
@@ -17,7 +17,7 @@ export function neverPropagated() {
       "ClusterPropagationPolicy broad selects it, but it is never propagated: " +
       "the namespace kube-system is reserved. Deliver it in a ClusterBundle.";
     await t.hub.create(role);
-    const { stdout } = await towline("diff", "-f", fileOf(broad));
+    const { stdout } = await towline("diff", "-f", t.fileOf(broad));
     expect(stdout.split("\n").filter((line) => line.includes("never propagated"))).toEqual([
       `# hub, Role kube-system/leader-election: unchanged: ${message}`,
     ]);
@@ -40,7 +40,7 @@ export function neverPropagated() {
     const role = object(RBAC, "ClusterRole", "reader");
     const onRole = `PropagationPolicy ${ns}/vain selects it, but it is never propagated: a namespaced policy cannot reach`;
     const onPolicy = "spec.resourceSelectors[0] propagates nothing: ClusterRole is cluster-scoped.";
-    const { stdout } = await towline("diff", "-f", fileOf(vain, role));
+    const { stdout } = await towline("diff", "-f", t.fileOf(vain, role));
     expect([stdout, stdout]).toEqual([expect.stringContaining(onRole), expect.stringContaining(onPolicy)]);
 
     const before = await warnings();

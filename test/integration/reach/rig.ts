@@ -1,5 +1,3 @@
-import { mkdtempSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
 import { TestFleet } from "../../support/test-fleet.ts";
@@ -24,9 +22,3 @@ export const towline = (...args: string[]) =>
 
 export const explain = async (...args: string[]) =>
   JSON.parse((await towline("explain", ...args, "-o", "json")).stdout);
-
-export function fileOf(...objects: Json[]) {
-  const path = join(mkdtempSync(join(t.dir, "file-")), "file.yaml");
-  writeFileSync(path, objects.map((each) => JSON.stringify(each)).join("\n---\n"));
-  return path;
-}

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { byWeights, configMap, crd, deployment, onClusters, override } from "../../support/manifests.ts";
-import { explain, fileOf, object, policy, RBAC, t, towline } from "./rig.ts";
+import { explain, object, policy, RBAC, t, towline } from "./rig.ts";
 
 const ANY = { apiVersion: "*", kind: "*" };
 
@@ -30,7 +30,7 @@ export function wildcards() {
       }),
     );
     const all = policy(`${ns}/all`, [ANY], byWeights({ member1: 3, member2: 1 }));
-    const { stdout } = await towline("diff", "-f", fileOf(all));
+    const { stdout } = await towline("diff", "-f", t.fileOf(all));
     expect(stdout.match(/(?<=^# cluster member2, )\S+/gm)?.sort()).toEqual([
       "ConfigMap",
       "Deployment",

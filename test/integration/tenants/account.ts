@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { Json } from "../../support/server.ts";
-import { fileOf, t, team, tenant } from "./rig.ts";
+import { t, team, tenant } from "./rig.ts";
 
 const ALL_VERBS = ["get", "create", "patch", "delete"];
 
@@ -60,7 +60,7 @@ export function account() {
     await untilApplied("settings", "AppliedSuccessful");
 
     await allow(["get"]);
-    const changed = fileOf(configMap(namespace, "settings", "2"));
+    const changed = t.fileOf(configMap(namespace, "settings", "2"));
     const diff = async () => Object.values(await user.towline("diff", "-f", changed)).join();
     await expect.poll(diff).toContain('deployer" cannot patch');
     await member.patch("ConfigMap", key, { data: { value: "edited" } });

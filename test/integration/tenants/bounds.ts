@@ -2,7 +2,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundle, configMap, deployment, onClusters, policyFor } from "../../support/manifests.ts";
 import { claim, mounting } from "../../support/memory-hub.ts";
 import type { Json } from "../../support/server.ts";
-import { fileOf, t, team, tenant, towline } from "./rig.ts";
+import { t, team, tenant, towline } from "./rig.ts";
 
 const FIRST = { clusterNames: ["member1"] };
 const refused = (reason: string) => ({ type: "Permitted", status: "False", reason });
@@ -64,7 +64,7 @@ export function bounds() {
     const [ofCluster, ofKind, diff] = await Promise.all([
       user.towline("explain", "deploy/app"),
       user.towline("explain", "cm/direct"),
-      user.towline("diff", "-f", fileOf(configMap(ns, "direct", { key: "new" }))),
+      user.towline("diff", "-f", t.fileOf(configMap(ns, "direct", { key: "new" }))),
     ]);
     expect(ofCluster.stdout).toContain(`Tenant ${ns} does not allow the cluster (spec.clusters:`);
     for (const { stdout } of [ofKind, diff])

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { deployment, onClusters, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
-import { fileOf, t, team } from "./rig.ts";
+import { t, team } from "./rig.ts";
 
 const KIND = "FederatedResourceQuota";
 
@@ -51,7 +51,7 @@ export function quota() {
     await editor.untilCondition("ResourceBinding", `${ns}/${late}-deployment`, waits);
     const [explained, diffed] = await Promise.all([
       editor.towline("explain", `deploy/${late}`),
-      editor.towline("diff", "-f", fileOf(app(ns, first, 2))),
+      editor.towline("diff", "-f", t.fileOf(app(ns, first, 2))),
     ]);
     expect(explained.stdout).toContain(figures);
     expect(diffed.stdout + diffed.stderr).toContain(figures);

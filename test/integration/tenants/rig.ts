@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { outputOf } from "../../../hack/bootstrap/child.mjs";
@@ -91,9 +91,3 @@ export function tenant(name: string, spec: Json): Json {
 /** Runs `towline` as the hub's admin. */
 export const towline = (...args: string[]) =>
   runToEnd(t.fleet.plane.programs, "towline", { kubeconfig: t.hub.cluster.kubeconfig }, ...args);
-
-export function fileOf(...objects: Json[]) {
-  const path = join(mkdtempSync(join(t.dir, "file-")), "file.yaml");
-  writeFileSync(path, objects.map((each) => JSON.stringify(each)).join("\n---\n"));
-  return path;
-}

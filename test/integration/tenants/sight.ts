@@ -3,7 +3,7 @@ import { configMap, deployment, policyFor, work } from "../../support/manifests.
 import { runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
 import { Caller } from "../proxy/caller.ts";
-import { fileOf, t, team, tenant, towline, type User } from "./rig.ts";
+import { t, team, tenant, towline, type User } from "./rig.ts";
 
 const SHOP = "sight-shop";
 const FREE = "sight-free";
@@ -126,7 +126,7 @@ export function sight() {
   });
 
   test("nothing is read from another cluster for a tenant", async () => {
-    const changed = fileOf(deployment(SHOP, "web", 2, "web:2"));
+    const changed = t.fileOf(deployment(SHOP, "web", 2, "web:2"));
     const [pods, named, logs, described, adminsView, diff, explained] = await Promise.all([
       editor.towline("get", "pods"),
       editor.towline("get", "pods", "--cluster", "member2"),
