@@ -1,29 +1,23 @@
 import { status } from "@grpc/grpc-js";
-import { Counter } from "prom-client";
 import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";
 import type { Channel } from "../../kube/api/channel.ts";
 import { Channels } from "../../kube/api/channels.ts";
 import { type ClusterFacts, MAX_RETAINED_NAMED, type RetainedObject } from "../../kube/api/cluster.ts";
-import { DEFINITIONS_CAPABILITY } from "../../kube/api/definitions.ts";
 import { EXPORT_FACTS_CAPABILITY } from "../../kube/api/export-facts.ts";
 import { executionNamespace } from "../../kube/api/keys.ts";
 import type { LinkTimings } from "../../kube/api/link-timings.ts";
 import { PROXY_CAPABILITY, ProxyError, type RequestHead } from "../../kube/api/proxy.ts";
-import { RETAIN_CAPABILITY } from "../../kube/api/retain.ts";
-import { chunkDigest, OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
-import type { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { OLDEST_PROTOCOL_VERSION, PROTOCOL_VERSION } from "../../kube/api/stream.ts";
 import { truncate } from "../../kube/meta/errors.ts";
 import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { VERSION } from "../../kube/program/run.ts";
 import { byNamespace } from "../../kube/runtime/cache.ts";
-import { isNewer } from "../../kube/runtime/informer.ts";
 import { Lane, type Outbox, type Sink } from "../../kube/runtime/outbox.ts";
 import { PieceError, type Unfinished } from "../../kube/runtime/pieces.ts";
 import {
   type ClusterReport,
   type Digest,
-  type DigestEntry,
   type ExportFactsReport,
   type ExportReport,
   type ExportVerdict,
@@ -36,25 +30,19 @@ import {
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
 import { groupOfWork } from "../model/fairness.ts";
-import { isSuppressed, type WorkEntry } from "../model/work.ts";
-import { kindsIn } from "../model/work-kinds.ts";
+import { isSuppressed } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { Refusal } from "../server/handlers.ts";
 import type { HubState } from "../state/state.ts";
 import { type ContentPorts, ContentSender } from "./content-sender.ts";
 import { DefinitionSender, type Parcels } from "./definition-sender.ts";
 import { OpenCalls } from "./open-calls.ts";
-import { isHeld, isUrgent, orderHead, reportedObjects, specFor, statusDigestEntry } from "./orders.ts";
 import type { ReportWriter } from "./report-writer.ts";
+import { type WorkPorts, WorkSender } from "./work-sender.ts";
 
 /** The hub as one session sees it. Nothing here can reach another cluster's Works. */
-export interface SessionPorts extends ContentPorts {
-  readonly interpreter: Interpreter;
-  works(): readonly WorkEntry[];
+export interface SessionPorts extends ContentPorts, WorkPorts {
   memberId(): string | undefined;
-  isLeaving(): boolean;
-  /** Groups of Works take turns on the stream, and at the agent. */
-  groupOf?(work: WorkEntry): string;
   /** Absent in host mode, which serves no definitions. */
   readonly parcels?: Parcels | undefined;
   onReport(): void;
@@ -95,10 +83,6 @@ export function clusterPorts(
   };
 }
 
-const MAX_DIGEST_ENTRIES = 200_000;
-
-const ordersSent = new Counter({ name: "towline_work_orders_total", help: "Works that this replica sent to agents." });
-
 function parseFacts(json: Buffer): ClusterFacts {
   try {
     const facts = parseJson(json.toString());
@@ -117,8 +101,8 @@ function toRetained({ object, reason }: RetainedReport): RetainedObject | [] {
  * The hub's end of one agent's stream. What it sends is a function of the Works now and of what the agent holds.
  *
  * Each end opens with a digest: the agent's lists the Works that it holds, and ours the statuses that we have stored.
- * From then on, a Work that changes in the cache comes to `workChanged`, and `#offer` sends it as an order unless the
- * agent holds it already. The agent's status for it comes to `receive`, which passes it to report-writer.ts.
+ * From then on, a Work that changes in the cache comes to `workChanged`, and work-sender.ts sends it as an order
+ * unless the agent holds it already. The agent's status for it comes to `receive`, which passes it to report-writer.ts.
  */
 export class Session {
   readonly agent: AgentIdentity;
@@ -132,10 +116,7 @@ export class Session {
   readonly #outbox: Outbox<SyncResponse>;
   readonly #channels: Channels<SyncResponse>;
   readonly #definitions: DefinitionSender;
-  /** The Works that the agent holds, or has been sent, by name. */
-  readonly #held = new Map<string, DigestEntry>();
-  /** The resource version at which each Work was last looked at. */
-  readonly #versions = new Map<string, string | undefined>();
+  readonly #works: WorkSender;
   #hello: Hello | undefined;
   #toldTimings: LinkTimings | undefined;
   #hasDigest = false;
@@ -150,8 +131,13 @@ export class Session {
     this.#outbox = this.#carrier.outbox;
     this.calls = new OpenCalls(this.#outbox, (capability) => this.#can(capability));
     this.#channels = new Channels(this.#outbox, (value) => ({ message: { $case: "channels", value } }));
-    this.content = new ContentSender(this.#outbox, ports, (name) => this.#offer(name));
+    this.content = new ContentSender(this.#outbox, ports, (name) => this.#works.offer(name));
     this.#definitions = new DefinitionSender(this.#outbox, ports.parcels);
+    this.#works = new WorkSender(this.#outbox, ports, {
+      content: this.content,
+      definitions: this.#definitions,
+      can: (capability) => this.#can(capability),
+    });
   }
 
   get claimed(): boolean {
@@ -212,32 +198,16 @@ export class Session {
   /** Sends our digest, and every Work that the agent lacks. */
   sync(): void {
     if (!this.#claimed || !this.#hasDigest) return;
-    this.#sendDigest();
-    for (const { metadata } of this.#ports.works()) this.#offer(metadata.name);
+    this.#works.sync();
     this.#ports.onSynced?.(this.#can(EXPORT_FACTS_CAPABILITY));
   }
 
   workChanged(name: string): void {
-    if (!this.#claimed || !this.#hasDigest) return;
-    const work = this.#ports.work(name);
-    // A Work that vanished with no word from the agent is no order to delete: the digest tells the agent that it is
-    // orphaned. One that went back in time took its status along, and the digest has the agent send that again.
-    // Either way, it must not overtake an order for the Work that is still leaving.
-    if (work ? isNewer(this.#versions.get(name), work.metadata.resourceVersion) : this.#held.has(name))
-      this.#outbox.after(`work/${name}`, () => this.#sendDigest());
-    if (work) this.#offer(name);
-    else {
-      this.#versions.delete(name);
-      this.content.forget(name);
-    }
+    if (this.#claimed && this.#hasDigest) this.#works.workChanged(name);
   }
 
   definitionsChanged(kind: string): void {
-    if (!this.#claimed || !this.#hasDigest) return;
-    const judged = this.#ports.works().filter((work) => kindsIn(work).includes(kind));
-    // What we said in an older agent's place may no longer hold, and the digest has it send its own status again.
-    if (judged.length > 0 && !this.#can(DEFINITIONS_CAPABILITY)) this.#sendDigest();
-    for (const { metadata } of judged) this.#offer(metadata.name);
+    if (this.#claimed && this.#hasDigest) this.#works.definitionsChanged(kind);
   }
 
   askForSlices(value: SlicesWanted): void {
@@ -292,10 +262,7 @@ export class Session {
   }
 
   #takeDigest({ entries, last }: Digest): void {
-    for (const entry of entries) this.#held.set(entry.name, entry);
-    if (this.#held.size > MAX_DIGEST_ENTRIES) {
-      throw new Refusal(status.RESOURCE_EXHAUSTED, `a digest may list at most ${MAX_DIGEST_ENTRIES} Works`);
-    }
+    this.#works.takeDigest(entries);
     this.#hasDigest ||= last;
     if (last) this.sync();
   }
@@ -316,43 +283,7 @@ export class Session {
   }
 
   #takeRemoval(removed: WorkRemoved): void {
-    if (this.#held.get(removed.name)?.uid === removed.uid) this.#held.delete(removed.name);
+    this.#works.takeRemoval(removed);
     if (this.#claimed) this.#ports.onRemoved(removed);
-  }
-
-  #sendDigest(): void {
-    this.#outbox.mark("digest", Lane.control, () => {
-      // What this digest omits is orphaned. If a restore brings it back unchanged, only an order will tell the agent.
-      for (const entry of this.#held.values()) {
-        if (!this.#ports.work(entry.name)) this.#held.set(entry.name, { ...entry, hash: "" });
-      }
-      const chunks = chunkDigest(this.#ports.works().map(statusDigestEntry));
-      return chunks.map((value) => ({ message: { $case: "digest", value } }));
-    });
-  }
-
-  /** The order is built only when the stream has room for it, so a slow agent gets just the latest. */
-  #offer(name: string): void {
-    const offered = this.#ports.work(name);
-    const group = (offered && this.#ports.groupOf?.(offered)) || undefined;
-    this.#versions.set(name, offered?.metadata.resourceVersion);
-    const takesDefinitions = this.#can(DEFINITIONS_CAPABILITY);
-    if (offered && takesDefinitions) this.#definitions.offerFor(offered);
-    // Endpoints, and a change to what is running, go ahead of a backlog of new Works. Those two take turns, as groups.
-    const lane = isUrgent(offered) || this.#held.has(name) ? Lane.urgent : Lane.bulk;
-    const make = (): SyncResponse[] => {
-      const work = this.#ports.work(name);
-      const head = work && orderHead(this.#ports.interpreter, work, this.#ports.isLeaving());
-      if (!head) return [];
-      const isSent = isHeld(head, this.#held.get(name));
-      const refusal = takesDefinitions ? undefined : this.#definitions.refusalFor(work);
-      if (this.content.withholds(work, { isSent, refusal, can: (each) => this.#can(each) }) || isSent) return [];
-      const reported = reportedObjects(work);
-      this.#held.set(name, { name, uid: head.uid, generation: head.generation, hash: head.hash });
-      ordersSent.inc();
-      const specJson = Buffer.from(specFor(this.#ports.interpreter, work, head, this.#can(RETAIN_CAPABILITY)));
-      return [{ message: { $case: "work", value: { ...head, reported, specJson, group } } }];
-    };
-    this.#outbox.mark(`work/${name}`, lane, make, offered?.specJson.length, group);
   }
 }

@@ -46,9 +46,9 @@ const EXPIRED = "the certificate that opened this stream has expired";
 const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Agent streams that this replica holds." });
 
 /**
- * This folder is the hub's end of the agents' streams. session.ts sends a cluster's Works down one, and
- * report-writer.ts stores what the agent says of them. agent-calls.ts asks an agent a question, and the enrolment files
- * give it its certificate.
+ * This folder is the hub's end of the agents' streams. session.ts speaks the protocol on one, work-sender.ts sends a
+ * cluster's Works down it, and report-writer.ts stores what the agent says of them. agent-calls.ts asks an agent a
+ * question, and the enrolment files give it its certificate.
  *
  * This class holds the streams of one replica. Of each cluster's, at most one is served: connections.ts decides which.
  */
