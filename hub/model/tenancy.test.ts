@@ -73,7 +73,8 @@ test("nothing binds a cluster-scoped object", () => {
 const APPS = { group: "apps", kind: "*" };
 test.each([
   { kinds: { deny: [APPS] }, allowed: ["Secret", "Bundle"] },
-  { kinds: { deny: [{ kind: "Deployment" }] }, allowed: ["Deployment", "Secret", "Bundle"] },
+  { kinds: { deny: [{ kind: "Deployment" }] }, allowed: ["Secret", "Bundle"] },
+  { kinds: { allow: [{ kind: "Deployment" }, { kind: "Secrets" }] }, allowed: ["Bundle"] },
   { kinds: { deny: [{ group: "*", kind: "Deployment" }] }, allowed: ["Secret", "Bundle"] },
   { kinds: { allow: [APPS] }, allowed: ["Deployment", "Bundle"] },
   { kinds: { allow: [] }, allowed: ["Bundle"] },

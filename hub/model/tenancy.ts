@@ -1,10 +1,11 @@
 import { isBundle } from "../../kube/api/bundle.ts";
 import type { ClusterTraits, Taint } from "../../kube/api/cluster.ts";
 import { SERVICE_IMPORTS } from "../../kube/api/services.ts";
-import type { KindRule, Tenant, TenantSpec } from "../../kube/api/tenant.ts";
-import { compareText, groupKind, type ObjectMeta, splitApiVersion } from "../../kube/meta/objects.ts";
+import type { Tenant, TenantSpec } from "../../kube/api/tenant.ts";
+import { compareText, groupKind, type ObjectMeta } from "../../kube/meta/objects.ts";
 import { matchesLabels } from "../../kube/meta/selectors.ts";
 import { affinityCheck } from "./affinity.ts";
+import { allows, denies, type Type } from "./tenant-kinds.ts";
 import type { TenantRecord } from "./tenant-record.ts";
 
 /** What the Tenants allow one namespace. Where several bind it, it gets what all of them allow. */
@@ -47,8 +48,6 @@ export interface TenancySources {
   /** `--tenancy=required`. */
   readonly isRequired: boolean;
 }
-
-type Type = { readonly apiVersion: string; readonly kind: string };
 
 const SERVICE = { apiVersion: "v1", kind: "Service" };
 
@@ -135,12 +134,11 @@ export function clusterRefusal({ claims, refusal }: Tenancy, cluster: ClusterTra
 /** Why the namespace may not send this kind. A Bundle is only a wrapper, so `allow` need not name it. */
 export function kindRefusal(tenancy: Tenancy, type: Type): TenantRefusal | undefined {
   const { claims } = tenancy;
-  const fits = ({ group = "", kind }: KindRule): boolean =>
-    (kind === "*" || kind === type.kind) && (group === "*" || group === splitApiVersion(type.apiVersion).group);
   for (const claim of claims) {
     const { allow, deny } = claim.spec.kinds ?? {};
-    const isUnlisted = allow !== undefined && !allow.some(fits) && !isBundle(type);
-    const rule = deny?.some(fits) ? "it is in spec.kinds.deny" : isUnlisted && "it is not in spec.kinds.allow";
+    const isUnlisted = allow !== undefined && !allow.some((each) => allows(each, type)) && !isBundle(type);
+    const isDenied = deny?.some((each) => denies(each, type));
+    const rule = isDenied ? "it is in spec.kinds.deny" : isUnlisted && "it is not in spec.kinds.allow";
     if (!rule) continue;
     const message = `${describeClaim(claim)} does not allow the kind ${groupKind(type)} (${rule})`;
     return { reason: "KindNotAllowed", tenant: claim.tenant, message };

@@ -4,17 +4,29 @@ import { DNS_LABEL, DNS_NAME } from "./names.ts";
 import { clusterAffinity } from "./placement.ts";
 import { conditions, int32, int64, labelSelector, list, type ObjectOf, oneOf, opt, struct, text } from "./schema.ts";
 
-const kindRule = struct({
-  group: opt(
-    text({ maxLength: 253, pattern: `^(\\*|${DNS_NAME})?$` }),
-    "The API group, without a version. Absent or empty means the core group, and * every group.",
-  ),
-  kind: text({
-    maxLength: 63,
-    pattern: "^(\\*|[A-Z][-A-Za-z0-9]*)$",
-    description: "The kind, as in Ingress, or * for every kind of the group.",
-  }),
-});
+const kindRule = struct(
+  {
+    group: opt(
+      text({ maxLength: 253, pattern: `^(\\*|${DNS_NAME})?$` }),
+      "The API group, without a version. Empty means the core group, and * every group. Absent means the core group in allow, and every group in deny.",
+    ),
+    kind: text({
+      maxLength: 63,
+      pattern: "^(\\*|[A-Z][-A-Za-z0-9]*)$",
+      description: "The kind, as in Ingress, or * for every kind of the group.",
+    }),
+  },
+  {
+    rules: [
+      {
+        // Every custom kind's group has a dot.
+        rule: "!has(self.group) || self.group.contains('.') || self.group in ['', '*', 'apps', 'autoscaling', 'batch', 'policy']",
+        message: 'there is no such API group: write it in full, as in networking.k8s.io, or "" for the core group',
+        fieldPath: ".group",
+      },
+    ],
+  },
+);
 export type KindRule = Static<typeof kindRule>;
 
 const taintRule = struct({
@@ -35,7 +47,10 @@ const spec = struct(
     kinds: opt(
       struct({
         allow: opt(list(kindRule, { maxItems: 256 }), "Only these kinds. An empty list allows none."),
-        deny: opt(list(kindRule, { maxItems: 256 }), "Never these kinds, even if allow names them."),
+        deny: opt(
+          list(kindRule, { maxItems: 256 }),
+          "Never these kinds, in any letter case or number, even if allow names them.",
+        ),
       }),
       "What it may send. Absent means every kind.",
     ),

@@ -16,7 +16,10 @@ test.each([
   { spec: {}, said: ["Enforced"] },
   { spec: {}, bound: [], said: ["NoNamespaces"] },
   { spec: { clusters: { clusterNames: ["eats"] } }, said: ["NoClusters", "UnknownName"] },
-  { spec: { kinds: { deny: [{ kind: "Ingress" }] } }, said: ["Enforced", "UnknownName"] },
+  { spec: { kinds: { deny: [{ kind: "Ingress" }] } }, said: ["Enforced"] },
+  { spec: { kinds: { deny: [{ group: "a.test", kind: "Ingress" }] } }, said: ["Enforced", "UnknownName"] },
+  { spec: { kinds: { allow: [{ kind: "Ingress" }] } }, said: ["Enforced", "UnknownName"] },
+  { spec: { kinds: { allow: [{ group: "*", kind: "Ingresses" }] } }, said: ["Enforced", "UnknownName"] },
   {
     spec: {
       kinds: {

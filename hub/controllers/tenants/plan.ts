@@ -1,8 +1,9 @@
 import type { ClusterTraits } from "../../../kube/api/cluster.ts";
-import type { Tenant, TenantSpec, TenantStatus } from "../../../kube/api/tenant.ts";
+import type { KindRule, Tenant, TenantSpec, TenantStatus } from "../../../kube/api/tenant.ts";
 import { type ConditionDraft, condition, stampConditions } from "../../../kube/meta/conditions.ts";
 import { groupKind, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import { clusterMismatch, selectsNamespace, type Tenancy } from "../../model/tenancy.ts";
+import { allows, denies, isSpeltAlike, type Type } from "../../model/tenant-kinds.ts";
 import type { TenantRecord } from "../../model/tenant-record.ts";
 import { named } from "../../plan/model.ts";
 import { sentenceOf } from "../../plan/tenancy/confine.ts";
@@ -17,7 +18,7 @@ export interface Surroundings {
   readonly bound: readonly Bound[];
   readonly clusters: readonly ClusterTraits[];
   /** The kinds that the hub serves. */
-  readonly kinds: readonly { readonly apiVersion: string; readonly kind: string }[];
+  readonly kinds: readonly Type[];
 }
 
 /** A namespace that a selector has ever claimed stays marked so, since its labels may not be an admin's doing. */
@@ -34,18 +35,20 @@ export function recordFor(
   return { tenant: metadata.name, spec, named: names(named), selected: names(selected) };
 }
 
-/** A slip in `deny` or `exclude` would allow what it was meant to forbid, and nothing else would show that. */
+/** The names that cover nothing, so that their author can see why a Tenant does not do what was meant. */
 function slipsIn(spec: TenantSpec, { clusters, kinds }: Surroundings): string[] {
   const joined = new Set(clusters.map(({ metadata }) => metadata.name));
   const { clusterNames = [], exclude = [] } = spec.clusters ?? {};
   const strangers = [...new Set([...clusterNames, ...exclude]).difference(joined)];
   // A kind that is like none on the hub may well be meant: a Bundle can hold it.
-  const misspelt = [...(spec.kinds?.allow ?? []), ...(spec.kinds?.deny ?? [])].flatMap(({ group, kind }) => {
-    const alike = kinds.filter((each) => each.kind.toLowerCase() === kind.toLowerCase());
-    const written = group ? `${kind}.${group}` : kind;
-    const fits = alike.some((each) => (group === "*" ? each.kind === kind : groupKind(each) === written));
-    return alike[0] && !fits ? `The hub serves no kind ${written}, but it serves ${groupKind(alike[0])}.` : [];
-  });
+  const slipIn = (rule: KindRule, covers: typeof allows): string | [] => {
+    const alike = kinds.filter(({ kind }) => isSpeltAlike(kind, rule.kind));
+    if (!alike[0] || alike.some((each) => covers(rule, each))) return [];
+    const written = rule.group ? `${rule.kind}.${rule.group}` : rule.kind;
+    return `The hub serves no kind ${written}, but it serves ${groupKind(alike[0])}.`;
+  };
+  const { allow = [], deny = [] } = spec.kinds ?? {};
+  const misspelt = [...allow.flatMap((rule) => slipIn(rule, allows)), ...deny.flatMap((rule) => slipIn(rule, denies))];
   return strangers.length > 0 ? [`No cluster has joined under the name ${named(strangers)}.`, ...misspelt] : misspelt;
 }
 

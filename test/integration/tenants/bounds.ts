@@ -24,11 +24,19 @@ async function sent(ns: string) {
 }
 
 export function bounds() {
+  test.each([
+    [{ kind: "ingress" }, "spec.kinds.deny[0].kind"],
+    [{ group: "core", kind: "*" }, "there is no such API group"],
+    [{ group: "networking", kind: "Ingress" }, "there is no such API group"],
+  ])("the rule %j is refused at once", async (rule, message) => {
+    await expect(t.hub.create(tenant("slip", { namespaces: [], kinds: { deny: [rule] } }))).rejects.toThrow(message);
+  });
+
   test("no route leads to another's cluster, or brings a kind that is denied", async () => {
     const ns = await t.namespace();
     const [user] = await Promise.all([
       team(ns),
-      bind(ns, { clusters: FIRST, kinds: { deny: [{ kind: "ConfigMap" }, { kind: "Service" }] } }),
+      bind(ns, { clusters: FIRST, kinds: { deny: [{ kind: "Configmaps" }, { kind: "Service" }] } }),
     ]);
     const [direct, mounted] = [configMap(ns, "direct"), configMap(ns, "mounted")];
     const app = inNamespace(ns, mounting("app", mounted));
