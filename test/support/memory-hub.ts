@@ -1,4 +1,5 @@
 import { bundleTermsOf } from "../../hub/model/bundle.ts";
+import { asPolicy } from "../../hub/model/multi-cluster-service.ts";
 import { groupKeys } from "../../hub/model/peers.ts";
 import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/model/removal.ts";
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
@@ -119,7 +120,10 @@ export class MemoryHub implements HubSnapshot {
   clock = () => ({ nowMs: this.nowMs, judgingFromMs: 0 });
   clusters = () => this.#reaching(undefined, "Cluster");
   cluster = (name: string) => this.#objects.get("Cluster")?.get(name);
-  policies = (namespace?: string) => this.#reaching(namespace, "PropagationPolicy", "ClusterPropagationPolicy");
+  policies = (namespace?: string) => [
+    ...this.#reaching(namespace, "PropagationPolicy", "ClusterPropagationPolicy"),
+    ...this.#reaching(namespace, "MultiClusterService").map(asPolicy),
+  ];
   policyGoneAfter = () => undefined;
   overrides = (namespace?: string) => this.#reaching(namespace, "OverridePolicy", "ClusterOverridePolicy");
   replicaPolicies = (namespace?: string) => this.#reaching(namespace, "ReplicaSchedulingPolicy");

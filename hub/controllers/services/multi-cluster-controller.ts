@@ -1,6 +1,10 @@
 import { isReady } from "../../../kube/api/cluster.ts";
 import { Annotation, executionNamespace } from "../../../kube/api/keys.ts";
-import { MULTI_CLUSTER_SERVICES, type MultiClusterService } from "../../../kube/api/multi-cluster-service.ts";
+import {
+  MULTI_CLUSTER_SERVICES,
+  type MultiClusterService,
+  providerWorkName,
+} from "../../../kube/api/multi-cluster-service.ts";
 import { findCondition, mergeConditions } from "../../../kube/meta/conditions.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
@@ -11,6 +15,7 @@ import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import type { Removal } from "../../model/removal.ts";
 import { kindRefusal } from "../../model/tenancy.ts";
 import { clusterOf, isReported, templateOf, type WorkEntry } from "../../model/work.ts";
+import { isUnknownTo } from "../../plan/schedule/shared-service.ts";
 import { placeRefusal } from "../../plan/tenancy/bounds.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
@@ -40,10 +45,15 @@ function decide(hub: Ports, service: MultiClusterService, serving: readonly Work
   const forbidden =
     kindRefusal(tenancy, MULTI_CLUSTER_SERVICES) ?? kindRefusal(tenancy, { apiVersion: "v1", kind: "Service" });
   const isOpen = (cluster: string): boolean => isStaying(hub, cluster) && !placeRefusal(catalog, tenancy, cluster);
+  const requestName = providerWorkName(key);
+  const { requests = [], sent = [] } = Object.groupBy(works.find(byMultiClusterService, key), ({ metadata }) =>
+    metadata.name === requestName ? "requests" : "sent",
+  );
   const input = {
     service,
     placed: new Map([...catalog.worksOf(SERVICE + key)].filter(([cluster]) => isOpen(cluster))),
-    joined: new Set(works.find(byMultiClusterService, key).map(clusterOf)),
+    joined: { providerClusters: new Set(requests.map(clusterOf)), consumerClusters: new Set(sent.map(clusterOf)) },
+    isUnknown: (cluster: string) => isUnknownTo(catalog, service.metadata.namespace, cluster),
     slices: serving.map((work) => sliceIn(work, clusters)),
   };
   return {

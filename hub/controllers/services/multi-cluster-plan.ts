@@ -12,12 +12,16 @@ import { endpointsFor } from "./traffic.ts";
 
 /** Which clusters take part in a MultiClusterService, and the Works that each gets. Its Service goes as a template. */
 
+export type ClusterList = "providerClusters" | "consumerClusters";
+
 export interface SharingInput {
   readonly service: MultiClusterService;
   /** The Works of its Service, in the clusters that are staying in the fleet and that its Tenants allow. */
   readonly placed: ReadonlyMap<string, WorkEntry>;
-  /** The clusters that hold one of its own Works already. */
-  readonly joined: ReadonlySet<string>;
+  /** The clusters that hold one of its own Works already, as a provider and as a consumer. */
+  readonly joined: Readonly<Record<ClusterList, ReadonlySet<string>>>;
+  /** Whether a name stands for no cluster that its namespace may use. */
+  readonly isUnknown: (cluster: string) => boolean;
   readonly slices: readonly Pick<Exported, "cluster" | "name" | "body">[];
 }
 
@@ -36,16 +40,17 @@ export interface Sharing {
 function takesPart({ placed, joined }: SharingInput, cluster: string): boolean {
   const work = placed.get(cluster);
   if (!work || work.metadata.deletionTimestamp) return false;
-  return mayShare(work, joined.has(cluster));
+  return mayShare(work, joined.providerClusters.has(cluster) || joined.consumerClusters.has(cluster));
 }
 
-/** The clusters that one of the two lists stands for. An empty one means wherever the Service is. */
-export function clustersMeant(
-  { service, placed }: Pick<SharingInput, "service" | "placed">,
-  list: "providerClusters" | "consumerClusters",
-): string[] {
+/**
+ * The clusters that one of the two lists stands for. An empty one means wherever the Service is. One with an unknown
+ * name, which may be a slip, also means those that have its role now.
+ */
+export function clustersMeant({ service, placed, joined, isUnknown }: SharingInput, list: ClusterList): string[] {
   const named = service.spec[list]?.map(({ name }) => name) ?? [];
-  return [...new Set(named.length > 0 ? named : placed.keys())].sort(compareText);
+  const kept = named.some(isUnknown) ? [...joined[list]].filter((cluster) => placed.has(cluster)) : [];
+  return [...new Set(named.length > 0 ? [...named, ...kept] : placed.keys())].sort(compareText);
 }
 
 function sliceWork(

@@ -25,7 +25,7 @@ function summary(problems: Iterable<readonly [cluster: string, problem: string]>
 }
 
 function serviceApplied(input: StatusInput): ConditionDraft {
-  const { service, placed, isBound } = input;
+  const { service, placed, isBound, isUnknown } = input;
   const failed = (message: string): ConditionDraft =>
     condition(SERVICE_APPLIED, false, "ServiceAppliedFailed", message);
   if (!isBound && placed.size === 0) {
@@ -35,13 +35,15 @@ function serviceApplied(input: StatusInput): ConditionDraft {
   const meant = new Set([...clustersMeant(input, "providerClusters"), ...clustersMeant(input, "consumerClusters")]);
   if (meant.size === 0) return failed("The Service is placed in no cluster. towline explain says why.");
   const problems = [...meant].flatMap((cluster): [string, string][] => {
+    if (isUnknown(cluster)) return [[cluster, "no cluster that this namespace may use has that name"]];
     const work = placed.get(cluster);
     if (!work) return [[cluster, "the Service is not placed there (towline explain says why)"]];
     if (isApplied(work)) return [];
     const said = isReported(work) && findCondition(work.status?.conditions, "Applied")?.message;
     return [[cluster, said || "waiting for the agent"]];
   });
-  if (problems.length > 0) return failed(summary(problems));
+  const keeps = [...meant].some(isUnknown) ? " A list with such a name takes no cluster away." : "";
+  if (problems.length > 0) return failed(summary(problems) + keeps);
   return condition(SERVICE_APPLIED, true, "ServiceAppliedSucceed", "Every provider and consumer has the Service.");
 }
 

@@ -21,12 +21,20 @@ function work(reason: string | null = "Applied") {
   return { metadata: { generation: 1 }, status: { conditions } };
 }
 
-function input({ providers = ["west"], consumers = ["east"], answers = {}, joined = [], reporting = ALL }) {
+function input({
+  providers = ["west"],
+  consumers = ["east"],
+  answers = {},
+  providing = [],
+  consuming = [],
+  reporting = ALL,
+}) {
   const body = { addressType: "IPv4", ports: [], endpoints: [{ addresses: ["10.0.0.1"] }] };
   return {
     service: shared(providers, consumers),
     placed: new Map(ALL.map((cluster) => [cluster, work(answers[cluster])])),
-    joined: new Set(joined),
+    joined: { providerClusters: new Set(providing), consumerClusters: new Set(consuming) },
+    isUnknown: (cluster) => ![...ALL, "south"].includes(cluster),
     slices: reporting.map((cluster) => ({ cluster, name: "web-1", body })),
   };
 }
@@ -44,10 +52,25 @@ test.each([
   { name: "a cluster without the Service takes no part", consumers: ["east", "south"], works: WEST_TO_EAST },
   { name: "a consumer waits until the Service is ours", answers: { east: null }, works: ["ask west"] },
   { name: "so does a provider", answers: { west: "Forbidden" }, works: [] },
-  { name: "a rejected edit cuts nobody off", answers: { east: "Invalid" }, joined: ["east"], works: WEST_TO_EAST },
-  { name: "nor does a lost status", answers: { west: null }, joined: ["west"], works: WEST_TO_EAST },
-  { name: "another's Service gets nothing", answers: { east: "AlreadyExists" }, joined: ["east"], works: ["ask west"] },
-  { name: "and gives nothing", answers: { west: "OwnedByAnotherWork" }, joined: ["west"], works: [] },
+  { name: "a rejected edit cuts nobody off", answers: { east: "Invalid" }, consuming: ["east"], works: WEST_TO_EAST },
+  { name: "nor does a lost status", answers: { west: null }, providing: ["west"], works: WEST_TO_EAST },
+  {
+    name: "another's Service gets nothing",
+    answers: { east: "AlreadyExists" },
+    consuming: ["east"],
+    works: ["ask west"],
+  },
+  { name: "and gives nothing", answers: { west: "OwnedByAnotherWork" }, providing: ["west"], works: [] },
+  { name: "a mistyped consumer keeps its slices", consumers: ["eats"], consuming: ["east"], works: WEST_TO_EAST },
+  { name: "a mistyped provider goes on providing", providers: ["wets"], providing: ["west"], works: WEST_TO_EAST },
+  { name: "a consumer that is taken off loses them", consuming: ["east", "north"], works: WEST_TO_EAST },
+  {
+    name: "a slip in one list keeps nobody in the other",
+    consumers: ["eats"],
+    consuming: ["east"],
+    providing: ["north", "west"],
+    works: WEST_TO_EAST,
+  },
 ])("planSharing: $name", ({ works, ...given }) => {
   const planned = planSharing(input(given)).works.map(({ cluster, content: { spec } }) => {
     const source = spec.workload?.manifests[0].metadata.labels["multicluster.kubernetes.io/source-cluster"];
@@ -70,7 +93,12 @@ test("slices of one name from two providers stay apart, and belong to the Servic
 
 test.each([
   { name: "all is well", says: [] },
-  { name: "a mistyped cluster", given: { consumers: ["east", "eats"] }, says: ["eats: the Service is not placed"] },
+  {
+    name: "a mistyped cluster",
+    given: { consumers: ["east", "eats"] },
+    says: ["eats: no cluster that this namespace"],
+  },
+  { name: "a closed cluster", given: { consumers: ["east", "south"] }, says: ["south: the Service is not placed"] },
   { name: "a conflict", given: { answers: { east: "AlreadyExists" } }, says: ["east: AlreadyExists", "No consumer"] },
   { name: "a silent provider", given: { reporting: [] }, says: ["west: its agent has reported no EndpointSlice"] },
   { name: "a refused slice", facts: { stored: () => work("Forbidden") }, says: ["east: Forbidden"] },

@@ -30,6 +30,7 @@ import { fitCheck, whyDropped } from "./dropped.ts";
 import { FINISHED, keepFinished, runAnnotation, runOf } from "./finished.ts";
 import { modeOf, type ScheduleInput, type Workload } from "./model.ts";
 import { closedByPeers, groupsOf } from "./peers.ts";
+import { keepingPresent } from "./shared-service.ts";
 import { sizingOf } from "./sizing.ts";
 import { findUndo } from "./undo.ts";
 
@@ -76,7 +77,9 @@ function termsOf(source: Terms & { association?: boolean }): Terms {
 }
 
 /** Under a lazy policy, a binding keeps its terms until its template changes. */
-function activeTerms({ template, policy, current }: PlaceInput): Terms {
+function activeTerms(input: PlaceInput): Terms {
+  const { hub, template, policy, current } = input;
+  if (policy.kind === MULTI_CLUSTER_SERVICES.kind) return termsOf(keepingPresent(hub, policy, presentPlacement(input)));
   const isLazy = policy.spec.activationPreference === "Lazy";
   const activatedFor = current?.metadata.annotations?.[Annotation.activatedFor] ?? template.hash;
   return termsOf(isLazy && current && ownerOf(current) && activatedFor === template.hash ? current.spec : policy.spec);

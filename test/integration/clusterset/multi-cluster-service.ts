@@ -69,6 +69,36 @@ export function multiClusterServices() {
     expect(await t.member(2).get("Service", `${ns}/web`)).toBeDefined();
   });
 
+  test("a mistyped name takes neither the Service nor its endpoints from the cluster that was meant", async () => {
+    const ns = await shared();
+    const edit = (provider: string, consumer: string) =>
+      t.hub.patch(KIND, `${ns}/web`, {
+        spec: { providerClusters: [{ name: provider }], consumerClusters: [{ name: consumer }] },
+      });
+    const untilNamed = (clusterNames: string[]) =>
+      t.hub.until("ResourceBinding", `${ns}/web-service`, {
+        spec: { placement: { clusterAffinity: { clusterNames } } },
+      });
+    const uid = async () => (await t.member(2).get("Service", `${ns}/web`))?.metadata.uid;
+    const before = await uid();
+
+    await edit("member1", "membr2");
+    await untilCondition(ns, { type: "ServiceApplied", message: expect.stringContaining("membr2: no cluster") });
+    await untilNamed(["member1", "member2", "membr2"]);
+    await moveTo(ns, "10.1.0.2");
+    await untilAddresses(ns, "web", ["10.1.0.2"]);
+
+    await edit("membr1", "member2");
+    await untilCondition(ns, { type: "ServiceApplied", message: expect.stringContaining("membr1: no cluster") });
+    await moveTo(ns, "10.1.0.3");
+    await untilAddresses(ns, "web", ["10.1.0.3"]);
+    expect(await uid()).toBe(before);
+
+    await edit("member1", "member1");
+    await untilAddresses(ns, "web", []);
+    await expect.poll(uid).toBeUndefined();
+  });
+
   test("it shares its slices with a ServiceExport, and removing either leaves the other working", async () => {
     const ns = await shared();
     const both = ["MultiClusterService ServiceExport"];
