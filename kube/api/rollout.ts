@@ -45,7 +45,7 @@ const policySchema = struct(
       onFailure: opt(oneOf(["Pause", "Rollback"], { default: "Pause" }), "What happens past the deadline."),
       firstPlacement: opt(
         oneOf(["Immediate", "Staged"]),
-        "Staged: a new workload goes through the stages too. Absent means Immediate.",
+        "Staged: a new workload goes through the stages too. Absent means Staged in an enforced policy with a Manual stage, and otherwise Immediate.",
       ),
     }),
   },

@@ -121,6 +121,38 @@ test("a first placement waits where the policy says so", () => {
   expect(running(approve(hub))).toBe("1 1 -");
 });
 
+const ENFORCED = { annotations: { "towline.dev/enforce": "true" } };
+const platform = (spec = {}, metadata = ENFORCED) =>
+  rolloutPolicy("platform", { resourceSelectors: [KIND], stages: [CANARY, PROD], ...spec }, metadata);
+
+test.each([
+  ["an enforced Manual stage", [platform()], "2 - -"],
+  [
+    "that, and the namespace's own policy",
+    [platform(), rolloutPolicy("own", { resourceSelectors: [KIND], stages: [CANARY], firstPlacement: "Immediate" })],
+    "2 - -",
+  ],
+  ["an enforced one that says Immediate", [platform({ firstPlacement: "Immediate" })], "2 2 2"],
+  ["an enforced policy without a Manual stage", [platform({ stages: [CANARY] })], "2 2 2"],
+  ["a cluster-wide Manual stage", [platform({}, {})], "2 2 2"],
+  ["a namespace's Manual stage", [platform({}, { namespace: "shop" })], "2 2 2"],
+])("a change under a new name, with %s", (_name, policies, versions) => {
+  const hub = apply(rest(new MemoryHub(web(1), placed("a", "b"))), ...policies);
+  expect([running(hub), statusOf(hub).phase]).toEqual(["1 1 -", "Complete"]);
+
+  const renamed = deployment("shop", "web-2", 1, "web:2");
+  hub.apply(renamed, policyFor(renamed, onClusters("a", "b", "c"), "other")).settle();
+  expect(running(hub, renamed)).toBe(versions);
+  expect(running(rest(hub), renamed)).toBe(versions);
+  expect(running(rest(hub.steer(renamed, { approved: ["prod"] })), renamed)).toBe("2 2 2");
+});
+
+test("a new name that starts in the canary alone does not pass an enforced Manual stage later", () => {
+  const hub = apply(rest(new MemoryHub(web(1), placed("a"), platform())), placed("a", "b"));
+  expect([running(hub), statusOf(hub).phase]).toEqual(["1 - -", "AwaitingApproval"]);
+  expect(running(approve(hub))).toBe("1 1 -");
+});
+
 test("a deleted workload's note lasts for a day, and only under a Manual stage", () => {
   const note = afterDeletion(statusOf(start()), 0);
   expect(afterDeletion(note, DELETED_ROLLOUT_MS - 1)).toEqual({ ...note, history: [] });

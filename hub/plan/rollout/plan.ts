@@ -19,7 +19,7 @@ import { conditionOf, fallbackOf, ROLLED_OUT, type RolloutPlan, rendererOf } fro
 import { freeze, resumed } from "./policy-gone.ts";
 import { isAlike, type Subject } from "./renderer.ts";
 import { revise } from "./revise.ts";
-import { gatesOf, stagesOf, withGatesOf } from "./stages.ts";
+import { gatesOf, stagesFirstPlacement, stagesOf, withGatesOf } from "./stages.ts";
 import { inUse, pinNewcomers } from "./traits.ts";
 
 /** rollout/ decides which revision each cluster gets, so that a change reaches the fleet stage by stage. */
@@ -39,7 +39,7 @@ function planRollout(subject: Subject, { policy, gating, labels }: Choice, recor
   const rollout = records.rolloutOf(template.identity);
   const stored = records.revisionsOf(template.identity);
   const isGuarded = gating.length > 0;
-  const stagesFirst = [policy, ...gating].some(({ spec }) => spec.firstPlacement === "Staged");
+  const stagesFirst = [policy, ...gating].some(stagesFirstPlacement);
   const {
     status: before,
     revision,

@@ -21,6 +21,12 @@ export function hasManualStage({ spec }: RolloutPolicy): boolean {
   return spec.stages.some(({ approval }) => approval === "Manual");
 }
 
+/** An enforced Manual stage holds new workloads by default, or an editor could pass it under a new name. */
+export function stagesFirstPlacement(policy: RolloutPolicy): boolean {
+  const { firstPlacement } = policy.spec;
+  return firstPlacement ? firstPlacement === "Staged" : isEnforced(policy) && hasManualStage(policy);
+}
+
 /** A policy with a Manual stage is never shadowed by one that an editor could write more easily. */
 function tierOf(policy: RolloutPolicy): number {
   if (isEnforced(policy)) return hasManualStage(policy) ? 0 : 1;

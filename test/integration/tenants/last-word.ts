@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { configMap, onClusters, override, policyFor } from "../../support/manifests.ts";
 import type { Json } from "../../support/server.ts";
-import { t, team } from "./rig.ts";
+import { t, team, towline } from "./rig.ts";
 
 const NEEDS_RIGHT = "needs the right to approve workloadrollouts.towline.dev";
 const annotated = (object: Json, annotations: Json) => ({ ...object, metadata: { ...object.metadata, annotations } });
@@ -34,6 +34,29 @@ export function lastWord() {
     expect(stdout).toContain("applied after the namespace's own overrides");
     await t.hub.delete("ClusterPropagationPolicy", ns);
     await t.hub.delete("ClusterOverridePolicy", ns);
+  });
+
+  test("an enforced Manual stage holds what comes under a new name", async () => {
+    const ns = await t.namespace();
+    const spec = {
+      resourceSelectors: [{ apiVersion: "v1", kind: "ConfigMap", namespace: ns }],
+      stages: [
+        { name: "test", clusters: { clusterNames: ["member1"] } },
+        { name: "prod", approval: "Manual" },
+      ],
+    };
+    await t.hub.create(
+      enforced({ apiVersion: "towline.dev/v1alpha1", kind: "ClusterRolloutPolicy", metadata: { name: ns }, spec }),
+    );
+    const [editor, conf] = [await team(ns), configMap(ns, "conf-2")];
+    await editor.create(policyFor(conf, onClusters("member1", "member2")), conf);
+    await t.hub.until("WorkloadRollout", `${ns}/conf-2-configmap`, { status: { phase: "AwaitingApproval" } });
+    await t.member(1).until("ConfigMap", `${ns}/conf-2`);
+    expect(await t.member(2).get("ConfigMap", `${ns}/conf-2`)).toBeUndefined();
+
+    expect(await towline("rollout", "approve", "cm/conf-2", "-n", ns)).toMatchObject({ code: 0 });
+    await t.member(2).until("ConfigMap", `${ns}/conf-2`);
+    await t.hub.delete("ClusterRolloutPolicy", ns);
   });
 
   test("only an approver opens a Manual stage, and the history names them", async () => {
