@@ -42,7 +42,8 @@ interface CreateFlags extends KubeFlags {
 
 /** The chart ships beside the bundle's folder. In the image it does not, and the user has their own copy. */
 function localChart(): string {
-  const shipped = join(import.meta.dirname, "../charts/agent");
+  // The bundler puts code that a lazily loaded command shares, as `ui` shares this, one folder further down.
+  const shipped = join(import.meta.dirname.replace(/[/\\]chunks$/, ""), "../charts/agent");
   return existsSync(shipped) ? shipped : "./charts/agent";
 }
 

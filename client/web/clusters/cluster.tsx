@@ -27,7 +27,12 @@ import { membersOf } from "./members.ts";
 import { Residents } from "./residents.tsx";
 
 const CRUMBS = [{ title: "Clusters", to: "/clusters" }];
-const RESOURCE_TITLES: Readonly<Record<string, string>> = { cpu: "CPU", memory: "Memory", pods: "Pods" };
+const RESOURCE_TITLES: Readonly<Record<string, string>> = {
+  cpu: "CPU",
+  memory: "Memory",
+  pods: "Pods",
+  "ephemeral-storage": "Local storage",
+};
 
 function toneOf({ type, status }: Condition): Tone {
   if (type === "Duplicate") return status === "True" ? "bad" : "good";
@@ -111,8 +116,7 @@ export function ClusterPage(): ReactNode {
           <>
             {!cluster.ready && (
               <Notice tone="bad">
-                <strong>{whyNotReady(cluster)}</strong>
-                <div>What you see is what it last reported. Nothing in it is deleted, and changes wait.</div>
+                {whyNotReady(cluster)} {cluster.kubernetesVersion && "This screen shows what it last reported."}
               </Notice>
             )}
             {hasTaint(cluster, TaintKey.drain) && <DrainProgress name={name} />}

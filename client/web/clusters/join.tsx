@@ -91,7 +91,7 @@ function JoinDialog({ onClose }: { onClose: () => void }): ReactNode {
             onChange={({ target }) => setName(target.value.trim())}
           />
           <span id={`${id}-hint`} className="muted small">
-            {problem ? `The name ${problem}.` : `It will be listed as ${name}.`}
+            {problem && `The name ${problem}.`}
           </span>
         </div>
         <Select label="The token lasts" value={hours} options={LIFETIMES} onChange={setHours} />

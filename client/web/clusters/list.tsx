@@ -26,7 +26,7 @@ import { JoinButton, NoClusters } from "./join.tsx";
 import { type Member, membersOf } from "./members.ts";
 
 const FILTERS: readonly { value: string; title: string; keeps: (member: Member) => boolean }[] = [
-  { value: "", title: "Any", keeps: () => true },
+  { value: "", title: "All", keeps: () => true },
   { value: "ready", title: "Ready", keeps: ({ ready }) => ready },
   { value: "not-ready", title: "Not Ready", keeps: ({ ready }) => !ready },
   { value: "tainted", title: "Cordoned or tainted", keeps: ({ taints }) => taints.length > 0 },
@@ -37,7 +37,7 @@ function resourceColumn(id: string, title: string): Column<Member> {
   return {
     id,
     title,
-    width: 132,
+    width: 124,
     optional: true,
     cell: (member) => {
       const use = requested(member, id);
@@ -53,9 +53,9 @@ function resourceColumn(id: string, title: string): Column<Member> {
 const COLUMNS: readonly Column<Member>[] = [
   { id: "name", title: "Name", cell: ({ name }) => <ClusterLink name={name} />, sortBy: ({ name }) => name },
   {
-    id: "status",
-    title: "Status",
-    width: 216,
+    id: "state",
+    title: "State",
+    width: 232,
     cell: ({ state, stale }) => (
       <>
         <StateBadge state={state} />
@@ -85,7 +85,7 @@ const COLUMNS: readonly Column<Member>[] = [
   {
     id: "nodes",
     title: "Nodes",
-    width: 84,
+    width: 80,
     optional: true,
     cell: ({ nodes, readyNodes }) => `${readyNodes}/${nodes}`,
     sortBy: ({ nodes }) => nodes,
@@ -113,17 +113,17 @@ const COLUMNS: readonly Column<Member>[] = [
 
 function ClusterList({ fleet }: { fleet: readonly Member[] }): ReactNode {
   const [search, setSearch] = useParam("q");
-  const [status, setStatus] = useParam("status");
+  const [state, setState] = useParam("state");
   const rows = useMemo(() => {
-    const filter = FILTERS.find(({ value }) => value === status);
+    const filter = FILTERS.find(({ value }) => value === state);
     return fleet.filter((member) => filter?.keeps(member) && matchesSearch(search, searchTexts(member)));
-  }, [fleet, search, status]);
+  }, [fleet, search, state]);
   const all = counted(fleet.length, "cluster");
   return (
     <>
       <Toolbar summary={rows.length === fleet.length ? all : `${formatCount(rows.length)} of ${all}`}>
         <SearchBox label="Search clusters" placeholder="Name, label or version" value={search} onChange={setSearch} />
-        <Select label="Status" value={status} options={FILTERS} onChange={setStatus} />
+        <Select label="State" value={state} options={FILTERS} onChange={setState} />
       </Toolbar>
       <DataTable
         label="Clusters"
@@ -131,7 +131,7 @@ function ClusterList({ fleet }: { fleet: readonly Member[] }): ReactNode {
         columns={COLUMNS}
         rowKey={({ name }) => name}
         defaultSort="name"
-        empty={<Empty title="No cluster matches">Change the search or the status.</Empty>}
+        empty={<Empty title="No cluster matches">Change the search or the state.</Empty>}
       />
     </>
   );

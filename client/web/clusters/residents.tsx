@@ -39,9 +39,9 @@ function residentOf({ ref, placements, leaving }: Workload, cluster: string): Re
 const COLUMNS: readonly Column<Resident>[] = [
   { id: "name", title: "Workload", cell: ({ ref }) => <WorkloadLink object={ref} />, sortBy: ({ ref }) => keyOf(ref) },
   {
-    id: "status",
-    title: "Status",
-    width: 132,
+    id: "state",
+    title: "State",
+    width: 140,
     cell: ({ state }) => <StateBadge state={state} />,
     sortBy: ({ state }) => SEVERITY[state.tone],
   },
@@ -79,7 +79,7 @@ export function Residents({ cluster }: { readonly cluster: string }): ReactNode 
           rows={rows}
           columns={COLUMNS}
           rowKey={({ ref }) => identityOf(ref)}
-          defaultSort="status"
+          defaultSort="state"
           maxRows={15}
           empty={<Empty title={all.length > 0 ? "No workload matches" : "No workload is placed here"} />}
         />

@@ -69,7 +69,7 @@ function ActionDialog({ action, onClose }: { action: AnyAction; onClose: () => v
       {step.at === "failed" && <Button onClick={() => setStep({ at: "previewing" })}>Start again</Button>}
       {/* Close is another button than Cancel, so that it takes the focus when it appears. */}
       {asks || step.at === "previewing" ? (
-        <Button key="cancel" disabled={busy} onClick={onClose}>
+        <Button key="cancel" autoFocus disabled={busy} onClick={onClose}>
           Cancel
         </Button>
       ) : (

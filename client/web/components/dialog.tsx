@@ -16,7 +16,8 @@ export function Dialog({ title, buttons, busy, onClose, children }: DialogProps)
   useEffect(() => {
     const opener = document.activeElement;
     dialog.current?.showModal();
-    dialog.current?.querySelector("input")?.focus();
+    // The first field, or else the first button, which never goes ahead.
+    dialog.current?.querySelector<HTMLElement>("input, .dialog-buttons button")?.focus();
     // An action often removes its own button.
     return () =>
       (opener instanceof HTMLElement && opener.isConnected ? opener : document.querySelector("main"))?.focus();

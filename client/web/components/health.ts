@@ -9,6 +9,8 @@ export type Tone = "good" | "bad" | "warn" | "busy" | "unknown" | "neutral";
 export interface State {
   readonly tone: Tone;
   readonly word: string;
+  /** The default is the tone's own. */
+  readonly icon?: "clock";
 }
 
 /** For sorting: the worst comes first. */
@@ -18,7 +20,7 @@ const HEALTHY: State = { tone: "good", word: "Healthy" };
 const UNHEALTHY: State = { tone: "bad", word: "Unhealthy" };
 const PROGRESSING: State = { tone: "busy", word: "Progressing" };
 const UNKNOWN: State = { tone: "unknown", word: "Unknown" };
-const STALE: State = { tone: "unknown", word: "Stale" };
+const STALE: State = { tone: "unknown", word: "Stale", icon: "clock" };
 
 /** By number, since importing the generated enum would bring gRPC into the page. */
 const HEALTHS: Partial<Record<Health, State>> = { 1: HEALTHY, 2: UNHEALTHY, 4: PROGRESSING };

@@ -114,8 +114,7 @@ export function Conditions({ conditions, toneOf }: ConditionsProps): ReactNode {
           <ToneIcon tone={toneOf?.(condition) ?? CONDITION_TONES[condition.status] ?? "unknown"} />
           <div className="item-text">
             <strong>{condition.type}</strong> is {condition.status}
-            {condition.reason && <span className="muted"> · {condition.reason}</span>}
-            <div className="muted">{condition.message}</div>
+            <div className="muted">{[condition.reason, condition.message].filter(Boolean).join(": ")}</div>
           </div>
           <span className="muted small">
             <Ago time={condition.lastTransitionTime} />

@@ -76,7 +76,7 @@ export function OverviewPage(): ReactNode {
         <div className="stats">
           <Stat
             title="Clusters"
-            to={lost.length > 0 ? "/clusters?sort=status" : "/clusters"}
+            to={lost.length > 0 ? "/clusters?sort=state" : "/clusters"}
             source={clusters}
             figure={fleet.length}
             note={noteOf("All Ready", [lost.length, "bad", "not Ready"])}
@@ -93,11 +93,11 @@ export function OverviewPage(): ReactNode {
             )}
           />
           <Stat
-            title="Unfinished rollouts"
+            title="Rollouts"
             to="/rollouts"
             source={workloads}
-            figure={rolling.length}
-            note={noteOf("None waiting", [waiting.length, "warn", "waiting for a person"])}
+            figure={workloads.items.filter(({ rollout }) => rollout).length}
+            note={noteOf("None waiting", [waiting.length, "warn", "waiting"], [rolling.length, "busy", "under way"])}
           />
         </div>
       )}

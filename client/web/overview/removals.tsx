@@ -33,15 +33,23 @@ function Consequences({ held }: { held: readonly Held[] }): ReactNode {
   const lines = held.flatMap(({ id, objects, outcome, cluster }) =>
     objects.map((object) => ({ key: `${id} ${identityOf(object)}`, object, outcome, cluster })),
   );
+  const totals = [...Map.groupBy(lines, ({ outcome }) => outcome)].map(
+    ([outcome, own]) => `${(OUTCOMES[outcome] ?? outcome).toLowerCase()} ${counted(own.length, "object")}`,
+  );
   return (
-    <Items items={lines} itemKey={({ key }) => key} first={50}>
-      {({ object, outcome, cluster }) => (
-        <div className="item-text">
-          <strong>{OUTCOMES[outcome] ?? outcome}</strong> {describe(object)}{" "}
-          <span className="muted">{cluster ? `in ${cluster}` : "everywhere"}</span>
-        </div>
-      )}
-    </Items>
+    <>
+      <p>
+        Confirming will <strong>{totals.join(" and ")}</strong>:
+      </p>
+      <Items items={lines} itemKey={({ key }) => key} first={50}>
+        {({ object, outcome, cluster }) => (
+          <div className="item-text">
+            <strong>{OUTCOMES[outcome] ?? outcome}</strong> {describe(object)}{" "}
+            <span className="muted">{cluster ? `in ${cluster}` : "everywhere"}</span>
+          </div>
+        )}
+      </Items>
+    </>
   );
 }
 
@@ -53,7 +61,7 @@ const confirm = ({ key, message }: Hold): Action<Held[], number> => ({
   refusal: (held) => (held.length === 0 ? "This is no longer held." : undefined),
   describe: (held) => (
     <>
-      <p className="wrap">This is held because {message}. To keep it, undo that change instead. Confirming will:</p>
+      <p className="wrap">{message}. If that was a mistake, undo the change instead.</p>
       <Consequences held={held} />
     </>
   ),
@@ -70,18 +78,22 @@ const confirm = ({ key, message }: Hold): Action<Held[], number> => ({
 });
 
 function HoldRow({ hold }: { hold: Hold }): ReactNode {
-  const { cause, message, objects, clusters, since, rights } = hold;
+  const { message, objects, clusters, since, rights } = hold;
   const mayConfirm = useMay(...rights);
   return (
     <>
       <ToneIcon tone="warn" />
       <div className="item-text">
-        <span className="problem-title">{cause && describe(cause)}</span>{" "}
-        <span className="muted small">
+        <span className="problem-title">
           {counted(objects, "object")}
-          {clusters.length > 0 && ` in ${listed(clusters)}`} · <Ago time={since} />
+          {clusters.length > 0 && ` in ${listed(clusters)}`}
+        </span>{" "}
+        <span className="muted small">
+          <Ago time={since} />
         </span>
-        <div className="problem-detail">{message}</div>
+        <div className="problem-detail" title={message}>
+          {message}
+        </div>
       </div>
       {mayConfirm && <ActionButton small label="Confirm" action={confirm(hold)} />}
     </>
@@ -115,7 +127,9 @@ export function RetainedObjects({ objects, count, incomplete }: Outputs["removal
             <div className="item-text">
               <span className="problem-title">{ref && describe(ref)}</span> <span className="muted">in</span>{" "}
               <ClusterLink name={cluster} />
-              <div className="problem-detail">{reason}</div>
+              <div className="problem-detail" title={reason}>
+                {reason}
+              </div>
             </div>
           </>
         )}

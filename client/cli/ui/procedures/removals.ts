@@ -12,7 +12,6 @@ const MAX_RETAINED = 1_000;
 export interface Hold {
   readonly key: string;
   readonly message: string;
-  readonly cause: ObjectRef | undefined;
   readonly since: Date | undefined;
   readonly objects: number;
   readonly clusters: readonly string[];
@@ -28,13 +27,13 @@ function rightToConfirm(cause: ObjectRef): Right {
   return { verb: "update", group: splitApiVersion(apiVersion).group, resource: plural, namespace, name };
 }
 
-export function holdsOf(held: readonly Held[]): Hold[] {
+function holdsOf(held: readonly Held[]): Hold[] {
   return [...Map.groupBy(held, keyOf)]
     .map(([key, own]): Hold => {
       const { message, cause, since } = own[0] as Held;
       const objects = own.reduce((sum, each) => sum + each.objects.length, 0);
       const clusters = [...new Set(own.flatMap(({ cluster }) => cluster || []))].sort();
-      return { key, message, cause, since, objects, clusters, rights: cause ? [rightToConfirm(cause)] : [] };
+      return { key, message, since, objects, clusters, rights: cause ? [rightToConfirm(cause)] : [] };
     })
     .sort((a, b) => compareText(a.key, b.key));
 }
