@@ -1,6 +1,8 @@
 // The web page in a real browser. All parts share one showcase fleet, and leave its own objects as they are.
 
 import { describe } from "vitest";
+import { clusterTests } from "./parts/clusters.ts";
+import { overviewTests } from "./parts/overview.ts";
 import { rolloutTests } from "./parts/rollouts.ts";
 import { serviceTests } from "./parts/services.ts";
 import { tenantTests } from "./parts/tenants.ts";
@@ -8,6 +10,8 @@ import { Web } from "./rig.ts";
 
 const web = new Web();
 
+describe("overview", () => overviewTests(web));
+describe("clusters", () => clusterTests(web));
 describe("rollouts", () => rolloutTests(web));
 describe("services", () => serviceTests(web));
 describe("tenants", () => tenantTests(web));

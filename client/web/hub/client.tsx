@@ -1,4 +1,4 @@
-import { QueryClient, QueryClientProvider } from "@tanstack/react-query";
+import { QueryClient, QueryClientProvider, type QueryFilters } from "@tanstack/react-query";
 import {
   createTRPCClient,
   createWSClient,
@@ -45,8 +45,8 @@ const queryClient = new QueryClient({
 export const trpc = createTRPCOptionsProxy<PageRouter>({ client: api, queryClient });
 
 /** Asks again for every answer on the screen, as after an action. */
-export function refresh(): Promise<void> {
-  return queryClient.invalidateQueries();
+export function refresh(only?: QueryFilters): Promise<void> {
+  return queryClient.invalidateQueries(only);
 }
 
 export function problemOf(error: unknown): Problem {

@@ -1,10 +1,10 @@
 import "./overview.css";
-import { type ReactNode, useMemo } from "react";
+import { type ReactNode, useEffect, useMemo } from "react";
 import { Link } from "react-router";
 import { NoClusters } from "../clusters/join.tsx";
 import { membersOf } from "../clusters/members.ts";
 import { formatCount, Icon, Loaded, listed, Notice, Page, type State } from "../components/index.ts";
-import { type Source, trpc, useAnswer, useClusters, useWorkloads } from "../hub/index.ts";
+import { refresh, type Source, trpc, useAnswer, useClusters, useWorkloads } from "../hub/index.ts";
 import { FleetGrid } from "./grid.tsx";
 import { isUnhealthy, waitsForSomeone } from "./problems.ts";
 import { Holds, RetainedObjects } from "./removals.tsx";
@@ -59,6 +59,9 @@ export function OverviewPage(): ReactNode {
   const workloads = useWorkloads();
   const holds = useAnswer(trpc.removals.holds.queryOptions());
   const retained = useAnswer(trpc.removals.retained.queryOptions(undefined, { refetchInterval: RETAINED_REFRESH_MS }));
+  const heldWorkloads = workloads.items.filter(({ leaving }) => leaving.some(({ held }) => held)).length;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: holds cannot be watched, but most show in a workload at once
+  useEffect(() => void refresh(trpc.removals.holds.queryFilter()), [heldWorkloads]);
   const fleet = useMemo(() => membersOf(clusters.items, workloads), [clusters.items, workloads]);
   const lost = clusters.items.filter(({ ready }) => !ready);
   const unready = workloads.items.filter(({ ready }) => !ready);
