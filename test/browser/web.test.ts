@@ -5,6 +5,7 @@ import { clusterTests } from "./parts/clusters.ts";
 import { overviewTests } from "./parts/overview.ts";
 import { rolloutTests } from "./parts/rollouts.ts";
 import { serviceTests } from "./parts/services.ts";
+import { servingTests } from "./parts/serving.ts";
 import { tenantTests } from "./parts/tenants.ts";
 import { Web } from "./rig.ts";
 
@@ -15,3 +16,4 @@ describe("clusters", () => clusterTests(web));
 describe("rollouts", () => rolloutTests(web));
 describe("services", () => serviceTests(web));
 describe("tenants", () => tenantTests(web));
+describe("serving", () => servingTests(web));

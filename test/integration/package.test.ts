@@ -104,6 +104,9 @@ test("a packed tarball gives the three programs, the charts, the client and a de
   onTestFinished(async () => void (await stopFleet(demoDir)));
   await expectPrograms(dirname(towline));
   expect(readdirSync(join(dir, "global/lib/node_modules/towline"))).toContain("CHANGELOG.md");
+  const dist = join(dir, "global/lib/node_modules/towline/dist");
+  expect(readdirSync(join(dist, "web"))).toEqual(expect.arrayContaining(["index.html", "main.css", "main.js"]));
+  expect(readFileSync(join(dist, "web.licenses.txt"), "utf8")).toContain("===== react ");
 
   expect(await startDemo(demoDir).ended).toEqual({
     code: 0,

@@ -3,8 +3,7 @@ import { type Hub, type HubFlags, hasCode } from "../connection.ts";
 import { problemOf } from "./problems.ts";
 import type { HubState } from "./wire.ts";
 
-const CHECK_MS = 3_000;
-const CHECK_WHILE_LOST_MS = 1_000;
+const CHECK_MS = 2_000;
 const CHECK_TIMEOUT_MS = 10_000;
 
 /** Rejects unless the hub and its API server both answer, and know the caller. */
@@ -56,7 +55,7 @@ export class HubLink {
       const state = await this.check();
       if (state !== told) yield state;
       told = state;
-      await pause(state.lost ? CHECK_WHILE_LOST_MS : CHECK_MS, signal);
+      await pause(CHECK_MS, signal);
     }
   }
 
