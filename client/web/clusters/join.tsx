@@ -3,7 +3,18 @@
 import { useMutation } from "@tanstack/react-query";
 import { type ReactNode, useId, useState } from "react";
 import { clusterNameProblem, HUB_NAMESPACE } from "../../../kube/api/keys.ts";
-import { Ago, Button, Command, Dialog, Empty, Icon, Notice, Select, useOpenDialog } from "../components/index.ts";
+import {
+  Ago,
+  Button,
+  Command,
+  Dialog,
+  Empty,
+  Icon,
+  Notice,
+  Select,
+  useIsCutOff,
+  useOpenDialog,
+} from "../components/index.ts";
 import { type Outputs, problemOf, trpc, useClusters, useMay } from "../hub/index.ts";
 
 const TITLE = "Join a cluster";
@@ -42,6 +53,7 @@ function JoinDialog({ onClose }: { onClose: () => void }): ReactNode {
   const [hours, setHours] = useState("24");
   // The token is forgotten as soon as the dialog closes.
   const { mutate, data, error, isPending } = useMutation(trpc.tokens.create.mutationOptions({ gcTime: 0 }));
+  const isCutOff = useIsCutOff();
   const problem = clusterNameProblem(name);
   const isTaken = useClusters().items.some((cluster) => cluster.name === name);
   if (data) {
@@ -61,7 +73,7 @@ function JoinDialog({ onClose }: { onClose: () => void }): ReactNode {
       <Button disabled={isPending} onClick={onClose}>
         Cancel
       </Button>
-      <Button kind="primary" type="submit" form={id} disabled={Boolean(problem) || isPending}>
+      <Button kind="primary" type="submit" form={id} disabled={Boolean(problem) || isPending || isCutOff}>
         Make token
       </Button>
     </>

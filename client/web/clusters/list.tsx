@@ -1,6 +1,5 @@
 import { type ReactNode, useMemo } from "react";
 import {
-  Ago,
   ClusterLink,
   type Column,
   counted,
@@ -40,12 +39,13 @@ function resourceColumn(id: string, title: string): Column<Member> {
     width: 124,
     optional: true,
     cell: (member) => {
+      if (member.stale) return id === "cpu" && <StaleMark stale={member.stale} />;
       const use = requested(member, id);
-      return use.total > 0 && <Meter label={`${title} requested`} tone={member.stale && "unknown"} {...use} />;
+      return use.total > 0 && <Meter label={`${title} requested`} {...use} />;
     },
     sortBy: (member) => {
       const { used, total } = requested(member, id);
-      return total > 0 ? used / total : -1;
+      return total > 0 && !member.stale ? used / total : -1;
     },
   };
 }
@@ -55,13 +55,8 @@ const COLUMNS: readonly Column<Member>[] = [
   {
     id: "state",
     title: "State",
-    width: 232,
-    cell: ({ state, stale }) => (
-      <>
-        <StateBadge state={state} />
-        <StaleMark stale={stale} />
-      </>
-    ),
+    width: 132,
+    cell: ({ state }) => <StateBadge state={state} />,
     sortBy: ({ state }) => SEVERITY[state.tone],
   },
   {
@@ -101,14 +96,6 @@ const COLUMNS: readonly Column<Member>[] = [
     sortBy: ({ kubernetesVersion }) => kubernetesVersion,
   },
   { id: "labels", title: "Labels", optional: true, cell: ({ labels }) => labelTexts(labels).join(", ") },
-  {
-    id: "age",
-    title: "Age",
-    width: 68,
-    optional: true,
-    cell: ({ created }) => <Ago time={created} bare />,
-    sortBy: ({ created }) => -(created?.getTime() ?? 0),
-  },
 ];
 
 function ClusterList({ fleet }: { fleet: readonly Member[] }): ReactNode {

@@ -1,7 +1,7 @@
 // Every action goes the same way: it shows what it will touch, asks, acts on what it showed, and says how that went.
 
 import { createContext, type ReactNode, use, useEffect, useState } from "react";
-import { problemOf, refresh } from "../hub/index.ts";
+import { problemOf, refresh, useConnection } from "../hub/index.ts";
 import { Button, type ButtonProps } from "./controls.tsx";
 import { Dialog } from "./dialog.tsx";
 import { Loading, Notice } from "./states.tsx";
@@ -30,6 +30,9 @@ type Step =
   | { readonly at: "asking" | "running"; readonly preview: unknown }
   | { readonly at: "done"; readonly preview: unknown; readonly result: unknown }
   | { readonly at: "failed"; readonly error: unknown };
+
+/** A call that is made without a socket waits for the next one, and could act long after it was meant. */
+export const useIsCutOff = (): boolean => useConnection().state === "ui-lost";
 
 function Body({ action, step }: { action: AnyAction; step: Step }): ReactNode {
   if (step.at === "previewing") return <Loading what="what this would touch" />;
@@ -62,6 +65,7 @@ function ActionDialog({ action, onClose }: { action: AnyAction; onClose: () => v
     }
     await refresh();
   };
+  const isCutOff = useIsCutOff();
   const busy = step.at === "running";
   const asks = (step.at === "asking" || step.at === "running") && !action.refusal?.(step.preview);
   const buttons = (
@@ -78,7 +82,11 @@ function ActionDialog({ action, onClose }: { action: AnyAction; onClose: () => v
         </Button>
       )}
       {asks && (
-        <Button kind={action.danger ? "danger" : "primary"} disabled={busy} onClick={() => run(step.preview)}>
+        <Button
+          kind={action.danger ? "danger" : "primary"}
+          disabled={busy || isCutOff}
+          onClick={() => run(step.preview)}
+        >
           {action.confirm}
         </Button>
       )}
@@ -119,8 +127,13 @@ interface ActionButtonProps<Preview, Result> extends ButtonProps {
 /** Render it only for a user who may do the action. */
 export function ActionButton<P, R>({ label, action, ...rest }: ActionButtonProps<P, R>): ReactNode {
   const open = useOpenDialog();
+  const isCutOff = useIsCutOff();
   return (
-    <Button {...rest} onClick={() => open((close) => <ActionDialog action={action} onClose={close} />)}>
+    <Button
+      {...rest}
+      disabled={rest.disabled || isCutOff}
+      onClick={() => open((close) => <ActionDialog action={action} onClose={close} />)}
+    >
       {label}
     </Button>
   );

@@ -19,7 +19,7 @@ export function clusterTests(web: Web): void {
   test("the list is searched, filtered and sorted, and its address keeps that", async () => {
     const page = await web.open("/clusters");
     const names = () => page.getByRole("table").getByRole("link").allInnerTexts();
-    await shows(page.getByRole("row", { name: "member4" }), /Not Ready ?Stale/);
+    await shows(page.getByRole("row", { name: "member4" }), /Not Ready.*Stale/);
     await shows(page.getByRole("row", { name: "member3" }), "unhealthy");
     await web.check(page, "clusters");
 
