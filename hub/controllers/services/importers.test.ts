@@ -34,6 +34,14 @@ test.each([
   ],
   ["no cluster, if the Tenant denies Services", { tenancy: tenant({ kinds: { deny: [{ kind: "Service" }] } }) }, ""],
   [
+    "no cluster, once the Tenant denies imports, though other copies stay there",
+    {
+      works: [namespace("b"), made("b"), copy("b")],
+      tenancy: tenant({ kinds: { deny: [{ group: "*", kind: "ServiceImport" }] } }),
+    },
+    "",
+  ],
+  [
     "only where it is, while Tenants disagree",
     { works: [namespace("b"), made("b")], tenancy: { claims: [], refusal: { reason: "TenantConflict" } } },
     "b",

@@ -72,7 +72,8 @@ export function automaticImports(hub: Hub, service: string, { merged, sources }:
   const taken = new Set(written.map(clusterOf));
   const present = new Set([...works.find(byNamespaceGiven, namespace).map(clusterOf), ...sources]);
   const tenancy = catalog?.tenancyOf(namespace) ?? UNBOUND;
-  const isRefused = Boolean(tenancy.refusal ?? kindRefusal(tenancy, SERVICE_IMPORTS));
+  // The namespace's other copies stay for good where only this kind is denied, so no import waits for them.
+  if (!tenancy.refusal && kindRefusal(tenancy, SERVICE_IMPORTS)) return { manifests, isLingering: false };
   let inhabited: Set<string> | undefined;
   let isLingering = false;
   for (const cluster of clusters.list()) {
@@ -82,7 +83,7 @@ export function automaticImports(hub: Hub, service: string, { merged, sources }:
     const manifest = latest ?? (work && importsIn(work).get(service));
     if (!manifest || deletionTimestamp || taken.has(name) || !(work || hub.automaticImports)) continue;
     const hasNamespace = present.has(name) || namespace === "default";
-    if (!hasNamespace || isRefused || clusterRefusal(tenancy, cluster)) {
+    if (!hasNamespace || tenancy.refusal || clusterRefusal(tenancy, cluster)) {
       if (!work) continue;
       // Copies whose withdrawal waits still run, and still call the Service.
       inhabited ??= new Set(works.find(byHolder, `Namespace/${namespace}`).filter(templateOf).map(clusterOf));
