@@ -9,6 +9,7 @@ import { groupKind, splitApiVersion } from "../../kube/meta/objects.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { isAttached } from "../model/binding.ts";
 import { goesEverywhere, isReserved, type Template } from "../model/template.ts";
+import { EXPORT_KIND } from "./exports.ts";
 import type { HoldReason } from "./model.ts";
 import type { Matched } from "./succession.ts";
 
@@ -23,6 +24,8 @@ export interface AdmitInput {
   readonly overrideNames: () => readonly string[];
   /** The PriorityClass that its policy names, if there is none of that name. */
   readonly absentClass?: string | undefined;
+  /** A ServiceExport then needs no policy, but only its Service. */
+  readonly automaticImports?: boolean | undefined;
 }
 
 /** What places a template. With `binding`, that is a person, or the last word of a policy that has gone. */
@@ -67,6 +70,15 @@ function whyReserved(template: Template): string {
   return "It belongs to the hub, or every cluster has its own: no policy can select it.";
 }
 
+function whyUnplaced({ template, automaticImports }: AdmitInput): string {
+  if (!automaticImports || groupKind(template) !== EXPORT_KIND)
+    return "No policy selects it, and no workload needs it.";
+  return (
+    `No policy selects it, so it follows the Service ${template.metadata.name}, which the hub has delivered to no cluster. ` +
+    "Place that Service, or select the export with a policy if the Service comes from a Bundle or was made in a member."
+  );
+}
+
 /** Decides whether the template may be placed at all, and by what. */
 export function admit(input: AdmitInput): Admission {
   const { interpreter, template, matched, binding, isNeeded, overrideNames, absentClass } = input;
@@ -94,5 +106,5 @@ export function admit(input: AdmitInput): Admission {
   if (isNeeded || binding) return { action: "admit", by: "users" };
   return policy
     ? hold("Lazy", `${policy.kind} ${policy.metadata.name} is lazy: it waits for the object's next change.`)
-    : hold("NoPolicy", "No policy selects it, and no workload needs it.");
+    : hold("NoPolicy", whyUnplaced(input));
 }

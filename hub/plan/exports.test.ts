@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { onClusters, policyFor } from "../../test/support/manifests.ts";
 import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+import { toTemplate } from "../model/template.ts";
+import { planTemplate } from "./plan.ts";
 
 const metadata = { namespace: "shop", name: "web" };
 const web = { apiVersion: "v1", kind: "Service", metadata, spec: { ports: [{ port: 80 }] } };
@@ -47,4 +49,15 @@ test.each([
   ["stays when the option is switched off", () => switched(on(), false), "ab"],
 ])("a ServiceExport %s", (_name, build, clusters) => {
   expect(build().where(offer).join("")).toBe(clusters);
+});
+
+test.each([
+  ["names the Service that it waits for", true, "follows the Service web, which the hub has delivered to no cluster"],
+  ["needs only a policy by default", false, "No policy selects it, and no workload needs it."],
+])("a ServiceExport without a Service %s", (_name, automaticImports, message) => {
+  const hub = switched(new MemoryHub(serving, offer), automaticImports);
+  expect(planTemplate(hub, toTemplate(hub.interpreter, offer))).toMatchObject({
+    reason: "NoPolicy",
+    message: expect.stringContaining(message),
+  });
 });

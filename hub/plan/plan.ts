@@ -116,7 +116,16 @@ function planStages(hub: HubSnapshot, stored: Template): Plan {
   const overrideNames = (): string[] => hub.overrides(namespace).map(({ metadata }) => metadata.name);
   const isNeeded = input.users.length > 0;
   const absentClass = missingClass(hub, matched.match?.policy);
-  const admission = admit({ interpreter, template, matched, binding: current, isNeeded, overrideNames, absentClass });
+  const admission = admit({
+    interpreter,
+    template,
+    matched,
+    binding: current,
+    isNeeded,
+    overrideNames,
+    absentClass,
+    automaticImports: hub.automaticImports,
+  });
   // A fault in a Bundle is told even before a policy selects it.
   const isChecked = isBundle(template) && (admission.action === "admit" || admission.reason === "NoPolicy");
   const fault = isChecked && checkBundle(hub, template);
