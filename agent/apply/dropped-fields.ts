@@ -1,4 +1,4 @@
-import { dig, isObject } from "../../kube/meta/json.ts";
+import { dig, isObject, jsonEqual } from "../../kube/meta/json.ts";
 import type { Failure } from "./failure.ts";
 
 /** Finds the fields that a member accepts but does not store, as it does where their feature gate is off. */
@@ -24,6 +24,8 @@ function pairItems(declared: readonly unknown[], stored: readonly unknown[]): un
 
 function* missing(declared: unknown, stored: unknown, path: string): Generator<string> {
   if (Array.isArray(declared) && Array.isArray(stored)) {
+    // Most lists come back as they were sent, and pairing a long one is slow.
+    if (jsonEqual(declared, stored)) return;
     for (const [index, match] of pairItems(declared, stored).entries())
       yield* missing(declared[index], match, `${path}[${index}]`);
   } else if (isObject(declared) && isObject(stored)) {

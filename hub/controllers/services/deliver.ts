@@ -21,6 +21,23 @@ const holdsService = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind
 const holdsSlice = (spec: WorkSpec): boolean => manifestsIn(spec).some(({ kind }) => kind === ENDPOINT_SLICES.kind);
 const NOT_IMPORTED: Removal = { reason: "NotImported", message: "it is no longer imported" };
 
+type Named = readonly (readonly [name: string, draft: WorkDraft])[];
+
+/** One plan's Works, sorted once for all the importers that share it. */
+interface Parts {
+  readonly all: Named;
+  readonly slices: Named;
+  readonly others: Named;
+  /** The name of the derived Service's Work. */
+  readonly serviceWork: string | undefined;
+}
+
+function partsOf(drafts: ReadonlyMap<string, WorkDraft>): Parts {
+  const all = [...drafts];
+  const { slices = [], others = [] } = Object.groupBy(all, ([, { spec }]) => (holdsSlice(spec) ? "slices" : "others"));
+  return { all, slices, others, serviceWork: others.find(([, { spec }]) => holdsService(spec))?.[0] };
+}
+
 export interface Imports {
   /** For the ServiceImports that someone has written. */
   readonly slices: readonly Exported[];
@@ -35,7 +52,7 @@ export async function deliverImports(
   { slices, automatic }: Imports,
 ): Promise<readonly unknown[]> {
   const { works, clusters, catalog } = hub;
-  const plans = new Map<string, Map<string, WorkDraft>>();
+  const plans = new Map<string, Parts>();
   const wanted = new Map<string, Draft & { content: WorkDraft }>();
   const bound = new Set(automatic.manifests.keys());
   /** Importers mostly get the same Works, so each variant is planned once. */
@@ -46,17 +63,15 @@ export async function deliverImports(
       manifest
         ? planAutomaticImport(service, manifest, automatic.slices, account, importer)
         : planImport(service, spec, slices, account, { importer });
-    const drafts = plans.get(variant) ?? plan();
-    plans.set(variant, drafts);
+    const parts = plans.get(variant) ?? partsOf(plan());
+    plans.set(variant, parts);
     const keyFor = (name: string): string => keyOf({ namespace: executionNamespace(cluster), name });
-    const { slices: ofSlices = [], others = [] } = Object.groupBy(drafts, ([, { spec }]) =>
-      holdsSlice(spec) ? "slices" : "others",
-    );
     // The slices name the derived Service, and would add their endpoints to a member's own Service of that name.
-    const [derived] = others.flatMap(([name, { spec }]) => (holdsService(spec) && works.get(keyFor(name))) || []);
-    const isShared = ofSlices.some(([name]) => works.get(keyFor(name)));
+    const derived = parts.serviceWork && works.get(keyFor(parts.serviceWork));
+    const isShared = parts.slices.some(([name]) => works.get(keyFor(name)));
     const isOurs = derived ? mayShare(derived, isShared) : isShared;
-    for (const [name, content] of isOurs ? drafts : others) wanted.set(keyFor(name), { cluster, name, content });
+    for (const [name, content] of isOurs ? parts.all : parts.others)
+      wanted.set(keyFor(name), { cluster, name, content });
   };
   const isStaying = (work: WorkEntry): boolean =>
     clusters.get(clusterOf(work))?.metadata.deletionTimestamp === undefined;

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from "node:net";
+import { isDnsLabel } from "../../../kube/api/export-facts.ts";
 import { isSubdomain } from "../../../kube/api/names.ts";
 import type { ServicePort } from "../../../kube/api/services.ts";
 import { dig, digObjects, isObject, type JsonObject } from "../../../kube/meta/json.ts";
@@ -17,19 +18,27 @@ const MAX_ENDPOINTS = 1_000;
 const MAX_PORTS = 100;
 export const MAX_SLICE_BYTES = 512 * 1024;
 
-const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const PROTOCOLS = ["TCP", "UDP", "SCTP"];
 
-/** A test of whether an address lies in one of these ranges. A range that cannot be read holds none. */
+const numberOf = (ipv4: string): number => ipv4.split(".").reduce((sum, byte) => sum * 256 + Number(byte), 0);
+
+/** A test of whether a valid address lies in one of these ranges. A range that cannot be read holds none. */
 function within(ranges: readonly string[]): (address: string, type: SliceBody["addressType"]) => boolean {
-  // One list would find every IPv4 address in ::/0.
-  const lists = { ipv4: new BlockList(), ipv6: new BlockList() };
+  // A BlockList makes a native object for each address that it checks, so IPv4 is compared as numbers.
+  const ipv4: { readonly size: number; readonly block: number }[] = [];
+  const ipv6 = new BlockList();
   for (const range of ranges) {
     const [, network = "", prefix] = /^(.+)\/(\d+)$/.exec(range) ?? [];
-    const [family, bits] = isIP(network) === 4 ? (["ipv4", 32] as const) : (["ipv6", 128] as const);
-    if (isIP(network) && Number(prefix) <= bits) lists[family].addSubnet(network, Number(prefix), family);
+    const [family, bits] = [isIP(network), Number(prefix)];
+    const size = 2 ** (32 - bits);
+    if (family === 4 && bits <= 32) ipv4.push({ size, block: Math.floor(numberOf(network) / size) });
+    if (family === 6 && bits <= 128) ipv6.addSubnet(network, bits, "ipv6");
   }
-  return (address, type) => (type === "IPv4" ? lists.ipv4.check(address, "ipv4") : lists.ipv6.check(address, "ipv6"));
+  return (address, type) => {
+    if (type === "IPv6") return ipv6.check(address, "ipv6");
+    const number = numberOf(address);
+    return ipv4.some(({ size, block }) => Math.floor(number / size) === block);
+  };
 }
 
 /** Addresses that mean something else in each cluster: the host itself, its link (and so cloud metadata), or a group. */
@@ -65,7 +74,7 @@ function parse(json: Buffer): unknown {
 function cleanPorts(ports: unknown): SliceBody["ports"] {
   const valid = digObjects({ ports }, "ports").flatMap(({ name, protocol = "TCP", port, appProtocol }) => {
     const isNumber = port === undefined || (Number.isInteger(port) && Number(port) > 0 && Number(port) < 65_536);
-    if (!isNumber || !PROTOCOLS.includes(protocol as string) || (name && !matching(name, DNS_LABEL))) return [];
+    if (!isNumber || !PROTOCOLS.includes(protocol as string) || (name && !isDnsLabel(name))) return [];
     const clean = { name: String(name || ""), protocol: String(protocol), port: port as number | undefined };
     return { ...clean, appProtocol: matching(appProtocol, /^[\w./-]{1,316}$/) };
   });
@@ -81,7 +90,7 @@ function cleanEndpoint(endpoint: JsonObject, addressType: SliceBody["addressType
     {
       addresses: [address],
       conditions: Object.fromEntries(conditions.filter(([, value]) => typeof value === "boolean")),
-      hostname: matching(endpoint.hostname, DNS_LABEL),
+      hostname: isDnsLabel(endpoint.hostname) ? endpoint.hostname : undefined,
       zone: matching(endpoint.zone, /^[\w.-]{1,63}$/),
       nodeName: typeof endpoint.nodeName === "string" && isSubdomain(endpoint.nodeName) ? endpoint.nodeName : undefined,
     },
