@@ -1,4 +1,4 @@
-import { providerWorkName } from "../../kube/api/multi-cluster-service.ts";
+import { isProviderWork, providerWorkName } from "../../kube/api/multi-cluster-service.ts";
 import { SliceLabel } from "../../kube/api/services.ts";
 import { endpointsAskedIn } from "../../kube/api/work.ts";
 import { ENDPOINT_SLICES } from "../../kube/client/builtin.ts";
@@ -52,11 +52,11 @@ export class Providers implements ExportSource {
 
   run(): Promise<void> {
     const { store, client } = this.#member;
-    store.onEndpointsAsked = (key) => this.#controller.add(key);
-    for (const { specJson } of store.list()) {
-      const key = endpointsAskedIn(specJson);
+    store.onWork = ({ name, specJson }) => {
+      const key = isProviderWork(name) && endpointsAskedIn(specJson);
       if (key) this.#controller.add(key);
-    }
+    };
+    for (const work of store.list()) store.onWork(work);
     return this.#controller.run(client.signal);
   }
 

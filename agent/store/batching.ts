@@ -37,6 +37,11 @@ export class Batching {
     return 0;
   }
 
+  /** Imported endpoints have changed. Until they come to rest, that counts as a burst for what is recoverable. */
+  noteChurn(nowMs: number = performance.now()): void {
+    this.#burstAtMs = nowMs;
+  }
+
   /** How much longer recoverable changes should wait, the oldest of which was made at `sinceMs`. */
   recoverableWaitMs(sinceMs: number, nowMs: number = performance.now()): number {
     return Math.max(

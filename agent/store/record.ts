@@ -4,10 +4,11 @@ import type { Definition } from "../../kube/api/definitions.ts";
 import { retentionRecordName } from "../../kube/api/retain.ts";
 import type { Health } from "../../kube/api/schema.ts";
 import type { WorkSpec } from "../../kube/api/work.ts";
+import { ENDPOINT_SLICES } from "../../kube/client/builtin.ts";
 import type { Expiry } from "../../kube/kinds/rules.ts";
 import { type JsonObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
 import type { ObjectRef } from "../../kube/meta/objects.ts";
-import { identityOf } from "../../kube/meta/objects.ts";
+import { groupKind, identityOf } from "../../kube/meta/objects.ts";
 
 /** An order that was not taken, because it may be older than the one that is held. */
 export interface HeldBack {
@@ -99,6 +100,17 @@ export function addsOnlyRecoverable(before: readonly InventoryEntry[], after: re
   const isRecoverable = (entry: InventoryEntry, at: number): boolean =>
     jsonEqual(entry, before[at]) || jsonEqual({ ...entry, uid: undefined, fingerprint: undefined }, before[at]);
   return after.length === before.length && after.every(isRecoverable);
+}
+
+export function differOnlyInFingerprints(before: readonly InventoryEntry[], after: readonly InventoryEntry[]): boolean {
+  const rest = (entry: InventoryEntry): InventoryEntry => ({ ...entry, fingerprint: undefined });
+  return jsonEqual(before.map(rest), after.map(rest));
+}
+
+/** Whether the Work keeps up slices that it has imported already. They change whenever a pod does in another cluster. */
+export function mirrorsEndpoints(work: StoredWork | undefined): boolean {
+  if (!work?.urgent || work.deleting || work.heldBack || work.inventory.length === 0) return false;
+  return work.inventory.every((entry) => entry.uid !== undefined && groupKind(entry) === groupKind(ENDPOINT_SLICES));
 }
 
 /**

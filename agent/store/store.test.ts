@@ -100,3 +100,61 @@ test("a loaded Work awaits the hub's word, and its inventory passes to its names
   store.remove("a");
   expect(store.holdersOf(identityOf(entry))).toEqual([]);
 });
+
+const slice = { ...entry, apiVersion: "discovery.k8s.io/v1", kind: "EndpointSlice", uid: "s", fingerprint: "1" };
+const imported = (generation, more = {}) => ({ ...order("a"), urgent: true, generation, ...more });
+
+function openImport(inventory = [slice]) {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  return open([{ ...imported(1), inventory }]);
+}
+
+test("endpoints that keep changing are written every 30 s, and soon after they come to rest", async () => {
+  const { store, backend } = openImport();
+  for (let generation = 2; generation <= 45; generation++) {
+    store.accept(imported(generation));
+    store.setInventory("a", [{ ...slice, fingerprint: `${generation}` }]);
+    await vi.advanceTimersByTimeAsync(1_000);
+  }
+  expect(backend.batches).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(3_000);
+  expect(backend.batches.slice(1)).toMatchObject([{ a: { generation: 45, inventory: [{ fingerprint: "45" }] } }]);
+});
+
+test("changed endpoints are written at once before anything is created or deleted for them", async () => {
+  const { store, backend } = openImport();
+  store.accept(imported(2));
+  expect(store.requireRecorded("a")).toBe(false);
+  await vi.advanceTimersByTimeAsync(1);
+  expect([store.requireRecorded("a"), backend.batches]).toMatchObject([true, [{ a: { generation: 2 } }]]);
+});
+
+test("a stop writes the endpoints that were waiting", async () => {
+  const { store, backend, stop } = openImport();
+  store.accept(imported(2));
+  await stop();
+  expect(backend.batches).toMatchObject([{ a: { generation: 2 } }]);
+});
+
+test.each([
+  ["a deletion", imported(2, { deleting: true }), [slice]],
+  ["another Work of that name", imported(1, { uid: "new" }), [slice]],
+  ["a slice that is a template", imported(2, { urgent: false }), [slice]],
+  ["a derived Service", imported(2), [{ ...entry, kind: "Service", uid: "s" }]],
+])("%s does not wait as endpoints do", async (_, next, inventory) => {
+  const { store, backend } = openImport(inventory);
+  store.accept(next);
+  await vi.advanceTimersByTimeAsync(250);
+  expect(backend.batches).toMatchObject([{ a: next }]);
+});
+
+test("a Work is announced when it changes, and as it last was when it goes", () => {
+  const { store } = open();
+  const told = [];
+  store.onWork = ({ uid }) => told.push(uid);
+  store.accept(order("a", "first"));
+  store.accept(order("a", "second"));
+  store.remove("a");
+  expect(told).toEqual(["first", "second", "second"]);
+});

@@ -4,9 +4,7 @@
  */
 
 import type { Packed } from "../../kube/api/blobs.ts";
-import { isProviderWork } from "../../kube/api/multi-cluster-service.ts";
 import { isRetentionRecord } from "../../kube/api/retain.ts";
-import { endpointsAskedIn } from "../../kube/api/work.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { identityOf, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
@@ -17,8 +15,10 @@ import { type Backend, Packs } from "./packs.ts";
 import {
   addsOnlyRecoverable,
   definitionsRecordName,
+  differOnlyInFingerprints,
   type InventoryEntry,
   kindOfRecord,
+  mirrorsEndpoints,
   type Order,
   type Progress,
   type StoredWork,
@@ -29,14 +29,20 @@ const KEY = "all";
 /** Recoverable changes are written this many at a time, so that a new Work does not wait for all of a burst's. */
 const RECOVERABLE_SLICE = 64;
 
+/**
+ * How soon a change must be written. Nothing is created or deleted until an `essential` one is. A `recoverable` one may
+ * wait out a burst. So may one that is `onDemand`, but it turns essential once something is to be created or deleted.
+ */
+type Weight = "essential" | "onDemand" | "ordinary" | "recoverable";
+
 /** The agent's Works. Changes show at once, and reach the backend in batches. */
 export class WorkStore {
   /** Called when a Work needs looking at: it has changed, or a write of it has ended or begun to fail. */
   onChange: (name: string) => void = () => {};
   /** Called for each object of a Work that has changed in any way, or gone. */
   onObject: (ref: ObjectRef) => void = () => {};
-  /** Called with the Service's key when a Work that asks for its endpoints has changed, or gone. */
-  onEndpointsAsked: (service: string) => void = () => {};
+  /** Called with a Work that has changed in any way, or with the last state of one that has gone. */
+  onWork: (work: StoredWork) => void = () => {};
   /** Called when the record of a retained object has come or gone. */
   onRetained: () => void = () => {};
   /** By Work, what has arrived of the content that its next order names. It outlasts a stream, but is not written. */
@@ -114,8 +120,12 @@ export class WorkStore {
    * after damage to the store, it starts with the objects that we once `reported`, so that none of them is leaked.
    */
   accept(order: Order, reported: readonly InventoryEntry[] = []): void {
-    const { inventory = reported, progress } = this.get(order.name) ?? {};
-    this.#change(order.name, { ...order, inventory, ...(progress && { progress }) }, "essential");
+    const held = this.get(order.name);
+    const { inventory = reported, progress } = held ?? {};
+    const work = { ...order, inventory, ...(progress && { progress }) };
+    const isChurn = held?.uid === work.uid && mirrorsEndpoints(held) && mirrorsEndpoints(work);
+    if (isChurn) this.#batching.noteChurn();
+    this.#change(order.name, work, isChurn ? "onDemand" : "essential");
     if (!order.heldBack) this.confirm(order.name);
     this.onChange(order.name);
   }
@@ -135,7 +145,8 @@ export class WorkStore {
     if (!work) return;
     const weight = inventory.some(isNew)
       ? "essential"
-      : addsOnlyRecoverable(work.inventory, inventory)
+      : addsOnlyRecoverable(work.inventory, inventory) ||
+          (mirrorsEndpoints(work) && differOnlyInFingerprints(work.inventory, inventory))
         ? "recoverable"
         : "ordinary";
     this.#change(name, { ...work, inventory }, weight);
@@ -160,6 +171,7 @@ export class WorkStore {
     const { urgent = false, group } = this.get(name) ?? {};
     if (!this.#waiting.has(name)) this.#batching.ask(urgent, performance.now(), group);
     this.#waiting.add(name);
+    if (this.#recoverable.delete(name)) this.#dirty.add(name);
     const failure = this.failureOf(name);
     if (failure) throw failure;
     this.#writer.add(KEY);
@@ -182,17 +194,17 @@ export class WorkStore {
     await this.#flush();
   }
 
-  /** Nothing is applied until an `essential` change is written. A `recoverable` one may wait out a burst. */
-  #change(name: string, work: StoredWork | undefined, weight: "essential" | "ordinary" | "recoverable"): void {
+  #change(name: string, work: StoredWork | undefined, weight: Weight): void {
     const objects = [...(this.get(name)?.inventory ?? []), ...(work?.inventory ?? [])];
-    const service = isProviderWork(name) && endpointsAskedIn((work ?? this.get(name))?.specJson ?? "");
+    const latest = work ?? this.get(name);
     this.#set(name, work);
     for (const ref of objects) this.onObject(ref);
-    if (service) this.onEndpointsAsked(service);
+    if (latest) this.onWork(latest);
     if (isRetentionRecord(name)) this.onRetained();
-    if (weight !== "recoverable") this.#dirty.add(name);
+    if (weight === "essential" || weight === "ordinary") this.#dirty.add(name);
     else if (!this.#recoverable.has(name)) this.#recoverable.set(name, performance.now());
-    if (weight === "essential") this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
+    if (weight === "essential" || weight === "onDemand")
+      this.#unrecorded.set(name, (this.#unrecorded.get(name) ?? 0) + 1);
     this.#writer.addAfter(KEY, STORE_GAP_MS);
   }
 
