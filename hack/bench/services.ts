@@ -42,10 +42,7 @@ interface Slice {
   readonly number: number;
 }
 
-async function share(pair: Pair, slices: readonly Slice[]): Promise<void> {
-  const { exporter, hubApi, imported, display } = pair;
-  display.step("sharing", slices.length);
-  const total = imported.objects.size + slices.length;
+async function createSlices({ exporter }: Pair, slices: readonly Slice[]): Promise<void> {
   await inParallel(slices, ({ service, name, number }) => {
     const metadata = { name, labels: { [SliceLabel.service]: service } };
     return exporter.text("POST", SLICES, {
@@ -55,6 +52,13 @@ async function share(pair: Pair, slices: readonly Slice[]): Promise<void> {
       endpoints: endpointsAt(number, 0),
     });
   });
+}
+
+async function share(pair: Pair, slices: readonly Slice[]): Promise<void> {
+  const { exporter, hubApi, imported, display } = pair;
+  display.step("sharing", slices.length);
+  const total = imported.objects.size + slices.length;
+  await createSlices(pair, slices);
   await inParallel([...new Set(slices.map(({ service }) => service))], async (name) => {
     const create = (api: Api, type: Parameters<typeof collectionPath>[0], spec?: object): Promise<unknown> =>
       api.create(collectionPath(type, NAMESPACE), {
@@ -74,18 +78,26 @@ async function share(pair: Pair, slices: readonly Slice[]): Promise<void> {
   await untilQuiet(hubApi);
 }
 
+function change({ exporter }: Pair, { name }: Slice, endpoints: readonly Endpoint[]): Promise<unknown> {
+  return exporter.text("PATCH", `${SLICES}/${name}`, { endpoints }, "application/merge-patch+json");
+}
+
 /** Resolves with the time from the write in the exporter until the importer holds this state, or a later one. */
-function changeMs(pair: Pair, { name }: Slice, endpoints: readonly Endpoint[], written = () => {}): Promise<number> {
-  const [copy, progress] = [importedName(pair, name), progressOf(endpoints)];
+function changeMs(pair: Pair, slice: Slice, endpoints: readonly Endpoint[], written = () => {}): Promise<number> {
+  const [copy, progress] = [importedName(pair, slice.name), progressOf(endpoints)];
   return timeMs(async () => {
-    await pair.exporter.text("PATCH", `${SLICES}/${name}`, { endpoints }, "application/merge-patch+json");
+    await change(pair, slice, endpoints);
     written();
     await pair.imported.until((slices) => (slices.get(copy) ?? 0) >= progress);
   });
 }
 
+/** The same for a slice that is not exported, which no importer gets. */
+const localChangeMs: typeof changeMs = (pair, slice, endpoints, written) =>
+  timeMs(() => change(pair, slice, endpoints).then(written));
+
 /** Takes every slice through the restart, and gives each write's delay. A slow importer does not slow the exporter. */
-async function restartAll(pair: Pair, slices: readonly Slice[]): Promise<number[]> {
+async function restartAll(pair: Pair, slices: readonly Slice[], timeChange: typeof changeMs): Promise<number[]> {
   pair.display.step("restarting every pod", STEPS * slices.length);
   const delays: Promise<number>[] = [];
   const startedMs = performance.now();
@@ -94,7 +106,7 @@ async function restartAll(pair: Pair, slices: readonly Slice[]): Promise<number[
     for (const slice of slices) {
       await sleep(Math.max(0, startedMs + delays.length * WRITE_GAP_MS - performance.now()));
       const { promise, resolve, reject } = Promise.withResolvers<void>();
-      const delay = changeMs(pair, slice, endpointsAt(slice.number, step), resolve);
+      const delay = timeChange(pair, slice, endpointsAt(slice.number, step), resolve);
       // Both are awaited below.
       delay.catch(reject);
       promise.catch(() => {});
@@ -129,6 +141,30 @@ async function timeEdits({ hubApi }: Rig, load: Load, goesOn: (taken: number) =>
   return times;
 }
 
+/** Each slice's delay, and the time of each edit meanwhile. */
+function editDuringRestart(
+  pair: Pair,
+  load: Load,
+  slices: readonly Slice[],
+  timeChange: typeof changeMs,
+): Promise<[number[], number[]]> {
+  let isOver = false;
+  const restart = restartAll(pair, slices, timeChange).finally(() => {
+    isOver = true;
+  });
+  return Promise.all([restart, timeEdits(pair, load, () => !isOver)]);
+}
+
+/** The benchmark's own writes load the machine too. This is the same restart before anything is exported. */
+async function restartUnexported(pair: Pair, load: Load, slices: readonly Slice[]): Promise<Figures> {
+  await createSlices(pair, slices);
+  const cpu = countCpu(pair.servers);
+  const [, edits] = await editDuringRestart(pair, load, slices, localChangeMs);
+  const figures = { unexportedEditMs: median(edits), unexportedCpuS: cpu(pair.servers) };
+  await inParallel(slices, ({ name }) => pair.exporter.delete(`${SLICES}/${name}`));
+  return figures;
+}
+
 async function open(rig: Rig): Promise<{ pair: Pair; load: Load }> {
   const { hubApi, memberNames } = rig;
   const [[exporter, importer], [from = "", to]] = [rig.memberApis as [Api, Api], memberNames];
@@ -156,16 +192,13 @@ async function measure(rig: Rig): Promise<Run> {
   const { hub, hubApi, memberAgents, servers } = rig;
   const { pair, load } = await open(rig);
   const slices = numbered("web", servicesOf(rig)).map((name, number) => ({ service: name, name, number }));
+  const unexported = await restartUnexported(pair, load, slices);
   await share(pair, slices);
   const alone = await timeEdits(rig, load, (taken) => taken < CALM_SAMPLES);
 
   const [written, cpu] = [await countWrites([hubApi]), countCpu([hub, ...memberAgents, ...servers])];
   const startedMs = performance.now();
-  let isOver = false;
-  const restart = restartAll(pair, slices).finally(() => {
-    isOver = true;
-  });
-  const [delays, beside] = await Promise.all([restart, timeEdits(rig, load, () => !isOver)]);
+  const [delays, beside] = await editDuringRestart(pair, load, slices, changeMs);
   const restartS = (performance.now() - startedMs) / 1_000;
   const spent = { hubCpuS: cpu([hub]), agentsCpuS: cpu(memberAgents), serversCpuS: cpu(servers) };
   const hubMiB = peakMiB(hub);
@@ -200,6 +233,7 @@ async function measure(rig: Rig): Promise<Run> {
     // An overloaded machine loses streams and Leases, which explains a long delay.
     outages: [hub, ...memberAgents].flatMap((each) => each.log().match(OUTAGE) ?? []).length,
     ...spent,
+    ...unexported,
   };
   return { figures, writes: { restart: writes, small: small.writes, large: large.writes } };
 }

@@ -102,6 +102,7 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     never("outages", "streams and Leases lost"),
     { key: "delayS", label: "exporter to importer, median, s" },
     { key: "editMs", label: "median edit during the restart, ms" },
+    { key: "unexportedEditMs", label: "median edit during the same restart with nothing exported, ms" },
     { key: "calmEditMs", label: "median edit on a quiet hub, ms" },
     { key: "restartS", label: "the restart, s" },
     { key: "sliceWrites", label: "slices changed in the exporter" },
@@ -115,6 +116,7 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "hubCpuS", label: "CPU for the restart: hub, s" },
     { key: "agentsCpuS", label: "CPU for the restart: agents, s" },
     { key: "serversCpuS", label: "CPU for the restart: API servers and etcd, s" },
+    { key: "unexportedCpuS", label: "the same with nothing exported, s" },
   ],
   web: [
     { key: "firstS", label: "the overview, from a command that has just started, s", target: 2 },
