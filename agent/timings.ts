@@ -27,7 +27,7 @@ export const PROBATION_RETRY: Backoff = { baseMs: 250, maxMs: 10_000 };
 export const STORE_GAP_MS = 200;
 /** In a burst of orders, a write waits until they have paused, but no longer than the limit after the last write. */
 export const STORE_BURST = { pauseMs: 300, limitMs: 1_000 };
-/** UIDs and fingerprints can be found again, so they wait until a burst is well over, but no longer than the limit. */
+/** UIDs, fingerprints and imported endpoints can be found again, so they wait until a burst is well over, but no longer than the limit. */
 export const STORE_RECOVERABLE = { calmMs: 3_000, limitMs: 30_000 };
 /** The watch can bring a write of ours before its answer does, so an unknown version is judged only this much later. */
 export const OWN_WRITE_GRACE_MS = 1_000;
@@ -42,6 +42,8 @@ export const TRANSIENT_FAILURE = { retryMs: 100, reportAfterMs: 2_000 };
 export const REJECTION_RETRY_MS = 45_000;
 /** A custom kind's schema may be a moment behind the resource that needs it, so its retries start here and double. */
 export const FIRST_CUSTOM_REJECTION_RETRY_MS = 1_000;
+/** A pass over imported endpoints waits for the updates of other objects that are under way, unless they take longer. */
+export const ENDPOINT_PATIENCE_MS = 250;
 /** Between two repairs of one object, so that a fight with another controller cannot spin. */
 export const REPAIR_GAP_MS = 200;
 /** A repair that stands for this long ends a fast fight: a controller undoes one sooner, and a person pauses longer. */

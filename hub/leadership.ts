@@ -8,7 +8,7 @@ import { type AutoscalingOptions, runAutoscalingController } from "./controllers
 import { trackAutoscalers } from "./controllers/autoscaling/metrics.ts";
 import { runTokenSweeper } from "./controllers/clusters/join.ts";
 import { runClusterLifecycle } from "./controllers/clusters/lifecycle.ts";
-import { FOLLOWER_LEASE_PREFIX, runClusterMonitor } from "./controllers/clusters/monitor.ts";
+import { runClusterMonitor } from "./controllers/clusters/monitor.ts";
 import { runContentCollector } from "./controllers/contents/controller.ts";
 import { runCronController } from "./controllers/cron/controller.ts";
 import { runFooController } from "./controllers/foo/controller.ts";
@@ -26,6 +26,7 @@ import { runTenantController } from "./controllers/tenants/controller.ts";
 import { runWithdrawalController } from "./controllers/withdrawals/controller.ts";
 import { runWorkFinalizers } from "./controllers/work-finalizers/controller.ts";
 import { leader, trackFleet } from "./state/metrics.ts";
+import { abilitiesOf, FOLLOWER_LEASE_PREFIX } from "./state/replicas.ts";
 import { type HubState, type Io, startTemplateState, type TemplateState } from "./state/state.ts";
 import { FOLLOWER_DELAY_MS } from "./timings.ts";
 
@@ -125,6 +126,7 @@ export class Leadership {
   #election(name: string): Election {
     const { replica: identity, log } = this.#hub;
     const lease = { namespace: HUB_NAMESPACE, name };
-    return new Election(this.#lasting, { lease, identity, log, durationMs: this.#options.leaseDurationMs });
+    const [annotations, durationMs] = [abilitiesOf(identity), this.#options.leaseDurationMs];
+    return new Election(this.#lasting, { lease, identity, annotations, log, durationMs });
   }
 }

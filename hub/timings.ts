@@ -20,6 +20,8 @@ export const STATUS_DEADLINE_MS = 600_000;
 export const EDIT_STATUS_DEADLINE_MS = 300_000;
 /** While many endpoints change, an imported slice's "applied" waits this long, so that one write answers several changes. */
 export const ENDPOINT_STATUS_DEADLINE_MS = 30_000;
+/** A write of endpoints waits for the changes to other Works that are under way, unless they take longer than this. */
+export const ENDPOINT_PATIENCE_MS = 250;
 /** A Foo has a Work for each manifest and cluster, so the changes that come within this time are taken in together. */
 export const FOO_BATCH_MS = 200;
 /** Changes to what a namespace uses within this time share one status write, and one look at what waits for room. */
@@ -197,6 +199,8 @@ export const FOLLOWER_DELAY_MS = 3_000;
 export const REPLICA_SILENCE_MS = 20_000;
 /** A large fleet takes longer to move. While its clusters are being claimed at least this often, the rest can wait. */
 export const AGENTS_MOVING_MS = 3_000;
+/** How long it is believed that the replicas' Leases show an older release among them, or show none. */
+export const REPLICA_ABILITIES_LIFE_MS = 5_000;
 /** How often the leader looks for silent replicas. Silence brings no event. */
 export const REPLICA_CHECK_MS = 2_000;
 /** Clusters whose readiness changes within this time are judged together, in one pass over the fleet. */

@@ -3,6 +3,7 @@ import { ApiError } from "../../kube/meta/errors.ts";
 import { describe, keyOf, type Manifest } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { Pacer } from "../../kube/runtime/pacer.ts";
+import type { Precedence } from "../../kube/runtime/precedence.ts";
 import type { Live } from "../observe/live.ts";
 import { hasHandEdits } from "../observe/managed-fields.ts";
 import type { Run, StoredWork } from "../store/record.ts";
@@ -39,6 +40,11 @@ export interface ManifestState {
   readonly unrecorded?: true;
 }
 
+interface Written {
+  readonly written: Live;
+  readonly dropped: string[] | undefined;
+}
+
 const writes = new Counter({
   name: "towline_applies_total",
   help: "Objects written, by action (create, update, adopt or repair).",
@@ -50,11 +56,13 @@ for (const action of ["create", "update", "adopt", "repair"]) writes.inc({ actio
 /** Brings single objects to what their manifests say: it looks each up, asks `decide.ts`, and has `write.ts` act. */
 export class Converger {
   readonly #member: MemberContext;
+  readonly #precedence: Precedence;
   readonly #repairs = new Pacer(REPAIR_GAP_MS);
   readonly #failed = new FailureBackoff();
   readonly #fights = new Fights();
 
-  constructor(member: MemberContext) {
+  constructor(member: MemberContext, precedence: Precedence) {
+    this.#precedence = precedence;
     this.#member = member;
   }
 
@@ -127,7 +135,9 @@ export class Converger {
     if (hold) return { live: ours, failure: hold };
 
     try {
-      const { written, dropped } = await this.#write(work, wanted, live, action);
+      const write = (): Promise<Written> => this.#write(work, wanted, live, action);
+      const isEdit = action === "update" && !work.urgent;
+      const { written, dropped } = await (isEdit ? this.#precedence.ahead(write) : write());
       this.#failed.forget(key);
       if (action === "repair") this.#fights.repaired(key);
       else this.#fights.forget(key);
@@ -143,12 +153,7 @@ export class Converger {
     return object ? competingManagers(object, manifest) : [];
   }
 
-  async #write(
-    work: StoredWork,
-    wanted: Wanted,
-    live: Live | undefined,
-    action: Step["action"],
-  ): Promise<{ written: Live; dropped: string[] | undefined }> {
+  async #write(work: StoredWork, wanted: Wanted, live: Live | undefined, action: Step["action"]): Promise<Written> {
     const { watches, log } = this.#member;
     const client = writerOf(this.#member.client, wanted);
     const { resource, rules, ref, identity } = wanted;

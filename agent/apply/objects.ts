@@ -1,6 +1,7 @@
 import { hasStatus } from "../../kube/meta/errors.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
+import type { Precedence } from "../../kube/runtime/precedence.ts";
 import { type Observation, observe } from "../observe/live.ts";
 import type { InventoryEntry, StoredWork } from "../store/record.ts";
 import { type MemberContext, resourceOf } from "./context.ts";
@@ -33,9 +34,9 @@ export class Objects {
   readonly #wants: Wants;
   readonly #tails = new Map<string, Promise<unknown>>();
 
-  constructor(member: MemberContext, wants: Wants) {
+  constructor(member: MemberContext, wants: Wants, precedence: Precedence) {
     this.#member = member;
-    this.#converger = new Converger(member);
+    this.#converger = new Converger(member, precedence);
     this.#wants = wants;
   }
 

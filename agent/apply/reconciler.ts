@@ -10,8 +10,9 @@ import type { KindRules } from "../../kube/kinds/rules.ts";
 import { causeOf, TerminalError } from "../../kube/meta/errors.ts";
 import { groupKind, identityOf, type Manifest, type ObjectRef } from "../../kube/meta/objects.ts";
 import { Controller, type Requeue } from "../../kube/runtime/controller.ts";
-import type { StoredWork } from "../store/record.ts";
-import { TRANSIENT_FAILURE, WORK_RETRY } from "../timings.ts";
+import { Precedence } from "../../kube/runtime/precedence.ts";
+import { mirrorsEndpoints, type StoredWork } from "../store/record.ts";
+import { ENDPOINT_PATIENCE_MS, TRANSIENT_FAILURE, WORK_RETRY } from "../timings.ts";
 import { BundlePass } from "./bundle/pass.ts";
 import { Readings } from "./bundle/reading.ts";
 import type { MemberContext } from "./context.ts";
@@ -21,6 +22,9 @@ import { type PruneTerms, pruneTerms } from "./prune.ts";
 import { asHeldBack, buildReport, type Findings, manifestStatus, type PassResult, Reports } from "./report.ts";
 import { type Item, Resolver } from "./resolve.ts";
 import { isStillRetained } from "./retained-objects.ts";
+
+/** Endpoints can keep an API server busy for good, and each write under way then makes an edit's take longer. */
+const PARALLEL_ENDPOINT_PASSES = 4;
 
 /** A Namespace or CRD is applied before what lives in it, and deleted after. */
 const rank = (rules: KindRules | undefined): number => (rules?.holdsOthers ? 0 : 1);
@@ -51,8 +55,11 @@ export class WorkReconciler {
     this.#member = member;
     this.#resolver = new Resolver(member);
     this.#readings = new Readings(member);
-    this.#objects = new Objects(member, (work, ref) => this.#wants(work, ref));
-    const reconcile = (name: string): Promise<Requeue | undefined> => this.#reconcile(name);
+    const precedence = new Precedence({ parallel: PARALLEL_ENDPOINT_PASSES, patienceMs: ENDPOINT_PATIENCE_MS });
+    this.#objects = new Objects(member, (work, ref) => this.#wants(work, ref), precedence);
+    // A pass reads its order only once it has given way, so it applies the latest endpoints.
+    const reconcile = (name: string): Promise<Requeue | undefined> =>
+      mirrorsEndpoints(member.store.get(name)) ? precedence.behind(() => this.#reconcile(name)) : this.#reconcile(name);
     const groupOf = (name: string): string => member.store.get(name)?.group ?? "";
     this.#controller = new Controller({
       name: "work",

@@ -9,8 +9,10 @@ import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
+import { Precedence } from "../../kube/runtime/precedence.ts";
 import { Shares } from "../../kube/runtime/shares.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
+import { unpackedSpec } from "../model/packed-endpoints.ts";
 import { causeKeyOf, removalOf } from "../model/removal.ts";
 import {
   allUses,
@@ -25,7 +27,9 @@ import {
   workloadNamespaces,
 } from "../model/work.ts";
 import { kindsIn } from "../model/work-kinds.ts";
+import { ENDPOINT_PATIENCE_MS } from "../timings.ts";
 import { mayHaveCascaded, type Parent, parentsOf, readParent } from "./cascade.ts";
+import { packingCheck } from "./replicas.ts";
 import type { HubState, Uses } from "./state.ts";
 
 const KEY = "all";
@@ -45,15 +49,11 @@ function lacksContent({ content, objects }: Links): boolean {
 }
 
 /** Most Works of one template hold the same spec, so they share one text and one hash. `latest` is by template. */
-function storeSpec(
-  hub: Sources,
-  { metadata, spec }: Work,
-  held: WorkEntry | undefined,
-  latest: Map<string, StoredSpec>,
-): StoredSpec {
+function storeSpec(hub: Sources, work: Work, held: WorkEntry | undefined, latest: Map<string, StoredSpec>): StoredSpec {
+  const spec = unpackedSpec(work);
   // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
   const specJson = JSON.stringify(spec);
-  const template = templateOf({ metadata });
+  const template = templateOf(work);
   const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
   if (known && !lacksContent(known)) return known;
   const stored = { specJson, specHash: hashJson(spec), ...linksIn(hub, template, spec) };
@@ -85,7 +85,9 @@ export class WorkCache extends Informer<Work, WorkEntry> {
   /** One group's writes of Works take at most half of the connections, so another's queue for none. */
   readonly writeShares = new Shares(MAX_CALL_CONNECTIONS / 2);
   /** Endpoints can keep an API server busy for good, and each write under way then makes a template's take longer. */
-  readonly endpointShares = new Shares(PARALLEL_ENDPOINT_WRITES);
+  readonly precedence = new Precedence({ parallel: PARALLEL_ENDPOINT_WRITES, patienceMs: ENDPOINT_PATIENCE_MS });
+  readonly mayPackEndpoints: () => Promise<boolean>;
+
   constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
     const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();
@@ -94,6 +96,7 @@ export class WorkCache extends Informer<Work, WorkEntry> {
       watches,
       transform: (work) => toEntry(hub, work, this.get(keyOf(work.metadata)), latestSpecs),
     });
+    this.mayPackEndpoints = packingCheck(client);
     this.subscribe((after, before) => {
       if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
     }, client.signal);

@@ -4,6 +4,7 @@ import { hasStatus, ignoring } from "../../kube/meta/errors.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
 import { groupOfWork, isEndpointWork } from "../model/fairness.ts";
+import { isWorthPacking, packedSpec, unpackedSpec } from "../model/packed-endpoints.ts";
 import { extendLineage, isRestored, lineageOf, policyCrdsHashOf } from "../model/provenance.ts";
 import type { WorkDraft, WorkEntry } from "../model/work.ts";
 import type { HubState, Uses } from "./state.ts";
@@ -50,10 +51,15 @@ async function store(
   { client, works, catalog }: WorkStore,
   { status, ...draft }: Omit<Work, "apiVersion" | "kind">,
 ): Promise<WorkEntry> {
+  const isUpdate = Boolean(draft.metadata.resourceVersion);
   // Creates have connections of their own, so a group's edit does not wait for its new Works either.
-  const line = `${draft.metadata.resourceVersion ? "update" : "create"} ${groupOfWork(catalog, draft.metadata)}`;
-  const shares = isEndpointWork(draft.metadata) ? works.endpointShares : works.writeShares;
-  const metadata = await shares.run(line, () => client.store(WORKS, draft));
+  const line = `${isUpdate ? "update" : "create"} ${groupOfWork(catalog, draft.metadata)}`;
+  const spec = isWorthPacking(draft) && (await works.mayPackEndpoints()) ? packedSpec(draft) : draft.spec;
+  const write = (): Promise<ObjectMeta> => client.store(WORKS, { ...draft, spec });
+  // Endpoints give way to an edit, but not to new Works, which may come by the thousand.
+  const metadata = await (isEndpointWork(draft.metadata)
+    ? works.precedence.behind(write, line)
+    : works.writeShares.run(line, isUpdate ? () => works.precedence.ahead(write) : write));
   return works.absorb({ apiVersion: WORKS.apiVersion, kind: WORKS.kind, metadata, spec: draft.spec, status });
 }
 
@@ -88,7 +94,7 @@ export async function updateWork(hub: WorkStore, work: WorkEntry, draft: WorkDra
     // Mostly a status write got in first. A busy status must not starve the spec, so try again at once.
     const live = hasStatus(error, 409) ? await hub.client.get(WORKS, work.metadata) : undefined;
     if (!live || live.metadata.uid !== work.metadata.uid || live.metadata.deletionTimestamp) throw error;
-    return replace(live, hashJson(live.spec));
+    return replace(live, hashJson(unpackedSpec(live)));
   }
 }
 

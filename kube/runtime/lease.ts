@@ -1,7 +1,7 @@
 import { LEASES, type Lease } from "../client/builtin.ts";
 import type { KubeClient } from "../client/client.ts";
 import { hasStatus, messageOf } from "../meta/errors.ts";
-import type { ObjectName } from "../meta/objects.ts";
+import type { ObjectMeta, ObjectName, StringMap } from "../meta/objects.ts";
 import { pause } from "../meta/timing.ts";
 import type { Logger } from "../telemetry/log.ts";
 
@@ -9,6 +9,8 @@ export interface ElectionOptions {
   readonly lease: ObjectName;
   /** A process that restarts with the same identity resumes its Lease at once, so no two live ones may share it. */
   readonly identity: string;
+  /** Set on the Lease whenever we take or renew it. */
+  readonly annotations?: StringMap;
   readonly log: Logger;
   readonly durationMs: number;
   /** A term goes on while the Lease cannot be renewed, with its writes held, until the Lease shows who leads. */
@@ -122,7 +124,7 @@ export class Election {
 
   /** A renewal succeeds only if nobody else can have led since the last one. */
   async #claim(signal: AbortSignal, isRenewal: boolean): Promise<boolean> {
-    const { lease: name, identity, log } = this.#options;
+    const { lease: name, identity, annotations, log } = this.#options;
     const askedMs = performance.now();
     const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 3))]));
     try {
@@ -138,7 +140,9 @@ export class Election {
           leaseDurationSeconds: Math.ceil(this.#durationMs / 1000),
           renewTime: new Date().toISOString().replace("Z", "000Z"),
         };
-        const draft = { metadata: lease?.metadata ?? name, spec };
+        const held: ObjectMeta = lease?.metadata ?? name;
+        const metadata = annotations ? { ...held, annotations: { ...held.annotations, ...annotations } } : held;
+        const draft = { metadata, spec };
         this.#see(await (lease ? client.replace(LEASES, draft) : client.create(LEASES, draft)));
         this.#safeUntilMs = askedMs + this.#durationMs * SAFE_PART;
       }

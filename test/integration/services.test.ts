@@ -331,6 +331,12 @@ describe("importing", () => {
     }
     await untilImported(2, ns, ...addresses.toSorted());
     await t.settled();
+    const stored = await Promise.all([1, 2].map((number) => t.hub.list("Work", `karmada-es-member${number}`)));
+    const slices = stored
+      .flat()
+      .flatMap((work) => work.spec.workload?.manifests ?? [])
+      .filter(({ kind, metadata }) => kind === "EndpointSlice" && metadata.namespace === ns);
+    expect(slices.map(({ endpoints }) => typeof endpoints)).toEqual(Array(100).fill("string"));
 
     const before = await t.member(2).writes();
     await t.member(1).patch("EndpointSlice", `${ns}/web-7`, { endpoints: endpointsAt("10.9.0.1") });
@@ -343,6 +349,9 @@ describe("importing", () => {
       return counts.flatMap(Object.entries).filter(([resource]) => /^(work|service|endpointslice)/.test(resource));
     };
     const converged = await writes();
+    // A new hub has only the packed endpoints to go by.
+    await hubProcess().stop();
+    await hubProcess().start();
     await t.settled();
     expect(await writes()).toEqual(converged);
 

@@ -4,11 +4,10 @@ import { LEASES } from "../../../kube/client/builtin.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
+import { FOLLOWER_LEASE_PREFIX } from "../../state/replicas.ts";
 import type { Uses } from "../../state/state.ts";
 import { AGENTS_MOVING_MS, REPLICA_CHECK_MS, REPLICA_SILENCE_MS } from "../../timings.ts";
 import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
-
-export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
 
 /** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
 export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Promise<void> {
