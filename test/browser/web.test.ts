@@ -7,12 +7,14 @@ import { rolloutTests } from "./parts/rollouts.ts";
 import { serviceTests } from "./parts/services.ts";
 import { servingTests } from "./parts/serving.ts";
 import { tenantTests } from "./parts/tenants.ts";
+import { workloadTests } from "./parts/workloads.ts";
 import { Web } from "./rig.ts";
 
 const web = new Web();
 
 describe("overview", () => overviewTests(web));
 describe("clusters", () => clusterTests(web));
+describe("workloads", () => workloadTests(web));
 describe("rollouts", () => rolloutTests(web));
 describe("services", () => serviceTests(web));
 describe("tenants", () => tenantTests(web));

@@ -1,6 +1,5 @@
 import { type ReactNode, useDeferredValue, useMemo } from "react";
 import {
-  compareNames,
   counted,
   Empty,
   formatCount,
@@ -16,16 +15,11 @@ import { useClusters, useWorkloads } from "../hub/index.ts";
 import { Matrix } from "./matrix.tsx";
 import { BUNDLE_KINDS, matrixOf, rowsOf, worstFirst } from "./matrix-model.ts";
 import { Legend } from "./matrix-parts.tsx";
+import { distinct } from "./values.ts";
 import "./workloads.css";
 
 const ALL = { value: "", title: "All" };
 const HEALTHS = [ALL, { value: "unwell", title: "Not healthy" }, { value: "healthy", title: "Healthy" }];
-const ORDERS = [
-  { value: "", title: "Worst first" },
-  { value: "name", title: "By name" },
-];
-
-const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].filter(Boolean).sort(compareNames);
 
 export function WorkloadsPage(): ReactNode {
   const workloads = useWorkloads();
@@ -35,7 +29,7 @@ export function WorkloadsPage(): ReactNode {
   const [namespace, setNamespace] = useParam("namespace");
   const [kind, setKind] = useParam("kind");
   const [health, setHealth] = useParam("health");
-  const [order, setOrder] = useParam("sort");
+  const [order, setOrder] = useParam("sort", "state");
 
   // Scrolling and typing go ahead of a large fleet's updates.
   const items = useDeferredValue(workloads.items);
@@ -90,13 +84,12 @@ export function WorkloadsPage(): ReactNode {
               <Select label="Namespace" value={namespace} options={namespaces} onChange={setNamespace} />
               <Select label="Kind" value={kind} options={kinds} onChange={setKind} />
               <Select label="State" value={health} options={HEALTHS} onChange={setHealth} />
-              <Select label="Order" value={order} options={ORDERS} onChange={setOrder} />
             </Toolbar>
             {rows.length === 0 ? (
               <Empty title="No workload matches these filters" />
             ) : (
               <>
-                <Matrix rows={rows} columns={columns} />
+                <Matrix rows={rows} columns={columns} order={order} onOrder={setOrder} />
                 <Legend />
               </>
             )}

@@ -1,9 +1,11 @@
-import { memo, type ReactNode, useEffect, useLayoutEffect, useMemo, useRef, useState } from "react";
+import { skipToken } from "@tanstack/react-query";
+import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
+import { describe, identityOf } from "../../../kube/meta/objects.ts";
 import type { LogBatch } from "../../cli/ui/workloads/log-lines.ts";
+import type { ObjectRef } from "../../index.ts";
 import {
   Button,
   CopyButton,
-  compareNames,
   counted,
   Loaded,
   matchesSearch,
@@ -13,50 +15,30 @@ import {
   Toolbar,
   useParam,
 } from "../components/index.ts";
-import { api } from "../hub/index.ts";
+import { api, trpc, useAnswer } from "../hub/index.ts";
 import { appended, MOST_LINES, type NumberedLine } from "./log-tail.ts";
+import { LogView, sourceOf } from "./log-view.tsx";
+import { BUNDLE_KINDS } from "./matrix-model.ts";
 import { MOST_CLUSTERS, type TabProps, useClusterChoice, usePods } from "./members.tsx";
 import { type Stream, useStream } from "./stream.ts";
+import { distinct, mayHavePods, refOfIdentity } from "./values.ts";
 
-/** Within this many pixels of the end, the view follows new lines. */
-const NEAR_END = 24;
-
-const sourceOf = ({ cluster, pod }: NumberedLine): string => [cluster, pod].filter(Boolean).join("/");
-const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].sort(compareNames);
-
-const Line = memo(function Line({ line, hasSource }: { line: NumberedLine; hasSource: boolean }): ReactNode {
-  return (
-    <div className="log-line" data-tone={line.isError && "warn"}>
-      {(hasSource || line.isError) && <span className="muted">{sourceOf(line)} </span>}
-      {line.isError ? <em>{line.text}</em> : line.text}
-    </div>
+/** The workload in a Bundle that the address names, and the field that changes it. */
+function useWorkloadChoice(ref: ObjectRef, cluster: string, onChange: () => void): [ObjectRef | undefined, ReactNode] {
+  const [identity, setIdentity] = useParam("workload");
+  const request = BUNDLE_KINDS.includes(ref.kind) ? { ref, cluster } : skipToken;
+  const { data } = useAnswer(trpc.workloads.manifest.queryOptions(request, { refetchInterval: 60_000 }));
+  const options = (data?.objects ?? []).flatMap(({ ref: each }) =>
+    each && mayHavePods(each) ? { value: identityOf(each), title: describe(each) } : [],
   );
-});
-
-function LogView(props: { lines: readonly NumberedLine[]; hasSource: boolean; empty: string }): ReactNode {
-  const { lines, hasSource, empty } = props;
-  const frame = useRef<HTMLElement>(null);
-  const isAtEnd = useRef(true);
-  useLayoutEffect(() => {
-    if (isAtEnd.current && lines.length > 0) frame.current?.scrollTo({ top: frame.current.scrollHeight });
-  }, [lines]);
-  return (
-    <section
-      ref={frame}
-      className="log mono"
-      aria-label="Log"
-      // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
-      tabIndex={0}
-      onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
-        isAtEnd.current = scrollHeight - scrollTop - clientHeight < NEAR_END;
-      }}
-    >
-      {lines.length === 0 && <div className="muted">{empty}</div>}
-      {lines.map((line) => (
-        <Line key={line.number} line={line} hasSource={hasSource} />
-      ))}
-    </section>
+  const choose = (value: string): void => {
+    setIdentity(value);
+    onChange();
+  };
+  const field = (options.length > 1 || identity) && (
+    <Select label="Workload" value={identity} options={[{ value: "", title: "All" }, ...options]} onChange={choose} />
   );
+  return [useMemo(() => (identity ? refOfIdentity(identity) : undefined), [identity]), field];
 }
 
 /** The pods' logs as they are written. */
@@ -65,13 +47,14 @@ export function LogsTab({ object: ref, placements }: TabProps): ReactNode {
   const [container, setContainer] = useParam("container");
   const [search, setSearch] = useParam("find");
   const [clusters, clusterField] = useClusterChoice(placements, MOST_CLUSTERS, () => setPod(""));
-  const pods = usePods(ref, clusters).data;
+  const [object, workloadField] = useWorkloadChoice(ref, clusters[0] ?? "", () => setPod(""));
+  const pods = usePods(object ?? ref, clusters).data;
   const stream = useMemo(
     (): Stream<LogBatch, NumberedLine[]> => ({
-      open: (observer) => api.workloads.logs.subscribe({ ref, clusters, pod, container }, observer),
+      open: (observer) => api.workloads.logs.subscribe({ ref, object, clusters, pod, container }, observer),
       fold: appended,
     }),
-    [ref, clusters, pod, container],
+    [ref, object, clusters, pod, container],
   );
   const log = useStream(stream);
   // The hub reads on from a cluster that comes back only in a new call. Its watch of the pods shows when that is.
@@ -96,6 +79,7 @@ export function LogsTab({ object: ref, placements }: TabProps): ReactNode {
     <>
       <Toolbar>
         {clusterField}
+        {workloadField}
         <Select label="Pod" value={pod} options={[{ value: "", title: "All" }, ...podNames]} onChange={setPod} />
         <Select
           label="Container"

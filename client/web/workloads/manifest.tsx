@@ -1,9 +1,9 @@
 import type { ReactNode } from "react";
-import { describe, identityOf, nameOfKey, splitIdentity } from "../../../kube/meta/objects.ts";
-import type { ObjectRef } from "../../index.ts";
+import { describe, identityOf } from "../../../kube/meta/objects.ts";
 import { CopyButton, DiffView, Empty, Loaded, Notice, Select, Toolbar, useParam } from "../components/index.ts";
 import { type Outputs, trpc, useAnswer } from "../hub/index.ts";
 import { type TabProps, useClusterChoice } from "./members.tsx";
+import { refOfIdentity } from "./values.ts";
 
 type Comparison = Outputs["workloads"]["manifest"];
 
@@ -12,20 +12,12 @@ const VIEWS = [
   { value: "changes", title: "Differences only" },
 ];
 
-/** From `Deployment.apps/shop/web`. The hub reads only the group of `apiVersion`. */
-function refOfIdentity(identity: string): ObjectRef {
-  const { groupKind, key } = splitIdentity(identity);
-  const [kind = "", ...group] = groupKind.split(".");
-  const { namespace = "", name } = nameOfKey(key);
-  return { apiVersion: group.length > 0 ? `${group.join(".")}/v1` : "v1", kind, namespace, name };
-}
-
 function verdictOf({ object, template, rendered }: Comparison, cluster: string): string {
   if (!rendered) return `${cluster} has yet to get this object.`;
   if (!template) return `This object has left the Bundle, and ${cluster} still has it.`;
   if (!object?.differs) return `${cluster} gets the template as it is.`;
   if (template === rendered) return `What ${cluster} gets differs from the template only in hidden values.`;
-  return `What ${cluster} gets differs from the template. The Reasons tab names its overrides, variables and revision.`;
+  return `What ${cluster} gets differs from the template. The Reasons tab names its replicas, overrides, variables and revision.`;
 }
 
 /** One cluster's manifest against the template. */

@@ -1,46 +1,13 @@
 import { type CSSProperties, memo, type ReactNode, useMemo } from "react";
 import { Link } from "react-router";
-import {
-  clusterPath,
-  clusterState,
-  Icon,
-  placementState,
-  StateBadge,
-  ToneIcon,
-  workloadPath,
-} from "../components/index.ts";
-import { type Cell, type Column, cellsOf, NAME_COLUMN, type Row } from "./matrix-model.ts";
-import { figureOf, readyOf } from "./words.ts";
+import { Icon, placementState, StateBadge, workloadPath } from "../components/index.ts";
+import { type Cell, cellsOf, NAME_COLUMN, type Row } from "./matrix-model.ts";
+import { figureOf, readyOf } from "./values.ts";
 
 /** As in workloads.css. */
 export const ROW_HEIGHT = 36;
 
-const placedAt = (column: number): CSSProperties => ({ "--column": column }) as CSSProperties;
-
-export function ClusterHeading({ column: { name, cluster }, at }: { column: Column; at: number }): ReactNode {
-  const state = cluster && clusterState(cluster);
-  const trouble = state?.tone === "good" ? undefined : state;
-  const title = trouble ? `${name}: ${trouble.word}` : name;
-  return (
-    <th
-      scope="col"
-      aria-colindex={at + 2}
-      className="matrix-cell"
-      style={placedAt(at)}
-      title={title}
-      aria-label={title}
-    >
-      {trouble && <ToneIcon tone={trouble.tone} size={13} />}
-      {cluster ? (
-        <Link to={clusterPath(name)} tabIndex={-1}>
-          {name}
-        </Link>
-      ) : (
-        <span>{name}</span>
-      )}
-    </th>
-  );
-}
+export const placedAt = (column: number): CSSProperties => ({ "--column": column }) as CSSProperties;
 
 const MatrixCell = memo(function MatrixCell(props: Cell & { path: string; at: number; isDense: boolean }): ReactNode {
   const { column, placement, path, at, isDense } = props;

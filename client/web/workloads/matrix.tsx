@@ -8,15 +8,16 @@ import {
   useRef,
   useState,
 } from "react";
+import { ClusterHeading, MOST_LETTERS, NameHeading, type OrderProps } from "./matrix-headings.tsx";
 import { type Column, moved, NAME_COLUMN, type Position, type Row } from "./matrix-model.ts";
-import { ClusterHeading, MatrixRow, ROW_HEIGHT } from "./matrix-parts.tsx";
+import { MatrixRow, ROW_HEIGHT } from "./matrix-parts.tsx";
 
 /** Up to this many clusters, each column has room for its name and its replicas. */
 const MOST_WIDE_COLUMNS = 12;
-const WIDE = { columnWidth: 104, headerHeight: 36 };
-const DENSE = { columnWidth: 30, headerHeight: 112 };
+const DENSE_WIDTH = 30;
+const LETTER_WIDTH = 7.5;
 
-interface MatrixProps {
+interface MatrixProps extends OrderProps {
   readonly rows: readonly Row[];
   readonly columns: readonly Column[];
 }
@@ -27,9 +28,11 @@ function positionOf(target: EventTarget): Position | undefined {
 }
 
 /** Workloads against clusters. It draws only the rows and columns in sight, and of those only the cells in use. */
-export function Matrix({ rows, columns }: MatrixProps): ReactNode {
+export function Matrix({ rows, columns, order, onOrder }: MatrixProps): ReactNode {
   const isDense = columns.length > MOST_WIDE_COLUMNS;
-  const { columnWidth, headerHeight } = isDense ? DENSE : WIDE;
+  const letters = columns.reduce((most, { name }) => Math.max(most, name.length), 8);
+  // With room for an icon. In a dense matrix, the names stand upright.
+  const nameLength = Math.min(letters, MOST_LETTERS) * LETTER_WIDTH + 36;
   const frame = useRef<HTMLDivElement>(null);
   const shared = { getScrollElement: () => frame.current, initialRect: { width: innerWidth, height: innerHeight } };
   const down = useVirtualizer({ ...shared, count: rows.length, estimateSize: () => ROW_HEIGHT, overscan: 6 });
@@ -38,7 +41,7 @@ export function Matrix({ rows, columns }: MatrixProps): ReactNode {
     ...shared,
     horizontal: true,
     count: columns.length,
-    estimateSize: () => DENSE.columnWidth,
+    estimateSize: () => DENSE_WIDTH,
     overscan: 4,
     enabled: isDense,
   });
@@ -68,8 +71,8 @@ export function Matrix({ rows, columns }: MatrixProps): ReactNode {
 
   const sizes = {
     "--columns": columns.length,
-    "--column-width": `${columnWidth}px`,
-    "--header-height": `${headerHeight}px`,
+    "--column-width": `${isDense ? DENSE_WIDTH : nameLength}px`,
+    "--header-height": `${isDense ? nameLength : ROW_HEIGHT}px`,
   };
   return (
     <div
@@ -87,11 +90,7 @@ export function Matrix({ rows, columns }: MatrixProps): ReactNode {
       >
         <thead>
           <tr aria-rowindex={1}>
-            <th scope="col" aria-colindex={1} className="matrix-name">
-              <span>Workload</span>
-              <span className="matrix-state">State</span>
-              <span className="matrix-ready">Ready</span>
-            </th>
+            <NameHeading order={order} onOrder={onOrder} />
             {columns.slice(first, last + 1).map((column, at) => (
               <ClusterHeading key={column.name} column={column} at={first + at} />
             ))}

@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
+import { Link } from "react-router";
 import { describeLeaving, problemsOf } from "../../findings.ts";
-import type { Leaving, ObjectRef, Workload } from "../../index.ts";
+import type { Condition, Leaving, ObjectRef, Workload } from "../../index.ts";
 import {
   Ago,
   Conditions,
@@ -11,10 +12,19 @@ import {
   Loaded,
   Notice,
   Section,
+  type Tone,
   ToneIcon,
 } from "../components/index.ts";
 import { trpc, useAnswer } from "../hub/index.ts";
 import { Tree } from "./tree.tsx";
+
+function toneOf({ type, status }: Condition): Tone {
+  // A binding has these only while a copy waits to leave or to move.
+  if (type === "WithdrawalHeld" || type === "Evicted") return "warn";
+  if (status !== "False") return status === "True" ? "good" : "unknown";
+  // A rollout that is under way is no failure, and the tree says how it fares.
+  return type === "RolledOut" ? "warn" : "bad";
+}
 
 export function LeavingSection({ leaving }: { readonly leaving: readonly Leaving[] }): ReactNode {
   if (leaving.length === 0) return null;
@@ -25,8 +35,9 @@ export function LeavingSection({ leaving }: { readonly leaving: readonly Leaving
           <>
             <ToneIcon tone={each.held ? "warn" : "busy"} />
             <div className="item-text">
-              <strong>{each.cluster}</strong> {describeLeaving(each)}
+              <strong>{each.cluster}</strong> · {describeLeaving(each)}
             </div>
+            {each.held && <Link to="/">Review</Link>}
           </>
         )}
       </Items>
@@ -60,7 +71,7 @@ export function StatusTab({ object, workload }: { object: ObjectRef; workload: W
       <LeavingSection leaving={leaving} />
       <div className="columns">
         <Section title="Conditions" flush>
-          <Conditions conditions={conditions} />
+          <Conditions conditions={conditions} toneOf={toneOf} />
         </Section>
         <Section title="Details">
           <Facts

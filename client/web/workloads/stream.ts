@@ -50,13 +50,14 @@ export function useStream<Update, Data>(stream: Stream<Update, Data> | undefined
     const call = stream.open({
       onStarted() {
         data = undefined;
+        note({ isOver: false });
         // A call that lasts has recovered, even if it has nothing to say.
         clearTimeout(timer);
         timer = setTimeout(() => note({ error: undefined }), RETRY_MS);
       },
       onData(update) {
         data = stream.fold(data, update);
-        note({ data, error: undefined, isOver: false });
+        note({ data, error: undefined });
       },
       onError(cause) {
         const error = problemOf(cause);

@@ -17,7 +17,7 @@ import {
   type Tone,
   ToneIcon,
 } from "../components/index.ts";
-import { podTone, readyOf } from "./words.ts";
+import { podTone, readyOf } from "./values.ts";
 
 const FIRST_PODS = 6;
 

@@ -18,6 +18,7 @@ import {
 } from "../components/index.ts";
 import { MOST_CLUSTERS, usePods } from "./members.tsx";
 import { ClusterBranch, Problem } from "./tree-branch.tsx";
+import { mayHavePods } from "./values.ts";
 
 function RolloutNode({ object, workload: { rollout } }: { object: ObjectRef; workload: Workload }): ReactNode {
   if (!rollout) return null;
@@ -49,8 +50,7 @@ export function Tree({ object, workload }: { readonly object: ObjectRef; readonl
   const lastPage = Math.max(0, Math.ceil(chosen.length / MOST_CLUSTERS) - 1);
   const page = Math.min(wantedPage, lastPage);
   const shown = chosen.slice(page * MOST_CLUSTERS, (page + 1) * MOST_CLUSTERS).map(({ placement }) => placement);
-  const mayHavePods = object.namespace || object.kind === "ClusterBundle";
-  const pods = usePods(object, mayHavePods ? shown.map((each) => each.cluster) : []);
+  const pods = usePods(object, mayHavePods(object) ? shown.map((each) => each.cluster) : []);
 
   const names = placements.map((each) => each.cluster).sort(compareNames);
   const actions = (names.length > 1 || cluster) && (

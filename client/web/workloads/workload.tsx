@@ -1,7 +1,7 @@
 import { skipToken } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
-import { identityOf } from "../../../kube/meta/objects.ts";
+import { identityOf, keyOf } from "../../../kube/meta/objects.ts";
 import type { Leaving, ObjectRef, Workload } from "../../index.ts";
 import {
   counted,
@@ -19,10 +19,9 @@ import { type Source, trpc, useAnswer, useWorkloads } from "../hub/index.ts";
 import { EventsTab } from "./events.tsx";
 import { LogsTab } from "./logs.tsx";
 import { ManifestTab } from "./manifest.tsx";
-import { BUNDLE_KINDS } from "./matrix-model.ts";
 import { ReasonsTab } from "./reasons.tsx";
 import { StatusTab, Unplaced } from "./status.tsx";
-import { readyOf } from "./words.ts";
+import { mayHavePods, readyOf } from "./values.ts";
 import "./workloads.css";
 
 const TABS = [
@@ -45,9 +44,9 @@ function useWorkload(object: ObjectRef): { source: Source; workload?: Workload; 
   return { source: asked, workload: asked.data?.workload, leaving: asked.data?.leaving ?? [] };
 }
 
-function summaryOf({ kind, namespace }: ObjectRef, workload: Workload | undefined): string {
+function summaryOf({ kind }: ObjectRef, workload: Workload | undefined): string {
   return [
-    namespace ? `${kind} in ${namespace}` : kind,
+    kind,
     workload && counted(workload.placements.length, "cluster"),
     workload?.replicas && `${readyOf(workload.replicas)} ready`,
   ]
@@ -58,14 +57,16 @@ function summaryOf({ kind, namespace }: ObjectRef, workload: Workload | undefine
 export function WorkloadPage(): ReactNode {
   const object = useRouteRef();
   const { source, workload, leaving } = useWorkload(object);
-  const isBundle = BUNDLE_KINDS.includes(object.kind);
-  // Only what lies in a namespace has pods or events, and a Foo has no template to compare.
-  const inNamespace = isBundle || Boolean(object.namespace);
+  // A Foo has no template to compare, and the hub reads no logs of one.
   const isFoo = object.kind === "Foo" && workload?.binding === "";
-  const tabs = TABS.filter(({ id }) => {
-    if (id === "manifest") return !isFoo;
-    return id === "logs" ? inNamespace && !isFoo : id !== "events" || inNamespace;
-  });
+  const has = {
+    status: true,
+    reasons: true,
+    manifest: !isFoo,
+    events: Boolean(object.namespace) || mayHavePods(object),
+    logs: mayHavePods(object) && !isFoo,
+  };
+  const tabs = TABS.filter(({ id }) => has[id]);
   const tab = useTab(tabs);
 
   const content = (): ReactNode => {
@@ -79,7 +80,7 @@ export function WorkloadPage(): ReactNode {
   };
   return (
     <Page
-      title={object.name}
+      title={keyOf(object)}
       crumbs={[{ title: "Workloads", to: "/workloads" }]}
       badge={workload && <StateBadge state={workloadState(workload)} />}
       subtitle={summaryOf(object, workload)}

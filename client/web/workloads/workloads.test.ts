@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import type { Json } from "../../../test/support/server.ts";
 import { appended, MOST_LINES } from "./log-tail.ts";
 import { matrixOf, moved, NAME_COLUMN, rowsOf, worstFirst } from "./matrix-model.ts";
-import { podTone } from "./words.ts";
+import { mayHavePods, podTone, shortened } from "./values.ts";
 
 function workload(kind: string, key: string, clusters: string[], ready = true): Json {
   const [name, namespace = ""] = key.split("/").reverse();
@@ -82,4 +82,18 @@ test.each([
   ["OOMKilled", false, "bad"],
 ])("a pod that is %s, with readiness %s, is %s", (status, isReady, tone) => {
   expect(podTone({ status, isReady })).toBe(tone);
+});
+
+test("a long name keeps both its ends", () => {
+  expect(["store-eu-west-12", "east"].map((name) => shortened(name, 10))).toEqual(["stor…st-12", "east"]);
+});
+
+test.each([
+  ["apps/v1", "Deployment", "shop", true],
+  ["example.com/v1", "Database", "shop", true],
+  ["towline.dev/v1", "ClusterBundle", "", true],
+  ["v1", "ConfigMap", "shop", false],
+  ["example.com/v1", "Widget", "", false],
+])("whether %s %s in %j may have pods is %s", (apiVersion, kind, namespace, may) => {
+  expect(mayHavePods({ apiVersion, kind, namespace, name: "any" })).toBe(may);
 });

@@ -1,4 +1,5 @@
 import { beforeEach, expect, onTestFinished, test } from "vitest";
+import { connect } from "../../../client/index.ts";
 import { configMap, deployment, policyFor, work } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
 import type { Json } from "../../support/server.ts";
@@ -145,6 +146,14 @@ export function sight() {
     expect(described.stdout + described.stderr).not.toContain("member2");
     expect(diff.stdout.match(/^\+.*web:2/gm)).toHaveLength(1);
     expect(JSON.parse(explained.stdout).clusters[0]).toMatchObject({ cluster: "member1", chosen: true });
+
+    const { address, "ca.crt": ca } = (await t.hub.get("ConfigMap", "towline-system/hub-info")).data;
+    const client = connect({ address, ca, token: viewer.token });
+    onTestFinished(() => client.close());
+    const manifestIn = (cluster: string) =>
+      client.getManifest({ ref: { kind: "Deployment", ...web.metadata }, cluster });
+    expect((await manifestIn("member1")).renderedJson).toContain("web:1");
+    await expect(manifestIn("member2")).rejects.toMatchObject({ code: "NOT_FOUND" });
 
     await t.hub.patch("Work", lingering, { metadata: { finalizers: null } });
     await t.hub.delete("Work", "karmada-es-member2/sight-admins");

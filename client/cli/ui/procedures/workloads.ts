@@ -71,9 +71,19 @@ export const workloadProcedures = router({
   events: watching(Subject.SUBJECT_EVENTS, EVENT_ROWS),
 
   logs: procedure
-    .input(shaped(Type.Object({ ref: Ref, clusters: Clusters, pod: Type.String(), container: Type.String() })))
-    .subscription(({ ctx, input: { ref, clusters, pod, container }, signal }) => {
-      const request = { ref, clusters, container, follow: true, tailLines: TAIL_LINES };
+    .input(
+      shaped(
+        Type.Object({
+          ref: Ref,
+          object: Type.Optional(Ref),
+          clusters: Clusters,
+          pod: Type.String(),
+          container: Type.String(),
+        }),
+      ),
+    )
+    .subscription(({ ctx, input: { ref, object, clusters, pod, container }, signal }) => {
+      const request = { ref, object, clusters, container, follow: true, tailLines: TAIL_LINES };
       return paced(ctx, (own) => ctx.hub.api.logs(request, { signal: own }), new LogLines(pod), signal);
     }),
 });

@@ -73,7 +73,7 @@ export const POD_ROWS: RowKind<PodRow> = {
 };
 
 export const EVENT_ROWS: RowKind<EventRow> = {
-  compare: (a, b) => compareText(b.lastSeen, a.lastSeen) || compareText(a.key, b.key),
+  compare: (a, b) => Date.parse(b.lastSeen) - Date.parse(a.lastSeen) || compareText(a.key, b.key),
   rowOf: (item) => ({
     ...placeOf(item),
     type: textAt(item.object, "type"),
