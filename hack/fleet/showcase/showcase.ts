@@ -61,6 +61,9 @@ async function leaveRolloutWaiting(fleet: Fleet): Promise<void> {
   const reach = (revision: number, phase: string): Promise<void> =>
     untilRollout(fleet, "storefront", `to be ${phase}`, (it) => it.revision === revision && it.phase === phase);
   await reach(1, "Complete");
+  // The first revision names its configuration only once that has been delivered.
+  for (const kind of ["configmap", "secret", "deployment"])
+    await untilCondition(fleet, `shop/storefront-${kind}`, "FullyApplied");
   await apply(fleet.plane.hub, [contents.storefront("1.5.0")]);
   await reach(2, "AwaitingApproval");
   await fleet.towline(["rollout", "approve", "deploy/storefront", "-n", "shop"]);
