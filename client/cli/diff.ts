@@ -9,7 +9,7 @@ import { hunksOf } from "../hunks.ts";
 import { Change, type DiffResponse } from "../index.ts";
 import { explained, type HubFlags, openHub } from "./connection.ts";
 import { type FileFlags, filenameOption, loadSources } from "./manifests/manifests.ts";
-import { type DataFormat, outputOption, toJson, toYaml } from "./output.ts";
+import { type DataFormat, outputOption, toJson, toYaml, yamlOfJson } from "./output.ts";
 import { type Style, styleFor } from "./text.ts";
 
 /** As `kubectl diff` exits. */
@@ -49,7 +49,7 @@ function linesOf(answer: DiffResponse, style: Style): string[] {
   const subject = [cluster ? `cluster ${cluster}` : "hub", ...(ref?.kind ? [describe(ref)] : [])].join(", ");
   const title = printable(`# ${subject}: ${wordOf(answer)}${message && `: ${message.replace(/\s*\n\s*/g, " ")}`}`);
   const heading = exitOf(answer) === Exit.failed ? style.red(title) : style.bold(title);
-  const [before = "", after = ""] = [beforeJson, afterJson].map((json) => json && toYaml(parseJson(json)));
+  const [before = "", after = ""] = [beforeJson, afterJson].map(yamlOfJson);
   if (before === after) return [heading];
 
   const path = printable([cluster || "hub", ref?.namespace, ref?.kind, ref?.name].filter(Boolean).join("/"));

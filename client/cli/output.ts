@@ -2,7 +2,7 @@
 
 import { Option } from "commander";
 import { Scalar, stringify } from "yaml";
-import { isObject } from "../../kube/meta/json.ts";
+import { isObject, parseJson } from "../../kube/meta/json.ts";
 import { printable } from "../../kube/program/terminal.ts";
 import { resolvePlain } from "./manifests/schema.ts";
 import type { MessageName } from "./proto-json.ts";
@@ -43,6 +43,11 @@ function yamlValue(value: unknown): unknown {
 /** YAML with sorted keys, which is safe to print and which kubectl reads back as the same value. */
 export function toYaml(value: unknown): string {
   return escaped(stringify(yamlValue(value), LAYOUT));
+}
+
+/** One side of a diff. It is empty where the object is absent. */
+export function yamlOfJson(json: string): string {
+  return json && toYaml(parseJson(json));
 }
 
 /** JSON that is safe to print. */

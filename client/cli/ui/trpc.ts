@@ -1,6 +1,6 @@
 // What every file in procedures/ is built from.
 
-import type { Static, TSchema } from "@sinclair/typebox";
+import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { initTRPC } from "@trpc/server";
 import type { Hub, HubFlags } from "../connection.ts";
@@ -39,3 +39,11 @@ export function shaped<Schema extends TSchema>(schema: Schema): (input: unknown)
     return input as Static<Schema>;
   };
 }
+
+/** An ObjectRef, in a procedure's input. */
+export const Ref = Type.Object({
+  apiVersion: Type.String(),
+  kind: Type.String(),
+  namespace: Type.String(),
+  name: Type.String(),
+});

@@ -1,21 +1,14 @@
 import { randomUUID } from "node:crypto";
 import { Type } from "@sinclair/typebox";
-import { parseJson } from "../../../../kube/meta/json.ts";
 import type { ObjectRef } from "../../../index.ts";
 import type { Hub } from "../../connection.ts";
-import { toYaml } from "../../output.ts";
+import { yamlOfJson } from "../../output.ts";
 import { currentControls, type Steer } from "../../rollout/controls.ts";
 import { effectOf, isAsShown, steerFor } from "../../rollout/preview.ts";
 import { findRollout, getRollout, steerRollout, whoAmI } from "../../rollout/record.ts";
 import { ProblemError } from "../problems.ts";
-import { procedure, router, shaped } from "../trpc.ts";
+import { procedure, Ref, router, shaped } from "../trpc.ts";
 
-const Ref = Type.Object({
-  apiVersion: Type.String(),
-  kind: Type.String(),
-  namespace: Type.String(),
-  name: Type.String(),
-});
 const Revision = Type.Integer({ minimum: 0, maximum: 2 ** 31 - 1 });
 const Order = Type.Union([
   Type.Object({ verb: Type.Literal("approve"), stage: Type.String() }),
@@ -37,8 +30,6 @@ async function placedIn({ api }: Hub, ref: ObjectRef, known?: readonly { name: s
   return workload?.placements.map(({ cluster }) => cluster) ?? [];
 }
 
-const yamlOf = (json: string): string => json && toYaml(parseJson(json));
-
 export const rolloutProcedures = router({
   /** Null for a workload that has no rollout. */
   get: procedure.input(shaped(Ref)).query(async ({ ctx, input: ref }) => {
@@ -59,8 +50,8 @@ export const rolloutProcedures = router({
       const { changes, ...rest } = await ctx.hub.api.compareRevisions(input);
       const shown = changes.map(({ beforeJson, afterJson, ...change }) => ({
         ...change,
-        before: yamlOf(beforeJson),
-        after: yamlOf(afterJson),
+        before: yamlOfJson(beforeJson),
+        after: yamlOfJson(afterJson),
       }));
       return { ...rest, changes: shown };
     }),

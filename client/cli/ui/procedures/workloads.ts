@@ -1,25 +1,16 @@
 import { Type } from "@sinclair/typebox";
-import { parseJson } from "../../../../kube/meta/json.ts";
 import { Subject } from "../../../index.ts";
 import { hasCode } from "../../connection.ts";
-import { toYaml } from "../../output.ts";
-import { type Context, procedure, router, shaped } from "../trpc.ts";
+import { yamlOfJson } from "../../output.ts";
+import { type Context, procedure, Ref, router, shaped } from "../trpc.ts";
 import { type Digest, digestsOf } from "../workloads/digests.ts";
 import { LogLines } from "../workloads/log-lines.ts";
 import { EVENT_ROWS, MemberRows, POD_ROWS, type RowKind } from "../workloads/member-rows.ts";
 
-const Ref = Type.Object({
-  apiVersion: Type.String(),
-  kind: Type.String(),
-  namespace: Type.String(),
-  name: Type.String(),
-});
 /** Each costs its agent a watch. An empty list would mean all of them. */
 const Clusters = Type.Array(Type.String(), { minItems: 1, maxItems: 50 });
 
 const TAIL_LINES = 200;
-
-const yamlOf = (json: string): string => json && toYaml(parseJson(json));
 
 async function* paced<In, Out>(
   { drained }: Context,
@@ -61,8 +52,8 @@ export const workloadProcedures = router({
         cluster: input.cluster,
         objects,
         object,
-        template: yamlOf(templateJson),
-        rendered: yamlOf(renderedJson),
+        template: yamlOfJson(templateJson),
+        rendered: yamlOfJson(renderedJson),
       };
     }),
 
