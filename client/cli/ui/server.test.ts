@@ -7,8 +7,8 @@ import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { WebSocket } from "ws";
 import { Admission } from "./admission.ts";
+import { transformer } from "./codec.ts";
 import { servePage } from "./server.ts";
-import { transformer } from "./wire.ts";
 
 const webDir = mkdtempSync(join(tmpdir(), "towline-page-"));
 const stop = new AbortController();
@@ -113,12 +113,4 @@ test("the page's own socket is answered, and bad input is refused by name", asyn
 test("a port that is taken gives way to the next, or is named", async () => {
   expect((await serve([port, 0])).origin).not.toBe(admission.origin);
   await expect(serve([port])).rejects.toThrow(`port ${port} is in use`);
-});
-
-test("the wire keeps dates, large numbers, and labels with any name", () => {
-  const value = { at: new Date(5), size: 2n ** 60n, labels: { constructor: "a", prototype: "b" } };
-  expect(JSON.stringify(transformer.deserialize(transformer.serialize(value.labels)))).toBe(
-    JSON.stringify(value.labels),
-  );
-  expect(transformer.deserialize(transformer.serialize(value))).toMatchObject({ at: value.at, size: value.size });
 });

@@ -4,10 +4,10 @@ import { type Static, type TSchema, Type } from "@sinclair/typebox";
 import { Value } from "@sinclair/typebox/value";
 import { initTRPC } from "@trpc/server";
 import type { Hub, HubFlags } from "../connection.ts";
+import { transformer } from "./codec.ts";
 import type { HubLink } from "./hub-link.ts";
 import type { Lists } from "./lists.ts";
 import { problemOf } from "./problems.ts";
-import { transformer } from "./wire.ts";
 
 /** There is one for each open tab. */
 export interface Context {

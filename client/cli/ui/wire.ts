@@ -1,16 +1,8 @@
 // What the page and `towline ui` both know of the socket between them. The page bundles this file.
 
-import { parse, stringify } from "devalue";
-
 export const SOCKET_PATH = "/socket";
 /** The name of the `meta` element that brings the socket its key, and of the place where the browser keeps it. */
 export const KEY_NAME = "towline-key";
-
-/** Unlike JSON, this keeps Dates, bigints and Maps. */
-export const transformer = {
-  serialize: (value: unknown): string => stringify(value),
-  deserialize: (text: string): unknown => parse(text),
-};
 
 /** Why a call failed. `unavailable` passes by itself. */
 export interface Problem {

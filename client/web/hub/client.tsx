@@ -11,8 +11,9 @@ import type { inferRouterInputs, inferRouterOutputs } from "@trpc/server";
 import { observable } from "@trpc/server/observable";
 import { createTRPCOptionsProxy } from "@trpc/tanstack-react-query";
 import type { ReactNode } from "react";
+import { transformer } from "../../cli/ui/codec.ts";
 import type { PageRouter } from "../../cli/ui/router.ts";
-import { type Problem, SOCKET_PATH, transformer } from "../../cli/ui/wire.ts";
+import { type Problem, SOCKET_PATH } from "../../cli/ui/wire.ts";
 import { socketKey } from "./key.ts";
 
 export type Inputs = inferRouterInputs<PageRouter>;
