@@ -6,7 +6,7 @@ import {
   useTable,
 } from "@tanstack/react-table";
 import { useVirtualizer } from "@tanstack/react-virtual";
-import { type CSSProperties, type ReactNode, useMemo, useRef } from "react";
+import { type CSSProperties, memo, type ReactNode, useMemo, useRef } from "react";
 import { Icon } from "./icon.tsx";
 import { useParam } from "./paths.ts";
 import { Empty } from "./states.tsx";
@@ -89,6 +89,9 @@ function Cell<T>({ column, item }: { column: Column<T>; item: T }): ReactNode {
   );
 }
 
+/** Scrolling draws only the cells that come into sight. */
+const KeptCell = memo(Cell) as typeof Cell;
+
 /** Takes the room of the rows that are out of sight. */
 function Spacer({ rows }: { rows: number }): ReactNode {
   // biome-ignore lint/a11y/noAriaHiddenOnFocusable: an empty row cannot get the focus
@@ -141,7 +144,7 @@ export function DataTable<T extends object>(props: TableProps<T>): ReactNode {
           {rows.slice(first, first + shown.length).map(({ original }, at) => (
             <tr key={rowKey(original)} aria-rowindex={first + at + 2}>
               {columns.map((column) => (
-                <Cell key={column.id} column={column} item={original} />
+                <KeptCell key={column.id} column={column} item={original} />
               ))}
             </tr>
           ))}
