@@ -417,6 +417,32 @@ test("small Works pass a Bundle's content, and a new stream goes on with what ha
   expect(held.get("bundle")?.content?.blobs.size).toBe(content.blobs.size);
 });
 
+test("the hub holds a Bundle's content once, however many slow agents it is on its way to", async () => {
+  const manifests = ["a", "b", "c", "d"].map((name) => configMap(name, noise(name, 150_000)));
+  const content = packedOf(manifests);
+  const receivers = [];
+  for (let count = 0; count < 8; count++) {
+    const { held, contents, putBundle, connect } = ends();
+    const { hub, down } = await connect({ pieces: true });
+    putBundle("bundle", manifests);
+    contents.set(content.hash, content);
+    const pass = down.throttle();
+    hub.workChanged("bundle");
+    await pass(5);
+    receivers.push({ held, down, pass });
+  }
+  const underlying = () =>
+    receivers.map(({ down }) => down.values("carriage").findLast(({ piece }) => piece).piece.data.buffer);
+  expect(receivers.filter(({ held }) => held.has("bundle"))).toEqual([]);
+  expect(new Set(underlying()).size).toBe(1);
+  expect(underlying()[0].byteLength).toBeGreaterThan(400_000);
+
+  for (const { pass } of receivers) await pass(1_000);
+  expect(receivers.map(({ held }) => held.get("bundle")?.content?.blobs.size)).toEqual(
+    Array(8).fill(content.blobs.size),
+  );
+});
+
 test("an agent gets no blob that its Work does not name", async () => {
   const { putBundle, contents, connect } = ends();
   const [own, other] = [putBundle("bundle", [configMap("own")]), packedOf([configMap("other")])];

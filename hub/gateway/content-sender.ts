@@ -1,8 +1,10 @@
+import type { LRUCache } from "lru-cache";
 import { Counter } from "prom-client";
 import { CONTENT_CAPABILITY, type Packed } from "../../kube/api/blobs.ts";
 import { ACCOUNT_CAPABILITY, accountIn } from "../../kube/api/work.ts";
 import { type ConditionDraft, condition, findCondition } from "../../kube/meta/conditions.ts";
-import { isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import { hashJson, isObject, jsonEqual, parseJson } from "../../kube/meta/json.ts";
+import { lruCache } from "../../kube/runtime/cache.ts";
 import { Lane, type Outbox } from "../../kube/runtime/outbox.ts";
 import type { BlobPiece, BlobsWanted, SyncResponse, WorkReport } from "../../proto/towline/v1/agent.ts";
 import { type ContentRef, contentRefOf } from "../model/content.ts";
@@ -55,6 +57,22 @@ function wholeBlobsFor({ blobs }: Packed, { hashes, offset }: BlobsWanted): Blob
     room -= gzip.length + hash.length;
   }
   return pieces;
+}
+
+/** For one content. The largest takes about twenty answers for each version that agents start from. */
+const MAX_SHARED_ANSWERS = 256;
+
+/** By question, the answers that are leaving on some stream. Only those streams keep them alive. */
+const leaving = new WeakMap<Packed, LRUCache<string, WeakRef<SyncResponse>>>();
+
+/** Agents that hold the same ask the same. They get the very same message, so that its bytes are in memory once. */
+function answerTo(packed: Packed, wanted: BlobsWanted, pieces: BlobPiece[]): SyncResponse {
+  const { id, workName, offset } = wanted;
+  const key = hashJson([id, workName, offset, pieces.map(({ hash, gzip }) => [hash, gzip.length])]);
+  const answers = leaving.get(packed) ?? lruCache<WeakRef<SyncResponse>>(MAX_SHARED_ANSWERS);
+  const answer = answers.get(key)?.deref() ?? { message: { $case: "blobPieces", value: { id, workName, pieces } } };
+  leaving.set(packed, answers.set(key, new WeakRef(answer)));
+  return answer;
 }
 
 const AGENT_TOO_OLD = condition(
@@ -180,7 +198,7 @@ export class ContentSender {
       const pieces = (wanted.isPaced ? wholeBlobsFor : piecesFor)(packed, wanted);
       blobsSent.inc(pieces.filter(({ last }) => last).length);
       bytesSent.inc(pieces.reduce((sum, { gzip }) => sum + gzip.length, 0));
-      return [{ message: { $case: "blobPieces", value: { id: wanted.id, workName, pieces } } }];
+      return [answerTo(packed, wanted, pieces)];
     };
     this.#outbox.mark(`blobs/${workName}`, Lane.answers, make, this.#answerBytes(workName));
   }

@@ -1,6 +1,7 @@
 import { Outbox, type Sink } from "../runtime/outbox.ts";
 import {
   Assembly,
+  idOf,
   MAX_PIECE_BYTES,
   type Piece,
   PieceError,
@@ -8,7 +9,7 @@ import {
   type Unfinished,
 } from "../runtime/pieces.ts";
 import { SendWindow } from "../runtime/send-window.ts";
-import { sizeOf, Transfers } from "../runtime/transfers.ts";
+import { type Encoded, sizeOf, Transfers } from "../runtime/transfers.ts";
 
 /** Stated in a Hello by an end that knows pieces, probes and timings. */
 export const PIECES_CAPABILITY = "pieces";
@@ -33,6 +34,9 @@ export interface Codecs<Out, In> {
 const LEAST_PIECE_BYTES = 4 * 2 ** 10;
 /** Blobs are compressed already. Channels mix several users' bytes, and a compressed size would tell of the others'. */
 const NEVER_COMPRESSED: readonly (string | undefined)[] = ["blobPieces", "channels"];
+
+/** A message that is leaving on many streams at once is encoded once, and their pieces are views of those bytes. */
+const encodings = new WeakMap<Envelope, Encoded>();
 
 /**
  * Carries one end's messages over a link of any speed. Once both ends have agreed on it, large messages go in pieces,
@@ -86,7 +90,7 @@ export class Carrier<Out extends Envelope, In extends Envelope> {
       const window = new SendWindow();
       this.#window = window;
       const cutter = {
-        encode: (message: Out) => this.#codecs.sent.encode(message).finish(),
+        encode: (message: Out) => this.#encode(message),
         wrap: (piece: Piece) => this.#wrap({ piece }),
         isCompressible: ({ message }: Out) => !NEVER_COMPRESSED.includes(message?.$case),
         pieceBytes: () => Math.min(Math.max(window.bytes >> 2, LEAST_PIECE_BYTES), MAX_PIECE_BYTES),
@@ -114,6 +118,16 @@ export class Carrier<Out extends Envelope, In extends Envelope> {
 
   get #hasRoom(): boolean {
     return this.#sinkHasRoom && !this.#isHeld && (this.#window?.isOpen ?? true);
+  }
+
+  #encode(message: Out): Encoded {
+    const known = encodings.get(message);
+    if (known) return known;
+    const { buffer, byteOffset, length } = this.#codecs.sent.encode(message).finish();
+    const bytes = Buffer.from(buffer, byteOffset, length);
+    const encoded = { id: idOf(bytes), bytes };
+    encodings.set(message, encoded);
+    return encoded;
   }
 
   #wrap(parts: Partial<Carriage>): Out {

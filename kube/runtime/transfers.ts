@@ -1,5 +1,5 @@
 import { resumedBytes } from "../telemetry/link-metrics.ts";
-import { cutPiece, idOf, KEPT, type Piece, type Progress, type Unfinished } from "./pieces.ts";
+import { cutPiece, KEPT, type Piece, type Progress, type Unfinished } from "./pieces.ts";
 
 /** A message up to this size goes whole, and is not compressed. */
 export const SMALL_BYTES = 8 * 2 ** 10;
@@ -18,8 +18,10 @@ export function sizeOf(value: unknown): number {
   return Object.values(value).reduce((sum: number, each) => sum + sizeOf(each), 1);
 }
 
+export type Encoded = Pick<Unfinished, "id" | "bytes">;
+
 export interface Cutter<M> {
-  encode(message: M): Uint8Array;
+  encode(message: M): Encoded;
   wrap(piece: Piece): M;
   isCompressible(message: M): boolean;
   /** How much of a message to put in the next piece. */
@@ -123,11 +125,9 @@ export class Transfers<M> {
   }
 
   #begin(message: M): Unfinished {
-    const { buffer, byteOffset, length } = this.#cutter.encode(message);
-    const bytes = Buffer.from(buffer, byteOffset, length);
-    const id = idOf(bytes);
+    const { id, bytes } = this.#cutter.encode(message);
     const arrived = this.#arrived.get(id) ?? 0;
-    const offset = arrived < length ? arrived : 0;
+    const offset = arrived < bytes.length ? arrived : 0;
     this.#arrived.delete(id);
     resumedBytes.inc(offset);
     return { id, bytes, offset };
