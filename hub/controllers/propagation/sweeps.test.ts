@@ -1,14 +1,16 @@
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Controller } from "../../../kube/runtime/controller.ts";
+import { cluster } from "../../../test/support/memory-hub.ts";
+import { clusterChange } from "../../plan/cluster-change.ts";
 import { Sweeps } from "./sweeps.ts";
 
 const log = pino({ level: "silent" });
 const none = { list: () => [], find: () => [], entries: () => [] };
 
 test.each<[string, (sweeps: Sweeps) => void]>([
-  ["a cluster begins to serve its kind", (sweeps) => sweeps.request("placed")],
-  ["a cluster is relabelled", (sweeps) => sweeps.relabelled(["cluster.labels.env"])],
+  ["the `edit` role changes", (sweeps) => sweeps.request("placed")],
+  ["a cluster joins", (sweeps) => sweeps.clusterChanged(clusterChange(cluster("d"), undefined))],
   ["a cluster gains room", (sweeps) => sweeps.request("unscheduled")],
   ["a cluster fails", (sweeps) => sweeps.request("health")],
   ["its namespace gets a quota", (sweeps) => sweeps.placed("shop")],

@@ -10,15 +10,18 @@ import { removalOf } from "../../model/removal.ts";
 import { isReserved } from "../../model/template.ts";
 import { isSelection } from "../../model/uses.ts";
 import { allUses, bindingKeyOf, objectsIn, templateOf, type WorkEntry } from "../../model/work.ts";
+import { type ClusterChange, mayAffect } from "../../plan/cluster-change.ts";
 import { EXPORT_KIND } from "../../plan/exports.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Need } from "../../state/template-store.ts";
 import { KIND_LINGER_MS, NEW_KIND_BATCH_MS, PLACEMENT_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
-import { readersOf } from "./relabelling.ts";
 
-type Sweep = "kinds" | "placed" | "relabelled" | "health" | "holders" | "unserved" | "unscheduled";
+type Sweep = "kinds" | "placed" | "clusters" | "health" | "holders" | "unserved" | "unscheduled";
+
+/** More changes than this come at once only with a new list of the Clusters, and all is then planned again. */
+const MAX_CLUSTER_CHANGES = 1_000;
 
 /** Whether the Work is of a workload whose dependencies are propagated with it. */
 export function bringsDependencies(catalog: Catalog, work: WorkEntry): boolean {
@@ -67,8 +70,8 @@ export class Sweeps {
   readonly #hub: Ports;
   readonly #queue: Controller;
   readonly #pending: Controller;
-  /** The traits that have changed in some Cluster since the last sweep for them. */
-  readonly #changedTraits = new Set<string>();
+  /** What has changed in Clusters since the last sweep for that. */
+  readonly #clusterChanges: ClusterChange[] = [];
 
   constructor(hub: Ports, { queue, followsHealth }: Pick<Propagator, "queue" | "followsHealth">) {
     this.#hub = hub;
@@ -81,9 +84,12 @@ export class Sweeps {
     const sweeps: Record<Sweep, () => void> = {
       kinds: () => hub.templates.watch(neededKinds(hub)),
       placed: () => this.placed(),
-      relabelled: () => {
-        for (const identity of readersOf(hub, [...this.#changedTraits])) queue.add(identity);
-        this.#changedTraits.clear();
+      clusters: () => {
+        const changes = this.#clusterChanges.splice(0);
+        for (const identity of [...hub.catalog.bindings.list().map(boundIdentity), ...this.#namespaces()]) {
+          const [template, conditions] = [hub.templates.get(identity), hub.outcomes.get(identity)?.conditions];
+          if (!template || mayAffect(hub.catalog, template, conditions, changes)) queue.add(identity);
+        }
         sweeps.unscheduled();
       },
       health() {
@@ -122,10 +128,11 @@ export class Sweeps {
     else this.#pending.add(sweep);
   }
 
-  /** Queues, after a short wait for more, the templates that read these traits of a Cluster. */
-  relabelled(traits: readonly string[]): void {
-    for (const name of traits) this.#changedTraits.add(name);
-    if (traits.length > 0) this.request("relabelled", PLACEMENT_BATCH_MS);
+  /** Queues, after a short wait for more, the templates that this change may affect. */
+  clusterChanged(change: ClusterChange): void {
+    const hasRoom = this.#clusterChanges.length < MAX_CLUSTER_CHANGES;
+    if (hasRoom) this.#clusterChanges.push(change);
+    this.request(hasRoom ? "clusters" : "placed", PLACEMENT_BATCH_MS);
   }
 
   /** Queues a template whose binding or Work has changed, or all that a selection may match.
@@ -141,13 +148,16 @@ export class Sweeps {
 
   /** Queues at once every template that is placed: in one namespace, or else in all, and the Namespaces too. */
   placed(namespace?: string, priority?: Priority): void {
-    const { catalog, templates, interpreter } = this.#hub;
     this.#queue.repeatActive();
-    for (const binding of catalog.bindings.list()) {
+    for (const binding of this.#hub.catalog.bindings.list()) {
       if (!namespace || binding.metadata.namespace === namespace) this.#queue.add(boundIdentity(binding), priority);
     }
-    // Each cluster has a reserved Namespace, so a large fleet has many.
-    for (const template of namespace ? [] : templates.list("Namespace"))
-      if (!isReserved(interpreter, template)) this.#queue.add(template.identity, priority);
+    for (const identity of namespace ? [] : this.#namespaces()) this.#queue.add(identity, priority);
+  }
+
+  /** Those that are propagated. Each cluster has a reserved Namespace, so a large fleet has many others. */
+  #namespaces(): string[] {
+    const { templates, interpreter } = this.#hub;
+    return templates.list("Namespace").flatMap((each) => (isReserved(interpreter, each) ? [] : each.identity));
   }
 }

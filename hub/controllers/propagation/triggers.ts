@@ -5,14 +5,13 @@ import { type ObjectMeta, splitIdentity } from "../../../kube/meta/objects.ts";
 import { latest } from "../../../kube/runtime/cache.ts";
 import type { Priority } from "../../../kube/runtime/turns.ts";
 import { asPolicy } from "../../model/multi-cluster-service.ts";
-import { isHealthTaint } from "../../plan/failover/taints.ts";
+import { clusterChange } from "../../plan/cluster-change.ts";
 import { selects } from "../../plan/match.ts";
 import { NEVER_PROPAGATED, vainSelectors } from "../../plan/never-propagated.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { PLACEMENT_BATCH_MS, SWEEP_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
-import { changedTraits } from "./relabelling.ts";
 import { placedIdentities } from "./sweeps.ts";
 
 type Policy = { metadata: ObjectMeta; spec: { resourceSelectors?: readonly ResourceSelector[] } };
@@ -26,20 +25,6 @@ export function declarationChanged(
   const [a, b] = [after.metadata, before.metadata];
   if (a.uid !== b.uid || a.generation !== b.generation || a.deletionTimestamp !== b.deletionTimestamp) return true;
   return !jsonEqual([a.labels, a.annotations], [b.labels, b.annotations]);
-}
-
-/**
- * Whether a change bears on every template. The taints of ill health concern only the plans that follow health, and
- * labels, annotations and location only those that read them.
- */
-function affectsPlacement(after: Cluster | undefined, before: Cluster | undefined): boolean {
-  if (!after || !before) return true;
-  const traits = ({ metadata: { uid, deletionTimestamp }, spec, status }: Cluster): unknown => {
-    const taints = spec?.taints?.filter((taint) => !isHealthTaint(taint)) ?? [];
-    const location = { provider: undefined, region: undefined, zones: undefined };
-    return [uid, deletionTimestamp, { ...spec, ...location, link: undefined, taints }, status?.apiEnablements];
-  };
-  return !jsonEqual(traits(after), traits(before));
 }
 
 function healthChanged(after: Cluster | undefined, before: Cluster | undefined): boolean {
@@ -124,8 +109,8 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
 
   hub.clusters.subscribe((after, before) => {
     if (healthChanged(after, before)) sweeps.request("health", PLACEMENT_BATCH_MS);
-    if (after && before) sweeps.relabelled(changedTraits(after, before));
-    if (affectsPlacement(after, before)) sweeps.request("placed", PLACEMENT_BATCH_MS);
+    const change = clusterChange(after, before);
+    if (change) sweeps.clusterChanged(change);
     // Free capacity never moves what is placed, but it may make room for what is not.
     else if (!jsonEqual(after?.status?.resourceSummary, before?.status?.resourceSummary))
       sweeps.request("unscheduled", SWEEP_BATCH_MS);

@@ -37,7 +37,10 @@ export function taintObstacle(
   return undefined;
 }
 
-function apiObstacle({ status }: Cluster, { apiVersion, kind }: Workload): string | undefined {
+export function apiObstacle(
+  { status }: Cluster,
+  { apiVersion, kind }: Pick<Workload, "apiVersion" | "kind">,
+): string | undefined {
   if (!status?.apiEnablements) return "its agent has not reported yet";
   // A Bundle is never an object in a member, and may bring the kinds that it needs.
   if (isBundle({ apiVersion, kind })) return undefined;
