@@ -136,10 +136,16 @@ function afterUsers(hub: HubSnapshot, departures: readonly Departure[]): Departu
   });
 }
 
-/** Failover's tasks are its only record, so all are listed. The others can be made again from the Works. */
+/** The copy's own Work has the message, and Gracefully is the default. */
+function brief({ message: _, purgeMode, ...task }: EvictionTask): EvictionTask {
+  return purgeMode === "Gracefully" ? task : { ...task, purgeMode };
+}
+
+/** Failover's tasks are its only record, so all are listed, the later ones in brief. The others can be made again. */
 function listed(tasks: readonly EvictionTask[]): EvictionTask[] | undefined {
   let room = MAX_WITHDRAWAL_TASKS;
-  return tasks.length > 0 ? tasks.filter(({ producer }) => producer !== WITHDRAWAL || room-- > 0) : undefined;
+  const kept = tasks.filter(({ producer }) => producer !== WITHDRAWAL || room-- > 0);
+  return kept.length > 0 ? kept.map((task, at) => (at < MAX_WITHDRAWAL_TASKS ? task : brief(task))) : undefined;
 }
 
 /** Every Work of the template outside `works` leaves. */

@@ -81,15 +81,41 @@ const clusterStatus = struct({
 });
 export type AggregatedStatus = Static<typeof clusterStatus>;
 
-/** Why the leader found a cluster's Work not applied. Undefined where it is applied, or only awaited. */
+/** Stands for each cluster's own name in a message of `status.blocked`. */
+export const CLUSTER_IN_MESSAGE = "<cluster>";
+
+const blockedGroup = struct({
+  message: text({ description: `\`${CLUSTER_IN_MESSAGE}\` stands for the cluster's name.` }),
+  clusters: list(text()),
+});
+
+const failuresByStatus = new WeakMap<BindingStatus, ReadonlyMap<string, string | undefined>>();
+
+function failuresOf({ blocked = [], aggregatedStatus = [] }: BindingStatus): Map<string, string | undefined> {
+  const failures = new Map<string, string | undefined>();
+  for (const { message, clusters } of blocked) for (const name of clusters) failures.set(name, message);
+  for (const { clusterName, appliedMessage } of aggregatedStatus)
+    if (appliedMessage !== undefined && appliedMessage !== AWAITING_AGENT) failures.set(clusterName, appliedMessage);
+  return failures;
+}
+
+/**
+ * Why the leader found a cluster's Work not applied. Undefined where it is applied, or only awaited. A wide binding may
+ * also leave out a failure that the Work itself tells.
+ */
 export function failureIn({ status }: Binding, cluster: string): string | undefined {
-  const message = status?.aggregatedStatus?.find(({ clusterName }) => clusterName === cluster)?.appliedMessage;
-  return message === AWAITING_AGENT ? undefined : message;
+  if (!status) return undefined;
+  const failures = failuresByStatus.get(status) ?? failuresOf(status);
+  failuresByStatus.set(status, failures);
+  const message = failures.get(cluster);
+  return status.blocked ? message?.replaceAll(CLUSTER_IN_MESSAGE, cluster) : message;
 }
 
 const status = struct({
   conditions: opt(conditions),
-  aggregatedStatus: opt(list(clusterStatus), "Each cluster's status."),
+  aggregatedStatus: opt(list(clusterStatus), "Each cluster's status, as far as 512 KiB go."),
+  omittedClusters: opt(int32(), "How many clusters aggregatedStatus has no room for. It keeps those that fare worst."),
+  blocked: opt(list(blockedGroup), "With omittedClusters: every cluster whose Work the hub cannot bring up to date."),
   causes: opt(list(causeGroup), "Why pods do not run, the most widespread first."),
   schedulerObservedGeneration: opt(int64()),
   schedulerObservingAffinityName: opt(text(), "The group of clusterAffinities that the workload is in."),

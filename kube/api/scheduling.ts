@@ -2,9 +2,10 @@
 
 import { findCondition } from "../meta/conditions.ts";
 import { canonicalJson, isObject, type JsonObject } from "../meta/json.ts";
-import { jsonAnnotation, keyOf, type StringMap } from "../meta/objects.ts";
+import { keyOf, type StringMap } from "../meta/objects.ts";
 import type { Binding, BindingSpec } from "./binding.ts";
 import { Annotation } from "./keys.ts";
+import { packAnnotation, unpackAnnotation } from "./packed-annotation.ts";
 import { DEFAULT_SCHEDULER } from "./propagation-policy.ts";
 
 /** The key of the policy that last placed the binding. One that is hand-written, or only required, has none. */
@@ -76,7 +77,7 @@ const isCounted = (time: unknown, count: unknown): boolean =>
   Date.parse(String(time)) > 0 && Number.isInteger(count) && Number(count) > 0;
 
 export function memoryOf(binding: Pick<Binding, "metadata"> | undefined): Memory {
-  const stored = binding && jsonAnnotation(binding.metadata, Annotation.failover);
+  const stored = binding && unpackAnnotation(binding.metadata, Annotation.failover);
   const { left, unhealthySince, rebalancedFor, stuckInDrain, stuck, full, preserved } = isObject(stored) ? stored : {};
   const times = Object.entries(isObject(unhealthySince) ? unhealthySince : {});
   return {
@@ -102,5 +103,5 @@ export function memoryAnnotation(memory: Memory): string | undefined {
     full: entriesIn(memory.full),
     preserved: entriesIn(memory.preserved),
   });
-  return text === "{}" ? undefined : text;
+  return text === "{}" ? undefined : packAnnotation(text);
 }

@@ -1,8 +1,8 @@
-import type { AggregatedStatus, Binding, BindingStatus } from "../../../kube/api/binding.ts";
+import type { Binding, BindingStatus } from "../../../kube/api/binding.ts";
 import { Annotation, AWAITING_AGENT } from "../../../kube/api/keys.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
-import { condition, findCondition, MAX_MESSAGE_LENGTH, mergeConditions } from "../../../kube/meta/conditions.ts";
-import { hasStatus, messageOf, truncate } from "../../../kube/meta/errors.ts";
+import { condition, findCondition, mergeConditions } from "../../../kube/meta/conditions.ts";
+import { hasStatus, messageOf } from "../../../kube/meta/errors.ts";
 import { digCount, type JsonObject } from "../../../kube/meta/json.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { healthIn, healthOf, isReported, statusIn, templateOf, type WorkEntry } from "../../model/work.ts";
@@ -15,11 +15,11 @@ import { PERMITTED } from "../../plan/tenancy/confine.ts";
 import { WITHDRAWAL_HELD } from "../../plan/withdraw.ts";
 import type { Outcome } from "../../state/outcomes.ts";
 import type { Delivery } from "../../state/sync.ts";
+import { entriesWithinLimit, type Listed } from "./entries.ts";
 import { type StatusView, slowestOf } from "./view.ts";
 
 /** One target cluster's part in a template's status. */
-export interface TargetState {
-  readonly entry: AggregatedStatus;
+export interface TargetState extends Listed {
   /** An answer is on its way: the agent has yet to speak of the Work as it is now. */
   readonly awaited: boolean;
   /** The member runs what the template now renders to, and its own controller has seen that. */
@@ -42,8 +42,6 @@ const OCCASIONAL = [
   PERMITTED,
   STATUS_SUMMED,
 ];
-/** A binding must fit in etcd however many clusters it has. Past this, members' own statuses stay in the Works. */
-const MAX_AGGREGATE_BYTES = 512 * 1024;
 
 /** `delivery` is undefined where the Works are not being kept up to date. */
 export function targetState(
@@ -61,6 +59,7 @@ export function targetState(
     // A conflict, or an execution namespace that is not there yet, is over in a moment.
     return {
       entry: { ...last, applied: false, appliedMessage },
+      isBlocked: true,
       awaited: hasStatus(delivery.error, 404, 409),
       observed: false,
     };
@@ -80,15 +79,6 @@ export function targetState(
     awaited: false,
     observed: applied && isDelivered && manifest?.observed !== false,
   };
-}
-
-function withinLimit(entries: AggregatedStatus[]): AggregatedStatus[] {
-  if (Buffer.byteLength(JSON.stringify(entries)) <= MAX_AGGREGATE_BYTES) return entries;
-  const room = Math.min(Math.floor(MAX_AGGREGATE_BYTES / entries.length), MAX_MESSAGE_LENGTH);
-  return entries.map(({ status: _, appliedMessage, ...rest }) => ({
-    ...rest,
-    appliedMessage: appliedMessage && truncate(appliedMessage, room),
-  }));
 }
 
 export function bindingStatus(binding: Binding, outcome: Outcome, targets: readonly TargetState[]): BindingStatus {
@@ -116,7 +106,7 @@ export function bindingStatus(binding: Binding, outcome: Outcome, targets: reado
     ...binding.status,
     ...scheduler,
     conditions: mergeConditions(drafts, kept),
-    aggregatedStatus: withinLimit(entries),
+    ...entriesWithinLimit(targets),
   };
 }
 

@@ -32,6 +32,20 @@ function isCleared(entry: HistoryEntry | undefined, cluster: string, gate: strin
   return !approvals || approvals.some(({ stage }) => stage === gate) || Boolean(unchangedIn?.includes(cluster));
 }
 
+/** The history names no more clusters than this as unchanged, except in the revisions that are in use. */
+const MAX_UNCHANGED = 5_000;
+
+/** Forgets the oldest lists first. An undo to such a revision then leaves alone the clusters that it would change. */
+function withinLimit(history: readonly HistoryEntry[], inUse: ReadonlySet<number>): HistoryEntry[] {
+  const count = ({ unchangedIn }: HistoryEntry): number => unchangedIn?.length ?? 0;
+  let excess = history.reduce((sum, entry) => sum + count(entry), 0) - MAX_UNCHANGED;
+  return history.map((entry) => {
+    if (excess <= 0 || inUse.has(entry.revision)) return entry;
+    excess -= count(entry);
+    return { ...entry, unchangedIn: undefined };
+  });
+}
+
 /** `advance`, for a workload that a policy with a Manual stage governs. `canPlace` is false of what was only found. */
 export function advanceGuarded(before: RolloutStatus, facts: Facts, canPlace: (revision: number) => boolean): Advance {
   const had = revisionsOf(before, facts.stages);
@@ -59,10 +73,12 @@ export function advanceGuarded(before: RolloutStatus, facts: Facts, canPlace: (r
       revisions.set(cluster, from);
     }
   }
-  const history = status.history.map((entry) => {
+  const noted = status.history.map((entry) => {
     const own = [...unchanged].filter((cluster) => revisions.get(cluster) === entry.revision);
     return own.length > 0 ? { ...entry, unchangedIn: [...(entry.unchangedIn ?? []), ...own] } : entry;
   });
+  const inUse = new Set([status.revision, status.stableRevision, ...revisions.values()]);
+  const history = withinLimit(noted, inUse);
   status = { ...status, history };
   if (kept.size === 0) return { ...moved, status };
 

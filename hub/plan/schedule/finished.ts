@@ -1,10 +1,11 @@
 import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
+import { packAnnotation, unpackAnnotation } from "../../../kube/api/packed-annotation.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
 import { portion } from "../../../kube/kinds/workload.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
 import { canonicalJson, isObject } from "../../../kube/meta/json.ts";
-import { compareText, jsonAnnotation, type ObjectMeta } from "../../../kube/meta/objects.ts";
+import { compareText, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf, statusIn } from "../../model/work.ts";
@@ -40,13 +41,13 @@ const FORGOTTEN = "";
 export const FINISHED = condition("Scheduled", true, "Finished", "It has finished, and starts in no other cluster.");
 
 export function storedRun(metadata: Pick<ObjectMeta, "annotations">): Run | undefined {
-  const stored = jsonAnnotation({ name: "", ...metadata }, Annotation.run);
+  const stored = unpackAnnotation(metadata, Annotation.run);
   if (!isObject(stored) || !Array.isArray(stored.finished)) return undefined;
   const isValid = isObject(stored.parts) && Object.values(stored.parts).every(Number.isInteger);
   return { finished: stored.finished.map(String), parts: isValid ? (stored.parts as Run["parts"]) : undefined };
 }
 
-export const runAnnotation = (run: Run | undefined): string | undefined => run && canonicalJson(run);
+export const runAnnotation = (run: Run | undefined): string | undefined => run && packAnnotation(canonicalJson(run));
 
 function stateIn({ hub, template }: RunInput): (cluster: string) => string {
   const works = hub.worksOf(template.identity);
