@@ -52,6 +52,25 @@ test("carries the Lua engine in a chunk, with its WebAssembly and its licence", 
   expect(readFileSync(join(request.root, "dist/program.licenses.txt"), "utf8")).toMatch(/wasmoon[^=]+PUC-Rio/);
 });
 
+test("calls an API server with neither Node's own undici nor the rest of ours", async () => {
+  const pools = JSON.stringify(join(import.meta.dirname, "../../kube/client/pools.ts"));
+  await write({
+    "main.ts": `import { createServer } from "node:http";
+      import { Pools } from ${pools};
+      const server = createServer((request, response) => response.end(request.url));
+      await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+      const pool = new Pools({ server: "http://127.0.0.1:" + server.address().port }, 1000).get("calls", {});
+      const { body } = await pool.request({ method: "GET", path: "/version" });
+      console.log(await body.text(), process.moduleLoadList.filter((name) => name.includes("undici")));
+      await pool.close();
+      server.close();`,
+  });
+  await bundle(request);
+
+  expect(run()).toBe("/version []");
+  expect(readFileSync(request.outFile, "utf8")).not.toContain("MockAgent");
+});
+
 test("writes only ASCII, and lets CommonJS require Node's modules", async () => {
   await write({
     "main.ts": '#!/usr/bin/env node\nimport "./old.cjs";',

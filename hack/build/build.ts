@@ -6,6 +6,7 @@ import { DIST_DIR, ROOT } from "../checkout.mjs";
 import { replaceFile } from "../files.ts";
 import { BUNDLES, type BundleName, bundleFile } from "./bundles.ts";
 import { writeClientTypes } from "./client-types.ts";
+import { leanImports } from "./lean-imports.ts";
 import { licensesOf } from "./licenses.ts";
 import { copyLuaEngine } from "./lua.ts";
 import { embedProtos } from "./protos.ts";
@@ -38,7 +39,7 @@ const OPTIONS = {
   },
   // Libraries build paths from these, such as to the .proto files that the plugin embeds.
   define: { __dirname: "import.meta.dirname", __filename: "import.meta.filename" },
-  plugins: [embedProtos, copyLuaEngine],
+  plugins: [embedProtos, copyLuaEngine, leanImports],
   logLevel: "error",
 } as const satisfies BuildOptions;
 

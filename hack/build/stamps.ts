@@ -15,6 +15,7 @@ const SETTINGS = [
   "package-lock.json",
   "tsconfig.json",
   "hack/build/build.ts",
+  "hack/build/lean-imports.ts",
   "hack/build/lua.ts",
   "hack/build/protos.ts",
   "hack/build/client-types.ts",
