@@ -185,3 +185,35 @@ test("a finalizer that a restore undoes before the watch has brought it is writt
     life.abort();
     await running;
   }));
+
+test("a template's Works share what they say alike, and each still changes alone", () =>
+  onVirtualTime(new Random(1), async (advance) => {
+    const objects = new MemoryObjects("hub", [WORKS]);
+    const { apiVersion, kind } = WORKS;
+    const metadata = { name: "web", labels: { app: "web" }, annotations: { [Annotation.template]: "web" } };
+    const [, inWest] = ["east", "west"].map((namespace) =>
+      objects.create({ apiVersion, kind, metadata: { ...metadata, namespace }, spec: {} }, "test"),
+    );
+    const life = new AbortController();
+    const client = clientOver(async (request, signal) => serve(objects, "towline-hub", request, signal), life.signal);
+    const works = workCacheOver(client);
+    await works.synced();
+    const report = async (key, reason) => {
+      const status = { conditions: [{ type: "Applied", reason }], manifestStatuses: [{ health: "Healthy" }] };
+      works.absorb(await client.replace(WORKS, { metadata: works.get(key).metadata, status }, "status"));
+    };
+    await report("east/web", "Same");
+    await report("west/web", "Same");
+    const [east, west] = [works.get("east/web"), works.get("west/web")];
+    expect(west.metadata.labels).toBe(east.metadata.labels);
+    expect(west.status.manifestStatuses).toBe(east.status.manifestStatuses);
+
+    await report("west/web", "Other");
+    objects.patch(targetOf(inWest), { metadata: { labels: { app: "other" } } }, "test");
+    await advance(1_000);
+    expect(works.list().map(({ metadata, status }) => [metadata.labels.app, status.conditions[0].reason])).toEqual([
+      ["web", "Same"],
+      ["other", "Other"],
+    ]);
+    life.abort();
+  }));

@@ -29,6 +29,7 @@ import {
   type WorkRemoved,
 } from "../../proto/towline/v1/agent.ts";
 import type { MemberReport } from "../controllers/clusters/status.ts";
+import { shareApis } from "../model/api-lists.ts";
 import { groupOfWork } from "../model/fairness.ts";
 import { isSuppressed } from "../model/work.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
@@ -270,6 +271,7 @@ export class Session {
   #takeReport(report: ClusterReport, hello: Hello): void {
     const { healthy, message, factsJson, orphanCount, orphans, retainedCount, retained } = report;
     const facts = parseFacts(factsJson);
+    shareApis(facts);
     const agentVersion = hello.version.slice(0, 64);
     this.report = {
       agentVersion,

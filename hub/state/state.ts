@@ -5,6 +5,7 @@ import { Discovery } from "../../kube/runtime/discovery.ts";
 import type { EventRecorder } from "../../kube/runtime/events.ts";
 import { Informer, type SharedWatches } from "../../kube/runtime/informer.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
+import { shareApis } from "../model/api-lists.ts";
 import { CacheSync } from "./cache-sync.ts";
 import { Catalog } from "./catalog.ts";
 import { ContentStore } from "./contents.ts";
@@ -65,13 +66,19 @@ export interface TemplateState {
 /** Declares which of the shared state a part of the hub uses. */
 export type Uses<K extends keyof HubState = never> = Io & Pick<HubState, K>;
 
+function toCached(cluster: Cluster): Cluster {
+  cluster.metadata.managedFields = undefined;
+  shareApis(cluster.status);
+  return cluster;
+}
+
 /** Resolves with warm caches: cold ones would look like a fleet without clusters or policies. */
 export async function startState(io: Io, settings: Settings): Promise<Io & HubState> {
   const { client, log } = io;
   const watches: SharedWatches = new Map();
   const base = { ...io, ...settings, watches, interpreter: new Interpreter(), contents: new ContentStore(io) };
   const [crds, works] = [watchCrds(base), new WorkCache(base)];
-  const clusters = new Informer(client, CLUSTERS, { log, watches });
+  const clusters = new Informer(client, CLUSTERS, { log, watches, transform: toCached });
   const state = { ...base, crds, clusters, works, discovery: await Discovery.start(client, log, undefined, crds) };
   const catalog = settings.keepsTemplates ? new Catalog(state) : undefined;
   await Promise.all([crds, clusters, works, base.contents, catalog].map((cache) => cache?.synced()));

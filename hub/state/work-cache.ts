@@ -4,6 +4,7 @@ import type { KubeClient } from "../../kube/client/client.ts";
 import { MAX_CALL_CONNECTIONS } from "../../kube/client/pools.ts";
 import { hashJson } from "../../kube/meta/json.ts";
 import { keyOf, type ObjectMeta } from "../../kube/meta/objects.ts";
+import { shareParts } from "../../kube/meta/sharing.ts";
 import { forEachOrThrow } from "../../kube/meta/timing.ts";
 import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
@@ -80,6 +81,17 @@ function toEntry(
   return content === undefined ? entry : { ...entry, content, objects };
 }
 
+/** Their labels, annotations and statuses are much alike too. `latest` is by template. */
+function shareWithSibling(entry: WorkEntry, latest: Map<string, WorkEntry>): WorkEntry {
+  const template = templateOf(entry);
+  if (!template) return entry;
+  const sibling = latest.get(template);
+  shareParts(entry.metadata, sibling?.metadata);
+  shareParts(entry.status, sibling?.status);
+  latest.set(template, entry);
+  return entry;
+}
+
 /** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
 export class WorkCache extends Informer<Work, WorkEntry> {
   /** One group's writes of Works take at most half of the connections, so another's queue for none. */
@@ -91,14 +103,17 @@ export class WorkCache extends Informer<Work, WorkEntry> {
   constructor(hub: Uses<"interpreter" | "contents" | "watches">) {
     const { client, log, watches } = hub;
     const latestSpecs = new Map<string, StoredSpec>();
+    const latestEntries = new Map<string, WorkEntry>();
     super(client, WORKS, {
       log,
       watches,
-      transform: (work) => toEntry(hub, work, this.get(keyOf(work.metadata)), latestSpecs),
+      transform: (work) =>
+        shareWithSibling(toEntry(hub, work, this.get(keyOf(work.metadata)), latestSpecs), latestEntries),
     });
     this.mayPackEndpoints = packingCheck(client);
     this.subscribe((after, before) => {
-      if (before && !after) latestSpecs.delete(templateOf(before) ?? "");
+      if (!before || after) return;
+      for (const latest of [latestSpecs, latestEntries]) latest.delete(templateOf(before) ?? "");
     }, client.signal);
     // A Work may be heard of before its content.
     hub.contents.subscribe((owner, hash) => {
