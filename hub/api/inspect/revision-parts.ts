@@ -7,7 +7,8 @@ import {
 import { canonicalJson, parseJson } from "../../../kube/meta/json.ts";
 import { identityOf, type Manifest, type ObjectRef, refOf } from "../../../kube/meta/objects.ts";
 import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
-import { type Config, type Source, type Traits, unpack } from "../../model/revision.ts";
+import { outlineObject } from "../../model/outline.ts";
+import { type Config, configOf, type Source, type Traits, unpack } from "../../model/revision.ts";
 import type { HubSnapshot, RolloutRecords } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { partsOf } from "./bundle-steps.ts";
@@ -23,6 +24,8 @@ export interface RevisionPart {
   readonly ref: ObjectRef;
   /** The same for two parts only if they are equal, also in what is hidden. */
   readonly version: string;
+  /** The identities that a template depends on. */
+  readonly uses?: readonly string[];
   /** Never with a Secret's values. Undefined where all of it could be one. */
   shown(): object | undefined;
 }
@@ -45,7 +48,8 @@ function templateParts(hub: RevisionHub, template: Template, manifestJson: strin
     const { replicas, reviseReplicas } = hub.interpreter.rulesOf(template);
     const count = replicas?.(manifestOf(template));
     const counted = count === undefined ? undefined : reviseReplicas?.(manifest, count);
-    return [manifestPart(hub, "template", counted ?? manifest)];
+    const { uses } = outlineObject(hub.interpreter, manifest, 0, template.metadata.namespace);
+    return [{ ...manifestPart(hub, "template", counted ?? manifest), uses }];
   }
   const { content: hash, defaultNamespace } = bundleTermsOf({ ...template, manifestJson });
   const objects = partsOf(hub, template, { workload: { content: { hash } }, bundle: { defaultNamespace } })?.map(
@@ -53,6 +57,7 @@ function templateParts(hub: RevisionHub, template: Template, manifestJson: strin
       role: "template",
       ref: refOf(part.object),
       version: part.version,
+      uses: part.object.uses,
       shown: () => withoutValues(hub.interpreter, part.manifest()),
     }),
   );
@@ -81,6 +86,19 @@ function configParts(hub: RevisionHub, config: Config = {}): RevisionPart[] {
     };
     return { role: "config", ref: { apiVersion: "v1", kind, namespace, name }, version, shown };
   });
+}
+
+/**
+ * A revision can be older than the first version of a ConfigMap or Secret that it uses. Its clusters then have the
+ * version of the next revision that names one (see `plan/rollout/versions.ts`), so that is the one to compare.
+ */
+export function withLaterConfig(hub: RevisionHub, template: Template, number: number, source: Source): Source {
+  if ("found" in source) return source;
+  const used = new Set(templateParts(hub, template, source.manifestJson)?.flatMap(({ uses = [] }) => uses));
+  const later = hub.rollouts.revisionsOf(template.identity).filter((each) => each.number > number);
+  const named = later.sort((a, b) => b.number - a.number).flatMap((each) => Object.entries(configOf(each)));
+  const borrowed = Object.fromEntries(named.filter(([identity]) => used.has(identity)));
+  return { ...source, config: { ...borrowed, ...source.config } };
 }
 
 /** A cluster that only one revision knows has joined or left, which is no change to the workload. */

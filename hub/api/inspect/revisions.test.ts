@@ -91,6 +91,19 @@ test("a change of configuration shows to whoever may read it", async () => {
   expect(JSON.stringify(await compare(NOBODY))).not.toMatch(/slow|fast/);
 });
 
+test("configuration that got its first version after the first revision is added only if it is newly used", async () => {
+  const [conf, extra] = [configMap("shop", "conf"), configMap("shop", "extra")];
+  const web = mounting("web", conf);
+  const hub = new MemoryHub(web, conf, extra, policyFor(web, { ...onClusters("a"), propagateDeps: true }), stagesFor(web));
+  // The edit comes before the workload is planned a second time.
+  hub.reconcile(web).reconcile(conf);
+  hub.apply(mounting("web", conf, extra)).settle();
+  const compare = async (from: number, to: number) =>
+    summary(await compareRevisions(hub, hub.template(web), { from, to }, ADMIN));
+  expect(await compare(1, 2)).toEqual(["Deployment web", "+ConfigMap extra"]);
+  expect(await compare(2, 1)).toEqual(["Deployment web", "-ConfigMap extra"]);
+});
+
 test("a Secret is named, without its values, as a workload, as configuration and in a Bundle", async () => {
   const [old, fresh] = [secret("c2VzYW1l"), secret("b3Blbg==")];
   const user = deployment("shop", "web");

@@ -13,7 +13,7 @@ import { Refusal, unary } from "../../server/handlers.ts";
 import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
 import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
-import { changesBetween, type PartChange, type RevisionHub, type RevisionPart } from "./revision-parts.ts";
+import { changesBetween, type PartChange, type RevisionHub, type RevisionPart, withLaterConfig } from "./revision-parts.ts";
 
 /** InspectService.CompareRevisions. Revisions lie in the hub's own Secrets, so no user can read them otherwise. */
 
@@ -48,7 +48,7 @@ export async function compareRevisions(
   const sourceOf = (wanted: number): Source => {
     const source = unpack(hub.rollouts.revisionsOf(template.identity).find(({ number }) => number === wanted));
     if (!source) throw new Refusal(status.NOT_FOUND, `the hub keeps no revision ${wanted} of ${title}`);
-    return source;
+    return withLaterConfig(hub, template, wanted, source);
   };
   const [before, after] = [sourceOf(from), sourceOf(to)];
   const all = changesBetween(hub, template, before, after);
