@@ -24,7 +24,7 @@ function bound(apiVersion, kind, namespace, stuckInDrain = []) {
 
 test.each([
   ["a", ["stays: no other cluster can take it", ...Array(2).fill("stays: Deployment shop/web stays, and may need it")]],
-  ["b", Array(3).fill("waiting for the hub")],
+  ["b", ["waiting for the hub", ...Array(2).fill("leaves after Deployment shop/web, which may need it")]],
 ])("what a drain of %s says where a workload is stuck in a", (cluster, texts) => {
   const bindings = [
     bound("apps/v1", "Deployment", "shop", ["a"]),

@@ -74,16 +74,15 @@ export function drainStates(bindings: readonly Binding[], cluster: string): (Dra
     const runsPods = hasPods(binding);
     return state ? { ...state, name: nameOf(binding), namespace: binding.metadata.namespace, runsPods } : [];
   });
-  // One workload that stays in each namespace, and one under no namespace for cluster-scoped objects.
-  const staying = new Map<string | undefined, string>();
-  for (const { stays, runsPods, namespace, name } of present.toReversed()) {
-    if (stays && runsPods) staying.set(namespace, name).set(undefined, name);
-  }
-  return present.map(({ name, namespace, runsPods, stays, text, isPending }) =>
-    stays || runsPods || !staying.has(namespace)
-      ? { name, stays, text, isPending }
-      : { name, stays: true, text: `stays: ${staying.get(namespace)} stays, and may need it` },
-  );
+  // One workload in each namespace, and one under no namespace for cluster-scoped objects. One that stays comes first.
+  const users = new Map<string | undefined, DrainState & { name: string }>();
+  const workloads = present.filter(({ runsPods }) => runsPods).sort((a, b) => Number(b.stays) - Number(a.stays));
+  for (const each of workloads.reverse()) users.set(each.namespace, each).set(undefined, each);
+  return present.map(({ name, namespace, runsPods, stays, text, isPending }) => {
+    const user = stays || runsPods ? undefined : users.get(namespace);
+    if (user?.stays) return { name, stays: true, text: `stays: ${user.name} stays, and may need it` };
+    return { name, stays, text: user && isPending ? `leaves after ${user.name}, which may need it` : text, isPending };
+  });
 }
 
 async function drain(client: KubeClient, cluster: string, timeoutMs: number): Promise<void> {
