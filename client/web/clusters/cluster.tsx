@@ -48,7 +48,7 @@ function Details({ cluster }: { cluster: Cluster }): ReactNode {
     Provider: provider,
     Region: region,
     Zones: zones.join(", "),
-    Joined: created && <Ago time={created} />,
+    Created: created && <Ago time={created} />,
     Orphans: orphanedWorks > 0 && `${counted(orphanedWorks, "Work")} that the hub does not know`,
     Labels: <Labels labels={cluster.labels} />,
     Taints: <Chips texts={taintTexts(cluster)} />,

@@ -28,6 +28,8 @@ export function membersOf(clusters: readonly Cluster[], workloads: Live<Workload
     const count = workloads.state === "ready" ? all : undefined;
     // Someone who sees only some namespaces cannot tell that a cluster is empty.
     const state = clusterState(cluster, count === 0 && !workloads.namespaces);
-    return { ...cluster, state, workloads: count, failing };
+    // A cluster that has never reported has nothing that could be out of date.
+    const stale = cluster.kubernetesVersion ? cluster.stale : undefined;
+    return { ...cluster, stale, state, workloads: count, failing };
   });
 }

@@ -63,7 +63,11 @@ const PHASES: Readonly<Record<string, State>> = {
   Complete: { tone: "good", word: "Complete" },
 };
 
-export function rolloutState({ phase, expired }: Pick<Rollout, "phase"> & { readonly expired?: boolean }): State {
+type RolloutFacts = Pick<Rollout, "phase"> & { readonly expired?: boolean; readonly deletedAt?: string };
+
+export function rolloutState({ phase, expired, deletedAt }: RolloutFacts): State {
+  // The record of a workload that has gone is kept for a while, as Complete.
+  if (deletedAt) return { tone: "neutral", word: "Workload gone" };
   if (phase === "Paused" && expired) return { tone: "bad", word: "Timed out" };
   return PHASES[phase] ?? { tone: "unknown", word: phase || "Unknown" };
 }

@@ -6,7 +6,7 @@ import { membersOf } from "../clusters/members.ts";
 import { formatCount, Icon, Loaded, listed, Notice, Page, type State } from "../components/index.ts";
 import { refresh, type Source, trpc, useAnswer, useClusters, useWorkloads } from "../hub/index.ts";
 import { FleetGrid } from "./grid.tsx";
-import { isUnhealthy, waitsForSomeone } from "./problems.ts";
+import { isUnhealthy, lostOf, waitsForSomeone } from "./problems.ts";
 import { Holds, RetainedObjects } from "./removals.tsx";
 import { LostClusters, UnhealthyWorkloads, WaitingRollouts } from "./troubles.tsx";
 
@@ -63,7 +63,7 @@ export function OverviewPage(): ReactNode {
   // biome-ignore lint/correctness/useExhaustiveDependencies: holds cannot be watched, but most show in a workload at once
   useEffect(() => void refresh(trpc.removals.holds.queryFilter()), [heldWorkloads]);
   const fleet = useMemo(() => membersOf(clusters.items, workloads), [clusters.items, workloads]);
-  const lost = clusters.items.filter(({ ready }) => !ready);
+  const lost = lostOf(fleet);
   const unready = workloads.items.filter(({ ready }) => !ready);
   const unhealthy = unready.filter(isUnhealthy);
   const rolling = unready.filter(({ rollout }) => rollout && rollout.phase !== "Complete");

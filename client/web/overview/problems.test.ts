@@ -2,7 +2,8 @@ import { expect, test } from "vitest";
 import { Health } from "../../index.ts";
 import { describeUse } from "../clusters/facts.ts";
 import { membersOf } from "../clusters/members.ts";
-import { groupByLabel, isUnhealthy, tileState, troubleOf, waitsForSomeone } from "./problems.ts";
+import { rolloutState } from "../components/health.ts";
+import { groupByLabel, isUnhealthy, lostOf, tileState, troubleOf, waitsForSomeone } from "./problems.ts";
 
 const well = (cluster) => ({ cluster, applied: true, observed: true, health: Health.HEALTH_HEALTHY, error: "" });
 const refused = (cluster, error) => ({ cluster, applied: false, error });
@@ -45,6 +46,22 @@ test.each([
     { state: "ready", items, ...list },
   );
   expect(fleet.map((member) => tileState(member).word)).toEqual(words);
+});
+
+test("lost clusters with workloads come first, and only one that has reported is stale", () => {
+  const lost = (name, kubernetesVersion = "") => ({ name, kubernetesVersion, taints: [], ready: false, stale: {} });
+  const clusters = [lost("e10"), lost("e2"), { name: "fine", taints: [], ready: true }, lost("west", "v1.34.3")];
+  const fleet = membersOf(clusters, { state: "ready", items: [workload({ placements: [well("west")] })] });
+  expect(lostOf(fleet).map(({ name, stale }) => [name, Boolean(stale)])).toEqual([
+    ["west", true],
+    ["e2", false],
+    ["e10", false],
+  ]);
+});
+
+test("the rollout of a workload that has gone is not shown as a success", () => {
+  expect(rolloutState({ phase: "Complete" }).tone).toBe("good");
+  expect(rolloutState({ phase: "Complete", deletedAt: "2026-01-01T00:00:00Z" }).tone).toBe("neutral");
 });
 
 test("groups are in order, and clusters without the label come last", () => {

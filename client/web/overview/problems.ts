@@ -34,6 +34,12 @@ export function troubleOf({ conditions, causes: [cause], placements, failure }: 
   return { message, where: listed(failing.filter(({ error }) => error === message).map(({ cluster }) => cluster)) };
 }
 
+/** The clusters that are not Ready. Those with the most workloads come first, since only the first few are shown. */
+export function lostOf(fleet: readonly Member[]): Member[] {
+  const lost = fleet.filter(({ ready }) => !ready);
+  return lost.sort((a, b) => (b.workloads ?? 0) - (a.workloads ?? 0) || compareNames(a.name, b.name));
+}
+
 /** A cluster is green in the grid only if nothing fails in it. */
 export function tileState({ state, failing }: Member): State {
   if (state.tone === "bad" || failing === 0) return state;

@@ -43,7 +43,7 @@ export function LostClusters({ clusters }: { readonly clusters: readonly Cluster
               <Detail text={whyNotReady(cluster)} />
             </div>
             <span className="muted small">
-              <Ago time={cluster.stale?.since} />
+              <Ago time={cluster.stale?.since ?? cluster.created} />
             </span>
           </>
         )}

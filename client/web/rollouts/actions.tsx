@@ -95,8 +95,8 @@ export function Actions({ progress }: { readonly progress: Progress }): ReactNod
     [skip && blockedBy?.length, "Skip what blocks it", { verb: "skip", clusters: blockedBy ?? [] }],
     [approve && phase === "AwaitingApproval", `Approve ${stage}`, { verb: "approve", stage: stage ?? "" }],
   ];
-  // Without a policy there are no stages to steer.
-  if (status.policyGone) return null;
+  // Without a policy or a workload there are no stages to steer.
+  if (status.policyGone || status.deletedAt) return null;
   return offers.map(([isOffered, label, order]) =>
     isOffered ? (
       <OrderButton

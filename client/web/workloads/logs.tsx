@@ -94,6 +94,12 @@ export function LogsTab({ object: ref, placements }: TabProps): ReactNode {
       </Toolbar>
       {/* A quiet log sends nothing, so there is no telling it from one that loads. */}
       <Loaded source={log.state === "loading" ? { state: "ready", stale: false } : log} what="logs">
+        {/* The log's own line about a lost cluster soon scrolls out of sight. */}
+        {pods?.failures.map(({ cluster, error }) => (
+          <Notice key={cluster} tone="warn">
+            The lines of {cluster} may be missing: {error}
+          </Notice>
+        ))}
         {log.isOver && !log.error && (
           <Notice tone="neutral">
             <div className="row">

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { describe } from "../../../kube/meta/objects.ts";
+import { describe, groupKind } from "../../../kube/meta/objects.ts";
 import { notesOf } from "../../findings.ts";
 import type { ClusterVerdict, ExplainResponse, ObjectRef } from "../../index.ts";
 import {
@@ -79,8 +79,9 @@ function ClusterVerdicts({ verdicts }: { verdicts: readonly ClusterVerdict[] }):
   );
 }
 
-function Reasons({ answer }: { answer: ExplainResponse }): ReactNode {
+function Reasons({ object, answer }: { object: ObjectRef; answer: ExplainResponse }): ReactNode {
   const { policies, blockers, pending } = answer;
+  const noPolicy = groupKind(object) === "Foo.toolkit.firefly.io" ? "A Foo needs no policy." : "No policy places it.";
   return (
     <>
       {pending && <Notice tone="busy">The hub has yet to act on the latest change.</Notice>}
@@ -88,7 +89,7 @@ function Reasons({ answer }: { answer: ExplainResponse }): ReactNode {
       <Lines title="Blocked by" lines={blockers} tone="bad" />
       <Lines title="Warnings" lines={answer.warnings} tone="warn" />
       <Section title="Policies" flush>
-        {!policies.some(({ chosen }) => chosen) && <p className="section-body muted">No policy places it.</p>}
+        {!policies.some(({ chosen }) => chosen) && <p className="section-body muted">{noPolicy}</p>}
         <Items items={policies} itemKey={({ policy }) => (policy ? describe(policy) : "")}>
           {({ policy, chosen, why }) => <Choice name={policy ? describe(policy) : ""} chosen={chosen} why={why} />}
         </Items>
@@ -108,7 +109,7 @@ export function ReasonsTab({ object }: { readonly object: ObjectRef }): ReactNod
   const answer = useAnswer(trpc.workloads.explain.queryOptions(object));
   return (
     <Loaded source={answer} what="the reasons">
-      {answer.data && <Reasons answer={answer.data} />}
+      {answer.data && <Reasons object={object} answer={answer.data} />}
     </Loaded>
   );
 }

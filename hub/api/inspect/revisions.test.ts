@@ -94,7 +94,13 @@ test("a change of configuration shows to whoever may read it", async () => {
 test("configuration that got its first version after the first revision is added only if it is newly used", async () => {
   const [conf, extra] = [configMap("shop", "conf"), configMap("shop", "extra")];
   const web = mounting("web", conf);
-  const hub = new MemoryHub(web, conf, extra, policyFor(web, { ...onClusters("a"), propagateDeps: true }), stagesFor(web));
+  const hub = new MemoryHub(
+    web,
+    conf,
+    extra,
+    policyFor(web, { ...onClusters("a"), propagateDeps: true }),
+    stagesFor(web),
+  );
   // The edit comes before the workload is planned a second time.
   hub.reconcile(web).reconcile(conf);
   hub.apply(mounting("web", conf, extra)).settle();

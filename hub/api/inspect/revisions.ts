@@ -13,7 +13,13 @@ import { Refusal, unary } from "../../server/handlers.ts";
 import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
 import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
-import { changesBetween, type PartChange, type RevisionHub, type RevisionPart, withLaterConfig } from "./revision-parts.ts";
+import {
+  changesBetween,
+  type PartChange,
+  type RevisionHub,
+  type RevisionPart,
+  withLaterConfig,
+} from "./revision-parts.ts";
 
 /** InspectService.CompareRevisions. Revisions lie in the hub's own Secrets, so no user can read them otherwise. */
 
