@@ -8,11 +8,15 @@ import { type Address, parseDialAddress } from "../kube/program/flags.ts";
 import { InspectServiceService as INSPECT } from "../proto/towline/v1/inspect.ts";
 import { RemovalServiceService as REMOVAL } from "../proto/towline/v1/removal.ts";
 import { SchedulingServiceService as SCHEDULING } from "../proto/towline/v1/scheduling.ts";
-import { StatusServiceService as STATUS, type WatchRequest } from "../proto/towline/v1/status.ts";
+import {
+  type WatchResponse as BatchedResponse,
+  StatusServiceService as STATUS,
+  type WatchRequest,
+} from "../proto/towline/v1/status.ts";
 import { diffBundle } from "./bundle-diff.ts";
 import { bundleMethods } from "./bundles.ts";
 import { complete, stream, unary } from "./calls.ts";
-import type { Client, ConnectOptions, WatchTarget } from "./types.ts";
+import type { Client, ConnectOptions, WatchResponse, WatchTarget } from "./types.ts";
 
 export type { ObjectId, Orphan } from "../proto/towline/v1/agent.ts";
 export type { CertificateLife, Vitals } from "../proto/towline/v1/checkup.ts";
@@ -54,7 +58,6 @@ export type {
   Taint,
   Tally,
   Tenant,
-  WatchResponse,
   Work,
   Workload,
   WorkObject,
@@ -81,7 +84,13 @@ const CHANNEL_OPTIONS = {
 function watchRequest(target: WatchTarget): WatchRequest {
   const [$case, filters] = Object.entries(target).find(([key]) => Object.hasOwn(LISTS, key)) ?? [];
   const list = $case && { $case, value: complete<unknown>(LISTS[$case as keyof typeof LISTS], filters) };
-  return { list } as WatchRequest;
+  return { list, batched: true } as WatchRequest;
+}
+
+async function* eventsOf(responses: AsyncIterable<BatchedResponse>): AsyncGenerator<WatchResponse> {
+  for await (const response of responses) {
+    for (const { type, item } of [response, ...response.following]) yield { type, item };
+  }
 }
 
 function bearer(token: NonNullable<ConnectOptions["token"]>): CallCredentials {
@@ -119,7 +128,7 @@ export function connect({ address, ca, token, certificate, key, proxyUrl }: Conn
     listServices: unary(channel, STATUS.listServices),
     listTenants: unary(channel, STATUS.listTenants),
     listQuotas: unary(channel, STATUS.listQuotas),
-    watch: (target, options) => stream(channel, STATUS.watch)(watchRequest(target), options),
+    watch: (target, options) => eventsOf(stream(channel, STATUS.watch)(watchRequest(target), options)),
     explain: unary(channel, INSPECT.explain),
     getManifest: unary(channel, INSPECT.getManifest),
     compareRevisions: unary(channel, INSPECT.compareRevisions),

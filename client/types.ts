@@ -31,6 +31,9 @@ export type Given<Request> = {
 
 type Filters<Request> = Given<Omit<Request, "pageSize" | "pageToken">>;
 
+/** One event of a watch. */
+export type WatchResponse = Omit<status.WatchResponse, "following">;
+
 export type WatchTarget =
   | { readonly clusters: Filters<status.ListClustersRequest> }
   | { readonly workloads: Filters<status.ListWorkloadsRequest> }
@@ -77,7 +80,7 @@ export interface Client {
   readonly listServices: Unary<status.ListServicesRequest, status.ListServicesResponse>;
   readonly listTenants: Unary<status.ListTenantsRequest, status.ListTenantsResponse>;
   readonly listQuotas: Unary<status.ListQuotasRequest, status.ListQuotasResponse>;
-  readonly watch: Stream<WatchTarget, status.WatchResponse>;
+  readonly watch: Stream<WatchTarget, WatchResponse>;
   readonly explain: Unary<inspect.ExplainRequest, inspect.ExplainResponse>;
   readonly getManifest: Unary<inspect.GetManifestRequest, inspect.GetManifestResponse>;
   readonly compareRevisions: Unary<inspect.CompareRevisionsRequest, inspect.CompareRevisionsResponse>;

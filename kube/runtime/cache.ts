@@ -38,15 +38,20 @@ export class Cache<T extends Cacheable> {
       this.#indexes.set(indexer, new Map());
       for (const [key, object] of this.#objects) this.#reindex(indexer, key, object, undefined);
     }
-    return Array.from(this.#indexes.get(indexer)?.get(value) ?? [], (key) => this.#objects.get(key) as T);
+    return [...(this.#indexes.get(indexer)?.get(value) ?? [])].map((key) => this.#objects.get(key) as T);
   }
 
   /** Calls the handler for every object held now, then for every change until `signal` ends. */
   subscribe(handler: ChangeHandler<T>, signal: AbortSignal): void {
+    this.follow(handler, signal);
+    if (!signal.aborted) for (const object of this.list()) handler(object, undefined);
+  }
+
+  /** The same, for the changes alone. */
+  follow(handler: ChangeHandler<T>, signal: AbortSignal): void {
     if (signal.aborted) return;
     this.#handlers.add(handler);
     signal.addEventListener("abort", () => this.#handlers.delete(handler), { once: true });
-    for (const object of this.list()) handler(object, undefined);
   }
 
   /** Applies all changes, then tells the handlers, so that none of them sees half a list. */

@@ -74,7 +74,7 @@ export function clusterListing(
     tombstone: (name) => ({ ...blank(Cluster), name }),
     follow(changed, signal) {
       clusters.subscribe((after, before) => changed(latest(after, before).metadata.name), signal);
-      works.subscribe((after, before) => {
+      works.follow((after, before) => {
         const cluster = clusterOfNamespace(latest(after, before).metadata.namespace);
         if (cluster && !(after && before)) changed(cluster);
       }, signal);

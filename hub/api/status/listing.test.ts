@@ -3,7 +3,7 @@ import { status } from "@grpc/grpc-js";
 import * as fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { pageOf } from "./listing.ts";
-import { WatchLimits, watchListing } from "./watch.ts";
+import { inBatches, WatchLimits, watchListing } from "./watch.ts";
 
 function listingOf(entries) {
   const items = new Map(entries);
@@ -88,6 +88,22 @@ test("a slow reader gets the latest state of each item, and nothing of what it n
   expect(reader.events).toHaveLength(1);
   room.resolve();
   await expect.poll(() => reader.events).toEqual(["MODIFIED a 2", "MODIFIED a 5", "DELETED b", "ADDED c 1"]);
+});
+
+test.each([
+  { limit: 0, batches: [["a"], ["b"], ["c"], ["synced"], ["d"], ["e"]] },
+  { limit: 30, batches: [["a", "b"], ["c", "synced"], ["d"], ["e"]] },
+])("a snapshot goes in batches of $limit characters, and no change waits for one", async ({ limit, batches }) => {
+  const listing = listingOf(Object.entries({ a: 1, b: 1, c: 1 }));
+  const sent = [];
+  const send = async (first, following) =>
+    void sent.push([first, ...following].map(({ item }) => item?.key ?? "synced"));
+  const over = new AbortController();
+  onTestFinished(() => over.abort());
+  watchListing(listing, inBatches(send, limit), over.signal).catch(() => {});
+  await expect.poll(() => sent.flat()).toContain("synced");
+  for (const key of "de") listing.set(key, 1);
+  await expect.poll(() => sent).toEqual(batches);
 });
 
 test("a reader that is too far behind is cut off", async () => {

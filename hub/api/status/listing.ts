@@ -43,14 +43,12 @@ export function worksIn({ works }: Caches, cluster: string): WorkEntry[] {
 
 /** Names each cluster whose stale mark comes, goes or moves, or which starts to leave. */
 export function followStaleness({ clusters }: Caches, changed: (cluster: string) => void, signal: AbortSignal): void {
-  let isReplaying = true;
-  clusters.subscribe((after, before) => {
+  clusters.follow((after, before) => {
     const [now, then] = [after, before].map((each) =>
       JSON.stringify([staleOf(each, 0), each?.metadata.deletionTimestamp]),
     );
-    if (!isReplaying && now !== then) changed(latest(after, before).metadata.name);
+    if (now !== then) changed(latest(after, before).metadata.name);
   }, signal);
-  isReplaying = false;
 }
 
 /** Sorts by its first part, then by the next. No name can hold the separator. */

@@ -4,7 +4,7 @@ import type { Callers, UserCall } from "../../server/callers.ts";
 import { pacedStream, Refusal, unary } from "../../server/handlers.ts";
 import { type PageRequest, pageOf } from "./listing.ts";
 import * as queries from "./queries.ts";
-import { WatchLimits, watchListing } from "./watch.ts";
+import { inBatches, type WatchEvent, WatchLimits, watchListing } from "./watch.ts";
 
 type Item = NonNullable<WatchResponse["item"]>;
 
@@ -12,6 +12,7 @@ const LIST = ["list"];
 const WATCH = ["list", "watch"];
 const MAX_WATCHES = 256;
 const MAX_WATCHES_A_USER = 64;
+const BATCH_SIZE = 64 * 1024;
 
 async function watched(
   reader: queries.Reader,
@@ -73,8 +74,20 @@ export function statusService(hub: queries.Reader["hub"], callers: Callers): Sta
       const reader = await readerOf(call);
       const [$case, { listing, rights }] = await watched(reader, call.request);
       const leave = limits.take(reader.user.username);
+      const responseOf = (
+        { type, item: value }: WatchEvent<Item["value"]>,
+        following: WatchEvent<Item["value"]>[] = [],
+      ): WatchResponse => ({
+        type,
+        item: value && ({ $case, value } as Item),
+        following: following.map((event) => responseOf(event)),
+      });
+      const sendBatch = inBatches<Item["value"]>(
+        (first, following) => send(responseOf(first, following)),
+        call.request.batched ? BATCH_SIZE : 0,
+      );
       await Promise.race([
-        watchListing(listing, (type, value) => send({ type, item: value && ({ $case, value } as Item) }), signal),
+        watchListing(listing, sendBatch, signal),
         callers.keepChecking(call, rights, signal),
       ]).finally(leave);
     }),

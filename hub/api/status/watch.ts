@@ -8,15 +8,36 @@ import { Refusal } from "../../server/handlers.ts";
 import { WATCH_BATCH_MS } from "../../timings.ts";
 import { KEYS_A_TURN, type Listing } from "./listing.ts";
 
-/** Resolves once the reader has room for more. */
-export type SendEvent<Item> = (type: EventType, item?: Item) => Promise<void>;
+/** Resolves once the reader has room for more. `size` is the length of the item as JSON. */
+export type SendEvent<Item> = (type: EventType, item?: Item, size?: number) => Promise<void>;
+
+export interface WatchEvent<Item> {
+  readonly type: EventType;
+  readonly item: Item | undefined;
+}
 
 const MAX_KEYS_BEHIND = 100_000;
 
 /** An age moves by itself, which is no change. */
-function fingerprintOf(item: unknown): string {
-  const text = JSON.stringify(item, (key, value) => (key === "ageSeconds" && typeof value === "number" ? 0 : value));
-  return hash("sha256", text, "base64").slice(0, 16);
+function fingerprintOf(json: string): string {
+  return hash("sha256", json.replaceAll(/"ageSeconds":\d+/g, ""), "base64").slice(0, 16);
+}
+
+/** Gathers the snapshot's events into batches of about `limit`, since each message costs a write. Changes go singly. */
+export function inBatches<Item>(
+  send: (first: WatchEvent<Item>, following: WatchEvent<Item>[]) => Promise<void>,
+  limit: number,
+): SendEvent<Item> {
+  const batch: WatchEvent<Item>[] = [];
+  let [filled, isSynced] = [0, false];
+  return async (type, item, size = 0) => {
+    batch.push({ type, item });
+    filled += size;
+    isSynced ||= type === EventType.EVENT_TYPE_SYNCED;
+    if (!isSynced && filled < limit) return;
+    filled = 0;
+    await send(batch.shift() as WatchEvent<Item>, batch.splice(0));
+  };
 }
 
 /**
@@ -38,15 +59,18 @@ export async function watchListing<Item>(
   const tell = async (key: string): Promise<void> => {
     const item = listing.get(key);
     if (!item) return sent.delete(key) ? send(EventType.EVENT_TYPE_DELETED, listing.tombstone(key)) : undefined;
-    const [before, now] = [sent.get(key), fingerprintOf(item)];
+    const json = JSON.stringify(item);
+    const [before, now] = [sent.get(key), fingerprintOf(json)];
     sent.set(key, now);
-    if (now !== before) await send(before ? EventType.EVENT_TYPE_MODIFIED : EventType.EVENT_TYPE_ADDED, item);
+    const type = before ? EventType.EVENT_TYPE_MODIFIED : EventType.EVENT_TYPE_ADDED;
+    if (now !== before) await send(type, item, json.length);
   };
   const tellAll = async (keys: readonly string[]): Promise<void> => {
     for (const [index, key] of keys.entries()) {
       if ((index + 1) % KEYS_A_TURN === 0) await nextTurn();
+      signal.throwIfAborted();
       dirty.delete(key);
-      await unlessAborted(tell(key), signal);
+      await tell(key);
     }
   };
 
@@ -60,7 +84,7 @@ export async function watchListing<Item>(
       wake();
     }, signal);
     wake = () => {};
-    await tellAll([...new Set(listing.keys())].sort(compareText));
+    await unlessAborted(tellAll([...new Set(listing.keys())].sort(compareText)), signal);
     await unlessAborted(send(EventType.EVENT_TYPE_SYNCED), signal);
     for (;;) {
       const changed = new Promise<void>((resolve) => {
@@ -68,7 +92,7 @@ export async function watchListing<Item>(
       });
       if (dirty.size === 0) await unlessAborted(changed, signal);
       await pause(WATCH_BATCH_MS, signal);
-      await tellAll([...dirty]);
+      await unlessAborted(tellAll([...dirty]), signal);
     }
   } finally {
     cutOff.abort();

@@ -71,7 +71,7 @@ export function workloadListing(
         if (binding && isWanted(binding)) changed(keyFor(binding));
       };
       catalog.bindings.subscribe((after, before) => [before, after].forEach(touch), signal);
-      caches.works.subscribe((after, before) => {
+      caches.works.follow((after, before) => {
         const identity = templateOf(latest(after, before));
         if (identity) touch(catalog.bindingOf(identity));
       }, signal);

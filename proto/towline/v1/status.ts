@@ -506,6 +506,8 @@ export interface WatchRequest {
     | { $case: "tenants"; value: ListTenantsRequest }
     | { $case: "quotas"; value: ListQuotasRequest }
     | undefined;
+  /** Lets the hub put many events of the snapshot into one response, which is much faster for a long list. */
+  batched: boolean;
 }
 
 export interface WatchResponse {
@@ -518,6 +520,8 @@ export interface WatchResponse {
     | { $case: "tenant"; value: Tenant }
     | { $case: "quota"; value: Quota }
     | undefined;
+  /** Only for a `batched` request: the events that follow this one, in order. */
+  following: WatchResponse[];
 }
 
 function createBaseObjectRef(): ObjectRef {
@@ -4463,7 +4467,7 @@ export const ListQuotasResponse: MessageFns<ListQuotasResponse> = {
 };
 
 function createBaseWatchRequest(): WatchRequest {
-  return { list: undefined };
+  return { list: undefined, batched: false };
 }
 
 export const WatchRequest: MessageFns<WatchRequest> = {
@@ -4487,6 +4491,9 @@ export const WatchRequest: MessageFns<WatchRequest> = {
       case "quotas":
         ListQuotasRequest.encode(message.list.value, writer.uint32(50).fork()).join();
         break;
+    }
+    if (message.batched !== false) {
+      writer.uint32(56).bool(message.batched);
     }
     return writer;
   },
@@ -4552,6 +4559,14 @@ export const WatchRequest: MessageFns<WatchRequest> = {
             message.list = { $case: "quotas", value: ListQuotasRequest.decode(reader, reader.uint32()) };
             continue;
           }
+          case 7: {
+            if (tag !== 56) {
+              break;
+            }
+
+            message.batched = reader.bool();
+            continue;
+          }
         }
         if ((tag & 7) === 4 || tag === 0) {
           break;
@@ -4566,7 +4581,7 @@ export const WatchRequest: MessageFns<WatchRequest> = {
 };
 
 function createBaseWatchResponse(): WatchResponse {
-  return { type: 0, item: undefined };
+  return { type: 0, item: undefined, following: [] };
 }
 
 export const WatchResponse: MessageFns<WatchResponse> = {
@@ -4593,6 +4608,9 @@ export const WatchResponse: MessageFns<WatchResponse> = {
       case "quota":
         Quota.encode(message.item.value, writer.uint32(58).fork()).join();
         break;
+    }
+    for (const v of message.following) {
+      WatchResponse.encode(v!, writer.uint32(66).fork()).join();
     }
     return writer;
   },
@@ -4664,6 +4682,14 @@ export const WatchResponse: MessageFns<WatchResponse> = {
             }
 
             message.item = { $case: "quota", value: Quota.decode(reader, reader.uint32()) };
+            continue;
+          }
+          case 8: {
+            if (tag !== 66) {
+              break;
+            }
+
+            message.following.push(WatchResponse.decode(reader, reader.uint32()));
             continue;
           }
         }
