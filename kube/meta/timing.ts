@@ -1,3 +1,5 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+
 export interface Backoff {
   readonly baseMs: number;
   readonly maxMs: number;
@@ -76,15 +78,36 @@ export async function forEachOrThrow<T>(
   if (failure) throw failure.error;
 }
 
-const SLICE_MS = 20;
+/** A server accepts one connection in each turn of the event loop, so a long turn soon has a fleet's dials time out. */
+const SLICE_MS = 10;
+
+/** Since when promises have kept the process busy without a break. All controllers share this, as they do the thread. */
+let busySinceMs: number | undefined;
+let turn: Promise<void> | undefined;
+
+/**
+ * A backlog that needs no request would hold up every ping and Lease until it is done. So between two items, a worker
+ * awaits what this returns, if anything. A timer would not do: Node runs all that fall due before it reads a socket.
+ */
+export function turnIfDue(): Promise<void> | undefined {
+  if (turn) return turn;
+  if (busySinceMs === undefined) {
+    busySinceMs = performance.now();
+    // This runs once no promise has anything left to do.
+    process.nextTick(() => {
+      busySinceMs = undefined;
+    });
+  }
+  if (performance.now() < busySinceMs + SLICE_MS) return undefined;
+  turn = nextTurn().then(() => {
+    turn = undefined;
+  });
+  return turn;
+}
 
 /** For a long computation to call between its steps. Now and then, it lets the event loop run. */
 export function timeSlicer(signal: AbortSignal): () => Promise<void> {
-  let sliceEndsMs = performance.now() + SLICE_MS;
   return async () => {
-    if (performance.now() < sliceEndsMs) return;
-    await pause(0, signal);
-    signal.throwIfAborted();
-    sliceEndsMs = performance.now() + SLICE_MS;
+    await turnIfDue()?.then(() => signal.throwIfAborted());
   };
 }

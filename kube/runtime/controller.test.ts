@@ -54,15 +54,24 @@ test("on stopping it waits for its workers, starts nothing new and logs nothing"
   expect([reconcile.mock.calls, log.warn.mock.calls]).toEqual([[["a"], ["b"]], []]);
 });
 
-test("a backlog that waits for nothing still lets timers run", async () => {
+test("a backlog that waits for nothing lets the network in, however many workers share it", async () => {
+  vi.useRealTimers();
+  await new Promise(setImmediate);
   let done = 0;
-  const clock = vi.spyOn(performance, "now").mockImplementation(() => done * 10);
-  const doneAtTimer = new Promise((resolve) => setTimeout(() => resolve(done), 0));
-  const keys = Array.from({ length: 100 }, (_, index) => `key-${index}`);
-  start(async () => void done++, keys);
-  // Promises get as far as they can before the first timer.
-  for (let step = 0; step < 2_000; step++) await Promise.resolve();
-  await vi.advanceTimersByTimeAsync(1_000);
+  const clock = vi.spyOn(performance, "now").mockImplementation(() => done);
+  const stopped = new AbortController();
+  const reconcile = async () => void done++;
+  const controller = new Controller({ name: "test", workers: 8, log: {}, reconcile });
+  for (let index = 0; index < 1_000; index++) controller.add(`key-${index}`);
+  void controller.run(stopped.signal);
+
+  // An immediate runs once in each turn of the event loop, just after the sockets have been read.
+  const doneInTurn = [];
+  for (let before = 0; before < 1_000; before += doneInTurn.at(-1)) {
+    await new Promise(setImmediate);
+    doneInTurn.push(done - before);
+  }
+  stopped.abort();
   clock.mockRestore();
-  expect([(await doneAtTimer) < 20, done]).toEqual([true, 100]);
+  expect(Math.max(...doneInTurn)).toBeLessThan(50);
 });

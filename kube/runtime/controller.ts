@@ -1,5 +1,5 @@
 import { causeOf, hasStatus, messageOf, TerminalError } from "../meta/errors.ts";
-import { aborted, type Backoff, pause } from "../meta/timing.ts";
+import { aborted, type Backoff, turnIfDue } from "../meta/timing.ts";
 import type { Logger } from "../telemetry/log.ts";
 import { reconcileSeconds, reconciles, trackQueue } from "../telemetry/metrics.ts";
 import { type QueueOptions, WorkQueue } from "./queue.ts";
@@ -21,9 +21,6 @@ export interface ControllerOptions extends QueueOptions {
   readonly reconcile: (key: string) => Promise<Requeue | undefined | void>;
 }
 
-/** A backlog that needs no request would otherwise hold up every ping and Lease until it is done. */
-const SLICE_MS = 100;
-
 /** A queue with workers. It alone retries, logs and counts. */
 export class Controller extends WorkQueue {
   readonly #options: ControllerOptions;
@@ -44,13 +41,10 @@ export class Controller extends WorkQueue {
   }
 
   async #work(signal: AbortSignal): Promise<void> {
-    let busySinceMs: number | undefined;
     for (let key = await this.take(); key !== undefined; key = await this.take()) {
-      busySinceMs ??= performance.now();
       await this.#process(key, signal);
-      if (this.depth > 0 && performance.now() < busySinceMs + SLICE_MS) continue;
-      if (this.depth > 0) await pause(0, signal);
-      busySinceMs = undefined;
+      const turn = turnIfDue();
+      if (turn) await turn;
     }
   }
 
