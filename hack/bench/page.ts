@@ -15,9 +15,8 @@ const PIXELS_A_FRAME = 60;
 
 const hasRows = (count: number): string => `document.querySelector('table[aria-rowcount="${count + 1}"] tbody a')`;
 
-/** Opens an address, and gives the seconds from the start of its navigation to the first frame after `isUsable`. */
-async function secondsUntil(page: Page, url: string, isUsable: string): Promise<number> {
-  await page.goto(url, { waitUntil: "commit" });
+/** The seconds from the start of the tab's navigation to the first frame after `isUsable`. */
+async function secondsUntil(page: Page, isUsable: string): Promise<number> {
   const ms = await page.evaluate<number>(`(async () => {
     const frame = () => new Promise(requestAnimationFrame);
     while (!(${isUsable})) {
@@ -50,12 +49,18 @@ async function frameTimesMs(page: Page): Promise<number[]> {
 export async function measurePage(browser: Browser, link: string, { clusters, workloads }: Sizes): Promise<Figures> {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   const countsWorkloads = `document.querySelector('.stat[href="/workloads"] .stat-figure')?.textContent.replace(/\\D/g, "") === "${workloads}"`;
-  const showsFleet = `document.querySelectorAll(".tile").length === ${clusters} && ${countsWorkloads}`;
-  const figures: Record<string, number> = { firstS: await secondsUntil(page, link, showsFleet) };
+  const showsClusters = `document.querySelectorAll(".tile").length === ${clusters}`;
+  const showsFleet = `${showsClusters} && ${countsWorkloads}`;
+  const open = async (url: string, isUsable: string): Promise<number> => {
+    await page.goto(url, { waitUntil: "commit" });
+    return secondsUntil(page, isUsable);
+  };
+  const figures: Record<string, number> = { firstClustersS: await open(link, showsClusters) };
+  figures.firstS = await secondsUntil(page, showsFleet);
   const { origin } = new URL(link);
-  figures.overviewS = await secondsUntil(page, origin, showsFleet);
+  figures.overviewS = await open(origin, showsFleet);
   for (const [screen, rows] of Object.entries({ clusters, workloads })) {
-    figures[`${screen}S`] = await secondsUntil(page, `${origin}/${screen}`, hasRows(rows));
+    figures[`${screen}S`] = await open(`${origin}/${screen}`, hasRows(rows));
     const times = await frameTimesMs(page);
     figures[`${screen}FrameMs`] = times[FRAMES / 2] ?? Number.NaN;
     figures[`${screen}SlowFrameMs`] = times[FRAMES * 0.95] ?? Number.NaN;

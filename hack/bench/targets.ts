@@ -119,7 +119,8 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "unexportedCpuS", label: "the same with nothing exported, s" },
   ],
   web: [
-    { key: "firstS", label: "the overview, from a command that has just started, s", target: 2 },
+    { key: "firstClustersS", label: "the overview's clusters, from a command that has just started, s", target: 2 },
+    { key: "firstS", label: "the same with every workload, s", target: 2 },
     { key: "overviewS", label: "the overview, loaded again, s", target: 2 },
     { key: "clustersS", label: "the list of clusters, s", target: 2 },
     { key: "workloadsS", label: "the matrix of workloads, s", target: 2 },
