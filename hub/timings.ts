@@ -41,7 +41,7 @@ export const FULL_MEMORY_MS = 3_600_000;
 export const SUCCESSION_WAIT_MS = 30_000;
 /** Helm and Kustomize write a ConfigMap just before its workload. That first change must not run ahead alone. */
 export const CONFIG_SOAK_MS = 30_000;
-/** No change of a Job's status causes a new plan, so a plan that waits for the Job's outcome looks again. */
+/** Of a Job's status only its end causes a new plan, so a plan that waits for more than that looks again. */
 export const JOB_OUTCOME_RECHECK_MS = 5_000;
 
 // Agents' streams

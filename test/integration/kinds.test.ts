@@ -441,14 +441,20 @@ test("with all of the above converged, a new leader writes no status and no Work
       /^(works|resourcebindings)|^(?!clusters).*\/status$/.test(key),
     );
   const works = async () => (await t.hub.list("Work")).map(({ metadata }) => `${metadata.name} ${metadata.generation}`);
-  const before = { works: await works(), writes: await writes() };
+  const bindings = async () =>
+    (await t.hub.list("ResourceBinding")).map(({ metadata: { name, annotations }, spec }) => ({
+      name,
+      annotations,
+      spec,
+    }));
+  const before = { works: await works(), bindings: await bindings(), writes: await writes() };
 
   const [hub] = t.fleet.hubs;
   await hub?.restart();
   const reconciled = async () => (await fetch(`${hub?.probeUrl}/metrics`)).text();
   await expect.poll(reconciled).toMatch(/^towline_reconciles_total\{controller="status",result="ok"\} [1-9]/m);
   await t.settled();
-  expect({ works: await works(), writes: await writes() }).toEqual(before);
+  expect({ works: await works(), bindings: await bindings(), writes: await writes() }).toEqual(before);
 });
 
 // Last, since it leaves the hub's API server with other flags.

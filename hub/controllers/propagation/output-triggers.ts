@@ -13,6 +13,7 @@ import {
   isApplied,
   isUpToDate,
   originOf,
+  statusIn,
   templateOf,
   type WorkEntry,
   workloadNamespaces,
@@ -20,6 +21,7 @@ import {
 import { exportOf } from "../../plan/exports.ts";
 import { isDrained } from "../../plan/failover/causes.ts";
 import type { Plan } from "../../plan/model.ts";
+import { runChanged } from "../../plan/schedule/finished.ts";
 import { byTemplate } from "../../state/work-cache.ts";
 import { DEPARTURE_BATCH_MS, SWEEP_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
@@ -36,10 +38,24 @@ function isPlanned(plan: Plan | undefined, work: WorkEntry | undefined): boolean
   return !work.metadata.deletionTimestamp && isUpToDate(work, rendering);
 }
 
+/** Whether the Work's status tells of pods that cannot be scheduled, or that its workload has finished. */
+function isNewsToPlan(
+  hub: Ports,
+  identity: string,
+  after: WorkEntry | undefined,
+  before: WorkEntry | undefined,
+): boolean {
+  if (unschedulableIn(after) > 0) return true;
+  const template = hub.templates.get(identity);
+  const rules = template && hub.interpreter.rulesOf(template);
+  if (!rules?.hasRun) return false;
+  return runChanged(rules, statusIn(after, identity)?.status, statusIn(before, identity)?.status);
+}
+
 /**
  * Queues the templates that a change bears on, where propagation itself writes: in a binding, a Work, a rollout or a
  * revision. Someone may have edited it, or a dependency may follow from it. A Work's status queues only the plans that
- * follow health, and those with pods that cannot be scheduled.
+ * follow health, and those that it brings news.
  */
 export function watchOutputs(hub: Ports, propagator: Propagator): void {
   const { signal } = hub.client;
@@ -112,6 +128,7 @@ export function watchOutputs(hub: Ports, propagator: Propagator): void {
     const identity = (before && templateOf(before)) ?? (after && templateOf(after));
     if (identity && isPlanned(propagator.underWay.get(identity), after) && declarationChanged(after, before)) return;
     if (identity && declarationChanged(after, before)) sweeps.touch(identity, !after);
-    else if (identity && (propagator.followsHealth.has(identity) || unschedulableIn(after) > 0)) queue.add(identity);
+    else if (identity && (propagator.followsHealth.has(identity) || isNewsToPlan(hub, identity, after, before)))
+      queue.add(identity);
   }, signal);
 }

@@ -9,6 +9,7 @@ import { clusterChange } from "../../plan/cluster-change.ts";
 import { selects } from "../../plan/match.ts";
 import { NEVER_PROPAGATED, vainSelectors } from "../../plan/never-propagated.ts";
 import { unknownClusters } from "../../plan/schedule/affinity.ts";
+import { runChanged } from "../../plan/schedule/finished.ts";
 import { isWildcard, kindsReached } from "../../plan/wildcard.ts";
 import { PLACEMENT_BATCH_MS, SWEEP_BATCH_MS } from "../../timings.ts";
 import type { Ports, Propagator } from "./propagator.ts";
@@ -42,7 +43,10 @@ export function watchInputs(hub: Ports, propagator: Propagator): void {
     if (!after && before) propagator.deleted.set(identity, before);
     const isAlike =
       after?.hash === before?.hash && after?.countOrigin === before?.countOrigin && after?.madeBy === before?.madeBy;
-    if (isAlike && !declarationChanged(after, before)) return;
+    if (isAlike && !declarationChanged(after, before)) {
+      if (after && runChanged(catalog.interpreter.rulesOf(after), after.status, before?.status)) queue.add(identity);
+      return;
+    }
     // An edit or a deletion goes ahead of a backlog of new templates.
     queue.add(identity, before ? "urgent" : "normal");
     if (after?.metadata.deletionTimestamp && catalog.interpreter.rulesOf(after).isNamespace)

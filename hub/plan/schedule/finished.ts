@@ -2,9 +2,11 @@ import type { Binding, TargetCluster } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { packAnnotation, unpackAnnotation } from "../../../kube/api/packed-annotation.ts";
 import { manifestIn } from "../../../kube/api/work.ts";
+import { unlessFailing } from "../../../kube/kinds/failure.ts";
+import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { portion } from "../../../kube/kinds/workload.ts";
 import { condition } from "../../../kube/meta/conditions.ts";
-import { canonicalJson, isObject } from "../../../kube/meta/json.ts";
+import { canonicalJson, isObject, type JsonObject } from "../../../kube/meta/json.ts";
 import { compareText, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
@@ -48,6 +50,17 @@ export function storedRun(metadata: Pick<ObjectMeta, "annotations">): Run | unde
 }
 
 export const runAnnotation = (run: Run | undefined): string | undefined => run && packAnnotation(canonicalJson(run));
+
+/** Whether a workload has finished, or started again, between two statuses. Its binding has to record that. */
+export function runChanged(
+  { hasRun }: KindRules,
+  after: JsonObject | undefined,
+  before: JsonObject | undefined,
+): boolean {
+  if (!hasRun || after === before) return false;
+  const [now, then] = [after, before].map((status) => Boolean(status && unlessFailing(() => hasRun(status))));
+  return now !== then;
+}
 
 function stateIn({ hub, template }: RunInput): (cluster: string) => string {
   const works = hub.worksOf(template.identity);
