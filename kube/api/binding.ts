@@ -1,4 +1,5 @@
 import type { Static } from "@sinclair/typebox";
+import type { Resource } from "../client/resources.ts";
 import { identityOf } from "../meta/objects.ts";
 import { causeGroup } from "./causes.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
@@ -147,4 +148,8 @@ export const CLUSTER_RESOURCE_BINDINGS = clusterTwin(RESOURCE_BINDINGS);
 /** The template that a binding places. It is always in the binding's own namespace, whatever the spec says. */
 export function boundIdentity({ metadata, spec }: Binding): string {
   return identityOf({ ...spec.resource, namespace: metadata.namespace });
+}
+
+export function bindingsIn(namespace: string | undefined): Resource<Binding> {
+  return namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
 }

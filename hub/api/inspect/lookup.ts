@@ -17,7 +17,7 @@ import type { AgentCalls } from "../../gateway/agent-calls.ts";
 import { isBundleIdentity } from "../../model/bundle.ts";
 import { type Template, toTemplate } from "../../model/template.ts";
 import { objectsIn, templateOf } from "../../model/work.ts";
-import type { Callers } from "../../server/callers.ts";
+import { access, type Callers, type User } from "../../server/callers.ts";
 import { Refusal } from "../../server/handlers.ts";
 import type { Catalog } from "../../state/catalog.ts";
 import type { Uses } from "../../state/state.ts";
@@ -54,6 +54,20 @@ export function checkName(resource: Resource, { namespace, name }: ObjectName): 
     throw new Refusal(status.INVALID_ARGUMENT, `${describe({ ...resource, namespace, name })} needs ${needs}`);
   }
   return { namespace: resource.namespaced ? namespace : undefined, name };
+}
+
+/** Resolves a request's template, for a user who may get it and its `records`, such as bindings, in its namespace. */
+export async function authorizeTemplate(
+  hub: InspectContext,
+  user: User,
+  ref: ObjectRef,
+  records: (namespace: string | undefined) => Resource,
+): Promise<{ resource: ServedResource; name: ObjectName }> {
+  const resource = resourceOf(hub, ref);
+  const name = checkName(resource, ref);
+  await hub.callers.require(user, access("get", resource, name));
+  await hub.callers.require(user, access("get", records(name.namespace), { namespace: name.namespace }));
+  return { resource, name };
 }
 
 /** Says that an object is no template, and where else to look for it. `absence` is as in "does not exist on the hub". */

@@ -1,4 +1,5 @@
 import { type handleUnaryCall, status } from "@grpc/grpc-js";
+import { bindingsIn } from "../../../kube/api/binding.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
 import { manifestIn, type WorkSpec } from "../../../kube/api/work.ts";
 import { canonicalJson } from "../../../kube/meta/json.ts";
@@ -9,13 +10,12 @@ import { bundleTermsOf, isBundle } from "../../model/bundle.ts";
 import type { HubSnapshot } from "../../model/snapshot.ts";
 import { manifestOf, type Template } from "../../model/template.ts";
 import { specOf } from "../../model/work.ts";
-import { access } from "../../server/callers.ts";
 import { Refusal, unary } from "../../server/handlers.ts";
 import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
 import { partsOf } from "./bundle-steps.ts";
 import { type Part, withoutValues } from "./entries.ts";
-import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { authorizeTemplate, type InspectContext, notFound, readTemplate, requireCatalog } from "./lookup.ts";
 
 /** InspectService.GetManifest. Few users may read Works, so this shows each the manifests of their own workload. */
 
@@ -81,11 +81,7 @@ export function manifestHandler(hub: InspectContext): handleUnaryCall<GetManifes
     const { ref, cluster, object } = call.request;
     if (!ref || !cluster) throw new Refusal(status.INVALID_ARGUMENT, "ref and cluster are required");
     const catalog = requireCatalog(hub);
-    const resource = resourceOf(hub, ref);
-    const name = checkName(resource, ref);
-    const bindings = catalog.bindings.cacheFor(name.namespace).resource;
-    await callers.require(user, access("get", resource, name));
-    await callers.require(user, access("get", bindings, { namespace: name.namespace }));
+    const { resource, name } = await authorizeTemplate(hub, user, ref, bindingsIn);
 
     const workload = { ...resource, ...name };
     const sight = await sightOf(hub, callers, user);

@@ -12,7 +12,7 @@ import { access } from "../../server/callers.ts";
 import { Refusal, unary } from "../../server/handlers.ts";
 import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
-import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { authorizeTemplate, type InspectContext, notFound, readTemplate, requireCatalog } from "./lookup.ts";
 import {
   changesBetween,
   type PartChange,
@@ -81,10 +81,7 @@ export function revisionsHandler(
     const { ref } = call.request;
     if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
     const catalog = requireCatalog(hub);
-    const resource = resourceOf(hub, ref);
-    const name = checkName(resource, ref);
-    await callers.require(user, access("get", resource, name));
-    await callers.require(user, access("get", rolloutsIn(name.namespace), { namespace: name.namespace }));
+    const { resource, name } = await authorizeTemplate(hub, user, ref, rolloutsIn);
 
     const template = await readTemplate(hub, resource, name);
     if (!template) throw notFound(hub, { ...resource, ...name }, "does not exist on the hub");

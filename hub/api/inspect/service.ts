@@ -1,5 +1,6 @@
 import { type ServerDuplexStream, type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { AUTOSCALERS } from "../../../kube/api/autoscaling.ts";
+import { bindingsIn } from "../../../kube/api/binding.ts";
 import { MULTI_CLUSTER_SERVICES } from "../../../kube/api/multi-cluster-service.ts";
 import { hasStatus, isRejection, messageOf } from "../../../kube/meta/errors.ts";
 import { jsonEqual } from "../../../kube/meta/json.ts";
@@ -34,7 +35,7 @@ import { type DiffInput, diff } from "./diff.ts";
 import { explain } from "./explain.ts";
 import { explainFoo } from "./foos.ts";
 import { logsHandler } from "./logs.ts";
-import { checkName, type InspectContext, notFound, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
+import { authorizeTemplate, type InspectContext, notFound, readTemplate, requireCatalog } from "./lookup.ts";
 import { manifestHandler } from "./manifest.ts";
 import { sharingWarnings } from "./multi-cluster-service.ts";
 import { orphansHandler } from "./orphans.ts";
@@ -85,11 +86,7 @@ export function inspectService(hub: InspectContext): InspectServiceServer {
     if (!ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
     if (isFoo(ref)) return explainFoo(hub, user, ref);
     const catalog = requireCatalog(hub);
-    const resource = resourceOf(hub, ref);
-    const name = checkName(resource, ref);
-    const bindings = catalog.bindings.cacheFor(name.namespace).resource;
-    await callers.require(user, access("get", resource, name));
-    await callers.require(user, access("get", bindings, { namespace: name.namespace }));
+    const { resource, name } = await authorizeTemplate(hub, user, ref, bindingsIn);
 
     const found = await readTemplate(hub, resource, name);
     if (!found) throw notFound(hub, { ...resource, ...name }, "does not exist on the hub");
