@@ -8,11 +8,11 @@ import { CONFIG_MAPS, LEASES } from "../../../kube/client/builtin.ts";
 import type { KubeClient } from "../../../kube/client/client.ts";
 import { listServed } from "../../../kube/client/served.ts";
 import { isOurKind } from "../../../kube/kinds/custom-resource-definition.ts";
-import { dig } from "../../../kube/meta/json.ts";
 import { type ConfigMap, describe, groupKind, refOf } from "../../../kube/meta/objects.ts";
 import { pause } from "../../../kube/meta/timing.ts";
 import { Election } from "../../../kube/runtime/lease.ts";
 import { createLogger } from "../../../kube/telemetry/log.ts";
+import { may } from "../access.ts";
 import type { Header } from "./archive.ts";
 import { isBinding, keepsTemplates } from "./scope.ts";
 
@@ -23,9 +23,7 @@ const RESUME_TIMEOUT_MS = 30_000;
 const POLL_MS = 200;
 
 async function requireAdmin(client: KubeClient): Promise<void> {
-  const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-  const body = { spec: { resourceAttributes: { verb: "*", group: "*", resource: "*" } } };
-  if (dig(await client.request({ method: "POST", path, body }), "status", "allowed")) return;
+  if (await may(client, { verb: "*", group: "*", resource: "*" })) return;
   throw new Error("a restore writes objects of every kind, and needs the rights of cluster-admin");
 }
 

@@ -1,10 +1,10 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { NAMESPACES } from "../../../kube/client/builtin.ts";
-import type { KubeClient } from "../../../kube/client/client.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { splitApiVersion } from "../../../kube/meta/objects.ts";
 import { forEachOrThrow } from "../../../kube/meta/timing.ts";
+import { may } from "../access.ts";
 import { type Hub, hasCode } from "../connection.ts";
 
 export const Right = Type.Object(
@@ -25,15 +25,6 @@ export type Right = Static<typeof Right>;
 const MAX_NAMESPACES = 15;
 const MAX_CANDIDATES = 250;
 const PARALLEL_REVIEWS = 8;
-
-export async function may(kube: KubeClient, resourceAttributes: Right): Promise<boolean> {
-  const { status } = await kube.request<{ status: { allowed: boolean } }>({
-    method: "POST",
-    path: "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-    body: { apiVersion: "authorization.k8s.io/v1", kind: "SelfSubjectAccessReview", spec: { resourceAttributes } },
-  });
-  return status.allowed;
-}
 
 /** The context's namespace, those of the user's Tenants, and any others that the user may list, in that order. */
 async function candidateNamespaces({ api, kube, namespace }: Hub): Promise<string[]> {

@@ -1,10 +1,9 @@
 import { Type } from "@sinclair/typebox";
 import { VERSION } from "../../../../kube/program/run.ts";
+import { may } from "../../access.ts";
 import { whoAmI } from "../../rollout/record.ts";
-import { may, Right } from "../rights.ts";
+import { Right } from "../rights.ts";
 import { procedure, router, shaped } from "../trpc.ts";
-
-export { may };
 
 export const sessionProcedures = router({
   about: procedure.query(async ({ ctx: { hub } }) => ({
