@@ -2,7 +2,6 @@ import { type ReactNode, useMemo } from "react";
 import {
   ClusterLink,
   type Column,
-  counted,
   DataTable,
   Empty,
   formatCount,
@@ -16,6 +15,7 @@ import {
   Select,
   StaleMark,
   StateBadge,
+  shownOf,
   Toolbar,
   useParam,
 } from "../components/index.ts";
@@ -105,10 +105,9 @@ function ClusterList({ fleet }: { fleet: readonly Member[] }): ReactNode {
     const filter = FILTERS.find(({ value }) => value === state);
     return fleet.filter((member) => filter?.keeps(member) && matchesSearch(search, searchTexts(member)));
   }, [fleet, search, state]);
-  const all = counted(fleet.length, "cluster");
   return (
     <>
-      <Toolbar summary={rows.length === fleet.length ? all : `${formatCount(rows.length)} of ${all}`}>
+      <Toolbar summary={shownOf(rows.length, fleet.length, "cluster")}>
         <SearchBox label="Search clusters" placeholder="Name, label or version" value={search} onChange={setSearch} />
         <Select label="State" value={state} options={FILTERS} onChange={setState} />
       </Toolbar>

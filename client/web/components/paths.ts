@@ -17,14 +17,19 @@ export const clusterPath = (name: string): string => `/clusters/${encodeURICompo
 export const workloadPath = (ref: Named): string => `/workloads/${segmentsOf(ref)}`;
 export const rolloutPath = (ref: Named): string => `/rollouts/${segmentsOf(ref)}`;
 
-/** The object that the address names. An address has no version, and the hub reads only the group of `apiVersion`. */
+/** From `Deployment.apps`. That has no version, and the hub reads only the group of `apiVersion`. */
+export function typeOfGroupKind(text: string): Pick<ObjectRef, "apiVersion" | "kind"> {
+  const [kind = "", ...group] = text.split(".");
+  return { apiVersion: group.length > 0 ? `${group.join(".")}/v1` : "v1", kind };
+}
+
+/** The object that the address names. */
 export function useRouteRef(): ObjectRef {
-  const { namespace = "", kind: typed = "", name = "" } = useParams();
-  return useMemo(() => {
-    const [kind = "", ...group] = typed.split(".");
-    const apiVersion = group.length > 0 ? `${group.join(".")}/v1` : "v1";
-    return { apiVersion, kind, namespace: namespace === NO_NAMESPACE ? "" : namespace, name };
-  }, [namespace, typed, name]);
+  const { namespace = "", kind = "", name = "" } = useParams();
+  return useMemo(
+    () => ({ ...typeOfGroupKind(kind), namespace: namespace === NO_NAMESPACE ? "" : namespace, name }),
+    [namespace, kind, name],
+  );
 }
 
 /** Like useState, for one value in the address's query. The fallback is left out of the address. */

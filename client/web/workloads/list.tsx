@@ -2,12 +2,12 @@ import { type ReactNode, useDeferredValue, useMemo } from "react";
 import {
   counted,
   Empty,
-  formatCount,
   Loaded,
   listed,
   Page,
   SearchBox,
   Select,
+  shownOf,
   Toolbar,
   useParam,
 } from "../components/index.ts";
@@ -46,7 +46,6 @@ export function WorkloadsPage(): ReactNode {
     return [ALL, ...(others.length < present.length ? [{ value: "bundles", title: "Bundles" }] : []), ...others];
   }, [byName]);
 
-  const share = rows.length < all.length ? `${formatCount(rows.length)} of ` : "";
   const isCatchingUp = items.length === 0 && workloads.items.length > 0;
   return (
     <Page
@@ -59,8 +58,7 @@ export function WorkloadsPage(): ReactNode {
       actions={
         all.length > 0 && (
           <span className="muted">
-            {share}
-            {counted(all.length, "workload")} · {counted(columns.length, "cluster")}
+            {shownOf(rows.length, all.length, "workload")} · {counted(columns.length, "cluster")}
           </span>
         )
       }

@@ -4,6 +4,7 @@ import { nameOfKey, splitApiVersion, splitIdentity } from "../../../kube/meta/ob
 import type { PodRow } from "../../cli/ui/workloads/member-rows.ts";
 import type { ObjectRef, Placement, Replicas } from "../../index.ts";
 import type { Tone } from "../components/health.ts";
+import { typeOfGroupKind } from "../components/paths.ts";
 import { compareNames } from "../components/text.ts";
 
 export const readyOf = (replicas: Replicas | undefined): string =>
@@ -26,12 +27,11 @@ export function podTone({ status, isReady }: Pick<PodRow, "status" | "isReady">)
 
 export const distinct = (texts: readonly string[]): string[] => [...new Set(texts)].filter(Boolean).sort(compareNames);
 
-/** From `Deployment.apps/shop/web`. The hub reads only the group of `apiVersion`. */
+/** From `Deployment.apps/shop/web`. */
 export function refOfIdentity(identity: string): ObjectRef {
   const { groupKind, key } = splitIdentity(identity);
-  const [kind = "", ...group] = groupKind.split(".");
   const { namespace = "", name } = nameOfKey(key);
-  return { apiVersion: group.length > 0 ? `${group.join(".")}/v1` : "v1", kind, namespace, name };
+  return { ...typeOfGroupKind(groupKind), namespace, name };
 }
 
 /** Names in a fleet differ at either end, so a long one loses its middle. */
