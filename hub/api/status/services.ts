@@ -82,7 +82,7 @@ export function serviceListing(
       return { ...blank(Service), namespace: own, name };
     },
     follow(changed, signal) {
-      caches.works.subscribe((after, before) => [before, after].flatMap(keysOf).forEach(changed), signal);
+      caches.works.follow((after, before) => [before, after].flatMap(keysOf).forEach(changed), signal);
       followStaleness(caches, (name) => worksIn(caches, name).flatMap(keysOf).forEach(changed), signal);
       followPodRanges(
         caches,

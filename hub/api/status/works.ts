@@ -84,7 +84,7 @@ export function workListing(caches: Caches, { cluster, labelSelector, applied }:
     },
     follow(changed, signal) {
       const touch = (work: WorkEntry): void => keysOf(work).forEach(changed);
-      caches.works.subscribe((after, before) => touch(latest(after, before)), signal);
+      caches.works.follow((after, before) => touch(latest(after, before)), signal);
       followStaleness(caches, (name) => worksIn(caches, name).forEach(touch), signal);
     },
   };
