@@ -1,5 +1,5 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
-import type { ObjectMeta } from "../meta/objects.ts";
+import { jsonAnnotation, type ObjectMeta } from "../meta/objects.ts";
 
 /**
  * An API server allows 256 KiB for all of an object's annotations. One that has an entry for each cluster of a large
@@ -15,11 +15,10 @@ export function packAnnotation(json: string): string {
 }
 
 /** The value, in either form. Undefined where it is absent or damaged. */
-export function unpackAnnotation({ annotations }: Pick<ObjectMeta, "annotations">, key: string): unknown {
-  const text = annotations?.[key];
-  if (text === undefined) return undefined;
+export function unpackAnnotation(metadata: Pick<ObjectMeta, "annotations">, key: string): unknown {
+  const text = metadata.annotations?.[key];
+  if (!text?.startsWith(PREFIX)) return jsonAnnotation(metadata, key);
   try {
-    if (!text.startsWith(PREFIX)) return JSON.parse(text);
     const packed = Buffer.from(text.slice(PREFIX.length), "base64");
     return JSON.parse(inflateRawSync(packed, { maxOutputLength: MAX_UNPACKED_BYTES }).toString());
   } catch {

@@ -128,7 +128,7 @@ export function compareText(a: string, b: string): number {
 }
 
 /** The value of an annotation that holds JSON. Undefined where it is absent, or someone has damaged it. */
-export function jsonAnnotation({ annotations }: ObjectMeta, key: string): unknown {
+export function jsonAnnotation({ annotations }: Pick<ObjectMeta, "annotations">, key: string): unknown {
   const text = annotations?.[key];
   try {
     return text === undefined ? undefined : JSON.parse(text);
