@@ -270,8 +270,12 @@ test("20 MiB in 2,000 objects arrive, and an edit to one sends about that one", 
       .filter((key) => !hubBefore.has(key))
       .toArray(),
   ).toHaveLength(3);
-  expect(written(storeBefore, await inStore())).toBe(2);
-  expect((await inStore()).size).toBe(storeBefore.size);
+  // The agent applies and reports an update without waiting for its store.
+  const stored = async () => {
+    const now = await inStore();
+    return { written: written(storeBefore, now), size: now.size };
+  };
+  await expect.poll(stored).toEqual({ written: 2, size: storeBefore.size });
   const sizes = { jsonBytes: JSON.stringify(manifests).length, editedJsonBytes: JSON.stringify(edited).length };
   await annotate(JSON.stringify({ ...sizes, firstSentBytes: first.sentBytes, editSentBytes: second.sentBytes }));
 });

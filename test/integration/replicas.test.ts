@@ -86,6 +86,12 @@ describe("two hub replicas", () => {
     await withdraw("edited");
     await t.hub.delete("ConfigMap", "default/missed");
     await t.hub.untilGone("ResourceBinding", "default/missed-configmap");
+    // The binding does not wait for its Work, whose finalizer the hub removes only once the agent has answered.
+    const templates = async () =>
+      (await t.hub.list("Work", "karmada-es-member1")).map(
+        ({ metadata }) => metadata.annotations?.["towline.dev/template"],
+      );
+    await expect.poll(templates).not.toContain("ConfigMap/default/missed");
     await sleep(500);
     const [before, lost] = [await writesBesideLeases(t.hub), count(leader, "no longer leading")];
 
