@@ -297,6 +297,9 @@ test("a large ConfigMap and a long number arrive whole, and a custom kind is div
   await propagate(BOTH, crd("Widget", { subresources: { status: {}, scale } }));
   const serial = (JSON as Json).rawJSON("9007199254740993");
   await propagate(DIVIDED, object("Widget example.test/v1", ns, "one", { spec: { size: 3, serial } }));
+  // The member that is first known to serve the kind has all three until the other is.
+  await t.member(1).until("Widget", `${ns}/one`, { spec: { size: 2 } });
+  await t.member(2).until("Widget", `${ns}/one`, { spec: { size: 1 } });
   for (const member of members()) {
     const text = await member.cluster.api.text("GET", (await member.path("Widget", `${ns}/one`)) as string);
     expect(text).toContain('"serial":9007199254740993');
@@ -429,11 +432,14 @@ test.each<[string, Json, Json[][], Json]>([
 );
 
 test("with all of the above converged, a new leader writes no status and no Work", async () => {
-  // Members' autoscalers report on a timer of their own.
-  for (const member of members()) {
-    for (const each of await member.list("HorizontalPodAutoscaler")) {
-      await member.untilCondition("HorizontalPodAutoscaler", keyOf(each), { type: "AbleToScale" });
-    }
+  // Members' autoscalers report on a timer of their own, and the binding is the last to show it.
+  const reported = {
+    status: { conditions: expect.arrayContaining([expect.objectContaining({ type: "AbleToScale" })]) },
+  };
+  for (const each of await t.member(1).list("HorizontalPodAutoscaler")) {
+    await t.hub.until("ResourceBinding", `${keyOf(each)}-horizontalpodautoscaler`, {
+      status: { aggregatedStatus: [reported, reported] },
+    });
   }
   await t.settled();
   const writes = async () =>

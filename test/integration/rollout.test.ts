@@ -105,7 +105,7 @@ test("a change goes stage by stage, through a crash of the hub, while scaling, r
 });
 
 test("a bad override stops at the canary and is rolled back, and the next change starts afresh", async () => {
-  const it = await staged({ progressDeadlineSeconds: 2, onFailure: "Rollback" });
+  const it = await staged({ onFailure: "Rollback" });
   const untouched = async () => [
     (await t.hub.get("Deployment", it.key)).metadata.generation,
     (await t.member(2).get("Deployment", it.key)).metadata.generation,
@@ -113,6 +113,9 @@ test("a bad override stops at the canary and is rolled back, and the next change
   const before = await untouched();
   const imageOverrider = [{ component: "Tag", operator: "replace", value: "bad" }];
   await t.hub.create(override(it.ns, "tag", { overrideRules: [{ overriders: { imageOverrider } }] }));
+  // A deadline that ran from the start could pass before a slow canary had the change at all.
+  await it.has(1, "web:bad");
+  await t.hub.patch("RolloutPolicy", `${it.ns}/staged`, { spec: { progressDeadlineSeconds: 2 } });
   await it.until({ phase: "RolledBack", revision: 2, stableRevision: 1, stage: "canary" });
   await t.member(1).until("Deployment", it.key, { metadata: { generation: 3 }, ...withImage("web:1") });
   expect(await untouched()).toEqual(before);

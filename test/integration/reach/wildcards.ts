@@ -41,7 +41,11 @@ export function wildcards() {
     await t.hub.kubectl(["create", "--as", "editor", "-f", "-"], JSON.stringify(all));
     await t.member(1).until("Deployment", `${ns}/web`, { spec: { replicas: 3 } });
     await t.member(2).until("Deployment", `${ns}/web`, { spec: { replicas: 1 } });
-    for (const member of [1, 2]) await t.member(member).until("ConfigMap", `${ns}/settings`);
+    for (const member of [1, 2]) {
+      await t.member(member).until("ConfigMap", `${ns}/settings`);
+      await t.member(member).until("Secret", `${ns}/keys`);
+      await t.member(member).until("ServiceAccount", `${ns}/web`);
+    }
     await t.settled();
     expect(await bound(ns)).toEqual(["keys-secret", "settings-configmap", "web-deployment", "web-serviceaccount"]);
     expect((await t.hub.list("Event", ns)).filter(({ reason }) => reason === "NeverPropagated")).toEqual([]);
