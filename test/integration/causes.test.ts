@@ -99,6 +99,9 @@ test("a crash loop is reported once, through its restarts and the agent's, and w
     { reason: "CrashLoop", message: "container web exits with code 3", count: 2, clusters: ["member1"] },
     { reason: "ProbeFailed", message: "container web fails its liveness probe", count: 1 },
   );
+  // The hub records the events after it has written the binding, outside any queue that settled() looks at.
+  const reasons = async () => (await t.hub.list("Event", ns)).map(({ reason }) => reason);
+  await expect.poll(reasons).toEqual(expect.arrayContaining(["CrashLoop", "ProbeFailed"]));
   await t.settled();
   const stored = async () => [
     (await t.hub.list("Work", "karmada-es-member1")).filter((work) => work.metadata.name.startsWith("web")),

@@ -77,6 +77,8 @@ export function cli(t: TestFleet) {
       }),
       policyFor(web, byWeights({ member1: 2, member2: 1 })),
     );
+    // An override that the hub sees after the policy makes a new generation, which an earlier report would not cover.
+    await t.member(1).until("Deployment", `${ns}/web`, { metadata: { labels: { side: "one" } } });
     await rollOut(1, 2);
     await first.prints("member1:  Healthy  2/2 ready\n");
     await rollOut(2, 1);

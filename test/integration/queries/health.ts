@@ -185,6 +185,8 @@ export function health(t: TestFleet) {
     const file = join(t.dir, "app.yaml");
     writeFileSync(file, objects.map((each) => stringify(each)).join("---\n"));
     await t.hub.create(configMap(ns, "local"), ...objects);
+    // A wait that times out names the first workload that is not ready.
+    await untilHealth(`${ns}/conf-configmap`, "Healthy");
     const waits = (timeout: string) =>
       Promise.all([`-f ${file}`, "--all", "-l app=web"].map((what) => run(ns, `status ${what} --timeout ${timeout}`)));
 
