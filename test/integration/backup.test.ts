@@ -185,8 +185,10 @@ test("a fleet at work is saved in one file that shows nothing", async () => {
   await expect.poll(held).toBe(3);
 
   await hub.patch("Deployment", `${NS}/a`, { spec: { minReadySeconds: 5 } });
-  await t.member(2).until("Deployment", `${NS}/a`, { spec: { minReadySeconds: 5 } });
-  for (const name of ["bundled", "from-foo"]) await t.member(2).until("ConfigMap", `${NS}/${name}`);
+  for (const member of MEMBERS.map((number) => t.member(number))) {
+    await member.until("Deployment", `${NS}/a`, { spec: { minReadySeconds: 5 } });
+    for (const name of ["bundled", "from-foo"]) await member.until("ConfigMap", `${NS}/${name}`);
+  }
   saved = { members: await inMembers(), hub: await onHub() };
   expect(Object.keys(saved.members)).toEqual(
     expect.arrayContaining([`member1 Job ${NS}/run`, `member2 Widget ${NS}/odd`, `member2 Service ${NS}/web`]),
@@ -270,6 +272,8 @@ test("run again, it finishes: the agents come back with no token, and no object 
   expect(await restore()).toMatchObject({ code: 0, stdout: expect.stringContaining("The hub runs again"), stderr: "" });
 
   await untilBack();
+  // Some Works are restored without a status, and the agents' answers to them wait for a burst to end.
+  await expect.poll(async () => (await t.hub.list("Work")).filter(({ status }) => !status).map(keyOf)).toEqual([]);
   expect(await inMembers()).toEqual(saved.members);
   expect(await onHub()).toEqual(saved.hub);
   expect((await t.hub.list("Work")).filter(({ status }) => !status || status.heldVersion).map(keyOf)).toEqual([]);
@@ -293,12 +297,12 @@ test("the restored hub goes on where the old one stopped", async () => {
 
   expect(await held()).toBe(3);
   await succeeds("confirm", "--all", "--yes");
-  await t.member(2).untilGone("ConfigMap", `${NS}/x`);
+  for (const name of ["x", "y", "z"]) await t.member(2).untilGone("ConfigMap", `${NS}/${name}`);
 
   await t.hub.patch("Deployment", `${NS}/a`, { spec: { minReadySeconds: 9 } });
   await t.member(2).until("Deployment", `${NS}/a`, { spec: { minReadySeconds: 9 } });
   await t.hub.delete("Deployment", `${NS}/b`);
-  await t.member(1).untilGone("Deployment", `${NS}/b`);
+  for (const number of MEMBERS) await t.member(number).untilGone("Deployment", `${NS}/b`);
   await t.member(1).delete("ConfigMap", `${NS}/bundled`);
   await t.member(1).until("ConfigMap", `${NS}/bundled`);
   await t.hub.untilCondition("Bundle", `${NS}/app`, { type: "Ready", status: "True" });

@@ -3,11 +3,12 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Registry } from "prom-client";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { Api } from "../../hack/fleet/api.ts";
 import { toFlags } from "../../hack/fleet/command-lines.ts";
 import { reserveAddress } from "../../hack/fleet/ports.ts";
 import type { FleetProcess } from "../../hack/fleet/process.ts";
+import { answersOk } from "../../hack/fleet/wait.ts";
 import { EtcdClient, type Member, readTls } from "../../hub/etcd/client.ts";
 import { passGate } from "../../hub/etcd/gate.ts";
 import { Keeper, type Pods } from "../../hub/etcd/keeper.ts";
@@ -56,6 +57,7 @@ function untilTestEnds() {
 function startKeeper(members: Member[], pods?: Pods) {
   const [registry, signal] = [new Registry(), untilTestEnds()];
   const metrics = new KeeperMetrics(registry, QUOTA_BYTES);
+  const setFull = vi.spyOn(metrics.full, "set");
   const keeper = new Keeper({
     members,
     quotaBytes: QUOTA_BYTES,
@@ -66,7 +68,7 @@ function startKeeper(members: Member[], pods?: Pods) {
   });
   void keeper.run(signal);
   const metric = async (name: string) => (await registry.getSingleMetric(name)?.get())?.values[0]?.value;
-  return { keeper, metric };
+  return { keeper, metric, setFull };
 }
 
 describe("a full etcd", () => {
@@ -120,6 +122,7 @@ describe("a full etcd", () => {
     const { metric } = startKeeper([member]);
 
     await expect.poll(edit, SLOWLY).toBe("");
+    await expect.poll(async () => !hub.running || (await answersOk(`${hub.probeUrl}/readyz`)), SLOWLY).toBe(true);
     // As a kubelet would, if it could not start while etcd was full.
     if (!hub.running) await hub.start();
     const delivered = async () => (await t.member(1).get("ConfigMap", `${namespace}/settings`)).data;
@@ -135,9 +138,10 @@ describe("a full etcd", () => {
     const names = async () => (await t.hub.list("ConfigMap", "default")).map(({ metadata }) => metadata.name);
     const before = await names();
 
-    const { metric } = startKeeper([member]);
+    const { metric, setFull } = startKeeper([member]);
 
-    await expect.poll(() => metric("towline_etcd_full")).toBe(1);
+    // A defragmentation alone may make enough room, and then the gauge is 1 too briefly for a poll.
+    await expect.poll(() => setFull.mock.calls).toContainEqual([1]);
     expect(await names()).toEqual(before);
     for (const name of before.slice(0, 10)) await t.hub.delete("ConfigMap", `default/${name}`);
     await expect.poll(() => metric("towline_etcd_full"), SLOWLY).toBe(0);

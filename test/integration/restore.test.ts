@@ -25,10 +25,11 @@ const rewrite = (name, manifests) =>
   t.hub.patch("Work", `karmada-es-member1/${name}`, { spec: { workload: { manifests } } });
 const orphansOf = async (cluster) => (await t.hub.get("Cluster", cluster)).status?.orphanedWorks?.count ?? 0;
 
-/** A ConfigMap and a policy of its own. Resolves once it is in member1. */
+/** A ConfigMap and a policy of its own. Resolves once it is in each of its clusters. */
 async function place(ns, name, spec = BOTH) {
   await t.hub.create(policyFor(configMap(ns, name), spec, name), configMap(ns, name));
   const { metadata } = await t.member(1).until("ConfigMap", `${ns}/${name}`);
+  if (spec === BOTH) await t.member(2).until("ConfigMap", `${ns}/${name}`);
   return metadata.annotations["work.karmada.io/name"];
 }
 
@@ -240,6 +241,7 @@ describe("an etcd snapshot", () => {
     await Promise.all([place("later", "new"), rewrite("grown", grown), setValue(t.hub, `${ns}/edited`, "newer")]);
     await t.hub.patch("PropagationPolicy", `${ns}/widened`, { spec: BOTH });
     await Promise.all([untilValue(1, `${ns}/edited`, "newer"), untilValue(2, `${ns}/widened`, "value")]);
+    for (const name of ["grown-2", "reborn"]) await untilValue(1, `${ns}/${name}`, "value");
     await expect.poll(() => t.member(2).list("ConfigMap", ns)).toHaveLength(MANY.length + 1);
     const before = await production();
 
@@ -270,6 +272,7 @@ describe("an etcd snapshot", () => {
     await agent().start();
     await untilApplied(edited, { reason: "HeldBack", observedGeneration: 3 });
     await expect.poll(heldBack).toEqual(["1 edited", "1 grown", "1 reborn"]);
+    await expect.poll(() => Promise.all(["member1", "member2"].map(orphansOf))).toEqual([2, MANY.length + 3]);
     await untilSynced();
     expect(await production()).toEqual(before);
   });
@@ -302,7 +305,7 @@ describe("an etcd snapshot", () => {
     await setValue(t.hub, `${ns}/edited`, "newer");
     await t.hub.create(namespace("later"));
     await expect.poll(heldBack).toEqual(["1 grown", "1 reborn"]);
-    await expect.poll(() => orphansOf("member2")).toBe(MANY.length + 2);
+    await expect.poll(() => Promise.all(["member1", "member2"].map(orphansOf))).toEqual([1, MANY.length + 2]);
     const done = await Promise.all([towline("release", "--yes"), towline("prune", "--yes")]);
     expect(done).toMatchObject([
       { code: 0 },
@@ -339,7 +342,11 @@ describe("an etcd snapshot", () => {
     await restoreSnapshot(t.fleet.plane, snapshot);
     for (const key of ["fork-1", "fork-2"]) await rewrite("by-hand", [configMap(ns, "by-hand", { key })]);
     await Promise.all([hub().start(), agent().start()]);
-    await Promise.all(["by-hand", name].map((each) => untilApplied(each, { reason: "HeldBack" })));
+    // The agent may first hold back the Work as it was restored, and a release passes over one that has changed since.
+    const deleted = { metadata: { deletionTimestamp: expect.any(String) } };
+    const { generation } = (await t.hub.until("Work", `karmada-es-member1/${name}`, deleted)).metadata;
+    await untilApplied(name, { reason: "HeldBack", observedGeneration: generation });
+    await untilApplied("by-hand", { reason: "HeldBack" });
     await isKept();
 
     expect(await towline("release", "--yes")).toMatchObject({ code: 0 });
@@ -394,8 +401,8 @@ test("objects put back into an empty hub, in the worst order and with new UIDs, 
   await t.hub.until("Namespace", "karmada-es-member1");
   await t.hub.create(namespace(ns), named(maps, "needed"), ...bindings);
   await t.hub.untilCondition("Cluster", "member1", { type: "Ready", status: "True" });
-  const made = (await t.hub.list("Work")).map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
-  await t.hub.create(...works.filter(({ metadata }) => !made.includes(`${metadata.namespace}/${metadata.name}`)));
+  // The hub makes some of them by itself, at any moment.
+  for (const each of works) await t.hub.create(each).catch((error) => expect(error).toMatchObject({ status: 409 }));
   await t.hub.untilCondition("ResourceBinding", `${ns}/needed-configmap`, { type: "FullyApplied", status: "True" });
   expect(await production()).toEqual(before);
   await expect.poll(async () => (await t.hub.list("Event")).map(({ reason }) => reason)).toContain("TemplateMissing");

@@ -147,6 +147,9 @@ export function holderTests(fleet: TestFleet) {
     await agent?.stop();
     await member.kubectl(["delete", "secrets", "-n", "towline-agent", "-l", "towline.dev/store"]);
     await agent?.start();
+    // The Cluster's status may still be from before the restart, whereas a prune asks the agent.
+    const offered = async () => (await towline(fleet, "prune", "secret/keys", "-n", ns, "--dry-run")).stdout;
+    await expect.poll(offered).toContain(`Secret ${ns}/keys`);
     await expect.poll(() => retained(fleet, "-A")).toEqual(before);
     await isKept();
     expect(await towline(fleet, "prune", "secret/keys", "-n", ns, "--yes")).toMatchObject({ code: 0 });
