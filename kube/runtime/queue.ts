@@ -37,6 +37,11 @@ export class WorkQueue {
     return this.#waiting.size;
   }
 
+  /** Keys that are with a worker. */
+  get active(): number {
+    return this.#active.size;
+  }
+
   /** Whether the key waits for a worker or is with one. */
   has(key: string): boolean {
     return this.#active.has(key) || this.#waiting.has(key);

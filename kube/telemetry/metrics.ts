@@ -24,7 +24,12 @@ export const informerRestarts = new Counter({
 });
 for (const cause of ["expired", "error"]) informerRestarts.inc({ cause }, 0);
 
-const queues = new Map<{ readonly depth: number }, string>();
+interface QueueLoad {
+  readonly depth: number;
+  readonly active: number;
+}
+
+const queues = new Map<QueueLoad, string>();
 
 new Gauge({
   name: "towline_queue_depth",
@@ -36,8 +41,18 @@ new Gauge({
   },
 });
 
-/** Reports a queue's depth until the returned function is called. */
-export function trackQueue(controller: string, queue: { readonly depth: number }): () => void {
+new Gauge({
+  name: "towline_queue_active",
+  help: "Keys that a worker is reconciling.",
+  labelNames: ["controller"],
+  collect(): void {
+    this.reset();
+    for (const [queue, controller] of queues) this.inc({ controller }, queue.active);
+  },
+});
+
+/** Reports a queue's load until the returned function is called. */
+export function trackQueue(controller: string, queue: QueueLoad): () => void {
   queues.set(queue, controller);
   return () => queues.delete(queue);
 }

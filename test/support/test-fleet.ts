@@ -5,6 +5,11 @@ import { afterAll, beforeAll, expect, onTestFailed } from "vitest";
 import { type Fleet, type FleetOptions, startFleet } from "../../hack/fleet/fleet.ts";
 import { type Json, Server } from "./server.ts";
 
+const DELIVERING =
+  'controller="(propagation|status|work|work-status|store|service|slice-recorder|import|export-status)"';
+const BUSY = new RegExp(`^towline_queue_(depth\\S*|active\\{${DELIVERING}\\}) [1-9]`);
+const PROGRESS = new RegExp(`^towline_reconciles_total\\{${DELIVERING},result="ok"`);
+
 /** A real fleet for the test file that constructs this. Tests keep out of each other's way by namespace. */
 export class TestFleet {
   readonly dir = mkdtempSync(join(tmpdir(), "towline-test-"));
@@ -47,7 +52,7 @@ export class TestFleet {
     return name;
   }
 
-  /** Resolves once neither the hub nor an agent has a key waiting, twice in a row. Use it before asserting absence. */
+  /** Resolves once no key waits and no delivery is under way, twice in a row. Use it before asserting absence. */
   async settled() {
     const processes = [...this.fleet.hubs, ...this.fleet.agents.values()].filter(({ running }) => running);
     const progress = async () => {
@@ -55,9 +60,8 @@ export class TestFleet {
         processes.map(async ({ probeUrl }) => (await fetch(`${probeUrl}/metrics`)).text()),
       );
       const lines = pages.flatMap((page) => page.split("\n"));
-      const isBusy = lines.some((line) => /^towline_queue_depth\S* [1-9]/.test(line));
-      const isProgress = (line: string) =>
-        /^towline_reconciles_total\{controller="(propagation|status|work|work-status|store)",result="ok"/.test(line);
+      const isBusy = lines.some((line) => BUSY.test(line));
+      const isProgress = (line: string) => PROGRESS.test(line);
       return isBusy ? String(Math.random()) : lines.filter(isProgress).join();
     };
     let last = await progress();
