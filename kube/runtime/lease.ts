@@ -167,10 +167,14 @@ export class Election {
   /** Best effort: failing that, the Lease lapses. */
   async #release(): Promise<void> {
     const client = this.#client.until(AbortSignal.timeout(RELEASE_TIMEOUT_MS));
-    try {
+    const release = async (): Promise<void> => {
       const lease = await client.get(LEASES, this.#options.lease);
       if (lease?.spec.holderIdentity !== this.#options.identity) return;
       await client.replace(LEASES, { metadata: lease.metadata, spec: {} });
+    };
+    try {
+      // A renewal that was cancelled may land between the read and the write.
+      await release().catch((error: unknown) => (hasStatus(error, 409) ? release() : Promise.reject(error)));
     } catch (error) {
       this.#options.log.debug({ error: messageOf(error) }, "cannot release the Lease");
     }
