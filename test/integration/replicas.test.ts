@@ -47,6 +47,11 @@ async function propagate(name) {
   await t.member(1).until("ConfigMap", `default/${name}`);
 }
 
+async function setLinkTimeout(timeoutSeconds) {
+  await t.hub.patch("Cluster", "member1", { spec: { link: { timeoutSeconds } } });
+  await t.hub.until("Cluster", "member1", { status: { connection: { timeoutSeconds } } });
+}
+
 test("two agent replicas enrol once, and the standby is ready without a store or a stream", async () => {
   const [leader, standby] = await agentsByRole();
   expect([count(leader, "enrolled"), count(leader, "connected")]).toEqual([1, 1]);
@@ -57,6 +62,8 @@ describe("two hub replicas", () => {
   test("one whose watches are stalled revives no Work, and sends no older one", async () => {
     const lagging = rig.hubs[1];
     await Promise.all([deliver("deleted"), deliver("edited")]);
+    // The stall outlasts the two seconds that an agent gets by default to come back.
+    await setLinkTimeout(60);
     await t.settled();
     rig.back.stallHttp2();
     await Promise.all([withdraw("deleted"), deliver("edited", { key: "new" })]);
@@ -74,6 +81,7 @@ describe("two hub replicas", () => {
     expect(await metricOf(lagging, "towline_work_orders_total")).toBe(0);
     expect(await t.member(1).list("ConfigMap", "default")).toMatchObject([{ data: { key: "new" } }]);
     expect(await eventsOf("ClusterNotReachable")).toHaveLength(0);
+    await setLinkTimeout(5);
   });
 
   test("a frozen leader loses its agents and its Lease, and writes nothing when it thaws", async () => {
@@ -129,8 +137,7 @@ describe("two agent replicas", () => {
     const other = rig.hubs.find(({ address }) => address !== connection.address);
     const unreachable = await eventsOf("ClusterNotReachable");
     // The timeout outlasts the Lease, and the standby does not have to wait for it.
-    await t.hub.patch("Cluster", "member1", { spec: { link: { timeoutSeconds: 300 } } });
-    await t.hub.until("Cluster", "member1", { status: { connection: { timeoutSeconds: 300 } } });
+    await setLinkTimeout(300);
     leader.kill("SIGSTOP");
     rig.front.route(portOf(other.address));
     // To the frozen leader, this is drift that it has yet to hear of.
