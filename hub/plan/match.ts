@@ -27,10 +27,12 @@ export function specificity(selector: ResourceSelector): number {
 /** `isWild`, here and below, is what `fitsWildcard` says of the template. */
 export function selects(selector: ResourceSelector, template: KubeObject, isWild = false): boolean {
   const { name, namespace, labels } = template.metadata;
+  // Every template meets every policy of its namespace, so the cheapest test comes first.
+  if (selector.name && selector.name !== name) return false;
   const isOfKind = selector.kind === template.kind && groupKind(selector) === groupKind(template);
   if (!isOfKind && !(isWild && isWildcard(selector))) return false;
   if (selector.namespace && selector.namespace !== namespace) return false;
-  return selector.name ? selector.name === name : matchesLabels(selector.labelSelector, labels);
+  return Boolean(selector.name) || matchesLabels(selector.labelSelector, labels);
 }
 
 /** A namespaced policy reaches only its own namespace, whatever its selectors say. */
