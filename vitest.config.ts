@@ -35,6 +35,7 @@ const SLOW = [
   "reach",
   "tutorial",
   "corporate",
+  "handover",
 ].map((name) => `test/integration/${name}.test.ts`);
 const BROWSER = "test/browser/**/*.test.ts";
 /** Trades memory for CPU in the API servers, which are most of what these tests cost. */

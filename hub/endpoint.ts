@@ -124,6 +124,11 @@ export class Gateway {
     return bound;
   }
 
+  /** Moves this replica's agents to the others, before it stops. */
+  handOver(): Promise<void> {
+    return this.#streams.handOver();
+  }
+
   async run(): Promise<void> {
     const { client, caches } = this.#hub;
     await Promise.all([

@@ -4,7 +4,7 @@ import type { KubeClient } from "../kube/client/client.ts";
 import { messageOf } from "../kube/meta/errors.ts";
 import { type Address, formatAddress } from "../kube/program/flags.ts";
 import { serveProbes } from "../kube/program/probes.ts";
-import { connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
+import { type BeforeStop, connect, ensureNamespace, type ServiceFlags, VERSION } from "../kube/program/run.ts";
 import { EventRecorder } from "../kube/runtime/events.ts";
 import { createLogger, type Logger } from "../kube/telemetry/log.ts";
 import { connectWhenUp, trackClientCertificate } from "./bundled.ts";
@@ -37,13 +37,19 @@ export interface HubFlags extends ServiceFlags {
   readonly serviceImports: "manual" | "automatic";
 }
 
+/** A replica that has started. */
+interface Serving {
+  whyUnready(): string | undefined;
+  handOver(): Promise<void>;
+}
+
 const WILDCARD_HOSTS = ["", "0.0.0.0", "::"];
 
 /**
  * Runs one replica of the hub until `signal` ends. The files at the top of this folder only wire it up: every replica
  * keeps the caches (state/) and serves gRPC (endpoint.ts), and the leader also runs the controllers (leadership.ts).
  */
-export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void> {
+export async function runHub(flags: HubFlags, signal: AbortSignal, beforeStop: BeforeStop): Promise<void> {
   const log = createLogger(flags.logLevel);
   let readiness = (): string | undefined => "starting";
   await serveProbes(flags.metricsListen, () => readiness(), signal);
@@ -53,8 +59,12 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
   await ensureNamespace(client, HUB_NAMESPACE);
   await runBetweenRestores(client, log, {
     serve: (own, started) =>
-      serve(flags, { client: own, lasting, log }, (whyUnready) => {
+      serve(flags, { client: own, lasting, log }, ({ whyUnready, handOver }) => {
         readiness = whyUnready;
+        beforeStop(() => {
+          readiness = () => "stopping";
+          return handOver();
+        });
         started();
       }),
     onPause() {
@@ -66,7 +76,7 @@ export async function runHub(flags: HubFlags, signal: AbortSignal): Promise<void
 async function serve(
   flags: HubFlags,
   { client, lasting, log }: { client: KubeClient; lasting: KubeClient; log: Logger },
-  onStarted: (whyUnready: () => string | undefined) => void,
+  onStarted: (serving: Serving) => void,
 ): Promise<void> {
   const keepsTemplates = flags.mode !== "host";
   if (keepsTemplates) await refuseWorkloadRunner(client);
@@ -105,7 +115,10 @@ async function serve(
   const { image, agentChart, etcdQuota: etcdQuotaBytes } = flags;
   await keepHubInfo(hub, { address, image, agentChart, etcdQuotaBytes, version: VERSION }, authority);
 
-  onStarted(() => (hub.caches.error ? messageOf(hub.caches.error) : undefined));
+  onStarted({
+    whyUnready: () => (hub.caches.error ? messageOf(hub.caches.error) : undefined),
+    handOver: () => gateway.handOver(),
+  });
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
   await Promise.all([gateway.run(), leadership.run(), installation.run(() => leadership.isLeading)]);
   log.info("hub stopped");

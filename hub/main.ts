@@ -1,6 +1,7 @@
 import { Option } from "commander";
 import {
   collectList,
+  parseCallRate,
   parseCount,
   parseDialAddress,
   parseDurationMs,
@@ -10,7 +11,6 @@ import {
 import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand, addEtcdCommands } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
-import { parseCallRate } from "./server/rate-limiter.ts";
 
 const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
   .addOption(
@@ -74,8 +74,8 @@ const command = createServiceCommand("towline-hub", "Delivers workloads to the m
       .default(parseDurationMs("5m"), "5m"),
   );
 
-await runProgram("towline-hub", (signal) => {
+await runProgram("towline-hub", (signal, beforeStop) => {
   addBundledSecretsCommand(command, signal);
   addEtcdCommands(command, signal);
-  return command.action((flags: HubFlags) => runHub(flags, signal)).parseAsync();
+  return command.action((flags: HubFlags) => runHub(flags, signal, beforeStop)).parseAsync();
 });

@@ -56,6 +56,15 @@ export const REDIAL = { roundTrips: 8, maxMs: 20_000 };
 export const UNFINISHED_LIFE_MS = 3_600_000;
 /** After a time in which this replica could serve nobody, agents get this long to find it again. */
 export const START_GRACE_MS = 20_000;
+/** That wait goes on while one of them has returned within this time. It is the longest between an agent's dials. */
+export const AGENTS_RETURNING_MS = 5_000;
+/** A replica that is stopping hands its agents over to the others. */
+export const HANDOVER = {
+  /** If none has been claimed for this long, there is no other replica to take them. */
+  patienceMs: 5_000,
+  /** With the stop that follows, this fits the chart's terminationGracePeriodSeconds. */
+  limitMs: 100_000,
+};
 /** How often a cluster's connection is looked at while it waits for one of these timings to run out. */
 export const CONNECTION_RECHECK_MS = 250;
 /** A connected agent that outlives a contender's arrival by this much has answered a ping since, and so is alive. */

@@ -27,6 +27,7 @@ import {
 } from "../timings.ts";
 import { decideClaim, isDuplicate } from "./claim.ts";
 import type { LinkWatch } from "./link-watch.ts";
+import { ReturnWait } from "./return-wait.ts";
 import type { Session } from "./session.ts";
 
 export interface Stream {
@@ -73,7 +74,7 @@ export class Connections {
   /** Streams that waited while not yet called duplicates. Each is refused once, so that its agent learns why. */
   readonly #untold = new WeakSet<Stream>();
   readonly #controller: Controller;
-  #faultMs = 0;
+  readonly #returns = new ReturnWait();
 
   constructor(hub: Uses<"clusters" | "replica">, streamsOf: (cluster: string) => readonly Stream[]) {
     this.#hub = hub;
@@ -95,7 +96,14 @@ export class Connections {
 
   /** This replica has just started or was unable to serve, so no absent agent counts as lost for a while. */
   expectAgents(): void {
-    this.#faultMs = performance.now();
+    this.#returns.begin(performance.now());
+  }
+
+  /** Ends the cluster's stream. It stays Ready while its agent finds another replica. */
+  sendAway(cluster: string, why: Refusal): void {
+    this.incumbentOf(cluster)?.end(why);
+    const times = this.#timesOf(cluster);
+    times.graceMs = Math.max(times.graceMs ?? 0, START_GRACE_MS);
   }
 
   closed(cluster: string, { isAdmitted, instance, link }: Stream): void {
@@ -132,7 +140,11 @@ export class Connections {
     await step((cluster) => this.#reportIncumbent(cluster, times));
     await step((cluster) => this.#withdrawContender(cluster, times));
     if (!clusters.get(name)) this.#times.delete(name);
-    return waits.includes(true) ? { afterMs: CONNECTION_RECHECK_MS } : undefined;
+    if (!waits.includes(true)) return undefined;
+    // Thousands may be awaited after a start. Until that wait ends, only a stream or a contender can bring news.
+    const isQuiet = this.#streamsOf(name).length === 0 && !clusters.get(name)?.status?.contender;
+    const awaitedMs = isQuiet ? this.#returns.leftMs(times.claimedMs, performance.now()) : 0;
+    return { afterMs: Math.max(awaitedMs, CONNECTION_RECHECK_MS) };
   }
 
   incumbentOf(cluster: string): Stream | undefined {
@@ -183,7 +195,9 @@ export class Connections {
         return;
       }
     }
-    this.#timesOf(cluster.metadata.name).claimedMs = performance.now();
+    const times = this.#timesOf(cluster.metadata.name);
+    this.#returns.noteClaim(times.claimedMs, performance.now());
+    times.claimedMs = performance.now();
     stream.serve();
   }
 
@@ -219,10 +233,9 @@ export class Connections {
     if (!connection) return false;
     // An agent that is back in time must not be called lost while the cache catches up for it.
     const isBack = this.#streamsOf(cluster.metadata.name).some(({ isAdmitted }) => isAdmitted);
-    const hasReturned = (times.claimedMs ?? 0) > this.#faultMs;
     // A successor that waits at another replica needs a moment to claim the cluster, even after a timeout.
     const graceMs = Math.max(times.graceMs ?? 0, contender ? RECONNECT_GRACE_MS : 0);
-    const isExpected = within(times.leftMs, graceMs) || (!hasReturned && within(this.#faultMs, START_GRACE_MS));
+    const isExpected = within(times.leftMs, graceMs) || this.#returns.leftMs(times.claimedMs, performance.now()) > 0;
     if (!isBack && !isExpected) {
       await writeClusterStatus(hub, cluster, disconnectedStatus(cluster.status, UNREACHABLE));
       return false;
@@ -238,7 +251,7 @@ export class Connections {
     const { contender, conditions } = cluster.status ?? {};
     if (contender?.replica !== this.#hub.replica) return false;
     if (this.#streamsOf(cluster.metadata.name).some(({ instance }) => instance === contender.instance)) return false;
-    const lastMs = Math.max(times.contenderLeftMs ?? 0, this.#faultMs);
+    const lastMs = Math.max(times.contenderLeftMs ?? 0, this.#returns.faultMs);
     if (isTrue(conditions, DUPLICATE) && within(lastMs, DUPLICATE_GRACE_MS)) return true;
     await writeClusterStatus(this.#hub, cluster, contendedStatus(cluster.status, undefined));
     return false;

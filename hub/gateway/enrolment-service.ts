@@ -1,13 +1,13 @@
 import { createPublicKey } from "node:crypto";
 import { status } from "@grpc/grpc-js";
 import { VERSION } from "../../kube/program/run.ts";
+import { RateLimiter } from "../../kube/runtime/rate-limiter.ts";
 import type { EnrolmentServiceServer, RenewResponse } from "../../proto/towline/v1/enrolment.ts";
 import { watchTokens } from "../controllers/clusters/join.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent } from "../server/agent-auth.ts";
 import { Refusal, unary } from "../server/handlers.ts";
-import { RateLimiter } from "../server/rate-limiter.ts";
 import type { Uses } from "../state/state.ts";
 import { type CaRotation, endOf } from "./ca-rotation.ts";
 import { enrol, vet } from "./enrolment.ts";

@@ -148,6 +148,7 @@ export class ReportWriter {
     const written = await client.replace(WORKS, { metadata, status }, "status").catch(ignoring(404));
     if (!written) return;
     this.#statuses.stop(keyOf(metadata));
+    this.#writes.noteStored(keyOf(metadata), work.specJson.length);
     works.absorb(written);
 
     const applied = findCondition<ConditionDraft>(status.conditions, "Applied");

@@ -2,10 +2,10 @@ import { status } from "@grpc/grpc-js";
 import type { ReportedStatus } from "../../kube/api/work.ts";
 import { nestsDeeper } from "../../kube/meta/nesting.ts";
 import { MAX_PIECE_BYTES } from "../../kube/runtime/pieces.ts";
+import { RateLimiter } from "../../kube/runtime/rate-limiter.ts";
 import { sizeOf } from "../../kube/runtime/transfers.ts";
 import type { SyncRequest } from "../../proto/towline/v1/agent.ts";
 import { Refusal } from "../server/handlers.ts";
-import { RateLimiter } from "../server/rate-limiter.ts";
 import { HELLO_TIMEOUT_MS } from "../timings.ts";
 
 /** What one cluster's agent may send. grpc-js itself refuses a message over 4 MiB. */

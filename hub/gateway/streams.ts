@@ -20,6 +20,7 @@ import { StaleCacheError } from "../state/cache-sync.ts";
 import type { Uses } from "../state/state.ts";
 import { CUT_OFF_MS, FROZEN_MS, SELF_CHECK_MS, UNFINISHED_LIFE_MS } from "../timings.ts";
 import { Connections, type Stream } from "./connections.ts";
+import { handOver } from "./handover.ts";
 import { LinkWatch } from "./link-watch.ts";
 import type { OpenCalls } from "./open-calls.ts";
 import { peerAddress } from "./peers.ts";
@@ -41,6 +42,7 @@ interface OpenStream extends Stream {
 }
 
 const CUT_OFF = "the hub has lost its API server";
+const STOPPING = "the hub is stopping";
 const EXPIRED = "the certificate that opened this stream has expired";
 
 const connectedAgents = new Gauge({ name: "towline_connected_agents", help: "Agent streams that this replica holds." });
@@ -67,6 +69,7 @@ export class Streams {
     sizeCalculation: (messages) => bytesOf(messages),
     ttl: UNFINISHED_LIFE_MS,
   });
+  #isStopping = false;
 
   constructor(hub: StreamsContext, reports: ReportWriter) {
     this.#hub = hub;
@@ -96,7 +99,22 @@ export class Streams {
       }
     }, client.signal);
     await Promise.all([this.#connections.run(), this.#slices.run(), this.#exports.run(), this.#checkSelf()]);
-    this.#endAll("the hub is stopping");
+    this.#endAll(STOPPING);
+  }
+
+  /** Takes no more streams, and moves those that it serves to other replicas. */
+  async handOver(): Promise<void> {
+    const { client, clusters, log, replica } = this.#hub;
+    this.#isStopping = true;
+    const moved = await handOver(
+      {
+        served: () => [...this.#streams.keys()].filter((cluster) => this.sessionOf(cluster)),
+        sendAway: (cluster) => this.#connections.sendAway(cluster, new Refusal(status.UNAVAILABLE, STOPPING)),
+        hasMoved: (cluster) => (clusters.get(cluster)?.status?.connection?.replica ?? replica) !== replica,
+      },
+      client.signal,
+    );
+    if (moved > 0) log.info({ clusters: moved }, "agents handed over");
   }
 
   /** Each claim then tells the other replicas where to reach this one. */
@@ -143,6 +161,7 @@ export class Streams {
     const { log, caches, clusters } = this.#hub;
     const name = agent.cluster;
     if (call.cancelled || call.destroyed) return;
+    if (this.#isStopping) throw new Refusal(status.UNAVAILABLE, STOPPING);
     if (caches.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
     this.#limits.admit(name, this.#of(name).length);
     const instance = instanceOf(call.metadata.get(INSTANCE_KEY));

@@ -6,9 +6,9 @@ import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { type ObjectName, splitApiVersion } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
+import { RateLimiter } from "../../kube/runtime/rate-limiter.ts";
 import { REAUTHORIZE_MS, REVIEW_LIFE_MS } from "../timings.ts";
 import { Refusal } from "./handlers.ts";
-import { RateLimiter } from "./rate-limiter.ts";
 import type { Signers } from "./signers.ts";
 
 export interface User {

@@ -5,12 +5,13 @@ import { WriteQueue, WriteScheduler } from "./write-scheduler.ts";
 
 afterEach(() => vi.useRealTimers());
 
-function startQueue(load) {
+function startQueue(load, bytes = {}) {
   vi.useFakeTimers();
   const written: string[] = [];
   const reconcile = async (key: string) => {
     written.push(key);
     writes.coolDown(key);
+    writes.noteStored(key, bytes[key] ?? 2_000);
   };
   const writes = new WriteQueue({ name: "test", workers: 1, log: createLogger("error"), reconcile }, load);
   const life = new AbortController();
@@ -40,6 +41,22 @@ test("a key's first write goes at once, and those within the gap become one", as
   expect(await after(0)).toEqual(["a"]);
   for (const key of ["a", "b", "a"]) writes.enqueue(key);
   expect([await after(249), await after(1), await after(1_000)]).toEqual([["b"], ["a"], []]);
+});
+
+test("a large object whose status flaps is written rarely, and promptly again after a rest", async () => {
+  const { writes, after } = startQueue({ isBurst: false, quietMs: 0 }, { large: 320 * 1024 });
+  const flap = async (seconds: number) => {
+    const written: string[] = [];
+    for (let count = 0; count < seconds * 4; count++) {
+      for (const key of ["small", "large"]) writes.enqueue(key);
+      written.push(...(await after(250)));
+    }
+    return ["small", "large"].map((key) => written.filter((each) => each === key).length);
+  };
+  const [first, , steady] = [await flap(5), await flap(55), await flap(60)];
+  expect([first[1], steady]).toEqual([first[0], [240, 12]]);
+  await after(200_000);
+  expect(await flap(5)).toEqual(first);
 });
 
 test("a Tenant's answers wait only for a burst in which it has a part", () => {

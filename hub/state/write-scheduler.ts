@@ -2,6 +2,7 @@ import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import { nameOfKey } from "../../kube/meta/objects.ts";
 import { changedKey, latest } from "../../kube/runtime/cache.ts";
 import { Controller, type ControllerOptions, type Requeue } from "../../kube/runtime/controller.ts";
+import { RateLimiter } from "../../kube/runtime/rate-limiter.ts";
 import { groupOfWork, isEndpointWork, isTenantGroup } from "../model/fairness.ts";
 import { isReported, isSuppressed, type WorkEntry } from "../model/work.ts";
 import { BURST_LULL_MS, BURST_WRITE_GAP_MS, STATUS_GAP_MS } from "../timings.ts";
@@ -11,6 +12,8 @@ import { type Deferrable, type Load, type WriteRequest, writeDelayMs } from "./w
 
 /** So many Works that wait for their agents' answers are a burst. */
 const BURST_SIZE = 24;
+/** The bytes that one object's status may cost etcd. The burst covers the writes of a large object's rollout. */
+const STORED_BYTES = { perSecond: 64 * 1024, burst: 8 * 2 ** 20 };
 
 type Watched = Uses<"clusters" | "works" | "replica" | "catalog">;
 
@@ -121,6 +124,7 @@ export class WriteQueue {
   readonly #held = new Map<string, { readonly request: Deferrable; readonly sinceMs: number }>();
   /** Oldest first. */
   readonly #coolsUntilMs = new Map<string, number>();
+  readonly #stored = new RateLimiter(STORED_BYTES);
   #timer: NodeJS.Timeout | undefined;
 
   constructor(options: ControllerOptions, load: Load) {
@@ -157,6 +161,12 @@ export class WriteQueue {
     const untilMs = Math.max(performance.now() + gapMs, this.#coolsUntilMs.get(key) ?? 0);
     this.#coolsUntilMs.delete(key);
     this.#coolsUntilMs.set(key, untilMs);
+  }
+
+  /** A status write stores the whole object again, so a large one whose status keeps changing cools down for longer. */
+  noteStored(key: string, bytes: number): void {
+    const debtMs = this.#stored.borrow(bytes, key);
+    if (debtMs > 0) this.coolDown(key, debtMs);
   }
 
   /** While the burst lasts, the key with the nearest deadline goes all the same, so that status never stops. */

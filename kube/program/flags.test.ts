@@ -4,6 +4,7 @@ import {
   checkedBy,
   collectList,
   formatAddress,
+  parseCallRate,
   parseDialAddress,
   parseDurationMs,
   parseListenAddress,
@@ -41,4 +42,8 @@ test("a checked flag says what is wrong", () => {
   const parse = checkedBy((text) => (text ? undefined : "is empty"));
   expect(parse("a")).toBe("a");
   expect(() => parse("")).toThrow("It is empty.");
+});
+
+test.each(["0", "-1", "1.5", "many", ""])("%j is no rate of calls", (text) => {
+  expect(() => parseCallRate(text)).toThrow("whole number");
 });

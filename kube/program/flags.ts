@@ -70,3 +70,8 @@ export function parseSize(text: string): number {
   if (bytes > 0) return bytes;
   throw new InvalidArgumentError("Expected a size such as 8Gi.");
 }
+
+export function parseCallRate(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Expected a whole number from 1 to 999999.");
+  return Number(text);
+}

@@ -71,6 +71,9 @@ export function exitCodeOf(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
+/** Names what to finish once the program is told to stop, before its signal ends. That must bound its own time. */
+export type BeforeStop = (finish: () => Promise<void>) => void;
+
 /**
  * Runs a program and exits. SIGTERM and SIGINT end its signal; a failure becomes one line and exit code 1.
  *
@@ -78,21 +81,28 @@ export function exitCodeOf(signal: NodeJS.Signals): number {
  */
 export async function runProgram(
   name: string,
-  main: (signal: AbortSignal) => Promise<unknown>,
+  main: (signal: AbortSignal, beforeStop: BeforeStop) => Promise<unknown>,
   { task = false } = {},
 ): Promise<never> {
   const stop = new AbortController();
   let stoppedBy: NodeJS.Signals | undefined;
+  let finish: (() => Promise<void>) | undefined;
   setMaxListeners(0, stop.signal);
+  const end = (): void => {
+    stop.abort();
+    setTimeout(() => process.exit(1), STOP_TIMEOUT_MS);
+  };
   for (const signal of ["SIGTERM", "SIGINT"] as const) {
     process.once(signal, () => {
       stoppedBy = signal;
-      stop.abort();
-      setTimeout(() => process.exit(1), STOP_TIMEOUT_MS);
+      if (finish) finish().then(end, end);
+      else end();
     });
   }
   try {
-    await main(stop.signal);
+    await main(stop.signal, (given) => {
+      finish = given;
+    });
   } catch (error) {
     if (!stoppedBy) {
       process.stderr.write(`${name}: ${printable(messageOf(error))}\n`);

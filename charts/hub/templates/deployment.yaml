@@ -22,6 +22,8 @@ spec:
     spec:
       serviceAccountName: {{ quote $name }}
       automountServiceAccountToken: {{ $isHost }}
+      # A replica that is stopping takes up to 100 s to hand its agents over to the others.
+      terminationGracePeriodSeconds: 120
       {{- include "towline-hub.spreadPod" (list . .Values "hub") | nindent 6 }}
       containers:
         - name: hub

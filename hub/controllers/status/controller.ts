@@ -68,6 +68,7 @@ export async function runStatusController(hub: Uses<"clusters" | "works" | "writ
     ];
     const written =
       cache && (await client.patch(cache.resource, template.metadata, patch, "status").catch(ignoring(404)));
+    writes.noteStored(template.identity, template.manifestJson.length);
     if (written) cache.absorb(written);
   };
 

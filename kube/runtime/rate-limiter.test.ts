@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseCallRate, RateLimiter } from "./rate-limiter.ts";
+import { RateLimiter } from "./rate-limiter.ts";
 
 test("a burst goes at once, the rest at the rate, and each key has its own", () => {
   const limiter = new RateLimiter({ perSecond: 10, burst: 3 });
@@ -25,8 +25,4 @@ test("no order of arrivals gets more than the burst and the rate", () => {
     expect(taken.length).toBeLessThanOrEqual(5 + Math.ceil((nowMs * 3) / 1_000));
   });
   return fc.assert(property, { seed: 1 });
-});
-
-test.each(["0", "-1", "1.5", "many", ""])("%j is no rate of calls", (text) => {
-  expect(() => parseCallRate(text)).toThrow("whole number");
 });

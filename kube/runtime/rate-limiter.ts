@@ -1,14 +1,7 @@
-import { InvalidArgumentError } from "commander";
-
 export interface Rate {
   readonly perSecond: number;
   /** How many may come at once, after a quiet spell. */
   readonly burst: number;
-}
-
-export function parseCallRate(text: string): number {
-  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Expected a whole number from 1 to 999999.");
-  return Number(text);
 }
 
 /** A token bucket for each key. A key whose bucket is full again takes no memory. */
