@@ -1,7 +1,7 @@
 import type { Static } from "@sinclair/typebox";
 import type { Resource } from "../client/resources.ts";
 import { identityOf } from "../meta/objects.ts";
-import { causeGroup } from "./causes.ts";
+import { causeGroup } from "./cause-schema.ts";
 import { clusterTwin, conditionColumn, defineKind } from "./crd.ts";
 import { AWAITING_AGENT } from "./keys.ts";
 import { bindingTerms } from "./propagation-policy.ts";

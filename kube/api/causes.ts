@@ -1,5 +1,5 @@
 import type { Static } from "@sinclair/typebox";
-import { int32, list, opt, struct, text } from "./schema.ts";
+import type { cause, causeGroup } from "./cause-schema.ts";
 
 /** Why a workload's pods do not run. Agents find the causes, the hub groups them, and the command line prints them. */
 
@@ -26,21 +26,7 @@ export const MAX_CAUSES = 5;
 export const MAX_CAUSE_LENGTH = 300;
 export const MAX_NAMED_CLUSTERS = 5;
 
-const fields = {
-  reason: text({ description: "A fixed word, such as CrashLoop or Unschedulable." }),
-  message: text(),
-  count: int32({ description: "The pods that it affects, or that could not be made." }),
-};
-
-export const cause = struct(fields);
 export type Cause = Static<typeof cause>;
-
-export const causeGroup = struct({
-  ...fields,
-  object: opt(text(), "In a Bundle: the workload or hook that it is about."),
-  clusters: list(text(), { description: "The first five that report it." }),
-  clusterCount: int32(),
-});
 export type CauseGroup = Static<typeof causeGroup>;
 
 /** `CrashLoop: container web exits with code 1 (3 pods)` */

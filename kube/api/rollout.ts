@@ -1,6 +1,6 @@
 import { type Static, Type } from "@sinclair/typebox";
 import { identityOf, type ObjectRef } from "../meta/objects.ts";
-import { causeGroup } from "./causes.ts";
+import { causeGroup } from "./cause-schema.ts";
 import { clusterTwin, defineKind, type KindDefinition } from "./crd.ts";
 import { DNS_LABEL } from "./names.ts";
 import { clusterAffinity } from "./placement.ts";

@@ -2,7 +2,7 @@ import type { Static } from "@sinclair/typebox";
 import type { ConditionDraft } from "../meta/conditions.ts";
 import { dig, type JsonObject, parseJson } from "../meta/json.ts";
 import { identityOf, keyOf, type Manifest, type ObjectRef, refOf } from "../meta/objects.ts";
-import { cause } from "./causes.ts";
+import { cause } from "./cause-schema.ts";
 import { conditionColumn, defineKind } from "./crd.ts";
 import { edit } from "./edits.ts";
 import {

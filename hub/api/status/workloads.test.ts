@@ -33,6 +33,7 @@ function view({
         ],
       },
     }),
+    specHash: JSON.stringify(annotations),
     status: {
       conditions: [{ type: "Applied", status: "True", observedGeneration: reported }],
       manifestStatuses: [

@@ -9,6 +9,7 @@ import { countReplicas } from "../../../kube/kinds/workload.ts";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { dig, digCount, isObject } from "../../../kube/meta/json.ts";
 import { compareText, describe, nameOfKey, type StringMap } from "../../../kube/meta/objects.ts";
+import { lruCache } from "../../../kube/runtime/cache.ts";
 import {
   Health,
   type ObjectRef,
@@ -49,10 +50,12 @@ interface Declared {
   readonly yields: boolean;
 }
 
-const declarations = new WeakMap<WorkEntry, Declared>();
+/** By template and spec. Most Works of a template have the same spec, and a new status leaves it as it is. */
+const declarations = lruCache<Declared>(20_000);
 
 function declaredIn(work: WorkEntry, rules: KindRules): Declared {
-  const known = declarations.get(work);
+  const key = `${templateOf(work)} ${work.specHash}`;
+  const known = declarations.get(key);
   if (known?.rules === rules) return known;
   const manifest = manifestIn(specOf(work), templateOf(work) ?? "");
   const labels = dig(manifest, "metadata", "labels");
@@ -61,7 +64,7 @@ function declaredIn(work: WorkEntry, rules: KindRules): Declared {
     dig(manifest, "metadata", "annotations", Annotation.yieldsReplicas) !== undefined ||
     String(dig(labels, Label.retainReplicas)).toLowerCase() === "true";
   const declared = { rules, labels: Object.fromEntries(entries), replicas: replicasOf(manifest, rules), yields };
-  declarations.set(work, declared);
+  declarations.set(key, declared);
   return declared;
 }
 
