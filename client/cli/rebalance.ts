@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type Binding, boundIdentity, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { type Binding, bindingsIn, boundIdentity, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
 import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
@@ -28,7 +28,7 @@ async function select(client: KubeClient, args: readonly string[], flags: Rebala
   if (flags.all) return (await client.list(RESOURCE_BINDINGS, { namespace })).filter(isScheduledByUs);
 
   const ref = await resolveRef(client, namespace, args);
-  const near = await client.list(ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS, { namespace });
+  const near = await client.list(bindingsIn(ref.namespace), { namespace });
   const binding = near.find((each) => boundIdentity(each) === identityOf(ref) && isScheduledByUs(each));
   if (!binding) throw notPlaced(`no policy has Towline schedule ${describe(ref)}`);
   return [binding];
@@ -62,7 +62,7 @@ export function addRebalanceCommand(program: Command, signal: AbortSignal): void
       // Whoever may write bindings needs no running hub. For anyone else, the hub writes them.
       let hub: Hub | undefined;
       for (const { metadata, spec } of bindings) {
-        const resource = metadata.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+        const resource = bindingsIn(metadata.namespace);
         if (hub || !(await client.patch(resource, metadata, patch).catch(ignoring(403)))) {
           hub ??= await openHub(flags, signal);
           const { apiVersion, kind, name } = spec.resource;

@@ -1,5 +1,5 @@
 import { status } from "@grpc/grpc-js";
-import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { bindingsIn } from "../../kube/api/binding.ts";
 import { isScheduledByUs } from "../../kube/api/scheduling.ts";
 import { ignoring } from "../../kube/meta/errors.ts";
 import { describe, identityOf } from "../../kube/meta/objects.ts";
@@ -18,7 +18,7 @@ export function schedulingService(hub: InspectContext): SchedulingServiceServer 
       if (!call.request.ref) throw new Refusal(status.INVALID_ARGUMENT, "ref is required");
       const resource = resourceOf(hub, call.request.ref);
       const ref = { apiVersion: resource.apiVersion, kind: resource.kind, ...checkName(resource, call.request.ref) };
-      const bindings = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+      const bindings = bindingsIn(ref.namespace);
       const right = access("update", bindings, { namespace: ref.namespace });
       await callers.require(user, { ...right, subresource: "rebalance" });
 

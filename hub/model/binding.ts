@@ -1,5 +1,5 @@
 import type { Binding, BindingSpec, TargetCluster } from "../../kube/api/binding.ts";
-import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../kube/api/binding.ts";
+import { bindingsIn } from "../../kube/api/binding.ts";
 import { Annotation } from "../../kube/api/keys.ts";
 import { ownerOf } from "../../kube/api/scheduling.ts";
 import { compareText, type ObjectMeta, type ObjectName, type ObjectRef } from "../../kube/meta/objects.ts";
@@ -28,7 +28,7 @@ export function isOrphaned({ metadata: { annotations, ownerReferences = [] } }: 
 }
 
 export function bindingRef({ namespace, name }: ObjectName): ObjectRef {
-  const { apiVersion, kind } = namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+  const { apiVersion, kind } = bindingsIn(namespace);
   return { apiVersion, kind, namespace, name };
 }
 

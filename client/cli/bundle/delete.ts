@@ -1,4 +1,4 @@
-import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { bindingsIn } from "../../../kube/api/binding.ts";
 import { BUNDLES, type Bundle } from "../../../kube/api/bundle.ts";
 import { asksToBeKept, hookOf } from "../../../kube/kinds/helm.ts";
 import { ignoring, messageOf } from "../../../kube/meta/errors.ts";
@@ -67,7 +67,7 @@ async function show(hub: Hub, target: Target, bundle: Bundle): Promise<void> {
   console.log(printable(`${titleOf(target.ref)} is in ${clusters.join(", ")}.`));
   const { namespace } = bundle.metadata;
   const name = remains?.workload?.binding;
-  const bindings = namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+  const bindings = bindingsIn(namespace);
   const binding = name ? await kube.get(bindings, { namespace, name }) : undefined;
   try {
     const manifests = await manifestsOf(hub, bundle);

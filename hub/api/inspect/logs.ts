@@ -1,5 +1,5 @@
 import { type handleServerStreamingCall, status } from "@grpc/grpc-js";
-import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { bindingsIn } from "../../../kube/api/binding.ts";
 import { compareText, describe, groupKind, identityOf, type ObjectRef } from "../../../kube/meta/objects.ts";
 import type { LogsRequest, LogsResponse } from "../../../proto/towline/v1/inspect.ts";
 import { isBundle } from "../../model/bundle.ts";
@@ -60,7 +60,7 @@ export function logsHandler(hub: InspectContext): handleServerStreamingCall<Logs
     const workload = workloadOf(hub, call.request);
     const identity = identityOf(workload);
     const name = catalog.bindingOf(identity)?.metadata.name ?? customaryBindingName(workload);
-    const bindings = workload.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+    const bindings = bindingsIn(workload.namespace);
     const right = { ...access("get", bindings, { namespace: workload.namespace, name }), subresource: "log" };
     await callers.require(user, right);
 

@@ -1,5 +1,5 @@
 import { status } from "@grpc/grpc-js";
-import { CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
+import { bindingsIn, CLUSTER_RESOURCE_BINDINGS, RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
 import { CLUSTERS } from "../../../kube/api/cluster.ts";
 import { executionNamespace } from "../../../kube/api/keys.ts";
 import { QUOTAS } from "../../../kube/api/quota.ts";
@@ -141,7 +141,7 @@ export async function getWorkload(reader: Reader, request: api.GetWorkloadReques
   requireFields({ "ref.kind": ref.kind, "ref.name": ref.name });
   if (isFoo(ref)) return getFoo(reader, ref, orLeaving);
   const catalog = catalogOf(reader);
-  const resource = ref.namespace ? RESOURCE_BINDINGS : CLUSTER_RESOURCE_BINDINGS;
+  const resource = bindingsIn(ref.namespace);
   const [binding, rival] = findBindings(catalog, ref);
   // A role may name the binding. A refusal does not, since only a binding that exists has a name.
   const named = binding && !rival && access("get", resource, binding.metadata);
