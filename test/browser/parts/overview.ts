@@ -37,6 +37,11 @@ export function overviewTests(web: Web): void {
     await page.reload();
     await shows(section(page, "Fleet"), /env=edge 1 cluster member4 Not Ready env=production 2 clusters member2/);
     await web.check(page, "overview");
+
+    await page.evaluate("window.isSameDocument = true");
+    await section(page, "Fleet").getByRole("link", { name: "member4" }).press("Enter");
+    await page.waitForURL("/clusters/member4");
+    expect(await page.evaluate("window.isSameDocument")).toBe(true);
   });
 
   test("a held withdrawal is shown, and then confirmed by keyboard", async () => {
