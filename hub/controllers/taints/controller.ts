@@ -6,7 +6,7 @@ import { forEachOrThrow } from "../../../kube/meta/timing.ts";
 import { Controller, type Requeue } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import { applyTaintPolicies } from "../../plan/failover/taint-policies.ts";
-import { isSuspected, planTaints, vanishedAtOnce } from "../../plan/failover/taints.ts";
+import { bearsOnTaints, isSuspected, planTaints, vanishedAtOnce } from "../../plan/failover/taints.ts";
 import type { Uses } from "../../state/state.ts";
 import { STALE_RETRY_MS, TAINT_BATCH_MS } from "../../timings.ts";
 import { recordTaints, writePolicyStatus } from "./policies.ts";
@@ -67,7 +67,9 @@ export function runTaintController(
     return rechecks.length > 0 ? { afterMs: Math.min(...rechecks) - Date.now() } : undefined;
   };
   const controller = new Controller({ name: "cluster-taints", workers: 1, log, reconcile });
-  clusters.subscribe(() => controller.addAfter(KEY, TAINT_BATCH_MS), client.signal);
+  clusters.subscribe((after, before) => {
+    if (bearsOnTaints(after, before)) controller.addAfter(KEY, TAINT_BATCH_MS);
+  }, client.signal);
   policies?.subscribe(() => controller.addAfter(KEY, TAINT_BATCH_MS), client.signal);
   return controller.run(client.signal);
 }

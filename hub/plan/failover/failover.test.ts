@@ -2,7 +2,7 @@ import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { planPurge } from "./purge.ts";
 import { relocate } from "./relocate.ts";
-import { planTaints, vanishedAtOnce } from "./taints.ts";
+import { bearsOnTaints, planTaints, vanishedAtOnce } from "./taints.ts";
 
 const at = (seconds) => new Date(seconds * 1000).toISOString().replace(".000", "");
 const UNREACHABLE = "cluster.karmada.io/unreachable";
@@ -192,4 +192,16 @@ test.each([
   expect(planTaints(subject, suspected, { nowMs: 100_000, judgingFromMs: judging * 1000 }).taints).toMatchObject(
     taints,
   );
+});
+
+const EAST = cluster("east");
+test.each([
+  ["a new connection", { ...EAST, status: { ...EAST.status, connection: { replica: "b" } } }, false],
+  ["a new version alone", { ...EAST, metadata: { name: "east", resourceVersion: "2" } }, false],
+  ["a label", { ...EAST, metadata: { name: "east", labels: { env: "edge" } } }, true],
+  ["a condition", cluster("east", "Unknown"), true],
+  ["a taint", tainted("east", "maintenance"), true],
+  ["its removal", undefined, true],
+])("whether %s of a Cluster bears on taints", (_name, after, bears) => {
+  expect(bearsOnTaints(after, EAST)).toBe(bears);
 });

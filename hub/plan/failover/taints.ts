@@ -1,6 +1,7 @@
 import { type Cluster, isReady, type Taint } from "../../../kube/api/cluster.ts";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { type Condition, findCondition, timestamp } from "../../../kube/meta/conditions.ts";
+import { jsonEqual } from "../../../kube/meta/json.ts";
 import type { Clock } from "../../model/snapshot.ts";
 import { LOSS_SETTLE_MS, LOST_TOGETHER_MS } from "../../timings.ts";
 
@@ -18,6 +19,13 @@ export function isSuspected({ spec }: Cluster): boolean {
 function illness({ metadata, spec, status }: Cluster): Condition | undefined {
   const ready = findCondition(status?.conditions, "Ready");
   return spec?.registrationId && !metadata.deletionTimestamp && ready?.status !== "True" ? ready : undefined;
+}
+
+/** Whether a Cluster's change can alter any taint. A new connection or new facts cannot, and a large fleet has many. */
+export function bearsOnTaints(after: Cluster | undefined, before: Cluster | undefined): boolean {
+  const inputsOf = (cluster: Cluster | undefined): unknown =>
+    cluster && [{ ...cluster.metadata, resourceVersion: undefined }, cluster.spec, cluster.status?.conditions];
+  return !jsonEqual(inputsOf(after), inputsOf(before));
 }
 
 /** The clusters that vanished together with more than half of those that were there. */
