@@ -41,7 +41,8 @@ await runProgram("swarm", async (signal) => {
     };
     const link = simulatedAgent({ ...plan, ...member }, memoryMember(plan.facts, onOrder), onConnected, warnings);
     links.push(link);
-    link.run(signal).then(ended.resolve, ended.reject);
+    // A signal takes longer to listen to the more listeners it has.
+    link.run(AbortSignal.any([signal])).then(ended.resolve, ended.reject);
     return joined.promise;
   });
   await ended.promise;
