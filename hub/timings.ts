@@ -195,8 +195,11 @@ export const ETCD_MAINTENANCE_MS = 600_000;
 
 /** A cache of Works that is still behind a list after this long has a stalled watch, and nothing is served from it. */
 export const CATCH_UP_TIMEOUT_MS = 5_000;
-/** For so long, the cache's own list proves it fresh, which saves a list for each agent that finds a new replica. */
-export const RECENT_LIST_MS = 60_000;
+/**
+ * For so long, the cache's own list proves it fresh, which saves a list for each agent that finds a new replica.
+ * Thousands of agents take minutes to return, and their lists would swamp the API server.
+ */
+export const RECENT_LIST_MS = 600_000;
 /** How soon a template is looked at again whose cache has lost its watch, or is behind the API server. */
 export const STALE_RETRY_MS = 500;
 

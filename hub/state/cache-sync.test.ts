@@ -30,7 +30,8 @@ test.each([
   ["the agent has been silent since before it", 900, 2_000, true],
   ["another replica has spoken since", 1_001, 2_000, false],
   ["the agent does not say", Number.NaN, 2_000, false],
-  ["it is old", 900, 62_000, false],
+  ["a large fleet is still returning", 900, 300_000, true],
+  ["it is old", 900, 602_000, false],
 ])("the cache's own list will do, or not, where %s", (_name, heardAtMs, nowMs, willDo) => {
   expect(isListedSince(1_000, heardAtMs, nowMs)).toBe(willDo);
 });
