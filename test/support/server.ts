@@ -89,11 +89,15 @@ export class Server {
     return minor === "30" ? ["Complete"] : ["SuccessCriteriaMet", "Complete"];
   }
 
-  /** Write requests served so far, but for dry runs, by `resource[/subresource]`, from the server's own counters. */
+  /**
+   * Write requests served so far, by `resource[/subresource]`, from the server's own counters. Dry runs are left out,
+   * and so are deletions of a collection: the namespace controller sends one for every kind, seconds after any test
+   * has deleted a Namespace, and Towline sends none.
+   */
   async writes() {
     const counts: Record<string, number> = {};
     for (const line of (await this.cluster.api.text("GET", "/metrics")).split("\n")) {
-      if (!/^apiserver_request_total\{.*verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)"/.test(line)) continue;
+      if (!/^apiserver_request_total\{.*verb="(POST|PUT|PATCH|APPLY|DELETE)"/.test(line)) continue;
       if (line.includes('dry_run="All"')) continue;
       const key = [/[{,]resource="(.*?)"/, /subresource="(.*?)"/]
         .flatMap((label) => label.exec(line)?.[1] || [])

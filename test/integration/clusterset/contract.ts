@@ -189,5 +189,6 @@ export function contract() {
 
     await t.hub.delete("Namespace", ns);
     for (const member of BOTH) await t.member(member).untilGone("Service", `${ns}/derived-web`);
+    await t.hub.untilGone("Namespace", ns);
   });
 }
