@@ -150,7 +150,10 @@ describe("matching", () => {
     // The API server and its controllers watch too, so the hub's watches are those that end with it.
     const withHub = await watches();
     await t.fleet.hubs[0].stop();
-    await expect.poll(async () => (await watches()).works).toBeLessThan(withHub.works);
+    // The server ends them one by one.
+    for (const resource of ["works", "customresourcedefinitions", "clusterroles", "namespaces"]) {
+      await expect.poll(async () => (await watches())[resource]).toBeLessThan(withHub[resource]);
+    }
     const without = await watches();
     await t.fleet.hubs[0].restart();
     const own = Object.entries(withHub).map(([resource, count]) => [resource, count - without[resource]] as const);

@@ -97,6 +97,8 @@ export function dependencyTests(fleet: TestFleet) {
 
     await fleet.hub.patch("Deployment", key, mount(next));
     await pin(fleet.member(1), next);
+    // The ConfigMap may arrive first, and the report must be about the new generation.
+    await fleet.member(1).until("Deployment", key, mount(next));
     await report(fleet, 1, key, false);
     await fleet.settled();
     await isKept();

@@ -17,12 +17,16 @@ export function bounds(t: TestFleet) {
     return stdout + stderr;
   }
 
-  /** A namespace whose ConfigMaps all go to member1, and a check that an edit of one of them still arrives. */
+  /**
+   * A namespace whose ConfigMaps all go to member1, and a check that an edit of one of them still arrives. They wait
+   * for the override `edits`, since the hub may see a ConfigMap before an override that was written first.
+   */
   async function withBystander() {
     const ns = await t.namespace();
     const bystander = configMap(ns, "bystander");
     const resourceSelectors = [{ apiVersion: "v1", kind: "ConfigMap" }];
-    await t.hub.create(bystander, policyFor(bystander, { resourceSelectors, ...onClusters("member1") }));
+    const terms = { resourceSelectors, dependentOverrides: ["edits"], ...onClusters("member1") };
+    await t.hub.create(bystander, policyFor(bystander, terms));
     const stillDelivers = async () => {
       await t.hub.patch("ConfigMap", `${ns}/bystander`, { data: { key: "edited" } });
       await t.member(1).until("ConfigMap", `${ns}/bystander`, { data: { key: "edited" } });

@@ -189,7 +189,10 @@ export function diff(t: TestFleet) {
       override(ns, "tag", { overrideRules: [{ overriders }, { targetCluster, overriders }] }),
       ...[web, conf].flatMap((each) => [each, policyFor(each, onClusters("member1"), each.metadata.name)]),
     );
-    const live = await t.member(1).until("Deployment", `${ns}/web`, {});
+    // An override that the hub sees late makes a new generation, which a report on the first would not cover.
+    const overridden = { spec: { template: { spec: { containers: [{ image: "web:next" }] } } } };
+    const live = await t.member(1).until("Deployment", `${ns}/web`, overridden);
+    await t.member(1).until("ConfigMap", `${ns}/conf`);
     const { stdout } = await towline(["explain", "cm/conf", "-n", ns]);
     expect(stdout).toContain("spec.overrideRules[0].overriders.imageOverrider[0] changed nothing in member1.");
     expect(stdout).toContain("spec.overrideRules[1].targetCluster matches no cluster.");

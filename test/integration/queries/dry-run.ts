@@ -38,6 +38,8 @@ export function dryRuns(t: TestFleet) {
     });
     await member.patch("ResourceQuota", `${namespace}/none`, { status: { hard, used: hard } }, "status");
     const stored = () => Promise.all(["Secret", "ConfigMap", "Deployment"].map((kind) => member.list(kind, namespace)));
+    // The agent may still be answering the change of scale.
+    await t.settled();
     const untouched = await stored();
 
     const same = await dryRun(secret({ same: "kept", changed: "first" }));

@@ -273,7 +273,8 @@ export function grpc(t: TestFleet) {
     try {
       const placements = [{ stale: undefined }, { stale, replicas: { ready: 1 } }];
       await expect.poll(() => workloads.events.at(-1)).toMatchObject({ type: MODIFIED, ready: false, placements });
-      await expect.poll(() => lost.events).toMatchObject([synced, { type: ADDED, name: "member2", stale }]);
+      // The cluster's taint may follow, as a change.
+      await expect.poll(() => lost.events.slice(0, 2)).toMatchObject([synced, { type: ADDED, name: "member2", stale }]);
       await expect.poll(() => services.events.at(-1)).toMatchObject({ exporters: [{ ...exporter, stale }] });
       await expect.poll(() => works.events.at(-1)).toMatchObject({ type: MODIFIED, stale });
     } finally {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { parse, stringify } from "yaml";
+import { parse, parseAllDocuments, stringify } from "yaml";
 import { JOIN_VALUES, render } from "../../support/charts.ts";
 import { configMap, deployment, onClusters, override, policyFor } from "../../support/manifests.ts";
 import { runToEnd } from "../../support/programs.ts";
@@ -87,9 +87,15 @@ export function promote(t: TestFleet) {
       override(ns, "label", { overrideRules }),
     );
     await t.settled();
-    const { stdout, stderr } = await run(`cm/settings -n ${ns} --cluster member1`);
+    const promoted = () => run(`cm/settings -n ${ns} --cluster member1`);
+    const { stdout, stderr } = await promoted();
     expect(stderr).toContain(`OverridePolicy label selects ConfigMap ${ns}/settings, and may change it`);
-    await t.hub.kubectl(["create", "-f", "-"], stdout);
+    const printed = parseAllDocuments(stdout).map((each) => each.toJS());
+    expect(printed).toMatchObject([{ kind: "PropagationPolicy", spec: { priority: 6 } }, { kind: "ConfigMap" }]);
+    // The rival would keep a template that the hub saw first. The hub knows the new policy once it outranks that too.
+    await t.hub.create(printed[0]);
+    await expect.poll(async () => (await promoted()).stdout).toContain("priority: 7");
+    await t.hub.create(printed[1]);
     await t.member(1).until("ConfigMap", `${ns}/settings`, { metadata: { labels: { a: "b" } } });
     expect(await t.member(2).get("ConfigMap", `${ns}/settings`)).toBeUndefined();
   });
