@@ -65,7 +65,7 @@ export function judgeCertificate(life: CertificateLife | undefined, nowMs: numbe
   return [{ check: "certificates", level: "failed", reason: "AgentCertificate", message, remedy }];
 }
 
-export function judgeRights(missing: readonly string[]): Finding[] {
+function judgeRights(missing: readonly string[]): Finding[] {
   if (missing.length === 0) return [passed("rights", "These credentials have every right that the agent needs.")];
   const message = "These credentials lack rights that the agent needs.";
   const remedy = "Add them to rbac.rules in the agent's chart, or to your own role if rbac.create is false.";

@@ -1,9 +1,9 @@
 import { dig, digObjects, isObject } from "../../kube/meta/json.ts";
 import {
+  controllerOf,
   describe,
   groupKind,
   identityOf,
-  type KubeObject,
   type Manifest,
   mayBeCustom,
   type ObjectMeta,
@@ -28,10 +28,6 @@ export interface PodLog {
 }
 
 const DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container";
-
-function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
-  return metadata.ownerReferences?.find(({ controller }) => controller);
-}
 
 /** Without a container's name, it chooses as kubectl does. */
 export function toPodLog(pod: Manifest, wanted: string): PodLog {

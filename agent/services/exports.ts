@@ -62,7 +62,7 @@ function toNodeLocal(slice: Slice): Slice {
   return made;
 }
 
-export function toServiceSummary(service: Manifest): ServiceSummary {
+function toServiceSummary(service: Manifest): ServiceSummary {
   const ports = digObjects(service, "spec", "ports").map(
     ({ name = "", protocol, port }) => ({ name, protocol, port }) as ServicePort,
   );
@@ -77,7 +77,7 @@ interface NamespaceWatch {
   readonly stop: AbortController;
 }
 
-const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
+export const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
 
 /** The exported Services, with their slices. It watches only the namespaces that have one. */
 export class Exports implements ExportSource, FactsSource {

@@ -3,11 +3,10 @@ import { SliceLabel } from "../../kube/api/services.ts";
 import { endpointsAskedIn } from "../../kube/api/work.ts";
 import { ENDPOINT_SLICES } from "../../kube/client/builtin.ts";
 import { keyOf, type Manifest, nameOfKey } from "../../kube/meta/objects.ts";
-import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { MemberContext } from "../apply/context.ts";
-import { toSlice } from "./exports.ts";
+import { byService, toSlice } from "./exports.ts";
 import type { Export, ExportSource, Slice } from "./sender.ts";
 
 interface NamespaceWatch {
@@ -16,8 +15,6 @@ interface NamespaceWatch {
   readonly names: Set<string>;
   readonly stop: AbortController;
 }
-
-const byService: Indexer<Slice> = ({ service }) => (service ? [service] : []);
 
 /**
  * Adds to `exports` the Services that this cluster provides to a MultiClusterService. A Work asks for each, so they

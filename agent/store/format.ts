@@ -14,7 +14,7 @@ import { kindOfRecord, type StoredWork } from "./record.ts";
 
 /** Only chunks need format 2, so a store without any still opens in an agent that knows no content. */
 export const FORMATS = { pack: 1, part: 1, chunk: 2 } as const;
-export const FORMAT_VERSION = FORMATS.chunk;
+const FORMAT_VERSION = FORMATS.chunk;
 export const STORE_LABEL = "towline.dev/store";
 export const FORMAT_ANNOTATION = "towline.dev/store-format";
 export const PACK_BYTES = 64 * 1024;

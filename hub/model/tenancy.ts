@@ -79,7 +79,7 @@ function claimsOn({ tenants, records }: TenancySources, namespace: ObjectMeta): 
   return [...live, ...lapsed].sort((a, b) => compareText(a.tenant, b.tenant));
 }
 
-export function describeClaim({ tenant, lapsed }: Claim): string {
+function describeClaim({ tenant, lapsed }: Claim): string {
   const event = lapsed === "TenantDeleted" ? "was deleted" : "the namespace has left";
   return lapsed ? `Tenant ${tenant} (which ${event}, but which binds it until towline confirm)` : `Tenant ${tenant}`;
 }

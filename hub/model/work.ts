@@ -20,11 +20,10 @@ import {
   identityOf,
   jsonAnnotation,
   keyOf,
-  type Manifest,
   mayBeCustom,
   refOf,
 } from "../../kube/meta/objects.ts";
-import { manifestAt, type OutlinedObject, outlineBy, outlineOf, usesOutside, withEdits } from "./outline.ts";
+import { type OutlinedObject, outlineBy, outlineOf, usesOutside, withEdits } from "./outline.ts";
 import { isSelectedBy, isSelection } from "./uses.ts";
 
 export { reportedRef };
@@ -116,15 +115,6 @@ function outlineInline(interpreter: Interpreter, spec: WorkSpec): OutlinedObject
 /** The objects that a Work puts in its cluster. Undefined while the content that it names is missing. */
 export function objectsIn(interpreter: Interpreter, work: WorkEntry): readonly OutlinedObject[] | undefined {
   return work.content === undefined ? outlineInline(interpreter, specOf(work)) : work.objects;
-}
-
-/** A Work's manifests, with its cluster's edits made. Undefined while the content that it names is missing. */
-export function manifestsOf(spec: WorkSpec, contentOf: (hash: string) => Content | undefined): Manifest[] | undefined {
-  const named = spec.workload?.content;
-  if (!named) return manifestsIn(spec);
-  const content = contentOf(named.hash);
-  const edits = Map.groupBy(named.edits ?? [], ({ ordinal }) => ordinal);
-  return content?.manifests.map((_, ordinal) => manifestAt(content, ordinal, edits.get(ordinal)));
 }
 
 /** For people: each of a Work's objects, or else the Bundle that they are of. */

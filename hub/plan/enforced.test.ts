@@ -2,7 +2,8 @@ import { expect, test } from "vitest";
 import { identityOf, refOf } from "../../kube/meta/objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
 import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
-import { manifestsOf, specOf } from "../model/work.ts";
+import { manifestsOf } from "../../test/support/work-manifests.ts";
+import { specOf } from "../model/work.ts";
 
 const annotations = { "towline.dev/enforce": "true" };
 const web = (version = 1) => deployment("shop", "web", 2, `own.test/web:${version}`);

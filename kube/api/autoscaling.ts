@@ -17,7 +17,7 @@ import {
 
 /** FederatedHPA has the fields of Kubernetes' HorizontalPodAutoscaler in autoscaling/v2. */
 
-export const MAX_METRICS = 16;
+const MAX_METRICS = 16;
 
 const SUFFIX = "([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?";
 const quantity = (digits: string, minimum: number) =>

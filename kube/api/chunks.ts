@@ -13,7 +13,7 @@ export type Chunk = ReadonlyMap<string, Buffer>;
 const CHUNK_BYTES = 768 * 1024;
 
 /** A chunk is named by its bytes, so its name also shows whether it is damaged. */
-export function chunkId(chunk: Chunk): string {
+function chunkId(chunk: Chunk): string {
   const sum = createHash("sha256");
   for (const key of [...chunk.keys()].sort()) {
     const bytes = chunk.get(key) as Buffer;

@@ -18,7 +18,7 @@ export type ScriptField = keyof typeof SCRIPT_FUNCTIONS;
 /** The scripts that need a member's object, and so run in its agent. */
 export const AGENT_SCRIPTS: readonly ScriptField[] = ["retention", "statusReflection", "healthInterpretation"];
 
-export const MAX_SCRIPT_LENGTH = 65_536;
+const MAX_SCRIPT_LENGTH = 65_536;
 
 function script(description: string): TOptional<TObject<{ luaScript: TString }>> {
   return opt(struct({ luaScript: text({ maxLength: MAX_SCRIPT_LENGTH }) }), description);

@@ -9,7 +9,7 @@ import type { ServicePort } from "./services.ts";
 export const EXPORT_FACTS_CAPABILITY = "export-facts";
 
 /** Of the exported labels and annotations together. They end up among an object's own, which are limited too. */
-export const MAX_EXPORTED_BYTES = 32 * 1024;
+const MAX_EXPORTED_BYTES = 32 * 1024;
 
 export type IpFamily = "IPv4" | "IPv6";
 
@@ -54,7 +54,8 @@ function within(value: unknown, maximum: number): number | undefined {
   return typeof value === "number" && Number.isInteger(value) && value > 0 && value <= maximum ? value : undefined;
 }
 
-function matching(value: unknown, pattern: RegExp): string | undefined {
+/** The value, if it is text that fits the pattern. */
+export function matching(value: unknown, pattern: RegExp): string | undefined {
   return typeof value === "string" && pattern.test(value) ? value : undefined;
 }
 

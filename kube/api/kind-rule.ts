@@ -88,7 +88,6 @@ const spec = struct({
 export type KindRuleSpec = Static<typeof spec>;
 
 const status = struct({ observedGeneration: opt(int64()), conditions: opt(conditions) });
-export type KindRuleStatus = Static<typeof status>;
 
 const schema = struct(
   { spec, status: opt(status) },

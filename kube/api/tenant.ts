@@ -34,7 +34,6 @@ const taintRule = struct({
   value: opt(text({ maxLength: 63 }), "Absent matches every value."),
   effect: opt(oneOf(["NoSchedule", "NoExecute"]), "Absent matches every effect."),
 });
-export type TaintRule = Static<typeof taintRule>;
 
 const spec = struct(
   {

@@ -5,10 +5,10 @@ import type { FieldPath, KindRules } from "./rules.ts";
 /** Answers that follow from knowing where in an object something lies. */
 
 /** In a pattern: every item of a list, or every value of a map. */
-export const EACH = "*";
+const EACH = "*";
 
 /** The paths in `root` that fit the pattern and hold a value. A list's index is given as text. */
-export function expandPath(root: unknown, pattern: FieldPath): FieldPath[] {
+function expandPath(root: unknown, pattern: FieldPath): FieldPath[] {
   let paths: FieldPath[] = [[]];
   for (const step of pattern) {
     paths = paths.flatMap((path) => {
@@ -21,7 +21,7 @@ export function expandPath(root: unknown, pattern: FieldPath): FieldPath[] {
 }
 
 /** `parent` with a value at the path, sharing all that is not on the way. Missing maps on the way are made. */
-export function withValue(parent: unknown, [key, ...rest]: FieldPath, value: unknown): unknown {
+function withValue(parent: unknown, [key, ...rest]: FieldPath, value: unknown): unknown {
   if (key === undefined) return value;
   const child = withValue(dig(parent, key), rest, value);
   if (Array.isArray(parent)) return parent.map((item, index) => (String(index) === key ? child : item));

@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram } from "prom-client";
 
 /** telemetry/ holds the logger, and the metrics that the hub and the agent both export. */
 
-export const LATENCY_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
+const LATENCY_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60];
 
 export const reconciles = new Counter({
   name: "towline_reconciles_total",

@@ -1,6 +1,12 @@
 import { JOBS, PODS } from "../../../kube/client/builtin.ts";
 import { causeOf, hasStatus, TerminalError } from "../../../kube/meta/errors.ts";
-import { groupKind, identityOf, type KubeObject, type OwnerReference } from "../../../kube/meta/objects.ts";
+import {
+  controllerOf,
+  groupKind,
+  identityOf,
+  type KubeObject,
+  type OwnerReference,
+} from "../../../kube/meta/objects.ts";
 import { lruCache } from "../../../kube/runtime/cache.ts";
 import type { LookQuestion } from "../../../proto/towline/v1/look.ts";
 import { type MemberContext, resourceOf } from "../../apply/context.ts";
@@ -26,10 +32,6 @@ export function deliveredIn(
     .flatMap(({ inventory }) => inventory)
     .filter(({ namespace }) => !namespace || namespaces.has(namespace));
   return new Map(entries.flatMap((entry) => (entry.uid ? [[entry.uid, entry]] : [])));
-}
-
-function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
-  return metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
 /** Finds whether an object leads to a delivered one. Only controller references, by UID, say so: labels prove nothing. */

@@ -5,7 +5,7 @@ import type { Resource } from "../../../kube/client/resources.ts";
 import type { KindRules } from "../../../kube/kinds/rules.ts";
 import { ignoring } from "../../../kube/meta/errors.ts";
 import { dig } from "../../../kube/meta/json.ts";
-import { groupKind, type Manifest, type OwnerReference } from "../../../kube/meta/objects.ts";
+import { controllerOf, groupKind, type Manifest, type OwnerReference } from "../../../kube/meta/objects.ts";
 import type { Discovery } from "../../../kube/runtime/discovery.ts";
 import type { Live } from "../live.ts";
 import { TELLING_EVENTS, type Warning } from "./pod.ts";
@@ -64,9 +64,6 @@ async function readWarnings(client: KubeClient, namespace: string): Promise<Map<
 }
 
 const uidOf = ({ live }: Workload): string => live.metadata.uid ?? "";
-
-const controllerOf = ({ metadata }: Manifest): OwnerReference | undefined =>
-  metadata.ownerReferences?.find(({ controller }) => controller);
 
 const controllerUid = (object: Manifest): string => controllerOf(object)?.uid ?? "";
 

@@ -2,6 +2,7 @@
 
 import { BUNDLES, type Bundle, CLUSTER_BUNDLES } from "../../../kube/api/bundle.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
+import { isSubdomain } from "../../../kube/api/names.ts";
 import {
   CLUSTER_PROPAGATION_POLICIES,
   PROPAGATION_POLICIES,
@@ -28,11 +29,10 @@ export interface Target {
 
 const POLICY_PREFIX = "bundle-";
 const MAX_NAME_LENGTH = 253 - POLICY_PREFIX.length;
-const NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 /** `namespace` is undefined for a ClusterBundle. */
 export function targetOf(name: string, namespace: string | undefined): Target {
-  if (name.length > MAX_NAME_LENGTH || !NAME.test(name)) {
+  if (name.length > MAX_NAME_LENGTH || !isSubdomain(name)) {
     throw new Error(`a Bundle's name is at most ${MAX_NAME_LENGTH} lower-case letters, digits, '-' and '.': "${name}"`);
   }
   const bundles = namespace ? BUNDLES : CLUSTER_BUNDLES;

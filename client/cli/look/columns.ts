@@ -20,14 +20,14 @@ export function column(
   return { title, cell: ({ object }, nowMs) => cell(object, nowMs), role };
 }
 
-export const PLACE_COLUMNS: readonly Column<InCluster>[] = [
+const PLACE_COLUMNS: readonly Column<InCluster>[] = [
   { title: "CLUSTER", cell: ({ cluster }) => cluster, role: "identity" },
   column("NAMESPACE", (object) => textAt(object, "metadata", "namespace"), "namespace"),
 ];
 
 export const byPlace = ({ cluster, object }: InCluster): string => `${cluster} ${keyOf(object.metadata)}`;
 
-export function ageAt(time: string, nowMs: number): string {
+function ageAt(time: string, nowMs: number): string {
   return Number.isNaN(Date.parse(time)) ? "" : ageOf(new Date(time), nowMs);
 }
 

@@ -35,7 +35,7 @@ const SUBJECTS = { object: Subject.SUBJECT_OBJECT, pods: Subject.SUBJECT_PODS, e
 const TABLES = { pods: { title: "Pods", view: POD_VIEW }, events: { title: "Events", view: EVENT_VIEW } };
 
 /** The object as YAML, without what the heading says and what only machines read. */
-export function objectLines({ apiVersion: _version, kind: _kind, metadata, ...rest }: Manifest): string[] {
+function objectLines({ apiVersion: _version, kind: _kind, metadata, ...rest }: Manifest): string[] {
   const { labels, annotations, creationTimestamp, deletionTimestamp, finalizers, generation } = metadata;
   const { "kubectl.kubernetes.io/last-applied-configuration": _copy, ...others } = annotations ?? {};
   const kept = { labels, annotations: annotations && others, creationTimestamp, deletionTimestamp };

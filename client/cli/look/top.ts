@@ -26,7 +26,7 @@ function usageOf(containers: readonly JsonObject[], resource: "cpu" | "memory"):
 }
 
 /** The table of PodMetrics: a row for each pod, or for each container. */
-export function usageLayout(
+function usageLayout(
   { containers, sortBy }: Pick<TopFlags, "containers" | "sortBy">,
   withNamespace: boolean,
 ): Pick<Layout, "titles" | "rowsOf"> {

@@ -20,7 +20,7 @@ function onTick(listener: () => void): () => void {
 }
 
 /** Renders again whenever `read` gives another answer for the present time. */
-export function useClock<T extends string | number | boolean>(read: (nowMs: number) => T): T {
+function useClock<T extends string | number | boolean>(read: (nowMs: number) => T): T {
   return useSyncExternalStore(onTick, () => read(Math.floor(Date.now() / TICK_MS) * TICK_MS));
 }
 

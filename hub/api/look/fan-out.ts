@@ -11,7 +11,7 @@ import { type Look, SUBJECT_LABELS } from "./request.ts";
 /** Clusters whose turn it is, for one request. */
 export const MAX_TURNS = 64;
 /** Of each kind, at one replica for all callers. Each holds up to eight answers for a reader that is behind. */
-export const MAX_OPEN_CALLS = 2_000;
+const MAX_OPEN_CALLS = 2_000;
 export const NOTHING = { first: false, objectsJson: [], deletedJson: [], synced: false, error: "", watched: [] };
 
 const open = { look: 0, watch: 0 };

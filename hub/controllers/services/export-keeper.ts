@@ -14,7 +14,7 @@ import { byExporter, byMemberExport, factsIn, recordDraft, recordName, verdictOn
 import { byDeliveredExport } from "./reported.ts";
 
 /** Of those that are made in one member. */
-export const MAX_MEMBER_EXPORTS = 1_000;
+const MAX_MEMBER_EXPORTS = 1_000;
 
 const OPTION_OFF =
   "The hub takes no export that is made in a member. That needs its option --service-imports=automatic.";

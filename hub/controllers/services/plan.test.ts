@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { derivedName } from "../../../kube/api/services.ts";
 import { dig } from "../../../kube/meta/json.ts";
-import { conflictOf, derivedName, type Exported, planImport } from "./plan.ts";
+import { conflictOf, type Exported, planImport } from "./plan.ts";
 
 const port = (name: string, number: number) => ({ name, protocol: "TCP", port: number });
 const SPEC = { type: "ClusterSetIP", ports: [port("http", 80)] };

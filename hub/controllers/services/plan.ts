@@ -1,6 +1,6 @@
 import { Annotation, Label } from "../../../kube/api/keys.ts";
 import { chooseName, hashedName, shortHash } from "../../../kube/api/names.ts";
-import { IMPORTER, type ServicePort, SliceLabel } from "../../../kube/api/services.ts";
+import { derivedName, IMPORTER, type ServicePort, SliceLabel } from "../../../kube/api/services.ts";
 import { ENDPOINT_SLICES } from "../../../kube/client/builtin.ts";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
 import { dig, digObjects, hashJson, type JsonObject } from "../../../kube/meta/json.ts";
@@ -18,12 +18,6 @@ export interface Exported {
   readonly body: SliceBody;
   /** Whether another slice in the namespace has a better claim to the name `imported-<cluster>-<slice>`. */
   readonly isNameTaken: boolean;
-}
-
-/** A Service's name must be a DNS label. */
-export function derivedName(name: string): string {
-  const customary = `derived-${name}`;
-  return /^[a-z0-9-]{1,63}$/.test(customary) ? customary : hashedName(customary, name);
 }
 
 export function customaryImportName(cluster: string, slice: string): string {

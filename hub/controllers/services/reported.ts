@@ -16,7 +16,7 @@ import { cleanServicePorts, cleanSlice, confineSlice } from "./slices.ts";
 /** What Works say about Services. A Service's key is `namespace/name`. */
 
 /** Our entry in a reported slice's set of managers. It is Karmada's word. */
-export const MANAGER = "ServiceExport";
+const MANAGER = "ServiceExport";
 /** The entry of a MultiClusterService, which shares the slice. */
 export const MULTI_CLUSTER_MANAGER = MULTI_CLUSTER_SERVICES.kind;
 export const OUR_MANAGERS = [MANAGER, MULTI_CLUSTER_MANAGER];

@@ -1,5 +1,5 @@
 import { BlockList, isIP } from "node:net";
-import { isDnsLabel } from "../../../kube/api/export-facts.ts";
+import { isDnsLabel, matching } from "../../../kube/api/export-facts.ts";
 import { isSubdomain } from "../../../kube/api/names.ts";
 import type { ServicePort } from "../../../kube/api/services.ts";
 import { dig, digObjects, isObject, type JsonObject } from "../../../kube/meta/json.ts";
@@ -57,10 +57,6 @@ const isLocal = within([
 function isRoutable(address: unknown, addressType: SliceBody["addressType"]): address is string {
   if (typeof address !== "string" || address.includes("%") || `IPv${isIP(address)}` !== addressType) return false;
   return !isLocal(address, addressType);
-}
-
-function matching(value: unknown, pattern: RegExp): string | undefined {
-  return typeof value === "string" && pattern.test(value) ? value : undefined;
 }
 
 function parse(json: Buffer): unknown {

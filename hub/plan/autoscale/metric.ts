@@ -46,7 +46,7 @@ function add(tallies: readonly (PodTally | undefined)[]): PodTally {
   };
 }
 
-export function targetIn({ resource, containerResource, pods, object, external }: MetricSpec): MetricTarget {
+function targetIn({ resource, containerResource, pods, object, external }: MetricSpec): MetricTarget {
   return (resource ?? containerResource ?? pods ?? object ?? external)?.target ?? { type: "Value" };
 }
 

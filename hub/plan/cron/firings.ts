@@ -9,7 +9,7 @@ import { describeSchedule, lastFiring, nextFiring } from "./schedule.ts";
  */
 
 /** A firing that the hub could not carry out for this long is given up. */
-export const MAX_LATE_MS = 24 * 3_600_000;
+const MAX_LATE_MS = 24 * 3_600_000;
 /** How many other CronFederatedHPAs of one target are looked at for a later firing. */
 const MAX_SIBLINGS = 16;
 

@@ -2,7 +2,7 @@
  * The price of each kind of step, in units of about a nanosecond on a modest core. Work is counted and never timed,
  * so that the same input has the same result on every hub, however busy it is.
  */
-export const COST = {
+const COST = {
   /** One Work that differs from the others, apart from its size. */
   variant: 12_000,
   /** One overrider, or one edit of a file, apart from what it reads and writes. */

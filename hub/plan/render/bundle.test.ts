@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { bundle, configMap, deployment, override } from "../../../test/support/manifests.ts";
 import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
-import { manifestsOf } from "../../model/work.ts";
+import { manifestsOf } from "../../../test/support/work-manifests.ts";
 import { MAX_EDITS_BYTES } from "./bundle.ts";
 import { render } from "./render.ts";
 

@@ -135,7 +135,7 @@ function withCauses(
 }
 
 /** The latest entries, and any older one that a cluster is on or would go back to. */
-export function trimHistory({ history, stableRevision, clusters = [] }: RolloutStatus): HistoryEntry[] {
+function trimHistory({ history, stableRevision, clusters = [] }: RolloutStatus): HistoryEntry[] {
   const inUse = new Set([stableRevision, ...clusters.map(({ revision }) => revision)]);
   return history.filter(({ revision }, at) => at >= history.length - MAX_HISTORY || inUse.has(revision));
 }

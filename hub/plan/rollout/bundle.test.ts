@@ -3,8 +3,9 @@ import { expect, test } from "vitest";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
 import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { manifestsOf } from "../../../test/support/work-manifests.ts";
 import { unpack } from "../../model/revision.ts";
-import { manifestsOf, specOf } from "../../model/work.ts";
+import { specOf } from "../../model/work.ts";
 
 const app = (version, spec = {}) =>
   bundle(

@@ -13,7 +13,7 @@ export interface CapacityRequest {
 
 const held: Score = (candidate) => candidate.held;
 
-function sum(candidates: readonly Candidate[], amount: Score): number {
+export function sum(candidates: readonly Candidate[], amount: Score): number {
   return candidates.reduce((total, candidate) => total + amount(candidate), 0);
 }
 

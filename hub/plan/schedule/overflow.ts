@@ -1,4 +1,4 @@
-import { type CapacityRequest, divideByCapacity } from "./capacity.ts";
+import { type CapacityRequest, divideByCapacity, sum } from "./capacity.ts";
 import { type Candidate, type Division, holding, rank, room, type Score, type Shares } from "./model.ts";
 import { cover, reachesMinimums, select } from "./spread.ts";
 
@@ -8,10 +8,6 @@ import { cover, reachesMinimums, select } from "./spread.ts";
  */
 
 const held: Score = (candidate) => candidate.held;
-
-function sum(candidates: readonly Candidate[], amount: Score): number {
-  return candidates.reduce((total, candidate) => total + amount(candidate), 0);
-}
 
 /** Gives each tier its number, and divides that within the tier. The pool has room for all. */
 function fill(pool: readonly Candidate[], tierOf: Score, request: CapacityRequest): Map<string, number> {

@@ -1,3 +1,4 @@
+import { isSubdomain } from "../../../../kube/api/names.ts";
 import { LABEL_VALUE, type MapOverrider } from "../../../../kube/api/override-policy.ts";
 import { dig, isObject, type JsonObject } from "../../../../kube/meta/json.ts";
 import type { Manifest } from "../../../../kube/meta/objects.ts";
@@ -11,13 +12,12 @@ type MetadataMap = (typeof METADATA_MAPS)[number];
 
 const IDENTITY = [["apiVersion"], ["kind"], ["metadata", "name"], ["metadata", "namespace"]];
 const MAX_KEY_LENGTH = 253 + 1 + 63;
-const DOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function isQualifiedName(key: string): boolean {
   if (key.length > MAX_KEY_LENGTH) return false;
   const slash = key.indexOf("/");
   const name = key.slice(slash + 1);
-  return name !== "" && LABEL_VALUE.test(name) && (slash < 0 || (slash <= 253 && DOMAIN.test(key.slice(0, slash))));
+  return name !== "" && LABEL_VALUE.test(name) && (slash < 0 || isSubdomain(key.slice(0, slash)));
 }
 
 function isEntry(field: MetadataMap, key: string, value: unknown): boolean {
