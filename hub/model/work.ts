@@ -14,15 +14,7 @@ import type { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { findCondition, isTrue } from "../../kube/meta/conditions.ts";
 import { parseJson } from "../../kube/meta/json.ts";
 import type { ObjectMeta, StringMap } from "../../kube/meta/objects.ts";
-import {
-  describe,
-  groupKind,
-  identityOf,
-  jsonAnnotation,
-  keyOf,
-  mayBeCustom,
-  refOf,
-} from "../../kube/meta/objects.ts";
+import { describe, groupKind, identityOf, jsonAnnotation, keyOf, mayBeCustom, refOf } from "../../kube/meta/objects.ts";
 import { type OutlinedObject, outlineBy, outlineOf, usesOutside, withEdits } from "./outline.ts";
 import { isSelectedBy, isSelection } from "./uses.ts";
 
