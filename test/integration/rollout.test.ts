@@ -90,6 +90,8 @@ test("a change goes stage by stage, through a crash of the hub, while scaling, r
   await it.command("approve");
   await it.has(2, "web:2");
   await it.command("pause");
+  // The command only stores the pause. A report that reached the hub before it would admit member3.
+  await it.until({ phase: "Paused" });
   await it.report(2, "web:2");
   await it.until({ phase: "Paused", stages: [{ state: "Passed" }, { healthy: 1 }] });
   expect(await it.images(3)).toEqual(["web:1"]);

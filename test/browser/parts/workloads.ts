@@ -53,11 +53,10 @@ export function workloadTests(web: Web) {
     await web.check(page, "workload-manifest");
 
     await openTab(page, "Status");
-    const link = tree(page)
-      .getByRole("link", { name: /^catalog-/ })
-      .first();
-    const pod = await link.innerText();
-    await link.click();
+    // Each cluster's pods arrive by themselves, so another may be the first by the time of the click.
+    const links = tree(page).getByRole("link", { name: /^catalog-/ });
+    const pod = await links.first().innerText();
+    await links.filter({ hasText: pod }).first().click();
     const log = page.getByRole("region", { name: "Log" });
     await shows(log, `pod=${pod} `);
     const count = () => log.locator(".log-line").count();

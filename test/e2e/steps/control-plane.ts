@@ -50,7 +50,7 @@ export function controlPlane() {
 
     await readyPods(east, CONTROL_PLANE_PODS, 3);
     await readyPods(east, API_SERVER_PODS, 2);
-    expect(await voters()).toBe(3);
+    await expect.poll(voters).toBe(3);
     await expectRoundTrip();
     expect(await identities()).toEqual(before);
     await expect(upgrade(east, HUB, "--set=bundled.highAvailability=false")).rejects.toThrow("cannot be switched off");

@@ -12,7 +12,6 @@ const careful = {
   spec: {
     resourceSelectors: [{ apiVersion: "apps/v1", kind: "Deployment", name: "pilot" }],
     stages: [{ name: "canary", clusters: { clusterNames: ["east"] } }],
-    progressDeadlineSeconds: 12,
     onFailure: "Rollback",
   },
 };
@@ -31,6 +30,8 @@ export function rollouts() {
 
     const hasCrashed = async () => (await pods(east, PILOT)).some(({ restarts }) => restarts?.[0] > 0);
     await expect.poll(hasCrashed).toBe(true);
+    // A deadline that ran from the start could pass, and take the pod away, before a slow kubelet had restarted it.
+    await hub.apply({ ...careful, spec: { ...careful.spec, progressDeadlineSeconds: 12 } });
     await expect(towline("rollout", "status", "deploy/pilot", "--timeout=1m")).rejects.toThrow(
       /failed \(4\).*Rolled back to revision 1.*Stage canary was waiting for east/s,
     );

@@ -35,6 +35,8 @@ export function fit() {
     await t.member(1).create(sized(ns, "filler", 3, "9"));
     removeAfterwards(t.member(1), ns, "filler");
     await t.member(1).until("Deployment", `${ns}/filler`, { status: { readyReplicas: 3 } });
+    // The agent follows pods through a watch of its own, and a placement is not made twice.
+    await t.hub.until("Cluster", "member1", { status: { resourceSummary: { allocated: { cpu: "27" } } } });
 
     const web = sized(ns, "web", 4, "8");
     await t.hub.create(web, policyFor(web, { placement: DYNAMIC }));
@@ -42,9 +44,9 @@ export function fit() {
     await t.hub.until("Deployment", `${ns}/web`, { status: { readyReplicas: 4 } });
     const { spec } = await t.hub.get("ResourceBinding", `${ns}/web-deployment`);
     expect(spec.clusters).toEqual([{ name: "member2", replicas: 4 }]);
-    const told = await explain(ns, "web");
-    expect(told).toMatch(/member1.*it has room for no more replicas \(cpu ran out\)/);
-    expect(told).toMatch(/member2.*it has room for 2 more replicas \(cpu ran out\)/);
+    // That watch may also be behind the one that told of the Deployment's status.
+    await expect.poll(() => explain(ns, "web")).toMatch(/member2.*it has room for 2 more replicas \(cpu ran out\)/);
+    expect(await explain(ns, "web")).toMatch(/member1.*it has room for no more replicas \(cpu ran out\)/);
   });
 
   test("a member's ResourceQuota and a node selector count, and the binding says what ran out", async () => {
