@@ -82,6 +82,11 @@ describe("order", () => {
     await member().create(guard);
     const guarded = { ...config("c"), metadata: { name: "c", labels: { checked: "guard" } } };
     await install("guarded", [guarded, core("ServiceAccount", undefined, "sa")]);
+    const rehearsal = () =>
+      member()
+        .delete("ConfigMap", "guarded/c", { dryRun: ["All"] })
+        .catch(String);
+    await expect.poll(rehearsal).toContain("failed calling");
 
     await rig.hub.delete("Work", keyOf("guarded"));
     await rig.hub.untilCondition("Work", keyOf("guarded"), refused("DeleteFailed"));

@@ -214,7 +214,11 @@ test("diff and explain reach the manifests of an inline Bundle, and show adoptio
     `# cluster member2, ConfigMap ${ns}/c: create`,
   ]);
 
-  const held = await cli.apply([conf("a", "3")], "--depends-on", "base", "--timeout", "2s");
+  // The hub gives its reason first, since it may need longer for that than the wait lasts.
+  const dependent = (...flags: string[]) => cli.apply([conf("a", "3")], "--depends-on", "base", ...flags);
+  expect(await dependent()).toMatchObject({ code: 0 });
+  await t.hub.untilCondition("Bundle", `${ns}/${ns}`, { reason: "DependencyNotReady" });
+  const held = await dependent("--timeout", "2s");
   expect(held).toMatchObject({ code: 2, stdout: expect.stringContaining("base, which does not exist") });
 });
 

@@ -136,6 +136,8 @@ test("a typo or a missing content removes nothing, and taking a manifest out is 
   await isUntouched();
 
   await moving(ns, "member1");
+  // If the hub saw the mended Bundle before this policy, it would move it, and a move retains the claim.
+  await t.settled();
   await t.hub.patch("Bundle", keyOf(app), { spec: { manifests: [conf], content: null } });
   await untilDeleted(t.member(1), data);
 });

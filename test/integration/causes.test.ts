@@ -243,6 +243,8 @@ test("a rollout's history keeps the cause after the rollback", async () => {
   const key = `${ns}/staged-deployment`;
   const well = { status: { aggregatedStatus: [{ health: "Healthy" }, { health: "Healthy" }] } };
   await t.hub.until("ResourceBinding", key, well);
+  // The rollout learns of that health by itself, and needs a completed revision to go back to.
+  await t.hub.until("WorkloadRollout", key, { status: { phase: "Complete" } });
   await t.hub.patch("Deployment", `${ns}/staged`, { spec: { template: { spec: TOO_LARGE } } });
   const history = (outcome: string) => [{ revision: 1 }, { outcome, causes: [{ reason: "Unschedulable" }] }];
   await t.hub.until("WorkloadRollout", key, { status: { history: history("Running") } });

@@ -207,6 +207,9 @@ test("members allocate a Service's addresses and ports, except those that the us
   expect((await t.member(1).get("Service", `${ns}/plain`)).spec.clusterIP).toMatch(/^10\.97\./);
   expect((await t.member(1).get("Service", `${ns}/headless`)).spec.clusterIP).toBe("None");
 
+  // The simulated load balancer writes first, or it could overwrite the addresses below.
+  for (const member of members())
+    await member.until("Service", `${ns}/balanced`, { status: { loadBalancer: { ingress: [{}] } } });
   const at = (...ips: string[]) => ({ status: { loadBalancer: { ingress: ips.map((ip) => ({ ip })) } } });
   for (const each of [others[2], ingress]) {
     for (const n of [1, 2]) await t.member(n).patch(each.kind, keyOf(each), at(`192.0.2.${n}`), "status");

@@ -179,5 +179,8 @@ export function isolation() {
     for (const [where, what] of Object.entries(shown))
       expect(LEAK.exec(JSON.stringify(what))?.[0], where).toBeUndefined();
     await t.hub.kubectl(["delete", "secrets,overridepolicies", "--all", "-n", ns]);
+    // The next test counts the reads of Secrets, so the hub must be done with these.
+    await expect.poll(() => t.hub.list("ResourceBinding", ns)).toEqual([]);
+    await t.settled();
   });
 }

@@ -97,7 +97,7 @@ export function member() {
     await agent().start(ALLOWED);
     await untilImported(ns, "old");
     await t.member(2).untilGone("ServiceImport", `${ns}/old`);
-    expect(await records(ns)).toHaveLength(1);
+    await expect.poll(() => records(ns)).toHaveLength(1);
     expect(await survivors()).toEqual(before);
   });
 

@@ -104,7 +104,7 @@ export function multiClusterServices() {
     const both = ["MultiClusterService ServiceExport"];
     await propagate(serviceExport(ns, "web"), 1);
     await untilAddresses(ns, "derived-web", ["10.1.0.1"]);
-    expect(await managers(ns)).toEqual(both);
+    await expect.poll(() => managers(ns)).toEqual(both);
 
     await t.hub.delete(KIND, `${ns}/web`);
     await expect.poll(() => managers(ns)).toEqual(["ServiceExport"]);

@@ -95,16 +95,18 @@ export function testDeclared(t: TestFleet): void {
 
   test("as declared: a port that is edited before any policy selects its Service sends no node port", async () => {
     const ns = await t.namespace();
+    // The chosen numbers must be ones that a server could have drawn. It fills the ports in turn, so they come first.
     const ports = [
-      { name: "free", port: 80 },
       { name: "created", port: 81, nodePort: 32011 },
       { name: "patched", port: 82 },
+      { name: "free", port: 80 },
     ];
     const service = object("Service", ns, "early", { spec: { type: "NodePort", ports } });
-    await t.hub.create(service);
+    const taken = (await t.hub.create(service)).spec.ports.map(({ nodePort }) => nodePort);
+    const patched = [32012, 32013, 32014].find((number) => !taken.includes(number));
     const patch = [
-      { op: "replace", path: "/spec/ports/0/port", value: 8080 },
-      { op: "replace", path: "/spec/ports/2/nodePort", value: 32012 },
+      { op: "replace", path: "/spec/ports/2/port", value: 8080 },
+      { op: "replace", path: "/spec/ports/1/nodePort", value: patched },
     ];
     await kubectl(ns, "patch", "service/early", "--type=json", "-p", JSON.stringify(patch));
     await t.hub.create(policyFor(service, onClusters("member1")));
@@ -113,7 +115,11 @@ export function testDeclared(t: TestFleet): void {
     const sent = (await t.hub.list("Work"))
       .flatMap(({ spec }) => spec.workload?.manifests ?? [])
       .find(({ metadata }) => metadata.namespace === ns && metadata.name === "early");
-    expect(sent.spec.ports.map(({ nodePort }) => nodePort)).toEqual([undefined, 32011, 32012]);
+    expect(sent.spec.ports.map(({ nodePort }) => nodePort)).toEqual([32011, patched, undefined]);
+
+    // A later test claims in this member whichever port the hub draws.
+    await t.hub.delete("Service", `${ns}/early`);
+    await t.member(1).untilGone("Service", `${ns}/early`);
   });
 
   const web = (ns: string, replicas: number | undefined): Json => {
