@@ -70,6 +70,7 @@ export default defineConfig({
           include: ["**/*.test.ts"],
           exclude: [...INTEGRATION, BROWSER, "test/e2e/**", "**/node_modules/**"],
           testTimeout: 20_000,
+          expect: { poll: { timeout: 10_000 } },
         },
       },
       { test: { name: "integration", include: INTEGRATION, exclude: SLOW, ...ON_REAL_SERVERS } },

@@ -114,7 +114,7 @@ export async function runAgent(flags: AgentFlags, signal: AbortSignal): Promise<
     log,
     durationMs,
     // While its API server is down, the leader keeps its stream, to tell the hub so.
-    outlastsOutages: true,
+    patienceMs: Number.POSITIVE_INFINITY,
     onRival: () => probation.start(signal),
     // A replica whose settings may be wrong lets a better one lead. It still leads where none comes, to go on repairing.
     defers: () => probation.problem !== undefined,

@@ -33,6 +33,7 @@ function secondsWithin({ minimum, maximum }: { minimum: number; maximum: number 
 const command = createServiceCommand(
   "towline-agent",
   "Pulls this cluster's Works from a Towline hub, and keeps them applied.",
+  "15s",
 )
   .requiredOption("--hub <host:port>", "the hub's gRPC address", parseDialAddress)
   .requiredOption("--ca-fingerprint <sha256:hex>", "the fingerprint of the hub's CA", parseFingerprint)

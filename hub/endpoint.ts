@@ -1,4 +1,11 @@
-import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
+import {
+  logVerbosity,
+  Server,
+  ServerCredentials,
+  type ServiceDefinition,
+  setLogVerbosity,
+  type UntypedServiceImplementation,
+} from "@grpc/grpc-js";
 import type { Address } from "../kube/program/flags.ts";
 import { type AgentServiceServer, AgentServiceService } from "../proto/towline/v1/agent.ts";
 import { BundleServiceClient, BundleServiceService } from "../proto/towline/v1/bundle.ts";
@@ -16,6 +23,8 @@ import { statusService } from "./api/status/service.ts";
 import { AgentCalls } from "./gateway/agent-calls.ts";
 import { CaRotation } from "./gateway/ca-rotation.ts";
 import { enrolmentService } from "./gateway/enrolment-service.ts";
+import { LeaderRelay } from "./gateway/leader-relay.ts";
+import { Peers, peerAddress } from "./gateway/peers.ts";
 import { ReportWriter } from "./gateway/report-writer.ts";
 import { Streams } from "./gateway/streams.ts";
 import type { Authority } from "./pki/authority.ts";
@@ -34,6 +43,8 @@ export interface GatewayOptions {
   readonly servingCertificateLifeMs: number;
   /** For each user, at this replica. */
   readonly callsPerSecond: number;
+  /** Undefined unless another replica leads, and takes calls that are passed on. */
+  leaderAddress(): string | undefined;
 }
 
 /** The hub's endpoint, for gRPC and for requests to members' API servers. Every replica runs one. */
@@ -84,18 +95,25 @@ export class Gateway {
       enrolmentService(hub, authority, rotation, options.agentCertificateLifeMs),
     );
 
-    const agentCalls = new AgentCalls(hub, authority, this.#streams);
+    const peers = new Peers(authority);
+    const agentCalls = new AgentCalls(hub, authority, this.#streams, peers);
     if (hub.catalog)
       hub.catalog.estimates.askAgent = (cluster, question, signal) =>
         agentCalls.askOnce(cluster, "fit", question, AbortSignal.any([signal, hub.client.signal]));
-    const callers = new Callers(hub.client, this.#signers, options.callsPerSecond);
+    const callers = new Callers(hub.client, this.#signers, authority, options.callsPerSecond);
     const inspecting = { ...hub, callers, agents: agentCalls };
     this.agents = agentCalls;
     agentCalls.addTo(this.#server);
-    this.#server.addService(withSmallRequests(StatusServiceService), statusService(hub, callers));
-    this.#server.addService(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting));
-    this.#server.addService(withSmallRequests(RemovalServiceService), removalService(inspecting));
-    this.#server.addService(withSmallRequests(SchedulingServiceService), schedulingService(inspecting));
+    const relay = new LeaderRelay(hub, callers, peers, options.leaderAddress);
+    const addQueries = <S extends ServiceDefinition>(
+      service: S,
+      handlers: UntypedServiceImplementation,
+      ...local: (keyof S)[]
+    ): void => this.#server.addService(service, relay.around(service, handlers, ...local));
+    addQueries(withSmallRequests(StatusServiceService), statusService(hub, callers));
+    addQueries(withSmallRequests(InspectServiceService, "diff", "diffBundle"), inspectService(inspecting), "checkup");
+    addQueries(withSmallRequests(RemovalServiceService), removalService(inspecting));
+    addQueries(withSmallRequests(SchedulingServiceService), schedulingService(inspecting));
     this.#server.addService(withSmallRequests(BundleServiceService, "upload"), bundleService({ ...hub, callers }));
     const proxy = new ProxyService({ ...hub, callers, channels: agentCalls.channels });
     // The listener has done the TLS handshake already. grpc-js still finds the peer's certificate on the socket.
@@ -111,8 +129,8 @@ export class Gateway {
     ]);
   }
 
-  /** Resolves with the port. `hosts` go into the serving certificate. */
-  async listen({ host, port }: Address, hosts: readonly string[]): Promise<number> {
+  /** Resolves with the port, and with where other replicas reach it. `hosts` go into the serving certificate. */
+  async listen({ host, port }: Address, hosts: readonly string[]): Promise<{ port: number; forPeers: string }> {
     this.#authority.follow(this.#hub);
     await this.#signers.follow(this.#hub);
     this.#certificate = await issueServingCertificate(this.#authority, this.#signers, this.#listener, {
@@ -120,8 +138,9 @@ export class Gateway {
       lifeMs: this.#certificateLifeMs,
     });
     const bound = await this.#listener.listen({ host, port });
-    this.#streams.listensOn({ host, port: bound });
-    return bound;
+    const forPeers = peerAddress({ host, port: bound });
+    this.#streams.isReachedAt(forPeers);
+    return { port: bound, forPeers };
   }
 
   /** Moves this replica's agents to the others, before it stops. */
@@ -137,6 +156,10 @@ export class Gateway {
       this.#reports.run(),
       this.#certificate?.keepFresh(client.signal),
     ]);
+  }
+
+  close(): void {
+    this.#streams.close();
     this.#server.forceShutdown();
     this.#listener.close();
     this.#lines.close();

@@ -95,7 +95,7 @@ async function serve(
   const installation = new Installation(hub);
   await installation.install();
 
-  const leadership = new Leadership(hub, lasting, {
+  const leadership: Leadership = new Leadership(hub, lasting, {
     askLoad: (cluster, question, signal) => gateway.agents.askOnce(cluster, "load", question, signal),
     autoscalerPeriodMs: flags.autoscalerPeriod,
     endpointGraceMs: flags.endpointGrace,
@@ -107,10 +107,11 @@ async function serve(
     agentCertificateLifeMs: flags.agentCertificateLife,
     servingCertificateLifeMs: flags.servingCertificateLife,
     callsPerSecond: flags.callsPerUser,
+    leaderAddress: () => leadership.leaderAddress,
   });
   const host =
     flags.advertiseAddress?.host ?? (WILDCARD_HOSTS.includes(flags.listen.host) ? hostname() : flags.listen.host);
-  const port = await gateway.listen(flags.listen, [host, ...(flags.tlsSan ?? [])]);
+  const { port, forPeers } = await gateway.listen(flags.listen, [host, ...(flags.tlsSan ?? [])]);
   const address = formatAddress(flags.advertiseAddress ?? { host, port });
   const { image, agentChart, etcdQuota: etcdQuotaBytes } = flags;
   await keepHubInfo(hub, { address, image, agentChart, etcdQuotaBytes, version: VERSION }, authority);
@@ -120,6 +121,8 @@ async function serve(
     handOver: () => gateway.handOver(),
   });
   log.info({ version: VERSION, address, mode: flags.mode }, "hub started");
-  await Promise.all([gateway.run(), leadership.run(), installation.run(() => leadership.isLeading)]);
+  await Promise.all([gateway.run(), leadership.run(forPeers), installation.run(() => leadership.isLeading)]);
+  // Only now that the Lease is handed back, since thousands of streams take seconds to end.
+  gateway.close();
   log.info("hub stopped");
 }

@@ -12,7 +12,14 @@ import { createServiceCommand, runProgram } from "../kube/program/run.ts";
 import { addBundledSecretsCommand, addEtcdCommands } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
 
-const command = createServiceCommand("towline-hub", "Delivers workloads to the member clusters that dial in.")
+/** Short enough that another replica leads within 10 s of the leader's death. */
+const LEASE_DURATION = "9s";
+
+const command = createServiceCommand(
+  "towline-hub",
+  "Delivers workloads to the member clusters that dial in.",
+  LEASE_DURATION,
+)
   .addOption(
     new Option("--listen <host:port>", "where to serve gRPC, and requests to members' API servers")
       .argParser(parseListenAddress)

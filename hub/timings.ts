@@ -56,7 +56,7 @@ export const REDIAL = { roundTrips: 8, maxMs: 20_000 };
 export const UNFINISHED_LIFE_MS = 3_600_000;
 /** After a time in which this replica could serve nobody, agents get this long to find it again. */
 export const START_GRACE_MS = 20_000;
-/** That wait goes on while one of them has returned within this time. It is the longest between an agent's dials. */
+/** That wait, and the one for a dead replica's agents, go on while one has returned within this time: the longest between two dials. */
 export const AGENTS_RETURNING_MS = 5_000;
 /** A replica that is stopping hands its agents over to the others. */
 export const HANDOVER = {
@@ -141,6 +141,10 @@ export const PEER_CERTIFICATE_LIFE_MS = 3_600_000;
 
 /** For every gRPC connection but an agent's. A command may be busy for many seconds, as when it renders a chart. */
 export const CALLER_PATIENCE = { pingMs: 10_000, silenceMs: 60_000 };
+/** A follower that cannot connect to the leader in this time answers a user's call itself. */
+export const LEADER_DIAL_MS = 2_000;
+/** It then keeps all Works for this long, so that the next calls need neither that wait nor another list. */
+export const WITHOUT_LEADER_MS = 600_000;
 /** How long the API server's word on a token or a right is believed, and so how late a revocation takes effect. */
 export const REVIEW_LIFE_MS = 5_000;
 /** How often a long stream proves again that its caller may have it. */
@@ -209,8 +213,8 @@ export const STALE_RETRY_MS = 500;
 export const FOLLOWER_DELAY_MS = 3_000;
 /** How long a replica may be silent before its clusters count as lost. Its agents move elsewhere well within this. */
 export const REPLICA_SILENCE_MS = 20_000;
-/** A large fleet takes longer to move. While its clusters are being claimed at least this often, the rest can wait. */
-export const AGENTS_MOVING_MS = 3_000;
+/** A leader that cannot renew its Lease holds its writes for this long before it gives up. A new term plans everything again. */
+export const UNRENEWED_TERM_MS = 15_000;
 /** How long it is believed that the replicas' Leases show an older release among them, or show none. */
 export const REPLICA_ABILITIES_LIFE_MS = 5_000;
 /** How often the leader looks for silent replicas. Silence brings no event. */

@@ -8,7 +8,7 @@ import type { Uses } from "../state/state.ts";
 import { ANSWER_TIMEOUT_MS } from "../timings.ts";
 import { AgentChannels } from "./agent-channels.ts";
 import { unanswered } from "./open-calls.ts";
-import { Peers } from "./peers.ts";
+import type { Peers } from "./peers.ts";
 import type { Streams } from "./streams.ts";
 
 const NOT_CONNECTED = "the agent is not connected";
@@ -25,11 +25,12 @@ export class AgentCalls {
     hub: Uses<"clusters" | "replica">,
     authority: Authority,
     streams: Pick<Streams, "callsTo" | "sessionOf">,
+    peers: Peers,
   ) {
     this.#hub = hub;
     this.#authority = authority;
     this.#streams = streams;
-    this.#peers = new Peers(authority);
+    this.#peers = peers;
     this.channels = new AgentChannels(hub, authority, streams, this.#peers);
   }
 

@@ -1,8 +1,9 @@
 import { networkInterfaces } from "node:os";
-import { type ClientDuplexStream, Metadata, type ServiceError } from "@grpc/grpc-js";
+import { promisify } from "node:util";
+import { type Client, type ClientDuplexStream, Metadata, type ServiceError } from "@grpc/grpc-js";
 import { watchCallsToHubs } from "../../kube/api/line.ts";
 import { RELAY_CLUSTER_KEY } from "../../kube/api/stream.ts";
-import { dial, HubError } from "../../kube/program/dial.ts";
+import { type DialOptions, dial, HubError } from "../../kube/program/dial.ts";
 import { type Address, formatAddress, parseDialAddress } from "../../kube/program/flags.ts";
 import type { Answer } from "../../proto/towline/v1/agent.ts";
 import {
@@ -14,7 +15,7 @@ import {
 } from "../../proto/towline/v1/relay.ts";
 import type { Authority } from "../pki/authority.ts";
 import { Refusal } from "../server/handlers.ts";
-import { PEER_CERTIFICATE_LIFE_MS, PEER_CONNECTION_REUSE_MS } from "../timings.ts";
+import { LEADER_DIAL_MS, PEER_CERTIFICATE_LIFE_MS, PEER_CONNECTION_REUSE_MS } from "../timings.ts";
 import { unanswered } from "./open-calls.ts";
 
 interface Peer {
@@ -22,6 +23,9 @@ interface Peer {
   /** The calls under way, and one more while new calls may use it. */
   holds: number;
 }
+
+/** The size of an answer is for the user's own client to judge. */
+const OPTIONS: DialOptions = { proxyUrl: false, "grpc.max_receive_message_length": -1 };
 
 /** Where other replicas reach one that listens here. For every interface, that is the first address: a pod's own. */
 export function peerAddress({ host, port }: Address, interfaces = networkInterfaces()): string {
@@ -33,7 +37,7 @@ export function peerAddress({ host, port }: Address, interfaces = networkInterfa
   return formatAddress({ host: chosen?.address ?? "127.0.0.1", port });
 }
 
-/** Passes calls to the replicas that hold their streams. */
+/** Passes calls to other replicas: to the one that holds a stream, or to the leader. */
 export class Peers {
   readonly #authority: Authority;
   readonly #shared = new Map<string, Peer>();
@@ -84,10 +88,21 @@ export class Peers {
     }
   }
 
+  /** A connection that stays open until `signal` ends. Rejects where the replica does not take it soon. */
+  async reach(address: string, signal: AbortSignal): Promise<Client> {
+    signal.throwIfAborted();
+    const peer = this.#shared.get(address) ?? this.#connect(address);
+    peer.holds++;
+    signal.addEventListener("abort", () => this.#release(peer));
+    const client = await peer.client;
+    await promisify(client.waitForReady).call(client, Date.now() + LEADER_DIAL_MS);
+    return client;
+  }
+
   #connect(address: string): Peer {
     const client = this.#authority.issueReplica(PEER_CERTIFICATE_LIFE_MS).then((pair) => {
       const tls = { ca: this.#authority.bundle, ...pair };
-      return dial(RelayServiceClient, parseDialAddress(address), tls, { proxyUrl: false });
+      return dial(RelayServiceClient, parseDialAddress(address), tls, OPTIONS);
     });
     const peer = { client, holds: 1 };
     this.#shared.set(address, peer);

@@ -5,7 +5,6 @@ import { clusterOfNamespace } from "../../kube/api/keys.ts";
 import type { Line } from "../../kube/api/line.ts";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
 import { pause } from "../../kube/meta/timing.ts";
-import type { Address } from "../../kube/program/flags.ts";
 import { latest } from "../../kube/runtime/cache.ts";
 import { isNewer } from "../../kube/runtime/informer.ts";
 import { bytesOf, type Unfinished } from "../../kube/runtime/pieces.ts";
@@ -23,7 +22,6 @@ import { Connections, type Stream } from "./connections.ts";
 import { handOver } from "./handover.ts";
 import { LinkWatch } from "./link-watch.ts";
 import type { OpenCalls } from "./open-calls.ts";
-import { peerAddress } from "./peers.ts";
 import type { ReportWriter } from "./report-writer.ts";
 import { clusterPorts, Session, type SessionPorts } from "./session.ts";
 import { instanceOf, StreamLimits } from "./stream-limits.ts";
@@ -99,6 +97,9 @@ export class Streams {
       }
     }, client.signal);
     await Promise.all([this.#connections.run(), this.#slices.run(), this.#exports.run(), this.#checkSelf()]);
+  }
+
+  close(): void {
     this.#endAll(STOPPING);
   }
 
@@ -118,8 +119,8 @@ export class Streams {
   }
 
   /** Each claim then tells the other replicas where to reach this one. */
-  listensOn(address: Address): void {
-    this.#connections.address = peerAddress(address);
+  isReachedAt(address: string): void {
+    this.#connections.address = address;
   }
 
   serve(call: Call, line?: Line): void {
@@ -161,7 +162,7 @@ export class Streams {
     const { log, caches, clusters } = this.#hub;
     const name = agent.cluster;
     if (call.cancelled || call.destroyed) return;
-    if (this.#isStopping) throw new Refusal(status.UNAVAILABLE, STOPPING);
+    if (this.#isStopping || this.#hub.client.signal.aborted) throw new Refusal(status.UNAVAILABLE, STOPPING);
     if (caches.error) throw new Refusal(status.UNAVAILABLE, CUT_OFF);
     this.#limits.admit(name, this.#of(name).length);
     const instance = instanceOf(call.metadata.get(INSTANCE_KEY));
@@ -171,7 +172,6 @@ export class Streams {
     const close = (): void => {
       if (!stream.isOpen) return;
       stream.isOpen = false;
-      closed.abort();
       session.close();
       if (line?.timedOut) linkTimeouts.inc();
       const { unfinished } = session;
@@ -181,11 +181,14 @@ export class Streams {
       if (others.length > 0) this.#streams.set(name, others);
       else this.#streams.delete(name);
       this.#connections.closed(name, stream);
-      if (!session.claimed) return;
-      this.#slices.forget(name);
-      this.#exports.forget(name);
-      connectedAgents.dec();
-      log.info({ cluster: name, timedOut: line?.timedOut }, "agent disconnected");
+      if (session.claimed) {
+        this.#slices.forget(name);
+        this.#exports.forget(name);
+        connectedAgents.dec();
+        log.info({ cluster: name, timedOut: line?.timedOut }, "agent disconnected");
+      }
+      // Last, because a follower then drops the cluster's Works, which the session must not take for their loss.
+      closed.abort();
     };
     const end = (why: unknown): void => {
       if (stream.isOpen) call.emit("error", toStatus(why, log));
@@ -210,7 +213,7 @@ export class Streams {
       wasDuplicate: call.metadata.get(DUPLICATE_KEY).length > 0,
       isOpen: true,
       isAdmitted: false,
-      awaitCaches: () => this.#awaitCaches(stream, heardAtMs),
+      awaitCaches: () => this.#awaitCaches(stream, heardAtMs, closed.signal),
       serve: () => this.#serve(stream),
       end,
     };
@@ -227,11 +230,11 @@ export class Streams {
     call.on("cancelled", close).on("close", close);
   }
 
-  #awaitCaches(stream: OpenStream, heardAtMs: number): boolean {
+  #awaitCaches(stream: OpenStream, heardAtMs: number, closed: AbortSignal): boolean {
     const { agent, namespace } = stream.session;
     if (!stream.isAdmitted) {
       stream.isAdmitted = true;
-      this.#hub.caches.catchUp(this.#hub.client.signal, namespace, heardAtMs).then((floor) => {
+      this.#hub.caches.hold(closed, namespace, heardAtMs).then((floor) => {
         stream.floor = floor;
         this.#connections.touch(agent.cluster);
       }, stream.end);

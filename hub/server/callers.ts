@@ -2,11 +2,13 @@ import { hash } from "node:crypto";
 import type { PeerCertificate } from "node:tls";
 import { type ServerUnaryCall, status } from "@grpc/grpc-js";
 import { LRUCache } from "lru-cache";
+import { RELAY_CALLER_KEY } from "../../kube/api/stream.ts";
 import type { KubeClient } from "../../kube/client/client.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { type ObjectName, splitApiVersion } from "../../kube/meta/objects.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import { RateLimiter } from "../../kube/runtime/rate-limiter.ts";
+import type { Authority } from "../pki/authority.ts";
 import { REAUTHORIZE_MS, REVIEW_LIFE_MS } from "../timings.ts";
 import { Refusal } from "./handlers.ts";
 import type { Signers } from "./signers.ts";
@@ -83,9 +85,14 @@ export class Callers {
   readonly #rights = reviewCache<boolean>(REVIEW_LIFE_MS, REVIEWS_KEPT);
   readonly #callsPerSecond: number;
   readonly #calls: RateLimiter;
+  readonly #authority: Pick<Authority, "isReplica">;
+  /** A call counts once, at the replica that its user has reached. */
+  readonly #counted = new WeakSet<UserCall>();
+  readonly #relayed = new WeakMap<UserCall, User>();
   #tokenReviews = 0;
 
-  constructor(client: KubeClient, signers: Signers, callsPerSecond: number) {
+  constructor(client: KubeClient, signers: Signers, authority: Pick<Authority, "isReplica">, callsPerSecond: number) {
+    this.#authority = authority;
     this.#client = client;
     this.#signers = signers;
     this.#callsPerSecond = callsPerSecond;
@@ -95,13 +102,32 @@ export class Callers {
   /** Counts the call against its user. Rejects with UNAUTHENTICATED or RESOURCE_EXHAUSTED. */
   async authenticate(call: UserCall): Promise<User> {
     const user = await this.#identify(call);
-    if (this.#calls.take(user.username)) return user;
+    if (this.isRelayed(call) || this.#counted.has(call) || this.#calls.take(user.username)) {
+      this.#counted.add(call);
+      return user;
+    }
     const limit = `user "${user.username}" may make at most ${this.#callsPerSecond} calls a second`;
     throw new Refusal(status.RESOURCE_EXHAUSTED, `${limit}; try again`);
   }
 
+  /** Whether another replica has passed the call on. That one vouches for the user, and ends the call once it cannot. */
+  isRelayed(call: UserCall): boolean {
+    return this.#vouchedFor(call) !== undefined;
+  }
+
+  #vouchedFor(call: UserCall): User | undefined {
+    const [named] = call.metadata.get(RELAY_CALLER_KEY);
+    // The answer is kept, since a watch outlasts the replica's certificate.
+    if (named && !this.#relayed.has(call) && this.#authority.isReplica(call.getAuthContext().sslPeerCertificate?.raw)) {
+      this.#relayed.set(call, JSON.parse(named.toString()));
+    }
+    return this.#relayed.get(call);
+  }
+
   /** A valid certificate goes before a token, as at the API server. */
   async #identify(call: UserCall): Promise<User> {
+    const vouched = this.#vouchedFor(call);
+    if (vouched) return vouched;
     const certificate = call.getAuthContext().sslPeerCertificate;
     const holder = certificate && this.#signers.holderOf(certificate);
     // A connection can outlive the certificate that opened it.

@@ -75,14 +75,21 @@ export class CacheSync {
   }
 
   /**
-   * Waits until the caches of Clusters and Works, and the `others`, all have live watches. After a restore they catch
-   * up one by one, and a plan from a mixture would first bring back what was lost, and then withdraw it.
+   * Waits until the caches of Clusters and Works, and the `others`, all have live watches, and every Work is cached.
+   * After a restore they catch up one by one, and a plan from a mixture would first bring back what was lost, and then
+   * withdraw it.
    */
   async waitForSync(signal: AbortSignal, ...others: (Watched | undefined)[]): Promise<void> {
-    while ([this.#hub.clusters, this.#hub.works, ...others].some((cache) => cache && !cache.isFollowing)) {
+    const { clusters, works } = this.#hub;
+    while (!works.isWhole || [clusters, works, ...others].some((cache) => cache && !cache.isFollowing)) {
       await pause(POLL_MS, signal);
       signal.throwIfAborted();
     }
+  }
+
+  /** Keeps one namespace's Works, or all, in the cache until `signal` ends, and catches up for them. */
+  async hold(signal: AbortSignal, namespace?: string, heardAtMs?: number): Promise<string> {
+    return (await this.#hub.works.hold(namespace, signal)) ?? this.catchUp(signal, namespace, heardAtMs);
   }
 
   /**

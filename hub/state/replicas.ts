@@ -9,8 +9,14 @@ import { REPLICA_ABILITIES_LIFE_MS } from "../timings.ts";
 export const FOLLOWER_LEASE_PREFIX = "towline-hub-replica-";
 
 /** What a replica writes on its Lease. It names the replica, since an older one that takes the Lease leaves it there. */
-export function abilitiesOf(replica: string): Record<string, string> {
-  return { [Annotation.readsPackedEndpoints]: replica };
+export function annotationsOf(replica: string, address: string): Record<string, string> {
+  return { [Annotation.readsPackedEndpoints]: replica, [Annotation.replicaAddress]: `${replica} ${address}` };
+}
+
+/** Where the holder of a Lease takes the calls that other replicas pass on, if it does. */
+export function addressIn({ metadata, spec }: Lease): string | undefined {
+  const [replica, address] = metadata.annotations?.[Annotation.replicaAddress]?.split(" ") ?? [];
+  return replica === spec.holderIdentity ? address : undefined;
 }
 
 function isOfOlderReplica({ metadata: { name, annotations }, spec: { holderIdentity } }: Lease): boolean {

@@ -9,7 +9,7 @@ import { forEachOrThrow } from "../../kube/meta/timing.ts";
 import type { Indexer } from "../../kube/runtime/cache.ts";
 import { Controller } from "../../kube/runtime/controller.ts";
 import { hasFinalizer } from "../../kube/runtime/finalizers.ts";
-import { Informer } from "../../kube/runtime/informer.ts";
+import { PartialInformer } from "../../kube/runtime/partial-informer.ts";
 import { Precedence } from "../../kube/runtime/precedence.ts";
 import { Shares } from "../../kube/runtime/shares.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
@@ -92,8 +92,11 @@ function shareWithSibling(entry: WorkEntry, latest: Map<string, WorkEntry>): Wor
   return entry;
 }
 
-/** Every Work. One that is being deleted is in doubt until the API server has shown that this is no accident. */
-export class WorkCache extends Informer<Work, WorkEntry> {
+/**
+ * On the leader, every Work; on a follower, those of the clusters that it serves. One that is being deleted is in doubt
+ * until the API server has shown that this is no accident.
+ */
+export class WorkCache extends PartialInformer<Work, WorkEntry> {
   /** One group's writes of Works take at most half of the connections, so another's queue for none. */
   readonly writeShares = new Shares(MAX_CALL_CONNECTIONS / 2);
   /** Endpoints can keep an API server busy for good, and each write under way then makes a template's take longer. */

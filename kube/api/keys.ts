@@ -115,6 +115,8 @@ export const Annotation = {
   servicePorts: "towline.dev/service-ports",
   /** On a hub replica's Lease: that replica, if it can read a Work whose endpoints are packed. */
   readsPackedEndpoints: "towline.dev/reads-packed-endpoints",
+  /** On a hub replica's Lease: that replica and, after a space, where the others reach it. */
+  replicaAddress: "towline.dev/replica-address",
   /** On a Work for a derived Service or an imported slice: the `namespace/name` of the ServiceImport. */
   serviceImport: "towline.dev/service-import",
   /** On the Work that records one cluster's export: the Service's key, and the conditions that it is to show, as JSON. */

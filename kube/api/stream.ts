@@ -23,6 +23,8 @@ export const SILENCE_KEY = "towline-silence-ms";
 
 /** Metadata of a call between replicas: the cluster that its channels lead to. */
 export const RELAY_CLUSTER_KEY = "towline-cluster";
+/** Metadata of a user's call that a replica passes to the leader: who that user is, as JSON. */
+export const RELAY_CALLER_KEY = "towline-caller-bin";
 
 const DIGEST_CHUNK = 1_000;
 

@@ -96,11 +96,18 @@ export class KubeClient {
     return new KubeClient({ server: this.server, send }, this.signal);
   }
 
-  /** The same, but each write first waits for `ready`. */
-  beforeWrites(ready: () => Promise<void>): KubeClient {
+  /** The same, but each write first waits for a `permit`, and is cancelled if that ends before the write does. */
+  beforeWrites(permit: () => Promise<AbortSignal>): KubeClient {
+    // Joining two signals is too costly to do for each write.
+    const joined = new WeakMap<AbortSignal, { readonly permitted: AbortSignal; readonly both: AbortSignal }>();
     const send: Sender["send"] = async (request, signal) => {
-      if (request.method !== "GET") await ready();
-      return this.#transport.send(request, signal);
+      if (request.method === "GET") return this.#transport.send(request, signal);
+      const permitted = await permit();
+      const known = joined.get(signal);
+      const both = known?.permitted === permitted ? known.both : AbortSignal.any([signal, permitted]);
+      setMaxListeners(0, both);
+      joined.set(signal, { permitted, both });
+      return this.#transport.send(request, both);
     };
     return new KubeClient({ server: this.server, send }, this.signal);
   }

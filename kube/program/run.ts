@@ -46,11 +46,11 @@ function parseLeaseDuration(text: string): number {
 }
 
 /** A command with the flags that the hub and the agent share. */
-export function createServiceCommand(name: string, description: string): Command {
+export function createServiceCommand(name: string, description: string, leaseDuration: string): Command {
   const metrics = new Option("--metrics-listen <host:port>", "where to serve /healthz, /readyz and /metrics");
   const lease = new Option("--lease-duration <duration>", "how long a silent leader keeps the other replicas waiting");
   return createCommand(name, description)
-    .addOption(lease.argParser(parseLeaseDuration).default(parseLeaseDuration("15s"), "15s"))
+    .addOption(lease.argParser(parseLeaseDuration).default(parseLeaseDuration(leaseDuration), leaseDuration))
     .addOption(metrics.argParser(parseListenAddress).default(parseListenAddress(":8080"), ":8080"))
     .addOption(new Option("--log-level <level>", "least level to log").choices(LOG_LEVELS).default("info"));
 }

@@ -3,7 +3,7 @@ import { type Listing, listAll } from "../client/listing.ts";
 import type { Resource } from "../client/resources.ts";
 import { hasStatus, messageOf } from "../meta/errors.ts";
 import { cloneJson } from "../meta/json.ts";
-import { type KubeObject, keyOf } from "../meta/objects.ts";
+import { type KubeObject, keyOf, type ObjectMeta } from "../meta/objects.ts";
 import { aborted, type Backoff, fullJitterMs, pause } from "../meta/timing.ts";
 import type { Logger } from "../telemetry/log.ts";
 import { informerRestarts } from "../telemetry/metrics.ts";
@@ -63,7 +63,6 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   readonly #synced = Promise.withResolvers<void>();
   readonly #attempted = Promise.withResolvers<void>();
   #hasSynced = false;
-  /** Ends with the watch that goes on from the last list. */
   #following = AbortSignal.abort();
   #position = "";
   /** Since the last event. */
@@ -118,11 +117,44 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     if (held && held.metadata.resourceVersion === version && held.metadata.uid === object.metadata.uid) return held;
     const entry = this.#transform(object);
     // Past the position, the watch has yet to tell us anything, so this cannot revive a deleted object.
-    if (isNewer(version, this.#position) && isNewer(version, held?.metadata.resourceVersion)) {
+    const isNews = isNewer(version, this.#position) && isNewer(version, held?.metadata.resourceVersion);
+    if (isNews && this.admits(object.metadata)) {
       this.#writtenDuringList?.add(key);
       this.commit([[key, entry]]);
     }
     return entry;
+  }
+
+  /** Ends with the watch that goes on from the last list. */
+  protected get following(): AbortSignal {
+    return this.#following;
+  }
+
+  /** Whether this version of an object belongs in the cache. */
+  protected admits(_metadata: ObjectMeta): boolean {
+    return true;
+  }
+
+  /** What the cache would keep of an object: the entry that it holds, where that is still right. */
+  protected entryFor(item: Raw): T {
+    const held = this.get(keyOf(item.metadata));
+    const { uid, resourceVersion, generation } = item.metadata;
+    // After a restore, a version can come round again on another spec.
+    const same =
+      held?.metadata.resourceVersion === resourceVersion && (held?.metadata.generation ?? generation) === generation;
+    return held && same && held.metadata.uid === uid ? held : this.#transform(item);
+  }
+
+  /** Applies an event of the watch, unless the cache holds something newer. */
+  protected take({ type, object }: WatchEvent<Raw>): void {
+    if (!this.admits(object.metadata)) return;
+    const key = keyOf(object.metadata);
+    const held = this.get(key)?.metadata.resourceVersion;
+    if (type === "DELETED") {
+      if (!isNewer(held, this.#position)) this.commit([[key, undefined]]);
+    } else if (isNewer(this.#position, held)) {
+      this.commit([[key, this.#transform(object)]]);
+    }
   }
 
   async #run(): Promise<void> {
@@ -214,14 +246,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
   async #list(following: AbortSignal): Promise<void> {
     const written = new Set<string>();
     const askedMs = performance.now();
-    const convert = (item: Raw): T | undefined => {
-      const held = this.get(keyOf(item.metadata));
-      const { uid, resourceVersion, generation } = item.metadata;
-      // After a restore, a version can come round again on another spec.
-      const same =
-        held?.metadata.resourceVersion === resourceVersion && (held?.metadata.generation ?? generation) === generation;
-      return same && held?.metadata.uid === uid ? held : this.#transform(item);
-    };
+    const convert = (item: Raw): T | undefined => (this.admits(item.metadata) ? this.entryFor(item) : undefined);
     this.#writtenDuringList = written;
     let listing: Listing<T | undefined>;
     try {
@@ -230,6 +255,7 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
       this.#writtenDuringList = undefined;
     }
     const { version, entries: changes } = listing;
+    for (const [key, entry] of changes) if (entry && !this.admits(entry.metadata)) changes.set(key, undefined);
     for (const { metadata } of this.list()) {
       const key = keyOf(metadata);
       if (written.has(key) && isNewer(metadata.resourceVersion, version)) changes.delete(key);
@@ -245,16 +271,9 @@ export class Informer<Raw extends KubeObject, T extends Cacheable = Raw> extends
     this.#attempted.resolve();
   }
 
-  #onEvent({ type, object }: WatchEvent<Raw>): void {
+  #onEvent(event: WatchEvent<Raw>): void {
     this.#failures = 0;
-    this.#position = object.metadata.resourceVersion ?? this.#position;
-    if (type === "BOOKMARK") return;
-    const key = keyOf(object.metadata);
-    const held = this.get(key)?.metadata.resourceVersion;
-    if (type === "DELETED") {
-      if (!isNewer(held, this.#position)) this.commit([[key, undefined]]);
-    } else if (isNewer(this.#position, held)) {
-      this.commit([[key, this.#transform(object)]]);
-    }
+    this.#position = event.object.metadata.resourceVersion ?? this.#position;
+    if (event.type !== "BOOKMARK") this.take(event);
   }
 }

@@ -13,10 +13,13 @@ export interface ElectionOptions {
   readonly annotations?: StringMap;
   readonly log: Logger;
   readonly durationMs: number;
-  /** A term goes on while the Lease cannot be renewed, with its writes held, until the Lease shows who leads. */
-  readonly outlastsOutages?: boolean;
-  /** Called whenever another replica is seen to have taken or renewed the Lease. */
-  readonly onRival?: () => void;
+  /**
+   * While the Lease cannot be renewed, a term goes on with its writes held: until the Lease shows that another leads,
+   * or for this long. By default it ends at once.
+   */
+  readonly patienceMs?: number;
+  /** Called when another replica is first seen to hold the Lease, and then, `isAtWork`, whenever it takes or renews it. */
+  readonly onRival?: (isAtWork: boolean) => void;
   /** While this holds, a Lease that we saw a rival renew is left free for a while, for that rival's replacement. */
   readonly defers?: () => boolean;
 }
@@ -45,6 +48,9 @@ export class Election {
   readonly #durationMs: number;
   #seen: Sighting | undefined;
   #safeUntilMs = 0;
+  /** Ends at that time, and with it the writes that are still under way. */
+  #safe = new AbortController();
+  #expiry: NodeJS.Timeout | undefined;
   #sawLiveRival = false;
 
   /** `client` should outlive `run`, so that the Lease can be handed back. */
@@ -58,6 +64,10 @@ export class Election {
   get rival(): string | undefined {
     const holder = this.#seen?.lease.spec.holderIdentity;
     return holder && holder !== this.#options.identity ? holder : undefined;
+  }
+
+  get rivalsLease(): Lease | undefined {
+    return this.rival ? this.#seen?.lease : undefined;
   }
 
   /**
@@ -77,16 +87,17 @@ export class Election {
   }
 
   async #serve(lead: (term: AbortSignal, fence: Fence) => Promise<void>, signal: AbortSignal): Promise<void> {
-    const { log, lease, outlastsOutages } = this.#options;
+    const { log, lease } = this.#options;
     log.info({ lease: lease.name }, "leading");
     const lost = new AbortController();
     const term = AbortSignal.any([signal, lost.signal]);
     // A process that was frozen handles its sockets before its timers, so each write has to look at the clock itself.
-    const whileSafe = async (): Promise<void> => {
+    const whileSafe = async (): Promise<AbortSignal> => {
       while (!this.#isSafe() && !lost.signal.aborted) {
-        if (outlastsOutages && !signal.aborted) await pause(HELD_WRITE_POLL_MS, term);
-        else lost.abort();
+        if (signal.aborted) lost.abort();
+        else await pause(HELD_WRITE_POLL_MS, term);
       }
+      return this.#safe.signal;
     };
     const leading = lead(term, (client) => client.until(lost.signal).beforeWrites(whileSafe))
       .catch((error: unknown) => term.aborted || log.error({ error: messageOf(error) }, "term failed"))
@@ -97,21 +108,30 @@ export class Election {
   }
 
   async #hold(lost: AbortController, term: AbortSignal): Promise<void> {
-    let expiry: NodeJS.Timeout | undefined;
+    const { identity, patienceMs = 0 } = this.#options;
+    let givingUp: NodeJS.Timeout | undefined;
     for (let renewed = true; !term.aborted; ) {
-      if (renewed && !this.#options.outlastsOutages) {
-        clearTimeout(expiry);
-        expiry = setTimeout(() => lost.abort(), this.#safeUntilMs - performance.now());
+      if (renewed && Number.isFinite(patienceMs)) {
+        clearTimeout(givingUp);
+        givingUp = setTimeout(() => lost.abort(), this.#safeUntilMs + patienceMs - performance.now());
       }
       await pause(this.#durationMs / (renewed ? 3 : 30), term);
       renewed = !term.aborted && (await this.#claim(term, true));
-      if (this.#seen?.lease.spec.holderIdentity !== this.#options.identity) lost.abort();
+      if (this.#seen?.lease.spec.holderIdentity !== identity) lost.abort();
     }
-    clearTimeout(expiry);
+    clearTimeout(givingUp);
   }
 
   #isSafe(): boolean {
-    return performance.now() < this.#safeUntilMs;
+    return !this.#safe.signal.aborted && performance.now() < this.#safeUntilMs;
+  }
+
+  #setSafeUntil(ms: number): void {
+    this.#safeUntilMs = ms;
+    if (this.#safe.signal.aborted) this.#safe = new AbortController();
+    clearTimeout(this.#expiry);
+    const expire = (): void => this.#safe.abort(new Error("the Lease was not renewed in time"));
+    this.#expiry = setTimeout(expire, ms - performance.now()).unref();
   }
 
   /** When a rival's Lease may be taken. */
@@ -126,7 +146,7 @@ export class Election {
   async #claim(signal: AbortSignal, isRenewal: boolean): Promise<boolean> {
     const { lease: name, identity, annotations, log } = this.#options;
     const askedMs = performance.now();
-    const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 3))]));
+    const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 2))]));
     try {
       const lease = await client.get(LEASES, name);
       // The holder of a Lease that was deleted still leads, so what we last saw of it counts.
@@ -144,7 +164,7 @@ export class Election {
         const metadata = annotations ? { ...held, annotations: { ...held.annotations, ...annotations } } : held;
         const draft = { metadata, spec };
         this.#see(await (lease ? client.replace(LEASES, draft) : client.create(LEASES, draft)));
-        this.#safeUntilMs = askedMs + this.#durationMs * SAFE_PART;
+        this.#setSafeUntil(askedMs + this.#durationMs * SAFE_PART);
       }
       this.problem = undefined;
       return isFree;
@@ -161,7 +181,7 @@ export class Election {
     const isChange = this.#seen !== undefined;
     this.#seen = { lease, sinceMs: performance.now() };
     if (lease.spec.holderIdentity) this.#sawLiveRival = isChange && this.rival !== undefined;
-    if (this.rival) this.#options.onRival?.();
+    if (this.rival) this.#options.onRival?.(isChange);
   }
 
   /** Best effort: failing that, the Lease lapses. */

@@ -7,6 +7,7 @@ import { parseJson } from "../../kube/meta/json.ts";
 import { aborted, forEachOrThrow } from "../../kube/meta/timing.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import { Election } from "../../kube/runtime/lease.ts";
+import { PartialInformer } from "../../kube/runtime/partial-informer.ts";
 import { createLogger } from "../../kube/telemetry/log.ts";
 import { KubeServer } from "../support/kube-server.ts";
 
@@ -275,19 +276,94 @@ describe("an absorbed write", () => {
   });
 });
 
+describe("a partial informer", () => {
+  /** Two namespaces with `one` in each, and an informer on both that keeps neither. Its watch waits for `open`. */
+  async function narrowed() {
+    const [a, b] = await Promise.all([workspace(), workspace()]);
+    const put = (space, name, value) => space.put(name, value, { test: a.namespace });
+    await Promise.all([put(a, "one"), put(b, "one")]);
+    const client = server.client();
+    const { open } = delayWatches(client);
+    const informer = new PartialInformer(client, CONFIG_MAPS, { log, labelSelector: `test=${a.namespace}` });
+    await informer.synced();
+    const hold = async (space = undefined) => {
+      const stop = new AbortController();
+      return { version: await informer.hold(space?.namespace, stop.signal), end: () => stop.abort() };
+    };
+    (await hold()).end();
+    const history = [];
+    const nameOf = ({ metadata }) => `${metadata.namespace === a.namespace ? "a" : "b"}/${metadata.name}`;
+    informer.follow((after, before) => {
+      history.push(after ? `${nameOf(after)}=${after.data.value}` : `${nameOf(before)} gone`);
+    }, client.signal);
+    return { a, b, put, client, open, informer, hold, history, kept: () => informer.list().map(nameOf).sort() };
+  }
+
+  test("keeps a namespace for as long as anyone holds it, or holds the whole", async () => {
+    const { a, b, put, open, informer, hold, history, kept } = await narrowed();
+    open();
+    expect(kept()).toEqual([]);
+    const [first, second] = await Promise.all([hold(a), hold(a)]);
+    expect([first.version, second.version]).toEqual([expect.any(String), undefined]);
+    first.end();
+    informer.absorb(await put(b, "two"));
+    await put(a, "one", "2");
+    await expect.poll(() => history).toEqual(["a/one=1", "a/one=2"]);
+
+    const whole = await hold();
+    second.end();
+    expect(kept()).toEqual(["a/one", "b/one", "b/two"]);
+    const last = await hold(b);
+    whole.end();
+    expect([last.version, kept()]).toEqual([undefined, ["b/one", "b/two"]]);
+    last.end();
+    expect(kept()).toEqual([]);
+  });
+
+  test.each(["namespace", "whole"])("a watch that is behind the list of the %s brings nothing back", async (part) => {
+    const { a, put, open, informer, hold, history } = await narrowed();
+    const brief = await put(a, "brief");
+    await Promise.all([a.remove("brief"), put(a, "one", "2")]);
+    await hold(part === "whole" ? undefined : a);
+    informer.absorb(brief);
+    open();
+    await put(a, "one", "3");
+    await expect.poll(() => history.filter((each) => each.startsWith("a/"))).toEqual(["a/one=2", "a/one=3"]);
+  });
+
+  test("a list that is behind the watch takes in what it has missed", async () => {
+    const { a, b, put, client, open, hold, history, kept } = await narrowed();
+    open();
+    await hold(b);
+    const request = client.request.bind(client);
+    vi.spyOn(client, "request").mockImplementationOnce(async (asked) => {
+      const list = await request(asked);
+      await Promise.all([a.remove("one"), put(a, "two")]);
+      await put(b, "one", "2");
+      await expect.poll(() => history).toEqual(["b/one=1", "b/one=2"]);
+      return list;
+    });
+    await hold();
+    expect([kept(), history]).toEqual([
+      ["a/two", "b/one"],
+      ["b/one=1", "b/one=2", "a/two=1"],
+    ]);
+  });
+});
+
 describe("an election", () => {
   /** Candidates for a new Lease. `history` holds the start and the end of each term. */
-  async function contest(durationMs) {
+  async function contest(durationMs, patienceMs = 0) {
     const { admin, namespace } = await workspace();
     const lease = { namespace, name: "leader" };
     const history = [];
     function stand(identity, client = server.client(), work = aborted) {
       const stop = new AbortController();
-      const lead = async (term) => {
+      const lead = async (term, fence) => {
         history.push(`${identity} leads`);
-        await work(term).finally(() => history.push(`${identity} ends`));
+        await work(term, fence(client)).finally(() => history.push(`${identity} ends`));
       };
-      const election = new Election(client, { lease, identity, log, durationMs });
+      const election = new Election(client, { lease, identity, log, durationMs, patienceMs });
       const running = election.run(lead, AbortSignal.any([client.signal, stop.signal]));
       return () => {
         stop.abort();
@@ -308,7 +384,7 @@ describe("an election", () => {
   });
 
   test("keeps a leader that renews, and ends its term first when it is cut off", async () => {
-    const { admin, lease, history, stand } = await contest(4_000);
+    const { admin, lease, history, stand } = await contest(6_000);
     const proxy = await server.proxy();
     stand("a", server.client({ through: proxy }));
     await expect.poll(() => history).toEqual(["a leads"]);
@@ -316,14 +392,32 @@ describe("an election", () => {
     const versions = new Set();
     await expect
       .poll(async () => versions.add((await admin.get(LEASES, lease)).spec.renewTime).size)
-      .toBeGreaterThan(3);
+      .toBeGreaterThan(4);
     expect(history).toEqual(["a leads"]);
     proxy.stall();
     await expect.poll(() => history).toEqual(["a leads", "a ends", "b leads"]);
   });
 
+  test("cancels a patient leader's write when its Lease runs out, and goes on with the term", async () => {
+    const { admin, lease, history, stand } = await contest(2_000, 120_000);
+    const proxy = await server.proxy();
+    const fenced = Promise.withResolvers();
+    stand("a", server.client({ through: proxy }), (term, client) => {
+      fenced.resolve(client);
+      return aborted(term);
+    });
+    const client = await fenced.promise;
+    // Permitted at the start of the term, and then never answered.
+    proxy.stall();
+    await expect(client.create(CONFIG_MAPS, { metadata: lease })).rejects.toThrow("not renewed in time");
+    const held = client.create(CONFIG_MAPS, { metadata: { ...lease, name: "held" } });
+    proxy.resume();
+    await held;
+    expect([history, (await admin.get(LEASES, lease)).spec.holderIdentity]).toEqual([["a leads"], "a"]);
+  });
+
   test("has no second leader when the Lease is deleted", async () => {
-    const { admin, lease, history, stand } = await contest(4_000);
+    const { admin, lease, history, stand } = await contest(9_000);
     stand("a");
     await expect.poll(() => history).toEqual(["a leads"]);
     const rival = server.client();

@@ -11,6 +11,7 @@ import { Election } from "../../kube/runtime/lease.ts";
 import { createLogger } from "../../kube/telemetry/log.ts";
 import { configMap, onClusters, policyFor } from "../support/manifests.ts";
 import { metricOf } from "../support/programs.ts";
+import { followers } from "./replicas/followers.ts";
 import { cutOffReplica, deepManifest, flood, refusals } from "./replicas/limits.ts";
 import {
   agentsByRole,
@@ -28,8 +29,10 @@ import {
   startReplicas,
   t,
   through,
+  untilCached,
   untilServedBy,
   withdraw,
+  worksCachedBy,
   writesBesideLeases,
 } from "./replicas/rig.ts";
 
@@ -62,6 +65,8 @@ describe("two hub replicas", () => {
   test("one whose watches are stalled revives no Work, and sends no older one", async () => {
     const lagging = rig.hubs[1];
     await Promise.all([deliver("deleted"), deliver("edited")]);
+    await expect.poll(() => worksCachedBy(rig.hubs[0])).toBeGreaterThan(0);
+    await untilCached(lagging, 0);
     // The stall outlasts the two seconds that an agent gets by default to come back.
     await setLinkTimeout(60);
     await t.settled();
@@ -100,7 +105,7 @@ describe("two hub replicas", () => {
         ({ metadata }) => metadata.annotations?.["towline.dev/template"],
       );
     await expect.poll(templates).not.toContain("ConfigMap/default/missed");
-    await sleep(500);
+    await t.settled([follower, ...rig.agents]);
     const [before, lost] = [await writesBesideLeases(t.hub), count(leader, "no longer leading")];
 
     leader.kill("SIGCONT");
@@ -120,6 +125,8 @@ describe("two hub replicas", () => {
     await victim.start();
   });
 });
+
+describe("a follower", followers);
 
 describe("two agent replicas", () => {
   test("a leader that is killed and restarted resumes without waiting for its Lease", async () => {
@@ -144,13 +151,15 @@ describe("two agent replicas", () => {
     await deliver("resumed", { key: "new" });
     await untilServedBy(other);
     await t.hub.patch("Cluster", "member1", { spec: { link: null } });
-    await sleep(500);
-    const before = await writesBesideLeases(t.member(1));
+    await t.settled([...rig.hubs, standby]);
+    // The standby's store and Events may still follow, and neither is an object that it delivers.
+    const applied = async () => (await t.member(1).writes()).configmaps;
+    const before = await applied();
 
     leader.kill("SIGCONT");
     await expect.poll(() => count(leader, "no longer leading")).toBeGreaterThan(0);
     await expect.poll(() => readyz(leader)).toBe("ok\n");
-    expect(await writesBesideLeases(t.member(1))).toEqual(before);
+    expect(await applied()).toBe(before);
     expect(count(standby, "enrolled") + count(leader, "enrolled")).toBe(1);
     expect(await eventsOf("DuplicateAgent")).toEqual([]);
     expect(await eventsOf("ClusterNotReachable")).toEqual(unreachable);
@@ -194,7 +203,7 @@ async function outage() {
   const { proxy, kubeconfig } = await through(t.member(2));
   const client = await connect({ kubeconfig }, "test");
   const lease = { namespace: "default", name: "outage" };
-  const election = new Election(client, { lease, identity: "a", log, durationMs: 2_000, outlastsOutages: true });
+  const election = new Election(client, { lease, identity: "a", log, durationMs: 2_000, patienceMs: Infinity });
   const [stop, terms] = [new AbortController(), []];
   const running = election.run((term, fence) => {
     terms.push(fence(client));

@@ -53,8 +53,8 @@ export class TestFleet {
   }
 
   /** Resolves once no key waits and no delivery is under way, twice in a row. Use it before asserting absence. */
-  async settled() {
-    const processes = [...this.fleet.hubs, ...this.fleet.agents.values()].filter(({ running }) => running);
+  async settled(among = [...this.fleet.hubs, ...this.fleet.agents.values()]) {
+    const processes = among.filter(({ running }) => running);
     const progress = async () => {
       const pages = await Promise.all(
         processes.map(async ({ probeUrl }) => (await fetch(`${probeUrl}/metrics`)).text()),

@@ -1,4 +1,4 @@
-import { furnishHub, HUB_KINDS, startHub } from "../hub.ts";
+import { furnishHub, HUB_KINDS, startHub, startTwoReplicas } from "../hub.ts";
 import { rollOutDeployments } from "../memory/deployments.ts";
 import { memoryMember } from "../memory/member.ts";
 import { MemoryObjects } from "../memory/objects.ts";
@@ -26,7 +26,8 @@ export class World extends Surroundings {
     super(random);
     furnishHub(this.hubObjects, [CLUSTER]);
     rollOutDeployments(this.memberObjects, () => random.delayMs(3_000));
-    this.hub = new Process("hub", this, this.hubObjects, (client) => startHub(client, [this.network]));
+    const start = random.chance(0.5) ? startTwoReplicas : startHub;
+    this.hub = new Process("hub", this, this.hubObjects, (client) => start(client, [this.network]));
     this.agent = new Process("agent", this, this.memberObjects, (client) => this.network.startAgent(client));
     this.processes = [this.hub, this.agent];
   }

@@ -6,7 +6,7 @@ import { Controller } from "../../../kube/runtime/controller.ts";
 import { Informer } from "../../../kube/runtime/informer.ts";
 import { FOLLOWER_LEASE_PREFIX } from "../../state/replicas.ts";
 import type { Uses } from "../../state/state.ts";
-import { AGENTS_MOVING_MS, REPLICA_CHECK_MS, REPLICA_SILENCE_MS } from "../../timings.ts";
+import { AGENTS_RETURNING_MS, REPLICA_CHECK_MS, REPLICA_SILENCE_MS } from "../../timings.ts";
 import { contendedStatus, disconnectedStatus, UNREACHABLE, writeClusterStatus } from "./status.ts";
 
 /** Each replica speaks for the clusters whose streams it holds. The leader speaks for those of a replica that died. */
@@ -32,7 +32,7 @@ export async function runClusterMonitor(hub: Uses<"clusters" | "replica">): Prom
   const reconcile = async (): Promise<{ afterMs: number }> => {
     // Silence says nothing while we cannot hear.
     if (!leases.hasSynced || leases.error) listeningSinceMs = Date.now();
-    for (const [replica, atMs] of movedAtMs) if (atMs + AGENTS_MOVING_MS < Date.now()) movedAtMs.delete(replica);
+    for (const [replica, atMs] of movedAtMs) if (atMs + AGENTS_RETURNING_MS < Date.now()) movedAtMs.delete(replica);
     const abandoned = clusters
       .list()
       .filter(({ status }) => (status?.connection || isReady({ status })) && isDead(status?.connection?.replica));

@@ -9,7 +9,7 @@ import type { Json, Server } from "../../support/server.ts";
 import { TcpProxy } from "../../support/tcp-proxy.ts";
 import { TestFleet } from "../../support/test-fleet.ts";
 
-export const LEASE_FLAGS = ["--lease-duration", "4s"];
+export const LEASE_FLAGS = ["--lease-duration", "6s"];
 
 export const t = new TestFleet({ members: 0, hubFlags: LEASE_FLAGS, agentFlags: LEASE_FLAGS });
 
@@ -79,6 +79,13 @@ export const agentsByRole = () =>
 
 export const untilServedBy = ({ address }: HubProcess) =>
   t.hub.until("Cluster", "member1", { status: { connection: { address } } });
+
+export async function worksCachedBy({ probeUrl }: HubProcess) {
+  const page = await (await fetch(`${probeUrl}/metrics`)).text();
+  return [...page.matchAll(/^towline_works\{.*\} (\d+)$/gm)].reduce((sum, [, works]) => sum + Number(works), 0);
+}
+
+export const untilCached = (hub: HubProcess, works: number) => expect.poll(() => worksCachedBy(hub)).toBe(works);
 
 export async function moveTo(hub: HubProcess) {
   rig.front.route(portOf(hub.address));
