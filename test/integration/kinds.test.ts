@@ -444,7 +444,7 @@ test("with all of the above converged, a new leader writes no status and no Work
       status: { aggregatedStatus: [reported, reported] },
     });
   }
-  await t.settled();
+  await t.converged();
   const writes = async () =>
     Object.entries(await t.hub.writes()).filter(([key]) =>
       /^(works|resourcebindings)|^(?!clusters).*\/status$/.test(key),

@@ -171,7 +171,7 @@ test("a converged fleet makes no writes, even across a restart of every program"
   await t.hub.untilCondition("ResourceBinding", `${ns}/web-deployment`, FULLY_APPLIED);
   await report(1, `${ns}/web`, 2);
   await t.hub.until("Deployment", `${ns}/web`, { status: { readyReplicas: 2 } });
-  await t.settled();
+  await t.converged();
   const servers = [t.hub, t.member(1), t.member(2)];
   const writesExcept = async (ignored: RegExp) =>
     (await Promise.all(servers.map((server) => server.writes()))).map((counts) =>

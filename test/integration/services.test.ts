@@ -341,7 +341,7 @@ describe("importing", () => {
     const before = await t.member(2).writes();
     await t.member(1).patch("EndpointSlice", `${ns}/web-7`, { endpoints: endpointsAt("10.9.0.1") });
     await t.member(2).until("EndpointSlice", `${ns}/imported-member1-web-7`, { endpoints: endpointsAt("10.9.0.1") });
-    await t.settled();
+    await t.converged();
     expect((await t.member(2).writes()).endpointslices).toBe((before.endpointslices ?? 0) + 1);
 
     const writes = async () => {

@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFailed } from "vitest";
 import { type Fleet, type FleetOptions, startFleet } from "../../hack/fleet/fleet.ts";
+import { BURST_LULL_MS, BURST_WRITE_GAP_MS } from "../../hub/timings.ts";
 import { type Json, Server } from "./server.ts";
 
 const DELIVERING =
@@ -53,7 +54,7 @@ export class TestFleet {
   }
 
   /** Resolves once no key waits and no delivery is under way, twice in a row. Use it before asserting absence. */
-  async settled(among = [...this.fleet.hubs, ...this.fleet.agents.values()]) {
+  async settled(among = [...this.fleet.hubs, ...this.fleet.agents.values()], stillMs = 400) {
     const processes = among.filter(({ running }) => running);
     const progress = async () => {
       const pages = await Promise.all(
@@ -66,12 +67,17 @@ export class TestFleet {
     };
     let last = await progress();
     const isStill = async () => {
-      await new Promise((done) => setTimeout(done, 400));
+      await new Promise((done) => setTimeout(done, stillMs));
       const before = last;
       last = await progress();
       return last === before;
     };
     await expect.poll(isStill).toBe(true);
+  }
+
+  /** The same, and the statuses that the hub puts off for a moment are written too. Use it before counting writes. */
+  converged() {
+    return this.settled(undefined, BURST_LULL_MS + BURST_WRITE_GAP_MS);
   }
 
   printLogs() {

@@ -50,6 +50,7 @@ export function member() {
     };
     await expect.poll(hasNewAddress).toBe(true);
 
+    await t.converged();
     const writes = async () => {
       await t.settled();
       const counts = await Promise.all([t.hub, t.member(1), t.member(2)].map((server) => server.writes()));
