@@ -13,8 +13,8 @@ const saved = (figures: Record<string, number>, title = "small") => ({
 });
 const report = mergeReports([
   saved({ fanOutRatio: 9, changeRatio: 1, repairRatio: 1, idleWrites: 0 }),
-  saved({ fanOutRatio: 3, changeRatio: 1, repairRatio: 1, idleWrites: 2 }),
-  saved({ fanOutRatio: 2, changeRatio: 9, repairRatio: 0, idleWrites: 0 }),
+  saved({ fanOutRatio: 2, changeRatio: 1, repairRatio: 1, idleWrites: 2 }),
+  saved({ fanOutRatio: 1, changeRatio: 9, repairRatio: 0, idleWrites: 0 }),
   saved({ fanOutRatio: 50 }, "<large>"),
 ]);
 
@@ -23,14 +23,14 @@ test("comparable runs are judged by their median, and what must never happen by 
     report.results.map((result) => findingsOf(result).map((each) => [each.key, each.value, each.verdict])),
   ).toEqual([
     [
-      ["fanOutRatio", 3, "met"],
-      ["changeRatio", 1, "aim met"],
+      ["fanOutRatio", 2, "met"],
+      ["changeRatio", 1, "met"],
       ["repairRatio", 1, "MISSED"],
       ["idleWrites", 2, "MISSED"],
     ],
     [["fanOutRatio", 50, "MISSED"]],
   ]);
-  expect(formatReport(report)).toMatch(/fan-out ÷ floor +3 +4 +2\.5 +met +9 {2}3 {2}2\n/);
+  expect(formatReport(report)).toMatch(/fan-out ÷ floor +2 +2\.5 +met +9 {2}2 {2}1\n/);
 });
 
 test("the chart marks misses, keeps a long bar inside, and escapes text", () => {
@@ -38,7 +38,7 @@ test("the chart marks misses, keeps a long bar inside, and escapes text", () => 
   const bars = [...svg.matchAll(/class="(met|missed)".*? width="(\d+)"/g)].map(
     ([, style, width]) => `${style} ${width}`,
   );
-  expect(bars).toEqual(["met 180", "met 96", "missed 267", "missed 300"]);
+  expect(bars).toEqual(["met 192", "met 133", "missed 267", "missed 300"]);
   expect(svg).toContain("&lt;large>");
 });
 
@@ -67,12 +67,25 @@ test.each([
 
 test("simulated agents in several processes are counted together, and the last of them sets the time", () => {
   const at = (count: number, lastAtMs: number) => ({ count, lastAtMs });
-  const first = { connected: 2, streams: at(3, 90), orders: 5, images: { old: at(2, 10), new: at(1, 40) } };
-  const second = { connected: 1, streams: at(1, 70), orders: 2, images: { new: at(1, 60), newer: at(1, 80) } };
+  const first = {
+    connected: 2,
+    streams: at(3, 90),
+    orders: 5,
+    contents: at(1, 20),
+    images: { old: at(2, 10), new: at(1, 40) },
+  };
+  const second = {
+    connected: 1,
+    streams: at(1, 70),
+    orders: 2,
+    contents: at(1, 30),
+    images: { new: at(1, 60), newer: at(1, 80) },
+  };
   expect(addStates(first, second)).toEqual({
     connected: 3,
     streams: at(4, 90),
     orders: 7,
+    contents: at(2, 30),
     images: { old: at(2, 10), new: at(2, 60), newer: at(1, 80) },
   });
 });

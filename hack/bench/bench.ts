@@ -7,10 +7,12 @@ import { bundle } from "../build/build.ts";
 import { BUNDLES, bundleFile } from "../build/bundles.ts";
 import { ROOT } from "../checkout.mjs";
 import { FLEET_PROGRAMS } from "../fleet/control-plane.ts";
+import { bundle as largeBundle } from "./bundle.ts";
 import { Display } from "./display.ts";
 import { fleet } from "./fleet.ts";
 import { growth } from "./growth.ts";
 import { links } from "./links.ts";
+import { replicas } from "./replicas.ts";
 import { describeMachine, mergeReports, type Report, type ScenarioName } from "./results.ts";
 import type { Settings } from "./rig.ts";
 import { services } from "./services.ts";
@@ -26,7 +28,7 @@ export interface BenchOptions extends Settings {
 
 /** In the checkout, since the temporary directory is often in memory, where fsync costs nothing. */
 const BENCH_DIR = join(ROOT, ".bench");
-const BY_NAME = { speed, growth, tenants, fleet, links, services, web };
+const BY_NAME = { speed, growth, tenants, fleet, replicas, bundle: largeBundle, links, services, web };
 
 /** The benchmark has bundles of its own, so that a build meanwhile does not change what it restarts. */
 async function buildInto(distDir: string): Promise<void> {

@@ -1,17 +1,35 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import type { Work } from "../../kube/api/work.ts";
 import type { Lease } from "../../kube/client/builtin.ts";
+import { parseDialAddress } from "../../kube/program/flags.ts";
 import { deployment, deploymentsIn, FIRST_IMAGE, inParallel, numbered, policiesIn, policy, withImage } from "./load.ts";
 import { countCpu, countWrites, cpuSeconds, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
-import type { Figures, Run } from "./results.ts";
+import { type Figures, type Run, sum } from "./results.ts";
 import { type Bench, idleWrites, type Rig, type Settings, withRig } from "./rig.ts";
 import { type Swarm, startSwarm } from "./swarm/swarm.ts";
 import { View } from "./view.ts";
 
 /** It is in every member already, so an agent's Works are its workloads and nothing else. */
-const NAMESPACE = "default";
-const worksIn = (namespace: string | undefined): string =>
+export const NAMESPACE = "default";
+export const worksIn = (namespace: string | undefined): string =>
   `/apis/work.karmada.io/v1alpha1/namespaces/${namespace}/works`;
 const workloadsOf = ({ workloads = 10 }: Settings): number => workloads;
+
+export const UNREADY = /"reason":"ClusterNotReachable"/g;
+
+/** In the logs of every replica that has run. */
+export function countLogged({ fleet: { hubs } }: Rig, pattern: RegExp): number {
+  return sum(hubs.map((hub) => hub.log().match(pattern)?.length ?? 0));
+}
+
+/** The kernel answers this, so unlike /readyz it does not wait behind the agents that are returning. */
+async function listens(address: string): Promise<true> {
+  const socket = connect(parseDialAddress(address));
+  await once(socket, "connect");
+  socket.destroy();
+  return true;
+}
 
 /** Gives a function that tells the longest time for which one replica has left the leader's Lease unrenewed. */
 async function watchLease({ hubApi }: Rig): Promise<() => number> {
@@ -26,7 +44,7 @@ async function watchLease({ hubApi }: Rig): Promise<() => number> {
   return () => longestMs / 1_000;
 }
 
-async function place(rig: Rig, swarm: Swarm): Promise<Figures> {
+export async function place(rig: Rig, swarm: Swarm): Promise<Figures> {
   const { hubApi } = rig;
   const names = numbered("web", workloadsOf(rig));
   await hubApi.create(policiesIn(NAMESPACE), policy("everywhere"));
@@ -50,11 +68,15 @@ async function change({ agents, hub, hubApi, servers }: Rig, swarm: Swarm): Prom
 }
 
 /** The hub comes back under another name, as a new pod does, and so has to claim every Cluster anew. */
-async function restart({ agents, display, hub, hubApi, servers }: Rig, swarm: Swarm): Promise<Figures> {
+async function restart({ agents, display, hub, hubApi, servers, waitFor }: Rig, swarm: Swarm): Promise<Figures> {
   display.step("restarting the hub");
   const before = await swarm.state();
   const [startedMs, cpu] = [Date.now(), countCpu([...swarm.processes, ...servers])];
-  await hub.restart({ flags: ["--listen", hub.address.replace(/^[^:]+/, "localhost")] });
+  await hub.stop();
+  const stopS = (Date.now() - startedMs) / 1_000;
+  await hub.start({ flags: ["--listen", hub.address.replace(/^[^:]+/, "localhost")], wait: false });
+  await waitFor("the hub to listen", () => listens(hub.address));
+  const listenS = (Date.now() - startedMs) / 1_000;
   const { streams } = await swarm.until("agents returning", agents, (state) =>
     Math.min(state.connected, state.streams.count - before.streams.count),
   );
@@ -65,7 +87,7 @@ async function restart({ agents, display, hub, hubApi, servers }: Rig, swarm: Sw
   };
   await untilQuiet(hubApi);
   const resent = (await swarm.state()).orders - before.orders;
-  return { returnS: (streams.lastAtMs - startedMs) / 1_000, resent, ...spent };
+  return { returnS: (streams.lastAtMs - startedMs) / 1_000, stopS, listenS, resent, ...spent };
 }
 
 /** With the API server to itself, one client creates a copy of a real Work for each cluster. */
@@ -103,7 +125,6 @@ async function measure(rig: Rig): Promise<Run> {
   const returned = await counted("restart", restart);
   const cpu = countCpu([hub, ...swarm.processes]);
   const idle = await idleWrites(rig);
-  const logged = (pattern: RegExp): number => hub.log().match(pattern)?.length ?? 0;
   const figures = {
     ...placed,
     ...changed,
@@ -115,8 +136,8 @@ async function measure(rig: Rig): Promise<Run> {
     hubMiB: Math.max(firstMiB, peakMiB(hub)),
     apiServerMiB: peakMiB(rig.fleet.plane.hub.apiServer),
     leaseGapS: leaseGapS(),
-    leaseLosses: logged(/no longer leading/g),
-    unready: logged(/"reason":"ClusterNotReachable"/g),
+    leaseLosses: countLogged(rig, /no longer leading/g),
+    unready: countLogged(rig, UNREADY),
     // Each agent needs one stream for each of the hub's two lives.
     drops: (await swarm.state()).streams.count - 2 * rig.agents,
     factsKiB: swarm.factsBytes / 1024,

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api } from "../fleet/api.ts";
 import type { FleetProcess } from "../fleet/process.ts";
@@ -82,6 +82,16 @@ function procFile(process: FleetProcess, name: string): string {
 
 export function peakMiB(process: FleetProcess): number {
   return Number(/^VmHWM:\s*(\d+)/m.exec(procFile(process, "status"))?.[1]) / 1024;
+}
+
+export function presentMiB(process: FleetProcess): number {
+  return Number(/^VmRSS:\s*(\d+)/m.exec(procFile(process, "status"))?.[1]) / 1024;
+}
+
+/** Has Linux count the peak anew, from the memory that the process holds now. */
+export function resetPeak(process: FleetProcess): void {
+  process.assertRunning();
+  writeFileSync(`/proc/${process.pid}/clear_refs`, "5");
 }
 
 export function cpuSeconds(process: FleetProcess): number {

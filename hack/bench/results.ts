@@ -1,7 +1,17 @@
 import { readFileSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 
-export const SCENARIOS = ["speed", "growth", "tenants", "fleet", "links", "services", "web"] as const;
+export const SCENARIOS = [
+  "speed",
+  "growth",
+  "tenants",
+  "fleet",
+  "replicas",
+  "bundle",
+  "links",
+  "services",
+  "web",
+] as const;
 export type ScenarioName = (typeof SCENARIOS)[number];
 
 /** What one run of a scenario measured, by the keys in targets.ts. */

@@ -70,7 +70,7 @@ export async function withRig<T>(bench: Bench, name: string, members: number, me
       waitFor: (what, probe) => plane.supervisor.waitFor(what, [hub, ...agents], probe),
     };
     const measured = await unlessAborted(measure(rig), signal);
-    if (bench.profileDir) await Promise.all([hub, ...agents].map((process) => process.stop()));
+    if (bench.profileDir) await Promise.all([...fleet.hubs, ...agents].map((process) => process.stop()));
     return measured;
   } finally {
     await fleet.stop();

@@ -4,12 +4,11 @@ import { ROWS, type Row } from "./targets.ts";
 export interface Finding extends Row {
   readonly value: number;
   readonly values: readonly number[];
-  readonly verdict: "aim met" | "met" | "MISSED" | "";
+  readonly verdict: "met" | "MISSED" | "";
 }
 
-function verdictOn(value: number, { target, aim }: Row): Finding["verdict"] {
+function verdictOn(value: number, { target }: Row): Finding["verdict"] {
   if (target === undefined) return "";
-  if (aim !== undefined && value <= aim) return "aim met";
   return value <= target ? "met" : "MISSED";
 }
 
@@ -26,19 +25,18 @@ function tableOf(result: Result): string {
   const count = result.runs.length;
   const limit = (value: number | undefined): string => (value === undefined ? "" : formatNumber(value));
   const lines = [
-    ["", count > 1 ? "median" : "measured", "at most", "aim", "", count > 1 ? "runs" : ""],
-    ...findingsOf(result).map(({ label, value, values, target, aim, verdict }) => [
+    ["", count > 1 ? "median" : "measured", "at most", "", count > 1 ? "runs" : ""],
+    ...findingsOf(result).map(({ label, value, values, target, verdict }) => [
       label,
       formatNumber(value),
       limit(target),
-      limit(aim),
       verdict,
       count > 1 ? values.map(formatNumber).join("  ") : "",
     ]),
   ];
   const pad = (cell: string, column: number): string => {
     const width = Math.max(...lines.map((line) => line[column]?.length ?? 0));
-    return column >= 1 && column <= 3 ? cell.padStart(width) : cell.padEnd(width);
+    return column >= 1 && column <= 2 ? cell.padStart(width) : cell.padEnd(width);
   };
   const heading = `${result.scenario}: ${result.title}, ${count} run${count === 1 ? "" : "s"}`;
   return [heading, ...lines.map((line) => `  ${line.map(pad).join("  ")}`.trimEnd())].join("\n");

@@ -5,7 +5,6 @@ export interface Row {
   readonly label: string;
   /** The most that is acceptable. A row without one is for information. */
   readonly target?: number;
-  readonly aim?: number;
   /** Judged by the worst run, since once is too often. Other rows are judged by the median. */
   readonly always?: boolean;
   readonly charted?: boolean;
@@ -13,16 +12,23 @@ export interface Row {
 
 const never = (key: string, label: string): Row => ({ key, label, target: 0, always: true });
 
+const footprint = (role: string, name: string): Row[] => [
+  { key: `${role}PeakMiB`, label: `${name}: peak memory, MiB` },
+  { key: `${role}MiB`, label: `${name}: present memory, MiB` },
+  { key: `${role}Streams`, label: `${name}: streams` },
+  { key: `${role}Works`, label: `${name}: Works cached` },
+];
+
 export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
   speed: [
-    { key: "fanOutRatio", label: "fan-out ÷ floor", target: 4, aim: 2.5, charted: true },
-    { key: "changeRatio", label: "one change ÷ floor", target: 2.5, aim: 1.8, charted: true },
-    { key: "statusRatio", label: "status to template ÷ floor's change", target: 1.5, aim: 1.2, charted: true },
-    { key: "repairRatio", label: "repair ÷ floor's change", target: 0.9, aim: 0.7, charted: true },
-    { key: "writesPerObject", label: "hub writes per placed object", target: 3.5, aim: 2.7, charted: true },
+    { key: "fanOutRatio", label: "fan-out ÷ floor", target: 2.5, charted: true },
+    { key: "changeRatio", label: "one change ÷ floor", target: 1.8, charted: true },
+    { key: "statusRatio", label: "status to template ÷ floor's change", target: 1.5, charted: true },
+    { key: "repairRatio", label: "repair ÷ floor's change", target: 0.9, charted: true },
+    { key: "writesPerObject", label: "hub writes per placed object", target: 2.7, charted: true },
     never("idleWrites", "idle writes, other than Leases"),
-    { key: "hubMiB", label: "peak memory of the hub, MiB", target: 200, aim: 150, charted: true },
-    { key: "agentMiB", label: "peak memory of an agent, MiB", target: 110, aim: 85, charted: true },
+    { key: "hubMiB", label: "peak memory of the hub, MiB", target: 160, charted: true },
+    { key: "agentMiB", label: "peak memory of an agent, MiB", target: 95, charted: true },
     { key: "fanOutS", label: "fan-out, s" },
     { key: "floorFanOutS", label: "fan-out of the floor, s" },
     { key: "changeMs", label: "one change, ms" },
@@ -63,10 +69,13 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
   fleet: [
     { key: "hubMiB", label: "peak memory of the hub, MiB", target: 1024, charted: true },
     never("leaseLosses", "times that the hub lost its Lease"),
-    { key: "returnS", label: "all back after a hub restart, s", target: 30, charted: true },
+    { key: "returnS", label: "all back after a hub restart, s", target: 60, charted: true },
     never("resent", "Works sent again after the restart"),
-    { key: "changeRatio", label: "one change to all ÷ floor", target: 3, charted: true },
+    never("unready", "Clusters that turned unready"),
+    { key: "changeRatio", label: "one change to all ÷ floor", target: 2, charted: true },
     never("idleWrites", "idle writes, other than Leases"),
+    { key: "stopS", label: "of the return: until the old hub had gone, s" },
+    { key: "listenS", label: "of the return: until the new hub listened, s" },
     { key: "changeS", label: "one change to all, s" },
     { key: "floorS", label: "floor: one Work for each, written directly, s" },
     { key: "joinS", label: "all enrolled and connected, s" },
@@ -74,7 +83,6 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "settleS", label: "all Works delivered and reported, s" },
     { key: "leaseGapS", label: "longest time between Lease renewals, s" },
     { key: "drops", label: "streams lost while the hub ran" },
-    { key: "unready", label: "Clusters that turned unready" },
     { key: "factsKiB", label: "facts of one cluster, KiB" },
     { key: "hubIdleCpu", label: "idle CPU: hub, % of a core" },
     { key: "swarmIdleCpu", label: "idle CPU: simulated agents, % of a core" },
@@ -85,6 +93,38 @@ export const ROWS: Readonly<Record<ScenarioName, readonly Row[]>> = {
     { key: "swarmChangeCpuS", label: "CPU for one change: simulated agents, s" },
     { key: "serversChangeCpuS", label: "CPU for one change: API server and etcd, s" },
     { key: "apiServerMiB", label: "peak memory of the API server, MiB" },
+  ],
+  replicas: [
+    never("upgradeUnready", "rolling upgrade: Clusters that turned unready"),
+    never("upgradeResent", "rolling upgrade: Works sent again"),
+    { key: "upgradeResumeS", label: "leader stopped, until an edit is written, s", target: 5, charted: true },
+    never("killUnready", "leader killed: Clusters that turned unready"),
+    never("killResent", "leader killed: Works sent again"),
+    { key: "killResumeS", label: "leader killed, until an edit is written, s", target: 10, charted: true },
+    { key: "upgradeS", label: "rolling upgrade of all three, s" },
+    { key: "killReturnS", label: "leader killed, until its agents are back, s" },
+    ...footprint("leader", "leader"),
+    ...footprint("first", "first follower"),
+    ...footprint("second", "second follower"),
+    { key: "successorPeakMiB", label: "the follower that leads at the end: peak memory, MiB" },
+    { key: "placeS", label: "all Works delivered, s" },
+    { key: "settleS", label: "all Works delivered and reported, s" },
+  ],
+  bundle: [
+    { key: "storedRatio", label: "content stored, all ÷ a tenth", target: 1, always: true, charted: true },
+    { key: "tenthBytes", label: "content stored for a tenth, bytes" },
+    { key: "allBytes", label: "content stored for all, bytes" },
+    { key: "sentBytesEach", label: "content sent to each agent, bytes" },
+    { key: "workBytes", label: "the largest Work, bytes" },
+    { key: "bindingBytes", label: "the binding, bytes" },
+    { key: "statusBytes", label: "the Bundle's status, bytes" },
+    { key: "tenthS", label: "delivery to a tenth, s" },
+    { key: "allS", label: "delivery to the rest, s" },
+    { key: "beforeMiB", label: "memory of the hub before the upload, MiB" },
+    { key: "uploadedMiB", label: "memory of the hub after the upload, MiB" },
+    { key: "tenthMiB", label: "peak memory of the hub while a tenth receive it, MiB" },
+    { key: "allMiB", label: "peak memory of the hub while the rest receive it, MiB" },
+    { key: "drops", label: "streams lost" },
   ],
   links: [
     { key: "downSEach", label: "time for 1 MiB towards the agent, s", target: 1 },

@@ -19,10 +19,10 @@ const program = new Command("npm run bench --")
   .addArgument(new Argument("[scenarios...]", "which to run; the default is all").choices(SCENARIOS))
   .option(
     "--workloads <count>",
-    "speed: 500; growth: 5000, against a tenth of that; tenants: 2000; fleet: 10 for each agent; services: 200; web: 5000",
+    "speed: 500; growth: 5000, against a tenth of that; tenants: 2000; fleet, replicas: 10 for each agent; services: 200; web: 5000",
     count,
   )
-  .option("--agents <count>", "fleet, web: how many simulated agents", count, 1_000)
+  .option("--agents <count>", "fleet, replicas, bundle, web: how many simulated agents", count, 1_000)
   .option("--runs <count>", "how many runs to take the median of", count, 3)
   .option("--samples <count>", "speed: how many changes to take each median of", count, 40)
   .option("--idle <seconds>", "how long to count idle writes, or idle bytes", count, 30)

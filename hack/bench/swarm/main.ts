@@ -15,6 +15,7 @@ const warnings = createLogger("warn");
 const links: Link[] = [];
 const images: Record<string, Tally> = {};
 let streams: Tally = { count: 0, lastAtMs: 0 };
+let contents: Tally = { count: 0, lastAtMs: 0 };
 let orders = 0;
 
 const oneMore = (tally: Tally | undefined): Tally => ({ count: (tally?.count ?? 0) + 1, lastAtMs: Date.now() });
@@ -23,13 +24,14 @@ const imageOf = (order: Order | undefined): string | undefined => /"image":"([^"
 function onOrder(order: Order, before: Order | undefined): void {
   const image = imageOf(order);
   orders++;
+  if (order.content?.blobs.size) contents = oneMore(contents);
   if (image && image !== imageOf(before)) images[image] = oneMore(images[image]);
 }
 
 await runProgram("swarm", async (signal) => {
   createServer((_request, response) => {
     const connected = links.filter(({ problem }) => problem === undefined).length;
-    response.end(JSON.stringify({ connected, streams, orders, images } satisfies SwarmState));
+    response.end(JSON.stringify({ connected, streams, orders, contents, images } satisfies SwarmState));
   }).listen(plan.listen);
 
   const ended = Promise.withResolvers<void>();

@@ -19,6 +19,8 @@ export interface SwarmState {
   readonly streams: Tally;
   /** Every order that has arrived, also one that changes nothing. */
   readonly orders: number;
+  /** The orders that came with the whole of a Bundle's content. */
+  readonly contents: Tally;
   /** For each image, the Works that have come to hold it. */
   readonly images: Readonly<Record<string, Tally>>;
 }
@@ -36,6 +38,6 @@ function addTallies(a: Tally | undefined, b: Tally): Tally {
 export function addStates(a: SwarmState, b: SwarmState): SwarmState {
   const images = { ...a.images };
   for (const [image, tally] of Object.entries(b.images)) images[image] = addTallies(images[image], tally);
-  const streams = addTallies(a.streams, b.streams);
-  return { connected: a.connected + b.connected, streams, orders: a.orders + b.orders, images };
+  const [streams, contents] = [addTallies(a.streams, b.streams), addTallies(a.contents, b.contents)];
+  return { connected: a.connected + b.connected, streams, orders: a.orders + b.orders, contents, images };
 }

@@ -82,22 +82,25 @@ async function startProcess(rig: Rig, name: string, plan: Omit<SwarmPlan, "liste
     },
   });
   await process.start();
+  // Where there are several replicas, they come and go.
+  const needs = (): FleetProcess[] => (rig.fleet.hubs.length > 1 ? [] : [rig.hub]);
   const state = (): Promise<SwarmState> =>
-    supervisor.waitFor("the simulated agents to answer", [process, rig.hub], async () => {
+    supervisor.waitFor("the simulated agents to answer", [process, ...needs()], async () => {
       return (await (await fetch(url)).json()) as SwarmState;
     });
   return { process, state };
 }
 
-/** Starts the simulated agents, which then enrol. They end with the fleet. */
-export async function startSwarm(rig: Rig): Promise<Swarm> {
+/** Starts the simulated agents, which then enrol, through the balancer if there is one. They end with the fleet. */
+export async function startSwarm(rig: Rig, balancerPort?: number): Promise<Swarm> {
   const plan = await makePlan(rig);
+  const hub = { ...plan.hub, port: balancerPort ?? plan.hub.port };
   const names = numbered("swarm", Math.ceil(rig.agents / AGENTS_A_PROCESS));
   const joiningAtOnce = Math.ceil(JOINING_AT_ONCE / names.length);
   const parts = await Promise.all(
     names.map((name, part) => {
       const members = plan.members.filter((_, index) => index % names.length === part);
-      return startProcess(rig, name, { ...plan, members, joiningAtOnce });
+      return startProcess(rig, name, { ...plan, hub, members, joiningAtOnce });
     }),
   );
   const state = async (): Promise<SwarmState> =>
