@@ -71,6 +71,7 @@ export function viewDeployments(api: Api, namespace: string): Promise<View<Seen>
 
 /** The Deployments of one namespace: where they are written, and what the members have of them. */
 export interface Load {
+  readonly namespace: string;
   /** Of the collection, on the hub and in the members alike. */
   readonly path: string;
   readonly views: readonly View<Seen>[];
@@ -87,6 +88,7 @@ export async function openNamespace({ hubApi, memberApis, waitFor, display }: Ri
   const untilAll = (holds: (objects: ReadonlyMap<string, Seen>) => boolean): Promise<unknown> =>
     Promise.all(views.map((view) => view.until(holds)));
   return {
+    namespace: name,
     path: deploymentsIn(name),
     views,
     untilAllHold: (count) =>

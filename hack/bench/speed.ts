@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api } from "../fleet/api.ts";
+import { BareWrites } from "./bare-writes.ts";
 import {
   type Deployment,
   deployment,
@@ -14,7 +15,7 @@ import {
   withImage,
 } from "./load.ts";
 import { countCpu, countWrites, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
-import { median, type Run } from "./results.ts";
+import { type Figures, median, type Run } from "./results.ts";
 import { type Bench, idleWrites, type Rig, type Settings, withRig } from "./rig.ts";
 import type { View } from "./view.ts";
 
@@ -65,6 +66,24 @@ async function measureFloor(rig: Rig): Promise<{ floorFanOutS: number; floorChan
   await Promise.all([hubApi, ...memberApis].map((api) => api.delete(path)));
   await untilQuiet(hubApi);
   return { floorFanOutS: ms / 1_000, floorChangeMs };
+}
+
+/** What Towline's own requests cost the servers, against the floor. It leaves the hub and the agents stopped. */
+async function measureBareWrites(rig: Rig, floor: { floorFanOutS: number; floorChangeMs: number }): Promise<Figures> {
+  const loads = { apply: await openNamespace(rig, "applied"), create: await openNamespace(rig, "created") };
+  const bare = await BareWrites.after(rig, { namespace: "load", name: "web-1" });
+  await Promise.all([rig.hub, ...rig.memberAgents].map((process) => process.stop()));
+  const fanOut = async (by: "apply" | "create"): Promise<number> => {
+    rig.display.step(`bare writes: fan-out by ${by}`, namesOf(rig).length * MEMBERS);
+    const ms = await fanOutMs(rig, loads[by], (name) => bare.deliver(loads[by], name, by));
+    return ms / 1_000 / floor.floorFanOutS;
+  };
+  const ratios = { bareFanOutRatio: await fanOut("apply"), bareCreateRatio: await fanOut("create") };
+  const changeMs = await medianMs(rig, "bare writes: one change", async (sample) => {
+    await bare.change(loads.apply, SUBJECT, imageOf(sample));
+    await loads.apply.untilAllRun(SUBJECT, imageOf(sample));
+  });
+  return { ...ratios, bareChangeRatio: changeMs / floor.floorChangeMs };
 }
 
 async function measure(rig: Rig): Promise<Run> {
@@ -125,7 +144,8 @@ async function measure(rig: Rig): Promise<Run> {
     repairMs,
     ...spent,
   };
-  return { figures, writes: { fanOut, fanOutInMembers, idle } };
+  const bare = await measureBareWrites(rig, { floorFanOutS, floorChangeMs });
+  return { figures: { ...figures, ...bare }, writes: { fanOut, fanOutInMembers, idle } };
 }
 
 export const speed = {
