@@ -107,6 +107,10 @@ export class Link {
     const ended = new AbortController();
     const { promise, resolve, reject } = Promise.withResolvers<void>();
     let line: Line | undefined;
+    let renewing: Promise<void> | undefined;
+    const startRenewing = (): void => {
+      renewing ??= keepRenewing(this.#enrolment, client, log, ended.signal);
+    };
     let handshakeBytes = 0;
     const greeting = setTimeout(() => {
       if (line || !socket || socket.bytesRead === handshakeBytes) return reject(new Error("it does not answer"));
@@ -119,8 +123,11 @@ export class Link {
       line.onTraffic = countTraffic;
       line.watch(patienceFor(this.#timings));
       greeting.refresh();
-      // Node must not lose a listener while it is calling them.
-      queueMicrotask(stopLooking);
+      // Node must not lose a listener, or announce another call, while it is calling them.
+      queueMicrotask(() => {
+        stopLooking();
+        startRenewing();
+      });
     });
     signal.addEventListener("abort", () => resolve(), { signal: ended.signal });
     if (signal.aborted) resolve();
@@ -150,7 +157,8 @@ export class Link {
       void this.#enrolment.setDuplicate(false);
       log.info({ hub: formatAddress(hub) }, "connected");
     });
-    const renewing = keepRenewing(this.#enrolment, client, log, ended.signal);
+    // A renewal that is not due waits for a connection, so that a dial which fails costs only one call.
+    if (this.#enrolment.renewAtMs <= Date.now()) startRenewing();
     try {
       await promise;
     } catch (error) {

@@ -6,6 +6,7 @@ import { createSecureServer } from "node:http2";
 import { createServer as createHttpsServer } from "node:https";
 import { createServer, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { getCACertificates, setDefaultCACertificates } from "node:tls";
 import { Client } from "@grpc/grpc-js";
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
@@ -191,6 +192,16 @@ test("destroying the socket during its handshake ends the call", async () => {
   const port = await listen(createServer((socket) => socket.resume().on("error", () => {})));
   const onSocket = (socket) => setImmediate(() => socket.destroy());
   await expect(call("127.0.0.1", port, { onSocket })).rejects.toThrow("the connection was closed");
+});
+
+test("a client that is closed after a failure does not dial again", async () => {
+  let accepted = 0;
+  const port = await listen(createServer((socket) => socket.destroy()).on("connection", () => accepted++));
+  const client = dial(Client, { host: "127.0.0.1", port }, {}, { "grpc.initial_reconnect_backoff_ms": 100 });
+  await new Promise((done) => client.makeUnaryRequest("/test/Greet", Buffer.from, String, "", done));
+  client.close();
+  await sleep(400);
+  expect(accepted).toBe(1);
 });
 
 describe.each([

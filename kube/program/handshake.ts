@@ -21,6 +21,7 @@ export interface HandshakeOptions {
   readonly onSocket: (socket: Socket) => void;
 }
 
+const CLOSED = "the client is closed";
 const ENDS_TLS = "if an ingress, load balancer or proxy on the way ends TLS, have it pass TLS through";
 const TLS_FAULTS: Readonly<Record<string, string>> = {
   ERR_SSL_TLSV1_ALERT_NO_APPLICATION_PROTOCOL: `the server there refuses HTTP/2, so it is not the hub; ${ENDS_TLS}`,
@@ -91,8 +92,12 @@ export class Handshake extends ChannelCredentials {
     const perCall = options.perCall ?? CallCredentials.createEmpty();
     // grpc-js would leave these open when its client is closed.
     const unfinished = new Set<Socket>();
+    // It would also dial once more after a failure, and keep that connection for good.
+    let isClosed = false;
     return {
+      waitForReady: () => (isClosed ? Promise.reject(CLOSED) : Promise.resolve()),
       connect: (first) => {
+        if (isClosed) return Promise.reject(CLOSED);
         options.onSocket(first);
         unfinished.add(first);
         return shakeHands(first, options)
@@ -103,9 +108,9 @@ export class Handshake extends ChannelCredentials {
             (error: unknown) => Promise.reject(messageOf(error)),
           );
       },
-      waitForReady: () => Promise.resolve(),
       getCallCredentials: () => perCall,
       destroy: () => {
+        isClosed = true;
         for (const socket of unfinished) socket.destroy();
       },
     };
