@@ -5,7 +5,7 @@ import type { Socket } from "node:net";
 export interface Patience {
   /** A line that has been quiet for this long, in either direction, is pinged. */
   readonly pingMs: number;
-  /** A line on which no byte has arrived for this long is dead. */
+  /** A line on which no byte arrives is closed within this time. */
   readonly silenceMs: number;
 }
 
@@ -70,7 +70,8 @@ export class Line {
       if (hasRead) heardMs = lastMs;
       if (hasWritten) sentMs = lastMs;
       lastMs = nowMs;
-      if (silentMs + tickMs >= silenceMs) this.#closeUnlessHeard();
+      // The last byte may be a tick older than this count, and the next tick would come too late.
+      if (silentMs + 2 * tickMs >= silenceMs) this.#closeUnlessHeard();
       else if (nowMs - Math.max(Math.min(heardMs, sentMs), pingedMs) >= pingMs - tickMs / 2) {
         pingedMs = nowMs;
         this.#ping();
