@@ -160,6 +160,8 @@ export const PROXY_HTTP_TIMEOUTS = { headersTimeout: 30_000, requestTimeout: 300
 export const PROXY_IDLE_MS = 4 * 3_600_000;
 /** A caller whose connection is being ended gets this long to read why. */
 export const PROXY_LAST_WORDS_MS = 2_000;
+/** A new connection may wait this long with its first byte, and as long again within its TLS handshake. */
+export const HANDSHAKE_TIMEOUT_MS = 120_000;
 /** After this much silence, TCP checks that the caller is still there, so that a closed laptop frees its connections. */
 export const TCP_KEEPALIVE_MS = 30_000;
 

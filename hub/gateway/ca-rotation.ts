@@ -1,4 +1,3 @@
-import { X509Certificate } from "node:crypto";
 import type { EventEmitter } from "node:events";
 import { status } from "@grpc/grpc-js";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
@@ -42,7 +41,7 @@ export class CaRotation {
     const raw = call.getAuthContext().sslPeerCertificate?.raw;
     if (!raw) return;
     const signal = endOf(call);
-    while (!signal.aborted && this.#authority.hasSigned(new X509Certificate(raw))) {
+    while (!signal.aborted && this.#authority.hasSigned(raw)) {
       await this.#authority.replaced(this.#authority.bundle, signal);
     }
     await this.#turn(signal);

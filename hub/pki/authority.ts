@@ -1,5 +1,5 @@
-import { sign, X509Certificate } from "node:crypto";
-import { EventEmitter, once } from "node:events";
+import { hash, sign, X509Certificate } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { CLUSTERS } from "../../kube/api/cluster.ts";
 import { fingerprintOf, splitPem } from "../../kube/api/fingerprint.ts";
 import { bundleOf, CA_SECRET, type KeyPair, type Phase, phaseOf, readKeyring } from "../../kube/api/keyring.ts";
@@ -11,7 +11,7 @@ import { decodeSecretData, keyOf, type StringMap } from "../../kube/meta/objects
 import { Informer } from "../../kube/runtime/informer.ts";
 import { trackCertificate } from "../../kube/telemetry/certificate-expiry.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
-import { ensureAuthority, Issuer } from "./certificates.ts";
+import { ensureAuthority, Issuer, isSignedBy } from "./certificates.ts";
 import { type AgentIdentity, agentUri, isEnrolled, REVOKED } from "./identity.ts";
 
 export type { KeyPair };
@@ -21,13 +21,17 @@ export type { KeyPair };
 interface State {
   readonly phase: Phase;
   readonly bundle: string;
+  readonly fingerprints: readonly string[];
   readonly signature: Buffer;
   readonly trusted: readonly X509Certificate[];
+  /** Whether one of `trusted` has signed it, by a certificate's hash. A new connection asks that several times. */
+  readonly verdicts: LRUCache<string, boolean>;
   readonly ofClients: Issuer;
   readonly ofServers: Issuer;
 }
 
 const REPLICA_URI = "towline://replica";
+const VERDICTS_KEPT = 1_000;
 
 async function stateOf(data: StringMap): Promise<State> {
   try {
@@ -37,8 +41,10 @@ async function stateOf(data: StringMap): Promise<State> {
     const [ofClients, ofServers] = await Promise.all([Issuer.of(signer), Issuer.of(previous ?? signer)]);
     const bundle = bundleOf(keyring);
     const trusted = splitPem(bundle).map((pem) => new X509Certificate(pem));
+    const fingerprints = splitPem(bundle).map(fingerprintOf);
     const signature = sign("sha256", Buffer.from(bundle), signer.key);
-    return { phase: phaseOf(keyring), bundle, signature, trusted, ofClients, ofServers };
+    const verdicts = new LRUCache<string, boolean>({ max: VERDICTS_KEPT });
+    return { phase: phaseOf(keyring), bundle, fingerprints, signature, trusted, verdicts, ofClients, ofServers };
   } catch (cause) {
     throw new Error(`Secret ${keyOf(CA_SECRET)} must hold a P-256 CA in each pair of .crt and .key`, { cause });
   }
@@ -60,7 +66,8 @@ async function refuseLockout(client: KubeClient): Promise<void> {
 
 /** The hub's certificate authority: one CA, or two during a rotation. It signs the hub's certificates and agents'. */
 export class Authority {
-  readonly #changes = new EventEmitter().setMaxListeners(0);
+  /** Two for each agent. An emitter would search through them all whenever one leaves. */
+  readonly #waiting = new Set<() => void>();
   #state: State;
 
   private constructor(state: State) {
@@ -84,8 +91,8 @@ export class Authority {
     return this.#state.signature;
   }
 
-  get fingerprints(): string[] {
-    return splitPem(this.bundle).map(fingerprintOf);
+  get fingerprints(): readonly string[] {
+    return this.#state.fingerprints;
   }
 
   get phase(): Phase {
@@ -100,7 +107,7 @@ export class Authority {
       if (state.bundle === this.bundle) return;
       this.#state = state;
       log.info({ phase: state.phase, fingerprints: this.fingerprints }, "CA changed");
-      this.#changes.emit("change");
+      for (const wake of [...this.#waiting]) wake();
     };
     let inTurn = Promise.resolve();
     new Informer(client, SECRETS, { log, ...selection }).subscribe((secret) => {
@@ -111,13 +118,26 @@ export class Authority {
   }
 
   /** Resolves once the bundle is no longer this one, or `signal` ends. */
-  async replaced(bundle: string, signal: AbortSignal): Promise<void> {
-    if (bundle === this.bundle) await once(this.#changes, "change", { signal }).catch(() => {});
+  replaced(bundle: string, signal: AbortSignal): Promise<void> {
+    if (bundle !== this.bundle || signal.aborted) return Promise.resolve();
+    return new Promise((resolve) => {
+      const wake = (): void => {
+        this.#waiting.delete(wake);
+        signal.removeEventListener("abort", wake);
+        resolve();
+      };
+      this.#waiting.add(wake);
+      signal.addEventListener("abort", wake);
+    });
   }
 
   /** Whether a CA that is trusted now has signed this very certificate. */
-  hasSigned(leaf: X509Certificate): boolean {
-    return this.#state.trusted.some((ca) => leaf.checkIssued(ca) && leaf.verify(ca.publicKey));
+  hasSigned(der: Buffer): boolean {
+    const { trusted, verdicts } = this.#state;
+    const key = hash("sha256", der, "base64");
+    const verdict = verdicts.get(key) ?? isSignedBy(trusted, der);
+    verdicts.set(key, verdict);
+    return verdict;
   }
 
   issueAgent(agent: AgentIdentity, publicKey: Buffer, lifeMs: number): Promise<string> {
@@ -137,7 +157,7 @@ export class Authority {
     return (
       certificate?.subjectAltName === `URI:${REPLICA_URI}` &&
       Date.parse(certificate.validTo) > Date.now() &&
-      this.hasSigned(certificate)
+      this.hasSigned(certificate.raw)
     );
   }
 

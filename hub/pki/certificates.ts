@@ -31,6 +31,12 @@ export async function ensureAuthority(client: KubeClient, metadata: ObjectName):
   }
 }
 
+/** Whether one of these CAs has signed this very certificate. */
+export function isSignedBy(cas: readonly X509Certificate[], der: Buffer): boolean {
+  const leaf = new X509Certificate(der);
+  return cas.some((ca) => leaf.checkIssued(ca) && leaf.verify(ca.publicKey));
+}
+
 function leafExtensions({ usages, hosts = [], uri }: Leaf): x509.Extension[] {
   const names = [...new Set(hosts)].map((value): x509.JsonGeneralName => ({ type: isIP(value) ? "ip" : "dns", value }));
   if (uri) names.push({ type: "url", value: uri });

@@ -1,3 +1,4 @@
+import type { PeerCertificate } from "node:tls";
 import {
   ServerInterceptingCall,
   type ServerInterceptor,
@@ -15,6 +16,11 @@ import type { Signers } from "./signers.ts";
 
 export type Caller = Pick<ServerUnaryCall<unknown, unknown>, "getAuthContext">;
 
+/** What the hub reads of an agent's or a replica's certificate. An open call keeps it, so the rest is left out. */
+function essentialsOf({ raw, subjectaltname, valid_to }: PeerCertificate): PeerCertificate {
+  return { raw, subjectaltname, valid_to } as PeerCertificate;
+}
+
 /**
  * Hides every certificate that the hub's own CA did not sign, except from the services for users. Whoever can get a
  * user's certificate can often choose its names, and so could pose as an agent.
@@ -26,9 +32,9 @@ export function showOnlyAgents(signers: Signers, forUsers: readonly ServiceDefin
 
     override getAuthContext(): ReturnType<Caller["getAuthContext"]> {
       if (this.#shown) return this.#shown;
-      const context = super.getAuthContext();
-      const isAgent = context.sslPeerCertificate && signers.holderOf(context.sslPeerCertificate) === "agent";
-      this.#shown = isAgent ? context : {};
+      const certificate = super.getAuthContext().sslPeerCertificate;
+      const isAgent = certificate && signers.holderOf(certificate) === "agent";
+      this.#shown = isAgent ? { sslPeerCertificate: essentialsOf(certificate) } : {};
       return this.#shown;
     }
   }

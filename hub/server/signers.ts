@@ -5,6 +5,7 @@ import { messageOf } from "../../kube/meta/errors.ts";
 import { keyOf } from "../../kube/meta/objects.ts";
 import { Informer } from "../../kube/runtime/informer.ts";
 import type { Authority } from "../pki/authority.ts";
+import { isSignedBy } from "../pki/certificates.ts";
 import type { Io } from "../state/state.ts";
 
 /** Where an API server publishes the CAs whose client certificates it accepts. */
@@ -54,9 +55,7 @@ export class Signers {
 
   /** Whose CA signed this very certificate. A CA that is in both sets counts as the agents'. */
   holderOf({ raw }: Pick<PeerCertificate, "raw">): "agent" | "user" | undefined {
-    const leaf = new X509Certificate(raw);
-    const signed = (ca: X509Certificate): boolean => leaf.checkIssued(ca) && leaf.verify(ca.publicKey);
-    if (this.#authority.hasSigned(leaf)) return "agent";
-    return this.#ofUsers.some(signed) ? "user" : undefined;
+    if (this.#authority.hasSigned(raw)) return "agent";
+    return isSignedBy(this.#ofUsers, raw) ? "user" : undefined;
   }
 }
