@@ -14,6 +14,8 @@ import { type Swarm, startSwarm } from "./swarm/swarm.ts";
 const MIB = 5;
 const OPERATORS = 24;
 const WORDS_A_FIELD = 40;
+/** A thousand agents check their blobs on one thread, which then answers no ping for minutes. A real agent has its own. */
+const PATIENT = { heartbeatSeconds: 2, timeoutSeconds: 600 };
 const NAME = "platform";
 const BUNDLE = `/apis/towline.dev/v1alpha1/clusterbundles/${NAME}`;
 const POLICIES = "/apis/policy.karmada.io/v1alpha1/clusterpropagationpolicies";
@@ -87,7 +89,7 @@ async function deliver(rig: Rig, swarm: Swarm, receivers: number, place: () => P
 
 async function measure(rig: Rig): Promise<Run> {
   const { agents, hub, hubApi } = rig;
-  const swarm = await startSwarm(rig);
+  const swarm = await startSwarm(rig, { timings: PATIENT });
   await swarm.until("enrolling", agents, ({ connected }) => connected);
   await untilQuiet(hubApi);
   const beforeMiB = presentMiB(hub);

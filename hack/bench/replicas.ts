@@ -123,7 +123,7 @@ async function measure(plain: Rig, balancer: TcpProxy): Promise<Run> {
   const leader = await leaderOf(plain);
   const followers = [await plain.fleet.startHub(), await plain.fleet.startHub()] as const;
   route(balancer, liveHubs(plain));
-  const swarm = await startSwarm(plain, balancer.port);
+  const swarm = await startSwarm(plain, { balancerPort: balancer.port });
   await swarm.until("enrolling", plain.agents, ({ connected }) => connected);
   const settled = {
     ...(await place(plain, swarm)),

@@ -6,11 +6,11 @@ import type { Member } from "../../../agent/link/session.ts";
 import type { Logger } from "../../../kube/telemetry/log.ts";
 import type { SwarmPlan } from "./protocol.ts";
 
-export type Invitation = Pick<SwarmPlan, "hub" | "caFingerprint"> & SwarmPlan["members"][number];
+export type Invitation = Pick<SwarmPlan, "hub" | "caFingerprint" | "timings"> & SwarmPlan["members"][number];
 
 /** An agent's real link, with its own key, certificate and connection, in front of any `member`. */
 export function simulatedAgent(
-  { hub, caFingerprint, cluster, token }: Invitation,
+  { hub, caFingerprint, timings, cluster, token }: Invitation,
   member: Member,
   onConnected: () => void,
   parentLog: Logger,
@@ -29,5 +29,5 @@ export function simulatedAgent(
   const profile = { labels: {}, provider: "", region: "", zones: [] };
   const readToken = async (): Promise<string> => token;
   const enrolment = new Enrolment(store, { hub, caFingerprint, cluster, memberId, profile, readToken, log });
-  return new Link(enrolment, { hub, memberId, log }, member);
+  return new Link(enrolment, { hub, memberId, timings, log }, member);
 }

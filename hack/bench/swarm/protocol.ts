@@ -1,4 +1,5 @@
 import type { ClusterFacts } from "../../../kube/api/cluster.ts";
+import type { LinkTimings } from "../../../kube/api/link-timings.ts";
 import type { Address } from "../../../kube/program/flags.ts";
 
 /** What a process of simulated agents is given, as a JSON file. */
@@ -8,6 +9,8 @@ export interface SwarmPlan {
   /** Where it answers any request with its SwarmState. */
   readonly listen: Address;
   readonly facts: ClusterFacts;
+  /** What its agents ask the hub for. Absent means the defaults. */
+  readonly timings?: LinkTimings | undefined;
   readonly joiningAtOnce: number;
   readonly members: readonly { readonly cluster: string; readonly token: string }[];
 }

@@ -34,6 +34,10 @@ export interface Swarm {
   until(step: string, total: number, count: (state: SwarmState) => number): Promise<SwarmState>;
 }
 
+interface SwarmOptions extends Pick<SwarmPlan, "timings"> {
+  readonly balancerPort?: number;
+}
+
 /** One process of simulated agents. */
 type Part = Pick<Swarm, "state"> & { readonly process: FleetProcess };
 
@@ -92,7 +96,7 @@ async function startProcess(rig: Rig, name: string, plan: Omit<SwarmPlan, "liste
 }
 
 /** Starts the simulated agents, which then enrol, through the balancer if there is one. They end with the fleet. */
-export async function startSwarm(rig: Rig, balancerPort?: number): Promise<Swarm> {
+export async function startSwarm(rig: Rig, { balancerPort, timings }: SwarmOptions = {}): Promise<Swarm> {
   const plan = await makePlan(rig);
   const hub = { ...plan.hub, port: balancerPort ?? plan.hub.port };
   const names = numbered("swarm", Math.ceil(rig.agents / AGENTS_A_PROCESS));
@@ -100,7 +104,7 @@ export async function startSwarm(rig: Rig, balancerPort?: number): Promise<Swarm
   const parts = await Promise.all(
     names.map((name, part) => {
       const members = plan.members.filter((_, index) => index % names.length === part);
-      return startProcess(rig, name, { ...plan, hub, members, joiningAtOnce });
+      return startProcess(rig, name, { ...plan, hub, timings, members, joiningAtOnce });
     }),
   );
   const state = async (): Promise<SwarmState> =>
