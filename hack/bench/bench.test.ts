@@ -71,6 +71,7 @@ test("simulated agents in several processes are counted together, and the last o
     connected: 2,
     streams: at(3, 90),
     orders: 5,
+    stallMs: 30,
     contents: at(1, 20),
     images: { old: at(2, 10), new: at(1, 40) },
   };
@@ -78,6 +79,7 @@ test("simulated agents in several processes are counted together, and the last o
     connected: 1,
     streams: at(1, 70),
     orders: 2,
+    stallMs: 40,
     contents: at(1, 30),
     images: { new: at(1, 60), newer: at(1, 80) },
   };
@@ -85,6 +87,7 @@ test("simulated agents in several processes are counted together, and the last o
     connected: 3,
     streams: at(4, 90),
     orders: 7,
+    stallMs: 40,
     contents: at(2, 30),
     images: { old: at(2, 10), new: at(2, 60), newer: at(1, 80) },
   });

@@ -121,7 +121,7 @@ async function measure(rig: Rig): Promise<Run> {
   };
   const placed = await counted("place", place);
   const changed = await counted("change", change);
-  const firstMiB = peakMiB(hub);
+  const [firstMiB, earlyUnready] = [peakMiB(hub), countLogged(rig, UNREADY)];
   const returned = await counted("restart", restart);
   const cpu = countCpu([hub, ...swarm.processes]);
   const idle = await idleWrites(rig);
@@ -134,6 +134,10 @@ async function measure(rig: Rig): Promise<Run> {
     swarmIdleCpu: (cpu(swarm.processes) * 100) / rig.idle,
     idleWrites: totalOf(idle) - (idle.leases ?? 0),
     hubMiB: Math.max(firstMiB, peakMiB(hub)),
+    firstMiB,
+    secondMiB: peakMiB(hub),
+    earlyUnready,
+    swarmStallS: (await swarm.state()).stallMs / 1_000,
     apiServerMiB: peakMiB(rig.fleet.plane.hub.apiServer),
     leaseGapS: leaseGapS(),
     leaseLosses: countLogged(rig, /no longer leading/g),

@@ -14,6 +14,7 @@ export function simulatedAgent(
   member: Member,
   onConnected: () => void,
   parentLog: Logger,
+  isRefused?: () => Promise<boolean>,
 ): Link {
   const memberId = randomUUID();
   const log = parentLog.child({ cluster });
@@ -29,5 +30,11 @@ export function simulatedAgent(
   const profile = { labels: {}, provider: "", region: "", zones: [] };
   const readToken = async (): Promise<string> => token;
   const enrolment = new Enrolment(store, { hub, caFingerprint, cluster, memberId, profile, readToken, log });
+  // A link asks for its credentials before each dial. One that fails here backs off as after any refusal.
+  const credentials = enrolment.credentials.bind(enrolment);
+  enrolment.credentials = async (...args) => {
+    if (await isRefused?.()) throw new Error("the connection would be refused");
+    return credentials(...args);
+  };
   return new Link(enrolment, { hub, memberId, timings, log }, member);
 }

@@ -1,6 +1,7 @@
 // Many agents in one process.
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { monitorEventLoopDelay } from "node:perf_hooks";
 import type { Link } from "../../../agent/link/link.ts";
 import type { Order } from "../../../agent/store/record.ts";
 import { forEachBounded } from "../../../kube/meta/timing.ts";
@@ -9,9 +10,12 @@ import { createLogger } from "../../../kube/telemetry/log.ts";
 import { simulatedAgent } from "./agent.ts";
 import { memoryMember } from "./member.ts";
 import type { SwarmPlan, SwarmState, Tally } from "./protocol.ts";
+import { refusalCheck } from "./refusals.ts";
 
 const plan: SwarmPlan = JSON.parse(readFileSync(process.argv[2] ?? "", "utf8"));
 const warnings = createLogger("warn");
+const isRefused = refusalCheck(plan.hub);
+const stalls = monitorEventLoopDelay({ resolution: 100 });
 const links: Link[] = [];
 const images: Record<string, Tally> = {};
 let streams: Tally = { count: 0, lastAtMs: 0 };
@@ -29,9 +33,11 @@ function onOrder(order: Order, before: Order | undefined): void {
 }
 
 await runProgram("swarm", async (signal) => {
+  stalls.enable();
   createServer((_request, response) => {
     const connected = links.filter(({ problem }) => problem === undefined).length;
-    response.end(JSON.stringify({ connected, streams, orders, contents, images } satisfies SwarmState));
+    const stallMs = stalls.max / 1e6;
+    response.end(JSON.stringify({ connected, streams, orders, contents, images, stallMs } satisfies SwarmState));
   }).listen(plan.listen);
 
   const ended = Promise.withResolvers<void>();
@@ -41,7 +47,13 @@ await runProgram("swarm", async (signal) => {
       streams = oneMore(streams);
       joined.resolve();
     };
-    const link = simulatedAgent({ ...plan, ...member }, memoryMember(plan.facts, onOrder), onConnected, warnings);
+    const link = simulatedAgent(
+      { ...plan, ...member },
+      memoryMember(plan.facts, onOrder),
+      onConnected,
+      warnings,
+      isRefused,
+    );
     links.push(link);
     // A signal takes longer to listen to the more listeners it has.
     link.run(AbortSignal.any([signal])).then(ended.resolve, ended.reject);

@@ -26,6 +26,8 @@ export interface SwarmState {
   readonly contents: Tally;
   /** For each image, the Works that have come to hold it. */
   readonly images: Readonly<Record<string, Tally>>;
+  /** The longest time for which a process has not run its agents. A hub takes a few seconds of that for silence. */
+  readonly stallMs: number;
 }
 
 export interface Tally {
@@ -42,5 +44,6 @@ export function addStates(a: SwarmState, b: SwarmState): SwarmState {
   const images = { ...a.images };
   for (const [image, tally] of Object.entries(b.images)) images[image] = addTallies(images[image], tally);
   const [streams, contents] = [addTallies(a.streams, b.streams), addTallies(a.contents, b.contents)];
-  return { connected: a.connected + b.connected, streams, orders: a.orders + b.orders, contents, images };
+  const stallMs = Math.max(a.stallMs, b.stallMs);
+  return { connected: a.connected + b.connected, streams, orders: a.orders + b.orders, contents, images, stallMs };
 }
