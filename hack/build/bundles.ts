@@ -16,7 +16,7 @@ const FRUGAL = ["--initial-old-space-size=16", "--heap-growing-percent=25", "--l
 
 /** How Node is tuned for each program. An agent mostly waits, so it also does without the optimising compilers. */
 export const NODE_FLAGS: Readonly<Partial<Record<BundleName, readonly string[]>>> = {
-  "towline-hub": ["--max-semi-space-size=16", ...FRUGAL],
+  "towline-hub": ["--max-semi-space-size=8", ...FRUGAL],
   "towline-agent": ["--max-semi-space-size=4", ...FRUGAL, "--no-turbofan", "--no-maglev"],
 };
 
