@@ -77,7 +77,9 @@ async function deliver(rig: Rig, swarm: Swarm, receivers: number, place: () => P
   resetPeak(hub);
   const startedMs = Date.now();
   await place();
-  const { contents } = await swarm.until("delivering", receivers, (state) => state.contents.count);
+  // All receive it side by side, so none may finish for long.
+  const stallMs = PATIENT.timeoutSeconds * 1_000;
+  const { contents } = await swarm.until("delivering", receivers, (state) => state.contents.count, stallMs);
   rig.display.step("waiting for status");
   await untilQuiet(hubApi);
   const status = await rig.waitFor("the Bundle to be Ready", async () => {

@@ -31,7 +31,7 @@ export interface Swarm {
   readonly factsBytes: number;
   state(): Promise<SwarmState>;
   /** Shows a step until `count` has reached `total`. */
-  until(step: string, total: number, count: (state: SwarmState) => number): Promise<SwarmState>;
+  until(step: string, total: number, count: (state: SwarmState) => number, stallMs?: number): Promise<SwarmState>;
 }
 
 interface SwarmOptions extends Pick<SwarmPlan, "timings"> {
@@ -109,15 +109,15 @@ export async function startSwarm(rig: Rig, { balancerPort, timings }: SwarmOptio
   );
   const state = async (): Promise<SwarmState> =>
     (await Promise.all(parts.map((part) => part.state()))).reduce(addStates);
-  const until: Swarm["until"] = async (step, total, count) => {
+  const until: Swarm["until"] = async (step, total, count, stallMs = STALL_MS) => {
     rig.display.step(step, total);
-    for (let best = { count: 0, atMs: Date.now() }; Date.now() < best.atMs + STALL_MS; await sleep(POLL_MS)) {
+    for (let best = { count: 0, atMs: Date.now() }; Date.now() < best.atMs + stallMs; await sleep(POLL_MS)) {
       const now = await state();
       rig.display.count(count(now));
       if (count(now) >= total) return now;
       if (count(now) > best.count) best = { count: count(now), atMs: Date.now() };
     }
-    throw new Error(`${step}: no progress for ${STALL_MS / 1000} s`);
+    throw new Error(`${step}: no progress for ${stallMs / 1000} s`);
   };
   const processes = parts.map(({ process }) => process);
   return { processes, factsBytes: JSON.stringify(plan.facts).length, state, until };
