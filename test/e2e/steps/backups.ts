@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { installHub, upgrade } from "../support/charts.ts";
 import { harbourPods } from "../support/harbour.ts";
-import { AGENT_PODS, HUB_PODS, pods } from "../support/pods.ts";
+import { AGENT_PODS, HUB_PODS, readyPods } from "../support/pods.ts";
 import { AGENT, HUB } from "../support/releases.ts";
 import { east, hub, testbed, towline, west } from "../support/stage.ts";
 
@@ -15,7 +15,9 @@ async function untouched() {
     const delivered = await member.list("deployments,configmaps,services", "default", "karmada.io/managed");
     versions.push(...[credentials, ...delivered].map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`));
   }
-  return { versions, pods: await harbourPods(), agents: [await pods(east, AGENT_PODS), await pods(west, AGENT_PODS)] };
+  // An agent is not ready while the hub is away, and its kubelet learns of its return only at the next probe.
+  const agents = [await readyPods(east, AGENT_PODS), await readyPods(west, AGENT_PODS)];
+  return { versions, pods: await harbourPods(), agents };
 }
 
 export function backups() {
@@ -40,7 +42,7 @@ export function backups() {
     await east.delete("namespace", HUB.namespace);
     await installHub(east);
     expect(await hub.list("clusters", "default")).toEqual([]);
-    const hubPods = await pods(east, HUB_PODS);
+    const hubPods = await readyPods(east, HUB_PODS);
 
     expect(await towline("restore", local("hub.age"), "--key-file", local("backup.key"))).toContain(
       "The hub runs again",
@@ -52,6 +54,6 @@ export function backups() {
     for (const member of [east, west]) await member.until("namespace", "after-restore");
     expect(await towline("release", "--dry-run")).toContain("No Work is held back");
     expect(await untouched()).toEqual(before);
-    await expect.poll(() => pods(east, HUB_PODS)).toEqual(hubPods);
+    expect(await readyPods(east, HUB_PODS)).toEqual(hubPods);
   });
 }

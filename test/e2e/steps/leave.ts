@@ -49,7 +49,7 @@ export function leave() {
     expect(await hub.get("namespace", "karmada-es-east")).toBeUndefined();
     await readyPods(east, HARBOUR, 0);
     expect(await east.get("namespace", HUB.namespace)).toMatchObject({ status: { phase: "Active" } });
-    expect(await pods(east, HUB_PODS)).toEqual(hubPods);
+    expect(await readyPods(east, HUB_PODS)).toEqual(hubPods);
   });
 
   test("uninstalling the hub keeps etcd's volume and the key that opens it", async () => {
