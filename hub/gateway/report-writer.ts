@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { Finalizer } from "../../kube/api/keys.ts";
 import { type ReportedStatus, WORKS, type WorkStatus } from "../../kube/api/work.ts";
 import { type ConditionDraft, findCondition, isTrue, stampConditions } from "../../kube/meta/conditions.ts";
@@ -60,6 +61,8 @@ export class ReportWriter {
   readonly #pending = new Map<string, Pending>();
   /** Works whose last write failed but may have landed, so that the cache says nothing of their status. */
   readonly #unsure = new Set<string>();
+  /** The texts that were reported last. A burst leaves thousands of reports waiting, and most say the same. */
+  readonly #texts = new LRUCache<string, string>({ maxSize: 2 ** 18, sizeCalculation: (text) => text.length + 1 });
   readonly #statuses = timeStatuses("work");
   readonly #writes: WriteQueue;
 
@@ -79,7 +82,10 @@ export class ReportWriter {
   }
 
   status(namespace: string, { name, uid, statusJson }: WorkReport): void {
-    this.#accept(keyOf({ namespace, name }), { uid, statusJson: statusJson.toString() });
+    const text = statusJson.toString();
+    const shared = this.#texts.get(text) ?? text;
+    this.#texts.set(shared, shared);
+    this.#accept(keyOf({ namespace, name }), { uid, statusJson: shared });
   }
 
   removed(namespace: string, { name, uid }: WorkRemoved): void {

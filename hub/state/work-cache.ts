@@ -55,9 +55,12 @@ function storeSpec(hub: Sources, work: Work, held: WorkEntry | undefined, latest
   // After a restore a generation can come round again, so it alone does not prove the spec unchanged.
   const specJson = JSON.stringify(spec);
   const template = templateOf(work);
-  const known = [held, latest.get(template ?? "")].find((each) => each?.specJson === specJson);
+  const like = [held, latest.get(template ?? "")];
+  // Equal texts spare us the hash. Texts can also differ in nothing but the order of keys, which the API server sorts.
+  const specHash = like.find((each) => each?.specJson === specJson)?.specHash ?? hashJson(spec);
+  const known = like.find((each) => each?.specHash === specHash);
   if (known && !lacksContent(known)) return known;
-  const stored = { specJson, specHash: hashJson(spec), ...linksIn(hub, template, spec) };
+  const stored = { specJson, specHash, ...linksIn(hub, template, spec) };
   if (template) latest.set(template, stored);
   return stored;
 }

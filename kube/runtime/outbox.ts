@@ -11,6 +11,8 @@ export interface Sink<M> {
 export const Lane = { control: 0, endpoints: 1, urgent: 2, bulk: 3, answers: 4 } as const;
 export type Lane = (typeof Lane)[keyof typeof Lane];
 
+type Lanes = (Turns | undefined)[];
+
 interface Mark<M> {
   readonly lane: Lane;
   readonly sizeClass: number;
@@ -29,8 +31,8 @@ export class Outbox<M> {
   transfers: Transfers<M> | undefined;
   readonly #sink: Sink<M>;
   readonly #marks = new Map<string, Mark<M>>();
-  /** The marked keys that are free to go, by size class and lane. */
-  readonly #queues: Turns[][] = Array.from({ length: SIZE_CLASSES }, () => []);
+  /** The marked keys that are free to go, by size class and lane. A hub has thousands of outboxes, so an empty lane goes. */
+  readonly #queues: Lanes[] = Array.from({ length: SIZE_CLASSES }, () => []);
   /** The keys that are leaving in pieces, each with what waits for that. */
   readonly #leaving = new Map<string, (() => void)[]>();
   #state: "idle" | "scheduled" | "blocked" | "closed" = "idle";
@@ -78,7 +80,7 @@ export class Outbox<M> {
   }
 
   #queueOf({ sizeClass, lane }: Mark<M>): Turns {
-    const lanes = this.#queues[sizeClass] as Turns[];
+    const lanes = this.#queues[sizeClass] as Lanes;
     lanes[lane] ??= new Turns();
     return lanes[lane];
   }
@@ -108,8 +110,11 @@ export class Outbox<M> {
 
   /** The messages of the first key in a size class, unless they leave in pieces. Undefined where it has no key. */
   #makeFirst(sizeClass: number): readonly M[] | undefined {
-    const key = this.#queues[sizeClass]?.find((keys) => keys?.size)?.shift();
+    const lanes = this.#queues[sizeClass] as Lanes;
+    const first = lanes.findIndex((keys) => keys?.size);
+    const key = lanes[first]?.shift();
     if (key === undefined) return undefined;
+    if (lanes[first]?.size === 0) lanes[first] = undefined;
     if (this.#leaving.has(key)) return [];
     const { lane, make } = this.#marks.get(key) as Mark<M>;
     this.#marks.delete(key);
