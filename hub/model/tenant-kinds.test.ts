@@ -8,6 +8,7 @@ const TYPES = {
   config: { apiVersion: "v1", kind: "ConfigMap" },
   endpoints: { apiVersion: "v1", kind: "Endpoints" },
   service: { apiVersion: "v1", kind: "Service" },
+  role: { apiVersion: "rbac.authorization.k8s.io/v1", kind: "Role" },
   knative: { apiVersion: "serving.knative.dev/v1", kind: "Service" },
 };
 
@@ -26,6 +27,15 @@ test.each([
   { rule: { kind: "Service" }, denied: "service knative", allowed: "service" },
   { rule: { group: "", kind: "Service" }, denied: "service", allowed: "service" },
   { rule: { group: "*", kind: "Service" }, denied: "service knative", allowed: "service knative" },
+  { rule: { kind: "Ingres" }, denied: "ingress", allowed: "" },
+  { rule: { kind: "Ingresss" }, denied: "ingress", allowed: "" },
+  { rule: { kind: "Inggress" }, denied: "ingress", allowed: "" },
+  { rule: { group: "", kind: "Serivce" }, denied: "service", allowed: "" },
+  { rule: { kind: "ConfigMop" }, denied: "config", allowed: "" },
+  { rule: { kind: "NetworkPolcy" }, denied: "policy", allowed: "" },
+  { rule: { group: "a.test", kind: "Ingres" }, denied: "", allowed: "" },
+  { rule: { kind: "KIngress" }, denied: "", allowed: "" },
+  { rule: { kind: "Rule" }, denied: "", allowed: "" },
   { rule: { kind: "IngressClass" }, denied: "", allowed: "" },
   { rule: { group: "networking.k8s.io", kind: "*" }, denied: "ingress policy", allowed: "ingress policy" },
   { rule: { kind: "*" }, denied: Object.keys(TYPES).join(" "), allowed: "config endpoints service" },

@@ -11,6 +11,8 @@ export interface Type {
   readonly kind: string;
 }
 
+const LEAST_FOR_TYPO = 5;
+
 export function allows({ group = "", kind }: KindRule, type: Type): boolean {
   return (kind === "*" || kind === type.kind) && (group === "*" || group === splitApiVersion(type.apiVersion).group);
 }
@@ -21,9 +23,27 @@ function isPluralOf(plural: string, singular: string): boolean {
 }
 
 /** Whether two names of a kind differ at most in letter case and in number. */
-export function isSpeltAlike(one: string, other: string): boolean {
+function isSpeltAlike(one: string, other: string): boolean {
   const [a, b] = [one.toLowerCase(), other.toLowerCase()];
   return a === b || isPluralOf(a, b) || isPluralOf(b, a);
+}
+
+/**
+ * Whether one letter is missing, added or wrong, or two are swapped. At the start of a name or in a short one, that
+ * mostly makes another kind, as with XDeployment and Rule.
+ */
+function isTypoOf(written: string, kind: string): boolean {
+  const [a, b] = [written.toLowerCase(), kind.toLowerCase()];
+  const at = [...a, ""].findIndex((letter, index) => letter !== b.charAt(index));
+  if (at < 1 || b.length < LEAST_FOR_TYPO) return false;
+  const [left, right] = [a.slice(at), b.slice(at)];
+  const swapped = left.charAt(1) + left.charAt(0) + left.slice(2);
+  return left.slice(1) === right || left === right.slice(1) || left.slice(1) === right.slice(1) || swapped === right;
+}
+
+/** Whether someone who wrote the one name may have meant the other. */
+export function resembles(written: string, kind: string): boolean {
+  return isSpeltAlike(written, kind) || isTypoOf(written, kind);
 }
 
 /** A custom kind's group has a dot, and only Kubernetes's own projects may end one in k8s.io. */
@@ -32,9 +52,11 @@ function isKubernetesGroup(group: string): boolean {
 }
 
 export function denies({ group = "*", kind }: KindRule, type: Type): boolean {
-  if (kind !== "*" && !isSpeltAlike(kind, type.kind)) return false;
   const actual = splitApiVersion(type.apiVersion).group;
-  if (group === "*" || group === actual) return true;
-  // Kubernetes does not give one name to two different things, so the kind tells which of its groups was meant.
-  return kind !== "*" && isKubernetesGroup(group) && isKubernetesGroup(actual);
+  const isOfGroup = group === "*" || group === actual;
+  if (kind === "*") return isOfGroup;
+  // Custom kinds of one group can be a letter apart, as VMCluster and VLCluster are.
+  if (!isKubernetesGroup(actual)) return isOfGroup && isSpeltAlike(kind, type.kind);
+  // Kubernetes does not give like names to two different things, so the kind tells which of its groups was meant.
+  return (group === "*" || isKubernetesGroup(group)) && resembles(kind, type.kind);
 }

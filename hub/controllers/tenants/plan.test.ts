@@ -9,7 +9,10 @@ const namespace = (name: string, claims = [OWN], labels = {}) => ({ metadata: { 
 const around = {
   bound: [namespace("web")],
   clusters: [{ metadata: { name: "east" } }],
-  kinds: [{ apiVersion: "networking.k8s.io/v1", kind: "Ingress" }],
+  kinds: [
+    { apiVersion: "networking.k8s.io/v1", kind: "Ingress" },
+    { apiVersion: "a.test/v1", kind: "Gadget" },
+  ],
 };
 
 test.each([
@@ -18,6 +21,8 @@ test.each([
   { spec: { clusters: { clusterNames: ["eats"] } }, said: ["NoClusters", "UnknownName"] },
   { spec: { kinds: { deny: [{ kind: "Ingress" }] } }, said: ["Enforced"] },
   { spec: { kinds: { deny: [{ group: "a.test", kind: "Ingress" }] } }, said: ["Enforced", "UnknownName"] },
+  { spec: { kinds: { deny: [{ kind: "Ingres" }] } }, said: ["Enforced"] },
+  { spec: { kinds: { deny: [{ kind: "Gagdet" }] } }, said: ["Enforced", "UnknownName"] },
   { spec: { kinds: { allow: [{ kind: "Ingress" }] } }, said: ["Enforced", "UnknownName"] },
   { spec: { kinds: { allow: [{ group: "*", kind: "Ingresses" }] } }, said: ["Enforced", "UnknownName"] },
   {

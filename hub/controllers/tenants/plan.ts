@@ -3,7 +3,7 @@ import type { KindRule, Tenant, TenantSpec, TenantStatus } from "../../../kube/a
 import { type ConditionDraft, condition, stampConditions } from "../../../kube/meta/conditions.ts";
 import { groupKind, type ObjectMeta } from "../../../kube/meta/objects.ts";
 import { clusterMismatch, selectsNamespace, type Tenancy } from "../../model/tenancy.ts";
-import { allows, denies, isSpeltAlike, type Type } from "../../model/tenant-kinds.ts";
+import { allows, denies, resembles, type Type } from "../../model/tenant-kinds.ts";
 import type { TenantRecord } from "../../model/tenant-record.ts";
 import { named } from "../../plan/model.ts";
 import { sentenceOf } from "../../plan/tenancy/confine.ts";
@@ -42,7 +42,7 @@ function slipsIn(spec: TenantSpec, { clusters, kinds }: Surroundings): string[] 
   const strangers = [...new Set([...clusterNames, ...exclude]).difference(joined)];
   // A kind that is like none on the hub may well be meant: a Bundle can hold it.
   const slipIn = (rule: KindRule, covers: typeof allows): string | [] => {
-    const alike = kinds.filter(({ kind }) => isSpeltAlike(kind, rule.kind));
+    const alike = kinds.filter(({ kind }) => resembles(rule.kind, kind));
     if (!alike[0] || alike.some((each) => covers(rule, each))) return [];
     const written = rule.group ? `${rule.kind}.${rule.group}` : rule.kind;
     return `The hub serves no kind ${written}, but it serves ${groupKind(alike[0])}.`;

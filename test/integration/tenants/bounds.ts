@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
+import { claim, mounting } from "../../support/hub-objects.ts";
 import { bundle, configMap, deployment, onClusters, policyFor } from "../../support/manifests.ts";
-import { claim, mounting } from "../../support/memory-hub.ts";
 import type { Json } from "../../support/server.ts";
 import { t, team, tenant, towline } from "./rig.ts";
 
@@ -36,7 +36,7 @@ export function bounds() {
     const ns = await t.namespace();
     const [user] = await Promise.all([
       team(ns),
-      bind(ns, { clusters: FIRST, kinds: { deny: [{ kind: "Configmaps" }, { kind: "Service" }] } }),
+      bind(ns, { clusters: FIRST, kinds: { deny: [{ kind: "Configmaps" }, { kind: "Serivce" }] } }),
     ]);
     const [direct, mounted] = [configMap(ns, "direct"), configMap(ns, "mounted")];
     const app = inNamespace(ns, mounting("app", mounted));
