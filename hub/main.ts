@@ -13,7 +13,7 @@ import { addBundledSecretsCommand, addEtcdCommands } from "./bundled.ts";
 import { type HubFlags, runHub } from "./hub.ts";
 
 /** Short enough that another replica leads within 10 s of the leader's death. */
-const LEASE_DURATION = "9s";
+const LEASE_DURATION = "8s";
 
 const command = createServiceCommand(
   "towline-hub",

@@ -116,7 +116,7 @@ export class Election {
         givingUp = setTimeout(() => lost.abort(), this.#safeUntilMs + patienceMs - performance.now());
       }
       await pause(this.#durationMs / (renewed ? 3 : 30), term);
-      renewed = !term.aborted && (await this.#claim(term, true));
+      renewed = !term.aborted && (await this.#claim(term, true, renewed ? this.#seen?.lease : undefined));
       if (this.#seen?.lease.spec.holderIdentity !== identity) lost.abort();
     }
     clearTimeout(givingUp);
@@ -142,13 +142,16 @@ export class Election {
     return this.#seen.sinceMs + heldMs + deferredMs;
   }
 
-  /** A renewal succeeds only if nobody else can have led since the last one. */
-  async #claim(signal: AbortSignal, isRenewal: boolean): Promise<boolean> {
+  /**
+   * A renewal succeeds only if nobody else can have led since the last one. The Lease as we last `wrote` it saves a
+   * read, for which a busy replica would wait long. The write fails if it has changed since.
+   */
+  async #claim(signal: AbortSignal, isRenewal: boolean, wrote?: Lease): Promise<boolean> {
     const { lease: name, identity, annotations, log } = this.#options;
     const askedMs = performance.now();
     const client = this.#client.until(AbortSignal.any([signal, AbortSignal.timeout(Math.ceil(this.#durationMs / 2))]));
     try {
-      const lease = await client.get(LEASES, name);
+      const lease = wrote ?? (await client.get(LEASES, name));
       // The holder of a Lease that was deleted still leads, so what we last saw of it counts.
       if (lease) this.#see(lease);
       else if (isRenewal && !this.#isSafe()) this.#seen = undefined;
