@@ -150,16 +150,21 @@ describe("two agent replicas", () => {
     // To the frozen leader, this is drift that it has yet to hear of.
     await deliver("resumed", { key: "new" });
     await untilServedBy(other);
-    await t.hub.patch("Cluster", "member1", { spec: { link: null } });
     await t.settled([...rig.hubs, standby]);
-    // The standby's store and Events may still follow, and neither is an object that it delivers.
-    const applied = async () => (await t.member(1).writes()).configmaps;
-    const before = await applied();
+    // The standby puts some writes off. While it is frozen and keeps its Lease, any write is the loser's.
+    standby.kill("SIGSTOP");
+    await t.member(1).patch("Lease", "towline-agent/towline-agent", { spec: { leaseDurationSeconds: 3_600 } });
+    await t.settled(rig.hubs);
+    const before = await writesBesideLeases(t.member(1));
 
     leader.kill("SIGCONT");
     await expect.poll(() => count(leader, "no longer leading")).toBeGreaterThan(0);
     await expect.poll(() => readyz(leader)).toBe("ok\n");
-    expect(await applied()).toBe(before);
+    const after = await writesBesideLeases(t.member(1));
+    standby.kill("SIGCONT");
+    expect(after).toEqual(before);
+    await deliver("resumed", { key: "newer" });
+    await t.hub.patch("Cluster", "member1", { spec: { link: null } });
     expect(count(standby, "enrolled") + count(leader, "enrolled")).toBe(1);
     expect(await eventsOf("DuplicateAgent")).toEqual([]);
     expect(await eventsOf("ClusterNotReachable")).toEqual(unreachable);
@@ -227,10 +232,11 @@ test("a clone, unruly streams and outages leave a healthy stream alone", async (
   await flood();
 });
 
-test("a thousand streams that wait for the cache share their lists", async () => {
+/** A whole cache of Works, as a leader has. */
+async function cacheOf(kubeconfig) {
   const stop = new AbortController();
   onTestFinished(() => stop.abort());
-  const client = (await connect({ kubeconfig: t.hub.cluster.kubeconfig }, "test")).until(stop.signal);
+  const client = (await connect({ kubeconfig }, "test")).until(stop.signal);
   const works = new WorkCache({
     client,
     log,
@@ -238,9 +244,29 @@ test("a thousand streams that wait for the cache share their lists", async () =>
     contents: new ContentStore({ client, log }),
   });
   await works.synced();
-  const [caches, lists] = [new CacheSync({ client, works }), vi.spyOn(client, "pages")];
+  return { client, works, caches: new CacheSync({ client, works }) };
+}
+
+test("a whole cache whose watch is stalled serves a stream only once it has caught up", async () => {
+  const { proxy, kubeconfig } = await through(t.hub);
+  const { client, works, caches } = await cacheOf(kubeconfig);
+  const key = "karmada-es-member1/behind";
+  await deliver("behind");
+  await expect.poll(() => works.get(key)?.metadata.generation).toBe(1);
+  proxy.stallHttp2();
+  await deliver("behind", { key: "new" });
+  const served = caches.hold(client.signal, "karmada-es-member1").then(() => works.get(key).metadata.generation);
+  // Time in which a replica without a barrier would serve.
+  await sleep(500);
+  proxy.resume();
+  expect(await served).toBe(2);
+});
+
+test("a thousand streams that wait for the cache share their lists", async () => {
+  const { client, caches } = await cacheOf(t.hub.cluster.kubeconfig);
+  const lists = vi.spyOn(client, "pages");
   const clusters = [...Array(998).keys(), "busy", "member1"];
-  await Promise.all(clusters.map((name) => caches.catchUp(stop.signal, `karmada-es-${name}`)));
+  await Promise.all(clusters.map((name) => caches.catchUp(client.signal, `karmada-es-${name}`)));
   expect(lists).toHaveBeenCalledTimes(2);
 });
 
