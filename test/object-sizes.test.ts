@@ -16,8 +16,9 @@ import { Annotation, executionNamespace } from "../kube/api/keys.ts";
 import { ROLLOUTS } from "../kube/api/rollout.ts";
 import { memoryAnnotation, memoryOf } from "../kube/api/scheduling.ts";
 import { condition } from "../kube/meta/conditions.ts";
+import { cluster, workEntry } from "./support/hub-objects.ts";
 import { bundle, deployment, deploymentStatus } from "./support/manifests.ts";
-import { cluster, MemoryHub, workEntry } from "./support/memory-hub.ts";
+import { MemoryHub } from "./support/memory-hub.ts";
 import type { Json } from "./support/server.ts";
 
 /** What docs/reference/limits.md says of the objects that grow with the fleet. etcd takes 1.5 MiB. */

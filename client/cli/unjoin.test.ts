@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
+import { claim } from "../../test/support/hub-objects.ts";
 import { configMap, crd, work } from "../../test/support/manifests.ts";
-import { claim } from "../../test/support/memory-hub.ts";
 import { unjoinLines } from "./unjoin.ts";
 
 const [data, conf] = [claim("data"), configMap("shop", "conf")];

@@ -1,8 +1,7 @@
-import { once } from "node:events";
-import { connect } from "node:net";
 import type { Work } from "../../kube/api/work.ts";
 import type { Lease } from "../../kube/client/builtin.ts";
 import { parseDialAddress } from "../../kube/program/flags.ts";
+import { listens } from "../fleet/wait.ts";
 import { deployment, deploymentsIn, FIRST_IMAGE, inParallel, numbered, policiesIn, policy, withImage } from "./load.ts";
 import { countCpu, countWrites, cpuSeconds, peakMiB, timeMs, totalOf, untilQuiet } from "./meters.ts";
 import { type Figures, type Run, sum } from "./results.ts";
@@ -21,14 +20,6 @@ export const UNREADY = /"reason":"ClusterNotReachable"/g;
 /** In the logs of every replica that has run. */
 export function countLogged({ fleet: { hubs } }: Rig, pattern: RegExp): number {
   return sum(hubs.map((hub) => hub.log().match(pattern)?.length ?? 0));
-}
-
-/** The kernel answers this, so unlike /readyz it does not wait behind the agents that are returning. */
-async function listens(address: string): Promise<true> {
-  const socket = connect(parseDialAddress(address));
-  await once(socket, "connect");
-  socket.destroy();
-  return true;
 }
 
 /** Gives a function that tells the longest time for which one replica has left the leader's Lease unrenewed. */
@@ -75,7 +66,7 @@ async function restart({ agents, display, hub, hubApi, servers, waitFor }: Rig, 
   await hub.stop();
   const stopS = (Date.now() - startedMs) / 1_000;
   await hub.start({ flags: ["--listen", hub.address.replace(/^[^:]+/, "localhost")], wait: false });
-  await waitFor("the hub to listen", () => listens(hub.address));
+  await waitFor("the hub to listen", () => listens(parseDialAddress(hub.address)));
   const listenS = (Date.now() - startedMs) / 1_000;
   const { streams } = await swarm.until("agents returning", agents, (state) =>
     Math.min(state.connected, state.streams.count - before.streams.count),

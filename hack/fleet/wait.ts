@@ -1,4 +1,7 @@
+import { once } from "node:events";
+import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Address } from "../../kube/program/flags.ts";
 import { explain } from "../bootstrap/progress.mjs";
 import { type FleetProcess, logTail } from "./process.ts";
 
@@ -41,5 +44,12 @@ export async function answersOk(url: string): Promise<true> {
   const response = await fetch(url, { signal: AbortSignal.timeout(5000) });
   const body = await response.text();
   if (!response.ok) throw new Error(`HTTP ${response.status} ${body.trim().slice(0, 200)}`);
+  return true;
+}
+
+/** A probe that passes once the port takes a connection. The kernel answers, so it does not wait for a busy process. */
+export async function listens({ host, port }: Address, signal?: AbortSignal): Promise<true> {
+  const socket = connect(port, host);
+  await once(socket, "connect", { signal }).finally(() => socket.destroy());
   return true;
 }

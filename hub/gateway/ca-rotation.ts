@@ -6,16 +6,9 @@ import { ignoring } from "../../kube/meta/errors.ts";
 import { pause } from "../../kube/meta/timing.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { Caller } from "../server/agent-auth.ts";
+import { endOf } from "../server/handlers.ts";
 import type { Uses } from "../state/state.ts";
 import { CA_ROTATION_GAP_MS } from "../timings.ts";
-
-/** Aborts when the call is over. */
-export function endOf(call: EventEmitter): AbortSignal {
-  const ended = new AbortController();
-  // grpc-js says this of every call, however it ends.
-  call.once("cancelled", () => ended.abort());
-  return ended.signal;
-}
 
 /** Takes this replica's agents through a rotation of the CA, one after another. Between rotations it does nothing. */
 export class CaRotation {

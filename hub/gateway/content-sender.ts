@@ -34,7 +34,7 @@ const blobsSent = new Counter({ name: "towline_blobs_sent_total", help: "Blobs o
 const bytesSent = new Counter({ name: "towline_blob_bytes_sent_total", help: "Their size, compressed." });
 
 /** The start of what is wanted. It ends before any blob that is not part of the content. */
-export function piecesFor({ blobs }: Packed, { hashes, offset }: Pick<BlobsWanted, "hashes" | "offset">): BlobPiece[] {
+function piecesFor({ blobs }: Packed, { hashes, offset }: Pick<BlobsWanted, "hashes" | "offset">): BlobPiece[] {
   const pieces: BlobPiece[] = [];
   let room = ANSWER_BYTES;
   for (const hash of hashes) {

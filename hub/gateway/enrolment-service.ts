@@ -7,9 +7,9 @@ import { watchTokens } from "../controllers/clusters/join.ts";
 import type { Authority } from "../pki/authority.ts";
 import type { AgentIdentity } from "../pki/identity.ts";
 import { authenticateAgent } from "../server/agent-auth.ts";
-import { Refusal, unary } from "../server/handlers.ts";
+import { endOf, Refusal, unary } from "../server/handlers.ts";
 import type { Uses } from "../state/state.ts";
-import { type CaRotation, endOf } from "./ca-rotation.ts";
+import type { CaRotation } from "./ca-rotation.ts";
 import { enrol, vet } from "./enrolment.ts";
 
 const RENEWALS = { perSecond: 1, burst: 20 };

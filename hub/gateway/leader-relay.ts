@@ -17,10 +17,9 @@ import { RELAY_CALLER_KEY } from "../../kube/api/stream.ts";
 import { messageOf } from "../../kube/meta/errors.ts";
 import { HubError } from "../../kube/program/dial.ts";
 import type { Callers, User } from "../server/callers.ts";
-import { paced, Refusal, type Responder, unary } from "../server/handlers.ts";
+import { endOf, paced, Refusal, type Responder, toStatus, unary } from "../server/handlers.ts";
 import type { Uses } from "../state/state.ts";
 import { WITHOUT_LEADER_MS } from "../timings.ts";
-import { endOf } from "./ca-rotation.ts";
 import type { Peers } from "./peers.ts";
 
 type Method = MethodDefinition<unknown, unknown>;
@@ -75,10 +74,10 @@ export class LeaderRelay {
         void this.#hub.works.hold(undefined, ended);
         return answer(call, respond);
       }
-      const route = this.#route(call, ended);
-      route.then(
-        (found) => ended.aborted || (found ? this.#passing(method, route) : answer)(call, respond),
-        () => ended.aborted || this.#passing(method, route)(call, respond),
+      const refuse = respond ?? ((refusal: object): boolean => call.emit("error", refusal));
+      this.#route(call, ended).then(
+        (route) => ended.aborted || (route ? this.#passing(method, route) : answer)(call, respond),
+        (error: unknown) => ended.aborted || refuse(toStatus(error, this.#hub.log)),
       );
     };
   }
@@ -99,11 +98,11 @@ export class LeaderRelay {
     return undefined;
   }
 
-  /** A handler that answers as the leader does, or with the reason why there is no route. */
-  #passing(method: Method, route: Promise<Route | undefined>): Handler {
+  /** A handler that answers as the leader does. */
+  #passing(method: Method, route: Route): Handler {
     const { log } = this.#hub;
     const passOn = async (call: Call, responder: Responder<unknown>): Promise<void> => {
-      const passed = pass((await route) as Route, method, call, responder);
+      const passed = pass(route, method, call, responder);
       await Promise.race([passed, this.#callers.keepChecking(call, [], responder.signal)]);
     };
     if (method.responseStream)

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { Annotation, Finalizer } from "../../kube/api/keys.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { hashJson } from "../../kube/meta/json.ts";
+import { claim, workEntry } from "../../test/support/hub-objects.ts";
 import { configMap, crd } from "../../test/support/manifests.ts";
-import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import type { WorkEntry } from "../model/work.ts";
 import { isHeld, type OrderHead, orderHead, specFor, statusDigestEntry } from "./orders.ts";
 

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { Annotation, Label } from "../../kube/api/keys.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { workEntry } from "../../test/support/hub-objects.ts";
 import { configMap, crd } from "../../test/support/manifests.ts";
-import { workEntry } from "../../test/support/memory-hub.ts";
 import {
   causeKeyOf,
   isCounted,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { claim, mounting, workEntry } from "../../test/support/hub-objects.ts";
 import { configMap } from "../../test/support/manifests.ts";
-import { claim, mounting, workEntry } from "../../test/support/memory-hub.ts";
 import { healthOf, linksOf } from "./work.ts";
 
 const interpreter = new Interpreter();

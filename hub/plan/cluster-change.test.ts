@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { TaintKey } from "../../kube/api/keys.ts";
+import { cluster, mounting } from "../../test/support/hub-objects.ts";
 import { configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { clusterChange, mayAffect } from "./cluster-change.ts";
 import { departuresOf } from "./withdraw.ts";
 

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
+import { mounting } from "../../test/support/hub-objects.ts";
 import { configMap, onClusters, override, policyFor } from "../../test/support/manifests.ts";
-import { MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { inheritedTerms, requirersOf, untilUnused, usersByCluster, usersOf } from "./dependencies.ts";
 
 const conf = configMap("shop", "conf");

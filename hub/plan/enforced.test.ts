@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { identityOf, refOf } from "../../kube/meta/objects.ts";
+import { cluster, mounting } from "../../test/support/hub-objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { manifestsOf } from "../../test/support/work-manifests.ts";
 import { specOf } from "../model/work.ts";
 

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { cluster } from "../../test/support/hub-objects.ts";
 import { onClusters, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { toTemplate } from "../model/template.ts";
 import { planTemplate } from "./plan.ts";
 

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { ownerOf } from "../../kube/api/scheduling.ts";
+import { cluster } from "../../test/support/hub-objects.ts";
 import { configMap, onClusters, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { matchOf } from "./match.ts";
 import { heldBinding, place } from "./placement.ts";
 

@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { Annotation, Label, TaintKey } from "../../kube/api/keys.ts";
+import { claim, cluster, mounting } from "../../test/support/hub-objects.ts";
 import { byWeights, configMap, deployment, onClusters, policyFor } from "../../test/support/manifests.ts";
-import { claim, cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 
 const [data, conf] = [claim("data"), configMap("shop", "conf")];
 const web = mounting("web", data);

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { Definitions } from "../../kube/kinds/definitions.ts";
+import { cluster } from "../../test/support/hub-objects.ts";
 import { bundle, byWeights, configMap, onClusters, override, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 
 const pod = { spec: { containers: [{ name: "main", image: "web:1" }], volumes: [{ configMap: { name: "conf" } }] } };
 const herd = {

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { Annotation, TaintKey } from "../../kube/api/keys.ts";
 import { hasUnlistedTasks } from "../../kube/api/scheduling.ts";
+import { cluster, mounting } from "../../test/support/hub-objects.ts";
 import { byWeights, configMap, deployment, onClusters, override, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { clusterOf } from "../model/work.ts";
 import { departuresOf, planRetirement } from "./withdraw.ts";
 

@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from "node:events";
+import { type EventEmitter, once, setMaxListeners } from "node:events";
 import type { Writable } from "node:stream";
 import type { handleServerStreamingCall, ServerWritableStream } from "@grpc/grpc-js";
 import { type handleUnaryCall, type ServerUnaryCall, status } from "@grpc/grpc-js";
@@ -29,6 +29,14 @@ export function toStatus(error: unknown, log: Logger): { code: status; details: 
   if (error instanceof StaleCacheError) return { code: status.UNAVAILABLE, details: error.message };
   log.warn({ error: messageOf(error) }, "call failed");
   return { code: status.UNAVAILABLE, details: "the hub cannot answer now; try again" };
+}
+
+/** Aborts when the call is over. */
+export function endOf(call: EventEmitter): AbortSignal {
+  const ended = new AbortController();
+  // grpc-js says this of every call, however it ends.
+  call.once("cancelled", () => ended.abort());
+  return ended.signal;
 }
 
 export function unary<In, Out>(

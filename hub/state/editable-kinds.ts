@@ -1,3 +1,4 @@
+import { CLUSTER_ROLES } from "../../kube/client/builtin.ts";
 import type { Resource } from "../../kube/client/resources.ts";
 import { jsonEqual } from "../../kube/meta/json.ts";
 import { groupKind, type KubeObject, splitApiVersion } from "../../kube/meta/objects.ts";
@@ -16,13 +17,6 @@ export interface ClusterRole extends KubeObject {
   rules?: readonly PolicyRule[] | null;
   aggregationRule?: unknown;
 }
-
-export const CLUSTER_ROLES: Resource<ClusterRole> = {
-  apiVersion: "rbac.authorization.k8s.io/v1",
-  kind: "ClusterRole",
-  plural: "clusterroles",
-  namespaced: false,
-};
 
 /** A policy changes, removes and makes copies, so to write a kind is to hold all three. */
 const WRITE_VERBS = ["update", "delete", "create"] as const;
@@ -95,7 +89,7 @@ export class EditableKinds {
   /** Starts at once, and stops with the client's signal. */
   constructor({ client, log, discovery, watches }: Uses<"discovery" | "watches">) {
     this.#discovery = discovery;
-    this.roles = new Informer(client, CLUSTER_ROLES, { log, watches });
+    this.roles = new Informer<ClusterRole>(client, CLUSTER_ROLES, { log, watches });
     this.roles.subscribe(() => this.#onRoles(), client.signal);
     discovery.onChange(() => this.#refresh(), client.signal);
     this.#onRoles();

@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { identityOf, refOf } from "../../kube/meta/objects.ts";
+import { cluster } from "../../test/support/hub-objects.ts";
 import { deployment, policyFor } from "../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../test/support/memory-hub.ts";
 import { answerFit, node, podSpec } from "../../test/support/nodes.ts";
 import { describeEstimate } from "../model/estimate.ts";
 import { ESTIMATES } from "../timings.ts";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { Annotation } from "../../kube/api/keys.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
+import { claim, workEntry } from "../../test/support/hub-objects.ts";
 import { configMap } from "../../test/support/manifests.ts";
-import { claim, workEntry } from "../../test/support/memory-hub.ts";
 import { howItStays, judge } from "./gate.ts";
 
 const interpreter = new Interpreter();

@@ -10,6 +10,7 @@ export function builtin<T extends KubeObject>(apiVersion: string, kind: string, 
 }
 
 export const CLAIMS = builtin<Manifest>("v1", "PersistentVolumeClaim", true);
+export const CLUSTER_ROLES = builtin<Manifest>("rbac.authorization.k8s.io/v1", "ClusterRole", false);
 export const CONFIG_MAPS = builtin<ConfigMap>("v1", "ConfigMap", true);
 export const CRDS = builtin<Manifest>("apiextensions.k8s.io/v1", "CustomResourceDefinition", false);
 export const ENDPOINT_SLICES = builtin<Manifest>("discovery.k8s.io/v1", "EndpointSlice", true);

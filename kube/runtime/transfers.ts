@@ -2,7 +2,7 @@ import { resumedBytes } from "../telemetry/link-metrics.ts";
 import { cutPiece, KEPT, type Piece, type Progress, type Unfinished } from "./pieces.ts";
 
 /** A message up to this size goes whole, and is not compressed. */
-export const SMALL_BYTES = 8 * 2 ** 10;
+const SMALL_BYTES = 8 * 2 ** 10;
 /** The upper ends of the size classes. Larger messages are one more class, and the small ones are class 0. */
 const CLASS_BYTES = [SMALL_BYTES, 64 * 2 ** 10, 512 * 2 ** 10];
 export const SIZE_CLASSES = CLASS_BYTES.length + 1;

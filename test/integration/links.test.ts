@@ -121,9 +121,7 @@ describe.concurrent("an agent on a slow link", { timeout: 400_000 }, () => {
 
     // One blob of a Bundle goes on where it was cut.
     const { data } = await t.hub.get("ConfigMap", "towline-system/hub-info");
-    const [{ user }] = JSON.parse(await t.hub.kubectl(["config", "view", "--raw", "-o", "json"])).users;
-    const [certificate, key] = ["certificate", "key"].map((part) => atob(user[`client-${part}-data`]));
-    const admin = connect({ address: data.address, ca: data["ca.crt"], certificate, key });
+    const admin = connect({ address: data.address, ca: data["ca.crt"], ...t.hub.admin });
     const { hash } = await admin.uploadBundle({ name: "blob", manifests: [noisy("blob", 600_000)] });
     admin.close();
     const bundle = work(name, "blob", [], { workload: { content: { hash } }, bundle: {} });

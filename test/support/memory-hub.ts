@@ -5,15 +5,7 @@ import { type Departure, isCounted, mergeRemoval, removalOf } from "../../hub/mo
 import type { HubSnapshot, RolloutRecords } from "../../hub/model/snapshot.ts";
 import { toTemplate } from "../../hub/model/template.ts";
 import { tenancyFrom } from "../../hub/model/tenancy.ts";
-import {
-  allUses,
-  clusterOf,
-  linksOf,
-  specOf,
-  templateOf,
-  type WorkEntry,
-  workloadNamespaces,
-} from "../../hub/model/work.ts";
+import { allUses, clusterOf, specOf, templateOf, type WorkEntry, workloadNamespaces } from "../../hub/model/work.ts";
 import type { Plan } from "../../hub/plan/model.ts";
 import { planTemplate } from "../../hub/plan/plan.ts";
 import { departuresOf } from "../../hub/plan/withdraw.ts";
@@ -21,75 +13,19 @@ import { howItStays, judge } from "../../hub/state/gate.ts";
 import { boundIdentity } from "../../kube/api/binding.ts";
 import { BUNDLES, CLUSTER_BUNDLES } from "../../kube/api/bundle.ts";
 import type { Content } from "../../kube/api/content.ts";
-import { Annotation, executionNamespace, Finalizer } from "../../kube/api/keys.ts";
+import { Annotation, executionNamespace } from "../../kube/api/keys.ts";
 import { manifestsIn } from "../../kube/api/work.ts";
 import { Interpreter } from "../../kube/kinds/interpreter.ts";
 import { timestamp } from "../../kube/meta/conditions.ts";
-import { canonicalJson, hashJson } from "../../kube/meta/json.ts";
+import { canonicalJson } from "../../kube/meta/json.ts";
 import { identityOf, keyOf, refOf, splitApiVersion, splitIdentity } from "../../kube/meta/objects.ts";
-import { deployment } from "./manifests.ts";
+import { APIS, cluster, workEntry } from "./hub-objects.ts";
 import type { Json } from "./server.ts";
 
 const idOf = (object: Json): string => identityOf(refOf(object));
 const identifierOf = (object: Json): Json => ({ ...refOf(object), ...splitApiVersion(object.apiVersion) });
 /** As an API server stores it: a copy, without the keys that are undefined. */
 const stored = (value: Json): Json => JSON.parse(JSON.stringify(value));
-
-const APIS = [
-  { groupVersion: "apps/v1", resources: [{ kind: "Deployment" }] },
-  {
-    groupVersion: "v1",
-    resources: ["ConfigMap", "PersistentVolumeClaim", "Namespace", "Service"].map((kind) => ({ kind })),
-  },
-  { groupVersion: "example.com/v1", resources: [{ kind: "Widget" }] },
-  { groupVersion: "batch/v1", resources: [{ kind: "Job" }] },
-  { groupVersion: "rbac.authorization.k8s.io/v1", resources: [{ kind: "ClusterRole" }] },
-];
-
-/** A Cluster that is enrolled and Ready. */
-export function cluster(name: string, metadata: Json = {}, spec: Json = {}): Json {
-  return {
-    apiVersion: "cluster.karmada.io/v1alpha1",
-    kind: "Cluster",
-    metadata: { name, ...metadata },
-    spec: { id: name, registrationId: name, ...spec },
-    status: { apiEnablements: APIS, conditions: [{ type: "Ready", status: "True" }] },
-  };
-}
-
-export function claim(name: string, annotations?: Json): Json {
-  return {
-    apiVersion: "v1",
-    kind: "PersistentVolumeClaim",
-    metadata: { namespace: "shop", name, annotations },
-    spec: {},
-  };
-}
-
-/** A Deployment in `shop` that mounts these ConfigMaps and claims. */
-export function mounting(name: string, ...objects: Json[]): Json {
-  const workload = deployment("shop", name);
-  workload.spec.template.spec.volumes = objects.map(({ kind, metadata: { name } }) =>
-    kind === "ConfigMap" ? { name, configMap: { name } } : { name, persistentVolumeClaim: { claimName: name } },
-  );
-  return workload;
-}
-
-export function workEntry(spec: Json, metadata: Json = {}, status?: Json, content?: Content): WorkEntry {
-  return {
-    metadata: {
-      namespace: executionNamespace("a"),
-      name: "work",
-      generation: 1,
-      finalizers: [Finalizer.work],
-      ...metadata,
-    },
-    specJson: JSON.stringify(spec),
-    specHash: hashJson(spec),
-    status,
-    ...linksOf(new Interpreter(), spec, content),
-  };
-}
 
 /**
  * A hub in memory, for the planner's tests. It stores what a plan asks for, as the propagation controller does. Members

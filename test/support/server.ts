@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import type { LocalCluster } from "../../hack/fleet/cluster.ts";
+import { readKubeconfig } from "../../hack/fleet/kubeconfig.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests reach into objects of every kind
 export type Json = any;
@@ -12,6 +13,12 @@ export class Server {
 
   constructor(cluster: LocalCluster) {
     this.cluster = cluster;
+  }
+
+  /** The admin's certificate and key, as PEM. */
+  get admin() {
+    const { cert: certificate, key } = readKubeconfig(this.cluster.kubeconfig);
+    return { certificate, key };
   }
 
   /** A key that ends in `/`, or an empty one, gives the collection. Undefined while the kind is not served. */

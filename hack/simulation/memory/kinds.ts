@@ -13,7 +13,6 @@ import {
 /** The built-in kinds that the in-memory servers serve, beside those of kube/client/builtin.ts. */
 
 export const CLAIMS = builtin("v1", "PersistentVolumeClaim", true);
-export const CLUSTER_ROLES = builtin("rbac.authorization.k8s.io/v1", "ClusterRole", false);
 export const DEPLOYMENTS = builtin("apps/v1", "Deployment", true);
 export const SERVICE_ACCOUNTS = builtin("v1", "ServiceAccount", true);
 

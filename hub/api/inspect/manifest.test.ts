@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { specOf } from "../../model/work.ts";
 import { compareManifests } from "./manifest.ts";

@@ -9,7 +9,7 @@ import type { PromoteRequest, PromoteResponse } from "../../../proto/towline/v1/
 import { manifestOf } from "../../model/template.ts";
 import { promotedTemplate, promotingPolicy, promotionNotes, whyNotPromoted } from "../../plan/promote.ts";
 import { access } from "../../server/callers.ts";
-import { Refusal, unary } from "../../server/handlers.ts";
+import { endOf, Refusal, unary } from "../../server/handlers.ts";
 import { sightOf } from "../sight.ts";
 import { refView } from "../status/parts.ts";
 import { checkName, type InspectContext, readTemplate, requireCatalog, resourceOf } from "./lookup.ts";
@@ -31,8 +31,7 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
     const noSuchCluster = new Refusal(status.NOT_FOUND, `cluster "${cluster}" not found`);
     if (!hub.clusters.get(cluster)) throw noSuchCluster;
     const sight = await sightOf(hub, callers, user);
-    const ended = new AbortController();
-    call.once("cancelled", () => ended.abort());
+    const ended = endOf(call);
 
     const find = async (given: ObjectRef): Promise<Found> => {
       const resource = resourceOf(hub, refView(given));
@@ -43,7 +42,7 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
         return { code: status.ALREADY_EXISTS, why: "the hub delivers it there already" };
       }
       const question = { object: refView(ref), selection: undefined };
-      const { objectJson } = await agents.askOnce(cluster, "read", question, ended.signal).catch((error: unknown) => {
+      const { objectJson } = await agents.askOnce(cluster, "read", question, ended).catch((error: unknown) => {
         throw error instanceof Refusal
           ? new Refusal(status.FAILED_PRECONDITION, `${cluster}: ${error.message}`)
           : error;
@@ -71,7 +70,7 @@ export function promoteHandler(hub: InspectContext): handleUnaryCall<PromoteRequ
       await callers.require(user, access("list", resourceOf(hub, among), { namespace }));
       const selection = { among, labelSelectorJson: JSON.stringify(labelSelector), limit: MAX_DEPENDENCIES + 1 };
       try {
-        const { names } = await agents.askOnce(cluster, "read", { object: undefined, selection }, ended.signal);
+        const { names } = await agents.askOnce(cluster, "read", { object: undefined, selection }, ended);
         return names.map((name) => ({ apiVersion, kind, namespace, name }));
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;

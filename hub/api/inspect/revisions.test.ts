@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { cluster, mounting } from "../../../test/support/hub-objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { compareRevisions, type Viewer } from "./revisions.ts";
 

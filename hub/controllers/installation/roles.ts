@@ -1,17 +1,12 @@
 import { HUB_INFO } from "../../../kube/api/join.ts";
 import { VERBS } from "../../../kube/api/proxy.ts";
 import { APPROVE_VERB } from "../../../kube/api/rollout.ts";
+import { CLUSTER_ROLES } from "../../../kube/client/builtin.ts";
 import type { Resource } from "../../../kube/client/resources.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import type { PolicyRule as Rule } from "../../state/editable-kinds.ts";
 import type { Fixture } from "./controller.ts";
 
-const CLUSTER_ROLES: Resource<Manifest> = {
-  apiVersion: "rbac.authorization.k8s.io/v1",
-  kind: "ClusterRole",
-  plural: "clusterroles",
-  namespaced: false,
-};
 const ROLES: Resource<Manifest> = { ...CLUSTER_ROLES, kind: "Role", plural: "roles", namespaced: true };
 const ROLE_BINDINGS: Resource<Manifest> = { ...ROLES, kind: "RoleBinding", plural: "rolebindings" };
 const READ = ["get", "list", "watch"];

@@ -1,7 +1,7 @@
 import { pino } from "pino";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Controller } from "../../../kube/runtime/controller.ts";
-import { cluster } from "../../../test/support/memory-hub.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { clusterChange } from "../../plan/cluster-change.ts";
 import { Sweeps } from "./sweeps.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { toExportFacts } from "../../../kube/api/export-facts.ts";
 import { Annotation } from "../../../kube/api/keys.ts";
-import { cluster, workEntry } from "../../../test/support/memory-hub.ts";
+import { cluster, workEntry } from "../../../test/support/hub-objects.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { judgeExports } from "./contract.ts";
 import { automaticImports } from "./importers.ts";

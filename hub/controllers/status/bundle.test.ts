@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { type ConditionDraft, condition } from "../../../kube/meta/conditions.ts";
+import { workEntry } from "../../../test/support/hub-objects.ts";
 import { bundle } from "../../../test/support/manifests.ts";
-import { MemoryHub, workEntry } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { targetState } from "./aggregate.ts";
 import { bundleStatus } from "./bundle.ts";

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { findCondition } from "../../../kube/meta/conditions.ts";
+import { claim, mounting, workEntry } from "../../../test/support/hub-objects.ts";
 import {
   bundle,
   clusterPolicyFor,
@@ -8,7 +9,7 @@ import {
   onClusters,
   policyFor,
 } from "../../../test/support/manifests.ts";
-import { claim, MemoryHub, mounting, workEntry } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { allUses, specOf } from "../../model/work.ts";
 import { checkBundle } from "./check.ts";

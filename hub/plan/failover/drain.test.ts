@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
+import { claim, cluster } from "../../../test/support/hub-objects.ts";
 import { clusterPolicyFor, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { claim, cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 
 const web = deployment("shop", "web");
 const service = (namespace) => ({ apiVersion: "v1", kind: "Service", metadata: { namespace, name: "front" } });

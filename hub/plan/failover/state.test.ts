@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { configMap, deployment, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { specOf } from "../../model/work.ts";
 import { readState, unreadableRules } from "./state.ts";
 

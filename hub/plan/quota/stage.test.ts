@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { sumAmounts } from "../../../kube/kinds/requests.ts";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
+import { claim, cluster } from "../../../test/support/hub-objects.ts";
 import { bundle, byWeights, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { claim, cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { clusterOf, specOf } from "../../model/work.ts";
 import { forecastOf } from "../forecast.ts";
 import { planTemplate } from "../plan.ts";

@@ -2,8 +2,9 @@
 import { expect, test } from "vitest";
 import { Random } from "../../../hack/simulation/random.ts";
 import { manifestsIn } from "../../../kube/api/work.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { render } from "./render.ts";
 
 const annotated = (object) => ({

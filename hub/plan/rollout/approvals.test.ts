@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
+import { mounting } from "../../../test/support/hub-objects.ts";
 import { configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { specOf } from "../../model/work.ts";
 import { DELETED_ROLLOUT_MS } from "../../timings.ts";
 import { afterDeletion } from "./policy-gone.ts";

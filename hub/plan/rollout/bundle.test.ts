@@ -1,8 +1,9 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these strings are what users write
 import { expect, test } from "vitest";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { bundle, configMap, deployment, onClusters, override, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { manifestsOf } from "../../../test/support/work-manifests.ts";
 import { unpack } from "../../model/revision.ts";
 import { specOf } from "../../model/work.ts";

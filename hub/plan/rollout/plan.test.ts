@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
+import { cluster, mounting } from "../../../test/support/hub-objects.ts";
 import { configMap, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { specOf } from "../../model/work.ts";
 
 const web = (version, replicas = 2) => deployment("shop", "web", replicas, `web:${version}`);

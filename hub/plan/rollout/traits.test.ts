@@ -2,6 +2,7 @@
 import { expect, test } from "vitest";
 import { Random } from "../../../hack/simulation/random.ts";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
+import { cluster, mounting } from "../../../test/support/hub-objects.ts";
 import {
   clusterPolicyFor,
   configMap,
@@ -10,7 +11,7 @@ import {
   override,
   policyFor,
 } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 
 const annotated = (object) => ({
   ...object,

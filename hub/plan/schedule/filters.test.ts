@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
-import { cluster } from "../../../test/support/memory-hub.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { filterFor, tolerates } from "./filters.ts";
 import { spreadOf } from "./spread.ts";
 

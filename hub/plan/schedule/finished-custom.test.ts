@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 
 const job = { ...deployment("shop", "task"), apiVersion: "batch.volcano.sh/v1alpha1", kind: "Job", spec: {} };
 const apiEnablements = [{ groupVersion: job.apiVersion, resources: [{ name: "jobs", kind: job.kind }] }];

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
 import { memoryOf } from "../../../kube/api/scheduling.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { byWeights, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { specOf } from "../../model/work.ts";
 
 const jobWith = (parallelism, completions = 7) => ({

@@ -1,8 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { deployment, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { forecastOf } from "../forecast.ts";
 import { planTemplate } from "../plan.ts";
 import { peerWarnings } from "./peers.ts";

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { TaintKey } from "../../../kube/api/keys.ts";
+import { cluster } from "../../../test/support/hub-objects.ts";
 import { byWeights, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { cluster, MemoryHub } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import { placeByPolicy } from "./place.ts";
 
 const web = deployment("shop", "web");

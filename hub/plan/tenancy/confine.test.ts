@@ -1,8 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { findCondition } from "../../../kube/meta/conditions.ts";
 import { identityOf, refOf } from "../../../kube/meta/objects.ts";
+import { claim, cluster, mounting } from "../../../test/support/hub-objects.ts";
 import { bundle, byWeights, configMap, deployment, onClusters, policyFor } from "../../../test/support/manifests.ts";
-import { claim, cluster, MemoryHub, mounting } from "../../../test/support/memory-hub.ts";
+import { MemoryHub } from "../../../test/support/memory-hub.ts";
 import type { Json } from "../../../test/support/server.ts";
 import { specOf } from "../../model/work.ts";
 import { whyForbidden } from "../../state/tenant-guard.ts";

@@ -52,9 +52,7 @@ export async function enrolStandIn(cluster: string) {
 
 /** A client of the gRPC API, as the hub's admin unless a token is given. */
 export async function apiClient(address: string, token?: string) {
-  const [{ user }] = JSON.parse(await t.hub.kubectl(["config", "view", "--raw", "-o", "json"])).users;
-  const [certificate, key] = ["certificate", "key"].map((part) => atob(user[`client-${part}-data`]));
-  const client = connect({ address, ca: (await hubInfo())["ca.crt"], ...(token ? { token } : { certificate, key }) });
+  const client = connect({ address, ca: (await hubInfo())["ca.crt"], ...(token ? { token } : t.hub.admin) });
   onTestFinished(() => client.close());
   return client;
 }

@@ -92,12 +92,9 @@ export function toolCases(t: TestFleet, untilIdle: () => Promise<void>) {
   test("an exec plugin at a relative path serves kubectl, and the printed kubeconfig serves Helm", async () => {
     const dir = mkdtempSync(join(t.dir, "plugin-"));
     const config = JSON.parse(readFileSync(t.hub.cluster.kubeconfig, "utf8"));
-    const { user } = config.users[0];
+    const { certificate, key } = t.hub.admin;
     const apiVersion = "client.authentication.k8s.io/v1";
-    const status = {
-      clientCertificateData: atob(user["client-certificate-data"]),
-      clientKeyData: atob(user["client-key-data"]),
-    };
+    const status = { clientCertificateData: certificate, clientKeyData: key };
     const credential = JSON.stringify({ apiVersion, kind: "ExecCredential", status });
     writeFileSync(join(dir, "login"), `#!/bin/sh\nprintf %s '${credential}'\n`, { mode: 0o700 });
     config.users[0].user = { exec: { apiVersion, command: "./login", interactiveMode: "Never" } };

@@ -73,10 +73,8 @@ export function grpc(t: TestFleet) {
     ({ grpcurl: grpcurlPath } = await ensurePrograms(["grpcurl"]));
     const { data } = await t.hub.get("ConfigMap", "towline-system/hub-info");
     endpoint = { address: data.address, ca: data["ca.crt"] };
-    const [{ user }] = JSON.parse(await t.hub.kubectl(["config", "view", "--raw", "-o", "json"])).users;
-    const [certificate, key] = ["certificate", "key"].map((part) => atob(user[`client-${part}-data`]));
-    for (const [name, pem] of Object.entries({ ca: endpoint.ca, certificate, key })) writeFileSync(file(name), pem);
-    admin = clientOf({ certificate, key });
+    for (const [name, pem] of Object.entries({ ca: endpoint.ca, ...t.hub.admin })) writeFileSync(file(name), pem);
+    admin = clientOf(t.hub.admin);
 
     await t.hub.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: namespace } });
     for (const number of [1, 2]) await t.member(number).until("Namespace", namespace);

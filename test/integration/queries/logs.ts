@@ -210,12 +210,7 @@ export function logs(t: TestFleet) {
     const question: Question = { kind: { $case: "dryRun", value: { workName: "", specJson: "{}", overwrite: false } } };
     expect(await relay(second.address, await asReplica(), question)).toEqual([{ error: "the agent is not connected" }]);
     const { data } = await t.member(1).get("Secret", "towline-agent/towline-agent-credentials");
-    const { user } = JSON.parse(readFileSync(t.hub.cluster.kubeconfig, "utf8")).users[0];
-    for (const tls of [
-      {},
-      { certificate: atob(data["tls.crt"]), key: atob(data["tls.key"]) },
-      { certificate: atob(user["client-certificate-data"]), key: atob(user["client-key-data"]) },
-    ]) {
+    for (const tls of [{}, { certificate: atob(data["tls.crt"]), key: atob(data["tls.key"]) }, t.hub.admin]) {
       await expect(relay(second.address, tls, question)).rejects.toMatchObject({ code: status.UNAUTHENTICATED });
     }
   });

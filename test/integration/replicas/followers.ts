@@ -15,11 +15,6 @@ const LEASE = "towline-system/towline-hub";
 const hubCa = async () => (await t.hub.get("ConfigMap", "towline-system/hub-info")).data["ca.crt"];
 const workNames = async () => (await t.hub.list("Work")).map(({ metadata }) => metadata.name).sort();
 
-async function adminPair() {
-  const [{ user }] = JSON.parse(await t.hub.kubectl(["config", "view", "--raw", "-o", "json"])).users;
-  return { certificate: atob(user["client-certificate-data"]), key: atob(user["client-key-data"]) };
-}
-
 async function clientOf({ address }: Json, credentials: Json) {
   const client = connect({ address, ca: await hubCa(), ...credentials });
   onTestFinished(() => client.close());
@@ -27,7 +22,7 @@ async function clientOf({ address }: Json, credentials: Json) {
 }
 
 async function listedAt(hub: Json) {
-  const { works } = await (await clientOf(hub, await adminPair())).listWorks();
+  const { works } = await (await clientOf(hub, t.hub.admin)).listWorks();
   return works.map(({ name }) => name).sort();
 }
 

@@ -9,7 +9,7 @@ import type { Json, Server } from "../../support/server.ts";
 import { TcpProxy } from "../../support/tcp-proxy.ts";
 import { TestFleet } from "../../support/test-fleet.ts";
 
-export const LEASE_FLAGS = ["--lease-duration", "6s"];
+const LEASE_FLAGS = ["--lease-duration", "6s"];
 
 export const t = new TestFleet({ members: 0, hubFlags: LEASE_FLAGS, agentFlags: LEASE_FLAGS });
 
