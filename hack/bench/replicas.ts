@@ -5,7 +5,7 @@ import { TcpProxy } from "../../test/support/tcp-proxy.ts";
 import type { HubProcess } from "../fleet/fleet.ts";
 import { countLogged, fleet, NAMESPACE, place, UNREADY, worksIn } from "./fleet.ts";
 import { deployment, deploymentsIn, FIRST_IMAGE, policiesIn, policy, withImage } from "./load.ts";
-import { metricOf, peakMiB, presentMiB, timeMs, untilQuiet } from "./meters.ts";
+import { countCpu, metricOf, peakMiB, presentMiB, timeMs, untilQuiet } from "./meters.ts";
 import type { Figures, Run } from "./results.ts";
 import { type Bench, type Rig, type Settings, withRig } from "./rig.ts";
 import { type Swarm, startSwarm } from "./swarm/swarm.ts";
@@ -80,14 +80,17 @@ async function remove(rig: Replicated, hub: HubProcess, signal: NodeJS.Signals) 
   return { exitedAtMs, allBack };
 }
 
-/** Gives the seconds from the leader's exit until an edit is in a Work, and when its agents were back. */
+/** Gives the seconds from the leader's exit until an edit is in a Work, the CPU spent meanwhile, and when its agents were back. */
 async function removeLeader(rig: Replicated, leader: HubProcess, signal: NodeJS.Signals) {
   const image = `nginx:${signal}`;
   const { exitedAtMs, allBack } = await remove(rig, leader, signal);
+  const [hubs, { servers, swarm }] = [liveHubs(rig), rig];
+  const cpu = countCpu([...hubs, ...swarm.processes, ...servers]);
   const resumeS = (await timeMs(() => rig.edit(image))) / 1_000;
+  const spent = { hubResumeCpuS: cpu(hubs), swarmResumeCpuS: cpu(swarm.processes), serversResumeCpuS: cpu(servers) };
   const backAtMs = await allBack();
-  await rig.swarm.until("delivering the edit", 1, ({ images }) => images[image]?.count ?? 0);
-  return { resumeS, exitedAtMs, backAtMs };
+  await swarm.until("delivering the edit", 1, ({ images }) => images[image]?.count ?? 0);
+  return { resumeS, spent, exitedAtMs, backAtMs };
 }
 
 async function upgrade(rig: Replicated, leader: HubProcess, followers: readonly HubProcess[]): Promise<Figures> {
@@ -103,8 +106,8 @@ async function upgrade(rig: Replicated, leader: HubProcess, followers: readonly 
 }
 
 async function kill(rig: Replicated): Promise<Figures> {
-  const { resumeS, exitedAtMs, backAtMs } = await removeLeader(rig, await leaderOf(rig), "SIGKILL");
-  return { killReturnS: (backAtMs - exitedAtMs) / 1_000, killResumeS: resumeS };
+  const { resumeS, spent, exitedAtMs, backAtMs } = await removeLeader(rig, await leaderOf(rig), "SIGKILL");
+  return { killReturnS: (backAtMs - exitedAtMs) / 1_000, killResumeS: resumeS, ...spent };
 }
 
 /** Adds the harm that a phase did. Each phase sends one Work with good cause, which is the probe's. */
