@@ -12,7 +12,7 @@ export const BUNDLES = {
 export type BundleName = keyof typeof BUNDLES;
 
 /** V8's defaults are sized for speed, at tens of MiB a process: a small old generation that grows slowly saves most. */
-const FRUGAL = ["--initial-old-space-size=16", "--heap-growing-percent=25", "--liftoff-only", "--v8-pool-size=1"];
+const FRUGAL = ["--initial-old-space-size=16", "--heap-growing-percent=20", "--liftoff-only", "--v8-pool-size=1"];
 
 /** How Node is tuned for each program. An agent mostly waits, so it also does without the optimising compilers. */
 export const NODE_FLAGS: Readonly<Partial<Record<BundleName, readonly string[]>>> = {

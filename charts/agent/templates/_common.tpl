@@ -42,7 +42,7 @@ imagePullPolicy: {{ $image.pullPolicy | quote }}
 {{- end }}
 
 {{- define "towline-agent.command" -}}
-command: ["node", "--max-semi-space-size=4", "--initial-old-space-size=16", "--heap-growing-percent=25", "--liftoff-only", "--v8-pool-size=1", "--no-turbofan", "--no-maglev", "/opt/towline/towline-agent.js"]
+command: ["node", "--max-semi-space-size=4", "--initial-old-space-size=16", "--heap-growing-percent=20", "--liftoff-only", "--v8-pool-size=1", "--no-turbofan", "--no-maglev", "/opt/towline/towline-agent.js"]
 {{- end }}
 
 {{/* What every pod has in common. Takes (list $ settings), where the settings say how it is scheduled. */}}

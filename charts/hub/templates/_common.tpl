@@ -42,7 +42,7 @@ imagePullPolicy: {{ $image.pullPolicy | quote }}
 {{- end }}
 
 {{- define "towline-hub.command" -}}
-command: ["node", "--max-semi-space-size=8", "--initial-old-space-size=16", "--heap-growing-percent=25", "--liftoff-only", "--v8-pool-size=1", "/opt/towline/towline-hub.js"]
+command: ["node", "--max-semi-space-size=8", "--initial-old-space-size=16", "--heap-growing-percent=20", "--liftoff-only", "--v8-pool-size=1", "/opt/towline/towline-hub.js"]
 {{- end }}
 
 {{/* What every pod has in common. Takes (list $ settings), where the settings say how it is scheduled. */}}
