@@ -8,10 +8,9 @@ import type { Backoff } from "../kube/meta/timing.ts";
 export const RECONNECT: Backoff = { baseMs: 250, maxMs: 5_000 };
 /**
  * Pings begin only once a connection is up, so one that hangs earlier needs a limit of its own. It starts short, as the
- * first attempt often meets the replica that has just gone, and grows for a hub that is merely busy. It limits each
- * silence in the handshake, and then the wait for the hub's Hello. A cluster's long timeout extends it, up to `patient`.
+ * first attempt often meets the replica that has just gone, and grows for a hub that is merely busy (see link/waits.ts).
  */
-export const HELLO_TIMEOUT_MS = { least: 4_000, eachFailure: 2_000, most: 15_000, patient: 60_000 };
+export const DIAL_TIMEOUT_MS = { least: 4_000, eachFailure: 2_000, mostToConnect: 15_000, most: 60_000 };
 /** The hub pings first, and gives up first. So an idle link carries one ping a heartbeat, and a busy hub gets a moment. */
 export const AFTER_THE_HUB = { heartbeats: 4 / 3, silenceMs: 1_000 };
 /** For a call that enrols or renews, so that a silent hub does not stop the retries. It doubles each time it runs out. */

@@ -56,8 +56,8 @@ export const REDIAL = { roundTrips: 8, maxMs: 20_000 };
 export const UNFINISHED_LIFE_MS = 3_600_000;
 /** After a time in which this replica could serve nobody, agents get this long to find it again. */
 export const START_GRACE_MS = 20_000;
-/** That wait, and the one for a dead replica's agents, go on while one has returned within this time: the longest between two dials. */
-export const AGENTS_RETURNING_MS = 5_000;
+/** That wait, and the one for a dead replica's agents, go on for at most this long after one has returned: the longest that a dial takes. */
+export const AGENTS_RETURNING_MS = 60_000;
 /** A replica that is stopping hands its agents over to the others. */
 export const HANDOVER = {
   /** If none has been claimed for this long, there is no other replica to take them. */

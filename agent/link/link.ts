@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import { hostname } from "node:os";
 import { Metadata, status } from "@grpc/grpc-js";
-import { type Line, onCall, type Patience } from "../../kube/api/line.ts";
-import { completeTimings, DEFAULT_TIMINGS, type LinkTimings } from "../../kube/api/link-timings.ts";
+import { type Line, onCall } from "../../kube/api/line.ts";
+import { completeTimings, type LinkTimings } from "../../kube/api/link-timings.ts";
 import { DUPLICATE_KEY, INSTANCE_KEY, SILENCE_KEY } from "../../kube/api/stream.ts";
 import { causeOf, messageOf, TerminalError } from "../../kube/meta/errors.ts";
 import { fullJitterMs, pause } from "../../kube/meta/timing.ts";
@@ -13,10 +13,11 @@ import { PieceError, type Unfinished } from "../../kube/runtime/pieces.ts";
 import { countTraffic, linkTimeouts } from "../../kube/telemetry/link-metrics.ts";
 import type { Logger } from "../../kube/telemetry/log.ts";
 import { AgentServiceClient, type SyncResponse } from "../../proto/towline/v1/agent.ts";
-import { AFTER_THE_HUB, HELLO_TIMEOUT_MS, RECONNECT } from "../timings.ts";
+import { RECONNECT } from "../timings.ts";
 import type { Enrolment } from "./enrolment.ts";
 import { keepRenewing } from "./renewal.ts";
 import { type Member, Session } from "./session.ts";
+import { type DialWaits, dialWaits, patienceFor } from "./waits.ts";
 
 export interface LinkOptions {
   readonly hub: Address;
@@ -24,11 +25,6 @@ export interface LinkOptions {
   /** What to ask the hub for. */
   readonly timings?: LinkTimings;
   readonly log: Logger;
-}
-
-export function patienceFor({ heartbeatSeconds, timeoutSeconds }: LinkTimings): Patience {
-  const { heartbeats, silenceMs } = AFTER_THE_HUB;
-  return { pingMs: heartbeatSeconds * 1_000 * heartbeats, silenceMs: timeoutSeconds * 1_000 + silenceMs };
 }
 
 /** Keeps one stream to the hub open. */
@@ -63,7 +59,7 @@ export class Link {
       let tls: Tls | undefined;
       try {
         tls = await this.#enrolment.credentials(refused, signal);
-        await this.#stream(tls, this.#helloMs(failures), signal);
+        await this.#stream(tls, dialWaits(this.#timings, failures), signal);
       } catch (error) {
         if (signal.aborted) return;
         if (causeOf(error, TerminalError) && !this.#enrolment.hasEnrolled) throw error;
@@ -84,18 +80,14 @@ export class Link {
     }
   }
 
-  #helloMs(failures: number): number {
-    const { least, eachFailure, most, patient } = HELLO_TIMEOUT_MS;
-    const { timeoutSeconds } = this.#timings;
-    const setMs = timeoutSeconds > DEFAULT_TIMINGS.timeoutSeconds ? timeoutSeconds * 1_000 : 0;
-    return Math.max(Math.min(Math.max(least, failures * eachFailure), most), Math.min(setMs, patient));
-  }
-
-  async #stream(tls: Tls, helloMs: number, signal: AbortSignal): Promise<void> {
+  async #stream(tls: Tls, { connectMs, answerMs }: DialWaits, signal: AbortSignal): Promise<void> {
     const { hub, memberId, timings, log } = this.#options;
     let socket: Socket | undefined;
     const onSocket = (opened: Socket): void => {
+      if (line) return;
       socket = opened;
+      clearTimeout(greeting);
+      greeting = setTimeout(giveUpIfSilent, answerMs);
     };
     const client = dial(AgentServiceClient, hub, tls, { "grpc.keepalive_time_ms": -1, onSocket });
     const metadata = new Metadata();
@@ -112,11 +104,14 @@ export class Link {
       renewing ??= keepRenewing(this.#enrolment, client, log, ended.signal);
     };
     let handshakeBytes = 0;
-    const greeting = setTimeout(() => {
-      if (line || !socket || socket.bytesRead === handshakeBytes) return reject(new Error("it does not answer"));
-      handshakeBytes = socket.bytesRead;
-      greeting.refresh();
-    }, helloMs);
+    const giveUpIfSilent = (): void => {
+      if (line || !socket || socket.bytesRead === handshakeBytes) reject(new Error("it does not answer"));
+      else {
+        handshakeBytes = socket.bytesRead;
+        greeting.refresh();
+      }
+    };
+    let greeting = setTimeout(giveUpIfSilent, connectMs);
     const stopLooking = onCall("client", (found, headers) => {
       if (String(headers[INSTANCE_KEY]) !== this.#instance) return;
       line = found;

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { credentials, Metadata, Server, ServerCredentials, type ServerDuplexStream } from "@grpc/grpc-js";
-import { patienceFor } from "../../agent/link/link.ts";
+import { patienceFor } from "../../agent/link/waits.ts";
 import { Lines } from "../../hub/server/lines.ts";
 import { Listener } from "../../hub/server/listener.ts";
 import { Carrier, PIECES_CAPABILITY } from "../../kube/api/carrier.ts";

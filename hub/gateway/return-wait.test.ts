@@ -6,8 +6,9 @@ const FAULT_MS = 1_000_000;
 test.each<[string, [claimedS: number | undefined, atS: number][], number]>([
   ["nobody returns", [], 20],
   ["a small fleet returns early", [[undefined, 1]], 20],
-  ["a large fleet keeps returning", [18, 22, 26, 30].map((atS) => [undefined, atS]), 35],
-  ["a cluster from before the fault returns", [[-60, 19]], 24],
+  ["a large fleet keeps returning", [18, 22, 26, 30].map((atS) => [undefined, atS]), 60],
+  ["a cluster from before the fault returns", [[-60, 19]], 38],
+  ["a busy hub takes its agents ever more slowly", [15, 29, 57, 110].map((atS) => [undefined, atS]), 170],
   ["one agent keeps dialling", [[1, 19]], 20],
   ["a cluster comes after the wait", [[undefined, 21]], 20],
 ])("when %s, the wait ends in time", (_name, claims, endS) => {

@@ -1,4 +1,5 @@
-import { AGENTS_RETURNING_MS, START_GRACE_MS } from "../timings.ts";
+import { awaitedUntilMs } from "../model/returns.ts";
+import { START_GRACE_MS } from "../timings.ts";
 
 /**
  * The wait for agents after a time in which this replica could serve nobody. A large fleet takes long to return, so
@@ -20,7 +21,8 @@ export class ReturnWait {
 
   /** A cluster is claimed now, and before that at `claimedMs`. Only its first return prolongs the wait. */
   noteClaim(claimedMs: number | undefined, nowMs: number): void {
-    if (this.leftMs(claimedMs, nowMs) > 0) this.#untilMs = Math.max(this.#untilMs, nowMs + AGENTS_RETURNING_MS);
+    if (this.leftMs(claimedMs, nowMs) > 0)
+      this.#untilMs = Math.max(this.#untilMs, awaitedUntilMs(this.#faultMs, nowMs));
   }
 
   /** How much longer a cluster is waited for that was last claimed at `claimedMs`. */
