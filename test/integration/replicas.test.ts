@@ -163,6 +163,8 @@ describe("two agent replicas", () => {
     const after = await writesBesideLeases(t.member(1));
     standby.kill("SIGCONT");
     expect(after).toEqual(before);
+    // A clone copies this Lease, and would wait for it to lapse.
+    await t.member(1).until("Lease", "towline-agent/towline-agent", { spec: { leaseDurationSeconds: 6 } });
     await deliver("resumed", { key: "newer" });
     await t.hub.patch("Cluster", "member1", { spec: { link: null } });
     expect(count(standby, "enrolled") + count(leader, "enrolled")).toBe(1);
