@@ -1,7 +1,7 @@
-import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
+import { CLAIMS, CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
-import { CLAIMS, SERVICE_ACCOUNTS } from "./kinds.ts";
+import { SERVICE_ACCOUNTS } from "./kinds.ts";
 import { type MemoryObjects, refusal, targetOf } from "./objects.ts";
 
 /** Stand-ins for Kubernetes' own controllers. Each acts a while after a change, on what is stored by then. */

@@ -1,6 +1,7 @@
 import { SERVICE_EXPORTS, SERVICE_IMPORTS } from "../../../kube/api/services.ts";
 import {
   builtin,
+  CLAIMS,
   CONFIG_MAPS,
   CRDS,
   ENDPOINT_SLICES,
@@ -12,7 +13,6 @@ import {
 
 /** The built-in kinds that the in-memory servers serve, beside those of kube/client/builtin.ts. */
 
-export const CLAIMS = builtin("v1", "PersistentVolumeClaim", true);
 export const DEPLOYMENTS = builtin("apps/v1", "Deployment", true);
 export const SERVICE_ACCOUNTS = builtin("v1", "ServiceAccount", true);
 

@@ -1,11 +1,11 @@
 import { BUNDLES } from "../../../kube/api/bundle.ts";
 import { PROPAGATION_POLICIES } from "../../../kube/api/propagation-policy.ts";
-import { CONFIG_MAPS } from "../../../kube/client/builtin.ts";
+import { CLAIMS, CONFIG_MAPS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { nameOf, stamped, stampOf } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
-import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
+import { DEPLOYMENTS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Random } from "../random.ts";
 import { find, isHealthy } from "./members.ts";
@@ -36,7 +36,7 @@ export const manifestsInBundle = (bundle: Manifest | undefined): Manifest[] =>
 
 function randomManifests(random: Random, name: BundleName, stamp: number, flaw: Flaw): JsonObject[] {
   const [app, conf, data] = BUNDLED[name];
-  const object = ({ apiVersion, kind }: typeof CLAIMS, named: string, body: JsonObject): JsonObject => ({
+  const object = ({ apiVersion, kind }: typeof DEPLOYMENTS, named: string, body: JsonObject): JsonObject => ({
     apiVersion,
     kind,
     metadata: { name: named, annotations: stamped(stamp) },

@@ -1,5 +1,4 @@
-import { CONFIG_MAPS } from "../../../kube/client/builtin.ts";
-import { CLAIMS } from "../memory/kinds.ts";
+import { CLAIMS, CONFIG_MAPS } from "../../../kube/client/builtin.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Process } from "../process.ts";
 import { find } from "./members.ts";
@@ -20,7 +19,7 @@ export function toggleForeign(world: World): void {
   const { name, objects } = anyMember(world);
   const namespace = find(objects, NAMESPACE);
   if (!namespace || namespace.metadata.deletionTimestamp) return;
-  const { kind } = world.random.pick([CLAIMS, CONFIG_MAPS]);
+  const kind = world.random.pick([CLAIMS.kind, CONFIG_MAPS.kind]);
   const object = { apiVersion: "v1", kind, metadata: { namespace: NAMESPACE, name: "theirs" } };
   const exists = objects.get(targetOf(object));
   world.trace.note(exists ? "admin deletes" : "admin creates", `a ${kind} in ${name}`);

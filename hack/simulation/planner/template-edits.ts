@@ -1,10 +1,10 @@
 import { RESOURCE_BINDINGS } from "../../../kube/api/binding.ts";
-import { CONFIG_MAPS, NAMESPACES } from "../../../kube/client/builtin.ts";
+import { CLAIMS, CONFIG_MAPS, NAMESPACES } from "../../../kube/client/builtin.ts";
 import { dig, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { nameOf, stamped } from "../manifests.ts";
 import { BROKEN_IMAGE } from "../memory/deployments.ts";
-import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
+import { DEPLOYMENTS } from "../memory/kinds.ts";
 import { targetOf } from "../memory/objects.ts";
 import type { Random } from "../random.ts";
 import { find } from "./members.ts";

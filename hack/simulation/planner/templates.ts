@@ -1,10 +1,10 @@
 import { BUNDLES } from "../../../kube/api/bundle.ts";
-import { CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
+import { CLAIMS, CONFIG_MAPS, NAMESPACES, PODS } from "../../../kube/client/builtin.ts";
 import { dig, digObjects, type JsonObject } from "../../../kube/meta/json.ts";
 import type { Manifest } from "../../../kube/meta/objects.ts";
 import { stampOf } from "../manifests.ts";
 import { podSpecOf } from "../memory/deployments.ts";
-import { CLAIMS, DEPLOYMENTS } from "../memory/kinds.ts";
+import { DEPLOYMENTS } from "../memory/kinds.ts";
 import type { Random } from "../random.ts";
 
 /** The objects that people declare. There are so few names that workloads keep sharing what they depend on. */
